@@ -1,0 +1,1 @@
+"""Applications whose inner loops are nests compiled like any other."""

@@ -1,0 +1,1 @@
+"""The low IR, the lowerings into it and the emitters out of it."""

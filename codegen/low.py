@@ -1,0 +1,241 @@
+"""The low IR: structured loops over scalars, explicit vectors and flat buffers.
+
+Nothing here is implicit. Operands agree in type and lanes, every operand is evaluated, indices are
+int64 and count elements, and every access that is not masked off is in bounds.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polyopt.base.errors import Fault
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Number, Scalar
+
+
+@dataclass(frozen=True)
+class Type:
+    scalar: Scalar
+    lanes: int = 1
+
+
+INDEX = Type(Scalar.I64)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Memory of one element type. A bool takes a byte, and any byte but zero reads as true."""
+
+    name: str
+    scalar: Scalar
+
+
+@dataclass(frozen=True)
+class Const:
+    """The same value in every lane."""
+
+    value: Number
+    type: Type
+
+
+@dataclass(frozen=True)
+class Var:
+    """A mutable register, which is zero until it is set. A name has one type in a function."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True)
+class Apply:
+    op: Op
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Integers wrap, floats truncate and saturate, and anything but zero is true."""
+
+    value: Expr
+    scalar: Scalar
+
+
+@dataclass(frozen=True)
+class Select:
+    """The condition is one bool, or one for each lane."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class Load:
+    """Adjacent elements from a scalar index, or a gather from a vector. Masked lanes are zero."""
+
+    buffer: Buffer
+    index: Expr
+    lanes: int = 1
+    mask: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    value: Expr
+    lanes: int
+
+
+@dataclass(frozen=True)
+class Iota:
+    """0, 1, 2 and so on."""
+
+    type: Type
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Chosen lanes of the operands laid end to end. Choosing one lane gives a scalar."""
+
+    operands: tuple[Expr] | tuple[Expr, Expr]
+    picks: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """All lanes combined by a commutative operator, in an order that depends only on the type."""
+
+    op: Op
+    value: Expr
+
+
+Expr = Const | Var | Apply | Cast | Select | Load | Broadcast | Iota | Shuffle | Fold
+
+
+@dataclass(frozen=True)
+class Set:
+    var: Var
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Store:
+    """The counterpart of `Load`. Where a scatter's indices coincide, the last lane wins."""
+
+    buffer: Buffer
+    index: Expr
+    value: Expr
+    mask: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """A hint to fetch into the second-level cache. The index may be out of bounds."""
+
+    buffer: Buffer
+    index: Expr
+
+
+@dataclass(frozen=True)
+class If:
+    condition: Expr
+    then: Block
+    otherwise: Block = ()
+
+
+@dataclass(frozen=True)
+class For:
+    """Python's `range`: the bounds are evaluated once, and the step may be negative."""
+
+    var: Var
+    start: Expr
+    stop: Expr
+    step: int
+    body: Block
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """Independent iterations from 0 up to `count`, on threads.
+
+    The body sees a private copy of every register, so nothing it sets is visible afterwards.
+    `work` is a float64 estimate of the cycles that all iterations take on one thread.
+    """
+
+    var: Var
+    count: Expr
+    work: Expr
+    body: Block
+
+
+@dataclass(frozen=True)
+class Wavefront:
+    """Like `Parallel`, over a grid. A cell waits for the one before it on each ordered axis."""
+
+    vars: tuple[Var, Var]
+    counts: tuple[Expr, Expr]
+    ordered: tuple[bool, bool]
+    work: Expr
+    body: Block
+
+
+@dataclass(frozen=True)
+class Allocate:
+    """Undefined memory, aligned to a cache line, for the length of the body.
+
+    Memory that cannot be had raises `MemoryError` in the caller.
+    """
+
+    buffer: Buffer
+    count: Expr
+    body: Block
+
+
+@dataclass(frozen=True)
+class Fail:
+    """Stops the call on every thread. It reports at most `MAX_REPORTED` int64 values."""
+
+    fault: Fault
+    values: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Poll:
+    """A point at which the call stops if it was interrupted or another thread has failed."""
+
+
+Stmt = Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll
+Block = tuple[Stmt, ...]
+
+MAX_REPORTED = 16
+
+
+@dataclass(frozen=True)
+class Function:
+    """With `disjoint`, no two buffers share written memory. With `fuse`, `a * b + c` may round once."""
+
+    name: str
+    parameters: tuple[Buffer | Var, ...]
+    body: Block
+    disjoint: bool
+    fuse: bool
+
+
+def type_of(expr: Expr) -> Type:
+    match expr:
+        case Const(type=kind) | Var(type=kind) | Iota(type=kind):
+            return kind
+        case Apply(op, operands):
+            first = type_of(operands[0])
+            return Type(op.result(first.scalar), first.lanes)
+        case Cast(value, scalar):
+            return Type(scalar, type_of(value).lanes)
+        case Select(then=value):
+            return type_of(value)
+        case Load(buffer, lanes=lanes):
+            return Type(buffer.scalar, lanes)
+        case Broadcast(value, lanes):
+            return Type(type_of(value).scalar, lanes)
+        case Shuffle(operands, picks):
+            return Type(type_of(operands[0]).scalar, len(picks))
+        case Fold(_, value):
+            return Type(type_of(value).scalar)

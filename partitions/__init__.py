@@ -1,0 +1,1 @@
+"""The lattice of partitions, space-time hierarchies, channels, and the plans made of them."""

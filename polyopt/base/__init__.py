@@ -1,0 +1,1 @@
+"""What every layer shares: errors, scalar types, operators, argument types and options."""

@@ -1,0 +1,88 @@
+"""The errors a user can cause, each with its place in the source, and the one they cannot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one source line. Lines count from 1, and columns in characters from 0."""
+
+    file: str
+    line: int
+    start: int
+    end: int
+    line_text: str
+
+    @property
+    def text(self) -> str:
+        return self.line_text[self.start : self.end]
+
+    def annotate(self, message: str) -> str:
+        """The message under this span's file and line, followed by the line and a caret."""
+        shown = self.line_text.strip()
+        indent = len(self.line_text) - len(self.line_text.lstrip())
+        caret = " " * max(self.start - indent, 0) + "^" * max(self.end - self.start, 1)
+        return f"{self.file}:{self.line}: {message}\n    {shown}\n    {caret}"
+
+
+class PolyoptError(Exception):
+    """Something about the input that polyopt cannot accept."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message, span, hint)
+        self.message = message
+        self.span = span
+        self.hint = hint
+
+    def __str__(self) -> str:
+        text = self.span.annotate(self.message) if self.span else self.message
+        return f"{text}\n{self.hint}" if self.hint else text
+
+
+class SpecError(PolyoptError):
+    """The function, or an argument of it, is outside the loop-nest language."""
+
+
+class ScheduleError(PolyoptError):
+    """An option asks for a plan that cannot be built or would change the result."""
+
+
+class PatternError(PolyoptError):
+    """A search pattern is malformed or unsupported."""
+
+
+class InputError(PolyoptError):
+    """A data file or a command-line value is malformed."""
+
+
+class DeviceError(PolyoptError):
+    """A device is missing or has failed."""
+
+
+class InternalError(Exception):
+    """A bug in polyopt, caught before it could give a wrong result."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A way in which compiled code can stop, and the exception that the caller then sees.
+
+    The message is a `str.format` template over the integers that the code reports. A fault whose
+    error is `SpecError` marks a limit of polyopt's, where Python itself would carry on.
+    """
+
+    error: type[Exception]
+    message: str
+    span: Span
+
+    def exception(self, *values: int) -> Exception:
+        message = self.message.format(*values)
+        if issubclass(self.error, PolyoptError):
+            return self.error(message, self.span)
+        return self.error(self.span.annotate(message))
+
+
+class AssumptionError(Exception):
+    """Optimised code declined its arguments, with nothing written: run the careful variant."""

@@ -1,0 +1,22 @@
+"""What the planner and the code generator know about a processor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polyopt.base.scalars import Scalar
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A code generation target, in LLVM's names, with the figures that size vectors and tiles."""
+
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    vector_registers: int
+    cheap_masks: bool  # masked loads and stores of every type take one instruction
+
+    def lanes(self, scalar: Scalar) -> int:
+        return self.vector_bytes // scalar.size

@@ -1,0 +1,1 @@
+"""The computation: statements, domains, accesses, dependences and reductions."""

@@ -1,0 +1,257 @@
+"""The nest: a typed tree of loops and statements.
+
+Front ends build it in source order. A plan is carried out by rewriting it into another nest, which
+alone uses loop modes, `Reduce`, `Scope`, `Wavefront` and `Prefetch`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from polyopt.base.errors import Fault, Span
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Number, Scalar
+from polyopt.nest.affine import Affine, Condition
+
+
+class Role(Enum):
+    SIZE = "size"  # an integer argument that affine expressions name; never read or written
+    ARGUMENT = "argument"  # an array of the caller's, or a scalar that is only read
+    RESULT = "result"  # allocated by the caller and returned; undefined at the start
+    LOCAL = "local"  # undefined at the start
+    SCRATCH = "scratch"  # a plan's own; its subscripts are in bounds by construction
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array, or a scalar if the shape is empty. Its name is unique in the nest.
+
+    Axis `d` of an array argument `a` has the size named `a.shape[d]`. Other arrays are row-major.
+    A weak scalar is handed back as a Python number.
+    """
+
+    name: str
+    type: Scalar
+    role: Role
+    shape: tuple[Affine, ...] = ()
+    unit_axis: int | None = None
+    weak: bool = False
+
+
+@dataclass(frozen=True)
+class Const:
+    value: Number
+    type: Scalar
+    _spelling: str = field(init=False, repr=False)  # tells 0.0 from -0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_spelling", repr(self.type.number(self.value)))
+
+
+@dataclass(frozen=True)
+class Index:
+    """An affine expression as an int64 value."""
+
+    value: Affine
+
+
+@dataclass(frozen=True)
+class Holds:
+    """An affine condition as a bool value."""
+
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Access:
+    """A scalar, or an array element. Subscripts are int64, and one out of range is a fault."""
+
+    variable: Variable
+    subscripts: tuple[Expr, ...] = ()
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Apply:
+    """An operator on operands of one type.
+
+    With `strict` set, it is Python's operator rather than NumPy's: it faults at that span on
+    division by zero, a negative shift count or integer exponent, an integer result that does not
+    fit, and wherever Python's float `**` or the `math` function raises.
+    """
+
+    op: Op
+    operands: tuple[Expr, ...]
+    strict: Span | None = None
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Integers wrap, floats truncate and saturate, and anything but zero is true."""
+
+    value: Expr
+    type: Scalar
+
+
+@dataclass(frozen=True)
+class Select:
+    """Evaluates only the chosen side."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The value, or a fault unless `low <= value <= high`. An integer value is reported."""
+
+    value: Expr
+    low: Number
+    high: Number
+    fault: Fault
+
+
+Expr = Const | Index | Holds | Access | Apply | Cast | Select | Checked
+
+
+@dataclass(frozen=True)
+class Assign:
+    target: Access
+    value: Expr
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """`target = op(target, value)`, where updates of one element by one operator commute."""
+
+    target: Access
+    op: Op
+    value: Expr
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class If:
+    condition: Expr
+    then: Block
+    otherwise: Block = ()
+    span: Span | None = field(default=None, compare=False)
+
+
+class Mode(Enum):
+    SERIAL = "serial"
+    THREADS = "threads"  # each iteration has its own copy of every scalar
+    VECTOR = "vector"  # likewise, except for scalars that the loop only reduces into
+    UNROLLED = "unrolled"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`for variable in range(start, stop, step)`. No enclosing loop or size has that name."""
+
+    variable: str
+    start: Affine
+    stop: Affine
+    step: int
+    body: Block
+    span: Span | None = field(default=None, compare=False)
+    mode: Mode = Mode.SERIAL
+
+
+@dataclass(frozen=True)
+class DataLoop:
+    """A `range` loop over an int64 scalar, whose bounds are evaluated once and are not affine."""
+
+    variable: Variable
+    start: Expr
+    stop: Expr
+    step: int
+    body: Block
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Scratch arrays that exist while the body runs."""
+
+    variables: tuple[Variable, ...]
+    body: Block
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of a wavefront: `range(start, stop)`, and whether its cells wait in turn."""
+
+    variable: str
+    start: Affine
+    stop: Affine
+    ordered: bool
+
+
+@dataclass(frozen=True)
+class Wavefront:
+    """A grid of cells on threads. Each starts after its predecessors along the ordered axes."""
+
+    rows: Axis
+    columns: Axis
+    body: Block
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """A hint that an element will soon be needed. It may be out of range."""
+
+    element: Access
+
+
+Node = Assign | Reduce | If | Loop | DataLoop | Scope | Wavefront | Prefetch
+Block = tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A returned value. If its type depends on the data, the selector says which choice holds it."""
+
+    choices: tuple[Variable, ...]
+    selector: Variable | None = None
+
+
+@dataclass(frozen=True)
+class Nest:
+    """A function. `variables` are its locals and results; `returns` is what its `return` gives."""
+
+    name: str
+    arguments: tuple[Variable, ...]
+    variables: tuple[Variable, ...]
+    body: Block
+    returns: Result | tuple[Result, ...] | None
+    span: Span
+
+
+# Sizes lie strictly within SIZE_LIMIT of zero, and front ends keep the coefficients of affine
+# expressions within COEFFICIENT_LIMIT, so affine arithmetic cannot overflow 64 bits.
+SIZE_LIMIT = 1 << 40
+COEFFICIENT_LIMIT = 1 << 16
+
+
+def extent_name(array: str, axis: int) -> str:
+    return f"{array}.shape[{axis}]"
+
+
+def type_of(expr: Expr) -> Scalar:
+    match expr:
+        case Const(type=scalar) | Cast(type=scalar):
+            return scalar
+        case Index():
+            return Scalar.I64
+        case Holds():
+            return Scalar.BOOL
+        case Access(variable):
+            return variable.type
+        case Apply(op, operands):
+            return op.result(type_of(operands[0]))
+        case Select(then=value) | Checked(value=value):
+            return type_of(value)

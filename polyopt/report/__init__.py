@@ -1,0 +1,1 @@
+"""What the compiler found and did, for people and for programs."""
