@@ -1,1 +1,63 @@
-"""The polyopt compiler."""
+"""A compiler from textbook Python loop nests to threaded SIMD code.
+
+Decorate a plain function with `polyopt.kernel` and call it as before.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from polyopt.base.errors import (
+    DeviceError,
+    InputError,
+    PatternError,
+    PolyoptError,
+    ScheduleError,
+    SpecError,
+)
+from polyopt.base.version import VERSION
+
+if TYPE_CHECKING:
+    from polyopt.api.agreement import MismatchError
+    from polyopt.api.kernel import Kernel, kernel, load
+    from polyopt.api.variants import PolyoptWarning
+    from polyopt.apps.folding import fold
+
+__version__ = VERSION
+__all__ = [
+    "DeviceError",
+    "InputError",
+    "Kernel",
+    "MismatchError",
+    "PatternError",
+    "PolyoptError",
+    "PolyoptWarning",
+    "ScheduleError",
+    "SpecError",
+    "fold",
+    "kernel",
+    "load",
+]
+
+# These are imported on first use, so that a command that needs no NumPy starts without it.
+_HOMES = {
+    "Kernel": "polyopt.api.kernel",
+    "MismatchError": "polyopt.api.agreement",
+    "PolyoptWarning": "polyopt.api.variants",
+    "fold": "polyopt.apps.folding",
+    "kernel": "polyopt.api.kernel",
+    "load": "polyopt.api.kernel",
+}
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Kernels: binding arguments, compiling on demand, and checking against plain Python."""

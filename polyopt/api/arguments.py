@@ -1,0 +1,158 @@
+"""Works out the types of a call's arguments, and which of its arrays share memory."""
+
+from __future__ import annotations
+
+import array
+import mmap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import ArrayType, NumberType, Scalar
+
+Array = NDArray[Any]
+BUFFERS = (bytes, bytearray, memoryview, array.array, mmap.mmap)
+
+# Deciding overlap exactly is NP-complete. Past this much work, NumPy answers that there may be one.
+OVERLAP_EFFORT = 1000
+
+_SCALARS = {(np.dtype(scalar.value).kind, scalar.size): scalar for scalar in Scalar}
+_PYTHON_NUMBERS = ((bool, Scalar.BOOL), (int, Scalar.I64), (float, Scalar.F64))
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One value of a call: as it was given, and for an array, as a plain view of its memory."""
+
+    name: str
+    given: object
+    view: Array | None
+    type: NumberType | ArrayType
+
+
+def describe(name: str, value: object) -> Argument:
+    """The argument with its type, or a `SpecError` that says what to pass instead."""
+    if isinstance(value, np.ndarray):
+        return _array(name, value, _plain_view(name, value), weak=False)
+    if isinstance(value, np.number | np.bool):
+        scalar = _scalar(name, value.dtype, f"pass a Python number, such as float({name})")
+        return Argument(name, value, None, NumberType(scalar, weak=False))
+    for kind, scalar in _PYTHON_NUMBERS:
+        if isinstance(value, kind):
+            return Argument(name, value, None, NumberType(scalar, weak=True))
+    if isinstance(value, BUFFERS) and not isinstance(value, np.generic):
+        return _array(name, value, np.asarray(memoryview(value)), weak=True)
+    if isinstance(value, str):
+        hint = f"pass bytes, such as {name}.encode()"
+    elif isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
+        hint = f"pass a NumPy array, such as np.asarray({name})"
+    else:
+        hint = "pass a NumPy array, a buffer such as bytes, or a bool, int or float"
+    raise SpecError(f"argument '{name}' has the unsupported type {type(value).__name__}; {hint}")
+
+
+def describe_table(name: str, table: object) -> Argument:
+    """A constant table from outside the function, where lists and tuples are allowed too."""
+    if isinstance(table, list | tuple):
+        return _array(name, table, np.array(table), weak=True)
+    return describe(name, table)
+
+
+def _plain_view(name: str, value: Array) -> Array:
+    kind = type(value)
+    indexes_plainly = (
+        kind.__getitem__ is np.ndarray.__getitem__ and kind.__setitem__ is np.ndarray.__setitem__
+    )
+    if not (indexes_plainly or kind is np.memmap):
+        plain = f"{name}.filled()" if hasattr(value, "filled") else f"np.asarray({name})"
+        raise SpecError(
+            f"argument '{name}' is a {kind.__name__}, which has its own rules for indexing; "
+            f"pass a plain array, such as {plain}"
+        )
+    return np.asarray(value)
+
+
+def _array(name: str, given: object, view: Array, weak: bool) -> Argument:
+    if view.ndim == 0:
+        # Taking it for a scalar would lose the effect of `x += 1` on the caller's array.
+        raise SpecError(
+            f"argument '{name}' is an array of no dimensions; "
+            f"pass {name}[()] for its value, or {name}.reshape(1) to write to it"
+        )
+    hints = {
+        "c": f"pass {name}.real and {name}.imag as two arrays",
+        "f": f"pass {name}.astype(np.{'float32' if view.itemsize < 4 else 'float64'})",
+        "S": f"pass {name}.view(np.uint8)",
+        "U": f"pass {name}.view(np.uint32)",
+        "V": "pass each field as an array of its own",
+    }
+    hint = hints.get(view.dtype.kind, "pass an array of bool, integers, float32 or float64")
+    scalar = _scalar(name, view.dtype, hint)
+    unit_axis = _unit_axis(view) if is_native(view) else view.ndim - 1
+    return Argument(name, given, view, ArrayType(scalar, view.ndim, unit_axis, weak))
+
+
+def _scalar(name: str, dtype: np.dtype[Any], hint: str) -> Scalar:
+    if (dtype.kind, dtype.itemsize) not in _SCALARS:
+        raise SpecError(f"argument '{name}' has the unsupported dtype {dtype}; {hint}")
+    return _SCALARS[dtype.kind, dtype.itemsize]
+
+
+def _unit_axis(view: Array) -> int | None:
+    """Any stride will do along an axis of length 1, so small arrays share the usual variants."""
+    last = view.ndim - 1
+    if view.flags.c_contiguous:
+        return last
+    if view.flags.f_contiguous:
+        return 0
+    for axis in range(last, -1, -1):
+        if view.strides[axis] == view.itemsize and view.shape[axis] > 1:
+            return axis
+    return last if view.shape[last] == 1 else None
+
+
+def is_native(view: Array) -> bool:
+    """Whether compiled code can use the memory as it is."""
+    return view.dtype.isnative and view.flags.aligned
+
+
+def is_dense(value: object) -> bool:
+    """Whether the value is a plain array whose dtype, rank and flags settle how it is passed."""
+    return type(value) is np.ndarray and value.flags.forc and is_native(value)
+
+
+def overlaps_itself(view: Array) -> bool:
+    """Whether two subscripts may name one element. It errs towards yes."""
+    if view.flags.forc:
+        return False
+    reach = view.itemsize
+    for stride, extent in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if extent > 1 and stride < reach:
+            return True
+        reach += stride * (extent - 1)
+    return False
+
+
+def entangled(arguments: Sequence[Argument], written: Sequence[int]) -> set[int]:
+    """The positions of the arrays that a write may reach other than by their own subscripts."""
+    views = {at: each.view for at, each in enumerate(arguments) if each.view is not None}
+    found = {at for at in written if overlaps_itself(views[at])}
+    for at in written:
+        for other, view in views.items():
+            if other != at and np.may_share_memory(views[at], view, OVERLAP_EFFORT):
+                found |= {at, other}
+    return found
+
+
+def require_writable(argument: Argument) -> None:
+    """Raise what Python would at the first assignment, but before anything has run."""
+    if argument.view is not None and not argument.view.flags.writeable:
+        is_buffer = isinstance(argument.given, BUFFERS)
+        copy = f"bytearray({argument.name})" if is_buffer else f"{argument.name}.copy()"
+        raise (TypeError if is_buffer else ValueError)(
+            f"argument '{argument.name}' is read-only, but the kernel writes to it; pass {copy}"
+        )

@@ -1,0 +1,32 @@
+"""Holds a kernel's compiled code against the plain function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polyopt.api import survey
+from polyopt.api.agreement import Agreement, Reference, Rounding, Runner
+from polyopt.api.dispatch import Dispatcher, signature_of
+
+
+def check(dispatcher: Dispatcher, python: Runner, values: Sequence[object]) -> Agreement:
+    # Compiling comes first: its errors are quick to find, and are no outcome of the function's.
+    dispatcher.variant(dispatcher.describe(values))
+    expected = reference("Python", python, dispatcher, values)
+    return expected.require("the compiled code", expected.observe(dispatcher.call))
+
+
+def reference(
+    label: str, run: Runner, dispatcher: Dispatcher, values: Sequence[object]
+) -> Reference:
+    """A run to compare with, as strict as the dispatcher's options promise."""
+    arguments = dispatcher.describe(values)
+    nest = dispatcher.program.nest(signature_of(arguments))
+    rounding = None
+    if dispatcher.options.reassociate or survey.calls_inexact_functions(nest):
+        precision = np.finfo(np.float32 if survey.uses_single_precision(nest) else np.float64)
+        longest = max(map(abs, survey.size_values(nest, arguments).values()), default=0)
+        rounding = Rounding(float(precision.eps), longest)
+    return Reference(label, run, arguments[: len(values)], rounding)

@@ -1,0 +1,53 @@
+"""Copies a call's arguments so that they keep their strides, alignment and overlaps."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from polyopt.api.arguments import Argument, Array
+
+_CACHE_LINE = 64
+
+
+def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
+    """Values that behave as the given ones do, in memory of their own."""
+    views = {
+        at: each.view
+        for at, each in enumerate(arguments)
+        if each.view is not None and not isinstance(each.given, bytes)
+    }
+    values = [each.given for each in arguments]
+    for low, high, members in _regions(views):
+        block, start = _copy_region(low, high)
+        for at in members:
+            view = views[at]
+            offset = start + view.ctypes.data - low if view.size else 0
+            twin: Array = np.ndarray(view.shape, view.dtype, block, offset, view.strides)
+            twin.flags.writeable = view.flags.writeable
+            values[at] = twin if isinstance(values[at], np.ndarray) else twin.data
+    return values
+
+
+def _regions(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:
+    """Disjoint address ranges, each with the positions of the arrays that lie in it."""
+    regions: list[tuple[int, int, list[int]]] = []
+    for (low, high), at in sorted((byte_bounds(v), at) for at, v in views.items() if v.size):
+        members = [at]
+        if regions and low < regions[-1][1]:
+            low, reached, earlier = regions.pop()
+            high, members = max(high, reached), [*earlier, at]
+        regions.append((low, high, members))
+    return [*regions, (0, 0, [at for at, view in views.items() if not view.size])]
+
+
+def _copy_region(low: int, high: int) -> tuple[Array, int]:
+    """A block that holds the range's bytes, and their offset in it."""
+    block = np.empty(high - low + _CACHE_LINE, np.uint8)
+    start = (low - block.ctypes.data) % _CACHE_LINE
+    if high > low:
+        ctypes.memmove(block.ctypes.data + start, low, high - low)
+    return block, start

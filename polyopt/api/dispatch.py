@@ -1,0 +1,122 @@
+"""Sends each call to a variant that is right for its arguments' types, strides and overlaps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from polyopt.api.arguments import (
+    OVERLAP_EFFORT,
+    Argument,
+    describe,
+    describe_table,
+    entangled,
+    is_dense,
+    is_native,
+    require_writable,
+)
+from polyopt.api.variants import Program, Variant
+from polyopt.base.errors import AssumptionError, SpecError
+from polyopt.base.options import Options
+from polyopt.base.scalars import Signature
+from polyopt.runtime import host
+
+_Shortcut = Callable[[Sequence[Any]], Any]
+
+
+class Dispatcher:
+    """Calls one program under one set of options. Values are positional, with defaults filled."""
+
+    def __init__(self, program: Program, names: Sequence[str], options: Options) -> None:
+        self.program = program
+        self.names = names
+        self.options = options
+        self.threads = options.threads or host.default_threads()
+        self._tables = tuple(table for _, table in program.source.tables)
+        self._shortcuts: dict[Hashable, _Shortcut] = {}
+
+    def call(self, values: tuple[Any, ...]) -> Any:
+        everything = values + self._tables
+        key = tuple(
+            [
+                (v.dtype, v.ndim, v.flags.num) if type(v) is np.ndarray else type(v)
+                for v in everything
+            ]
+        )
+        if shortcut := self._shortcuts.get(key):
+            return shortcut(everything)
+        arguments = self.describe(values)
+        variant = self.variant(arguments)
+        for position in variant.written:
+            require_writable(arguments[position])
+        if all(each.view is None or is_dense(each.given) for each in arguments):
+            self._shortcuts[key] = self._shortcut(arguments, variant)
+        return self._call_generally(arguments, variant)
+
+    def describe(self, values: Sequence[object]) -> list[Argument]:
+        """The values, followed by the function's constant tables."""
+        return [
+            *(describe(name, value) for name, value in zip(self.names, values, strict=True)),
+            *(describe_table(name, table) for name, table in self.program.source.tables),
+        ]
+
+    def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
+        return self.program.variant(signature_of(arguments), self.options, careful)
+
+    def _shortcut(self, arguments: Sequence[Argument], variant: Variant) -> _Shortcut:
+        """For later calls with the same key, which settles all but overlap between arrays."""
+        arrays = [at for at, each in enumerate(arguments) if each.view is not None]
+        pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
+        signature, run, threads = signature_of(arguments), variant.run, self.threads
+        program, options = self.program, self.options
+
+        def shortcut(values: Sequence[Any]) -> Any:
+            for first, second in pairs:
+                if np.may_share_memory(values[first], values[second], OVERLAP_EFFORT):
+                    break
+            else:
+                try:
+                    return run(values, values, threads)
+                except AssumptionError:
+                    pass
+            return program.variant(signature, options, careful=True).run(values, values, threads)
+
+        return shortcut
+
+    def _call_generally(self, arguments: Sequence[Argument], variant: Variant) -> Any:
+        shared = entangled(arguments, variant.written)
+        given = [each.given for each in arguments]
+        values = [_usable(each, at in shared) for at, each in enumerate(arguments)]
+        try:
+            if not shared:
+                try:
+                    return variant.run(values, given, self.threads)
+                except AssumptionError:
+                    pass
+            return self.variant(arguments, careful=True).run(values, given, self.threads)
+        finally:
+            for at in variant.written:
+                view = arguments[at].view
+                if view is not None and view is not values[at]:
+                    view[...] = values[at]
+
+
+def signature_of(arguments: Sequence[Argument]) -> Signature:
+    return tuple(each.type for each in arguments)
+
+
+def _usable(argument: Argument, shared: bool) -> Any:
+    """What compiled code is given: the number, the array's own memory, or else a native copy."""
+    view = argument.view
+    if view is None:
+        return argument.given
+    if is_native(view):
+        return view
+    if shared:
+        raise SpecError(
+            f"argument '{argument.name}' is misaligned or byte-swapped and also overlaps memory "
+            "that the kernel writes; pass views of an aligned array in native byte order"
+        )
+    return view.astype(view.dtype.newbyteorder("="), order="C")

@@ -1,0 +1,226 @@
+"""`Kernel`: a plain Python function that runs as compiled code, and the two ways to make one."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from polyopt.api import files
+from polyopt.api.dispatch import Dispatcher, signature_of
+from polyopt.api.variants import Program, compiler_lock
+from polyopt.base.errors import InputError, SpecError
+from polyopt.base.options import LAYOUTS, Options
+from polyopt.frontend.python.source import capture
+from polyopt.runtime import host
+
+if TYPE_CHECKING:
+    from polyopt.api.agreement import Agreement
+    from polyopt.report.comparison import Comparison
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+EMIT_FORMATS = ("llvm", "asm")
+_REMEMBERED_PROGRAMS = 16
+
+
+class OptionValues(TypedDict, total=False):
+    target: str
+    layout: str
+    threads: int | None
+    reassociate: bool
+    time: Sequence[str] | None
+    space: Sequence[str] | None
+    tile: Sequence[int] | None
+    cpu: str | None
+
+
+class Kernel(Generic[P, R]):
+    """A function that is compiled at its first call with each combination of argument types."""
+
+    def __init__(self, function: Callable[P, R], /, **options: Unpack[OptionValues]) -> None:
+        settings = Options()
+        if isinstance(function, Kernel):
+            function, settings = function.py_func, function._options
+        if not isinstance(function, FunctionType):
+            raise SpecError(
+                f"a kernel is made from a function written with def, not from {function!r}; "
+                "options go by keyword, as in @polyopt.kernel(layout='blocked')"
+            )
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._options = settings.updated(options)
+        self._file: tuple[Path, str] | None = None
+        self._signature = inspect.signature(function, follow_wrapped=False)
+        # The number of positional values that need no binding, if there is one.
+        code = function.__code__
+        self._arity = (
+            code.co_argcount if code.co_argcount == len(self._signature.parameters) else -1
+        )
+        self._programs: dict[str, Program] = {}  # shared with the kernels that `options` makes
+        self._latest: Dispatcher | None = None
+
+    @property
+    def py_func(self) -> Callable[P, R]:
+        """The plain function."""
+        return self._function
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        dispatcher = self._latest
+        if dispatcher is None or not dispatcher.program.source.is_current():
+            dispatcher = self._dispatcher()
+        values = self._bind(args, kwargs) if kwargs or len(args) != self._arity else args
+        result: R = dispatcher.call(values)
+        return result
+
+    def options(self, **options: Unpack[OptionValues]) -> Kernel[P, R]:
+        """A kernel like this one, with some of its options changed."""
+        return self._with(self._options.updated(options))
+
+    def check(self, /, *args: P.args, **kwargs: P.kwargs) -> Agreement:
+        """Run the compiled code and the plain function on copies of the arguments.
+
+        Raises `MismatchError` with the first element in which they differ.
+        """
+        from polyopt.api.check import check
+
+        return check(self._dispatcher(), self._run_python, self._bind(args, kwargs))
+
+    def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
+        """The code for arguments of these types, as "llvm" or "asm" text. Nothing is run."""
+        if to not in EMIT_FORMATS:
+            raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
+        dispatcher = self._dispatcher()
+        nest = dispatcher.program.nest(signature_of(dispatcher.describe(self._bind(args, kwargs))))
+        with compiler_lock():
+            from polyopt import passes
+
+            return passes.emit(nest, self._options, host.machine(self._options.cpu), to)
+
+    def compare(
+        self,
+        /,
+        *args: object,
+        layouts: Sequence[str] = LAYOUTS,
+        threads: Sequence[int] | None = None,
+        rounds: int = 5,
+        **kwargs: object,
+    ) -> Comparison:
+        """Check each layout, then time it on copies of the arguments at each thread count."""
+        from polyopt.api.compare import compare
+
+        cases = [self._bind(args, kwargs)]
+        return compare(self._dispatcher(), self._run_python, cases, layouts, threads, rounds)
+
+    def __repr__(self) -> str:
+        defaults = vars(Options())
+        changed = (f" {k}={v!r}" for k, v in vars(self._options).items() if v != defaults[k])
+        return f"<polyopt kernel {self._function.__qualname__}{self._signature}{''.join(changed)}>"
+
+    def __copy__(self) -> Kernel[P, R]:
+        twin: Kernel[P, R] = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Kernel[P, R]:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = vars(self._options)
+        if self._file:
+            return _restore, (load, self._file, options)
+        # A decorated function cannot be pickled, as its name now leads to the kernel.
+        place = (self._function.__module__, self._function.__qualname__)
+        named = _lookup(sys.modules.get(place[0]), place[1])
+        if isinstance(named, Kernel) and named._function is self._function:
+            return _restore, (_imported, place, options)
+        return _restore, (Kernel, (self._function,), options)
+
+    def _with(self, options: Options) -> Kernel[P, R]:
+        twin = copy.copy(self)
+        twin._options, twin._latest = options, None
+        return twin
+
+    def _dispatcher(self) -> Dispatcher:
+        """The dispatcher for the function as it is now: a global that it reads may have changed."""
+        if self._latest is not None and self._latest.program.source.is_current():
+            return self._latest
+        source = capture(self._function)
+        with compiler_lock():
+            earlier = self._programs.pop(source.fingerprint, None)
+            program = self._programs[source.fingerprint] = Program(source, earlier)
+            if len(self._programs) > _REMEMBERED_PROGRAMS:
+                del self._programs[next(iter(self._programs))]
+        self._latest = latest = Dispatcher(program, list(self._signature.parameters), self._options)
+        return latest
+
+    def _bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self._function.__name__}(): {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _run_python(self, values: Sequence[object]) -> object:
+        count = self._function.__code__.co_argcount
+        keywords = zip(list(self._signature.parameters)[count:], values[count:], strict=True)
+        return self._function(*values[:count], **dict(keywords))
+
+
+@overload
+def kernel(function: Callable[P, R], /, **options: Unpack[OptionValues]) -> Kernel[P, R]: ...
+@overload
+def kernel(**options: Unpack[OptionValues]) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
+def kernel(
+    function: Callable[P, R] | None = None, /, **options: Unpack[OptionValues]
+) -> Kernel[P, R] | Callable[[Callable[P, R]], Kernel[P, R]]:
+    """Compile a loop nest. Use it as `@kernel`, `@kernel(threads=2)` or `kernel(function)`."""
+    if function is None:
+        return lambda decorated: Kernel(decorated, **options)
+    return Kernel(function, **options)
+
+
+def load(path: str | os.PathLike[str], function: str | None = None) -> Kernel[..., Any]:
+    """A kernel from a `.py` file, which is run as a module. The function needs no decorator.
+
+    Without a name, it is the file's only kernel, or else its only function with a loop.
+    """
+    file = Path(path)
+    module = files.run_file(file)
+    members = vars(module)
+    kernels = {name: v._function for name, v in members.items() if isinstance(v, Kernel)}
+    plain = {name: v for name, v in members.items() if isinstance(v, FunctionType)}
+    own = {name: each for name, each in (plain | kernels).items() if each.__globals__ is members}
+    if function is None:
+        candidates = {name: own[name] for name in kernels if name in own} or own or kernels
+    else:
+        candidates = plain | kernels if function in plain else own | kernels
+    name = files.choose(file, candidates, function)
+    loaded: Kernel[..., Any] = Kernel(members[name])
+    loaded._file = (file.absolute(), name)
+    return loaded
+
+
+def _lookup(module: object, qualified_name: str) -> Any:
+    return functools.reduce(
+        lambda o, name: getattr(o, name, None), qualified_name.split("."), module
+    )
+
+
+def _imported(module: str, qualified_name: str) -> Kernel[..., Any]:
+    return Kernel(_lookup(importlib.import_module(module), qualified_name))
+
+
+def _restore(
+    find: Callable[..., Kernel[..., Any]], where: Sequence[object], options: OptionValues
+) -> Kernel[..., Any]:
+    return find(*where).options(**options)

@@ -1,0 +1,62 @@
+"""Facts about a nest that decide how to make data for it and how closely to check its results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from polyopt.api.arguments import Argument
+from polyopt.base.operators import LIBRARY_CALLS, Op
+from polyopt.base.scalars import Scalar
+from polyopt.nest.affine import Affine
+from polyopt.nest.ir import Apply, Assign, Cast, Nest, Reduce, Role, Variable, extent_name, type_of
+
+# NumPy has its own versions of these, which differ from the C library's in the last place.
+_INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
+
+
+def size_values(nest: Nest, arguments: Sequence[Argument]) -> dict[str, int]:
+    """The value of each name that the nest's affine expressions may use."""
+    sizes = {}
+    for variable, argument in zip(nest.arguments, arguments, strict=True):
+        given: Any = argument.given
+        if argument.view is not None:
+            for axis, extent in enumerate(argument.view.shape):
+                sizes[extent_name(variable.name, axis)] = extent
+        elif variable.role is Role.SIZE:
+            sizes[variable.name] = int(given)
+    return sizes
+
+
+def mentioned_names(nest: Nest) -> frozenset[str]:
+    """The names in the nest's bounds, subscripts, conditions and local shapes."""
+    parts = _parts((nest.body, nest.variables))
+    return frozenset().union(*(part.names() for part in parts if isinstance(part, Affine)))
+
+
+def written_names(nest: Nest) -> frozenset[str]:
+    parts = _parts(nest.body)
+    return frozenset(p.target.variable.name for p in parts if isinstance(p, Assign | Reduce))
+
+
+def calls_inexact_functions(nest: Nest) -> bool:
+    parts = _parts(nest.body)
+    return any(isinstance(p, Apply) and p.op in _INEXACT and type_of(p).is_float for p in parts)
+
+
+def uses_single_precision(nest: Nest) -> bool:
+    parts = _parts((nest.arguments, nest.variables, nest.body))
+    return any(isinstance(p, Variable | Cast) and p.type is Scalar.F32 for p in parts)
+
+
+def _parts(root: object) -> Iterator[object]:
+    """Everything in a tree, except an argument's shape, which every access to it repeats."""
+    pending = [root]
+    while pending:
+        part = pending.pop()
+        yield part
+        if isinstance(part, tuple):
+            pending += part
+        elif is_dataclass(part) and not (isinstance(part, Variable) and part.role is Role.ARGUMENT):
+            pending += (getattr(part, field.name) for field in fields(part))

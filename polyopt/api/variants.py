@@ -1,0 +1,129 @@
+"""Finds the compiled code for one signature and set of options: in memory, on disk, or afresh."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import llvmlite
+import numpy as np
+
+from polyopt.api.binder import Bound, bind
+from polyopt.base.machine import Machine
+from polyopt.base.options import Options
+from polyopt.base.scalars import Signature
+from polyopt.base.version import VERSION
+from polyopt.compiled import Compiled
+from polyopt.frontend.python.source import Source
+from polyopt.nest.ir import Nest
+from polyopt.runtime import cache, host, jit
+
+
+class PolyoptWarning(UserWarning):
+    """The compiler did something other than what was asked for. The result is still right."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    compiled: Compiled
+    run: Bound
+    written: tuple[int, ...]  # positions among the arguments
+
+
+class Program:
+    """One state of a function's source and outside names, with all that was compiled from it."""
+
+    def __init__(self, source: Source, twin: Program | None = None) -> None:
+        """A twin has the same fingerprint, and so the same code, though perhaps other tables."""
+        self.source = source
+        self._variants: dict[tuple[Signature, Options, bool], Variant]
+        self._variants = twin._variants if twin else {}
+
+    def variant(self, signature: Signature, options: Options, careful: bool = False) -> Variant:
+        """A careful variant allows any overlap between arrays, and assumes nothing of them."""
+        key = (signature, options, careful)
+        if key not in self._variants:
+            with compiler_lock():
+                if key not in self._variants:
+                    self._variants[key] = self._build(signature, options, careful)
+        return self._variants[key]
+
+    def nest(self, signature: Signature) -> Nest:
+        from polyopt.frontend.python.translate import translate  # a cached call does without it
+
+        return translate(self.source, signature)
+
+    def _build(self, signature: Signature, options: Options, careful: bool) -> Variant:
+        if options.threads is not None:
+            return self.variant(signature, replace(options, threads=None), careful)
+        machine = host.machine(options.cpu)
+        host.require_runnable(machine)
+        compiled = self._compiled(signature, options, machine, careful)
+        for notice in compiled.notices:
+            warnings.warn(notice, PolyoptWarning, stacklevel=_caller_level())
+        nest = compiled.nest
+        written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
+        return Variant(compiled, bind(nest, jit.load(compiled.binary)), tuple(written))
+
+    def _compiled(
+        self, signature: Signature, options: Options, machine: Machine, careful: bool
+    ) -> Compiled:
+        key = repr((_identity(), self.source.fingerprint, signature, options, machine, careful))
+        if (stored := cache.load(key)) is not None:
+            found: Compiled = pickle.loads(stored)
+            return found
+        nest = self.nest(signature)
+        from polyopt import passes  # brings in isl, SymPy and NetworkX
+
+        compiled = passes.compile_nest(nest, options, machine, careful)
+        cache.store(key, pickle.dumps(compiled))
+        return compiled
+
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def compiler_lock() -> Iterator[None]:
+    """Held around every use of the compiler, as neither isl nor LLVM may be shared by threads."""
+    with _lock:
+        yield
+
+
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a compile would inherit the lock held, and isl half-updated.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@functools.cache
+def _identity() -> str:
+    """Changes whenever the compiler may have, even between two commits of one version."""
+    root = Path(__file__).parents[1]
+    files = []
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        for name in names:
+            if name.endswith(".py") and not name.startswith("."):
+                status = os.stat(os.path.join(folder, name))
+                files.append((folder, name, status.st_size, status.st_mtime_ns))
+    versions = (VERSION, llvmlite.__version__, np.__version__, sys.version_info[:2])
+    return hashlib.sha256(ascii((versions, sorted(files))).encode()).hexdigest()
+
+
+def _caller_level() -> int:
+    """The `stacklevel` of the nearest frame outside polyopt, for a warning from our caller."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("polyopt."):
+        level, frame = level + 1, frame.f_back
+    return level

@@ -1,0 +1,10 @@
+"""Keeps the tests out of the user's cache of compiled code."""
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _temporary_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
