@@ -1,0 +1,1 @@
+"""LLVM from the low IR, and object code from that."""

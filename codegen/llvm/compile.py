@@ -1,0 +1,45 @@
+"""Compiles a function of the low IR to object code, or to LLVM or assembly text for reading."""
+
+from __future__ import annotations
+
+from polyopt.base.machine import Machine
+from polyopt.codegen import low
+from polyopt.codegen.llvm.builder import Module, identifier
+from polyopt.codegen.llvm.statements import Unit, emit_kernel
+from polyopt.codegen.verify import verify
+from polyopt.runtime import backend
+from polyopt.runtime.jit import Binary
+
+
+def compile_function(function: low.Function, machine: Machine) -> Binary:
+    unit = _translate(function, machine)
+    code = backend.object_code(str(unit.module), machine.triple)
+    return Binary(code, unit.symbol, tuple(unit.faults), 8 * len(function.parameters))
+
+
+def llvm_text(function: low.Function, machine: Machine) -> str:
+    """The module after optimisation."""
+    return backend.optimised_text(str(_translate(function, machine).module), machine.triple)
+
+
+def assembly_text(function: low.Function, machine: Machine) -> str:
+    return backend.assembly(str(_translate(function, machine).module), machine.triple)
+
+
+def _translate(function: low.Function, machine: Machine) -> Unit:
+    verify(function)
+    # The prefix keeps a kernel called `exp` from standing in for the C library's.
+    unit = Unit(Module(_attributes(machine)), f"kernel_{identifier(function.name)}", function.fuse)
+    emit_kernel(unit, function)
+    return unit
+
+
+def _attributes(machine: Machine) -> str:
+    settings = {
+        "target-features": machine.features,
+        "tune-cpu": machine.cpu,
+        "prefer-vector-width": str(8 * machine.vector_bytes),  # Intel's tuning would say 256
+    }
+    if "linux" in machine.triple:
+        settings["probe-stack"] = "inline-asm"  # a large frame must not step over the guard page
+    return " ".join(["nounwind", *(f'"{key}"="{value}"' for key, value in settings.items())])

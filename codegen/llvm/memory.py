@@ -1,0 +1,75 @@
+"""Loads, stores and prefetches in LLVM: adjacent or scattered, masked or not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.llvm.arithmetic import cast
+from polyopt.codegen.llvm.builder import Builder, Value, constant, element, spell, suffix, vector
+from polyopt.codegen.low import Type
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """The start of a buffer, and the attributes that it has as a function's parameter."""
+
+    scalar: Scalar
+    ref: str
+    attributes: str = ""
+
+    @property
+    def stored(self) -> Scalar:
+        return Scalar.U8 if self.scalar is Scalar.BOOL else self.scalar
+
+
+def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | None) -> Value:
+    kind = Type(base.stored, lanes)
+    address = _address(code, base, index, inbounds=mask is None)
+    if mask is None and index.type.lanes == 1:
+        value = code.value(kind, f"load {spell(kind)}, ptr {address}, align {base.stored.size}")
+    else:
+        callee, place, enabled = _masked(code, ("load", "gather"), kind, index, address, mask)
+        operands = f"{place}, {enabled}, {vector(kind)} zeroinitializer"
+        value = code.value(kind, f"call {vector(kind)} {callee}({operands})")
+        if lanes == 1:
+            value = code.value(kind, f"extractelement {vector(kind)} {value.ref}, i32 0")
+    return cast(code, value, base.scalar)
+
+
+def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value | None) -> None:
+    value = cast(code, value, base.stored)
+    address = _address(code, base, index, inbounds=mask is None)
+    if mask is None and index.type.lanes == 1:
+        code.do(f"store {value}, ptr {address}, align {base.stored.size}")
+        return
+    callee, place, enabled = _masked(code, ("store", "scatter"), value.type, index, address, mask)
+    code.do(f"call void {callee}({code.as_vector(value)}, {place}, {enabled})")
+
+
+def prefetch(code: Builder, base: Pointer, index: Value) -> None:
+    address = _address(code, base, index, inbounds=False)
+    code.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")
+
+
+def _address(code: Builder, base: Pointer, index: Value, inbounds: bool) -> str:
+    opcode = "getelementptr inbounds" if inbounds else "getelementptr"
+    return code.let(f"{opcode} {element(base.stored)}, ptr {base.ref}, {index}")
+
+
+def _masked(
+    code: Builder,
+    verbs: tuple[str, str],
+    kind: Type,
+    index: Value,
+    address: str,
+    mask: Value | None,
+) -> tuple[str, str, str]:
+    """The intrinsic for an adjacent or a scattered access, and its address and mask operands."""
+    data = suffix(kind) if kind.lanes > 1 else f"v1{suffix(kind)}"
+    enabled = code.as_vector(mask or constant(True, Type(Scalar.BOOL, kind.lanes)))
+    place = f"align {kind.scalar.size} {address}"
+    if index.type.lanes == 1:
+        return f"@llvm.masked.{verbs[0]}.{data}.p0", f"ptr {place}", enabled
+    callee = f"@llvm.masked.{verbs[1]}.{data}.v{kind.lanes}p0"
+    return callee, f"<{kind.lanes} x ptr> {place}", enabled

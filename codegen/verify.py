@@ -1,0 +1,201 @@
+"""Checks the types and scopes of the low IR, so that a faulty lowering never reaches an emitter."""
+
+from __future__ import annotations
+
+from string import Formatter
+from typing import assert_never
+
+from polyopt.base.errors import InternalError
+from polyopt.base.operators import LIBRARY_CALLS, Op, identity
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import low, printer
+from polyopt.codegen.low import INDEX, Type
+
+_BOOL = Type(Scalar.BOOL)
+_WORK = Type(Scalar.F64)
+
+_ROUNDINGS = {Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT}
+_UNARY = {Op.NEG, Op.ABS, Op.NOT, Op.SQRT, *_ROUNDINGS, *LIBRARY_CALLS} - {Op.ATAN2, Op.HYPOT}
+_ANY = {Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE, Op.EQ, Op.NE}
+_NUMERIC = {Op.ADD, Op.SUB, Op.MUL, Op.FLOORDIV, Op.MOD, Op.POW, Op.NEG, Op.ABS, Op.REM}
+_BITWISE = {Op.AND, Op.OR, Op.XOR, Op.NOT}
+_INTEGRAL = {Op.TRUNCDIV, Op.SHL, Op.SHR, Op.ADD_OVERFLOWS, Op.SUB_OVERFLOWS, Op.MUL_OVERFLOWS}
+
+
+def arity(op: Op) -> int:
+    return 1 if op in _UNARY else 2
+
+
+def applies(op: Op, scalar: Scalar) -> bool:
+    if op in _ANY:
+        return True
+    if op in _NUMERIC:
+        return scalar is not Scalar.BOOL
+    if op in _BITWISE:
+        return not scalar.is_float
+    return scalar.is_integer if op in _INTEGRAL else scalar.is_float
+
+
+def verify(function: low.Function) -> None:
+    """Raises `InternalError` at the first statement that breaks a rule of the low IR."""
+    try:
+        _Checker().function(function)
+    except _Broken as broken:
+        place = f"\n    {printer.heading(broken.statement)}" if broken.statement else ""
+        raise InternalError(f"invalid low IR in {function.name}: {broken}{place}") from None
+
+
+class _Broken(Exception):
+    statement: low.Stmt | None = None
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise _Broken(complaint)
+
+
+class _Checker:
+    def __init__(self) -> None:
+        self._registers: dict[str, Type] = {}
+        self._buffers: dict[str, low.Buffer] = {}
+        self._types: dict[int, Type] = {}  # of the current statement's shared subexpressions
+
+    def function(self, function: low.Function) -> None:
+        for parameter in function.parameters:
+            if isinstance(parameter, low.Buffer):
+                self._enter(parameter)
+            else:
+                _require(parameter.name not in self._registers, f"{parameter.name} is given twice")
+                _require(self._type(parameter).lanes == 1, f"{parameter.name} is a vector")
+        self._block(function.body)
+
+    def _block(self, block: low.Block) -> None:
+        for statement in block:
+            self._types = {}
+            try:
+                self._statement(statement)
+            except _Broken as broken:
+                broken.statement = broken.statement or statement
+                raise
+
+    def _statement(self, statement: low.Stmt) -> None:
+        match statement:
+            case low.Set(var, value):
+                self._expect(self._type(var), value)
+            case low.Store(buffer, index, value, mask):
+                lanes = self._type(value).lanes
+                self._expect(Type(buffer.scalar, lanes), value)
+                self._access(buffer, index, lanes, mask)
+            case low.Prefetch(buffer, index):
+                self._access(buffer, index, 1, None)
+            case low.If(condition, then, otherwise):
+                self._expect(_BOOL, condition)
+                self._block(then)
+                self._block(otherwise)
+            case low.For(var, start, stop, step, body):
+                self._expect(INDEX, var, start, stop)
+                _require(0 < abs(step) < 1 << 63, f"a step of {step}")
+                self._block(body)
+            case low.Parallel(var, count, work, body):
+                self._expect(INDEX, var, count)
+                self._expect(_WORK, work)
+                self._block(body)
+            case low.Wavefront(variables, counts, _, work, body):
+                self._expect(INDEX, *variables, *counts)
+                self._expect(_WORK, work)
+                _require(variables[0] != variables[1], "both axes have one variable")
+                self._block(body)
+            case low.Allocate(buffer, count, body):
+                self._expect(INDEX, count)
+                self._enter(buffer)
+                self._block(body)
+                del self._buffers[buffer.name]
+            case low.Fail(fault, values):
+                self._expect(INDEX, *values)
+                _require(len(values) <= low.MAX_REPORTED, "too many values are reported")
+                _require(_values_shown(fault.message) <= len(values), "too few values are reported")
+            case low.Poll():
+                pass
+            case _:
+                assert_never(statement)
+
+    def _enter(self, buffer: low.Buffer) -> None:
+        _require(buffer.name not in self._buffers, f"the buffer {buffer.name} is already in scope")
+        self._buffers[buffer.name] = buffer
+
+    def _access(
+        self, buffer: low.Buffer, index: low.Expr, lanes: int, mask: low.Expr | None
+    ) -> None:
+        in_scope = self._buffers.get(buffer.name) == buffer
+        _require(in_scope, f"no {buffer.scalar.value} buffer {buffer.name} is in scope")
+        if self._type(index) != INDEX:
+            self._expect(Type(Scalar.I64, lanes), index)
+        if mask is not None:
+            self._expect(Type(Scalar.BOOL, lanes), mask)
+
+    def _expect(self, wanted: Type, *exprs: low.Expr) -> None:
+        for expr in exprs:
+            if (found := self._type(expr)) != wanted:
+                kinds = f"{printer.type_text(found)}, not {printer.type_text(wanted)}"
+                raise _Broken(f"{printer.expression_text(expr)} is {kinds}")
+
+    def _type(self, expr: low.Expr) -> Type:
+        if id(expr) not in self._types:
+            self._types[id(expr)] = kind = self._infer(expr)
+            _require(kind.lanes > 0, "a vector has no lanes")
+        return self._types[id(expr)]
+
+    def _infer(self, expr: low.Expr) -> Type:
+        match expr:
+            case low.Const(value, kind):
+                scalar = kind.scalar
+                fits = scalar.is_float or (
+                    scalar.lowest <= value <= scalar.highest and not value % 1
+                )
+                _require(fits, f"{value} is no {scalar.value}")
+                return kind
+            case low.Var(name, kind):
+                _require(self._registers.setdefault(name, kind) == kind, f"{name} has two types")
+                return kind
+            case low.Apply(op, operands):
+                _require(len(operands) == arity(op), f"{op!r} has {len(operands)} operands")
+                kind = self._type(operands[0])
+                self._expect(kind, *operands[1:])
+                _require(applies(op, kind.scalar), f"{op!r} does not apply to {kind.scalar.value}")
+                return Type(op.result(kind.scalar), kind.lanes)
+            case low.Cast(value, scalar):
+                return Type(scalar, self._type(value).lanes)
+            case low.Select(condition, then, otherwise):
+                kind = self._type(then)
+                self._expect(kind, otherwise)
+                if self._type(condition) != _BOOL:
+                    self._expect(Type(Scalar.BOOL, kind.lanes), condition)
+                return kind
+            case low.Load(buffer, index, lanes, mask):
+                self._access(buffer, index, lanes, mask)
+                return Type(buffer.scalar, lanes)
+            case low.Broadcast(value, lanes):
+                kind = self._type(value)
+                _require(kind.lanes == 1, "a vector is broadcast")
+                return Type(kind.scalar, lanes)
+            case low.Iota(kind):
+                _require(kind.lanes - 1 <= kind.scalar.highest, "the lanes cannot be numbered")
+                return kind
+            case low.Shuffle(sources, picks):
+                kind = self._type(sources[0])
+                self._expect(kind, *sources[1:])
+                available = range(kind.lanes * len(sources))
+                _require(all(pick in available for pick in picks), "a shuffle picks no lane")
+                return Type(kind.scalar, len(picks))
+            case low.Fold(op, value):
+                scalar = self._type(value).scalar
+                foldable = applies(op, scalar) and identity(op, scalar) is not None
+                _require(foldable, f"{op!r} does not fold {scalar.value}")
+                return Type(scalar)
+        assert_never(expr)
+
+
+def _values_shown(template: str) -> int:
+    """How many values a message needs."""
+    fields = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+    return max([fields.count(""), *(int(name) + 1 for name in fields if name.isdecimal())])

@@ -1,0 +1,92 @@
+"""LLVM's optimiser and code generator, applied to a module given as text.
+
+A module is compiled for the baseline of its architecture. A function that may use more says so in
+its `target-features` attribute.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import llvmlite.binding as llvm
+
+from polyopt.base.errors import InternalError
+
+# Held around all use of LLVM, and over a fork, so that no child inherits LLVM's own locks taken.
+LOCK = threading.RLock()
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
+
+BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
+
+
+def architecture(triple: str) -> str:
+    name = triple.partition("-")[0]
+    return "aarch64" if name == "arm64" else name
+
+
+def object_code(text: str, triple: str) -> bytes:
+    with _optimised(text, triple) as (module, target):
+        return bytes(target.emit_object(module))
+
+
+def assembly(text: str, triple: str) -> str:
+    with _optimised(text, triple) as (module, target):
+        return str(target.emit_assembly(module))
+
+
+def optimised_text(text: str, triple: str) -> str:
+    with _optimised(text, triple) as (module, _):
+        return str(module)
+
+
+@functools.cache
+def initialise() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+
+
+def target_machine(triple: str) -> llvm.TargetMachine:
+    initialise()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu=BASELINES[architecture(triple)], opt=3, reloc="pic", codemodel="small"
+    )
+
+
+@contextmanager
+def _optimised(text: str, triple: str) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
+    with LOCK, target_machine(triple) as target, llvm.create_context() as context:
+        header = f'target datalayout = "{target.target_data}" target triple = "{triple}" '
+        with _parse(header + text, context) as module:
+            module.name = "polyopt"
+            _optimise(module, target)
+            yield module, target
+
+
+def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
+    try:
+        module = llvm.parse_assembly(text, context)
+    except RuntimeError as error:
+        raise InternalError(f"LLVM cannot read the generated code: {error}") from None
+    try:
+        module.verify()
+    except RuntimeError as error:
+        module.close()
+        raise InternalError(f"LLVM rejects the generated code: {error}") from None
+    return module
+
+
+def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine) -> None:
+    # Level 3 is the one that unswitches loops. The vectors are already in the code.
+    with llvm.create_pipeline_tuning_options(speed_level=3) as tuning:
+        tuning.loop_vectorization = False
+        tuning.loop_interleaving = False
+        tuning.slp_vectorization = False
+        with (
+            llvm.create_pass_builder(target, tuning) as builder,
+            builder.getModulePassManager() as passes,
+        ):
+            passes.run(module, builder)

@@ -1,0 +1,146 @@
+"""The processors that code can be compiled for, and the cores that this process may use."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from pathlib import Path, PurePosixPath
+
+import llvmlite.binding as llvm
+
+from polyopt.base.errors import InputError, ScheduleError
+from polyopt.base.machine import Machine
+from polyopt.runtime import backend
+
+_V1 = ("sse", "sse2")
+_V2 = (*_V1, "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
+_AVX = (*_V2, "avx")
+_V3 = (*_AVX, "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
+_V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+_ICELAKE = (*_V4, "avx512vbmi", "avx512vbmi2", "avx512vnni", "avx512vpopcntdq", "gfni")
+
+# LLVM cannot be asked about a name: it prints a warning, or aborts. Code for a named processor is
+# tuned for it and uses exactly these features, so that `require_runnable` cannot overlook one.
+_FAMILIES = (
+    ("x86_64", _V1, "x86-64 k8"),
+    ("x86_64", (*_V1, "sse3", "ssse3"), "core2"),
+    ("x86_64", _V2, "x86-64-v2 nehalem westmere silvermont goldmont goldmont-plus tremont"),
+    ("x86_64", _AVX, "sandybridge ivybridge btver2 bdver1 bdver2 bdver3"),
+    ("x86_64", _V3, "x86-64-v3 haswell broadwell skylake alderlake raptorlake meteorlake"),
+    ("x86_64", _V3, "arrowlake lunarlake sierraforest bdver4 znver1 znver2 znver3"),
+    ("x86_64", _V4, "x86-64-v4 skylake-avx512 cascadelake cooperlake cannonlake"),
+    ("x86_64", _ICELAKE, "icelake-client icelake-server tigerlake rocketlake sapphirerapids"),
+    ("x86_64", _ICELAKE, "emeraldrapids graniterapids znver4 znver5"),
+    ("aarch64", ("neon",), "cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a76 cortex-a78"),
+    ("aarch64", ("neon",), "cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 ampere1"),
+    ("aarch64", ("neon",), "a64fx apple-m1 apple-m2 apple-m3 apple-m4"),
+)
+PROCESSORS = {
+    name: (architecture, features)
+    for architecture, features, names in _FAMILIES
+    for name in names.split()
+}
+
+
+@functools.cache
+def machine(cpu: str | None = None) -> Machine:
+    """The processor of this LLVM name, or else the host."""
+    if cpu is None or cpu == "native":
+        return _host()
+    if cpu not in PROCESSORS:
+        if cpu == _host().cpu:
+            return _host()
+        hint = f"The known ones are {', '.join(sorted(PROCESSORS))}."
+        raise ScheduleError(f"unknown cpu {cpu!r}", hint=hint)
+    architecture, features = PROCESSORS[cpu]
+    triple = _host().triple
+    if backend.architecture(triple) != architecture:
+        triple = f"{architecture}-unknown-linux-gnu"
+    return _describe(triple, cpu, features)
+
+
+def require_runnable(machine: Machine) -> None:
+    """Refuses a machine whose code would stop on an illegal instruction here."""
+    host = _host()
+    if machine.triple != host.triple:
+        reason = f"is {backend.architecture(host.triple)}"
+    elif missing := _features(machine) - _features(host):
+        reason = f"lacks {', '.join(sorted(missing))}"
+    else:
+        return
+    raise ScheduleError(
+        f"code for cpu {machine.cpu!r} cannot run here: this processor {reason}",
+        hint="It can still be emitted. Leave out the cpu option to run on this one.",
+    )
+
+
+def default_threads() -> int:
+    """`POLYOPT_NUM_THREADS`, or the cores that affinity and the cgroup's quota allow."""
+    setting = os.environ.get("POLYOPT_NUM_THREADS", "").strip()
+    if setting:
+        if not (setting.isdecimal() and len(setting) < 10 and int(setting) > 0):
+            raise InputError(f"POLYOPT_NUM_THREADS must be a positive integer, not {setting!r}")
+        return int(setting)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, cgroup_cores() or cores or 1)
+
+
+@functools.cache
+def cgroup_cores(
+    membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
+) -> int | None:
+    """The tightest CPU quota on this process's cgroup or one above it, rounded up to cores."""
+    quotas = []
+    for line in _read(membership).splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        group = PurePosixPath(path.lstrip("/"))
+        for level in (group, *group.parents):
+            if not controllers:
+                quotas.append(_read(root / level / "cpu.max").split())
+            elif "cpu" in controllers.split(","):
+                folder = root / "cpu" / level
+                quotas.append([_read(folder / f"cpu.cfs_{x}_us") for x in ("quota", "period")])
+    limited = [pair for pair in quotas if len(pair) == 2 and all(map(str.isdecimal, pair))]
+    return min((math.ceil(int(quota) / int(period)) for quota, period in limited), default=None)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+@functools.cache
+def _host() -> Machine:
+    with backend.LOCK:
+        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+        try:
+            features = {name for name, present in llvm.get_host_cpu_features().items() if present}
+        except RuntimeError:  # LLVM cannot list them on every system
+            features = set()
+    architecture = backend.architecture(triple)
+    if architecture not in backend.BASELINES:
+        raise ScheduleError(f"polyopt runs on x86-64 and AArch64, and this is {architecture}")
+    if architecture == "aarch64":
+        return _describe(triple, cpu, ("neon",))
+    # LLVM enables whatever a feature implies, so take only whole levels that the host has.
+    levels = (_ICELAKE, _V4, _V3, _AVX, _V2)
+    return _describe(triple, cpu, next((x for x in levels if features.issuperset(x)), _V1))
+
+
+def _describe(triple: str, cpu: str, features: tuple[str, ...]) -> Machine:
+    avx512 = "avx512bw" in features
+    return Machine(
+        triple=triple,
+        cpu=cpu,
+        features=",".join(f"+{name}" for name in features),
+        vector_bytes=64 if avx512 else 32 if "avx2" in features else 16,
+        vector_registers=32 if avx512 or "neon" in features else 16,
+        cheap_masks=avx512,
+    )
+
+
+def _features(machine: Machine) -> set[str]:
+    return {name[1:] for name in machine.features.split(",") if name.startswith("+")}

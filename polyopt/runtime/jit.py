@@ -1,0 +1,135 @@
+"""Links compiled kernels into this process and calls them."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+import os
+import struct
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from polyopt.base.errors import Fault, InternalError
+from polyopt.runtime import backend, host, support
+
+_KERNEL_SERVICES = ("attend", "stop", "parallel", "wavefront", "allocate", "release")
+_CONTROLS = ("start", "run", "progress", "after_fork")
+_PYTHON_API = (
+    "PyEval_SaveThread",
+    "PyEval_RestoreThread",
+    "PyErr_CheckSignals",
+    "PyErr_Occurred",
+    "PyBytes_FromStringAndSize",
+)
+
+
+@dataclass(frozen=True)
+class Binary:
+    """Object code with the function `void symbol(frame, call)`, and the ways it can fail."""
+
+    code: bytes = field(repr=False)
+    symbol: str
+    faults: tuple[Fault, ...]
+    frame_size: int
+
+
+class Entry:
+    """A loaded kernel. It runs without the GIL, and several threads may call it at once."""
+
+    def __init__(self, binary: Binary, runtime: _Runtime) -> None:
+        self._faults = binary.faults
+        self._frame_size = binary.frame_size
+        self._run = runtime.run
+        # The code is unloaded when its library is collected.
+        self._library = runtime.link(binary.code, runtime.services, [binary.symbol])
+        self._address = self._library[binary.symbol]
+
+    def __call__(self, frame: bytes, threads: int) -> None:
+        """Runs on a frame with an 8-byte little-endian slot for each parameter."""
+        if len(frame) != self._frame_size:
+            raise InternalError(f"a frame of {len(frame)} bytes, not {self._frame_size}")
+        if threads > support.MAX_THREADS:
+            threads = support.MAX_THREADS
+        if report := self._run(self._address, frame, threads):
+            raise self._exception(report)
+
+    def _exception(self, report: bytes) -> Exception:
+        status, *values = struct.unpack(f"{1 + support.MAX_REPORTED}q", report)
+        if status == support.OUT_OF_MEMORY:
+            size = values[0] * values[1]
+            return MemoryError(f"cannot allocate {size:,} bytes of scratch memory")
+        if status == support.FORKED:
+            return RuntimeError("a signal handler forked while this kernel was using other threads")
+        fault: Fault = self._faults[status - 1]
+        return fault.exception(*values)
+
+
+def load(binary: Binary) -> Entry:
+    with backend.LOCK:
+        return Entry(binary, _runtime())
+
+
+def progress() -> tuple[int, int]:
+    """The cells finished and the cells in all, over the wavefronts that a call has begun so far.
+
+    The call is the one that the main thread is in. If there is none, both numbers are zero.
+    """
+    pair = (ctypes.c_int64 * 2)()
+    with backend.LOCK:
+        runtime = _runtime()
+    runtime.progress(pair)
+    return pair[0], pair[1]
+
+
+class _Runtime:
+    """The process's one linker and its one copy of the support code."""
+
+    def __init__(self) -> None:
+        machine = host.machine(None)
+        self._numbers = itertools.count()
+        self._linker = llvm.create_lljit_compiler(
+            backend.target_machine(machine.triple), use_jit_link=True, suppress_errors=True
+        )
+        python = {name: _address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_API}
+        exports = [f"polyopt.{name}" for name in _KERNEL_SERVICES + _CONTROLS]
+        self._library = self.link(support.object_code(machine), python, exports)
+        self.services = {f"polyopt.{x}": self._library[f"polyopt.{x}"] for x in _KERNEL_SERVICES}
+
+        pointer = ctypes.c_void_p
+        self.run = self._bind("run", ctypes.py_object, pointer, ctypes.c_char_p, ctypes.c_int32)
+        self.progress = self._bind("progress", None, pointer)
+        self._bind("start", None, ctypes.c_uint64)(threading.main_thread().ident)
+        os.register_at_fork(after_in_child=self._bind("after_fork", None))
+        # Workers run this code until the process ends, so it must outlive the interpreter.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def link(
+        self, code: bytes, imports: Mapping[str, int], exports: Iterable[str]
+    ) -> llvm.ResourceTracker:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        for name in exports:
+            builder.export_symbol(name)
+        try:
+            return builder.link(self._linker, f"polyopt{next(self._numbers)}")
+        except RuntimeError as error:
+            raise InternalError(f"cannot link compiled code: {error}") from None
+
+    def _bind(self, name: str, result: type[Any] | None, *types: type[Any]) -> Callable[..., Any]:
+        """A support function that is entered with the GIL held, and may leave an exception set."""
+        return ctypes.PYFUNCTYPE(result, *types)(self._library[f"polyopt.{name}"])
+
+
+@functools.cache
+def _runtime() -> _Runtime:
+    return _Runtime()
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
