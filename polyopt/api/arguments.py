@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,9 +58,19 @@ def describe(name: str, value: object) -> Argument:
 
 def describe_table(name: str, table: object) -> Argument:
     """A constant table from outside the function, where lists and tuples are allowed too."""
-    if isinstance(table, list | tuple):
-        return _array(name, table, np.array(table), weak=True)
-    return describe(name, table)
+    if not isinstance(table, list | tuple):
+        return describe(name, table)
+    # A list may have been changed since the last call, and NumPy would quietly convert a mixture.
+    items = np.array(table, dtype=object)
+    kinds = set(map(type, items.flat))
+    for kind, scalar in _PYTHON_NUMBERS:
+        if kinds == {kind}:
+            with contextlib.suppress(OverflowError):
+                return _array(name, table, items.astype(scalar.value), weak=True)
+    raise SpecError(
+        f"'{name}' is not a rectangular table of all bools, all floats or all ints that fit in "
+        f"int64; make it an array with np.array({name})"
+    )
 
 
 def _plain_view(name: str, value: Array) -> Array:

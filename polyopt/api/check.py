@@ -8,13 +8,13 @@ import numpy as np
 
 from polyopt.api import survey
 from polyopt.api.agreement import Agreement, Reference, Rounding, Runner
-from polyopt.api.dispatch import Dispatcher, signature_of
+from polyopt.api.dispatch import Dispatcher
 
 
-def check(dispatcher: Dispatcher, python: Runner, values: Sequence[object]) -> Agreement:
+def check(dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
     # Compiling comes first: its errors are quick to find, and are no outcome of the function's.
     dispatcher.variant(dispatcher.describe(values))
-    expected = reference("Python", python, dispatcher, values)
+    expected = reference("Python", dispatcher.interpret, dispatcher, values)
     return expected.require("the compiled code", expected.observe(dispatcher.call))
 
 
@@ -23,7 +23,7 @@ def reference(
 ) -> Reference:
     """A run to compare with, as strict as the dispatcher's options promise."""
     arguments = dispatcher.describe(values)
-    nest = dispatcher.program.nest(signature_of(arguments))
+    nest = dispatcher.nest(arguments)
     rounding = None
     if dispatcher.options.reassociate or survey.calls_inexact_functions(nest):
         precision = np.finfo(np.float32 if survey.uses_single_precision(nest) else np.float64)

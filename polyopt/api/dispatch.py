@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,11 @@ from polyopt.api.arguments import (
     is_native,
     require_writable,
 )
-from polyopt.api.variants import Program, Variant
-from polyopt.base.errors import AssumptionError, SpecError
-from polyopt.base.options import Options
+from polyopt.api.variants import Program, Variant, compiler_lock
+from polyopt.base.errors import AssumptionError, InputError, SpecError
+from polyopt.base.options import EMIT_FORMATS, Options
 from polyopt.base.scalars import Signature
+from polyopt.nest.ir import Nest
 from polyopt.runtime import host
 
 _Shortcut = Callable[[Sequence[Any]], Any]
@@ -29,9 +32,10 @@ _Shortcut = Callable[[Sequence[Any]], Any]
 class Dispatcher:
     """Calls one program under one set of options. Values are positional, with defaults filled."""
 
-    def __init__(self, program: Program, names: Sequence[str], options: Options) -> None:
+    def __init__(self, program: Program, function: FunctionType, options: Options) -> None:
         self.program = program
-        self.names = names
+        self.function = function
+        self.names = list(inspect.signature(function, follow_wrapped=False).parameters)
         self.options = options
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
@@ -55,6 +59,24 @@ class Dispatcher:
             self._shortcuts[key] = self._shortcut(arguments, variant)
         return self._call_generally(arguments, variant)
 
+    def interpret(self, values: Sequence[object]) -> object:
+        """Call the plain function."""
+        count = self.function.__code__.co_argcount
+        keywords = zip(self.names[count:], values[count:], strict=True)
+        return self.function(*values[:count], **dict(keywords))
+
+    def emit(self, to: str, values: Sequence[object]) -> str:
+        if to not in EMIT_FORMATS:
+            raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
+        nest = self.nest(self.describe(values))
+        with compiler_lock():
+            from polyopt import passes
+
+            return passes.emit(nest, self.options, host.machine(self.options.cpu), to)
+
+    def updated(self, changes: Mapping[str, object]) -> Dispatcher:
+        return Dispatcher(self.program, self.function, self.options.updated(changes))
+
     def describe(self, values: Sequence[object]) -> list[Argument]:
         """The values, followed by the function's constant tables."""
         return [
@@ -63,13 +85,16 @@ class Dispatcher:
         ]
 
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
-        return self.program.variant(signature_of(arguments), self.options, careful)
+        return self.program.variant(_signature_of(arguments), self.options, careful)
+
+    def nest(self, arguments: Sequence[Argument]) -> Nest:
+        return self.program.nest(_signature_of(arguments))
 
     def _shortcut(self, arguments: Sequence[Argument], variant: Variant) -> _Shortcut:
         """For later calls with the same key, which settles all but overlap between arrays."""
         arrays = [at for at, each in enumerate(arguments) if each.view is not None]
         pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
-        signature, run, threads = signature_of(arguments), variant.run, self.threads
+        signature, run, threads = _signature_of(arguments), variant.run, self.threads
         program, options = self.program, self.options
 
         def shortcut(values: Sequence[Any]) -> Any:
@@ -103,7 +128,7 @@ class Dispatcher:
                     view[...] = values[at]
 
 
-def signature_of(arguments: Sequence[Argument]) -> Signature:
+def _signature_of(arguments: Sequence[Argument]) -> Signature:
     return tuple(each.type for each in arguments)
 
 

@@ -14,12 +14,11 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from polyopt.api import files
-from polyopt.api.dispatch import Dispatcher, signature_of
+from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, compiler_lock
-from polyopt.base.errors import InputError, SpecError
+from polyopt.base.errors import SpecError
 from polyopt.base.options import LAYOUTS, Options
 from polyopt.frontend.python.source import capture
-from polyopt.runtime import host
 
 if TYPE_CHECKING:
     from polyopt.api.agreement import Agreement
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 
-EMIT_FORMATS = ("llvm", "asm")
 _REMEMBERED_PROGRAMS = 16
 
 
@@ -92,18 +90,11 @@ class Kernel(Generic[P, R]):
         """
         from polyopt.api.check import check
 
-        return check(self._dispatcher(), self._run_python, self._bind(args, kwargs))
+        return check(self._dispatcher(), self._bind(args, kwargs))
 
     def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """The code for arguments of these types, as "llvm" or "asm" text. Nothing is run."""
-        if to not in EMIT_FORMATS:
-            raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
-        dispatcher = self._dispatcher()
-        nest = dispatcher.program.nest(signature_of(dispatcher.describe(self._bind(args, kwargs))))
-        with compiler_lock():
-            from polyopt import passes
-
-            return passes.emit(nest, self._options, host.machine(self._options.cpu), to)
+        return self._dispatcher().emit(to, self._bind(args, kwargs))
 
     def compare(
         self,
@@ -118,7 +109,7 @@ class Kernel(Generic[P, R]):
         from polyopt.api.compare import compare
 
         cases = [self._bind(args, kwargs)]
-        return compare(self._dispatcher(), self._run_python, cases, layouts, threads, rounds)
+        return compare(self._dispatcher(), cases, layouts, threads, rounds)
 
     def __repr__(self) -> str:
         defaults = vars(Options())
@@ -159,7 +150,7 @@ class Kernel(Generic[P, R]):
             program = self._programs[source.fingerprint] = Program(source, earlier)
             if len(self._programs) > _REMEMBERED_PROGRAMS:
                 del self._programs[next(iter(self._programs))]
-        self._latest = latest = Dispatcher(program, list(self._signature.parameters), self._options)
+        self._latest = latest = Dispatcher(program, self._function, self._options)
         return latest
 
     def _bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
@@ -169,11 +160,6 @@ class Kernel(Generic[P, R]):
             raise TypeError(f"{self._function.__name__}(): {error}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
-
-    def _run_python(self, values: Sequence[object]) -> object:
-        count = self._function.__code__.co_argcount
-        keywords = zip(list(self._signature.parameters)[count:], values[count:], strict=True)
-        return self._function(*values[:count], **dict(keywords))
 
 
 @overload
@@ -208,6 +194,11 @@ def load(path: str | os.PathLike[str], function: str | None = None) -> Kernel[..
     loaded: Kernel[..., Any] = Kernel(members[name])
     loaded._file = (file.absolute(), name)
     return loaded
+
+
+def dispatcher_of(kernel: Kernel[..., Any]) -> Dispatcher:
+    """For the command line, which must know a kernel's nest in order to make its arguments."""
+    return kernel._dispatcher()
 
 
 def _lookup(module: object, qualified_name: str) -> Any:

@@ -11,6 +11,7 @@ from polyopt.base.errors import DeviceError, ScheduleError
 
 TARGETS = ("cpu",)
 LAYOUTS = ("source", "channels", "blocked")
+EMIT_FORMATS = ("llvm", "asm")
 MOST_THREADS = 1024
 
 

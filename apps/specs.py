@@ -1,0 +1,52 @@
+"""The built-in loop nests, each written as a textbook has it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def cyk(v: NDArray[np.float64], n: int) -> None:
+    """The inside sums of a one-symbol grammar: `v[l, i]` covers the `l` tokens from `i`."""
+    for l in range(2, n + 1):
+        for i in range(n - l + 1):
+            for k in range(1, l):
+                v[l, i] += v[k, i] * v[l - k, i + k]
+
+
+def nussinov(
+    t: NDArray[np.int16], base: NDArray[np.uint8], mate: NDArray[np.uint8], n: int, loop: int = 3
+) -> None:
+    """From a table of zeros, `t[i, j]` becomes the most pairs among bases `i` to `j`.
+
+    `base[i]` is one bit for the base, and `mate[i]` has the bits of those it can pair with.
+    """
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            if j - i > loop and mate[i] & base[j]:
+                t[i, j] = max(t[i, j], t[i + 1, j - 1] + 1)
+            for k in range(i, j):
+                t[i, j] = max(t[i, j], t[i, k] + t[k + 1, j])
+
+
+def edit_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> np.int32:
+    """The Levenshtein distance, by Wagner and Fischer's table."""
+    m, n = len(a), len(b)
+    d: NDArray[np.int32] = np.zeros((m + 1, n + 1), np.int32)
+    for i in range(m + 1):
+        d[i, 0] = i
+    for j in range(n + 1):
+        d[0, j] = j
+    for i in range(1, m + 1):
+        for j in range(1, n + 1):
+            change = d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
+            d[i, j] = min(change, d[i - 1, j] + 1, d[i, j - 1] + 1)
+    distance: np.int32 = d[m, n]
+    return distance
+
+
+BUILT_IN: dict[str, Callable[..., object]] = {
+    "cyk": cyk,
+    "nussinov": nussinov,
+    "edit-distance": edit_distance,
+}

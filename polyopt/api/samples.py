@@ -1,0 +1,176 @@
+"""Makes seeded random arguments of the smallest shapes that a nest touches."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polyopt.api import survey
+from polyopt.api.dispatch import Dispatcher
+from polyopt.api.variants import compiler_lock
+from polyopt.base.errors import InputError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.source import array_ranks
+from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
+
+# When it is not a parameter, this name sets every extent that the function reads for itself.
+ANY_EXTENT = "n"
+
+# Random integers are single digits, so they match often and are valid data-dependent subscripts.
+_INTEGERS = 10
+_DATA_DEPENDENT_EXTENT = 16
+_DTYPE_NAME = re.compile(rf"\b({'|'.join(scalar.value for scalar in Scalar)})_?\b")
+
+
+@dataclass(frozen=True)
+class Random:
+    """An argument that is to be generated."""
+
+    scalar: Scalar
+    shape: tuple[int, ...] | None = None
+
+
+def complete(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
+    """A value for each parameter: as given, or its default, or generated."""
+    ranks = array_ranks(dispatcher.program.source)
+    wanted = _wanted(dispatcher, given, ranks, default_size=None)
+    arguments = dispatcher.describe(_stand_ins(wanted, ranks))
+    nest = dispatcher.nest(arguments)
+    known = _known_sizes(nest, wanted, given, survey.size_values(nest, arguments))
+    shapes: Mapping[str, tuple[int | None, ...]] = {}
+    if any(isinstance(v, Random) and v.shape is None and k in ranks for k, v in wanted.items()):
+        with compiler_lock():
+            from polyopt import passes
+
+            shapes = passes.touched_shapes(nest, known)
+    written = survey.written_names(nest)
+    values = []
+    for position, (variable, value) in enumerate(
+        zip(nest.arguments, wanted.values(), strict=False)
+    ):
+        if isinstance(value, Random):
+            name = variable.name
+            touched = shapes.get(name, (None,) * len(variable.shape))
+            shape = tuple(
+                known.get(extent_name(name, axis), _DATA_DEPENDENT_EXTENT if need is None else need)
+                for axis, need in enumerate(touched)
+            )
+            value = _generate(name, value.scalar, shape, position, name in written)
+        values.append(value)
+    return tuple(values)
+
+
+def stand_ins(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
+    """Values of the right types, which is all that compiling needs. Sizes may be left out."""
+    ranks = array_ranks(dispatcher.program.source)
+    return _stand_ins(_wanted(dispatcher, given, ranks, default_size=0), ranks)
+
+
+def _wanted(
+    dispatcher: Dispatcher,
+    given: Mapping[str, object],
+    ranks: Mapping[str, int],
+    default_size: int | None,
+) -> dict[str, object]:
+    function = dispatcher.function
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    if unknown := sorted(given.keys() - parameters.keys() - {ANY_EXTENT}):
+        raise InputError(
+            f"{function.__name__} has no parameter '{unknown[0]}'; "
+            f"it has {', '.join(parameters) or 'none'}"
+        )
+    wanted: dict[str, object] = {}
+    for name, parameter in parameters.items():
+        if name in given:
+            wanted[name] = given[name]
+        elif parameter.default is not parameter.empty:
+            wanted[name] = parameter.default
+        elif name in ranks:
+            wanted[name] = Random(_annotated(parameter.annotation) or Scalar.F64)
+        elif default_size is None:
+            raise InputError(f"{function.__name__} needs a value for '{name}', such as {name}=100")
+        else:
+            wanted[name] = float(default_size) if parameter.annotation in (float, "float") else 0
+        if name in ranks and isinstance(wanted[name], int | float):
+            raise InputError(
+                f"'{name}' is an array; give a .npy file, or a dtype as in {name}=int32"
+            )
+    return wanted
+
+
+def _annotated(annotation: object) -> Scalar | None:
+    """The dtype that an annotation such as `NDArray[np.int32]` or `"int32"` mentions."""
+    found = _DTYPE_NAME.search(str(annotation))
+    return Scalar(found[1]) if found else None
+
+
+def _stand_ins(wanted: Mapping[str, object], ranks: Mapping[str, int]) -> tuple[object, ...]:
+    def stand_in(name: str, value: Random) -> object:
+        rank = ranks.get(name, 0) if value.shape is None else len(value.shape)
+        return np.zeros((1,) * rank, value.scalar.value)[()]
+
+    return tuple(stand_in(k, v) if isinstance(v, Random) else v for k, v in wanted.items())
+
+
+def _known_sizes(
+    nest: Nest, wanted: Mapping[str, object], given: Mapping[str, object], sizes: Mapping[str, int]
+) -> dict[str, int]:
+    """The sizes, with each stand-in's extents replaced by real ones or left to be worked out."""
+    known = dict(sizes)
+    mentioned = survey.mentioned_names(nest)
+    any_extent = given.get(ANY_EXTENT)
+    is_used = any_extent is None or ANY_EXTENT in wanted
+    for variable, (name, value) in zip(nest.arguments, wanted.items(), strict=False):
+        if not isinstance(value, Random):
+            continue
+        if variable.role is Role.SIZE:
+            raise InputError(f"'{name}' is a size; give it a number, such as {name}=100")
+        for axis in range(len(variable.shape)):
+            extent = extent_name(variable.name, axis)
+            del known[extent]
+            if value.shape is not None:
+                known[extent] = value.shape[axis]
+            elif extent in mentioned:
+                if not isinstance(any_extent, int) or any_extent < 0:
+                    example = (
+                        f"{name}={value.scalar.value}:{'x'.join(['100'] * len(variable.shape))}"
+                    )
+                    raise InputError(
+                        f"{nest.name} reads the shape of '{name}'; "
+                        f"give it, as in {example}, or set all such extents with {ANY_EXTENT}=100"
+                    )
+                known[extent], is_used = any_extent, True
+    if not is_used:
+        raise InputError(
+            f"{nest.name} has no parameter '{ANY_EXTENT}'; it has {', '.join(wanted) or 'none'}"
+        )
+    for name, size in known.items():
+        if abs(size) >= SIZE_LIMIT:
+            raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
+    return known
+
+
+def _generate(name: str, scalar: Scalar, shape: tuple[int, ...], seed: int, written: bool) -> Any:
+    random = np.random.default_rng(seed)
+    dtype: Any = np.dtype(scalar.value)
+    try:
+        if not scalar.is_float:
+            return random.integers(_INTEGERS if scalar.is_integer else 2, size=shape, dtype=dtype)[
+                ()
+            ]
+        values = random.random(shape, dtype)
+    except (MemoryError, ValueError):
+        raise InputError(
+            f"'{name}' would have shape {shape}, which does not fit in memory"
+        ) from None
+    np.subtract(1, values, out=values)  # never zero, which a nest might divide by
+    if written:
+        # A table that feeds back into sums of products grows or shrinks exponentially with its
+        # size, unless its rows sum to about 1. Infinities and denormals would distort timings.
+        values /= max((1, *shape))
+    return values[()]

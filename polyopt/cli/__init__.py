@@ -1,0 +1,74 @@
+"""The `polyopt` command: picks a subcommand, and turns what ends it into an exit status.
+
+A command's module declares its flags with `register`, and imports what it needs only when it runs,
+so that no command pays for another's start-up.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from polyopt.base.errors import PolyoptError
+from polyopt.base.version import VERSION
+from polyopt.cli import bench, fold, nests
+from polyopt.cli.output import notify
+from polyopt.cli.parsing import Parser
+
+BAD_INPUT = 2
+# What a shell reports for a process that the signal killed.
+INTERRUPTED = 128 + signal.SIGINT
+PIPE_CLOSED = 128 + 13
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notify(f"note: {message}")
+            status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _abandon_stdout()
+        return PIPE_CLOSED
+    except PolyoptError as error:
+        notify(str(error))
+    except MemoryError as error:
+        notify(f"out of memory: {error}" if str(error) else "out of memory")
+    except OSError as error:
+        notify(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _abandon_stdout()
+    return BAD_INPUT
+
+
+def _run(argv: list[str]) -> int:
+    parser = Parser(
+        prog="polyopt",
+        description="Compile textbook loop nests to threaded SIMD code.",
+        example="polyopt bench cyk n=500,1000\npolyopt fold examples/ecoli-rrna.fa",
+    )
+    parser.add_argument("--version", action="version", version=f"polyopt {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (nests, bench, fold):
+        module.register(commands)
+    if argv and argv[0] in commands.choices:
+        # Flags may then come between the operands, which a subparser does not allow.
+        args = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+        status: int = args.run(args)
+        return status
+    parser.parse_args(argv)
+    parser.print_help(sys.stderr)
+    return BAD_INPUT
+
+
+def _abandon_stdout() -> None:
+    """Drop output that cannot be written, or Python would complain of it again at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,157 @@
+"""The commands `run`, `check` and `emit`, which take a loop nest and its arguments."""
+
+from __future__ import annotations
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from polyopt.base.options import EMIT_FORMATS
+from polyopt.cli.output import notify, replacing
+from polyopt.cli.parsing import Commands, Parser, add_options, chosen_options
+
+if TYPE_CHECKING:
+    from polyopt.api.dispatch import Dispatcher
+
+MISMATCH = 1
+VALUES = """\
+values:
+  n=100  x=0.5  flag=true   a number
+  a=data.npy                an array from a file
+  a=int32                   seeded random data, of the smallest shape that the nest touches
+  a=int32:30x40             the same, of a given shape
+An array left out is generated from its annotation, or else as float64. If the
+function reads such an array's len() or .shape, n=100 sets those extents."""
+
+
+def register(commands: Commands) -> None:
+    run = commands.add_parser(
+        "run",
+        help="compile a loop nest and run it",
+        description="Compile a loop nest, run it, and show what it wrote and returned.",
+        notes=VALUES,
+        example="polyopt run cyk n=1000 -o table.npz\n"
+        "polyopt run examples/matmul.py a=left.npy b=right.npy",
+    )
+    add_operands(run)
+    run.add_argument(
+        "-o", "--output", metavar="OUT.npz", help="save every array and the returned values"
+    )
+    run.set_defaults(run=_run)
+
+    check = commands.add_parser(
+        "check",
+        help="compare the compiled code with plain Python",
+        description="Run the compiled code and plain Python on the same arguments and compare "
+        "every element. Exits 1 if they differ. Python is slow, so keep the sizes small.",
+        notes=VALUES,
+        example="polyopt check cyk n=100 v=float32 --layout blocked",
+    )
+    add_operands(check)
+    check.set_defaults(run=_check)
+
+    emit = commands.add_parser(
+        "emit",
+        help="print the generated code",
+        description="Print the code generated for a loop nest. It depends on the arguments' types "
+        "alone, so sizes may be left out.",
+        notes=VALUES,
+        example="polyopt emit cyk v=float32 --to asm --cpu haswell",
+    )
+    add_operands(emit)
+    emit.add_argument("--to", required=True, choices=EMIT_FORMATS, help="the language")
+    emit.add_argument("-o", "--output", metavar="FILE", default="-", help="default: stdout")
+    emit.set_defaults(run=_emit)
+
+    for parser in (run, check, emit):
+        add_options(parser)
+
+
+def add_operands(parser: Parser) -> None:
+    parser.add_argument(
+        "spec", metavar="SPEC", help="file.py[:function], or cyk, nussinov or edit-distance"
+    )
+    parser.add_argument("values", metavar="NAME=VALUE", nargs="*", default=[], help="an argument")
+
+
+def dispatcher_for(args: Namespace) -> Dispatcher:
+    from polyopt.api.kernel import dispatcher_of
+    from polyopt.cli.operands import find_kernel
+
+    return dispatcher_of(find_kernel(args.spec).options(**chosen_options(args)))
+
+
+def _run(args: Namespace) -> int:
+    from polyopt.api import samples
+    from polyopt.api.agreement import observe
+    from polyopt.cli.operands import kernel_errors, read_values
+
+    dispatcher = dispatcher_for(args)
+    with contextlib.nullcontext() if args.output is None else replacing(args.output) as file:
+        values = samples.complete(dispatcher, read_values(args.values))
+        variant = dispatcher.variant(dispatcher.describe(values))
+        outcome = observe(dispatcher.call, dispatcher.names, values)
+        if outcome.error is not None:
+            with kernel_errors():
+                raise outcome.error
+        if file:
+            _save(file, outcome.values)
+            return 0
+    unchanged = {name for at, name in enumerate(dispatcher.names) if at not in variant.written}
+    for name, value in outcome.values.items():
+        if name not in unchanged:
+            print(_shown(name, value))
+    return 0
+
+
+def _save(file: BinaryIO, values: Mapping[str, Any]) -> None:
+    """Write an .npz. `np.savez` would take an array called `file` for its own parameter."""
+    import zipfile
+
+    import numpy as np
+
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, value in values.items():
+            key = name.replace("[", "_").removesuffix("]")
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(value))
+
+
+def _shown(name: str, value: object) -> str:
+    import numpy as np
+
+    if not isinstance(value, np.ndarray):
+        return f"{name} = {value!s}"
+    return f"{name} = {value.dtype.name} array of shape {value.shape}\n{value}"
+
+
+def _check(args: Namespace) -> int:
+    from polyopt.api import samples
+    from polyopt.api.agreement import MismatchError
+    from polyopt.api.check import check
+    from polyopt.cli.operands import read_values
+
+    dispatcher = dispatcher_for(args)
+    values = samples.complete(dispatcher, read_values(args.values))
+    try:
+        agreement = check(dispatcher, values)
+    except MismatchError as error:
+        print(f"mismatch: {error}")
+        return MISMATCH
+    if not agreement.elements and agreement.error is None:
+        notify("note: these arguments leave nothing to compare")
+    layout = dispatcher.variant(dispatcher.describe(values)).compiled.layout
+    print(f"ok: the {layout} layout matches Python: {agreement}")
+    return 0
+
+
+def _emit(args: Namespace) -> int:
+    from polyopt.api import samples
+    from polyopt.cli.operands import read_values
+
+    dispatcher = dispatcher_for(args)
+    with replacing(args.output) as file:
+        text = dispatcher.emit(args.to, samples.stand_ins(dispatcher, read_values(args.values)))
+        file.write(f"{text.rstrip()}\n".encode())
+    return 0

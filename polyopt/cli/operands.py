@@ -1,0 +1,100 @@
+"""Reads the SPEC and NAME=VALUE operands of the commands that take a loop nest."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyopt.api.agreement import NEST_ERRORS
+from polyopt.api.kernel import Kernel, load
+from polyopt.api.samples import Random
+from polyopt.apps.specs import BUILT_IN
+from polyopt.base.errors import InputError
+from polyopt.base.scalars import Scalar
+
+_DTYPES = {scalar.value: scalar for scalar in Scalar}
+_SHAPE = re.compile(r"[0-9]{1,18}(x[0-9]{1,18}){0,31}")
+
+
+def find_kernel(spec: str) -> Kernel[..., Any]:
+    if spec in BUILT_IN:
+        return Kernel(BUILT_IN[spec])
+    path, _, function = spec.rpartition(":")
+    if not (path and function.isidentifier()):
+        path, function = spec, ""
+    if not Path(path).suffix:
+        raise InputError(f"'{spec}' is neither a .py file nor one of {', '.join(BUILT_IN)}")
+    with contextlib.redirect_stdout(sys.stderr):  # whatever the file prints is not our result
+        return load(path, function or None)
+
+
+def read_values(operands: Sequence[str]) -> dict[str, object]:
+    return {name: _value(name, text) for name, text in _assignments(operands).items()}
+
+
+def read_cases(operands: Sequence[str]) -> list[dict[str, object]]:
+    """One set of values for each combination of the operands' comma-separated choices."""
+    choices = {
+        name: [_value(name, item) for item in ([text] if _is_file(text) else text.split(","))]
+        for name, text in _assignments(operands).items()
+    }
+    return [dict(zip(choices, case, strict=True)) for case in itertools.product(*choices.values())]
+
+
+@contextlib.contextmanager
+def kernel_errors() -> Iterator[None]:
+    """Report what the user's function raises, such as an `IndexError`, as bad input."""
+    try:
+        yield
+    except NEST_ERRORS as error:
+        raise InputError(f"{type(error).__name__}: {error}") from error
+
+
+def _assignments(operands: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for operand in operands:
+        name, equals, text = operand.partition("=")
+        if not (equals and name.isidentifier()):
+            raise InputError(f"expected NAME=VALUE, such as n=100, not '{operand}'")
+        if name in found:
+            raise InputError(f"'{name}' is given twice")
+        found[name] = text
+    return found
+
+
+def _is_file(text: str) -> bool:
+    return text.lower().endswith(".npy")
+
+
+def _value(name: str, text: str) -> object:
+    if _is_file(text):
+        return _read_array(text)
+    dtype, colon, shape = text.partition(":")
+    if dtype in _DTYPES:
+        if colon and not _SHAPE.fullmatch(shape):
+            raise InputError(f"{name}={text}: write a shape as in {name}={dtype}:30x40")
+        return Random(_DTYPES[dtype], tuple(map(int, shape.split("x"))) if colon else None)
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    raise InputError(
+        f"{name}={text}: expected a number, a .npy file or a dtype ({', '.join(_DTYPES)})"
+    )
+
+
+def _read_array(name: str) -> object:
+    try:
+        with Path(name).expanduser().open("rb") as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{name} is not a .npy file of numbers: {error}") from None
+    return array if array.ndim else array[()]

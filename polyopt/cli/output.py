@@ -1,0 +1,53 @@
+"""Where a command's notices and output files go."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from polyopt.base.errors import InputError
+
+
+def notify(message: str) -> None:
+    print(f"polyopt: {message}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def replacing(name: str) -> Iterator[BinaryIO]:
+    """A file that takes the name only once all of it is written.
+
+    Open it before the work, so that a path that cannot be written is reported at once.
+    """
+    if name == "-":
+        yield sys.stdout.buffer
+        return
+    if not name or (
+        os.path.exists(name) and not os.path.isfile(name)
+    ):  # a device or a pipe must stay one
+        with _create(Path(name), name) as file:
+            yield file
+        return
+    path = Path(os.path.realpath(name))
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {name}: it is read-only")
+    partial = path.with_name(f".polyopt-{os.urandom(8).hex()}")
+    file = _create(partial, name)
+    try:
+        with file:
+            yield file
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _create(path: Path, name: str) -> BinaryIO:
+    try:
+        return path.open("wb")
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror}") from None

@@ -1,0 +1,71 @@
+"""What a new process imports, and what it takes from the cache."""
+
+import subprocess
+import sys
+
+import pytest
+
+SPEC = """\
+STEP = {step}
+
+def bump(x):
+    return x + {bump}
+
+def fill(a):
+    for i in range(len(a)):
+        a[i] = bump(STEP * i)
+"""
+CALL = """\
+import sys, numpy, polyopt
+a = numpy.zeros(3, int)
+polyopt.load("spec.py").options({options})(a)
+heavy = {{"islpy", "sympy", "networkx", "polyopt.passes"}} & set(sys.modules)
+print(*a, "compiled" if heavy else "cached")
+"""
+
+
+@pytest.fixture
+def python(tmp_path, monkeypatch):
+    monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path / "cache"))
+    return lambda code: subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, text=True
+    ).strip()
+
+
+@pytest.fixture
+def call(python, tmp_path):
+    def in_new_process(step=1, bump=0, options=""):
+        (tmp_path / "spec.py").write_text(SPEC.format(step=step, bump=bump))
+        return python(CALL.format(options=options))
+
+    return in_new_process
+
+
+def test_a_hit_needs_no_compiler_and_is_never_stale(call):
+    assert call() == "0 1 2 compiled"
+    assert call(options="threads=1") == "0 1 2 cached"
+    assert call(step=2) == "0 2 4 compiled"
+    assert call(bump=1) == "1 2 3 compiled"
+    assert call(options="reassociate=False") == "0 1 2 compiled"
+
+
+def test_a_damaged_entry_is_replaced(call, tmp_path):
+    call()
+    for entry in (tmp_path / "cache").iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert [call(), call()] == ["0 1 2 compiled", "0 1 2 cached"]
+
+
+def test_an_unusable_cache_only_costs_a_compile(call, tmp_path):
+    (tmp_path / "cache").touch()
+    assert call() == "0 1 2 compiled"
+
+
+def test_help_imports_nothing_heavy(python):
+    code = """\
+import contextlib, sys, polyopt.cli
+with contextlib.suppress(SystemExit):
+    polyopt.cli.main(["--help"])
+print({"numpy", "llvmlite", "islpy", "sympy", "networkx", "tqdm"} & set(sys.modules))
+"""
+    assert python(code).endswith("set()")

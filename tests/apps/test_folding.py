@@ -1,0 +1,99 @@
+"""`fold` against a recursion written another way, and against ViennaRNA's published counts."""
+
+import functools
+import random
+from pathlib import Path
+
+import pytest
+
+import polyopt
+from polyopt.apps import folding
+from polyopt.apps.sequences import read_sequences
+from polyopt.apps.specs import edit_distance
+
+WATSON_CRICK = {"AU", "UA", "CG", "GC"}
+WITH_WOBBLE = WATSON_CRICK | {"GU", "UG"}
+
+
+def most_pairs(rna, allowed, min_loop):
+    @functools.cache
+    def best(start, stop):
+        """The first base is unpaired, or pairs with some k."""
+        if start >= stop:
+            return 0
+        mates = (k for k in range(start + min_loop + 1, stop) if rna[start] + rna[k] in allowed)
+        paired = (1 + best(start + 1, k) + best(k + 1, stop) for k in mates)
+        return max([best(start + 1, stop), *paired])
+
+    return best(0, len(rna))
+
+
+def count_valid_pairs(rna, structure, allowed=WITH_WOBBLE, min_loop=3):
+    assert len(structure) == len(rna)
+    rna, opened = rna.replace("T", "U"), []
+    for j, mark in enumerate(structure):
+        if mark == "(":
+            opened.append(j)
+        elif mark == ")":
+            i = opened.pop()
+            assert rna[i] + rna[j] in allowed and j - i > min_loop
+    assert not opened
+    return structure.count("(")
+
+
+@pytest.mark.parametrize(
+    ("rna", "structure"),
+    [("GAAAC", "(...)"), ("GAAC", "...."), ("GAAAU", "(...)"), ("gaaat", "(...)"), ("", "")],
+)
+def test_hairpins(rna, structure):
+    assert polyopt.fold(rna) == (structure, structure.count("("))
+
+
+@pytest.mark.parametrize("wobble", [True, False])
+@pytest.mark.parametrize("min_loop", [0, 3, 10**15])
+def test_random_sequences(min_loop, wobble):
+    allowed = WITH_WOBBLE if wobble else WATSON_CRICK
+    for n in (1, 2, 5, 17, 31, 32, 33, 64, 65, 130):
+        rna = "".join(random.Random(n).choices("ACGUACGUN", k=n))
+        structure, pairs = polyopt.fold(rna, min_loop, wobble)
+        assert pairs == most_pairs(rna, allowed, min_loop)
+        assert pairs == count_valid_pairs(rna, structure, allowed, min_loop)
+
+
+def test_ribosomal_rna():
+    records = read_sequences(str(Path(__file__).parents[2] / "examples/ecoli-rrna.fa"))
+    for record, expected in zip(records, (599, 1118), strict=True):
+        structure, pairs = polyopt.fold(record.sequence)
+        assert pairs == count_valid_pairs(record.sequence, structure) == expected
+
+
+def test_the_wide_table_gives_the_same_answer(monkeypatch):
+    rna = "".join(random.Random(0).choices("ACGU", k=100))
+    narrow = polyopt.fold(rna)
+    monkeypatch.setattr(folding, "_LONGEST_FOR_INT16", 0)
+    assert polyopt.fold(rna) == narrow
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("GAXAC",), "'X' is not a nucleotide code"),
+        ((b"GAAAC",), "must be a str, not bytes"),
+        (("GAAAC", -1), "the minimum loop must be an integer, 0 or more, not -1"),
+        (("A" * 3_000_000,), "folding 3,000,000 bases needs at least 36,000.0 GB of memory"),
+    ],
+    ids=range(4),
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(polyopt.InputError, match=message):
+        polyopt.fold(*arguments)
+
+
+def test_scratch_memory_is_counted(monkeypatch):
+    monkeypatch.setattr(folding, "available_bytes", lambda: 2 * 3000**2)
+    with pytest.raises(polyopt.InputError, match="fold a shorter stretch"):
+        polyopt.fold("A" * 3000)
+
+
+def test_the_built_in_edit_distance():
+    assert polyopt.kernel(edit_distance)(b"kitten", b"sitting") == 3
