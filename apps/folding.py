@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -56,7 +55,7 @@ class Folder:
     """Folds valid sequences under one set of rules."""
 
     def __init__(self, min_loop: int, wobble: bool, options: OptionValues) -> None:
-        if not isinstance(min_loop, Integral) or min_loop < 0:
+        if not isinstance(min_loop, int | np.integer) or min_loop < 0:
             raise InputError(f"the minimum loop must be an integer, 0 or more, not {min_loop!r}")
         self._min_loop = int(min_loop)
         self._mates = _WITH_WOBBLE if wobble else _WATSON_CRICK

@@ -19,7 +19,7 @@ Array = NDArray[Any]
 BUFFERS = (bytes, bytearray, memoryview, array.array, mmap.mmap)
 
 # Deciding overlap exactly is NP-complete. Past this much work, NumPy answers that there may be one.
-OVERLAP_EFFORT = 1000
+_OVERLAP_EFFORT: Any = 1000  # NumPy's stubs admit only its two special values
 
 _SCALARS = {(np.dtype(scalar.value).kind, scalar.size): scalar for scalar in Scalar}
 _PYTHON_NUMBERS = ((bool, Scalar.BOOL), (int, Scalar.I64), (float, Scalar.F64))
@@ -154,7 +154,7 @@ def entangled(arguments: Sequence[Argument], written: Sequence[int]) -> set[int]
     found = {at for at in written if overlaps_itself(views[at])}
     for at in written:
         for other, view in views.items():
-            if other != at and np.may_share_memory(views[at], view, OVERLAP_EFFORT):
+            if other != at and np.may_share_memory(views[at], view, _OVERLAP_EFFORT):
                 found |= {at, other}
     return found
 

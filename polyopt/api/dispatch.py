@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from polyopt.api.arguments import (
-    OVERLAP_EFFORT,
     Argument,
     describe,
     describe_table,
@@ -39,7 +38,7 @@ class Dispatcher:
         self.options = options
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
-        self._shortcuts: dict[Hashable, _Shortcut] = {}
+        self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
 
     def call(self, values: tuple[Any, ...]) -> Any:
         everything = values + self._tables
@@ -99,7 +98,7 @@ class Dispatcher:
 
         def shortcut(values: Sequence[Any]) -> Any:
             for first, second in pairs:
-                if np.may_share_memory(values[first], values[second], OVERLAP_EFFORT):
+                if np.may_share_memory(values[first], values[second]):  # exact, as both are dense
                     break
             else:
                 try:

@@ -45,9 +45,8 @@ class Kernel(Generic[P, R]):
     """A function that is compiled at its first call with each combination of argument types."""
 
     def __init__(self, function: Callable[P, R], /, **options: Unpack[OptionValues]) -> None:
-        settings = Options()
-        if isinstance(function, Kernel):
-            function, settings = function.py_func, function._options
+        settings = function._options if isinstance(function, Kernel) else Options()
+        function = function.py_func if isinstance(function, Kernel) else function
         if not isinstance(function, FunctionType):
             raise SpecError(
                 f"a kernel is made from a function written with def, not from {function!r}; "
@@ -55,7 +54,7 @@ class Kernel(Generic[P, R]):
             )
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._options = settings.updated(options)
+        self._options: Options = settings.updated(options)
         self._file: tuple[Path, str] | None = None
         self._signature = inspect.signature(function, follow_wrapped=False)
         # The number of positional values that need no binding, if there is one.

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from contextlib import nullcontext
 
 from polyopt.base.errors import InputError
+from polyopt.cli.output import kernel_progress
 from polyopt.cli.parsing import Commands, add_options, chosen_options
+
+_LONG = 8000  # bases; anything shorter is done before a progress bar would help
 
 
 def register(commands: Commands) -> None:
@@ -45,7 +49,9 @@ def _fold(args: Namespace) -> int:
     for name in args.files:
         for record in read_sequences(name):
             try:
-                structure, pairs = folder.fold(record.sequence)
+                is_long = len(record.sequence) > _LONG and sys.stderr.isatty()
+                with kernel_progress(record.header[:30]) if is_long else nullcontext():
+                    structure, pairs = folder.fold(record.sequence)
             except InputError as error:
                 raise InputError(f"{record.file}:{record.line}: {error}") from None
             text = f">{record.header}\n{record.sequence}\n{structure} ({pairs})\n"
