@@ -50,7 +50,8 @@ def heading(statement: low.Stmt) -> str:
         case low.Allocate(buffer, count):
             return f"allocate {buffer.name}: {buffer.scalar.value}[{text(count)}]:"
         case low.Fail(fault, values):
-            return f"fail {fault.error.__name__}({', '.join([repr(fault.message), *map(text, values)])})"
+            arguments = ", ".join([repr(fault.message), *map(text, values)])
+            return f"fail {fault.error.__name__}({arguments})"
         case low.Poll():
             return "poll"
     assert_never(statement)

@@ -68,7 +68,8 @@ def emit_kernel(unit: Unit, function: low.Function) -> None:
 
     code = Builder(unit.module)
     arguments = ["ptr %call"]
-    for parameter in (*scope.captured_buffers, *scope.captured_registers):
+    used: list[low.Buffer | low.Var] = [*scope.captured_buffers, *scope.captured_registers]
+    for parameter in used:
         offset = constant(function.parameters.index(parameter), INDEX)
         slot = code.let(f"getelementptr i64, ptr %frame, {offset}")
         if isinstance(parameter, low.Buffer):
@@ -217,7 +218,7 @@ class _Routine:
         own: tuple[low.Var, ...],
         define: Callable[[_Routine, str, list[Value]], None],
     ) -> str:
-        """Defines `void task(closure, call, i64, i64)`, and returns it and a closure as operands."""
+        """Defines `void task(closure, call, i64, i64)`, and gives it and a closure as operands."""
         code, scope, unit = self.code, self.scope, self.unit
         unit.bodies += 1
         symbol = f"@{unit.symbol}.task{unit.bodies}"
