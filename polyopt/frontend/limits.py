@@ -1,0 +1,71 @@
+"""How large a nest may be. Past these limits it is refused at once, before any pass can choke."""
+
+from __future__ import annotations
+
+from polyopt.base.errors import Span, SpecError
+from polyopt.frontend.build import walk
+from polyopt.nest.affine import Affine, Choice, Condition, Constraint, Extremum, Quotient
+from polyopt.nest.ir import COEFFICIENT_LIMIT, Const, Expr
+
+LOOP_DEPTH = 16
+NESTING = 100  # of statements, expressions and calls together
+STATEMENTS = 2_000
+OPERATIONS = 50_000  # in the whole function
+EXPRESSION_SIZE = 5_000
+EXPRESSION_DEPTH = 200
+
+# An affine expression past these is still computed, but as data.
+_AFFINE_SIZE = 64
+_AFFINE_CONSTANT = 1 << 48
+
+SPLIT_EXPRESSION = "Assign parts of it to variables."
+SPLIT_KERNEL = "Split the function into several kernels."
+
+
+def check_expression(expr: Expr, span: Span) -> None:
+    for count, (part, depth) in enumerate(walk(expr)):
+        if count >= EXPRESSION_SIZE or depth > EXPRESSION_DEPTH:
+            raise SpecError(
+                f"this expression is too large: the limits are {EXPRESSION_SIZE} operations "
+                f"and a depth of {EXPRESSION_DEPTH}",
+                span,
+                SPLIT_EXPRESSION,
+            )
+        if (
+            isinstance(part, Const)
+            and part.type.is_integer
+            and not part.type.lowest <= part.value <= part.type.highest
+        ):
+            raise SpecError(
+                "an integer constant here does not fit in 64 bits",
+                span,
+                "Use a smaller one or a float. For a bound that nothing exceeds, use math.inf.",
+            )
+
+
+def is_manageable(root: Affine | Condition) -> bool:
+    """Whether this is small enough to analyse, and to evaluate without overflow."""
+    pending: list[Affine | Condition] = [root]
+    for part in pending:
+        if len(pending) > _AFFINE_SIZE:
+            return False
+        if isinstance(part, Constraint):
+            pending.append(part.value)
+        elif not isinstance(part, Affine):
+            pending += part.parts
+        elif abs(part.constant) > _AFFINE_CONSTANT:
+            return False
+        else:
+            for atom, coefficient in part.terms:
+                if abs(coefficient) > COEFFICIENT_LIMIT:
+                    return False
+                match atom:
+                    case Quotient(dividend, divisor):
+                        if divisor > COEFFICIENT_LIMIT:
+                            return False
+                        pending.append(dividend)
+                    case Extremum(_, operands):
+                        pending += operands
+                    case Choice(condition, then, otherwise):
+                        pending += (condition, then, otherwise)
+    return True

@@ -1,0 +1,1 @@
+"""The Python front end: `source.capture` reads a function, and `translate` makes it a nest."""

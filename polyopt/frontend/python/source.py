@@ -1,0 +1,277 @@
+"""Captures a function: its syntax, and everything outside it that gives it its meaning.
+
+This runs before the cache is consulted, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from types import FunctionType
+
+import numpy as np
+
+from polyopt.base.errors import SpecError
+from polyopt.frontend.names import unused
+from polyopt.frontend.python.definitions import Definition, find
+from polyopt.frontend.python.ranks import implied_ranks
+
+_ABSENT = object()
+_MOST_HELPERS = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    """An outside array, which the nest takes as an extra argument of this name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """An outside name that is an error if the translation gets as far as using it."""
+
+    message: str
+    hint: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A definition with the values of its outside names, such as `GAP` and `np.inf`."""
+
+    definition: Definition
+    outside: dict[str, object] = field(default_factory=dict)
+    defaults: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    function: Function
+    parameters: tuple[str, ...]
+    tables: tuple[tuple[str, object], ...]
+    fingerprint: str  # of all that can affect the translation or its messages
+    _bindings: tuple[tuple[Callable[[], object], object], ...]
+
+    def is_current(self) -> bool:
+        """Whether every outside name is still bound to the object that was captured."""
+        try:
+            for fetch, value in self._bindings:
+                if fetch() is not value:
+                    return False
+        except ValueError:  # a closure cell has been emptied
+            return False
+        return True
+
+
+def capture(function: Callable[..., object]) -> Source:
+    plain = getattr(function, "py_func", function)
+    if not isinstance(plain, FunctionType):
+        raise SpecError(
+            f"a kernel must be a plain Python function, not a {type(function).__name__}",
+            hint="Write it with `def`, and put @polyopt.kernel below any other decorator.",
+        )
+    captor = _Captor(find(plain))
+    root = captor.add(plain, captor.root)
+    captor.finish()
+    digest = hashlib.sha256(ascii(captor.facts).encode()).hexdigest()
+    tables = tuple(captor.tables.items())
+    return Source(root, captor.root.parameters, tables, digest, tuple(captor.bindings))
+
+
+def array_ranks(source: Source) -> dict[str, int]:
+    """The parameters that are used as arrays, with the ranks that their uses imply."""
+    ranks = _ranks(source.function, {})
+    return {name: ranks[name] for name in source.parameters if name in ranks}
+
+
+def _ranks(function: Function, seen: dict[Function, dict[str, int]]) -> dict[str, int]:
+    def callee(node: ast.expr) -> tuple[tuple[str, ...], Mapping[str, int]] | None:
+        helper = function.outside.get(dotted(node) or "")
+        if not isinstance(helper, Function):
+            return None
+        return helper.definition.parameters, _ranks(helper, seen)
+
+    if function not in seen:
+        seen[function] = {}
+        seen[function] = implied_ranks(function.definition, callee)
+    return seen[function]
+
+
+def dotted(node: ast.AST) -> str | None:
+    """The text of a name with any attributes, such as `np.inf`."""
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(attributes)]) if isinstance(node, ast.Name) else None
+
+
+class _Captor:
+    def __init__(self, root: Definition) -> None:
+        self.root = root
+        self.functions: dict[FunctionType, Function] = {}
+        self.pending: list[FunctionType] = []
+        self.tables: dict[str, object] = {}
+        self.bindings: list[tuple[Callable[[], object], object]] = []
+        self.facts: list[object] = []
+
+    def add(self, live: FunctionType, definition: Definition) -> Function:
+        self.functions[live] = Function(definition)
+        self.pending.append(live)
+        return self.functions[live]
+
+    def finish(self) -> None:
+        for live in self.pending:
+            function = self.functions[live]
+            definition = function.definition
+            self.facts.append((definition.file, definition.node.lineno, definition.text))
+            self.facts.append(definition.node.col_offset)
+            self._watch(partial(getattr, live, "__code__"))
+            self._resolve_names(live, function)
+            if definition is not self.root:  # the caller supplies the kernel's own defaults
+                self._resolve_defaults(live, function)
+
+    def _resolve_names(self, live: FunctionType, function: Function) -> None:
+        nodes = list(function.definition.walk())
+        indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
+        indexed |= {dotted(n.iter) for n in nodes if isinstance(n, ast.For)}
+        for call in (n for n in nodes if isinstance(n, ast.Call)):
+            if dotted(call.func) in ("enumerate", "reversed"):
+                indexed.update(map(dotted, call.args))
+        found: dict[str, object] = {}
+        for path in filter(None, map(dotted, nodes)):
+            name, *attributes = path.split(".")
+            if name in function.definition.local_names or path in function.outside:
+                continue
+            if name not in found:
+                found[name] = self._lookup(live, name)
+            value = found[name]
+            for attribute in attributes:
+                if value is _ABSENT or isinstance(value, np.ndarray | np.iinfo | np.finfo):
+                    break  # the translation knows the attributes of these
+                name = f"{name}.{attribute}"
+                if name not in found:
+                    found[name] = self._watch(partial(getattr, value, attribute, _ABSENT))
+                value = found[name]
+            else:
+                function.outside[path] = self._classify(path, value, path in indexed)
+
+    def _resolve_defaults(self, live: FunctionType, function: Function) -> None:
+        self._watch(partial(getattr, live, "__defaults__"))
+        self._watch(partial(getattr, live, "__kwdefaults__"))
+        positional = function.definition.parameters[: live.__code__.co_argcount]
+        defaults = dict(zip(positional[::-1], (live.__defaults__ or ())[::-1], strict=False))
+        if live.__kwdefaults__:
+            for name in live.__kwdefaults__:
+                defaults[name] = self._watch(partial(live.__kwdefaults__.get, name))
+        nodes = function.definition.walk()
+        indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
+        for name, value in defaults.items():
+            function.defaults[name] = self._classify(name, value, name in indexed)
+
+    def _watch(self, fetch: Callable[[], object]) -> object:
+        value = fetch()
+        if not inspect.ismethod(value) and not _is_builtin_method(value):  # new at every access
+            self.bindings.append((fetch, value))
+        return value
+
+    def _lookup(self, live: FunctionType, name: str) -> object:
+        if name in live.__code__.co_freevars and live.__closure__:
+            cell = live.__closure__[live.__code__.co_freevars.index(name)]
+            try:
+                return self._watch(partial(getattr, cell, "cell_contents"))
+            except ValueError:
+                return _ABSENT
+        value = self._watch(partial(live.__globals__.get, name, _ABSENT))
+        if value is _ABSENT:
+            return self._watch(partial(live.__builtins__.get, name, _ABSENT))
+        return value
+
+    def _classify(self, name: str, value: object, indexed: bool) -> object:
+        """What the translation sees of an outside value. Records it for the fingerprint."""
+        if isinstance(getattr(value, "py_func", None), FunctionType):
+            value = getattr(value, "py_func")  # noqa: B009
+        if value is _ABSENT:
+            value = Unusable(f"{name} is not defined", "Define it before the first call.")
+        elif isinstance(value, FunctionType) and not _is_library(value):
+            value = self._helper(value)
+        elif isinstance(value, np.ndarray | list | bytearray) or (
+            indexed and isinstance(value, tuple | bytes)
+        ):
+            value = self._table(name, value)
+        self.facts.append((name, self._describe(value)))
+        return value
+
+    def _helper(self, live: FunctionType) -> Function | Unusable:
+        if live in self.functions:
+            return self.functions[live]
+        if len(self.functions) > _MOST_HELPERS:
+            message = f"a kernel may use at most {_MOST_HELPERS} helper functions"
+            return Unusable(message, "Split the function into several kernels.")
+        try:
+            return self.add(live, find(live))
+        except SpecError as error:
+            return Unusable(error.message, error.hint)
+
+    def _table(self, name: str, value: object) -> Table | Unusable:
+        if isinstance(value, list | tuple) and not _is_rectangular(value):
+            return Unusable(
+                f"{name} is not a rectangular table of all ints, all floats or all bools",
+                f"Make it an array: np.array({name}).",
+            )
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            return Unusable(f"{name} is an array with no axes", f"Make it a scalar: {name}[()].")
+        for known, table in self.tables.items():
+            if table is value:
+                return Table(known)
+        name = unused(name, self.tables, self.root.parameters)
+        self.tables[name] = value
+        return Table(name)
+
+    def _describe(self, value: object) -> object:
+        kind = f"{type(value).__module__}.{type(value).__qualname__}"
+        match value:
+            case Function():
+                return list(self.functions.values()).index(value)
+            case tuple():
+                return [self._describe(each) for each in value]
+            case int():
+                return kind, hex(value)
+            case float() | np.floating():
+                return kind, float(value).hex(), bool(np.signbit(value))
+            case np.integer() | np.bool_():
+                return kind, int(value)
+            case str() | bytes() | np.dtype() | np.iinfo() | np.finfo() | Table() | Unusable():
+                return kind, repr(value)
+        names = (getattr(value, attribute, None) for attribute in ("__module__", "__name__"))
+        return kind, [name for name in names if isinstance(name, str)]
+
+
+def _is_builtin_method(value: object) -> bool:
+    owner = value.__self__ if inspect.isbuiltin(value) else None
+    return owner is not None and not inspect.ismodule(owner)
+
+
+def _is_library(function: FunctionType) -> bool:
+    module = function.__globals__.get("__name__", "")
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names:  # unless a module of the user's shadows the name
+        return function.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
+    return package == "numpy"
+
+
+def _is_rectangular(table: list[object] | tuple[object, ...]) -> bool:
+    level: list[object] = [table]
+    for _ in range(32):
+        rows = [row for row in level if isinstance(row, list | tuple)]
+        if len(rows) < len(level):
+            return {type(each) for each in level} in ({int}, {float}, {bool})
+        if len({len(row) for row in rows}) != 1:
+            break
+        level = [each for row in rows for each in row]
+    return False

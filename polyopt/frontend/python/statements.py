@@ -1,0 +1,202 @@
+"""Translates statements, and inlines the helper functions that expressions call."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polyopt.base.errors import Span, SpecError
+from polyopt.frontend.python import arrays
+from polyopt.frontend.python.context import Frame
+from polyopt.frontend.python.expressions import Expressions
+from polyopt.frontend.python.library import Call
+from polyopt.frontend.python.loops import emit_loop
+from polyopt.frontend.python.refusals import unsupported
+from polyopt.frontend.python.source import Function
+from polyopt.frontend.python.things import NONE, Array, Thing, describe, number
+from polyopt.frontend.python.values import Value
+from polyopt.frontend.python.webs import Binding
+from polyopt.nest.ir import Access
+
+_HELPERS_ONLY_READ = "A helper may only read its arguments: return the value, and store it outside."
+
+
+class Statements(Expressions):
+    def block(self, body: Sequence[ast.stmt]) -> None:
+        """Statements that run to the end of a function, or of one iteration of a loop."""
+        for position, node in enumerate(body):
+            with self.context.visiting(node):
+                if isinstance(node, ast.Continue):
+                    return
+                if isinstance(node, ast.If) and _contains(node, ast.Continue):
+                    self._if(node, body[position + 1 :])
+                    return
+                self._statement(node)
+
+    def inline(self, helper: Function, call: Call) -> Thing:
+        context, caller = self.context, self.context.frame
+        callers = (*caller.callers, caller.function)
+        if helper in callers:
+            hint = "Fill a table in a loop, from the smallest subproblem up."
+            raise SpecError("recursion is not supported", call.span, hint)
+        span = call.span
+        arguments = self._match_arguments(helper, call)
+        context.frame = Frame(helper, (*caller.calls, call.node), callers)
+        context.clear_flags(span)
+        assigned = {
+            node.id
+            for node in helper.definition.walk()
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+        for name, thing in arguments.items():
+            if name not in assigned and _is_variable(thing):
+                # Nothing can change the caller's variable before the result has been used.
+                context.frame.bindings[name] = Binding(known=thing)
+            else:
+                context.bind(name, _read_only(thing), context.site(call.node, name), span)
+        result = self._result(helper.definition.body)
+        context.frame = caller
+        return result
+
+    def _match_arguments(self, helper: Function, call: Call) -> dict[str, Thing]:
+        definition = helper.definition
+        names = definition.parameters
+        positional = names[: len(names) - len(definition.node.args.kwonlyargs)]
+        given = dict(zip(positional, call.positional, strict=False))
+        by_keyword = set(names[len(definition.node.args.posonlyargs) :]) - given.keys()
+        if (
+            len(call.positional) > len(positional)
+            or not call.keywords.keys() <= by_keyword
+            or not set(names) <= {*given, *call.keywords, *helper.defaults}
+        ):
+            hint = f"It is defined as {definition.name}({ast.unparse(definition.node.args)})."
+            raise SpecError(f"the arguments do not match {call.name}", call.span, hint)
+        given |= call.keywords
+        for name in names:
+            if name not in given:
+                given[name] = self.outside(helper.defaults[name], call.span)
+        return given
+
+    def _result(self, body: Sequence[ast.stmt]) -> Thing:
+        """What a helper returns if it goes on with these statements."""
+        context = self.context
+        for position, node in enumerate(body):
+            with context.visiting(node):
+                if isinstance(node, ast.Return):
+                    return NONE if node.value is None else self.thing(node.value)
+                if isinstance(node, ast.If) and _contains(node, ast.Return):
+                    return self._result_of_if(node, body[position + 1 :])
+                self._statement(node)
+        return NONE
+
+    def _result_of_if(self, node: ast.If, rest: Sequence[ast.stmt]) -> Thing:
+        return self.context.choose(
+            self.condition(node.test),
+            lambda: self._result([*node.body, *rest]),
+            lambda: self._result([*node.orelse, *rest]),
+            self.context.site(node),
+            self.context.span(node),
+        )
+
+    def _if(self, node: ast.If, rest: Sequence[ast.stmt]) -> None:
+        self.context.fork(
+            self.condition(node.test),
+            lambda: self.block([*node.body, *rest]),
+            lambda: self.block([*node.orelse, *rest]),
+            self.context.span(node),
+        )
+
+    def _statement(self, node: ast.stmt) -> None:
+        context, span = self.context, self.context.span(node)
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
+                pass
+            case ast.Assign(targets, value):
+                self._assignment(targets, value, span)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                self._assignment([target], value, span)
+            case ast.AugAssign(ast.Subscript() as target, operator, value):
+                place = self._place(target)
+                old = number(arrays.load(place, context.span(target)), context.span(target))
+                new = self.binary(operator, old, self.number(value), span)
+                arrays.store(context, place, new, context.span(target), span)
+            case ast.AugAssign(ast.Name() as target, operator, value):
+                new = self.binary(operator, self.number(target), self.number(value), span)
+                self._assign(target, new, span)
+            case ast.AugAssign(target):
+                raise unsupported(target, span)
+            case ast.If():
+                self._if(node, ())
+            case ast.For(orelse=[first, *_]):
+                hint = "Without `break` it always runs: put it after the loop."
+                raise SpecError("`else` on a loop is not supported", context.span(first), hint)
+            case ast.For(target, _, body):
+
+                def iteration(item: Thing) -> None:
+                    self._assign(target, item, context.span(target))
+                    self.block(body)
+
+                emit_loop(self, node, iteration)
+            case ast.Expr(value):
+                self.thing(value)
+                hint = "Assign it to something, or remove the line."
+                raise SpecError("the value of this expression is not used", span, hint)
+            case _:
+                raise unsupported(node, span)
+
+    def _assignment(self, targets: Sequence[ast.expr], node: ast.expr, span: Span) -> None:
+        first = targets[0]
+        thing = self.thing(node, first.id if isinstance(first, ast.Name) else "array")
+        if len(targets) > 1 or isinstance(first, ast.Tuple | ast.List):
+            thing = self.context.hold(thing, "value", self.context.site(node, "held"), span)
+        for target in targets:
+            self._assign(target, thing, span)
+
+    def _assign(self, target: ast.expr, thing: Thing, span: Span) -> None:
+        context = self.context
+        match target:
+            case ast.Name(name):
+                context.bind(name, thing, context.site(target), span)
+            case ast.Subscript():
+                arrays.store(context, self._place(target), thing, context.span(target), span)
+            case ast.Tuple(targets) | ast.List(targets):
+                for each in targets:
+                    if isinstance(each, ast.Starred):
+                        raise unsupported(each, context.span(each))
+                if not isinstance(thing, tuple) or len(thing) != len(targets):
+                    found = f"{len(thing)} values" if isinstance(thing, tuple) else describe(thing)
+                    hint = "Give the right side one item for each name."
+                    raise SpecError(f"cannot unpack {found} into {len(targets)}", span, hint)
+                for each, item in zip(targets, thing, strict=True):
+                    self._assign(each, item, span)
+            case _:
+                raise unsupported(target, context.span(target))
+
+    def _place(self, target: ast.Subscript) -> Array:
+        place = self.element(target)
+        if not isinstance(place, Array):
+            hint = "Make it an array with np.zeros."
+            raise SpecError("a tuple cannot be changed", self.context.span(target), hint)
+        return place
+
+
+def _contains(node: ast.If, kind: type[ast.stmt]) -> bool:
+    """Whether the statement has one of this kind in it, outside any loop."""
+    pending: list[ast.stmt] = [node]
+    for each in pending:
+        if isinstance(each, ast.If):
+            pending += each.body + each.orelse
+    return any(isinstance(each, kind) for each in pending)
+
+
+def _is_variable(thing: Thing) -> bool:
+    return isinstance(thing, Value) and isinstance(thing.expr, Access) and not thing.expr.subscripts
+
+
+def _read_only(thing: Thing) -> Thing:
+    if isinstance(thing, tuple):
+        return tuple(map(_read_only, thing))
+    if isinstance(thing, Array):
+        return replace(thing, read_only=thing.read_only or _HELPERS_ONLY_READ)
+    return thing

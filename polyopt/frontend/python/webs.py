@@ -1,0 +1,139 @@
+"""Gives scalar names their variables: one for each web of assignments that reach a common read.
+
+What a read in a loop sees depends on assignments further down, so a function is translated over
+and over. `Facts` outlives these rounds and only grows, and the round that adds nothing is kept.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from polyopt.base.errors import Span
+from polyopt.frontend.names import Names
+from polyopt.frontend.python.cases import Cases, carrier, join, widen
+from polyopt.frontend.python.things import Thing
+from polyopt.frontend.python.values import NOTHING, TAG, Value, carry, restrict
+from polyopt.nest.ir import Access, Assign, Const, Expr, Role, Variable
+
+Site = Hashable  # an assignment, in one inlined copy of its function
+
+_EXACT_ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """What is known of a name at one point of the program."""
+
+    sites: frozenset[Site] = frozenset()  # the assignments of numbers that may have come last
+    known: Thing | None = None  # what to put in its place, if it needs no variable
+    maybe_unbound: bool = False
+    conflict: bool = False  # on some path it is an array or the like, and on another it is not
+
+
+UNBOUND = Binding(maybe_unbound=True)
+
+
+@dataclass
+class Facts:
+    changed: bool = False
+    cases: dict[Site, Cases] = field(default_factory=dict)
+    growth: dict[Site, int] = field(default_factory=dict)
+    webs: dict[Site, frozenset[Site]] = field(default_factory=dict)  # of the sites that are read
+    marks: set[Hashable] = field(default_factory=set)
+    carried: dict[Hashable, Binding] = field(default_factory=dict)  # round the end of a loop
+
+    def mark(self, key: Hashable) -> None:
+        self.changed |= key not in self.marks
+        self.marks.add(key)
+
+    def assign(self, site: Site, cases: Cases) -> None:
+        old = self.cases.get(site, ())
+        new = join(old + cases)
+        if new != old:
+            self.growth[site] = self.growth.get(site, 0) + 1
+            self.cases[site] = widen(old, new) if self.growth[site] > _EXACT_ROUNDS else new
+            self.changed |= site in self.webs
+
+    def connect(self, sites: frozenset[Site]) -> frozenset[Site]:
+        web = sites.union(*{self.webs.get(site, frozenset()) for site in sites})
+        if web != self.webs.get(next(iter(sites))):
+            self.webs.update(dict.fromkeys(web, web))
+            self.changed = True
+        return web
+
+    def carry_round(self, key: Hashable, binding: Binding) -> None:
+        old = self.carried.get(key, Binding())
+        conflict = binding.conflict or not isinstance(binding.known, Value | None)
+        if not binding.sites <= old.sites or conflict > old.conflict:
+            self.carried[key] = Binding(
+                old.sites | binding.sites, conflict=conflict or old.conflict
+            )
+            self.changed = True
+
+    def cases_of(self, sites: Iterable[Site]) -> Cases:
+        return join(case for site in sites for case in self.cases.get(site, ()))
+
+
+class Webs:
+    """The variables of one round."""
+
+    def __init__(self, facts: Facts, names: Names) -> None:
+        self.facts = facts
+        self.names = names
+        self.variables: dict[Hashable, Variable] = {}
+        self.flags: set[Variable] = set()
+
+    def declare(self, key: Hashable, template: Variable, *, of_loop: bool = False) -> Variable:
+        """The variable for a key, which is named after the template when it is first asked for."""
+        known = self.variables.get(key)
+        name = known.name if known else self.names.variable(template.name, of_loop=of_loop)
+        variable = Variable(
+            name, template.type, template.role, template.shape, template.unit_axis, template.weak
+        )
+        self.variables[key] = variable
+        return variable
+
+    def read(self, name: str, sites: frozenset[Site], span: Span) -> Value:
+        web = self.facts.connect(sites) if sites else sites
+        reaching, every = self.facts.cases_of(sites), self.facts.cases_of(web)
+        if not reaching:
+            return NOTHING
+        variable = self.declare(web, Variable(name, carrier(every), Role.LOCAL))
+
+        @functools.cache
+        def tag() -> Expr:
+            for site in web:
+                self.facts.mark((site, "tag"))
+            return self._tag(web, variable)
+
+        return restrict(Value(Access(variable, (), span), every, None, tag), reaching)
+
+    def write(self, name: str, site: Site, value: Value, span: Span, needed: bool) -> list[Assign]:
+        """The statements of an assignment. There are none if it is neither read nor needed."""
+        self.facts.assign(site, value.cases)
+        if site not in self.facts.webs and not needed:
+            return []
+        web = self.facts.webs.get(site, frozenset([site]))
+        every = self.facts.cases_of(web)
+        variable = self.declare(web, Variable(name, carrier(every), Role.LOCAL))
+        store = Assign(Access(variable, (), span), carry(value, every, span), span)
+        if (site, "tag") not in self.facts.marks:
+            return [store]
+        target, tag = self._tag(web, variable), value.tag_expr()
+        if isinstance(tag, Const):
+            return [store, Assign(target, tag, span)]
+        # The new value and the new tag may each depend on both of the old ones.
+        held = Access(
+            self.declare((site, "next"), Variable(f"{variable.name}.next", TAG, Role.LOCAL))
+        )
+        return [Assign(held, tag, span), store, Assign(target, held, span)]
+
+    def flag(self, key: Hashable, name: str) -> Access:
+        variable = self.declare(key, Variable(name, TAG, Role.LOCAL))
+        self.flags.add(variable)
+        return Access(variable)
+
+    def _tag(self, web: frozenset[Site], variable: Variable) -> Access:
+        return self.flag((web, "tag"), f"{variable.name}.type")
