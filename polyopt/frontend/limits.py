@@ -22,15 +22,17 @@ SPLIT_EXPRESSION = "Assign parts of it to variables."
 SPLIT_KERNEL = "Split the function into several kernels."
 
 
+def too_large(span: Span) -> SpecError:
+    limit = f"{EXPRESSION_SIZE} operations and a depth of {EXPRESSION_DEPTH}"
+    return SpecError(
+        f"this expression is too large: the limits are {limit}", span, SPLIT_EXPRESSION
+    )
+
+
 def check_expression(expr: Expr, span: Span) -> None:
     for count, (part, depth) in enumerate(walk(expr)):
         if count >= EXPRESSION_SIZE or depth > EXPRESSION_DEPTH:
-            raise SpecError(
-                f"this expression is too large: the limits are {EXPRESSION_SIZE} operations "
-                f"and a depth of {EXPRESSION_DEPTH}",
-                span,
-                SPLIT_EXPRESSION,
-            )
+            raise too_large(span)
         if (
             isinstance(part, Const)
             and part.type.is_integer

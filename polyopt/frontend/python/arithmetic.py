@@ -88,6 +88,8 @@ def apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None 
     if not outcomes:
         return NOTHING
     cases = join(outcome.result for outcome in outcomes.values())
+    affine = _affine(op, operands)
+    may_wrap = any(v.may_wrap for v in operands) or not all(o.exact for o in outcomes.values())
     for lead in sorted(outcomes.values(), key=lambda outcome: outcome.result.scalar.size):
         if all(_agrees(op, outcome, lead) for outcome in outcomes.values()):
             expr = _compute(op, operands, lead, span)
@@ -95,10 +97,10 @@ def apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None 
     else:
         if (wide := _compute_wide(op, operands, list(outcomes.values()), span)) is None:
             result = by_case(operands, lambda *each: apply(op, each, span, ufunc), span)
-            return tracked(result, _affine(op, operands))
+            return tracked(result, affine, may_wrap)
         expr = wide
     tag = result_tag(operands, lambda *each: outcomes[each].result.code)
-    return tracked(Value(cast(expr, carrier(cases)), cases, None, tag), _affine(op, operands))
+    return tracked(Value(cast(expr, carrier(cases)), cases, None, tag), affine, may_wrap)
 
 
 def coerce(value: Value, scalar: Scalar, span: Span, python: bool = False) -> Expr:

@@ -44,11 +44,9 @@ def subscript(context: Context, array: Array, index: Thing, span: Span) -> Array
     """The array with one more subscript."""
     if not array.extents:
         rank = len(array.variable.shape)
-        raise SpecError(
-            f"too many subscripts: {array.variable.name} has {rank} ax{'ies'[rank > 1]}s",
-            span,
-            "Give it one subscript for each axis.",
-        )
+        axes = f"{rank} axes" if rank > 1 else "1 axis"
+        message = f"too many subscripts: {array.variable.name} has {axes}"
+        raise SpecError(message, span, "Give it one subscript for each axis.")
     value = whole_number(index, "a subscript", span)
     if value.affine is None:
         expr = cast(value.expr, Scalar.I64)
@@ -138,8 +136,9 @@ def allocate(
             context.emit(Assign(Access(target), checked, span))
     # Room is found before the body runs, even for an array that it never gets as far as making.
     room = tuple(af.maximum(size, 0) if negative else size for size, negative in sizes)
-    role = Role.RESULT if (site, room, "returned") in context.facts.marks else Role.LOCAL
-    variable = context.webs.declare((site, room), Variable(name, scalar, role, room, len(room) - 1))
+    key = (site, room, scalar)
+    role = Role.RESULT if (*key, "returned") in context.facts.marks else Role.LOCAL
+    variable = context.webs.declare(key, Variable(name, scalar, role, room, len(room) - 1))
     if fill is not None:
         value = to_numpy(number(fill, span), scalar, Route.FILL, span)
         held = context.hold(value, f"{name}.fill", (site, "fill"), span)
@@ -164,7 +163,7 @@ def _size(context: Context, thing: Thing, span: Span) -> tuple[Affine, bool]:
             span,
             "Allocate the largest shape that is needed, or pass the array as an argument.",
         )
-    return context.as_size(value.affine), hull(value.cases)[0] < 0
+    return context.as_size(value.affine), value.may_wrap or hull(value.cases)[0] < 0
 
 
 def _fill(

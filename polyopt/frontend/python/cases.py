@@ -15,6 +15,7 @@ from polyopt.frontend.build import rounded, widens
 from polyopt.frontend.intervals import Interval
 
 _FEW = 4
+_CODES = {scalar: 2 * position for position, scalar in enumerate(Scalar)}
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Case:
     @property
     def code(self) -> int:
         """The number that stands for this type in a tag."""
-        return 2 * list(Scalar).index(self.scalar) + self.weak
+        return _CODES[self.scalar] + self.weak
 
     @property
     def name(self) -> str:
@@ -81,9 +82,11 @@ class Case:
         if self.floats is not None and other.floats is not None:
             return self.floats.isdisjoint(other.floats)
         floats, integers = (self, other) if self.is_float else (other, self)
-        return floats.floats is not None and not integers.is_float and not any(
-            integers.low <= value <= integers.high and value.is_integer() for value in floats.floats
-        )  # fmt: skip
+        if floats.floats is None or integers.is_float:
+            return False
+        # Among floats, a large integer may be kept rounded.
+        low, high = (float(max(-(1 << 1023), min(bound, 1 << 1023))) for bound in integers.bounds)
+        return not any(low <= value <= high and value.is_integer() for value in floats.floats)
 
 
 Cases = tuple[Case, ...]

@@ -73,7 +73,7 @@ def extremum(op: Op, first: Value, second: Value, span: Span) -> Value:
     if first.affine is None or second.affine is None:
         return result
     pick = af.minimum if op is Op.MIN else af.maximum
-    return tracked(result, pick(first.affine, second.affine))
+    return tracked(result, pick(first.affine, second.affine), first.may_wrap or second.may_wrap)
 
 
 def _picks_alike(op: Op, first: Case, second: Case, scalar: Scalar) -> bool:
@@ -162,6 +162,8 @@ def _apply(op: Op, left: Expr, right: Expr) -> Expr:
 
 def _across_signs(op: Op, left: Value, right: Value) -> Expr:
     """Compares a uint64 with an integer that may be negative."""
+    if Scalar.U64 not in (type_of(left.expr), type_of(right.expr)):  # it was checked on its way in
+        return Apply(op, (cast(left.expr, Scalar.I64), cast(right.expr, Scalar.I64)))
     flipped = type_of(left.expr) is Scalar.U64
     signed = (right if flipped else left).expr
     unsigned = Apply(op, (cast(left.expr, Scalar.U64), cast(right.expr, Scalar.U64)))

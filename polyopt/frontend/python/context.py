@@ -91,10 +91,9 @@ class Context:
 
     def emit(self, *stores: Assign) -> None:
         for store in stores:
-            for expr in (store.target, store.value):
-                limits.check_expression(
-                    expr, store.span or self.span(self.frame.function.definition.node)
-                )
+            if store.span is not None:
+                limits.check_expression(store.target, store.span)
+                limits.check_expression(store.value, store.span)
             self.block.append(store)
 
     @contextmanager
@@ -230,7 +229,7 @@ class Context:
         if isinstance(condition, Const):
             return then() if condition.value else otherwise()
         before = self.frame.bindings
-        first = self.frame.bindings = dict(before)
+        self.frame.bindings = dict(before)
         first_block, _ = self.collect(then)
         first, self.frame.bindings = self.frame.bindings, dict(before)
         second_block, _ = self.collect(otherwise)

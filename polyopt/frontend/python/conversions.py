@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from enum import Enum
 
+import numpy as np
+
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.build import cast, rounded
+from polyopt.frontend.build import cast
 from polyopt.frontend.python.arithmetic import coerce
 from polyopt.frontend.python.cases import Case, among, anything, carrier, join, limits
 from polyopt.frontend.python.values import (
@@ -49,7 +51,7 @@ def to_numpy(value: Value, scalar: Scalar, route: Route, span: Span) -> Value:
     misfits = [case for case in value.cases if not case.fits(scalar)]
     if not misfits:
         result = Value(cast(value.expr, scalar), (Case(scalar, False, *hull(value.cases)),))
-        return tracked(result, value.affine if _faithful_affine(value) else None)
+        return tracked(result, None if value.may_wrap else value.affine)
     refused = {_refuses(case, scalar, route) for case in misfits}
     if len(refused) > 1:
         return by_case([value], lambda each: to_numpy(each, scalar, route, span), span)
@@ -79,7 +81,7 @@ def to_python_int(value: Value, span: Span) -> Value:
         return by_case([value], lambda each: to_python_int(each, span), span)
     if value.has_float:
         infinite = Fault(OverflowError, "cannot convert float infinity to integer", span)
-        largest = math.nextafter(math.inf, 0) if type_of(value.expr) is Scalar.F64 else _F32_MAX
+        largest = float(np.finfo(type_of(value.expr).value).max)
         finite = Checked(_not_nan(value.expr, span), -largest, largest, infinite)
         huge = Fault(SpecError, "this integer does not fit in 64 bits: keep it as a float", span)
         return Value(_truncate(finite, Scalar.I64, huge), (whole,))
@@ -87,17 +89,7 @@ def to_python_int(value: Value, span: Span) -> Value:
     as_python = Value(value.expr, (Case(Scalar.I64, True, low, high),))
     cases = join([Case(Scalar.I64, True, low, min(high, whole.high))])
     result = Value(cast(coerce(as_python, Scalar.I64, span, python=True), carrier(cases)), cases)
-    return tracked(result, value.affine if _faithful_affine(value) else None)
-
-
-_F32_MAX = rounded(3.4028234e38, Scalar.F32)
-
-
-def _faithful_affine(value: Value) -> bool:
-    """Whether the affine form is the value itself, and not the value before it wrapped."""
-    return all(
-        case.scalar is Scalar.BOOL or case.bounds != limits(case.scalar) for case in value.cases
-    ) or (value.affine is not None and value.affine.name is not None)
+    return tracked(result, None if value.may_wrap else value.affine)
 
 
 def _refuses(case: Case, scalar: Scalar, route: Route) -> bool:

@@ -86,6 +86,8 @@ class Expressions(ABC):
                 case ast.Subscript():
                     found = self.element(node)
                     return arrays.load(found, span) if isinstance(found, Array) else found
+                case ast.BinOp(op=ast.MatMult() as operator):
+                    raise unsupported(operator, span)
                 case ast.BinOp(left, operator, right):
                     return self.binary(operator, self.number(left), self.number(right), span)
                 case ast.UnaryOp(ast.Not(), operand):

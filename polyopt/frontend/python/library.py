@@ -13,6 +13,7 @@ import numpy as np
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
+from polyopt.frontend import limits
 from polyopt.frontend.python import arrays
 from polyopt.frontend.python.arithmetic import OPERATORS, apply
 from polyopt.frontend.python.comparisons import compare, extremum
@@ -84,6 +85,8 @@ def _extremum(op: Op, site: Call) -> Thing:
             site.span,
             f"Over an array, write a loop: best = {site.name}(best, a[i]).",
         )
+    if len(operands) > limits.EXPRESSION_DEPTH:
+        raise limits.too_large(site.span)
     values = [number(each, site.span) for each in operands]
     return functools.reduce(lambda a, b: extremum(op, a, b, site.span), values)
 

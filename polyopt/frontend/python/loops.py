@@ -123,10 +123,7 @@ def _bound(expressions: Expressions, node: ast.expr) -> Value:
     if value.affine is None:
         return to_python_int(value, span)
     low, high = hull(value.cases)
-    if (
-        any(not c.weak and c.scalar is not Scalar.I64 for c in value.cases)
-        and not value.affine.name
-    ):
+    if value.may_wrap:
         low, high = -(1 << 57), 1 << 57  # the bound is the value before any wrapping
     return integer(value.affine, low, high)
 

@@ -6,13 +6,14 @@ This runs before the cache is consulted, so it imports nothing heavy.
 from __future__ import annotations
 
 import ast
+import builtins
 import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from types import FunctionType
+from types import CellType, FunctionType
 
 import numpy as np
 
@@ -59,12 +60,9 @@ class Source:
 
     def is_current(self) -> bool:
         """Whether every outside name is still bound to the object that was captured."""
-        try:
-            for fetch, value in self._bindings:
-                if fetch() is not value:
-                    return False
-        except ValueError:  # a closure cell has been emptied
-            return False
+        for fetch, value in self._bindings:  # noqa: SIM110 (twice as fast as a generator)
+            if fetch() is not value:
+                return False
         return True
 
 
@@ -183,19 +181,16 @@ class _Captor:
     def _lookup(self, live: FunctionType, name: str) -> object:
         if name in live.__code__.co_freevars and live.__closure__:
             cell = live.__closure__[live.__code__.co_freevars.index(name)]
-            try:
-                return self._watch(partial(getattr, cell, "cell_contents"))
-            except ValueError:
-                return _ABSENT
+            return self._watch(partial(_contents, cell))
         value = self._watch(partial(live.__globals__.get, name, _ABSENT))
         if value is _ABSENT:
-            return self._watch(partial(live.__builtins__.get, name, _ABSENT))
+            return self._watch(partial(vars(builtins).get, name, _ABSENT))
         return value
 
     def _classify(self, name: str, value: object, indexed: bool) -> object:
         """What the translation sees of an outside value. Records it for the fingerprint."""
-        if isinstance(getattr(value, "py_func", None), FunctionType):
-            value = getattr(value, "py_func")  # noqa: B009
+        if isinstance(plain := getattr(value, "py_func", None), FunctionType):
+            value = plain
         if value is _ABSENT:
             value = Unusable(f"{name} is not defined", "Define it before the first call.")
         elif isinstance(value, FunctionType) and not _is_library(value):
@@ -250,6 +245,13 @@ class _Captor:
                 return kind, repr(value)
         names = (getattr(value, attribute, None) for attribute in ("__module__", "__name__"))
         return kind, [name for name in names if isinstance(name, str)]
+
+
+def _contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
 
 
 def _is_builtin_method(value: object) -> bool:

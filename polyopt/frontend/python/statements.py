@@ -165,7 +165,9 @@ class Statements(Expressions):
                     if isinstance(each, ast.Starred):
                         raise unsupported(each, context.span(each))
                 if not isinstance(thing, tuple) or len(thing) != len(targets):
-                    found = f"{len(thing)} values" if isinstance(thing, tuple) else describe(thing)
+                    found = describe(thing)
+                    if isinstance(thing, tuple):
+                        found = f"{len(thing)} value{'s' * (len(thing) != 1)}"
                     hint = "Give the right side one item for each name."
                     raise SpecError(f"cannot unpack {found} into {len(targets)}", span, hint)
                 for each, item in zip(targets, thing, strict=True):

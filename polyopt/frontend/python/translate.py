@@ -33,7 +33,7 @@ from polyopt.nest.ir import (
     type_of,
 )
 
-_MOST_ROUNDS = 200
+_MOST_ROUNDS = 100
 _TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument to write to it."
 
 

@@ -39,14 +39,17 @@ ONE_TYPE = "give all its values one type with float(), int() or a NumPy type suc
 class Value:
     """A number, whose expression has the type `carrier(cases)`.
 
-    `affine` is an integer's value for bounds, subscripts and conditions on them. `tag` gives the
-    code of the case at hand. It is a function because asking for it is what makes tags be stored.
+    `affine` is an integer's value for bounds, subscripts and conditions on them. It differs from
+    the expression only if `may_wrap` is set, and arithmetic on a narrow size has wrapped round.
+    `tag` gives the code of the case at hand. It is a function because asking for it is what makes
+    tags be stored.
     """
 
     expr: Expr
     cases: Cases
     affine: Affine | None = None
     tag: Callable[[], Expr] | None = None
+    may_wrap: bool = False
 
     @property
     def has_float(self) -> bool:
@@ -99,7 +102,7 @@ def integer(value: Affine, low: int, high: int) -> Value:
     return Value(build.index(value), (Case(Scalar.I64, True, low, high),), value)
 
 
-def tracked(value: Value, affine: Affine | Number | None) -> Value:
+def tracked(value: Value, affine: Affine | Number | None, may_wrap: bool = False) -> Value:
     """The value with an affine form, if it can be trusted with one."""
     if affine is None or value.has_float:
         return value
@@ -111,9 +114,9 @@ def tracked(value: Value, affine: Affine | Number | None) -> Value:
         return value
     if affine.is_constant and not low <= affine.constant <= high:
         return value  # it has wrapped
-    if all(case.scalar is Scalar.I64 for case in value.cases):
+    if not may_wrap and all(case.scalar is Scalar.I64 for case in value.cases):
         value = replace(value, expr=build.index(affine))
-    return replace(value, affine=affine)
+    return replace(value, affine=affine, may_wrap=may_wrap)
 
 
 def hull(cases: Cases) -> tuple[int, int]:
@@ -134,22 +137,26 @@ def to_float(value: Value, scalar: Scalar) -> Expr:
     """The nearest float of a type."""
     # NumPy takes a Python int to float32 by way of float64.
     twice = any(c.weak and not c.fits(Scalar.F64) for c in value.cases)
-    result = cast(cast(value.expr, Scalar.F64) if twice else value.expr, scalar)
-    if value.has_sentinel:
-        for infinity in sorted(infinities(value.cases)):
-            result = build.select(_equals(value.expr, infinity), Const(infinity, scalar), result)
-    return result
+    return _decode(value, cast(cast(value.expr, Scalar.F64) if twice else value.expr, scalar))
+
+
+def _decode(value: Value, as_float: Expr) -> Expr:
+    """The value as a float, given what that is when it is not a sentinel."""
+    for infinity in sorted(infinities(value.cases)) if value.has_sentinel else ():
+        decoded = Const(infinity, type_of(as_float))
+        as_float = build.select(_equals(value.expr, infinity), decoded, as_float)
+    return as_float
 
 
 def view(value: Value, case: Case) -> Value:
     """The value, given that it is of this case."""
-    if value.cases == (case,):
-        return value
-    return Value(_narrow(value, (case,)), (case,), value.affine)
+    return value if value.cases == (case,) else restrict(value, (case,))
 
 
 def restrict(value: Value, cases: Cases) -> Value:
     """The value, given that it is of one of these cases."""
+    if len(cases) > 1 and type_of(value.expr).is_float and any(map(_is_rounded, cases)):
+        return value  # another carrier would take the rounded constant at face value
     return replace(value, expr=_narrow(value, cases), cases=cases)
 
 
@@ -163,7 +170,7 @@ def _narrow(value: Value, cases: Cases) -> Expr:
 
 
 def _is_rounded(case: Case) -> bool:
-    """A constant such as `sys.maxsize` is kept among floats as the float that NumPy takes it for."""
+    """Among floats, a constant such as `sys.maxsize` is kept rounded, as NumPy would use it."""
     return case.weak and not case.is_float and case.low == case.high and not case.fits(Scalar.F64)
 
 
@@ -187,12 +194,7 @@ def carry(value: Value, cases: Cases, span: Span) -> Expr:
         exact = (-exact_limit(target), exact_limit(target))
         message = f"{{}} is too large for a value that is sometimes a float: {ONE_TYPE}"
         fault = Fault(SpecError, message, span)
-        if not value.has_sentinel:
-            return cast(limited(value.expr, hull(at_risk), exact, fault), target)
-        checked = cast(limited(value.expr, hull(at_risk), exact, fault), target)
-        for infinity in sorted(infinities(value.cases)):
-            checked = build.select(_equals(value.expr, infinity), Const(infinity, target), checked)
-        return checked
+        return _decode(value, cast(limited(value.expr, hull(at_risk), exact, fault), target))
     if source.is_float or not integers:
         return cast(value.expr, target)  # infinities saturate to their sentinels
     low, high = limits(target)
@@ -222,7 +224,8 @@ def select(condition: Expr, then: Value, otherwise: Value, span: Span) -> Value:
         return replace(boolean(expr, cases), tag=tag)
     if test is None or then.affine is None or otherwise.affine is None:
         return Value(expr, cases, None, tag)
-    return tracked(Value(expr, cases, None, tag), af.choose(test, then.affine, otherwise.affine))
+    chosen = af.choose(test, then.affine, otherwise.affine)
+    return tracked(Value(expr, cases, None, tag), chosen, then.may_wrap or otherwise.may_wrap)
 
 
 def truth(value: Value) -> Expr:
@@ -232,7 +235,10 @@ def truth(value: Value) -> Expr:
 
 
 def split(value: Value) -> tuple[Expr, Value, Value]:
-    """A test for one of several cases, and the value when the test does and does not hold."""
+    """A test for one of several cases, and the value when the test does and does not hold.
+
+    If the latter still has several cases it keeps this carrier, and is only fit to be split again.
+    """
     for case in value.cases:
         rest = tuple(other for other in value.cases if other != case)
         if (test := _test_by_value(value, case, rest)) is not None:
@@ -241,7 +247,8 @@ def split(value: Value) -> tuple[Expr, Value, Value]:
         if value.tag is None:
             raise InternalError("a value of several types has no tag")
         test = Apply(Op.EQ, (value.tag(), Const(case.code, TAG)))
-    return test, view(value, case), restrict(value, rest)
+    others = view(value, rest[0]) if len(rest) == 1 else replace(value, cases=rest)
+    return test, view(value, case), others
 
 
 def by_case(operands: Sequence[Value], compute: Callable[..., Value], span: Span) -> Value:
@@ -256,7 +263,7 @@ def by_case(operands: Sequence[Value], compute: Callable[..., Value], span: Span
                 for side in sides
             )
             return select(test, then, otherwise, span)
-    return compute(*operands)  # type: ignore[no-any-return,unused-ignore]
+    return compute(*operands)
 
 
 def result_tag(operands: Sequence[Value], code: Callable[..., int]) -> Callable[[], Expr]:
@@ -293,7 +300,7 @@ def _test_by_value(value: Value, case: Case, rest: Cases) -> Expr | None:
     if (values := case.values) is not None:
         tests = [_equals(value.expr, each) for each in values]
         return functools.reduce(lambda a, b: Apply(Op.OR, (a, b)), tests)
-    if case.is_float or value.has_float:
+    if scalar.is_float or value.has_float or not case.fits(scalar):
         return None
     above = Apply(Op.GE, (value.expr, Const(case.low, scalar)))
     return Apply(Op.AND, (above, Apply(Op.LE, (value.expr, Const(case.high, scalar)))))

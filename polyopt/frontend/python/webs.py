@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Span
 from polyopt.frontend.names import Names
@@ -54,7 +54,7 @@ class Facts:
         if new != old:
             self.growth[site] = self.growth.get(site, 0) + 1
             self.cases[site] = widen(old, new) if self.growth[site] > _EXACT_ROUNDS else new
-            self.changed |= site in self.webs
+            self.changed |= bool(old) or site in self.webs
 
     def connect(self, sites: frozenset[Site]) -> frozenset[Site]:
         web = sites.union(*{self.webs.get(site, frozenset()) for site in sites})
@@ -89,9 +89,7 @@ class Webs:
         """The variable for a key, which is named after the template when it is first asked for."""
         known = self.variables.get(key)
         name = known.name if known else self.names.variable(template.name, of_loop=of_loop)
-        variable = Variable(
-            name, template.type, template.role, template.shape, template.unit_axis, template.weak
-        )
+        variable = replace(template, name=name)
         self.variables[key] = variable
         return variable
 

@@ -1,0 +1,103 @@
+"""Runs a function as CPython does and as polyopt does, and insists that they agree."""
+
+import copy
+import itertools
+import linecache
+import math
+import sys
+import textwrap
+import warnings
+
+import numpy as np
+
+import polyopt
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import ArrayType, NumberType, Scalar
+from polyopt.frontend.python.source import capture
+from polyopt.frontend.python.translate import translate
+from polyopt.nest.printer import to_python
+
+_cells = itertools.count()
+
+
+def define(text, name="f", **names):
+    """A function from source text, filed as a notebook files its cells."""
+    text, file = textwrap.dedent(text), f"<cell {next(_cells)}>"
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    namespace = {"np": np, "math": math, "sys": sys, **names}
+    exec(compile(text, file, "exec"), namespace)
+    return namespace[name]
+
+
+def type_of(value):
+    if isinstance(value, np.generic | bool | int | float):
+        return NumberType(Scalar(np.asarray(value).dtype.name), not isinstance(value, np.generic))
+    array = np.asarray(value if isinstance(value, list | tuple) else memoryview(value))
+    return ArrayType(Scalar(array.dtype.name), array.ndim, None, not isinstance(value, np.ndarray))
+
+
+def nest_of(function, *args):
+    source = capture(function)
+    tables = [table for _, table in source.tables]
+    return translate(source, tuple(map(type_of, [*args, *tables])))
+
+
+def printed(function, *args):
+    """The function as translated, printed and run by Python."""
+    nest = nest_of(function, *args)
+    tables = [table for _, table in capture(function).tables]
+    namespace = {}
+    exec(to_python(nest), namespace)
+    return lambda *given: namespace[nest.name](*given, *tables)
+
+
+def compiled(function, *args):
+    return polyopt.kernel(reassociate=False)(function)
+
+
+def outcome(function, args):
+    """What a call on copies of the arguments returns and leaves in them, or else raises."""
+    args = copy.deepcopy(args)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function(*args), *args
+    except NotImplementedError as error:  # how printed code spells a limit of polyopt's
+        return SpecError(str(error))
+    except (ArithmeticError, LookupError, NameError, TypeError, ValueError, SpecError) as error:
+        return error
+
+
+def agree(expected, found, types=True, tolerance=0.0):
+    if isinstance(expected, Exception) or isinstance(found, Exception):
+        return type(expected) is type(found)
+    if isinstance(expected, tuple):
+        return len(expected) == len(found) and all(
+            agree(a, b, types, tolerance) for a, b in zip(expected, found, strict=True)
+        )
+    if isinstance(expected, np.ndarray):
+        return (expected.dtype, expected.shape) == (found.dtype, found.shape) and all(
+            agree(a, b, types, tolerance) for a, b in zip(expected.flat, found.flat, strict=True)
+        )
+    if types and type(expected) is not type(found):
+        return False
+    a, b = (each.item() if isinstance(each, np.generic) else each for each in (expected, found))
+    if isinstance(a, float) and tolerance and math.isclose(a, b, rel_tol=tolerance):
+        return True
+    return a == b or (a != a and b != b)
+
+
+def run(function, *args, more=(), backends=(printed, compiled), limits=False, **how):
+    """Checks a function on the arguments, and on `more` of the same types. Gives Python's outcome.
+
+    With `limits`, polyopt may stop with a SpecError, but it still may not be wrong.
+    """
+    for backend in backends:
+        translated = backend(function, *args)
+        for each in (args, *more):
+            expected, found = outcome(function, each), outcome(translated, each)
+            if not (limits and isinstance(found, SpecError)):
+                assert agree(expected, found, **how), (
+                    f"{backend.__name__}{each}: {found!r}, but Python gives {expected!r}\n"
+                    + to_python(nest_of(function, *args))
+                )
+    return outcome(function, args)
