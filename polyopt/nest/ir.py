@@ -175,7 +175,7 @@ class DataLoop:
 
 @dataclass(frozen=True)
 class Scope:
-    """Scratch arrays that exist while the body runs."""
+    """Scratch arrays that exist while the body runs. A shape may name an int64 scratch scalar."""
 
     variables: tuple[Variable, ...]
     body: Block

@@ -1,0 +1,1 @@
+"""Lowering a nest to the low IR."""

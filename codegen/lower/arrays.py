@@ -1,0 +1,89 @@
+"""Arrays as flat buffers: their parameters, their strides, and loads and stores across lanes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import build, low
+from polyopt.codegen.lower.lanes import SCALAR
+from polyopt.nest.ir import Role, Variable, extent_name
+
+_IMPOSSIBLE_COUNT = 1 << 59
+
+
+def buffer_of(array: Variable) -> low.Buffer:
+    return low.Buffer(array.name, array.type)
+
+
+def argument_parameters(array: Variable) -> list[low.Buffer | low.Var]:
+    axes = range(len(array.shape))
+    extents = [low.Var(extent_name(array.name, axis), low.INDEX) for axis in axes]
+    return [buffer_of(array), *extents, *(_stride_parameter(array, axis) for axis in axes)]
+
+
+def _stride_parameter(array: Variable, axis: int) -> low.Var:
+    return low.Var(f"{array.name}.strides[{axis}]", low.INDEX)
+
+
+def is_adjacent(array: Variable, axis: int) -> bool:
+    return axis == (array.unit_axis if array.role is Role.ARGUMENT else len(array.shape) - 1)
+
+
+def offset(array: Variable, subscripts: list[low.Expr]) -> low.Expr:
+    if array.role is Role.ARGUMENT:
+        terms = (
+            value
+            if is_adjacent(array, axis)
+            else build.apply(Op.MUL, value, _stride_parameter(array, axis))
+            for axis, value in enumerate(subscripts)
+        )
+        return build.combine(Op.ADD, terms)
+    total = subscripts[0]
+    for value, extent in zip(subscripts[1:], array.shape[1:], strict=True):
+        total = build.apply(Op.ADD, build.apply(Op.MUL, total, SCALAR.value(extent)), value)
+    return total
+
+
+def element_count(array: Variable) -> low.Expr:
+    """Negative extents count as empty, and a product that overflows as too much to allocate."""
+    if all(extent.is_constant for extent in array.shape):
+        count = 1
+        for extent in array.shape:
+            count *= max(extent.constant, 0)
+        return build.index(min(count, _IMPOSSIBLE_COUNT))
+    extents = [build.apply(Op.MAX, SCALAR.value(extent), 0) for extent in array.shape]
+    rough = build.combine(Op.MUL, (build.cast(extent, Scalar.F64) for extent in extents))
+    fits = build.apply(Op.LT, rough, _IMPOSSIBLE_COUNT)
+    return build.select(fits, build.combine(Op.MUL, extents), build.index(_IMPOSSIBLE_COUNT))
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where lanes find their elements: from `index` on, upwards or downwards, or one by one."""
+
+    buffer: low.Buffer
+    index: low.Expr
+    lanes: int
+    descending: bool = False
+
+    def load(self, mask: low.Expr | None) -> low.Expr:
+        if self.lanes == 1:
+            return low.Load(self.buffer, self.index)
+        return self._ordered(
+            low.Load(self.buffer, self._start, self.lanes, mask and self._ordered(mask))
+        )
+
+    def store(self, value: low.Expr, mask: low.Expr | None) -> low.Store:
+        value = self._ordered(build.widen(value, self.lanes))
+        return low.Store(self.buffer, self._start, value, mask and self._ordered(mask))
+
+    @property
+    def _start(self) -> low.Expr:
+        return build.apply(Op.SUB, self.index, self.lanes - 1) if self.descending else self.index
+
+    def _ordered(self, value: low.Expr) -> low.Expr:
+        return (
+            low.Shuffle((value,), tuple(reversed(range(self.lanes)))) if self.descending else value
+        )

@@ -1,0 +1,156 @@
+"""Lowering expressions. A value that is the same in every lane stays a scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from polyopt.base.errors import Fault, Span
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import build, low
+from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.strict import failures
+from polyopt.nest import ir, walk
+from polyopt.nest.work import is_costly
+
+
+@dataclass(frozen=True)
+class Expressions:
+    """If `checked`, nothing is assumed about subscripts, so every one is tested where it is used."""
+
+    code: build.Code
+    checked: bool
+    function_span: Span
+
+    def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
+        match expr:
+            case ir.Const(value, scalar):
+                return low.Const(scalar.number(value), low.Type(scalar))
+            case ir.Index(value):
+                return lanes.value(value)
+            case ir.Holds(condition):
+                return lanes.holds(condition)
+            case ir.Access(variable, ()):
+                return lanes.register(variable)
+            case ir.Access():
+                assumed = not self.checked and walk.affine_subscripts(expr) is not None
+                return self.address(expr, lanes).load(lanes.valid if assumed else lanes.active)
+            case ir.Apply():
+                return self._apply(expr, lanes)
+            case ir.Cast(value, scalar):
+                return build.cast(self.lower(value, lanes), scalar)
+            case ir.Select():
+                return self._select(expr, lanes)
+            case ir.Checked():
+                return self._checked(expr, lanes)
+
+    def address(self, access: ir.Access, lanes: Lanes, *, is_hint: bool = False) -> arrays.Address:
+        array = access.variable
+        moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
+        slope = None
+        if len(moving) == 1 and arrays.is_adjacent(array, moving[0]):
+            subscript = access.subscripts[moving[0]]
+            slope = lanes.slope(subscript.value) if isinstance(subscript, ir.Index) else None
+        is_run = slope in (1, -1) and not self.checked
+        values = []
+        for axis, subscript in enumerate(access.subscripts):
+            value = self.lower(subscript, SCALAR if is_run and axis in moving else lanes)
+            assumed = isinstance(subscript, ir.Index) and not self.checked
+            if not (assumed or is_hint or array.role is ir.Role.SCRATCH):
+                value = self._in_range(value, access, axis, lanes)
+            values.append(value)
+        index = arrays.offset(array, values)
+        count = lanes.count if is_run else build.lanes_of(index)
+        return arrays.Address(arrays.buffer_of(array), index, count, is_run and slope == -1)
+
+    def can_speculate(self, test: ir.Expr, governed: Iterable[ir.Expr]) -> bool:
+        """Whether evaluating these regardless of the test is harmless and cheap."""
+        for expr in governed:
+            reads = any(access.subscripts for access in walk.accesses(expr))
+            if (
+                walk.can_fault(expr)
+                or is_costly(expr)
+                or (reads and (self.checked or has_affine_part(test)))
+            ):
+                return False
+        return True
+
+    @contextmanager
+    def masked(
+        self, lanes: Lanes, mask: low.Expr, test: ir.Expr, governed: Iterable[ir.Expr]
+    ) -> Iterator[Lanes]:
+        """The lanes in a mask. What all of them share is skipped if there are none."""
+        inner = lanes.narrowed(mask, is_affine=has_affine_part(test))
+        shared = (p for expr in governed for p in walk.subexpressions(expr) if not lanes.differ(p))
+        if any(walk.faults_here(p) or (isinstance(p, ir.Access) and p.subscripts) for p in shared):
+            some = build.any_lane(inner.active or mask)
+            with self.code.inside(lambda body: low.If(some, body)):
+                yield inner
+        else:
+            yield inner
+
+    def _in_range(self, value: low.Expr, access: ir.Access, axis: int, lanes: Lanes) -> low.Expr:
+        value, array = self.code.keep(value), access.variable
+        extent = build.apply(Op.MAX, SCALAR.value(array.shape[axis]), 0)
+        outside = build.apply(Op.GE, build.cast(value, Scalar.U64), build.cast(extent, Scalar.U64))
+        message = (
+            f"subscript {{0}} is out of range for axis {axis} of `{array.name}`, of length {{1}}"
+        )
+        fault = Fault(IndexError, message, access.span or self.function_span)
+        self.code.fail_if(build.both(lanes.active, outside), fault, value, extent)
+        return value
+
+    def _apply(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
+        operands = [self.lower(operand, lanes) for operand in expr.operands]
+        if expr.strict is None:
+            return build.apply(expr.op, *operands)
+        operands = [self.code.keep(operand) for operand in operands]
+        result = self.code.keep(build.apply(expr.op, *operands))
+        for failed, error, message in failures(expr.op, operands, result):
+            self.code.fail_if(build.both(lanes.active, failed), Fault(error, message, expr.strict))
+        return result
+
+    def _checked(self, expr: ir.Checked, lanes: Lanes) -> low.Expr:
+        value = self.code.keep(self.lower(expr.value, lanes))
+        kind = ir.type_of(expr)
+        tests = (
+            build.apply(Op.GE, value, max(expr.low, kind.lowest)),
+            build.apply(Op.LE, value, min(expr.high, kind.highest)),
+        )
+        outside = build.apply(Op.NOT, build.combine(Op.AND, tests))
+        reported = () if kind.is_float else (value,)
+        self.code.fail_if(build.both(lanes.active, outside), expr.fault, *reported)
+        return value
+
+    def _select(self, expr: ir.Select, lanes: Lanes) -> low.Expr:
+        test = self.code.keep(self.lower(expr.condition, lanes))
+        sides = (expr.then, expr.otherwise)
+        if self.can_speculate(expr.condition, sides):
+            return build.select(test, *(self.lower(side, lanes) for side in sides))
+        kind = low.Type(ir.type_of(expr), lanes.count if lanes.differ(expr) else 1)
+        results = [self.code.register(kind) for _ in sides]
+
+        def evaluate(at: int, within: Lanes, into: low.Var) -> None:
+            self.code.add(low.Set(into, build.widen(self.lower(sides[at], within), kind.lanes)))
+
+        if build.lanes_of(test) > 1:
+            for at, mask in enumerate((test, build.apply(Op.NOT, test))):
+                with self.masked(lanes, mask, expr.condition, [sides[at]]) as within:
+                    evaluate(at, within, results[at])
+            return build.select(test, *results)
+        with self.code.block() as then:
+            evaluate(0, lanes, results[0])
+        with self.code.block() as otherwise:
+            evaluate(1, lanes, results[0])
+        self.code.add(low.If(test, tuple(then), tuple(otherwise)))
+        return results[0]
+
+
+def has_affine_part(test: ir.Expr) -> bool:
+    """Whether the test may be what keeps an affine subscript in range."""
+    return any(isinstance(part, ir.Holds) for part in walk.subexpressions(test)) or not any(
+        walk.accesses(test)
+    )

@@ -1,0 +1,54 @@
+"""Lowering a whole nest: its parameters, the checks before it, its local arrays and its results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polyopt.base.machine import Machine
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import build, low
+from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.expressions import Expressions
+from polyopt.codegen.lower.lanes import SCALAR
+from polyopt.codegen.lower.statements import Statements
+from polyopt.nest.bounds import Precondition
+from polyopt.nest.ir import Nest, Role
+
+
+def lower(
+    nest: Nest,
+    preconditions: Sequence[Precondition],
+    machine: Machine,
+    *,
+    checked: bool,
+    disjoint: bool,
+    fuse: bool,
+) -> low.Function:
+    """The parameters are the arguments in order, and then a buffer for each result."""
+    code = build.Code()
+    parameters: list[low.Buffer | low.Var] = []
+    results = [each for each in nest.variables if each.role is Role.RESULT]
+    with code.block() as body:
+        for argument in nest.arguments:
+            if argument.shape:
+                parameters += arrays.argument_parameters(argument)
+            elif argument.role is Role.SIZE:
+                given = low.Var(f"{argument.name}%given", low.Type(argument.type))
+                code.add(low.Set(low.Var(argument.name, low.INDEX), build.cast(given, Scalar.I64)))
+                parameters.append(given)
+            else:
+                parameters.append(SCALAR.register(argument))
+        for each in preconditions:
+            code.fail_if(SCALAR.holds(each.violated), each.fault, *map(SCALAR.value, each.values))
+
+        local_arrays = [each for each in nest.variables if each.shape and each.role is Role.LOCAL]
+        statements = Statements(Expressions(code, checked, nest.span), machine)
+        statements.scope(local_arrays, nest.body, SCALAR)
+
+        for result in results:
+            buffer = arrays.buffer_of(result)
+            if not result.shape:
+                buffer = low.Buffer(f"{result.name}%out", result.type)
+                code.add(low.Store(buffer, build.index(0), SCALAR.register(result)))
+            parameters.append(buffer)
+    return low.Function(nest.name, tuple(parameters), tuple(body), disjoint, fuse)

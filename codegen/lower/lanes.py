@@ -1,0 +1,100 @@
+"""The vector lanes that code runs in, and affine expressions across them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import build, low
+from polyopt.nest import ir, walk
+from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Consecutive iterations of a loop, whose variable's register holds the first lane's value.
+
+    `active` are the lanes that run. `valid` are those in which affine subscripts are known to be in
+    range, which conditions on the data do not narrow. None stands for all.
+    """
+
+    count: int = 1
+    variable: str | None = None
+    step: int = 1
+    element_bytes: int = 8
+    varying: frozenset[ir.Variable] = frozenset()
+    active: low.Expr | None = None
+    valid: low.Expr | None = None
+
+    def narrowed(self, mask: low.Expr, *, is_affine: bool) -> Lanes:
+        valid = build.both(self.valid, mask) if is_affine else self.valid
+        return replace(self, active=build.both(self.active, mask), valid=valid)
+
+    def differ(self, expr: ir.Expr) -> bool:
+        """Whether the expression may have different values in different lanes."""
+        if self.variable is None:
+            return False
+        scalars = (access.variable for access in walk.accesses(expr))
+        return self.variable in walk.names(expr) or not self.varying.isdisjoint(scalars)
+
+    def slope(self, value: Affine) -> int | None:
+        """The change from one lane to the next, if that is constant."""
+        slope = 0 if self.variable is None else value.slope(self.variable)
+        return None if slope is None else slope * self.step
+
+    def register(self, scalar: ir.Variable) -> low.Var:
+        if scalar in self.varying:
+            return low.Var(f"{scalar.name}%x{self.count}", low.Type(scalar.type, self.count))
+        return low.Var(scalar.name, low.Type(scalar.type))
+
+    def value(self, value: Affine) -> low.Expr:
+        total: low.Expr | None = None
+        for atom, factor in value.terms:
+            term = self._atom(atom)
+            if abs(factor) != 1 or (total is None and factor < 0):
+                term, factor = build.apply(Op.MUL, term, factor), 1
+            total = (
+                term
+                if total is None
+                else build.apply(Op.ADD if factor > 0 else Op.SUB, total, term)
+            )
+        if total is None:
+            return build.index(value.constant)
+        return build.apply(Op.ADD, total, value.constant) if value.constant else total
+
+    def holds(self, condition: Condition) -> low.Expr:
+        if isinstance(condition, Junction):
+            if not condition.parts:
+                return low.Const(condition.kind == "and", low.Type(Scalar.BOOL))
+            op = Op.AND if condition.kind == "and" else Op.OR
+            return build.combine(op, map(self.holds, condition.parts))
+        op = Op.EQ if condition.is_equality else Op.GE
+        slope = self.slope(condition.value)
+        narrow = Scalar.I16 if self.element_bytes <= 2 else Scalar.I32
+        limit = abs(slope or 0) * self.count
+        if not 0 < limit < narrow.highest or self.element_bytes == 8:
+            return build.apply(op, self.value(condition.value), 0)
+        # Comparing in lanes as narrow as the data takes one instruction for each vector of it.
+        first = build.apply(
+            Op.MAX, build.apply(Op.MIN, SCALAR.value(-condition.value), limit), -limit
+        )
+        offsets = build.apply(Op.MUL, low.Iota(low.Type(narrow, self.count)), slope or 0)
+        return build.apply(op, offsets, build.cast(first, narrow))
+
+    def _atom(self, atom: Atom) -> low.Expr:
+        match atom:
+            case str(name) if name == self.variable:
+                offsets = build.apply(Op.MUL, low.Iota(low.Type(Scalar.I64, self.count)), self.step)
+                return build.apply(Op.ADD, low.Var(name, low.INDEX), offsets)
+            case str(name):
+                return low.Var(name, low.INDEX)
+            case Quotient(dividend, divisor):
+                return build.apply(Op.FLOORDIV, self.value(dividend), divisor)
+            case Extremum(kind, operands):
+                return build.combine(Op(kind), map(self.value, operands))
+            case Choice(condition, then, otherwise):
+                return build.select(self.holds(condition), self.value(then), self.value(otherwise))
+
+
+SCALAR = Lanes()

@@ -1,0 +1,148 @@
+"""Lowering statements and loops."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from polyopt.base.machine import Machine
+from polyopt.base.operators import Op
+from polyopt.codegen import build, low
+from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.estimate import cycles, needs_poll, trip_count
+from polyopt.codegen.lower.expressions import Expressions
+from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.vectors import vector_loop
+from polyopt.nest import ir, walk
+
+
+@dataclass(frozen=True)
+class Statements:
+    expressions: Expressions
+    machine: Machine
+
+    @property
+    def code(self) -> build.Code:
+        return self.expressions.code
+
+    def block(self, block: ir.Block, lanes: Lanes) -> None:
+        for node in block:
+            self._node(node, lanes)
+
+    def scope(self, variables: Sequence[ir.Variable], body: ir.Block, lanes: Lanes) -> None:
+        if not variables:
+            return self.block(body, lanes)
+        buffer, count = arrays.buffer_of(variables[0]), arrays.element_count(variables[0])
+        with self.code.inside(functools.partial(low.Allocate, buffer, count)):
+            return self.scope(variables[1:], body, lanes)
+
+    def _node(self, node: ir.Node, lanes: Lanes) -> None:
+        match node:
+            case ir.Assign(target, value):
+                self._assign(target, value, lanes)
+            case ir.Reduce(target, op, value):
+                self._assign(target, ir.Apply(op, (target, value)), lanes)
+            case ir.If():
+                self._if(node, lanes)
+            case ir.Loop():
+                self._loop(node, lanes)
+            case ir.DataLoop():
+                self._data_loop(node)
+            case ir.Scope(variables, body):
+                self.scope(variables, body, lanes)
+            case ir.Wavefront():
+                self._wavefront(node)
+            case ir.Prefetch(element):
+                address = self.expressions.address(element, SCALAR, is_hint=True)
+                self.code.add(low.Prefetch(address.buffer, address.index))
+
+    def _assign(self, target: ir.Access, source: ir.Expr, lanes: Lanes) -> None:
+        value = self.expressions.lower(source, lanes)
+        if not target.subscripts:
+            register = lanes.register(target.variable)
+            if lanes.active is not None:
+                value = build.select(lanes.active, value, register)
+            self.code.add(low.Set(register, build.widen(value, register.type.lanes)))
+            return
+        address = self.expressions.address(target, lanes)
+        if address.lanes != lanes.count:
+            address = replace(
+                address, index=build.widen(address.index, lanes.count), lanes=lanes.count
+            )
+        self.code.add(address.store(value, lanes.active))
+
+    def _if(self, node: ir.If, lanes: Lanes) -> None:
+        match node:
+            case ir.If(test, (ir.Assign(target, value),), ()) if (
+                lanes.count == 1
+                and any(walk.accesses(test))
+                and self.expressions.can_speculate(test, (target, value))
+            ):
+                # The data would make a branch unpredictable.
+                return self._assign(target, ir.Select(test, value, target), lanes)
+        condition = self.code.keep(self.expressions.lower(node.condition, lanes))
+        if build.lanes_of(condition) == 1:
+            with self.code.block() as then:
+                self.block(node.then, lanes)
+            with self.code.block() as otherwise:
+                self.block(node.otherwise, lanes)
+            return self.code.add(low.If(condition, tuple(then), tuple(otherwise)))
+        # A copy, because the condition may be a scalar's register that the first side sets.
+        masks = [self.code.register(low.type_of(condition)) for _ in range(2)]
+        self.code.add(
+            low.Set(masks[0], condition), low.Set(masks[1], build.apply(Op.NOT, condition))
+        )
+        for side, mask in zip((node.then, node.otherwise), masks, strict=True):
+            with self.expressions.masked(
+                lanes, mask, node.condition, walk.expressions(side)
+            ) as inner:
+                self.block(side, inner)
+        return None
+
+    def _loop(self, loop: ir.Loop, lanes: Lanes) -> None:
+        counter = low.Var(loop.variable, low.INDEX)
+        start, stop = SCALAR.value(loop.start), SCALAR.value(loop.stop)
+        match loop.mode:
+            case ir.Mode.VECTOR:
+                vector_loop(loop, self.code, self.machine, self.block)
+            case ir.Mode.UNROLLED:
+                for value in range(loop.start.evaluate({}), loop.stop.evaluate({}), loop.step):
+                    self.block(walk.substitute(loop.body, {loop.variable: value}), lanes)
+            case ir.Mode.THREADS:
+                turn = self.code.register(low.INDEX, loop.variable)
+                count = SCALAR.value(trip_count(loop))
+                work = cycles((loop,), self.machine)
+                with self.code.inside(functools.partial(low.Parallel, turn, count, work)):
+                    offset = build.apply(Op.MUL, turn, loop.step)
+                    self.code.add(low.Set(counter, build.apply(Op.ADD, start, offset)))
+                    self._body(loop, lanes)
+            case ir.Mode.SERIAL:
+                with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
+                    self._body(loop, lanes)
+
+    def _body(self, loop: ir.Loop, lanes: Lanes) -> None:
+        if needs_poll(loop):
+            self.code.add(low.Poll())
+        self.block(loop.body, lanes)
+
+    def _data_loop(self, loop: ir.DataLoop) -> None:
+        start, stop = (self.expressions.lower(bound, SCALAR) for bound in (loop.start, loop.stop))
+        counter = self.code.register(low.INDEX, loop.variable.name)
+        with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
+            self.code.add(low.Poll(), low.Set(SCALAR.register(loop.variable), counter))
+            self.block(loop.body, SCALAR)
+
+    def _wavefront(self, node: ir.Wavefront) -> None:
+        axes = (node.rows, node.columns)
+        x, y = (self.code.register(low.INDEX, axis.variable) for axis in axes)
+        rows, columns = (SCALAR.value(axis.stop - axis.start) for axis in axes)
+        ordered = (node.rows.ordered, node.columns.ordered)
+        work = cycles((node,), self.machine)
+        with self.code.inside(
+            functools.partial(low.Wavefront, (x, y), (rows, columns), ordered, work)
+        ):
+            for axis, cell in zip(axes, (x, y), strict=True):
+                value = build.apply(Op.ADD, cell, SCALAR.value(axis.start))
+                self.code.add(low.Set(low.Var(axis.variable, low.INDEX), value))
+            self.block(node.body, SCALAR)

@@ -1,0 +1,122 @@
+"""Vector loops: how iterations are dealt to lanes, and what becomes of those left over."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from polyopt.base.machine import Machine
+from polyopt.base.operators import Op
+from polyopt.codegen import build, low
+from polyopt.codegen.lower.estimate import needs_poll, trip_count
+from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.nest import ir, walk
+from polyopt.nest.affine import affine, at_most
+from polyopt.nest.reductions import neutral
+from polyopt.nest.work import lane_bytes
+
+# A loop of at most this many vectors, known when compiling, is one operation on all of them.
+_MOST_VECTORS_AT_ONCE = 16
+# Where each iteration waits for the last, this many vectors are in flight to hide the latency.
+_INDEPENDENT_CHAINS = 4
+
+
+def vector_loop(
+    loop: ir.Loop, code: build.Code, machine: Machine, lower: Callable[[ir.Block, Lanes], None]
+) -> None:
+    size = lane_bytes(loop.body)
+    width = machine.vector_bytes // size
+    nodes = list(walk.nodes(loop.body))
+    assigned = {node.target for node in nodes if isinstance(node, ir.Assign)}
+    reduced = {
+        node.target.variable: node.op
+        for node in nodes
+        if isinstance(node, ir.Reduce)
+        and not node.target.subscripts
+        and node.target not in assigned
+    }
+    varying = frozenset(each for each in walk.written(loop.body) if not each.shape)
+    writer = _Writer(
+        loop, code, lower, reduced, Lanes(width, loop.variable, loop.step, size, varying)
+    )
+
+    count = trip_count(loop)
+    if count.is_constant and count.constant <= _MOST_VECTORS_AT_ONCE * width:
+        writer.once(count.constant)
+        return
+    start, stop = (code.keep(SCALAR.value(bound)) for bound in (loop.start, loop.stop))
+    if reduced or any(isinstance(node, ir.Loop) for node in nodes):
+        start = writer.whole_vectors(start, stop, width * _INDEPENDENT_CHAINS)
+        if machine.cheap_masks:
+            writer.masked_vectors(start, stop)
+            return
+    start = writer.whole_vectors(start, stop, width)
+    if machine.cheap_masks:
+        writer.masked_vectors(start, stop)
+    else:
+        with code.inside(functools.partial(low.For, writer.counter, start, stop, loop.step)):
+            lower(loop.body, SCALAR)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    loop: ir.Loop
+    code: build.Code
+    lower: Callable[[ir.Block, Lanes], None]
+    reduced: dict[ir.Variable, Op]
+    lanes: Lanes
+
+    @property
+    def counter(self) -> low.Var:
+        return low.Var(self.loop.variable, low.INDEX)
+
+    def once(self, count: int) -> None:
+        if count < 1:
+            return
+        self.code.add(low.Set(self.counter, SCALAR.value(self.loop.start)))
+        if count == 1:
+            self.lower(self.loop.body, SCALAR)
+            return
+        lanes = replace(self.lanes, count=count)
+        self._start_reductions(lanes)
+        self.lower(self.loop.body, lanes)
+        self._finish_reductions(lanes)
+
+    def whole_vectors(self, start: low.Expr, stop: low.Expr, count: int) -> low.Expr:
+        """Runs as many vectors as fit, and returns where they end."""
+        stride = count * self.loop.step
+        room = build.apply(Op.ADD, build.apply(Op.SUB, stop, start), self.loop.step - 1)
+        vectors = build.apply(Op.FLOORDIV, build.apply(Op.MAX, room, 0), stride)
+        end = self.code.keep(build.apply(Op.ADD, start, build.apply(Op.MUL, vectors, stride)))
+        self._vectors(start, end, replace(self.lanes, count=count), None)
+        return end
+
+    def masked_vectors(self, start: low.Expr, stop: low.Expr) -> None:
+        within = at_most(affine(self.loop.variable) + 1, self.loop.stop)
+        self._vectors(start, stop, self.lanes, self.lanes.holds(within))
+
+    def _vectors(
+        self, start: low.Expr, stop: low.Expr, lanes: Lanes, mask: low.Expr | None
+    ) -> None:
+        stride = lanes.count * self.loop.step
+        with self.code.inside(functools.partial(low.If, build.apply(Op.LT, start, stop))):
+            self._start_reductions(lanes)
+            with self.code.inside(functools.partial(low.For, self.counter, start, stop, stride)):
+                if needs_poll(self.loop):
+                    self.code.add(low.Poll())
+                inner = (
+                    lanes if mask is None else lanes.narrowed(self.code.keep(mask), is_affine=True)
+                )
+                self.lower(self.loop.body, inner)
+            self._finish_reductions(lanes)
+
+    def _start_reductions(self, lanes: Lanes) -> None:
+        for scalar, op in self.reduced.items():
+            partial = lanes.register(scalar)
+            self.code.add(low.Set(partial, build.like(partial, neutral(op, scalar.type).value)))
+
+    def _finish_reductions(self, lanes: Lanes) -> None:
+        for scalar, op in self.reduced.items():
+            total, folded = SCALAR.register(scalar), low.Fold(op, lanes.register(scalar))
+            self.code.add(low.Set(total, build.apply(op, total, folded)))

@@ -1,0 +1,103 @@
+"""Finishing a generated loop for its level: accumulators, vector lanes and threads."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.realise.scratch import Scratch
+from polyopt.nest import walk
+from polyopt.nest.affine import affine, minimum
+from polyopt.nest.control import runs
+from polyopt.nest.ir import Assign, Block, Const, If, Loop, Mode, Node, Reduce
+from polyopt.nest.reductions import accumulation
+from polyopt.nest.work import lane_bytes
+from polyopt.partitions.plan import Level
+
+# A loop on both threads and lanes is cut into blocks of this many vectors, or fewer if loops
+# inside it make each vector a lot of work.
+_VECTORS_PER_BLOCK = 256
+_VECTORS_PER_OUTER_BLOCK = 4
+
+
+def finish_loop(loop: Loop, level: Level, scratch: Scratch) -> Block:
+    if (guard := _common_guard(loop)) is not None:
+        inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
+        return (replace(guard, then=finish_loop(replace(loop, body=inside), level, scratch)),)
+    before: Block = ()
+    after: Block = ()
+    vector = level.vector and _lanes_agree(loop)
+    if level.accumulated:
+        updates = [node for node in walk.nodes(loop.body) if isinstance(node, Reduce)]
+        if any(loop.variable in walk.names(update.target) for update in updates):
+            return (loop,)
+        before, loop, after = _with_accumulators(loop, scratch)
+    if vector:
+        loop = replace(_ascending(loop), mode=Mode.VECTOR)
+    if level.threads and not level.accumulated:
+        loop = _in_blocks(loop, scratch) if vector else replace(loop, mode=Mode.THREADS)
+    return (*before, loop, *after)
+
+
+def _common_guard(loop: Loop) -> If | None:
+    """A test of scalars that governs the whole body and that the loop cannot change."""
+    first = loop.body[0]
+    if not isinstance(first, If) or walk.names(first.condition) or walk.can_fault(first.condition):
+        return None
+    changed = walk.written(loop.body)
+    if any(each.subscripts or each.variable in changed for each in walk.accesses(first.condition)):
+        return None
+    alike = (
+        isinstance(n, If) and n.condition == first.condition and not n.otherwise for n in loop.body
+    )
+    return first if all(alike) else None
+
+
+def _lanes_agree(loop: Loop) -> bool:
+    inner = (node for node in walk.nodes(loop.body) if isinstance(node, Loop))
+    return all(
+        each.mode is Mode.SERIAL and loop.variable not in each.start.names() | each.stop.names()
+        for each in inner
+    )
+
+
+def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block]:
+    """The α channel, contracted to a register: each target is updated once, after the loop."""
+    before: list[Node] = []
+    after: list[Node] = []
+    certain = [node for node in loop.body if isinstance(node, Reduce)]
+
+    def gather(node: Node) -> Block:
+        if not isinstance(node, Reduce):
+            return (node,)
+        parts = accumulation(node, never_empty=True)
+        partial = scratch.scalar(f"{node.target.variable.name}.partial", parts.type)
+        before.append(Assign(partial, parts.start))
+        update = Reduce(partial, parts.op, parts.value, node.span)
+        if any(node is each for each in certain):
+            after.extend(walk.when(runs(loop), (parts.combine(partial),)))
+            return (update,)
+        happened = scratch.scalar(f"{node.target.variable.name}.updated", Scalar.BOOL)
+        before.append(Assign(happened, Const(False, Scalar.BOOL)))
+        after.append(If(happened, (parts.combine(partial),)))
+        return (update, Reduce(happened, Op.OR, Const(True, Scalar.BOOL)))
+
+    gathering = replace(loop, body=walk.rewrite_nodes(loop.body, gather))
+    return tuple(before), gathering, tuple(after)
+
+
+def _ascending(loop: Loop) -> Loop:
+    if loop.step > 0:
+        return loop
+    last = loop.start + (loop.start - loop.stop - 1) // -loop.step * loop.step
+    return replace(loop, start=last, stop=loop.start + 1, step=-loop.step)
+
+
+def _in_blocks(loop: Loop, scratch: Scratch) -> Loop:
+    has_loops = any(isinstance(node, Loop) for node in walk.nodes(loop.body))
+    vectors = _VECTORS_PER_OUTER_BLOCK if has_loops else _VECTORS_PER_BLOCK
+    step = vectors * scratch.machine.vector_bytes // lane_bytes(loop.body) * loop.step
+    block = scratch.name(f"{loop.variable}.block")
+    inner = replace(loop, start=affine(block), stop=minimum(affine(block) + step, loop.stop))
+    return Loop(block, loop.start, loop.stop, step, (inner,), loop.span, Mode.THREADS)

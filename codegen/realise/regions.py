@@ -1,0 +1,100 @@
+"""From a plan to a nest: each region's hierarchy becomes loops, and its channels become arrays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from polyopt.base.machine import Machine
+from polyopt.codegen.realise.channels import ChannelArrays
+from polyopt.codegen.realise.loops import finish_loop
+from polyopt.codegen.realise.scratch import Scratch
+from polyopt.codegen.realise.tiles import realise_tiling
+from polyopt.nest import walk
+from polyopt.nest.affine import affine
+from polyopt.nest.dependences import Computation
+from polyopt.nest.ir import Block, Nest, Node, Role
+from polyopt.nest.points import EVERYTHING, union
+from polyopt.nest.reductions import as_reduction
+from polyopt.nest.scanning import Item, Key, key, scan
+from polyopt.nest.statements import Statement
+from polyopt.nest.storage import Storage
+from polyopt.partitions.blocked.tiling import Tiling
+from polyopt.partitions.plan import Leaf, Level, Plan, Region, Series, Step
+
+
+def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:
+    """The nest that the plan runs, and the channels that it allocates."""
+    nest = plan.computation.nest
+    scratch = Scratch.beside(nest, machine)
+    body = tuple(n for region in plan.regions for n in _region(region, plan.computation, scratch))
+    used = dict.fromkeys(access.variable for access in walk.block_accesses(body))
+    added = (
+        each
+        for each in used
+        if each not in nest.variables
+        and (each.role is Role.LOCAL or (each.role is Role.SCRATCH and not each.shape))
+    )
+    replaced = {each.name for each in used}
+    kept = (each for each in nest.variables if each in used or each.name not in replaced)
+    return replace(nest, body=body, variables=(*kept, *added)), tuple(scratch.storage)
+
+
+def _region(region: Region, computation: Computation, scratch: Scratch) -> Block:
+    channels = ChannelArrays(region, computation, scratch)
+    items = list(_Items(computation, channels, scratch).of(region.step, ()))
+    return channels.around(scan(items, EVERYTHING))
+
+
+@dataclass(frozen=True)
+class _Items:
+    computation: Computation
+    channels: ChannelArrays
+    scratch: Scratch
+
+    def of(self, step: Step, path: tuple[Level | int, ...]) -> Iterator[Item]:
+        """`path` has the levels above the step, and its place in each series."""
+        match step:
+            case Series(steps):
+                for at, part in enumerate(steps):
+                    yield from self.of(part, (*path, at))
+            case Level():
+                yield from self.of(step.inner, (*path, step))
+            case Leaf(statements):
+                for each in statements:
+                    order = (*self.keys(each, path), *map(key, each.order))
+                    yield Item(each.variables, each.domain, order, self.body(each, path))
+            case Tiling(statements, depth):
+                first = statements[0]
+                outer = union(each.domain.without(each.variables[depth:]) for each in statements)
+                body = realise_tiling(step, outer, self.scratch)
+                yield Item(first.variables[:depth], outer, self.keys(first, path), body)
+
+    def keys(self, statement: Statement, path: Sequence[Level | int]) -> tuple[Key, ...]:
+        return tuple(
+            Key(affine(each)) if isinstance(each, int) else self.level_key(statement, each)
+            for each in path
+        )
+
+    def level_key(self, statement: Statement, level: Level) -> Key:
+        value = level.functions[statement]
+        name = value.name or (-value).name
+        span = next((loop.span for loop in statement.loops if loop.variable == name), None)
+        finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
+        return Key(value, name or level.kind, span=span, finish=finish)
+
+    def body(self, statement: Statement, path: Sequence[Level | int]) -> Block:
+        accumulated = {
+            (reference.access, reference.op)
+            for level in path
+            if isinstance(level, Level)
+            for owner, reference in level.accumulated
+            if owner is statement
+        }
+
+        def explicit(node: Node) -> Block:
+            update = as_reduction(node, self.computation.reassociate)
+            return (update if update and (update.target, update.op) in accumulated else node,)
+
+        return self.channels.redirect(statement, walk.rewrite_nodes((statement.node,), explicit))

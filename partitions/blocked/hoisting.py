@@ -1,0 +1,216 @@
+"""Free updates: which of a reduction's updates can run at which level, and what they read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.control import Reach, reached_operands
+from polyopt.nest.dependences import meetings, prime, primes
+from polyopt.nest.ir import Access, Const, Expr, Holds, Reduce
+from polyopt.nest.points import NOTHING, Points, union
+from polyopt.nest.reductions import accumulation
+from polyopt.nest.statements import Reference, Statement, Use
+from polyopt.nest.work import is_costly
+from polyopt.partitions import linear
+from polyopt.partitions.blocked.axes import reduction_axis
+from polyopt.partitions.blocked.tiling import (
+    Hoisted,
+    NotBlockable,
+    Operand,
+    Phases,
+    Point,
+    TileShape,
+    X,
+    Y,
+    Z,
+)
+
+_AXES = frozenset((X, Y, Z))
+_PRODUCER = ("producer.x", "producer.y")
+
+
+def hoist(
+    statement: Statement, depth: int, points: Mapping[Statement, Point], shape: TileShape
+) -> Hoisted:
+    assert statement.reduction is not None
+    z, values = reduction_axis(statement, depth, list(points), points[statement])
+    reduction = walk.substitute((statement.reduction,), values)[0]
+    assert isinstance(reduction, Reduce)
+    guards = [walk.substitute_expression(guard, values) for guard in statement.guards]
+    point_guards = _point_guards(guards, reduction.value)
+    guards = guards[len(point_guards) :]
+    gathered = accumulation(reduction, never_empty=not guards)
+
+    read = {access for expr in (*guards, gathered.value) for access in walk.accesses(expr)}
+    producers: dict[Expr, Point] = {}
+    for reference in statement.references:
+        access = walk.substitute_expression(reference.access, values)
+        if reference.use is Use.READ and access in read:
+            if producer := _producer(statement, reference, values, points):
+                if producers.setdefault(access, producer) != producer:
+                    raise NotBlockable(
+                        f"the elements of `{reference.variable.name}` have no one order"
+                    )
+
+    ready = all_of(*map(_is_finished, producers.values()))
+    updates = statement.domain.substitute(values) & ready
+    if not updates:
+        raise NotBlockable("every update reads a value of its own point")
+    splitter = _Splitter(updates, producers)
+    reach = Reach()
+    for guard in guards:
+        splitter.split(guard, reach)
+        reach = reach.given(guard, True)
+    splitter.split(gathered.value, reach)
+
+    awaited = _awaited(list(producers.values()))
+    order = [value.substitute(values) for value in statement.order]
+    sign = next(value.coefficient(Z) for value in order if Z in value.names())
+    return Hoisted(
+        statement,
+        z,
+        values,
+        gathered,
+        tuple(guards),
+        point_guards,
+        tuple(splitter.operands.values()),
+        splitter.must_mask,
+        updates,
+        updates.first([affine(Z) * sign]),
+        awaited,
+        _phases(updates, list(producers.values()), awaited, shape),
+    )
+
+
+def _point_guards(guards: Sequence[Expr], value: Expr) -> tuple[Expr, ...]:
+    """The outer guards that can wait until the point runs, as the updates do no harm without them."""
+    for count, guard in enumerate(guards):
+        if Z in walk.names(guard) or any(isinstance(e, Holds) for e in walk.subexpressions(guard)):
+            break
+    else:
+        count = len(guards)
+    return () if any(map(walk.can_fault, (*guards[count:], value))) else tuple(guards[:count])
+
+
+def _producer(
+    statement: Statement,
+    read: Reference,
+    values: Mapping[str, Affine],
+    points: Mapping[Statement, Point],
+) -> Point | None:
+    """The point that an element read lies in, or None if the group writes none of them.
+
+    Elements that are read but never written get the point that extends the same function.
+    """
+    same_outer = all_of(*(equal(n, prime(n)) for n in statement.variables if n not in values))
+    sources = union(
+        (meetings(read, writer, write) & same_outer).image(
+            {
+                n: value.substitute(primes(writer))
+                for n, value in zip(_PRODUCER, point, strict=True)
+            },
+            primes(writer).values(),
+        )
+        for writer, point in points.items()
+        for write in writer.references
+        if write.writes and write.variable == read.variable
+    )
+    if not sources:
+        return None
+    solution = linear.solve(sources.substitute(values).equalities(), _PRODUCER)
+    if solution is None or read.subscripts is None:
+        raise NotBlockable(
+            f"it is not known which point computes what it reads of `{read.variable.name}`"
+        )
+    x, y = (solution[name] for name in _PRODUCER)
+    if Z not in x.names() | y.names():
+        raise NotBlockable(
+            f"all of a point's updates wait for the same value of `{read.variable.name}`"
+        )
+    return x, y
+
+
+def _in_own_row(producer: Point) -> bool:
+    return producer[0] == affine(X)
+
+
+def _is_finished(producer: Point) -> Condition:
+    x, y = producer
+    if _in_own_row(producer):
+        return at_most(y + 1, Y)
+    return all_of(at_most(x + 1, X), at_most(y, Y))
+
+
+def _awaited(producers: Sequence[Point]) -> Affine | None:
+    columns = [y for x, y in producers if _in_own_row((x, y))]
+    if not columns:
+        return None
+    last = max(columns, key=lambda y: y.constant)
+    if any(not (y - last).is_constant for y in columns) or last.names() & {X, Y}:
+        raise NotBlockable("its operands are computed in different orders along a row")
+    return last
+
+
+def _phases(
+    updates: Points, producers: Sequence[Point], awaited: Affine | None, shape: TileShape
+) -> Phases:
+    top, left = shape.corner
+    inside = updates & shape.has(X, Y)
+    point = NOTHING if awaited is None else inside & at_most(left, awaited)
+    earlier = inside if awaited is None else inside & at_most(awaited + 1, left)
+
+    # Free for the tile means free for all its points alike, so each bound is taken at its worst.
+    bounds = [side for side in updates.inequalities() if Z in side.names()]
+    for x, y in producers:
+        bounds.append(left - 1 - y if Z in y.names() else top - 1 - x)
+    alike = all_of(*(at_most(0, _at_worst(bound, shape)) for bound in bounds))
+    return Phases(earlier & alike, earlier - alike, point)
+
+
+def _at_worst(value: Affine, shape: TileShape) -> Affine:
+    top, left = shape.corner
+    x = top if value.coefficient(X) > 0 else top + shape.rows - 1
+    y = left if value.coefficient(Y) > 0 else left + shape.columns - 1
+    return value.substitute({X: x, Y: y})
+
+
+@dataclass
+class _Splitter:
+    """Finds the operands of an update: the parts worth keeping for reuse along some axis."""
+
+    updates: Points
+    producers: Mapping[Expr, Point]
+    operands: dict[Expr, Operand] = field(default_factory=dict)
+    must_mask: bool = False
+
+    def split(self, expr: Expr, reach: Reach) -> None:
+        axes = walk.names(expr) & _AXES
+        reads = [access for access in walk.accesses(expr) if access.subscripts]
+        if axes <= {Z} or isinstance(expr, Const):
+            # One value serves all lanes. Some lane needs it, unless a condition says otherwise.
+            conditional = not reach.certain or reach.condition != TRUE
+            self.must_mask |= conditional and (
+                walk.can_fault(expr) or bool(reads and reach.condition != TRUE)
+            )
+        elif self.is_operand(expr, axes, reach):
+            needed = (self.updates & reach.condition).without(_AXES - axes)
+            known = self.operands.get(expr, Operand(expr, axes, NOTHING, self.producers.get(expr)))
+            self.operands[expr] = replace(known, needed=known.needed | needed)
+        else:
+            self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
+            if expr in self.producers:
+                raise NotBlockable("it reads a computed element that no two updates share")
+            for operand, within in reached_operands(expr, reach):
+                self.split(operand, within)
+
+    def is_operand(self, expr: Expr, axes: frozenset[str], reach: Reach) -> bool:
+        if axes == _AXES or (walk.can_fault(expr) and not reach.certain):
+            return False
+        if isinstance(expr, Access):
+            return True
+        if any(access in self.producers for access in walk.accesses(expr)):
+            return False
+        return Z not in axes or is_costly(expr) or walk.can_fault(expr)

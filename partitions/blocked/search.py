@@ -1,0 +1,129 @@
+"""Finding the blocked plan of a loop nest: which statements to tile, and under which loops."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+from polyopt.base.machine import Machine
+from polyopt.nest.statements import Statement
+from polyopt.nest.work import lane_bytes
+from polyopt.partitions.blocked.axes import assign_points, is_product_shaped, orient, plane_axes
+from polyopt.partitions.blocked.hoisting import hoist
+from polyopt.partitions.blocked.packing import pack
+from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, TileShape, Tiling
+from polyopt.partitions.cells import Cell
+from polyopt.partitions.checker import Violation, check_tiling
+from polyopt.partitions.hierarchy import as_written
+from polyopt.partitions.plan import Step, descend, series
+
+# How many choices of axes are tried for a group before giving up.
+_ATTEMPTS = 4
+
+
+def blocked(cell: Cell, machine: Machine, tile: tuple[int, ...] | None) -> Step:
+    search = _Search(machine, tile, [])
+    step = search.plan(cell)
+    if not any(isinstance(each, Tiling) for each, _ in descend(step)):
+        raise NotBlockable(
+            search.obstacles[0]
+            if search.obstacles
+            else "there is no reduction along one of three loops into a plane of elements"
+        )
+    return step
+
+
+@dataclass(frozen=True)
+class _Search:
+    machine: Machine
+    tile: tuple[int, ...] | None
+    obstacles: list[str]
+
+    def plan(self, cell: Cell) -> Step:
+        return series([self.plan_loop(part) for part in cell.by_position(len(cell.outer))])
+
+    def plan_loop(self, cell: Cell) -> Step:
+        """Tiles the whole loop; failing that, the parts it distributes into; or else its body."""
+        depth = len(cell.outer)
+        deepest = max(len(statement.loops) for statement in cell.statements)
+        if deepest < depth + 3:
+            return as_written(cell)
+        whole = self.tiling(cell)
+        if whole and not _stragglers(whole):
+            return whole
+        parts = list(cell.cycles())
+        if len(parts) > 1:
+            steps = self.distributed(cell, parts)
+            tiled = [step for step in steps if isinstance(step, Tiling)]
+            if sum(len(each.hoisted) for each in tiled) > (len(whole.hoisted) if whole else 0):
+                return series(steps)
+        return whole or cell.level(cell.loop(depth), self.plan)
+
+    def distributed(self, cell: Cell, parts: list[Cell]) -> list[Step]:
+        steps: list[Step] = []
+        tilings = [(part, self.tiling(part)) for part in parts]
+        for is_plain, group in itertools.groupby(tilings, lambda pair: pair[1] is None):
+            if is_plain:  # neighbours stay in one loop
+                steps.append(as_written(cell.only(s for part, _ in group for s in part.statements)))
+            else:
+                steps += [tiling for _, tiling in group if tiling]
+        return steps
+
+    def tiling(self, cell: Cell) -> Tiling | None:
+        depth = len(cell.outer)
+        reductions = [each for each in cell.statements if is_product_shaped(each, depth)]
+        choices = (
+            (leader, axes)
+            for leader in reductions
+            for axes in plane_axes(leader, depth, cell.statements)
+        )
+        best = None
+        for leader, axes in itertools.islice(choices, _ATTEMPTS):
+            try:
+                found = self.along(cell, reductions, leader, axes)
+            except NotBlockable as obstacle:
+                self.obstacles.append(str(obstacle))
+                continue
+            if best is None or len(found.hoisted) > len(best.hoisted):
+                best = found
+            if len(best.hoisted) == len(reductions):
+                break
+        return best
+
+    def along(
+        self, cell: Cell, reductions: list[Statement], leader: Statement, axes: Point
+    ) -> Tiling:
+        depth = len(cell.outer)
+        points, ordered = orient(
+            assign_points(leader, axes, depth, cell.statements), cell.dependences
+        )
+        shape = self.shape(reductions)
+        hoisted: list[Hoisted] = []
+        refusal = None
+        for statement in reductions:
+            try:
+                hoisted.append(hoist(statement, depth, points, shape))
+            except NotBlockable as obstacle:
+                refusal = NotBlockable(f"{statement.name} has no free updates: {obstacle}")
+        if refusal and not hoisted:
+            raise refusal
+        if any(operand.producer for update in hoisted for operand in update.operands):
+            ordered = (True, True)
+        tiling = Tiling(cell.statements, depth, points, ordered, shape, *pack(hoisted, shape))
+        try:
+            check_tiling(tiling, cell)
+        except Violation as violation:
+            raise NotBlockable(str(violation)) from None
+        return tiling
+
+    def shape(self, reductions: list[Statement]) -> TileShape:
+        if self.tile:
+            return TileShape(self.tile[0], self.tile[-1])
+        lanes = self.machine.vector_bytes // max(lane_bytes((s.node,)) for s in reductions)
+        return TileShape(64, max(64, 2 * lanes))
+
+
+def _stragglers(tiling: Tiling) -> bool:
+    """Whether some statement as deep as the hoisted ones is left to run scalar."""
+    hoisted = {update.statement for update in tiling.hoisted}
+    return any(len(s.loops) > tiling.depth + 2 for s in set(tiling.statements) - hoisted)

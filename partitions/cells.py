@@ -1,0 +1,90 @@
+"""A cell of a hierarchy under construction, and the ways to divide it further."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from polyopt.nest.dependences import Computation, Dependence, among, crossing, within_cells
+from polyopt.nest.ir import Variable
+from polyopt.nest.statements import Statement
+from polyopt.partitions.operations import Functions, determines, freedom
+from polyopt.partitions.plan import Level, Step
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Statements at fixed values of the `outer` functions, and the dependences still among them."""
+
+    computation: Computation
+    statements: tuple[Statement, ...]
+    dependences: tuple[Dependence, ...]
+    outer: tuple[Functions, ...] = ()
+
+    @classmethod
+    def whole(cls, computation: Computation) -> Cell:
+        return cls(computation, computation.statements, computation.dependences)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether each statement has one operation here."""
+        return not any(freedom(statement, self.outer) for statement in self.statements)
+
+    @property
+    def shared_depth(self) -> int:
+        return min(self.statements[0].shared_depth(other) for other in self.statements)
+
+    def loop(self, depth: int) -> Functions:
+        return {statement: statement.progress(depth) for statement in self.statements}
+
+    def only(self, statements: Iterable[Statement]) -> Cell:
+        kept = tuple(filter(set(statements).__contains__, self.statements))
+        return replace(self, statements=kept, dependences=tuple(among(self.dependences, kept)))
+
+    def divided(self, functions: Functions) -> Cell:
+        inside = tuple(within_cells(self.dependences, functions))
+        return replace(self, dependences=inside, outer=(*self.outer, functions))
+
+    def level(self, functions: Functions, plan_inner: Callable[[Cell], Step]) -> Level:
+        """Divides the cell, in space if no dependence joins the parts and otherwise in time."""
+        carried = tuple(crossing(self.dependences, functions))
+        inner = plan_inner(self.divided(functions))
+        return Level("time" if carried else "space", functions, inner, carried)
+
+    def is_live_across(self, scalar: Variable, statement: Statement) -> bool:
+        """Whether a private scalar has several lives here, which must not be interleaved."""
+        home = self.computation.private.get(scalar)
+        return home is not None and not determines(statement, self.outer, home)
+
+    @property
+    def ties(self) -> list[Dependence]:
+        """Dependences whose two ends must stay in one cell, because they share a register."""
+        return [d for d in self.dependences if self.is_live_across(d.variable, d.source)]
+
+    def by_position(self, depth: int) -> list[Cell]:
+        """The parts of the body of the loop at this depth, as written."""
+        groups = itertools.groupby(self.statements, lambda statement: statement.position[depth])
+        return [self.only(group) for _, group in groups]
+
+    def components(self) -> list[Cell]:
+        """The parts that no dependence joins."""
+        parts = nx.weakly_connected_components(self._graph())
+        return [self.only(self.statements[at] for at in part) for part in sorted(parts, key=min)]
+
+    def cycles(self) -> Iterator[Cell]:
+        """The strongly connected parts, in an order in which they can run."""
+        graph = nx.condensation(self._graph())
+        members = nx.get_node_attributes(graph, "members")
+        for part in nx.lexicographical_topological_sort(graph, lambda part: min(members[part])):
+            yield self.only(self.statements[at] for at in members[part])
+
+    def _graph(self) -> nx.DiGraph[int]:
+        index = {statement: at for at, statement in enumerate(self.statements)}
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from(index.values())
+        graph.add_edges_from((index[d.source], index[d.sink]) for d in self.dependences)
+        graph.add_edges_from((index[d.sink], index[d.source]) for d in self.ties)
+        return graph

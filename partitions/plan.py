@@ -1,0 +1,125 @@
+"""A plan: the order in which operations run, what they run on, and where their data lies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from polyopt.nest.affine import Affine
+from polyopt.nest.dependences import Computation, Dependence
+from polyopt.nest.ir import Variable
+from polyopt.nest.statements import Reference, Statement
+from polyopt.partitions.blocked.tiling import Tiling
+from polyopt.partitions.communication import Extension
+from polyopt.partitions.operations import Functions
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """What is left of the statements' loops, in source order."""
+
+    statements: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Series:
+    """Groups of statements, one after another."""
+
+    steps: tuple[Step, ...]
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        return tuple(statement for step in self.steps for statement in step.statements)
+
+
+@dataclass(frozen=True)
+class Level:
+    """One function of the hierarchy. Cells of time run in order; those of space are independent.
+
+    `carried` are the dependences that join its cells. The targets in `accumulated` gather in
+    registers until the level's last cell is done.
+    """
+
+    kind: Literal["time", "space"]
+    functions: Functions
+    inner: Step
+    carried: tuple[Dependence, ...] = ()
+    alternatives: tuple[Extension, ...] = ()
+    threads: bool = False
+    vector: bool = False
+    accumulated: frozenset[tuple[Statement, Reference]] = frozenset()
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        return tuple(self.functions)
+
+
+Step = Leaf | Series | Level | Tiling
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A copy of an array, kept current by every write, in which some reads have unit stride.
+
+    `axes` give the place of an element in the copy, from the names in `subscript_names`.
+    """
+
+    array: Variable
+    axes: tuple[Affine, ...]
+    reads: tuple[tuple[Statement, Reference], ...]
+
+    def place(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
+        values = dict(zip(subscript_names(self.array), subscripts, strict=True))
+        return tuple(axis.substitute(values) for axis in self.axes)
+
+
+def subscript_names(array: Variable) -> list[str]:
+    return [f"axis.{axis}" for axis in range(len(array.shape))]
+
+
+@dataclass(frozen=True)
+class Region:
+    """The plan for one outermost loop, or for a statement outside all loops."""
+
+    layout: str
+    step: Step
+    channels: tuple[Channel, ...] = ()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A layout that was considered for a region: its predicted cost, or why it does not apply."""
+
+    layout: str
+    region: Region | None
+    cycles: float | None = None
+    obstacle: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    computation: Computation
+    regions: tuple[Region, ...]
+    candidates: Mapping[int, tuple[Candidate, ...]]  # by the index of the region
+
+    @property
+    def layout(self) -> str:
+        """The most elaborate layout of any region."""
+        used = {region.layout for region in self.regions}
+        return next((each for each in ("blocked", "channels") if each in used), "source")
+
+
+def series(steps: list[Step]) -> Step:
+    return steps[0] if len(steps) == 1 else Series(tuple(steps))
+
+
+def descend(step: Step, outer: tuple[Level, ...] = ()) -> Iterator[tuple[Step, tuple[Level, ...]]]:
+    """Every step of a tree, with the levels around it."""
+    yield step, outer
+    if isinstance(step, Level):
+        yield from descend(step.inner, (*outer, step))
+    elif isinstance(step, Series):
+        for each in step.steps:
+            yield from descend(each, outer)

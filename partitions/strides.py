@@ -1,0 +1,63 @@
+"""How references move through memory as a level's cells go by."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+from polyopt.nest import walk
+from polyopt.nest.affine import Affine
+from polyopt.nest.ir import Index
+from polyopt.nest.statements import Reference, Statement
+from polyopt.partitions.operations import Functions, freedom
+
+# The change in each loop variable from one operation to the next.
+Direction = Mapping[str, int]
+
+
+class Stride(Enum):
+    NONE = "none"
+    UNIT = "unit"
+    LARGE = "large"
+    UNKNOWN = "data-dependent"
+
+
+def only_direction(statement: Statement, outer: Sequence[Functions]) -> Direction | None:
+    """The line along which the statement runs in a cell, if its operations there form one."""
+    match freedom(statement, outer):
+        case [row]:
+            return {name: c for name, c in zip(statement.variables, row, strict=True) if c}
+    return None
+
+
+def change(value: Affine, direction: Direction) -> int | None:
+    slopes = [(value.slope(name), step) for name, step in direction.items()]
+    known = [slope * step for slope, step in slopes if slope is not None]
+    return sum(known) if len(known) == len(slopes) else None
+
+
+def element_step(reference: Reference, direction: Direction) -> tuple[int, ...] | None:
+    steps = []
+    for subscript in reference.access.subscripts:
+        if isinstance(subscript, Index):
+            steps.append(change(subscript.value, direction))
+        else:
+            scalars = any(not access.subscripts for access in walk.accesses(subscript))
+            steps.append(None if scalars or walk.names(subscript) & direction.keys() else 0)
+    known = tuple(step for step in steps if step is not None)
+    return known if len(known) == len(steps) else None
+
+
+def stride(reference: Reference, direction: Direction) -> Stride:
+    step = element_step(reference, direction)
+    if step is None:
+        return Stride.UNKNOWN
+    moving = {axis: abs(each) for axis, each in enumerate(step) if each}
+    if not moving:
+        return Stride.NONE
+    return Stride.UNIT if moving == {reference.variable.unit_axis: 1} else Stride.LARGE
+
+
+def stride_penalty(statement: Statement, outer: Sequence[Functions]) -> int:
+    direction = only_direction(statement, outer) or {}
+    return sum(stride(reference, direction) is Stride.LARGE for reference in statement.references)

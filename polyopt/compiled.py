@@ -1,0 +1,23 @@
+"""A compiled kernel, as the cache keeps it. Loading one needs none of the analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from polyopt.nest.ir import Nest
+from polyopt.nest.storage import Storage
+from polyopt.runtime.jit import Binary
+
+
+@dataclass(frozen=True)
+class Compiled:
+    nest: Nest  # without its body: the arguments and results that the binary expects
+    binary: Binary
+    written: frozenset[str]  # the argument arrays that may be written
+    layout: str
+    notices: tuple[str, ...]
+    storage: tuple[Storage, ...]
+
+    def scratch_bytes(self, sizes: Mapping[str, int]) -> int:
+        return sum(each.size(sizes) for each in self.storage)

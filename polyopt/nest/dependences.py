@@ -1,0 +1,138 @@
+"""Exact dependences: the pairs of operations that touch one element, one of them writing it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
+from polyopt.nest.ir import Nest, Variable
+from polyopt.nest.points import Points
+from polyopt.nest.statements import Reference, Statement, Use, extract, sink_conditions
+from polyopt.nest.temporaries import private_scalars
+
+
+class Kind(Enum):
+    FLOW = "flow"
+    ANTI = "anti"
+    OUTPUT = "output"
+    REDUCTION = "reduction"  # either order will do, but not both at once
+
+
+def prime(name: str) -> str:
+    """What a loop variable is called in the second operation of a pair."""
+    return name + "'"
+
+
+def primes(statement: Statement) -> dict[str, str]:
+    return {name: prime(name) for name in statement.variables}
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """All pairs in which the source comes first. The sink's loop variables are primed."""
+
+    kind: Kind
+    source: Statement
+    source_reference: Reference = field(repr=False)
+    sink: Statement
+    sink_reference: Reference = field(repr=False)
+    pairs: Points
+
+    @property
+    def variable(self) -> Variable:
+        return self.source_reference.variable
+
+    def step(self, functions: Mapping[Statement, Affine]) -> Affine:
+        """How far the functions advance from source to sink."""
+        return functions[self.sink].substitute(primes(self.sink)) - functions[self.source]
+
+    def where(self, condition: Condition | Points) -> Dependence | None:
+        pairs = self.pairs & condition
+        return replace(self, pairs=pairs) if pairs else None
+
+
+@dataclass(frozen=True)
+class Computation:
+    nest: Nest
+    statements: tuple[Statement, ...]
+    dependences: tuple[Dependence, ...]
+    private: Mapping[Variable, tuple[str, ...]]
+    reassociate: bool
+
+
+def analyse(nest: Nest, reassociate: bool) -> Computation:
+    nest = replace(nest, body=sink_conditions(nest.body))
+    private = private_scalars(nest.body)
+    statements = extract(nest.body, private, reassociate)
+    pairs = itertools.product(statements, repeat=2)
+    dependences = tuple(each for source, sink in pairs for each in _between(source, sink))
+    return Computation(nest, statements, dependences, private, reassociate)
+
+
+def _between(source: Statement, sink: Statement) -> Iterator[Dependence]:
+    before = _precedes(source, sink)
+    if before == FALSE:
+        return
+    for first, second in itertools.product(source.references, sink.references):
+        if first.variable == second.variable and (first.writes or second.writes):
+            pairs = meetings(first, sink, second)
+            if pairs and (pairs := pairs & before):
+                yield Dependence(_kind(first, second), source, first, sink, second, pairs)
+
+
+def meetings(first: Reference, statement: Statement, second: Reference) -> Points:
+    """The pairs of operations at which two references may touch the same element."""
+    return _meetings(first, second, statement.variables)
+
+
+@functools.lru_cache(maxsize=1024)
+def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -> Points:
+    primed = {name: prime(name) for name in variables}
+    same = (
+        equal(left, right.substitute(primed))
+        for left, right in zip(first.element, second.element, strict=True)
+        if left is not None and right is not None
+    )
+    return first.points & second.points.renamed(primed) & all_of(*same)
+
+
+def _precedes(source: Statement, sink: Statement) -> Condition:
+    depth = source.shared_depth(sink)
+    before = TRUE if source.position[depth] < sink.position[depth] else FALSE
+    for level in reversed(range(depth)):
+        step = sink.progress(level).substitute(primes(sink)) - source.progress(level)
+        before = any_of(at_most(1, step), all_of(equal(step, 0), before))
+    return before
+
+
+def _kind(first: Reference, second: Reference) -> Kind:
+    if first.use is second.use is Use.UPDATE and first.op is second.op:
+        return Kind.REDUCTION
+    if not first.writes:
+        return Kind.ANTI
+    return Kind.OUTPUT if second.use is Use.WRITE else Kind.FLOW
+
+
+def among(dependences: Iterable[Dependence], statements: Iterable[Statement]) -> list[Dependence]:
+    inside = set(statements)
+    return [each for each in dependences if each.source in inside and each.sink in inside]
+
+
+def within_cells(
+    dependences: Iterable[Dependence], functions: Mapping[Statement, Affine]
+) -> list[Dependence]:
+    """What is left of the dependences once the functions' values are fixed."""
+    kept = (each.where(equal(each.step(functions), 0)) for each in dependences)
+    return [each for each in kept if each]
+
+
+def crossing(
+    dependences: Iterable[Dependence], functions: Mapping[Statement, Affine]
+) -> list[Dependence]:
+    """The parts of the dependences that join different values of the functions."""
+    kept = (each.where(~equal(each.step(functions), 0)) for each in dependences)
+    return [each for each in kept if each]

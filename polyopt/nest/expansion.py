@@ -1,0 +1,41 @@
+"""Scalar expansion: an array in place of a private scalar, so that its iterations may interleave."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from polyopt.nest import walk
+from polyopt.nest.affine import affine, choose
+from polyopt.nest.dependences import Computation, analyse
+from polyopt.nest.ir import Access, DataLoop, Expr, Variable
+from polyopt.nest.points import union
+
+
+def expand(computation: Computation, scalars: Iterable[Variable]) -> Computation:
+    body = computation.nest.body
+    counters = {node.variable for node in walk.nodes(body) if isinstance(node, DataLoop)}
+    arrays: dict[Expr, Expr] = {
+        Access(scalar): _element(computation, scalar)
+        for scalar in scalars
+        if scalar not in counters
+    }
+    body = walk.map_expressions(body, lambda expr: walk.replace_parts(expr, arrays))
+    return analyse(replace(computation.nest, body=body), computation.reassociate)
+
+
+def _element(computation: Computation, scalar: Variable) -> Access:
+    home = computation.private[scalar]
+    iterations = union(
+        statement.domain.without(statement.variables[len(home) :])
+        for statement in computation.statements
+        if any(reference.variable == scalar for reference in statement.references)
+    )
+    runs = iterations.without(home).condition()
+    lows = [iterations.least(name, home) for name in home]
+    shape = tuple(
+        choose(runs, iterations.greatest(name, home) - low + 1, affine(0))
+        for name, low in zip(home, lows, strict=True)
+    )
+    array = replace(scalar, shape=shape, unit_axis=len(home) - 1)
+    return walk.element(array, *(affine(name) - low for name, low in zip(home, lows, strict=True)))

@@ -1,0 +1,331 @@
+"""Sets of integer points with named coordinates, decided exactly by isl.
+
+A set constrains the names it mentions and leaves all others free, so domains, relations and
+conditions on sizes are all the one type. To isl every name is a parameter, spelled in hexadecimal
+because its parser has keywords.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import islpy as isl
+
+from polyopt.base.errors import InternalError
+from polyopt.nest.affine import (
+    FALSE,
+    TRUE,
+    Affine,
+    AffineLike,
+    Atom,
+    Choice,
+    Condition,
+    Constraint,
+    Extremum,
+    Junction,
+    Quotient,
+    affine,
+    all_of,
+    any_of,
+    at_most,
+    choose,
+    equal,
+    maximum,
+    minimum,
+    total,
+)
+
+CONTEXT = isl.Context()
+_LOCK = threading.RLock()
+_PARAM, _SET = isl.dim_type.param, isl.dim_type.set
+
+
+class BudgetError(Exception):
+    """The analysis took more steps than it was allowed."""
+
+
+@contextmanager
+def budget(operations: int = 0) -> Iterator[None]:
+    """Takes isl for this thread, for a number of its steps or, with 0, without limit.
+
+    Counting steps rather than seconds makes the plan independent of the machine's load.
+    """
+    with _LOCK:
+        CONTEXT.reset_operations()
+        CONTEXT.set_max_operations(operations)
+        try:
+            yield
+        except isl.Error as error:
+            if _is_exhausted():
+                raise BudgetError from error
+            raise
+        finally:
+            CONTEXT.set_max_operations(0)
+
+
+def _is_exhausted() -> bool:
+    try:
+        isl.Space.params_alloc(CONTEXT, 0)
+    except isl.Error:
+        return True
+    return False
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    raw: isl.Set
+
+    def __and__(self, other: Points | Condition) -> Points:
+        return self if other == TRUE else Points(self.raw.intersect(_raw(other)))
+
+    def __or__(self, other: Points | Condition) -> Points:
+        return Points(self.raw.union(_raw(other)).coalesce())
+
+    def __sub__(self, other: Points | Condition) -> Points:
+        return Points(self.raw.subtract(_raw(other)).coalesce())
+
+    def __le__(self, other: Points | Condition) -> bool:
+        return self.raw.is_subset(_raw(other))
+
+    def __bool__(self) -> bool:
+        return not self.raw.is_empty()
+
+    def __repr__(self) -> str:
+        return f"Points({self.condition()})"
+
+    def names(self) -> list[str]:
+        return [_decode(name) for name in _parameters(self.raw.drop_unused_params())]
+
+    def without(self, names: Iterable[str]) -> Points:
+        """The projection that forgets these names."""
+        raw = self.raw
+        for name in names:
+            if (at := raw.find_dim_by_name(_PARAM, encode(name))) >= 0:
+                raw = raw.project_out(_PARAM, at, 1)
+        return Points(raw.coalesce())
+
+    def renamed(self, names: Mapping[str, str]) -> Points:
+        raw = self.raw
+        for at, name in enumerate(map(_decode, _parameters(raw))):
+            if name in names:
+                raw = raw.set_dim_name(_PARAM, at, encode(names[name]))
+        return Points(raw)
+
+    def image(self, values: Mapping[str, Affine], of: Iterable[str]) -> Points:
+        """The values that new names take, as the names `of` range over the set."""
+        return (self & _equations(values)).without(of)
+
+    def substitute(self, values: Mapping[str, Affine]) -> Points:
+        """The points at which these values of the names lie in the set."""
+        old = {name: f"{name} before" for name in values}
+        return self.renamed(old).image({old[n]: values[n] for n in values}, old.values())
+
+    def first(self, order: Sequence[Affine]) -> Points:
+        """The points that come first in this order, among those that differ in what it names."""
+        varying = sorted({name for value in order for name in value.names()})
+        keys = {f"key {at}": value for at, value in enumerate(order) if not value.is_constant}
+        least = (self & _equations(keys)).over([*keys, *varying]).lexmin()
+        return _from_dimensions(least, [*keys, *varying]).without(keys)
+
+    def least(self, value: AffineLike, over: Iterable[str]) -> Affine:
+        """The minimum as the names `over` vary. It means nothing where the set is empty."""
+        bound = self.image({"least value": affine(value)}, over).over(["least value"]).dim_min(0)
+        if bound.domain().is_empty():
+            return affine(0)
+        bound = bound.coalesce()
+        build = isl.AstBuild.from_context(bound.domain().params().remove_divs().coalesce())
+        return read_affine(build.expr_from_pw_aff(bound), {})
+
+    def greatest(self, value: AffineLike, over: Iterable[str]) -> Affine:
+        return -self.least(-affine(value), over)
+
+    def equalities(self) -> list[Affine]:
+        """Linear expressions that span all those which are zero throughout the set."""
+        hull = self.raw.detect_equalities().remove_divs().affine_hull().remove_divs()
+        return [_linear(each) for each in hull.get_constraints() if each.is_equality()]
+
+    def convex_cover(self) -> Points:
+        return Points(isl.Set.from_basic_set(self._convex_cover()))
+
+    def _convex_cover(self) -> isl.BasicSet:
+        return self.raw.remove_divs().simple_hull().remove_redundancies()
+
+    def inequalities(self) -> list[Affine]:
+        """The sides of a convex cover of the set, as expressions that are not negative in it."""
+        sides = self._convex_cover().get_constraints()
+        return [*map(_linear, sides), *(-_linear(each) for each in sides if each.is_equality())]
+
+    def condition(self, given: Points | None = None) -> Condition:
+        """A test for membership, which is right wherever `given` holds."""
+        given = EVERYTHING if given is None else given
+        if not self & given:
+            return FALSE
+        if given <= self:
+            return TRUE
+        raw = self.raw.compute_divs().coalesce().gist(given.raw)
+        build = isl.AstBuild.from_context(isl.Set.universe(raw.get_space()))
+        return read_condition(build.expr_from_set(raw), {})
+
+    def witness(self, names: Sequence[str]) -> dict[str, int]:
+        """A point that is near the origin in these names, the first of them above all."""
+        names = list(dict.fromkeys([*names, *self.names()]))
+        far = {f"far {name}": affine(name) for name in names}
+        near = self
+        for bound, value in far.items():
+            near &= all_of(at_most(value, bound), at_most(-value, bound))
+        point = near.over([*far, *names]).lexmin().sample_point()
+        values = (point.get_coordinate_val(_SET, len(far) + at) for at in range(len(names)))
+        return {name: value.to_python() for name, value in zip(names, values, strict=True)}
+
+    def over(self, names: Sequence[str]) -> isl.Set:
+        """The set in isl's usual form, with these names as its dimensions."""
+        raw = isl.Set.from_params(self.raw)
+        for position, name in enumerate(names):
+            at = raw.find_dim_by_name(_PARAM, encode(name))
+            raw = raw.add_dims(_SET, 1) if at < 0 else raw.move_dims(_SET, position, _PARAM, at, 1)
+        return raw
+
+
+@functools.lru_cache(maxsize=4096)
+def where(condition: Condition) -> Points:
+    names = ", ".join(map(encode, sorted(condition.names())))
+    return Points(isl.Set.read_from_str(CONTEXT, f"[{names}] -> {{ : {_formula(condition)} }}"))
+
+
+def union(parts: Iterable[Points]) -> Points:
+    return functools.reduce(Points.__or__, parts, NOTHING)
+
+
+def encode(name: str) -> str:
+    return "n" + name.encode().hex()
+
+
+def _decode(name: str) -> str:
+    return bytes.fromhex(name[1:]).decode()
+
+
+def _raw(value: Points | Condition) -> isl.Set:
+    return (value if isinstance(value, Points) else where(value)).raw
+
+
+def _parameters(raw: isl.Set) -> list[str]:
+    return [raw.get_dim_name(_PARAM, at) or "" for at in range(raw.dim(_PARAM))]
+
+
+def _equations(values: Mapping[str, Affine]) -> Condition:
+    return all_of(*(equal(name, value) for name, value in values.items()))
+
+
+def _from_dimensions(raw: isl.Set, names: Sequence[str]) -> Points:
+    for at, name in enumerate(names):
+        raw = raw.set_dim_name(_SET, at, encode(name))
+    return Points(raw.move_dims(_PARAM, raw.dim(_PARAM), _SET, 0, len(names)).params())
+
+
+def _linear(constraint: isl.Constraint) -> Affine:
+    space = constraint.get_space()
+    terms = (
+        affine(_decode(space.get_dim_name(_PARAM, at) or ""))
+        * constraint.get_coefficient_val(_PARAM, at).to_python()
+        for at in range(space.dim(_PARAM))
+    )
+    return total(terms) + constraint.get_constant_val().to_python()
+
+
+def _formula(condition: Condition) -> str:
+    match condition:
+        case Constraint(value, is_equality):
+            return f"{_sum(value)} {'=' if is_equality else '>='} 0"
+        case Junction(kind, parts):
+            joined = f" {kind} ".join(f"({_formula(part)})" for part in parts)
+            return joined or ("true" if kind == "and" else "false")
+
+
+def _sum(value: Affine) -> str:
+    return " + ".join([*(f"{c} * {_atom(atom)}" for atom, c in value.terms), str(value.constant)])
+
+
+def _atom(atom: Atom) -> str:
+    match atom:
+        case str():
+            return encode(atom)
+        case Quotient(dividend, divisor):
+            return f"floor(({_sum(dividend)}) / {divisor})"
+        case Extremum(kind, operands):
+            return f"{kind}({', '.join(map(_sum, operands))})"
+        case Choice(condition, then, otherwise):
+            # The parser takes only one comparison before a `?`.
+            if isinstance(condition, Constraint):
+                return f"({_formula(condition)} ? {_sum(then)} : {_sum(otherwise)})"
+            first, *others = condition.parts
+            rest = choose(Junction(condition.kind, tuple(others)), then, otherwise)
+            sides = (rest, otherwise) if condition.kind == "and" else (then, rest)
+            return f"({_sum(choose(first, *sides))})"
+
+
+def kind_of(node: isl.AstNode | isl.AstExpr) -> str:
+    """isl's name for the kind of a generated node, or for an operation's operator."""
+    kind = str(node.get_type()).rpartition(".")[2]
+    if isinstance(node, isl.AstExpr) and kind == "op":
+        kind = str(node.get_op_type()).rpartition(".")[2]
+    return kind.rstrip("_")
+
+
+def read_affine(expr: isl.AstExpr, bound: Mapping[str, Affine]) -> Affine:
+    """One of isl's generated expressions. `bound` has the values of its loop counters."""
+    kind = kind_of(expr)
+    if kind == "int":
+        return affine(expr.get_val().to_python())
+    if kind == "id":
+        name = expr.get_id().get_name()
+        return bound[name] if name in bound else affine(_decode(name))
+    arguments = _arguments(expr)
+    if kind in ("cond", "select"):
+        then, otherwise = (read_affine(argument, bound) for argument in arguments[1:])
+        return choose(read_condition(arguments[0], bound), then, otherwise)
+    values = [read_affine(argument, bound) for argument in arguments]
+    match kind, values:
+        case "minus", [value]:
+            return -value
+        case "add", [left, right]:
+            return left + right
+        case "sub", [left, right]:
+            return left - right
+        case "mul", [left, right]:
+            return right * left.constant if left.is_constant else left * right.constant
+        case "div" | "fdiv_q" | "pdiv_q", [left, right]:
+            return left // right.constant
+        case "pdiv_r" | "zdiv_r", [left, right]:
+            return left % right.constant
+        case "min", _:
+            return minimum(*values)
+        case "max", _:
+            return maximum(*values)
+    raise InternalError(f"unexpected expression from isl: {expr.to_C_str()}")
+
+
+def read_condition(expr: isl.AstExpr, bound: Mapping[str, Affine]) -> Condition:
+    kind = kind_of(expr)
+    if kind == "int":
+        return FALSE if expr.get_val().is_zero() else TRUE
+    if kind in ("and", "and_then", "or", "or_else"):
+        join = all_of if kind.startswith("and") else any_of
+        return join(*(read_condition(argument, bound) for argument in _arguments(expr)))
+    left, right = (read_affine(argument, bound) for argument in _arguments(expr))
+    if kind == "eq":
+        return equal(left, right)
+    if kind in ("ge", "gt"):
+        left, right = right, left
+    return at_most(left + int(kind in ("lt", "gt")), right)
+
+
+def _arguments(expr: isl.AstExpr) -> list[isl.AstExpr]:
+    return [expr.get_op_arg(at) for at in range(expr.get_op_n_arg())]
+
+
+EVERYTHING = where(TRUE)
+NOTHING = where(FALSE)

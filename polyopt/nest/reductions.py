@@ -1,0 +1,158 @@
+"""Recognising the statements that fold a value into their target."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from polyopt.base.errors import SpecError
+from polyopt.base.operators import Op, identity
+from polyopt.base.scalars import Scalar
+from polyopt.nest import walk
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Cast,
+    Checked,
+    Const,
+    Expr,
+    If,
+    Node,
+    Reduce,
+    Select,
+    type_of,
+)
+
+_TRUE, _FALSE = Const(True, Scalar.BOOL), Const(False, Scalar.BOOL)
+_NAN_LOSES = {Op.MIN: Op.FMIN, Op.MAX: Op.FMAX}
+_SELECTIVE = (Op.MIN, Op.MAX)
+
+
+def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
+    """The node as an update that commutes with others like it, if it is one."""
+    match node:
+        case Assign(target, value):
+            found = _update(target, value)
+        case If(test, (Assign(target, value),), ()):
+            found = _update(target, Select(test, value, target))
+        case _:
+            return None
+    if found is None or (target.variable.type.is_float and not reassociate):
+        return None
+    op, operand = found
+    if target in walk.accesses(operand):
+        return None
+    return Reduce(target, op, operand, node.span)
+
+
+def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
+    kind = target.variable.type
+    match value:
+        case Select(test, then, other) if kind is Scalar.BOOL:
+            return _logical_update(target, test, then, other)
+        case Select(Apply(Op.LT | Op.LE | Op.GT | Op.GE as op, (left, right)), then, other):
+            if {left, right} != {then, other} or target not in (then, other):
+                return None
+            keeps_smaller = (op in (Op.LT, Op.LE)) == (then == left)
+            return _update(target, Apply(Op.MIN if keeps_smaller else Op.MAX, (other, then)))
+        case Apply(Op.ADD | Op.SUB, strict=None):
+            op, terms = Op.ADD, _summands(value)
+        case Apply(op, strict=None) if identity(op, kind) is not None:
+            terms = _chain(op, value)
+        case _:
+            return None
+    if terms.count(target) != 1:
+        return None
+    others = [term for term in terms if term != target]
+    if kind.is_float and op in _SELECTIVE:
+        # Python's min and max skip a NaN unless it comes first. Where the target does not come
+        # first, which NaNs survive depends on the order; of all orders, take one where none does.
+        if len(others) > 1:
+            others.insert(0, neutral(op, kind))
+        operand = functools.reduce(lambda left, right: Apply(op, (left, right)), others)
+        return (op if terms[0] == target else _NAN_LOSES[op]), operand
+    return op, functools.reduce(lambda left, right: Apply(op, (left, right)), others)
+
+
+def _logical_update(target: Access, test: Expr, then: Expr, other: Expr) -> tuple[Op, Expr] | None:
+    if test == target:
+        # The source skips the operand once the target is decided, and so would skip its faults.
+        if then in (_TRUE, target) and not walk.can_fault(other):
+            return Op.OR, other
+        if other in (_FALSE, target) and not walk.can_fault(then):
+            return Op.AND, then
+    elif other == target and then in (_TRUE, _FALSE):
+        return (Op.OR, test) if then == _TRUE else (Op.AND, Apply(Op.NOT, (test,)))
+    elif (then, other) == (target, _FALSE):
+        return Op.AND, test
+    return None
+
+
+def _chain(op: Op, expr: Expr) -> list[Expr]:
+    """The operands of `a op b op c`, which groups to the left."""
+    if isinstance(expr, Apply) and expr.op is op and expr.strict is None:
+        return [*_chain(op, expr.operands[0]), expr.operands[1]]
+    return [expr]
+
+
+def _summands(expr: Expr) -> list[Expr]:
+    match expr:
+        case Apply(Op.ADD, (left, right), None):
+            return [*_summands(left), right]
+        case Apply(Op.SUB, (left, right), None):
+            return [*_summands(left), Apply(Op.NEG, (right,))]
+    return [expr]
+
+
+def neutral(op: Op, kind: Scalar) -> Const:
+    value = identity(op, kind)
+    assert value is not None
+    return Const(value, kind)
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """A reduction taken apart: partial results gather elsewhere, and join the target later."""
+
+    reduction: Reduce
+    op: Op
+    value: Expr
+    wrappers: tuple[Cast | Checked, ...] = ()
+
+    @property
+    def type(self) -> Scalar:
+        return type_of(self.value)
+
+    @property
+    def start(self) -> Const:
+        return neutral(self.op, self.type)
+
+    def combine(self, partial: Expr) -> Reduce:
+        for wrapper in reversed(self.wrappers):
+            partial = walk.map_operands(wrapper, lambda _, inner=partial: inner)  # type: ignore[misc]
+        return Reduce(self.reduction.target, self.reduction.op, partial, self.reduction.span)
+
+
+def accumulation(reduction: Reduce, *, never_empty: bool) -> Accumulation:
+    """Where at least one update is sure to happen, a minimum is taken before widening, not after."""
+    op = {loses: plain for plain, loses in _NAN_LOSES.items()}.get(reduction.op, reduction.op)
+    if op is not reduction.op and not never_empty:
+        op = reduction.op
+    value, wrappers = reduction.value, []
+    while never_empty and op in _SELECTIVE and isinstance(value, Cast | Checked):
+        if not _keeps_order(value):
+            break
+        wrappers.append(value)
+        value = value.value
+    return Accumulation(reduction, op, value, tuple(wrappers))
+
+
+def _keeps_order(wrapper: Cast | Checked) -> bool:
+    if isinstance(wrapper, Checked):
+        # A limit of ours, unlike an error of Python's, matters only for the value that wins.
+        return wrapper.fault.error is SpecError
+    narrow, wide = type_of(wrapper.value), wrapper.type
+    if narrow.is_float:
+        return wide.is_float
+    return narrow.is_integer and wide.lowest <= narrow.lowest and narrow.highest <= wide.highest

@@ -1,0 +1,166 @@
+"""Scalar temporaries: substituting those that hide a reduction, and finding those that are private."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE
+from polyopt.nest.control import Reach, reached_parts
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    DataLoop,
+    Expr,
+    If,
+    Loop,
+    Nest,
+    Node,
+    Role,
+    Select,
+    Variable,
+)
+
+# Substitution copies an expression, so it stops at this many operations.
+_LARGEST_COPY = 200
+# A value this small is recomputed in the loops that use it, which leaves them free to move.
+_LARGEST_INVARIANT = 12
+
+
+def substitute_temporaries(nest: Nest) -> Nest:
+    """Turns `c = e; if c < best: best = c` into one statement that mentions `e`."""
+    body = walk.rewrite_nodes(nest.body, _as_selection)
+    while True:
+        uses = Counter(access.variable for access in walk.block_accesses(body))
+
+        def in_loop(node: Node, uses: Counter[Variable] = uses) -> Block:
+            if isinstance(node, Loop | If):
+                return (walk.map_blocks(node, lambda block: _substitute_last(block, uses)),)
+            return (node,)
+
+        changed = walk.rewrite_nodes(body, in_loop)
+        if changed == body:
+            return replace(nest, body=body)
+        body = changed
+
+
+def _is_temporary(access: Access) -> bool:
+    return access.variable.role is Role.LOCAL and not access.subscripts
+
+
+def _as_selection(node: Node) -> Block:
+    match node:
+        case If(test, (Assign(target, then),), (Assign(other, otherwise),)) if (
+            target == other and _is_temporary(target)
+        ):
+            return (Assign(target, Select(test, then, otherwise), node.span),)
+    return (node,)
+
+
+def _substitute_last(block: Block, uses: Counter[Variable]) -> Block:
+    for at in reversed(range(len(block))):
+        node, rest = block[at], block[at + 1 :]
+        if isinstance(node, Assign) and _can_substitute(node, rest, uses):
+            change: dict[Expr, Expr] = {node.target: node.value}
+            return block[:at] + walk.map_expressions(rest, lambda e: walk.replace_parts(e, change))  # noqa: B023
+    return block
+
+
+def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) -> bool:
+    temporary, value = definition.target, definition.value
+    if not _is_temporary(temporary) or temporary.variable in walk.written(rest):
+        return False
+    users = [at for at, node in enumerate(rest) if temporary in walk.block_accesses((node,))]
+    later = sum(access == temporary for access in walk.block_accesses(rest))
+    if not users or later + 1 != uses[temporary.variable]:
+        return False
+    size = sum(1 for _ in walk.subexpressions(value))
+    if later * size > _LARGEST_COPY:
+        return False
+    hides_reduction = any(_feeds_itself(node, temporary) for node in walk.nodes(rest))
+    enters_loop = any(isinstance(node, Loop) for at in users for node in walk.nodes((rest[at],)))
+    if not hides_reduction and not (enters_loop and size <= _LARGEST_INVARIANT):
+        return False
+    inputs = {access.variable for access in walk.accesses(value)}
+    *before, last = rest[: users[-1] + 1]
+    if inputs & walk.written(tuple(before)) or not _reads_before_writing(last, inputs):
+        return False
+    return not walk.can_fault(value) or _is_sure_to_read(rest[users[0]], temporary)
+
+
+def _feeds_itself(node: Node, temporary: Access) -> bool:
+    """Whether the node reads the temporary and updates something from its own old value."""
+    match node:
+        case Assign(target, value) | If(value, (Assign(target), *_)):
+            return {temporary, target} <= set(walk.accesses(value))
+    return False
+
+
+def _reads_before_writing(node: Node, inputs: set[Variable]) -> bool:
+    match node:
+        case Assign():
+            return True
+        case If(_, then, otherwise):
+            return all(
+                not inputs & walk.written(side[:-1]) and _reads_before_writing(side[-1], inputs)
+                for side in (then, otherwise)
+                if side
+            )
+    return not inputs & walk.written((node,))
+
+
+def _is_sure_to_read(node: Node, temporary: Access) -> bool:
+    return any(
+        part == temporary and reach.certain and reach.condition == TRUE
+        for expr in walk.own_expressions(node)
+        for part, reach in reached_parts(expr, Reach())
+    )
+
+
+def private_scalars(body: Block) -> dict[Variable, tuple[str, ...]]:
+    """The scalars that carry nothing between iterations, each with the loops around its home."""
+    totals = _mentions(body)
+    homes: dict[Variable, tuple[str, ...]] = {}
+
+    def visit(block: Block, loops: tuple[str, ...]) -> None:
+        for node in block:
+            inner = (*loops, node.variable) if isinstance(node, Loop) else loops
+            if isinstance(node, Loop):
+                exposed, _ = _exposed(node.body)
+                for variable, count in _mentions(node.body).items():
+                    if count == totals[variable] and variable not in exposed:
+                        homes[variable] = inner
+            if not isinstance(node, DataLoop):
+                for nested in walk.blocks(node):
+                    visit(nested, inner)
+
+    visit(body, ())
+    return homes
+
+
+def _mentions(block: Block) -> Counter[Variable]:
+    counters = [node.variable for node in walk.nodes(block) if isinstance(node, DataLoop)]
+    scalars = [access.variable for access in walk.block_accesses(block) if _is_temporary(access)]
+    return Counter(scalars + counters)
+
+
+def _exposed(block: Block) -> tuple[set[Variable], set[Variable]]:
+    """The variables that the block may read before it sets them, and those it is sure to set."""
+    exposed: set[Variable] = set()
+    defined: set[Variable] = set()
+    for node in block:
+        read = walk.own_expressions(node)
+        if isinstance(node, Assign):
+            read = (node.value, *node.target.subscripts)
+        exposed |= {access.variable for expr in read for access in walk.accesses(expr)} - defined
+        inner = [_exposed(nested) for nested in walk.blocks(node)]
+        counter = {node.variable} if isinstance(node, DataLoop) else set()
+        for needs, _ in inner:
+            exposed |= needs - defined - counter
+        if isinstance(node, Assign):
+            defined.add(node.target.variable)
+        elif isinstance(node, If):
+            defined |= inner[0][1] & inner[1][1]
+    return exposed, defined

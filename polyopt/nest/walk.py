@@ -1,0 +1,223 @@
+"""Visiting and rewriting the trees of a nest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from polyopt.nest.affine import FALSE, TRUE, Affine, AffineLike, Condition
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Block,
+    Cast,
+    Checked,
+    Const,
+    DataLoop,
+    Expr,
+    Holds,
+    If,
+    Index,
+    Loop,
+    Node,
+    Prefetch,
+    Reduce,
+    Role,
+    Scope,
+    Select,
+    Variable,
+    Wavefront,
+)
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Const() | Index() | Holds():
+            return ()
+        case Access(_, parts) | Apply(_, parts):
+            return parts
+        case Cast(value) | Checked(value):
+            return (value,)
+        case Select(condition, then, otherwise):
+            return (condition, then, otherwise)
+
+
+def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    match expr:
+        case Const() | Index() | Holds():
+            return expr
+        case Access():
+            return replace(expr, subscripts=tuple(map(change, expr.subscripts)))
+        case Apply():
+            return replace(expr, operands=tuple(map(change, expr.operands)))
+        case Cast(value) | Checked(value):
+            return replace(expr, value=change(value))
+        case Select(condition, then, otherwise):
+            return Select(change(condition), change(then), change(otherwise))
+
+
+def subexpressions(expr: Expr) -> Iterator[Expr]:
+    yield expr
+    for operand in operands(expr):
+        yield from subexpressions(operand)
+
+
+def accesses(expr: Expr) -> Iterator[Access]:
+    return (part for part in subexpressions(expr) if isinstance(part, Access))
+
+
+def replace_parts(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    if expr in replacements:
+        return replacements[expr]
+    return map_operands(expr, lambda operand: replace_parts(operand, replacements))
+
+
+def names(expr: Expr) -> frozenset[str]:
+    """The loop variables and sizes that the expression mentions."""
+    found: set[str] = set()
+    for part in subexpressions(expr):
+        if isinstance(part, Index):
+            found |= part.value.names()
+        elif isinstance(part, Holds):
+            found |= part.condition.names()
+    return frozenset(found)
+
+
+def affine_subscripts(access: Access) -> tuple[Affine, ...] | None:
+    found = tuple(s.value for s in access.subscripts if isinstance(s, Index))
+    return found if len(found) == len(access.subscripts) else None
+
+
+def element(variable: Variable, *subscripts: Affine) -> Access:
+    return Access(variable, tuple(map(Index, subscripts)))
+
+
+def faults_here(expr: Expr) -> bool:
+    """Whether the outermost operation can fault, given that affine subscripts are in range."""
+    match expr:
+        case Access(variable):
+            return variable.role is not Role.SCRATCH and affine_subscripts(expr) is None
+        case Apply(strict=strict):
+            return strict is not None
+    return isinstance(expr, Checked)
+
+
+def can_fault(expr: Expr) -> bool:
+    return any(map(faults_here, subexpressions(expr)))
+
+
+def blocks(node: Node) -> tuple[Block, ...]:
+    match node:
+        case Assign() | Reduce() | Prefetch():
+            return ()
+        case If(_, then, otherwise):
+            return (then, otherwise)
+    return (node.body,)
+
+
+def map_blocks(node: Node, change: Callable[[Block], Block]) -> Node:
+    match node:
+        case Assign() | Reduce() | Prefetch():
+            return node
+        case If(_, then, otherwise):
+            return replace(node, then=change(then), otherwise=change(otherwise))
+    return replace(node, body=change(node.body))
+
+
+def nodes(block: Block) -> Iterator[Node]:
+    for node in block:
+        yield node
+        for inner in blocks(node):
+            yield from nodes(inner)
+
+
+def rewrite_nodes(block: Block, change: Callable[[Node], Block]) -> Block:
+    """Replaces every node, inner ones first."""
+    inner = (map_blocks(node, lambda body: rewrite_nodes(body, change)) for node in block)
+    return tuple(new for node in inner for new in change(node))
+
+
+def own_expressions(node: Node) -> tuple[Expr, ...]:
+    """The node's expressions, a target among them, without those of the nodes inside it."""
+    match node:
+        case Assign(target, value) | Reduce(target, _, value):
+            return (value, target)
+        case If(value) | Prefetch(value):
+            return (value,)
+        case DataLoop(_, start, stop):
+            return (start, stop)
+    return ()
+
+
+def expressions(block: Block) -> Iterator[Expr]:
+    return (expr for node in nodes(block) for expr in own_expressions(node))
+
+
+def block_accesses(block: Block) -> Iterator[Access]:
+    return (access for expr in expressions(block) for access in accesses(expr))
+
+
+def written(block: Block) -> set[Variable]:
+    return {
+        node.variable if isinstance(node, DataLoop) else node.target.variable
+        for node in nodes(block)
+        if isinstance(node, Assign | Reduce | DataLoop)
+    }
+
+
+def map_own_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:
+    def changed(access: Access) -> Access:
+        result = change(access)
+        assert isinstance(result, Access)
+        return result
+
+    match node:
+        case Assign() | Reduce():
+            return replace(node, target=changed(node.target), value=change(node.value))
+        case If():
+            return replace(node, condition=change(node.condition))
+        case DataLoop():
+            return replace(node, start=change(node.start), stop=change(node.stop))
+        case Prefetch():
+            return Prefetch(changed(node.element))
+    return node
+
+
+def map_expressions(block: Block, change: Callable[[Expr], Expr]) -> Block:
+    return rewrite_nodes(block, lambda node: (map_own_expressions(node, change),))
+
+
+def substitute_expression(expr: Expr, values: Mapping[str, AffineLike]) -> Expr:
+    match expr:
+        case Index(value):
+            return Index(value.substitute(values))
+        case Holds(condition):
+            return Holds(condition.substitute(values))
+    return map_operands(expr, lambda operand: substitute_expression(operand, values))
+
+
+def substitute(block: Block, values: Mapping[str, AffineLike]) -> Block:
+    """Replaces names that the block does not bind, by expressions that it does not capture."""
+
+    def change(node: Node) -> Block:
+        match node:
+            case Loop(_, start, stop):
+                node = replace(node, start=start.substitute(values), stop=stop.substitute(values))
+            case Wavefront(rows, columns, body):
+                rows, columns = (
+                    replace(a, start=a.start.substitute(values), stop=a.stop.substitute(values))
+                    for a in (rows, columns)
+                )
+                node = Wavefront(rows, columns, body)
+            case Scope(variables):
+                assert not any(e.names() & values.keys() for v in variables for e in v.shape)
+        return (map_own_expressions(node, lambda expr: substitute_expression(expr, values)),)
+
+    return rewrite_nodes(block, change)
+
+
+def when(condition: Condition, block: Block) -> Block:
+    if condition == FALSE or not block:
+        return ()
+    return block if condition == TRUE else (If(Holds(condition), block),)

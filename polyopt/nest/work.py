@@ -1,0 +1,49 @@
+"""Rough figures for the work in a piece of a nest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from polyopt.base.operators import LIBRARY_CALLS, Op
+from polyopt.base.scalars import Scalar
+from polyopt.nest import walk
+from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, type_of
+
+_CALLS = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
+_DIVISIONS = {Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM}
+
+
+def _values(expr: Expr) -> Iterator[Expr]:
+    """The subexpressions that need a lane; affine subscripts do not."""
+    yield expr
+    for operand in walk.operands(expr):
+        if not (isinstance(expr, Access | Cast) and isinstance(operand, Index)):
+            yield from _values(operand)
+
+
+def arithmetic_cycles(expr: Expr, lanes: int = 1) -> float:
+    cycles = 0.0
+    for part in _values(expr):
+        match part:
+            case Apply(op) if op in _CALLS:
+                cycles += 25
+            case Apply(op, (_, divisor)) if op in _DIVISIONS and not isinstance(divisor, Const):
+                cycles += 8
+            case Apply(Op.DIV | Op.SQRT):
+                cycles += 5 / lanes
+            case Access() | Const():
+                pass
+            case _:
+                cycles += 0.4 / lanes
+    return cycles
+
+
+def is_costly(expr: Expr) -> bool:
+    """Whether computing the value takes clearly longer than loading it."""
+    return arithmetic_cycles(expr) >= 4
+
+
+def lane_bytes(block: Block) -> int:
+    """The size of the widest value in the block, which decides how many fit in a vector."""
+    kinds = {type_of(part) for expr in walk.expressions(block) for part in _values(expr)}
+    return max((kind.size for kind in kinds), default=Scalar.I64.size)

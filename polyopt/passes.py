@@ -1,0 +1,122 @@
+"""The compiler, as the ordered list of its passes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from polyopt.base.errors import ScheduleError
+from polyopt.base.machine import Machine
+from polyopt.base.options import Options
+from polyopt.codegen import low
+from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
+from polyopt.codegen.lower.function import lower
+from polyopt.codegen.realise.regions import realise
+from polyopt.compiled import Compiled
+from polyopt.nest import bounds, walk
+from polyopt.nest.counting import count
+from polyopt.nest.dependences import analyse
+from polyopt.nest.ir import Nest, Role
+from polyopt.nest.points import BudgetError, budget
+from polyopt.nest.statements import extract, sink_conditions
+from polyopt.nest.storage import Storage
+from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.partitions.checker import check
+from polyopt.partitions.plan import Plan
+from polyopt.partitions.planner import make_plan
+
+# In steps of isl. Each stage that runs out leaves the nest correct, but less optimised.
+BOUNDS_BUDGET = 3_000_000
+PLANNING_BUDGET = 30_000_000
+
+_OVER_BUDGET = "the analysis of `{}` ran past its budget, so it runs in source order on one thread"
+_EMITTERS = {"llvm": llvm_text, "asm": assembly_text}
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    """A nest that is ready to lower. If `checked`, it tests each subscript as it goes."""
+
+    nest: Nest
+    preconditions: tuple[bounds.Precondition, ...]
+    checked: bool
+    plan: Plan | None = None
+    channels: tuple[Storage, ...] = ()
+    notices: tuple[str, ...] = ()
+
+
+def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = False) -> Scheduled:
+    """The careful variant assumes nothing about its arguments, and runs as written."""
+    over_budget = (_OVER_BUDGET.format(nest.name),)
+    try:
+        with budget(BOUNDS_BUDGET):
+            faults = tuple(bounds.certain_faults(nest))
+            if careful:
+                return Scheduled(nest, faults, checked=True)
+            preconditions = (*faults, *bounds.assumptions(nest))
+    except BudgetError:
+        _refuse_if_imposed(options)
+        return Scheduled(bounds.with_dry_run(nest), (), checked=True, notices=over_budget)
+
+    nest = bounds.without_assumed_checks(nest)
+    try:
+        with budget(PLANNING_BUDGET):
+            computation = analyse(substitute_temporaries(nest), options.reassociate)
+            plan = make_plan(computation, options, machine)
+            check(plan)
+            realised, channels = realise(plan, machine)
+    except BudgetError:
+        _refuse_if_imposed(options)
+        return Scheduled(nest, preconditions, checked=False, notices=over_budget)
+    return Scheduled(realised, preconditions, False, plan, channels)
+
+
+def _refuse_if_imposed(options: Options) -> None:
+    if options.time is not None or options.space is not None:
+        raise ScheduleError(
+            "the analysis ran past its budget, so `time` and `space` cannot be checked"
+        )
+
+
+def _lower(scheduled: Scheduled, options: Options, machine: Machine, careful: bool) -> low.Function:
+    return lower(
+        scheduled.nest,
+        scheduled.preconditions,
+        machine,
+        checked=scheduled.checked,
+        disjoint=not careful,
+        fuse=options.reassociate,
+    )
+
+
+def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) -> Compiled:
+    scheduled = schedule(nest, options, machine, careful)
+    binary = compile_function(_lower(scheduled, options, machine, careful), machine)
+    local_arrays = (v for v in scheduled.nest.variables if v.role is Role.LOCAL and v.shape)
+    return Compiled(
+        nest=replace(nest, body=()),
+        binary=binary,
+        written=frozenset(v.name for v in walk.written(nest.body) if v.role is Role.ARGUMENT),
+        layout=scheduled.plan.layout if scheduled.plan else "source",
+        notices=scheduled.notices,
+        storage=(*map(Storage.of, local_arrays), *scheduled.channels),
+    )
+
+
+def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
+    function = _lower(schedule(nest, options, machine), options, machine, careful=False)
+    return _EMITTERS[to](function, machine)
+
+
+def touched_shapes(nest: Nest, sizes: Mapping[str, int]) -> dict[str, tuple[int | None, ...]]:
+    with budget():
+        return bounds.touched_shapes(nest, sizes)
+
+
+def count_updates(nest: Nest, sizes: Mapping[str, int]) -> int:
+    """How often the busiest statement runs."""
+    with budget():
+        statements = extract(sink_conditions(nest.body), {}, reassociate=True)
+        depth = max((len(each.loops) for each in statements), default=0)
+        deepest = (each for each in statements if len(each.loops) == depth)
+        return max((count(s.domain, s.variables, sizes).at(sizes) for s in deepest), default=0)
