@@ -6,11 +6,11 @@ import time
 
 import numpy as np
 import pytest
-from harness import define, nest_of, type_of
 
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python.source import capture
 from polyopt.frontend.python.translate import translate
+from tests.frontend.harness import define, nest_of, type_of
 
 OUTSIDE = """
 TABLE = np.arange(3)

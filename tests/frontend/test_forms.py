@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from harness import define, nest_of
 
 from polyopt.base.errors import Span
 from polyopt.base.operators import Op
@@ -10,6 +9,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.nest import ir
 from polyopt.nest.affine import affine
 from polyopt.nest.printer import expression_text, to_python
+from tests.frontend.harness import define, nest_of
 
 
 def loop_body(before, body, dtype, after="return t"):

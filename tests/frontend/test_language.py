@@ -7,9 +7,9 @@ import types
 
 import numpy as np
 import pytest
-from harness import compiled, define, outcome, printed, run
 
 from polyopt.base.errors import SpecError
+from tests.frontend.harness import compiled, define, outcome, printed, run
 
 GAP = -2
 SCORES = np.array([[2, -1], [-1, 3]], np.int16)

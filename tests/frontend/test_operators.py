@@ -6,9 +6,9 @@ import random
 
 import numpy as np
 import pytest
-from harness import agree, compiled, define, nest_of, outcome, printed, run
 
 from polyopt.base.errors import SpecError
+from tests.frontend.harness import agree, compiled, define, nest_of, outcome, printed, run
 
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
 TYPES = [bool, int, float, np.bool, *INTEGERS, np.float32, np.float64]
@@ -28,7 +28,7 @@ def edges(kind):
 
 
 def is_extreme(value):
-    return isinstance(value, complex) or not -(2**31) < np.asarray(value).item() < 2**31
+    return not -(2**31) < np.asarray(value).item() < 2**31
 
 
 def check(body, kinds, backend):
@@ -47,7 +47,9 @@ def check(body, kinds, backend):
     tolerance = 1e-6 if "**" in body or "np." in body or "math." in body else 0
     for args in calls:
         expected, found = outcome(function, args), outcome(translated, args)
-        if isinstance(found, SpecError) and not isinstance(expected, SpecError):
+        if isinstance(expected, tuple) and isinstance(expected[0], complex):
+            assert isinstance(found, SpecError | ValueError)
+        elif isinstance(found, SpecError) and not isinstance(expected, SpecError):
             unsigned = "np." in body and any(isinstance(arg, float | np.floating) for arg in args)
             assert (
                 isinstance(expected, Exception)

@@ -9,10 +9,10 @@ import types
 
 import numpy as np
 import pytest
-from harness import define, run
 
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python.source import array_ranks, capture
+from tests.frontend.harness import define, run
 
 MODULE = """
 import functools, math, sys, numpy as np
