@@ -8,3 +8,10 @@ def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def no_planning_budget(monkeypatch, tmp_path):
+    """Makes every compile give a notice, in a cache of its own."""
+    monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("polyopt.passes.PLANNING_BUDGET", 1)

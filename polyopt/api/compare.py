@@ -46,12 +46,13 @@ def compare(
         for layout in dict.fromkeys(layouts)
         for count in dict.fromkeys(counts)
     ]
+    prepared = [_Case(dispatcher, tuple(values)) for values in cases]
     timings: list[Timing] = []
     notes: list[str] = []
     steps = len(cases) * len(entrants) * (1 + rounds)
     with tqdm(total=steps, unit="run", leave=False, disable=None) as progress:
-        for values in cases:
-            case = _Case(dispatcher, tuple(values))
+        for case in prepared:
+            case.name_among(prepared)
             progress.set_description(case.label)
             checked_against = case.check(entrants, progress.update)
             timings += case.time(entrants, rounds, checked_against, progress.update)
@@ -72,8 +73,24 @@ class _Case:
         self._updates = _count_updates(self._nest, self._sizes)
         mentioned = survey.mentioned_names(self._nest)
         self._shown_sizes = {name: v for name, v in self._sizes.items() if name in mentioned}
-        self.label = " ".join(f"{name}={size}" for name, size in self._shown_sizes.items())
+        self.label = ""
         self.notes: list[str] = []
+
+    def name_among(self, cases: Sequence[_Case]) -> None:
+        """Take a label that gives the sizes, and any dtypes and numbers in which cases differ."""
+        labels = []
+        for at, argument in enumerate(self._arguments):
+            kinds = {_kind(case._arguments[at]) for case in cases}
+            parts = (
+                [_kind(argument)] if len(kinds) > 1 or argument.name in self._shown_sizes else []
+            )
+            if argument.view is not None:
+                axes = range(argument.view.ndim)
+                if any(extent_name(argument.name, axis) in self._shown_sizes for axis in axes):
+                    parts.append("x".join(map(str, argument.view.shape)))
+            if parts:
+                labels.append(f"{argument.name}={':'.join(parts)}")
+        self.label = " ".join(labels) or "-"
 
     def check(self, entrants: Sequence[Dispatcher], step: Callable[[], object]) -> str:
         """Raise unless every entrant is right, and say what they were checked against."""
@@ -112,6 +129,7 @@ class _Case:
                 step()
         return [
             Timing(
+                case=self.label,
                 sizes=self._shown_sizes,
                 layout=entrant.options.layout,
                 layout_used=(compiled := entrant.variant(self._arguments).compiled).layout,
@@ -155,6 +173,11 @@ class _Case:
                     self.notes.append(f"{self.label}: {name} holds denormals, which are slow")
                 if np.isinf(value).any():
                     self.notes.append(f"{self.label}: {name} holds infinities")
+
+
+def _kind(argument: Argument) -> str:
+    """A number's value, or an array's dtype."""
+    return str(argument.given) if argument.view is None else argument.type.scalar.value
 
 
 def _count_updates(nest: Nest, sizes: Mapping[str, int]) -> int:

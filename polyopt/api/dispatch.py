@@ -34,11 +34,22 @@ class Dispatcher:
     def __init__(self, program: Program, function: FunctionType, options: Options) -> None:
         self.program = program
         self.function = function
-        self.names = list(inspect.signature(function, follow_wrapped=False).parameters)
+        self.signature = inspect.signature(function, follow_wrapped=False)
+        self.names = list(self.signature.parameters)
+        # The number of positional arguments that need no binding, if there is one.
+        self.arity = len(self.names) if len(self.names) == function.__code__.co_argcount else None
         self.options = options
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
         self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
+
+    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.function.__name__}(): {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
 
     def call(self, values: tuple[Any, ...]) -> Any:
         everything = values + self._tables

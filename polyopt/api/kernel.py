@@ -8,7 +8,7 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
@@ -56,12 +56,6 @@ class Kernel(Generic[P, R]):
         self._function = function
         self._options: Options = settings.updated(options)
         self._file: tuple[Path, str] | None = None
-        self._signature = inspect.signature(function, follow_wrapped=False)
-        # The number of positional values that need no binding, if there is one.
-        code = function.__code__
-        self._arity = (
-            code.co_argcount if code.co_argcount == len(self._signature.parameters) else -1
-        )
         self._programs: dict[str, Program] = {}  # shared with the kernels that `options` makes
         self._latest: Dispatcher | None = None
 
@@ -74,7 +68,7 @@ class Kernel(Generic[P, R]):
         dispatcher = self._latest
         if dispatcher is None or not dispatcher.program.source.is_current():
             dispatcher = self._dispatcher()
-        values = self._bind(args, kwargs) if kwargs or len(args) != self._arity else args
+        values = dispatcher.bind(args, kwargs) if kwargs or len(args) != dispatcher.arity else args
         result: R = dispatcher.call(values)
         return result
 
@@ -89,11 +83,13 @@ class Kernel(Generic[P, R]):
         """
         from polyopt.api.check import check
 
-        return check(self._dispatcher(), self._bind(args, kwargs))
+        dispatcher = self._dispatcher()
+        return check(dispatcher, dispatcher.bind(args, kwargs))
 
     def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """The code for arguments of these types, as "llvm" or "asm" text. Nothing is run."""
-        return self._dispatcher().emit(to, self._bind(args, kwargs))
+        dispatcher = self._dispatcher()
+        return dispatcher.emit(to, dispatcher.bind(args, kwargs))
 
     def compare(
         self,
@@ -107,13 +103,14 @@ class Kernel(Generic[P, R]):
         """Check each layout, then time it on copies of the arguments at each thread count."""
         from polyopt.api.compare import compare
 
-        cases = [self._bind(args, kwargs)]
-        return compare(self._dispatcher(), cases, layouts, threads, rounds)
+        dispatcher = self._dispatcher()
+        return compare(dispatcher, [dispatcher.bind(args, kwargs)], layouts, threads, rounds)
 
     def __repr__(self) -> str:
         defaults = vars(Options())
         changed = (f" {k}={v!r}" for k, v in vars(self._options).items() if v != defaults[k])
-        return f"<polyopt kernel {self._function.__qualname__}{self._signature}{''.join(changed)}>"
+        heading = f"{self._function.__qualname__}{inspect.signature(self._function)}"
+        return f"<polyopt kernel {heading}{''.join(changed)}>"
 
     def __copy__(self) -> Kernel[P, R]:
         twin: Kernel[P, R] = object.__new__(type(self))
@@ -151,14 +148,6 @@ class Kernel(Generic[P, R]):
                 del self._programs[next(iter(self._programs))]
         self._latest = latest = Dispatcher(program, self._function, self._options)
         return latest
-
-    def _bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
-        try:
-            bound = self._signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self._function.__name__}(): {error}") from None
-        bound.apply_defaults()
-        return tuple(bound.arguments.values())
 
 
 @overload

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -78,7 +77,7 @@ def _wanted(
     default_size: int | None,
 ) -> dict[str, object]:
     function = dispatcher.function
-    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    parameters = dispatcher.signature.parameters
     if unknown := sorted(given.keys() - parameters.keys() - {ANY_EXTENT}):
         raise InputError(
             f"{function.__name__} has no parameter '{unknown[0]}'; "

@@ -41,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         notify(f"out of memory: {error}" if str(error) else "out of memory")
     except OSError as error:
-        notify(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        place = f"{error.filename}: " if error.filename else ""
+        notify(f"{place}{error.strerror or error}")
         _abandon_stdout()
     return BAD_INPUT
 

@@ -19,7 +19,7 @@ VALUES = """\
 values:
   n=100  x=0.5  flag=true   a number
   a=data.npy                an array from a file
-  a=int32                   seeded random data, of the smallest shape that the nest touches
+  a=int32                   seeded random data of the smallest shape that works
   a=int32:30x40             the same, of a given shape
 An array left out is generated from its annotation, or else as float64. If the
 function reads such an array's len() or .shape, n=100 sets those extents."""

@@ -14,6 +14,7 @@ _HEADINGS = ("layout", "threads", "median", "spread", "updates/s", "speed-up", "
 class Timing:
     """One layout at one size and thread count, with its time in each round."""
 
+    case: str  # such as "n=500": the sizes, and whatever else tells it from the other cases
     sizes: Mapping[str, int]
     layout: str
     layout_used: str
@@ -37,10 +38,6 @@ class Timing:
         return self.updates / self.median
 
     @property
-    def size_label(self) -> str:
-        return " ".join(f"{name}={size}" for name, size in self.sizes.items())
-
-    @property
     def layout_label(self) -> str:
         """The layout, and the one that ran in its place if that is another."""
         same = self.layout == self.layout_used
@@ -55,8 +52,8 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
     def speedup(self, timing: Timing) -> float:
-        """Over the first timing at the same sizes."""
-        first = next(each for each in self.timings if each.sizes == timing.sizes)
+        """Over the first timing of the same case."""
+        first = next(each for each in self.timings if each.case == timing.case)
         return first.median / timing.median
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,10 +71,10 @@ class Comparison:
         return {"kernel": self.kernel, "cpu": self.cpu, "timings": timings, "notes": [*self.notes]}
 
     def __repr__(self) -> str:
-        rows = [("sizes", *_HEADINGS), *map(self._row, self.timings)]
+        rows = [("case", *_HEADINGS), *map(self._row, self.timings)]
         checks: dict[str, dict[str, None]] = {}
         for timing in self.timings:
-            checks.setdefault(timing.checked_against, {})[timing.size_label] = None
+            checks.setdefault(timing.checked_against, {})[timing.case] = None
         return "\n".join(
             [
                 f"{self.kernel} on {self.cpu}, rounds: {len(self.timings[0].seconds)}",
@@ -89,7 +86,7 @@ class Comparison:
 
     def _row(self, timing: Timing) -> tuple[str, ...]:
         return (
-            timing.size_label,
+            timing.case,
             timing.layout_label,
             str(timing.threads),
             _scaled(timing.median * 1e9, ("ns", "us", "ms", "s")),

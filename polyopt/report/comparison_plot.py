@@ -18,7 +18,7 @@ _DASHES = ("-", "--", ":", "-.")
 def draw(comparison: Comparison) -> Figure:
     figure = Figure(figsize=(7.5, 4.2), dpi=150, layout="constrained")
     axes = figure.subplots()
-    sizes = list(dict.fromkeys(timing.size_label for timing in comparison.timings))
+    sizes = list(dict.fromkeys(timing.case for timing in comparison.timings))
     if len(sizes) > 1:
         _lines(axes, comparison.timings, sizes)
         figure.legend(loc="outside right center", frameon=False)
@@ -37,7 +37,7 @@ def _lines(axes: Axes, timings: Sequence[Timing], sizes: Sequence[str]) -> None:
         series.setdefault(_name(timing), []).append(timing)
     counts = sorted({timing.threads for timing in timings}, reverse=True)
     for name, points in series.items():
-        x = [sizes.index(point.size_label) for point in points]
+        x = [sizes.index(point.case) for point in points]
         colour = _COLOURS[points[0].layout]
         dashes = _DASHES[counts.index(points[0].threads) % len(_DASHES)]
         rates = [point.updates_per_second for point in points]

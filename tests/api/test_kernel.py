@@ -132,13 +132,13 @@ def test_emit():
         scale.emit("ptx", x)
 
 
-def test_a_layout_that_does_not_apply_warns_once_at_the_callers_line():
-    blocked = polyopt.kernel(scale.py_func, layout="blocked")
-    with pytest.warns(polyopt.PolyoptWarning) as caught:
-        blocked(np.ones(3))
-        count = len(caught)
-        blocked.options(threads=1)(np.ones(5))
-    assert (len(caught), caught[0].filename) == (count, __file__)
+@pytest.mark.usefixtures("no_planning_budget")
+def test_a_notice_is_one_warning_at_the_callers_line():
+    fresh = polyopt.kernel(cyk)
+    with pytest.warns(polyopt.PolyoptWarning, match="ran past its budget") as caught:
+        fresh(np.ones((3, 2)), 2)
+        fresh.options(threads=1)(np.ones((4, 3)), 3)
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_every_public_name_exists():

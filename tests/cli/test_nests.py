@@ -87,9 +87,9 @@ def test_check_exits_1_on_a_mismatch(polyopt):
     assert out.startswith("mismatch: the compiled code raises IndexError")
 
 
-@pytest.mark.filterwarnings("default")
+@pytest.mark.usefixtures("no_planning_budget")
 def test_notices_go_to_stderr(polyopt):
-    status, out, err = polyopt("check s.py:axpy n=4 --layout blocked")
+    status, out, err = polyopt("check cyk n=4")
     assert status == 0
     assert "the source layout" in out and "polyopt: note: " in err
 
@@ -109,6 +109,12 @@ def test_bench(polyopt):
     status, out, _ = polyopt("bench cyk n=10 --rounds 1 --plot bars.png")
     assert "speed-up" in out and "n=10: checked against Python" in out
     assert Path("bars.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bench_tells_its_cases_apart(polyopt):
+    out = polyopt("bench s.py:axpy n=4 x=int16,int32 --layouts source --rounds 1 --json").out
+    rows = [(row["case"], row["speedup"]) for row in json.loads(out)["timings"]]
+    assert rows == [("x=int16:4", 1), ("x=int32:4", 1)]
 
 
 def test_bench_exits_1_on_a_mismatch(polyopt, monkeypatch):
