@@ -1,4 +1,4 @@
-"""Writing low IR: expressions whose scalar operands widen to match, and blocks under construction."""
+"""Writing low IR: expressions whose scalar operands widen to match, and open blocks."""
 
 from __future__ import annotations
 

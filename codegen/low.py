@@ -211,7 +211,7 @@ MAX_REPORTED = 16
 
 @dataclass(frozen=True)
 class Function:
-    """With `disjoint`, no two buffers share written memory. With `fuse`, `a * b + c` may round once."""
+    """If `disjoint`, no two buffers share written memory. `fuse` lets `a * b + c` round once."""
 
     name: str
     parameters: tuple[Buffer | Var, ...]

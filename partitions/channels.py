@@ -1,4 +1,4 @@
-"""The `channels` layout: a copy of an array for each read that would otherwise stride through it."""
+"""The `channels` layout: a copy of an array for each read that would stride through it."""
 
 from __future__ import annotations
 
@@ -30,9 +30,10 @@ def choose_channels(step: Step) -> tuple[Channel, ...]:
                 if each.variable in unpredictable or not _is_reused(statement, each):
                     continue
                 moves = element_step(each, direction)
-                if moves and stride(each, direction) is Stride.LARGE:
-                    if axes := _axes(each.variable, tuple(sign * move for move in moves)):
-                        reads[each.variable, axes].append((statement, each))
+                if not moves or stride(each, direction) is not Stride.LARGE:
+                    continue
+                if axes := _axes(each.variable, tuple(sign * move for move in moves)):
+                    reads[each.variable, axes].append((statement, each))
     return tuple(Channel(array, axes, tuple(own)) for (array, axes), own in reads.items())
 
 

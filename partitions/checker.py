@@ -136,6 +136,8 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
             continue
         sinks = each.pairs & hoisted.renamed(primes(statement))
         if not moved(each.sink_reference):
+            if update.rank is not None and each.source is statement and _is_one_point(tiling, each):
+                continue  # a contest's updates of one point, of which only the winner runs
             # What comes before any hoisted update must come before the first, which stands for all.
             first = each.pairs & update.first.substitute(coordinates).renamed(primes(statement))
             late = sinks.without(primes(statement).values()) - first.without(
@@ -152,6 +154,11 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
             copied = operands[access].producer
             if pairs and not (copied and pairs <= all_of(*map(equal, copied, writer))):
                 raise Violation("a channel is filled before its value is final", each)
+
+
+def _is_one_point(tiling: Tiling, dependence: Dependence) -> bool:
+    axes = ({s: point[axis] for s, point in tiling.points.items()} for axis in range(2))
+    return dependence.pairs <= all_of(*(equal(dependence.step(axis), 0) for axis in axes))
 
 
 def _check_finished(tiling: Tiling, update: Hoisted, updates: Points, producer: Point) -> None:

@@ -22,7 +22,7 @@ Function = Mapping[str, Affine]
 
 @dataclass(frozen=True)
 class Operations:
-    """What is partitioned: statements by name, with their loop variables, at any value of the sizes.
+    """What is partitioned: named statements with their loop variables, at any sizes.
 
     `zeros` are expressions that vanish throughout a statement's domain.
     """

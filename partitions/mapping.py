@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.nest import walk
-from polyopt.nest.dependences import Kind
+from polyopt.nest.dependences import Dependence, Kind
 from polyopt.nest.ir import DataLoop, Loop
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.partitions import cost
@@ -59,7 +59,7 @@ class _Mapper:
             ends = {(dependence.source, dependence.source_reference)}
             ends.add((dependence.sink, dependence.sink_reference))
             if not ends <= level.accumulated:
-                return f"it carries a {dependence.kind.value} dependence on `{dependence.variable.name}`"
+                return _carries(dependence)
         if obstacle := _shared_scalar(inner, level.accumulated) or _why_lanes_diverge(level, inner):
             return obstacle
         if _is_short(level):
@@ -90,11 +90,19 @@ class _Mapper:
         )
         cycles = 0.0
         for step, levels in descend(mapped):
-            if isinstance(step, Level) and (step.vector or isinstance(step.inner, Leaf)):
-                if not any(each.vector for each in levels):
-                    outer = (*cell.outer, level.functions, *(each.functions for each in levels))
-                    cycles += self.cycles(step, replace(cell, outer=outer), vector=step.vector)
+            if not isinstance(step, Level) or any(each.vector for each in levels):
+                continue
+            if step.vector or isinstance(step.inner, Leaf):
+                outer = (*cell.outer, level.functions, *(each.functions for each in levels))
+                cycles += self.cycles(step, replace(cell, outer=outer), vector=step.vector)
         return cycles
+
+
+def _carries(dependence: Dependence) -> str:
+    article = "an" if dependence.kind in (Kind.ANTI, Kind.OUTPUT) else "a"
+    return (
+        f"it carries {article} {dependence.kind.value} dependence on `{dependence.variable.name}`"
+    )
 
 
 def _is_innermost(level: Level, inner: Cell) -> bool:
@@ -116,7 +124,7 @@ def _is_short(level: Level) -> bool:
 def _why_serial(level: Level, inner: Cell) -> str | None:
     if level.carried:
         first = min(level.carried, key=lambda dependence: dependence.kind is Kind.REDUCTION)
-        return f"it carries a {first.kind.value} dependence on `{first.variable.name}`"
+        return _carries(first)
     below = [step for step, _ in descend(level.inner)]
     if any(isinstance(step, Tiling) for step in below):
         return "the tiles inside it have the threads"
@@ -132,9 +140,9 @@ def _shared_scalar(inner: Cell, accumulated: frozenset[tuple[Statement, Referenc
     for statement in inner.statements:
         for each in statement.references:
             scalar = each.variable
-            if each.writes and not scalar.shape and (statement, each) not in accumulated:
-                if scalar in elsewhere or scalar not in inner.computation.private:
-                    return f"`{scalar.name}` is set in it and lives on after it"
+            is_set = each.writes and not scalar.shape and (statement, each) not in accumulated
+            if is_set and (scalar in elsewhere or scalar not in inner.computation.private):
+                return f"`{scalar.name}` is set in it and lives on after it"
     return None
 
 

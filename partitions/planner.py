@@ -10,13 +10,13 @@ from polyopt.nest.ir import Variable
 from polyopt.nest.statements import Use
 from polyopt.partitions import cost
 from polyopt.partitions.blocked.search import blocked
-from polyopt.partitions.blocked.tiling import NotBlockable
+from polyopt.partitions.blocked.tiling import NotBlockable, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.channels import choose_channels
 from polyopt.partitions.hierarchy import alternating, as_written
 from polyopt.partitions.imposed import impose
 from polyopt.partitions.mapping import map_to_machine
-from polyopt.partitions.plan import Candidate, Plan, Region, Step
+from polyopt.partitions.plan import Candidate, Plan, Region, Step, descend
 
 # Expanding scalars costs memory, so it must save at least this share of the time.
 _EXPANSION_GAIN = 0.5
@@ -94,7 +94,8 @@ def _scalars_in_the_way(plan: Plan) -> list[Variable]:
     for region in plan.regions:
         statements = region.step.statements
         deep = [each for each in statements if each.reduction and len(each.loops) >= 3]
-        if not deep or region.layout == "blocked":
+        tilings = [step for step, _ in descend(region.step) if isinstance(step, Tiling)]
+        if not deep or (tilings and not any(each.stragglers for each in tilings)):
             continue
         depth = len(deep[0].loops)
         operands = {r.variable for each in deep for r in each.references if r.use is Use.READ}

@@ -78,7 +78,7 @@ def nussinov(s, t, n):
 @case(rna(np.int16))
 def nussinov_by_partner(s, t, n):
     for j in range(n):
-        for i in reversed(range(j)):
+        for i in range(j - 1, -1, -1):
             best = t[i, j - 1]
             for k in range(i, j - 3):
                 if s[k] + s[j] == 3:

@@ -1,4 +1,4 @@
-"""How long loops run: whether they are worth threads, and whether they must watch for interrupts."""
+"""How long loops run: whether they are worth threads, and must watch for interrupts."""
 
 from __future__ import annotations
 

@@ -14,12 +14,13 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
+from polyopt.nest.control import has_affine_part
 from polyopt.nest.work import is_costly
 
 
 @dataclass(frozen=True)
 class Expressions:
-    """If `checked`, nothing is assumed about subscripts, so every one is tested where it is used."""
+    """If `checked`, nothing is assumed about subscripts: each is tested where it is used."""
 
     code: build.Code
     checked: bool
@@ -147,10 +148,3 @@ class Expressions:
             evaluate(1, lanes, results[0])
         self.code.add(low.If(test, tuple(then), tuple(otherwise)))
         return results[0]
-
-
-def has_affine_part(test: ir.Expr) -> bool:
-    """Whether the test may be what keeps an affine subscript in range."""
-    return any(isinstance(part, ir.Holds) for part in walk.subexpressions(test)) or not any(
-        walk.accesses(test)
-    )

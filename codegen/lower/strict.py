@@ -82,7 +82,12 @@ def _float_failures(op: Op, operands: Sequence[low.Expr], result: low.Expr) -> I
             ZeroDivisionError,
             "zero cannot be raised to a negative power",
         )
-    yield apply(Op.AND, numbers, apply(Op.NE, result, result)), ValueError, "math domain error"
+    undefined = apply(Op.AND, numbers, apply(Op.NE, result, result))
+    yield (
+        undefined,
+        ValueError,
+        "the power is not a real number" if op is Op.POW else "math domain error",
+    )
     if op is not Op.SQRT:
         infinite = apply(Op.AND, finite, apply(Op.EQ, apply(Op.ABS, result), math.inf))
         if op in _GROWING:

@@ -1,4 +1,4 @@
-"""The arrays of the `channels` layout: filled with the live-in values, and written with their source."""
+"""The arrays of the `channels` layout: filled with live-in values, then kept current."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ def _lanes_agree(loop: Loop) -> bool:
 
 
 def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block]:
-    """The α channel, contracted to a register: each target is updated once, after the loop."""
+    """The channel of a target, contracted to a register: each target is updated once, after the loop."""
     before: list[Node] = []
     after: list[Node] = []
     certain = [node for node in loop.body if isinstance(node, Reduce)]

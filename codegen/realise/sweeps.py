@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from polyopt.base.operators import Op
@@ -18,6 +19,8 @@ from polyopt.nest.ir import (
     Const,
     Expr,
     Holds,
+    If,
+    Index,
     Loop,
     Mode,
     Reduce,
@@ -34,6 +37,10 @@ from polyopt.partitions.blocked.tiling import TILE_Y, Hoisted, Operand, TileShap
 
 _ROW, _LANE, _CHUNK = "tile.row", "tile.lane", "tile.chunk"
 _BLOCK_X, _BLOCK_Y = "block.x", "block.y"
+_YES, _NO_WINNER = Const(True, Scalar.BOOL), Const(Scalar.I64.highest, Scalar.I64)
+
+# The code of one update, given the accumulators that it goes to.
+Step = Callable[[Sequence[Access]], Block]
 
 
 class Sweeps:
@@ -45,9 +52,13 @@ class Sweeps:
         self._update, self._shape, self._panels, self._scratch = update, shape, panels, scratch
         name = update.accumulation.reduction.target.variable.name
         extents = {X: shape.rows, Y: shape.columns}
-        self._partial = scratch.array(
-            f"{name}.partial", update.accumulation.type, [*extents.values()]
-        )
+        kinds = {f"{name}.partial": update.accumulation.start}
+        if update.rank is not None:
+            kinds[f"{name}.winner"] = _NO_WINNER
+        self._accumulators = {
+            scratch.array(wanted, start.type, [*extents.values()]): start
+            for wanted, start in kinds.items()
+        }
         self._gathered = {
             each.value: scratch.array(
                 "operand", type_of(each.value), [n for a, n in extents.items() if a in each.axes]
@@ -58,19 +69,34 @@ class Sweeps:
         # Stepping through the panels of the first broadcast operand keeps its address linear.
         broadcast = (each.place for each in update.operands if each.place and X in each.axes)
         self._stream = next((q for _, q in broadcast), affine(Z))
-        sample = Assign(self.partial(), update.accumulation.value)
+        sample = Assign(self._totals()[-1], update.accumulation.value)
         self._lanes = scratch.machine.vector_bytes // lane_bytes((sample,))
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return (self._partial, *self._gathered.values())
+        return (*self._accumulators, *self._gathered.values())
 
-    def partial(self) -> Access:
-        """The accumulator of the point (x, y)."""
-        return self._in_tile(self._partial, {X, Y})
+    def _totals(self) -> list[Access]:
+        """The accumulators of the point (x, y)."""
+        return [self._in_tile(each, {X, Y}) for each in self._accumulators]
+
+    def combine(self) -> Block:
+        """What stands in the point's own code for all its hoisted updates."""
+        update, total = self._update, self._totals()[-1]
+        if update.rank is None:
+            code: Block = (update.accumulation.combine(total),)
+            for guard in reversed(update.point_guards):
+                code = (If(guard, code),)
+            return code
+        rank = self._scratch.scalar("winner", Scalar.I64)
+        z = affine(rank.variable.name) * update.rank.coefficient(Z)
+        replay = walk.substitute(
+            walk.substitute((update.statement.node,), update.loop_values), {Z: z}
+        )
+        return Assign(rank, total), If(Apply(Op.NE, (rank, _NO_WINNER)), replay)
 
     def prepare(self, given: Points) -> Block:
-        code = self._filled(self._partial, self._update.accumulation.start)
+        code = tuple(n for each in self._accumulators.items() for n in self._filled(*each))
         for operand in self._update.operands:
             if buffer := self._gathered.get(operand.value):
                 axes = sorted(operand.axes)
@@ -132,7 +158,7 @@ class Sweeps:
             return swept, ()
         # Accumulators up to the awaited point have been used, so their lanes need no mask.
         mask = self._mask(phase, swept, given, at_most(awaited + 1, Y))
-        body = self._step(mask, self._read_fresh)(self.partial())
+        body = self._step(mask, self._read_fresh)(self._totals())
         body = walk.substitute(body, {Y: self._shape.corner[1] + _LANE})
         return swept, (_counted(_LANE, self._shape.columns, Mode.VECTOR, body),)
 
@@ -145,27 +171,40 @@ class Sweeps:
             lanes = lanes & self._update.updates.without([Z]) & unused
         return phase.condition(lanes)
 
-    def _step(self, mask: Condition, read: Callable[[Operand], Expr]) -> Callable[[Access], Block]:
-        """One update of an accumulator, at (x, y, z)."""
+    def _step(self, mask: Condition, read: Callable[[Operand], Expr]) -> Step:
+        """One update of a point's accumulators, at (x, y, z)."""
         update, gathered = self._update, self._update.accumulation
         reads = {operand.value: read(operand) for operand in update.operands}
         *tests, value = (walk.replace_parts(expr, reads) for expr in update.expressions)
         if mask != TRUE:
             tests.insert(0, Holds(mask))
-        if not tests:
-            return lambda total: (Reduce(total, gathered.op, value),)
-        if update.must_mask:
-            for test in reversed(tests):
-                value = Select(test, value, gathered.start)
-            return lambda total: (Reduce(total, gathered.op, value),)
-        # Evaluated in all lanes, so that the only masked operation is the update itself.
-        old, term = (self._scratch.scalar(name, gathered.type) for name in ("old", "term"))
-        wanted = tests[0]
-        for test in tests[1:]:
-            wanted = Apply(Op.AND, (wanted, test))
-        assert type_of(wanted) is Scalar.BOOL
-        new = Select(wanted, Apply(gathered.op, (old, term)), old)
-        return lambda total: (Assign(term, value), Assign(old, total), Assign(total, new))
+        if not tests and update.rank is None:
+            return lambda totals: (Reduce(totals[0], gathered.op, value),)
+
+        # Loads stay out of the condition where they can, so that only arithmetic is masked.
+        term, old = (self._scratch.scalar(name, gathered.type) for name in ("term", "old"))
+        wanted = self._scratch.scalar("wanted", Scalar.BOOL)
+        test = functools.reduce(_and_then if update.must_mask else _and, tests or [_YES])
+        guarded = Select(test, value, gathered.start) if update.must_mask else value
+        evaluate = (Assign(wanted, test), Assign(term, guarded))
+
+        def reduction(totals: Sequence[Access]) -> Block:
+            new = Select(wanted, Apply(gathered.op, (old, term)), old)
+            return *evaluate, Assign(old, totals[0]), Assign(totals[0], new)
+
+        if update.rank is None:
+            return reduction
+        rank, leader = Index(update.rank), self._scratch.scalar("leader", Scalar.I64)
+        tie = _and(Apply(Op.EQ, (term, old)), Apply(Op.LT, (rank, leader)))
+        wins = Apply(Op.OR, (Apply(Op.LT if gathered.op is Op.MIN else Op.GT, (term, old)), tie))
+        return lambda totals: (
+            *evaluate,
+            Assign(old, totals[0]),
+            Assign(leader, totals[1]),
+            Assign(wanted, _and(wanted, wins)),
+            Assign(totals[0], Select(wanted, term, old)),
+            Assign(totals[1], Select(wanted, rank, leader)),
+        )
 
     def _read(self, operand: Operand, panel: Affine | None = None) -> Expr:
         if operand.channel is None or operand.place is None:
@@ -189,19 +228,22 @@ class Sweeps:
         height: int,
         y: Affine,
         width: int,
-        step: Callable[[Access], Block],
+        step: Step,
         along_z: Callable[[Block], Block],
     ) -> Block:
-        registers = self._scratch.array("registers", self._partial.type, (height, width))
-        register = walk.element(registers, affine(_ROW), affine(_LANE))
+        totals = self._totals()
+        arrays = [
+            self._scratch.array("registers", t.variable.type, (height, width)) for t in totals
+        ]
+        registers = [walk.element(array, affine(_ROW), affine(_LANE)) for array in arrays]
 
         def each(body: Block) -> Block:
             body = walk.substitute(body, {X: x + _ROW, Y: y + _LANE})
             lanes = _counted(_LANE, width, Mode.VECTOR, body)
             return (_counted(_ROW, height, Mode.UNROLLED, (lanes,)),)
 
-        load, store = (Assign(register, self.partial()),), (Assign(self.partial(), register),)
-        return (Scope((registers,), each(load) + along_z(each(step(register))) + each(store)),)
+        load, store = tuple(map(Assign, registers, totals)), tuple(map(Assign, totals, registers))
+        return (Scope(tuple(arrays), each(load) + along_z(each(step(registers))) + each(store)),)
 
     def _in_tile(self, buffer: Variable, axes: frozenset[str] | set[str]) -> Access:
         corner = zip((X, Y), self._shape.corner, strict=True)
@@ -218,6 +260,14 @@ class Sweeps:
                 ),
             )
         return body
+
+
+def _and(left: Expr, right: Expr) -> Expr:
+    return Apply(Op.AND, (left, right))
+
+
+def _and_then(left: Expr, right: Expr) -> Expr:
+    return Select(left, right, Const(False, Scalar.BOOL))
 
 
 def _counted(name: str, count: int, mode: Mode, body: Block) -> Loop:

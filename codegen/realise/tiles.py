@@ -9,7 +9,7 @@ from polyopt.codegen.realise.scratch import Scratch
 from polyopt.codegen.realise.sweeps import Sweeps
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
-from polyopt.nest.ir import Axis, Block, If, Scope, Wavefront
+from polyopt.nest.ir import Axis, Block, Scope, Wavefront
 from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import Item, Key, key, scan
 from polyopt.partitions.blocked.tiling import TILE_X, TILE_Y, Hoisted, P, Q, Tiling, X, Y, Z
@@ -93,10 +93,7 @@ def _reduction_items(
     keys = _at_point(x, y, _STATEMENTS, order)
     inside = tiling.shape.has(X, Y)
 
-    combine: Block = (update.accumulation.combine(sweep.partial()),)
-    for guard in reversed(update.point_guards):
-        combine = (If(guard, combine),)
-    yield Item((X, Y, Z), update.first & inside, keys, combine)
+    yield Item((X, Y, Z), update.first & inside, keys, sweep.combine())
     bound = statement.domain.substitute(values) - update.updates
     yield Item((X, Y, Z), bound & inside, keys, walk.substitute((statement.node,), values))
 

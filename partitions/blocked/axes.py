@@ -15,7 +15,9 @@ from polyopt.partitions.strides import Stride, stride
 
 
 def target_of(statement: Statement) -> Reference:
-    return next(each for each in statement.references if each.use is Use.UPDATE)
+    assert statement.reduction is not None
+    target = statement.reduction.target
+    return next(each for each in statement.references if each.writes and each.access == target)
 
 
 def is_product_shaped(statement: Statement, depth: int) -> bool:
@@ -78,7 +80,7 @@ def _strides(statement: Statement, depth: int, x: Affine, y: Affine) -> bool:
 def reduction_axis(
     statement: Statement, depth: int, group: Sequence[Statement], point: Point
 ) -> tuple[Affine, dict[str, Affine]]:
-    """The z along with which most reads are constant in x or y, and the loop variables from it."""
+    """The z that leaves most reads constant in x or y, and the loop variables from x, y and z."""
     variables = statement.variables[depth:]
     if Partition.over(variables, point) != _own_partition(statement, depth, target_of(statement)):
         raise NotBlockable("its target is not one element for each point of the tiles")
@@ -104,23 +106,32 @@ def reduction_axis(
 def assign_points(
     leader: Statement, axes: Point, depth: int, group: Sequence[Statement]
 ) -> dict[Statement, Point]:
-    """A statement belongs to the point of its loops if it shares them, or else of what it writes."""
+    """A statement belongs to the point of its loops, if it shares them, or else of an element."""
     _, values = reduction_axis(leader, depth, group, axes)
-    element = [value.substitute(values) for value in target_of(leader).subscripts or ()]
+    target = target_of(leader)
+    element = [value.substitute(values) for value in target.subscripts or ()]
     points = {}
     for statement in group:
+        solution: dict[str, Affine] | None = {X: axes[0], Y: axes[1]}
         shared = set(statement.variables[: statement.shared_depth(leader)])
-        writes = {each.subscripts for each in statement.references if each.writes}
-        solution = None
-        if axes[0].names() | axes[1].names() <= shared:
-            solution = {X: axes[0], Y: axes[1]}
-        elif len(writes) == 1 and (own := writes.pop()) and len(own) == len(element):
-            pairs = zip(element, own, strict=True)
+        if not axes[0].names() | axes[1].names() <= shared:
+            pairs = zip(element, _home_element(statement, target), strict=False)
             solution = linear.solve([a - b for a, b in pairs if a.names() & {X, Y}], (X, Y))
         if solution is None:
             raise NotBlockable(f"{statement.name} belongs to no one element of the table")
         points[statement] = (solution[X], solution[Y])
     return points
+
+
+def _home_element(statement: Statement, target: Reference) -> tuple[Affine, ...]:
+    """What it writes of the target's table, or else all that it reads there, or what it writes."""
+    in_table = [each for each in statement.references if each.variable == target.variable]
+    writes = [each for each in statement.references if each.writes]
+    for references in ([each for each in in_table if each.writes], in_table, writes):
+        elements = {each.subscripts for each in references}
+        if len(elements) == 1 and (only := elements.pop()) and len(only) == len(target.element):
+            return only
+    return ()
 
 
 def orient(

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
-from polyopt.nest.control import Reach, reached_operands
+from polyopt.nest.control import Reach, has_affine_part, reached_operands
 from polyopt.nest.dependences import meetings, prime, primes
-from polyopt.nest.ir import Access, Const, Expr, Holds, Reduce
+from polyopt.nest.ir import Access, Const, Expr, Reduce
 from polyopt.nest.points import NOTHING, Points, union
-from polyopt.nest.reductions import accumulation
+from polyopt.nest.reductions import Contest, accumulation
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.nest.work import is_costly
 from polyopt.partitions import linear
@@ -48,12 +49,11 @@ def hoist(
     producers: dict[Expr, Point] = {}
     for reference in statement.references:
         access = walk.substitute_expression(reference.access, values)
-        if reference.use is Use.READ and access in read:
-            if producer := _producer(statement, reference, values, points):
-                if producers.setdefault(access, producer) != producer:
-                    raise NotBlockable(
-                        f"the elements of `{reference.variable.name}` have no one order"
-                    )
+        if reference.use is not Use.READ or access not in read:
+            continue
+        producer = _producer(statement, reference, values, points)
+        if producer and producers.setdefault(access, producer) != producer:
+            raise NotBlockable(f"the elements of `{reference.variable.name}` have no one order")
 
     ready = all_of(*map(_is_finished, producers.values()))
     updates = statement.domain.substitute(values) & ready
@@ -69,6 +69,10 @@ def hoist(
     awaited = _awaited(list(producers.values()))
     order = [value.substitute(values) for value in statement.order]
     sign = next(value.coefficient(Z) for value in order if Z in value.names())
+    rank = None
+    if isinstance(statement.core, Contest):
+        _require_one_contest(statement, values, updates)
+        rank = affine(Z) * (-sign if statement.core.last_wins_ties else sign)
     return Hoisted(
         statement,
         z,
@@ -82,16 +86,29 @@ def hoist(
         updates.first([affine(Z) * sign]),
         awaited,
         _phases(updates, list(producers.values()), awaited, shape),
+        rank,
     )
 
 
+def _require_one_contest(
+    statement: Statement, values: Mapping[str, Affine], updates: Points
+) -> None:
+    if not statement.domain.substitute(values) <= updates:
+        raise NotBlockable("the winner of a minimum or maximum may depend on its own point")
+    for each in statement.references:
+        if each.writes and Z in walk.names(walk.substitute_expression(each.access, values)):
+            raise NotBlockable(
+                f"each new winner is noted in another element of `{each.variable.name}`"
+            )
+
+
 def _point_guards(guards: Sequence[Expr], value: Expr) -> tuple[Expr, ...]:
-    """The outer guards that can wait until the point runs, as the updates do no harm without them."""
-    for count, guard in enumerate(guards):
-        if Z in walk.names(guard) or any(isinstance(e, Holds) for e in walk.subexpressions(guard)):
-            break
-    else:
-        count = len(guards)
+    """The outer guards that can wait until the point runs, as updates do no harm without them."""
+
+    def can_wait(guard: Expr) -> bool:
+        return Z not in walk.names(guard) and not has_affine_part(guard)
+
+    count = len(list(itertools.takewhile(can_wait, guards)))
     return () if any(map(walk.can_fault, (*guards[count:], value))) else tuple(guards[:count])
 
 

@@ -12,6 +12,8 @@ def register_tile(
     """Rows and columns. Half the registers accumulate, which hides the latency of the updates."""
     vector_operands = sum(Y in operand.axes for operand in update.operands)
     vectors = 4 if machine.vector_registers >= 32 and vector_operands <= 1 else 2
+    if update.rank is not None:  # each accumulator has a second one beside it, for the winner
+        return min(machine.vector_registers // 8, shape.rows), min(2 * lanes, shape.columns)
     vectors = max(min(vectors, shape.columns // lanes), 1)
     rows = machine.vector_registers // 2 // vectors
     return min(rows, 8, shape.rows), min(vectors * lanes, shape.columns)

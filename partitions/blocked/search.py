@@ -14,8 +14,10 @@ from polyopt.partitions.blocked.packing import pack
 from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, TileShape, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_tiling
+from polyopt.partitions.cost import region_cycles
 from polyopt.partitions.hierarchy import as_written
-from polyopt.partitions.plan import Step, descend, series
+from polyopt.partitions.mapping import map_to_machine
+from polyopt.partitions.plan import Region, Step, descend, series
 
 # How many choices of axes are tried for a group before giving up.
 _ATTEMPTS = 4
@@ -49,15 +51,21 @@ class _Search:
         if deepest < depth + 3:
             return as_written(cell)
         whole = self.tiling(cell)
-        if whole and not _stragglers(whole):
+        if whole and not whole.stragglers:
             return whole
-        parts = list(cell.cycles())
-        if len(parts) > 1:
+        choices: list[Step] = [whole] if whole else []
+        if len(parts := list(cell.cycles())) > 1:
             steps = self.distributed(cell, parts)
-            tiled = [step for step in steps if isinstance(step, Tiling)]
-            if sum(len(each.hoisted) for each in tiled) > (len(whole.hoisted) if whole else 0):
-                return series(steps)
-        return whole or cell.level(cell.loop(depth), self.plan)
+            if any(isinstance(step, Tiling) for step in steps):
+                choices.append(series(steps))
+        if not choices:
+            return cell.level(cell.loop(depth), self.plan)
+
+        def cycles(step: Step) -> float:
+            mapped = map_to_machine(step, cell, self.machine, ())
+            return region_cycles(Region("blocked", mapped), self.machine)
+
+        return min(choices, key=cycles)
 
     def distributed(self, cell: Cell, parts: list[Cell]) -> list[Step]:
         steps: list[Step] = []
@@ -121,9 +129,3 @@ class _Search:
             return TileShape(self.tile[0], self.tile[-1])
         lanes = self.machine.vector_bytes // max(lane_bytes((s.node,)) for s in reductions)
         return TileShape(64, max(64, 2 * lanes))
-
-
-def _stragglers(tiling: Tiling) -> bool:
-    """Whether some statement as deep as the hoisted ones is left to run scalar."""
-    hoisted = {update.statement for update in tiling.hoisted}
-    return any(len(s.loops) > tiling.depth + 2 for s in set(tiling.statements) - hoisted)

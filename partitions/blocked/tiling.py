@@ -105,6 +105,7 @@ class Hoisted:
     first: Points  # each point's first hoisted update, where the accumulator joins the target
     awaited: Affine | None  # the y, from z, of the last point of its row that an update reads
     phases: Phases
+    rank: Affine | None  # in a contest, the lowest wins among equal values
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -120,6 +121,12 @@ class Tiling:
     shape: TileShape
     hoisted: tuple[Hoisted, ...]
     channels: tuple[PackedChannel, ...]
+
+    @property
+    def stragglers(self) -> list[Statement]:
+        """The statements as deep as the hoisted ones that are left to run scalar."""
+        hoisted = {update.statement for update in self.hoisted}
+        return [s for s in self.statements if s not in hoisted and len(s.loops) > self.depth + 2]
 
     def coordinates(self, statement: Statement) -> dict[str, Affine]:
         return dict(zip((X, Y), self.points[statement], strict=True))

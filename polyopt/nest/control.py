@@ -51,6 +51,12 @@ def is_affine(test: Expr) -> bool:
     return isinstance(test, Holds | Const)
 
 
+def has_affine_part(test: Expr) -> bool:
+    """Whether the test may be what keeps an affine subscript in range."""
+    parts = list(walk.subexpressions(test))
+    return any(isinstance(each, Holds) for each in parts) or not any(walk.accesses(test))
+
+
 def _allows(test: Expr, outcome: bool) -> Condition:
     """Where the test can have this outcome, for some data."""
     match test:

@@ -65,8 +65,15 @@ class Computation:
 
 
 def analyse(nest: Nest, reassociate: bool) -> Computation:
-    nest = replace(nest, body=sink_conditions(nest.body))
-    private = private_scalars(nest.body)
+    # Once a condition is repeated on each statement it governs, it hides that they run together.
+    sunk = sink_conditions(nest.body)
+    private = private_scalars(sunk) | private_scalars(nest.body)
+    return dissect(replace(nest, body=sunk), private, reassociate)
+
+
+def dissect(
+    nest: Nest, private: Mapping[Variable, tuple[str, ...]], reassociate: bool
+) -> Computation:
     statements = extract(nest.body, private, reassociate)
     pairs = itertools.product(statements, repeat=2)
     dependences = tuple(each for source, sink in pairs for each in _between(source, sink))

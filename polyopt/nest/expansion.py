@@ -1,4 +1,4 @@
-"""Scalar expansion: an array in place of a private scalar, so that its iterations may interleave."""
+"""Scalar expansion: an array in place of a private scalar, so that iterations may interleave."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import affine, choose
-from polyopt.nest.dependences import Computation, analyse
+from polyopt.nest.dependences import Computation, dissect
 from polyopt.nest.ir import Access, DataLoop, Expr, Variable
 from polyopt.nest.points import union
 
@@ -21,7 +21,10 @@ def expand(computation: Computation, scalars: Iterable[Variable]) -> Computation
         if scalar not in counters
     }
     body = walk.map_expressions(body, lambda expr: walk.replace_parts(expr, arrays))
-    return analyse(replace(computation.nest, body=body), computation.reassociate)
+    private = {
+        each: home for each, home in computation.private.items() if Access(each) not in arrays
+    }
+    return dissect(replace(computation.nest, body=body), private, computation.reassociate)
 
 
 def _element(computation: Computation, scalar: Variable) -> Access:

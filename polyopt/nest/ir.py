@@ -213,7 +213,7 @@ Block = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class Result:
-    """A returned value. If its type depends on the data, the selector says which choice holds it."""
+    """A returned value. If its type depends on the data, the selector says which choice it is."""
 
     choices: tuple[Variable, ...]
     selector: Variable | None = None

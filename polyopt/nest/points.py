@@ -236,35 +236,37 @@ def _linear(constraint: isl.Constraint) -> Affine:
     return total(terms) + constraint.get_constant_val().to_python()
 
 
-def _formula(condition: Condition) -> str:
+def _formula(condition: Condition, depth: int = 0) -> str:
     match condition:
         case Constraint(value, is_equality):
-            return f"{_sum(value)} {'=' if is_equality else '>='} 0"
+            choices: list[Choice] = []
+            test = f"{_sum(value, choices, depth)} {'=' if is_equality else '>='} 0"
+            # isl has no conditional term, so each becomes a variable with two ways to be defined.
+            for at, choice in enumerate(choices):
+                name = f"c{depth}_{at}"
+                sides = ((choice.condition, choice.then), (~choice.condition, choice.otherwise))
+                ways = any_of(*(all_of(test, equal(f"${name}", side)) for test, side in sides))
+                test = f"exists ({name} : ({test}) and ({_formula(ways, depth + 1)}))"
+            return test
         case Junction(kind, parts):
-            joined = f" {kind} ".join(f"({_formula(part)})" for part in parts)
+            joined = f" {kind} ".join(f"({_formula(part, depth)})" for part in parts)
             return joined or ("true" if kind == "and" else "false")
 
 
-def _sum(value: Affine) -> str:
-    return " + ".join([*(f"{c} * {_atom(atom)}" for atom, c in value.terms), str(value.constant)])
+def _sum(value: Affine, choices: list[Choice], depth: int) -> str:
+    def spell(atom: Atom) -> str:
+        match atom:
+            case str():
+                return atom[1:] if atom.startswith("$") else encode(atom)
+            case Quotient(dividend, divisor):
+                return f"floor(({_sum(dividend, choices, depth)}) / {divisor})"
+            case Extremum(kind, operands):
+                return f"{kind}({', '.join(_sum(each, choices, depth) for each in operands)})"
+            case Choice():
+                choices.append(atom)
+                return f"c{depth}_{len(choices) - 1}"
 
-
-def _atom(atom: Atom) -> str:
-    match atom:
-        case str():
-            return encode(atom)
-        case Quotient(dividend, divisor):
-            return f"floor(({_sum(dividend)}) / {divisor})"
-        case Extremum(kind, operands):
-            return f"{kind}({', '.join(map(_sum, operands))})"
-        case Choice(condition, then, otherwise):
-            # The parser takes only one comparison before a `?`.
-            if isinstance(condition, Constraint):
-                return f"({_formula(condition)} ? {_sum(then)} : {_sum(otherwise)})"
-            first, *others = condition.parts
-            rest = choose(Junction(condition.kind, tuple(others)), then, otherwise)
-            sides = (rest, otherwise) if condition.kind == "and" else (then, rest)
-            return f"({_sum(choose(first, *sides))})"
+    return " + ".join([*(f"{c} * {spell(atom)}" for atom, c in value.terms), str(value.constant)])
 
 
 def kind_of(node: isl.AstNode | isl.AstExpr) -> str:

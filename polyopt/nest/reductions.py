@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op, identity
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
@@ -27,6 +27,7 @@ from polyopt.nest.ir import (
 _TRUE, _FALSE = Const(True, Scalar.BOOL), Const(False, Scalar.BOOL)
 _NAN_LOSES = {Op.MIN: Op.FMIN, Op.MAX: Op.FMAX}
 _SELECTIVE = (Op.MIN, Op.MAX)
+_NOWHERE = Span("", 0, 0, 0, "")
 
 
 def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
@@ -46,15 +47,67 @@ def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
     return Reduce(target, op, operand, node.span)
 
 
+@dataclass(frozen=True)
+class Contest:
+    """`if e < best: best = e; where = k`: a minimum or maximum that keeps a note of its winner.
+
+    Its updates do not commute, but running only the winner's has the effect of running them all.
+    """
+
+    reduction: Reduce
+    last_wins_ties: bool
+
+
+def as_contest(node: Node) -> Contest | None:
+    if not isinstance(node, If) or node.otherwise or not isinstance(node.condition, Apply):
+        return None
+    notes = [each for each in node.then if isinstance(each, Assign)]
+    if len(notes) < max(len(node.then), 2):
+        return None
+    changed = walk.written(node.then)
+    for best in notes:
+        found = _update(best.target, Select(node.condition, best.value, best.target))
+        inputs = [*(note.value for note in notes), *(s for n in notes for s in n.target.subscripts)]
+        read = {access for expr in inputs for access in walk.accesses(expr)}
+        if (
+            found
+            and found[0] in _SELECTIVE
+            and len(changed) == len(notes)
+            and not any(each.variable in changed - {best.target.variable} for each in read)
+            and best.target not in read
+            and all(_is_plain_note(note, best) for note in notes if note is not best)
+        ):
+            reduction = Reduce(best.target, found[0], best.value, node.span)
+            return Contest(reduction, node.condition.op in (Op.LE, Op.GE))
+    return None
+
+
+def _is_plain_note(note: Assign, best: Assign) -> bool:
+    reads_best = any(each.variable == best.target.variable for each in walk.accesses(note.value))
+    return not (reads_best or walk.can_fault(note.value) or walk.can_fault(note.target))
+
+
+def _unplaced(expr: Expr) -> Expr:
+    """The expression without the places in the source that its faults would name."""
+    expr = walk.map_operands(expr, _unplaced)
+    if isinstance(expr, Checked):
+        return replace(expr, fault=replace(expr.fault, span=_NOWHERE))
+    return replace(expr, strict=_NOWHERE) if isinstance(expr, Apply) and expr.strict else expr
+
+
 def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
     kind = target.variable.type
     match value:
         case Select(test, then, other) if kind is Scalar.BOOL:
             return _logical_update(target, test, then, other)
         case Select(Apply(Op.LT | Op.LE | Op.GT | Op.GE as op, (left, right)), then, other):
-            if {left, right} != {then, other} or target not in (then, other):
+            compared, chosen = (
+                [_unplaced(left), _unplaced(right)],
+                [_unplaced(then), _unplaced(other)],
+            )
+            if compared not in (chosen, chosen[::-1]) or target not in (then, other):
                 return None
-            keeps_smaller = (op in (Op.LT, Op.LE)) == (then == left)
+            keeps_smaller = (op in (Op.LT, Op.LE)) == (compared == chosen)
             return _update(target, Apply(Op.MIN if keeps_smaller else Op.MAX, (other, then)))
         case Apply(Op.ADD | Op.SUB, strict=None):
             op, terms = Op.ADD, _summands(value)
@@ -130,12 +183,12 @@ class Accumulation:
 
     def combine(self, partial: Expr) -> Reduce:
         for wrapper in reversed(self.wrappers):
-            partial = walk.map_operands(wrapper, lambda _, inner=partial: inner)  # type: ignore[misc]
+            partial = replace(wrapper, value=partial)
         return Reduce(self.reduction.target, self.reduction.op, partial, self.reduction.span)
 
 
 def accumulation(reduction: Reduce, *, never_empty: bool) -> Accumulation:
-    """Where at least one update is sure to happen, a minimum is taken before widening, not after."""
+    """If some update is sure to happen, a minimum is taken before widening, and not after."""
     op = {loses: plain for plain, loses in _NAN_LOSES.items()}.get(reduction.op, reduction.op)
     if op is not reduction.op and not never_empty:
         op = reduction.op
@@ -153,6 +206,9 @@ def _keeps_order(wrapper: Cast | Checked) -> bool:
         # A limit of ours, unlike an error of Python's, matters only for the value that wins.
         return wrapper.fault.error is SpecError
     narrow, wide = type_of(wrapper.value), wrapper.type
-    if narrow.is_float:
-        return wide.is_float
+    if wide.is_float:
+        # Distinct values must stay distinct, as they do behind a limit that keeps them small.
+        return narrow is not Scalar.BOOL and (
+            narrow.size < wide.size or isinstance(wrapper.value, Checked)
+        )
     return narrow.is_integer and wide.lowest <= narrow.lowest and narrow.highest <= wide.highest

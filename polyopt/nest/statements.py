@@ -1,4 +1,4 @@
-"""A nest taken apart into statements, each with its domain, its place in the order and its references."""
+"""A nest taken apart into statements, each with its domain, its order and its references."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from polyopt.nest.ir import (
     Variable,
 )
 from polyopt.nest.points import Points, where
-from polyopt.nest.reductions import as_reduction
+from polyopt.nest.reductions import Contest, as_contest, as_reduction
 
 
 class Use(Enum):
@@ -74,7 +74,7 @@ class Statement:
     """A node that runs whole, once for each point of its domain.
 
     `position` has its place in the function, then in each of its loops. If the node is one
-    reduction under data-dependent `guards`, then `reduction` is that.
+    reduction or contest under data-dependent `guards`, then `core` is that.
     """
 
     name: str
@@ -83,12 +83,16 @@ class Statement:
     position: tuple[int, ...] = field(repr=False)
     domain: Points = field(repr=False)
     references: tuple[Reference, ...] = field(repr=False)
-    reduction: Reduce | None = field(repr=False)
+    core: Reduce | Contest | None = field(repr=False)
     guards: tuple[Expr, ...] = field(repr=False)
 
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(loop.variable for loop in self.loops)
+
+    @property
+    def reduction(self) -> Reduce | None:
+        return self.core.reduction if isinstance(self.core, Contest) else self.core
 
     @property
     def span(self) -> Span | None:
@@ -181,16 +185,17 @@ def _leaves(
             yield node, loops, (*position, next(places)), reach
 
 
-def _peel_guards(node: Node, reassociate: bool) -> tuple[tuple[Expr, ...], Reduce | None]:
+def _peel_guards(node: Node, reassociate: bool) -> tuple[tuple[Expr, ...], Reduce | Contest | None]:
     guards: list[Expr] = []
-    while (reduction := as_reduction(node, reassociate)) is None:
+    while (core := as_reduction(node, reassociate) or as_contest(node)) is None:
         if not (isinstance(node, If) and len(node.then) == 1 and not node.otherwise):
             return (), None
         guards.append(node.condition)
         node = node.then[0]
-    if any(reduction.target in walk.accesses(guard) for guard in guards):
+    targets = {each.target for each in walk.nodes((node,)) if isinstance(each, Assign)}
+    if any(access in targets for guard in guards for access in walk.accesses(guard)):
         return (), None
-    return tuple(guards), reduction
+    return tuple(guards), core
 
 
 @dataclass(frozen=True)

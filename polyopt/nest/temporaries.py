@@ -1,4 +1,4 @@
-"""Scalar temporaries: substituting those that hide a reduction, and finding those that are private."""
+"""Scalar temporaries: substituting those that hide a reduction, and finding the private ones."""
 
 from __future__ import annotations
 
@@ -84,8 +84,7 @@ def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) ->
     if not hides_reduction and not (enters_loop and size <= _LARGEST_INVARIANT):
         return False
     inputs = {access.variable for access in walk.accesses(value)}
-    *before, last = rest[: users[-1] + 1]
-    if inputs & walk.written(tuple(before)) or not _reads_before_writing(last, inputs):
+    if not _reads_before_writing(rest, temporary, inputs):
         return False
     return not walk.can_fault(value) or _is_sure_to_read(rest[users[0]], temporary)
 
@@ -98,17 +97,16 @@ def _feeds_itself(node: Node, temporary: Access) -> bool:
     return False
 
 
-def _reads_before_writing(node: Node, inputs: set[Variable]) -> bool:
-    match node:
-        case Assign():
-            return True
-        case If(_, then, otherwise):
-            return all(
-                not inputs & walk.written(side[:-1]) and _reads_before_writing(side[-1], inputs)
-                for side in (then, otherwise)
-                if side
-            )
-    return not inputs & walk.written((node,))
+def _reads_before_writing(block: Block, temporary: Access, inputs: set[Variable]) -> bool:
+    """Whether every use of the temporary comes before any write to its inputs."""
+    users = [at for at, node in enumerate(block) if temporary in walk.block_accesses((node,))]
+    if not users:
+        return True
+    before, last = block[: users[-1]], block[users[-1]]
+    if isinstance(last, Assign | If):
+        inside = (_reads_before_writing(side, temporary, inputs) for side in walk.blocks(last))
+        return not inputs & walk.written(before) and all(inside)
+    return not inputs & walk.written((*before, last))
 
 
 def _is_sure_to_read(node: Node, temporary: Access) -> bool:
