@@ -9,9 +9,9 @@ from polyopt.base.errors import InternalError
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, any_of, at_most, equal
 from polyopt.nest.dependences import Dependence, Kind, primes
-from polyopt.nest.points import Points
+from polyopt.nest.points import Points, union
 from polyopt.nest.statements import Reference, Statement, Use
-from polyopt.partitions.blocked.tiling import Hoisted, Point, Tiling, X, Y, Z
+from polyopt.partitions.blocked.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.plan import Leaf, Level, Plan, Series, Step
 
@@ -104,10 +104,15 @@ def check_tiling(tiling: Tiling, cell: Cell) -> None:
 
 
 def _check_coverage(tiling: Tiling, update: Hoisted) -> None:
-    phases = (update.phases.tile, update.phases.row, update.phases.point)
-    whole = update.updates & tiling.shape.has(X, Y)
-    covered = phases[0] | phases[1] | phases[2]
-    if not (whole <= covered <= whole) or any(a & b for a, b in itertools.combinations(phases, 2)):
+    shape, awaited = tiling.shape, update.awaited
+    # Each update is in one strip and waits for one run, so naming those loses and repeats none.
+    whole = update.updates & shape.has(X, Y) & shape.has_in_strip(X)
+    cells = shape.has_in_strip(X)
+    if awaited is not None:
+        whole, cells = whole & shape.has_in_run(awaited), all_of(cells, shape.has_in_run(awaited))
+    phases = [each & cells for each in vars(update.phases).values()]
+    overlap = any(a & b for a, b in itertools.combinations(phases, 2))
+    if overlap or not whole <= union(phases) <= whole:
         raise Violation("an update is lost or repeated")
     if not update.first <= update.updates <= update.statement.domain.substitute(update.loop_values):
         raise Violation("an update is invented")
@@ -170,11 +175,13 @@ def _check_finished(tiling: Tiling, update: Hoisted, updates: Points, producer: 
         at_most(y, left + shape.columns - 1) if tiling.ordered[1] else in_column,
     )
     by_tile = all_of(waited_for, ~all_of(in_row, in_column))
+    by_strip = any_of(by_tile, all_of(waited_for, at_most(x + 1, affine(STRIP) * shape.strip)))
     by_row = any_of(by_tile, all_of(waited_for, at_most(x + 1, X)))
-    awaited = affine(Y) if update.awaited is None else update.awaited
-    by_point = any_of(by_row, all_of(equal(x, X), at_most(y, awaited)))
-    in_time = all_of(by_point, shape.has_column(awaited), at_most(awaited + 1, Y))
-    phases = update.phases
-    for phase, finished in ((phases.tile, by_tile), (phases.row, by_row), (phases.point, in_time)):
-        if not updates & phase <= finished:
+    end = (affine(RUN) + 1) * shape.run - 1
+    after_run = any_of(by_row, all_of(equal(x, X), at_most(y, end)))
+    by_run = all_of(after_run, shape.has_column(end), at_most(end + 1, Y))
+    by_point = any_of(by_row, all_of(equal(x, X), at_most(y + 1, Y)))
+    moments = (by_tile, by_strip, by_row, by_run, by_point)
+    for phase, finished in zip(vars(update.phases).values(), moments, strict=True):
+        if updates & phase & ~finished:
             raise Violation("an update runs before what it reads is finished")

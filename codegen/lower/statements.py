@@ -10,7 +10,7 @@ from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.codegen import build, low
 from polyopt.codegen.lower import arrays
-from polyopt.codegen.lower.estimate import cycles, needs_poll, trip_count
+from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll, trip_count
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
@@ -106,18 +106,19 @@ class Statements:
         match loop.mode:
             case ir.Mode.VECTOR:
                 vector_loop(loop, self.code, self.machine, self.block)
-            case ir.Mode.UNROLLED:
-                for value in range(loop.start.evaluate({}), loop.stop.evaluate({}), loop.step):
+            case ir.Mode.UNROLLED if is_unrollable(loop):
+                for turn in range(trip_count(loop).constant):
+                    value = loop.start + turn * loop.step
                     self.block(walk.substitute(loop.body, {loop.variable: value}), lanes)
             case ir.Mode.THREADS:
-                turn = self.code.register(low.INDEX, loop.variable)
+                number = self.code.register(low.INDEX, loop.variable)
                 count = SCALAR.value(trip_count(loop))
-                work = cycles((loop,), self.machine)
-                with self.code.inside(functools.partial(low.Parallel, turn, count, work)):
-                    offset = build.apply(Op.MUL, turn, loop.step)
+                work = cycles((loop,), self.machine, self.code)
+                with self.code.inside(functools.partial(low.Parallel, number, count, work)):
+                    offset = build.apply(Op.MUL, number, loop.step)
                     self.code.add(low.Set(counter, build.apply(Op.ADD, start, offset)))
                     self._body(loop, lanes)
-            case ir.Mode.SERIAL:
+            case _:
                 with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
                     self._body(loop, lanes)
 
@@ -138,7 +139,7 @@ class Statements:
         x, y = (self.code.register(low.INDEX, axis.variable) for axis in axes)
         rows, columns = (SCALAR.value(axis.stop - axis.start) for axis in axes)
         ordered = (node.rows.ordered, node.columns.ordered)
-        work = cycles((node,), self.machine)
+        work = cycles((node,), self.machine, self.code)
         with self.code.inside(
             functools.partial(low.Wavefront, (x, y), (rows, columns), ordered, work)
         ):

@@ -63,7 +63,7 @@ def _lanes_agree(loop: Loop) -> bool:
 
 
 def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block]:
-    """The channel of a target, contracted to a register: each target is updated once, after the loop."""
+    """Each target is contracted to a register in the loop, and updated once after it."""
     before: list[Node] = []
     after: list[Node] = []
     certain = [node for node in loop.body if isinstance(node, Reduce)]

@@ -9,7 +9,7 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine, all_of, at_most, choose
+from polyopt.nest.affine import Affine, affine, all_of, at_most, choose, maximum, minimum
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -18,6 +18,7 @@ from polyopt.nest.ir import (
     Block,
     Index,
     Mode,
+    Prefetch,
     Scope,
     Variable,
     type_of,
@@ -59,6 +60,12 @@ class Panels:
         panel = q // self.width if panel is None else panel
         row = Apply(Op.ADD, (walk.element(self.starts, panel - self.first), Index(p)))
         return Access(self.values, (row, Index(q - panel * self.width)))
+
+    def prefetch(self, p: Affine, panel: Affine, offset: Affine) -> Prefetch:
+        """Asks for what lies at an offset from the start of a row, which need not exist."""
+        last = affine(self.count.variable.name) - 1
+        start = walk.element(self.starts, maximum(minimum(panel - self.first, last), 0))
+        return Prefetch(Access(self.values, (Apply(Op.ADD, (start, Index(p))), Index(offset))))
 
     def copy(self, panel: Affine | None = None) -> Assign:
         return Assign(self.element(affine(P), affine(Q), panel), self.channel.value)

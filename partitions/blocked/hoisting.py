@@ -18,6 +18,8 @@ from polyopt.nest.work import is_costly
 from polyopt.partitions import linear
 from polyopt.partitions.blocked.axes import reduction_axis
 from polyopt.partitions.blocked.tiling import (
+    RUN,
+    STRIP,
     Hoisted,
     NotBlockable,
     Operand,
@@ -27,6 +29,7 @@ from polyopt.partitions.blocked.tiling import (
     X,
     Y,
     Z,
+    at_worst,
 )
 
 _AXES = frozenset((X, Y, Z))
@@ -174,24 +177,27 @@ def _awaited(producers: Sequence[Point]) -> Affine | None:
 def _phases(
     updates: Points, producers: Sequence[Point], awaited: Affine | None, shape: TileShape
 ) -> Phases:
-    top, left = shape.corner
+    left = shape.corner[1]
     inside = updates & shape.has(X, Y)
-    point = NOTHING if awaited is None else inside & at_most(left, awaited)
+
+    def free_for(top: Affine, height: int) -> Condition:
+        """Free for a cell means free for all its points alike, so each bound is at its worst."""
+        bounds = [side for side in updates.inequalities() if Z in side.names()]
+        bounds += [left - 1 - y if Z in y.names() else top - 1 - x for x, y in producers]
+        box = {X: (top, top + height - 1), Y: (left, left + shape.columns - 1)}
+        return all_of(*(at_most(0, at_worst(bound, box)) for bound in bounds))
+
     earlier = inside if awaited is None else inside & at_most(awaited + 1, left)
-
-    # Free for the tile means free for all its points alike, so each bound is taken at its worst.
-    bounds = [side for side in updates.inequalities() if Z in side.names()]
-    for x, y in producers:
-        bounds.append(left - 1 - y if Z in y.names() else top - 1 - x)
-    alike = all_of(*(at_most(0, _at_worst(bound, shape)) for bound in bounds))
-    return Phases(earlier & alike, earlier - alike, point)
-
-
-def _at_worst(value: Affine, shape: TileShape) -> Affine:
-    top, left = shape.corner
-    x = top if value.coefficient(X) > 0 else top + shape.rows - 1
-    y = left if value.coefficient(Y) > 0 else left + shape.columns - 1
-    return value.substitute({X: x, Y: y})
+    for_tile = free_for(shape.corner[0], shape.rows)
+    for_strip = free_for(affine(STRIP) * shape.strip, shape.strip)
+    rest = (earlier - for_tile) & shape.has_in_strip(X)
+    waiting = NOTHING
+    if awaited is not None:
+        waiting = inside & at_most(left, awaited) & shape.has_in_run(awaited)
+    near = at_most(Y, (affine(RUN) + 1) * shape.run - 1)
+    return Phases(
+        earlier & for_tile, rest & for_strip, rest - for_strip, waiting & ~near, waiting & near
+    )
 
 
 @dataclass

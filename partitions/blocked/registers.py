@@ -1,23 +1,45 @@
-"""The sizes of the blocks of accumulators that stay in vector registers."""
+"""The sizes of cells, and of the blocks of accumulators that stay in vector registers."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from polyopt.base.machine import Machine
+from polyopt.nest.statements import Statement
+from polyopt.nest.work import lane_bytes, widest_bytes
 from polyopt.partitions.blocked.tiling import Hoisted, TileShape, Y
 
+_TILE = 64
+_STRIP = 8
+# Within a run, updates are scalar; after it, the next run waits for a round trip through vectors.
+_RUN = 4
+_RELEASED_VECTORS = 2
 
-def register_tile(
-    update: Hoisted, shape: TileShape, lanes: int, machine: Machine
-) -> tuple[int, int]:
+
+def tile_shape(
+    reductions: Sequence[Statement], machine: Machine, tile: tuple[int, ...] | None
+) -> TileShape:
+    lanes = machine.vector_bytes // max(lane_bytes((each.node,)) for each in reductions)
+    rows, columns = (tile[0], tile[-1]) if tile else (_TILE, max(_TILE, 2 * lanes))
+    return TileShape(rows, columns, math.gcd(rows, _STRIP), math.gcd(columns, _RUN))
+
+
+def _lanes(update: Hoisted, machine: Machine) -> int:
+    widest = widest_bytes(update.expressions)
+    return machine.vector_bytes // (8 if update.rank is not None else widest)
+
+
+def register_tile(update: Hoisted, rows: int, columns: int, machine: Machine) -> tuple[int, int]:
     """Rows and columns. Half the registers accumulate, which hides the latency of the updates."""
+    lanes = _lanes(update, machine)
+    accumulators = machine.vector_registers // (2 if update.rank is None else 4)
     vector_operands = sum(Y in operand.axes for operand in update.operands)
-    vectors = 4 if machine.vector_registers >= 32 and vector_operands <= 1 else 2
-    if update.rank is not None:  # each accumulator has a second one beside it, for the winner
-        return min(machine.vector_registers // 8, shape.rows), min(2 * lanes, shape.columns)
-    vectors = max(min(vectors, shape.columns // lanes), 1)
-    rows = machine.vector_registers // 2 // vectors
-    return min(rows, 8, shape.rows), min(vectors * lanes, shape.columns)
+    vectors = 4 if accumulators >= 16 and vector_operands <= 1 else 2
+    vectors = max(min(max(vectors, accumulators // rows), columns // lanes), 1)
+    return min(accumulators // vectors, 8, rows), min(vectors * lanes, columns)
 
 
-def row_width(shape: TileShape, lanes: int, machine: Machine) -> int:
-    return min(machine.vector_registers // 2 * lanes, shape.columns)
+def release_width(update: Hoisted, columns: int, machine: Machine) -> int:
+    """How many accumulators of a row are updated together after a run. It divides the row."""
+    return math.gcd(columns, _RELEASED_VECTORS * _lanes(update, machine))

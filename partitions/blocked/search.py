@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from polyopt.base.machine import Machine
 from polyopt.nest.statements import Statement
-from polyopt.nest.work import lane_bytes
 from polyopt.partitions.blocked.axes import assign_points, is_product_shaped, orient, plane_axes
 from polyopt.partitions.blocked.hoisting import hoist
 from polyopt.partitions.blocked.packing import pack
-from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, TileShape, Tiling
+from polyopt.partitions.blocked.registers import tile_shape
+from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_tiling
 from polyopt.partitions.cost import region_cycles
@@ -105,7 +105,7 @@ class _Search:
         points, ordered = orient(
             assign_points(leader, axes, depth, cell.statements), cell.dependences
         )
-        shape = self.shape(reductions)
+        shape = tile_shape(reductions, self.machine, self.tile)
         hoisted: list[Hoisted] = []
         refusal = None
         for statement in reductions:
@@ -123,9 +123,3 @@ class _Search:
         except Violation as violation:
             raise NotBlockable(str(violation)) from None
         return tiling
-
-    def shape(self, reductions: list[Statement]) -> TileShape:
-        if self.tile:
-            return TileShape(self.tile[0], self.tile[-1])
-        lanes = self.machine.vector_bytes // max(lane_bytes((s.node,)) for s in reductions)
-        return TileShape(64, max(64, 2 * lanes))

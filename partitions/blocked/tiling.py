@@ -1,12 +1,13 @@
 """The plan for a blocked group of statements.
 
 Every operation belongs to a *point* (x, y), which stands for the element it helps to compute; a
-reduction's updates of one point differ in z. Points are grouped in tiles, tiles run as a wavefront,
-and in a tile the points run row by row, each with its own operations in source order.
+reduction's updates of one point differ in z. Points are grouped in nested cells: a tile has
+strips of a few rows, a strip has rows, and a row has runs of a few points. Tiles run as a
+wavefront and the finer cells in order, each point with its own operations in source order.
 
 A hoisted update runs before its point, into a private accumulator, at the coarsest level at which
-all it reads is finished: at the start of the tile, at the start of the row, or straight after the
-point of the same row that it waits for.
+all it reads is finished: at the start of the tile, the strip or the row; or after the run of its
+own row that it waits for; or, if it waits for its own run, just before the point.
 """
 
 from __future__ import annotations
@@ -21,9 +22,9 @@ from polyopt.nest.reductions import Accumulation
 from polyopt.nest.statements import Statement
 
 X, Y, Z = "point.x", "point.y", "point.z"
-TILE_X, TILE_Y = "tile.x", "tile.y"
+TILE_X, TILE_Y, STRIP, RUN = "tile.x", "tile.y", "tile.strip", "tile.run"
 P, Q = "packed.p", "packed.q"
-PANEL = "panel"
+PANEL = "packed.panel"
 
 Point = tuple[Affine, Affine]
 
@@ -34,21 +35,41 @@ class NotBlockable(Exception):
 
 @dataclass(frozen=True)
 class TileShape:
+    """The points in a tile, the rows in a strip, and the points in a run."""
+
     rows: int
     columns: int
+    strip: int
+    run: int
 
     @property
     def corner(self) -> Point:
         return affine(TILE_X) * self.rows, affine(TILE_Y) * self.columns
 
     def has_row(self, x: Affine | str) -> Condition:
-        return all_of(at_most(self.corner[0], x), at_most(x, self.corner[0] + self.rows - 1))
+        return _in_cell(x, TILE_X, self.rows)
 
     def has_column(self, y: Affine | str) -> Condition:
-        return all_of(at_most(self.corner[1], y), at_most(y, self.corner[1] + self.columns - 1))
+        return _in_cell(y, TILE_Y, self.columns)
+
+    def has_in_strip(self, x: Affine | str) -> Condition:
+        return _in_cell(x, STRIP, self.strip)
+
+    def has_in_run(self, y: Affine | str) -> Condition:
+        return _in_cell(y, RUN, self.run)
 
     def has(self, x: Affine | str, y: Affine | str) -> Condition:
         return all_of(self.has_row(x), self.has_column(y))
+
+
+def _in_cell(value: Affine | str, cell: str, size: int) -> Condition:
+    first = affine(cell) * size
+    return all_of(at_most(first, value), at_most(value, first + size - 1))
+
+
+def at_worst(value: Affine, box: Mapping[str, tuple[Affine, Affine]]) -> Affine:
+    """The least of a linear expression, as each name goes from its first to its last value."""
+    return value.substitute({name: ends[value.coefficient(name) < 0] for name, ends in box.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +106,9 @@ class Phases:
     """The hoisted updates of one tile, over (x, y, z), by the level at which they are free."""
 
     tile: Points
+    strip: Points
     row: Points
+    run: Points
     point: Points
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 
@@ -69,6 +70,10 @@ class Affine:
         return None
 
     def names(self) -> frozenset[str]:
+        return self._names
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
         return frozenset().union(*(_atom_names(atom) for atom, _ in self.terms))
 
     def coefficient(self, name: str) -> int:
@@ -80,6 +85,8 @@ class Affine:
         return None if any(name in _atom_names(a) for a in nested) else self.coefficient(name)
 
     def substitute(self, values: Mapping[str, AffineLike]) -> Affine:
+        if self.names().isdisjoint(values):
+            return self
         parts = (_substitute_atom(atom, values) * factor for atom, factor in self.terms)
         return total(parts) + self.constant
 
@@ -118,6 +125,10 @@ class Affine:
 
     def __str__(self) -> str:
         """Python source for the expression."""
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         terms = _with_remainders(self)
         parts = [(c, _scaled(text, abs(c))) for text, c in terms]
         if self.constant or not parts:

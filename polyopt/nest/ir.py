@@ -145,7 +145,7 @@ class Mode(Enum):
     SERIAL = "serial"
     THREADS = "threads"  # each iteration has its own copy of every scalar
     VECTOR = "vector"  # likewise, except for scalars that the loop only reduces into
-    UNROLLED = "unrolled"
+    UNROLLED = "unrolled"  # if it is short, and its length is known
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
@@ -44,6 +44,10 @@ def is_costly(expr: Expr) -> bool:
 
 
 def lane_bytes(block: Block) -> int:
-    """The size of the widest value in the block, which decides how many fit in a vector."""
-    kinds = {type_of(part) for expr in walk.expressions(block) for part in _values(expr)}
+    return widest_bytes(walk.expressions(block))
+
+
+def widest_bytes(expressions: Iterable[Expr]) -> int:
+    """The size of the widest value, which decides how many iterations fit in a vector."""
+    kinds = {type_of(part) for expr in expressions for part in _values(expr)}
     return max((kind.size for kind in kinds), default=Scalar.I64.size)

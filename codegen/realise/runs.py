@@ -1,0 +1,150 @@
+"""The finest level of a tile: a run of neighbouring points, each with its own statements."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from polyopt.codegen.realise.panels import Panels
+from polyopt.codegen.realise.sweeps import release
+from polyopt.codegen.realise.updates import UpdateCode
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.ir import Assign, Block, Holds, If, Mode, Prefetch
+from polyopt.nest.points import Points
+from polyopt.nest.scanning import Item, Key, key, scan
+from polyopt.nest.statements import Statement
+from polyopt.partitions import linear
+from polyopt.partitions.blocked.tiling import RUN, TILE_Y, P, Point, Q, Tiling, X, Y, Z, at_worst
+
+_FETCH, _NEAR, _STATEMENTS, _PUBLISH = range(4)
+_ROWS_AHEAD = 3
+# A set of points is typical if it has room for a square this large.
+_ROOMY = 256
+
+
+def run_code(
+    tiling: Tiling, updates: Sequence[UpdateCode], panels: Sequence[Panels], given: Points
+) -> Block:
+    """Most runs are far from every edge, and get a copy of the code with no tests in it."""
+
+    def version(known: Points, mode: Mode) -> Block:
+        items = [
+            replace(item, order=tuple(replace(each, mode=mode) for each in item.order))
+            for item in _items(tiling, updates, panels)
+        ]
+        releases = tuple(node for each in updates for node in release(each, known))
+        return scan(items, known, compact=True) + releases
+
+    interior = _interior(tiling)
+    if not given & interior:
+        return version(given, Mode.SERIAL)
+    fast = version(given & interior, Mode.UNROLLED)
+    test = (given & interior).condition(given)
+    return fast if test == TRUE else (If(Holds(test), fast, version(given, Mode.SERIAL)),)
+
+
+def point_sets(tiling: Tiling) -> list[Points]:
+    """The points at which a statement runs, a channel is filled, or updates are released."""
+    computed = [
+        each.domain.image(tiling.coordinates(each), each.variables[tiling.depth :])
+        for each in tiling.statements
+    ]
+    published = [
+        channel.filled.image(dict(zip((X, Y), channel.producer, strict=True)), [P, Q])
+        for channel in tiling.channels
+        if channel.producer
+    ]
+    awaited = [
+        update.updates.image({"awaited": update.awaited}, [Y, Z]).renamed({"awaited": Y})
+        for update in tiling.hoisted
+        if update.awaited
+    ]
+    return computed + published + awaited
+
+
+def _interior(tiling: Tiling) -> Condition:
+    """The runs that lie wholly within every typical set of points."""
+    first = affine(RUN) * tiling.shape.run
+    run = {Y: (first, first + tiling.shape.run - 1)}
+    square = {axis: (affine(axis), affine(axis) + _ROOMY) for axis in (X, Y)}
+    sets = [update.updates.without([Z]) for update in tiling.hoisted] + point_sets(tiling)
+    room, sides = None, []
+    for points in sets:
+        own = points.inequalities()
+        fits = points & all_of(*(at_most(0, at_worst(side, square)) for side in own))
+        if narrowed := (fits if room is None else room & fits):
+            room, sides = narrowed, sides + own
+    for update in tiling.hoisted:
+        if update.awaited and (z := linear.solve([update.awaited - Y], [Z])):
+            # These bound the z that the run's own points are waited for at.
+            bounds = (s for s in update.updates.inequalities() if s.names() & {Y, Z} == {Z})
+            sides += [side.substitute(z) for side in bounds]
+    return all_of(*(at_most(0, at_worst(side, run)) for side in sides))
+
+
+def _items(
+    tiling: Tiling, updates: Sequence[UpdateCode], panels: Sequence[Panels]
+) -> Iterator[Item]:
+    """Their own x is the row's, which is known, so none has it among its variables."""
+
+    def here(point: Point) -> Condition:
+        return all_of(equal(point[0], X), tiling.shape.has_in_run(point[1]))
+
+    hints = _prefetches(tiling)
+    hoisted = {code.update.statement for code in updates}
+    for each in tiling.statements:
+        if each not in hoisted:
+            point, order = tiling.points[each], each.order[2 * tiling.depth + 1 :]
+            keys = _keys(point[1], _STATEMENTS, order)
+            variables = each.variables[tiling.depth :]
+            yield Item(variables, each.domain & here(point), keys, (*hints[each], each.node))
+    for at, code in enumerate(updates):
+        yield from _reduction_items(tiling, code, affine(at), hints[code.update.statement])
+    for at, packed in enumerate(panels):
+        if producer := packed.channel.producer:
+            copy = packed.copy(affine(TILE_Y) if producer[1] == affine(Q) else None)
+            keys = _keys(producer[1], _PUBLISH, [affine(at)])
+            yield Item((P, Q), packed.channel.filled & here(producer), keys, (copy,))
+
+
+def _reduction_items(tiling: Tiling, code: UpdateCode, at: Affine, hints: Block) -> Iterator[Item]:
+    update, y = code.update, affine(Y)
+    statement, values = update.statement, update.loop_values
+    here = tiling.shape.has_in_run(Y)
+
+    fetch = walk.substitute(hints, values) + tuple(map(Assign, code.scalars, code.totals))
+    yield Item((Y,), update.updates.without([Z]) & here, _keys(y, _FETCH, [at]), fetch)
+    if update.awaited is not None:
+        step = code.step(code.scalars, TRUE, {update.awaited: affine(TILE_Y)})
+        yield Item((Y, Z), update.phases.point, _keys(y, _NEAR, [at, update.awaited]), step)
+
+    order = [value.substitute(values) for value in statement.order[2 * tiling.depth + 1 :]]
+    keys = _keys(y, _STATEMENTS, order)
+    yield Item((Y, Z), update.first & here, keys, code.combine())
+    bound = statement.domain.substitute(values) - update.updates
+    yield Item((Y, Z), bound & here, keys, walk.substitute((statement.node,), values))
+
+
+def _keys(y: Affine, stage: int, order: Sequence[Affine]) -> tuple[Key, ...]:
+    return (Key(y, Y), key(stage), *map(key, order))
+
+
+def _prefetches(tiling: Tiling) -> dict[Statement, Block]:
+    """For each table that the points walk through, one statement asks for a later row's element."""
+    hoisted = {update.statement: update.loop_values for update in tiling.hoisted}
+    hints: dict[Statement, Block] = defaultdict(tuple)
+    seen = set()
+    for statement in sorted(tiling.statements, key=lambda each: each not in hoisted):
+        x, y = tiling.points[statement]
+        loops = statement.variables[tiling.depth :]
+        if not (values := hoisted.get(statement) or linear.solve([x - X, y - Y], loops)):
+            continue
+        ahead = {name: affine(name) + values[name].coefficient(X) * _ROWS_AHEAD for name in loops}
+        for each in statement.references:
+            axes = walk.names(walk.substitute_expression(each.access, values)) & {X, Y, Z}
+            if each.subscripts and axes == {X, Y} and each.variable not in seen:
+                seen.add(each.variable)
+                hints[statement] += walk.substitute((Prefetch(each.access),), ahead)
+    return hints
