@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from polyopt.api.kernel import Kernel, kernel, load
     from polyopt.api.variants import PolyoptWarning
     from polyopt.apps.folding import fold
+    from polyopt.partitions.lattice import Partition
+    from polyopt.report.report import Report
 
 __version__ = VERSION
 __all__ = [
@@ -30,9 +32,11 @@ __all__ = [
     "InputError",
     "Kernel",
     "MismatchError",
+    "Partition",
     "PatternError",
     "PolyoptError",
     "PolyoptWarning",
+    "Report",
     "ScheduleError",
     "SpecError",
     "fold",
@@ -44,7 +48,9 @@ __all__ = [
 _HOMES = {
     "Kernel": "polyopt.api.kernel",
     "MismatchError": "polyopt.api.agreement",
+    "Partition": "polyopt.partitions.lattice",
     "PolyoptWarning": "polyopt.api.variants",
+    "Report": "polyopt.report.report",
     "fold": "polyopt.apps.folding",
     "kernel": "polyopt.api.kernel",
     "load": "polyopt.api.kernel",

@@ -23,6 +23,7 @@ from polyopt.frontend.python.source import capture
 if TYPE_CHECKING:
     from polyopt.api.agreement import Agreement
     from polyopt.report.comparison import Comparison
+    from polyopt.report.report import Report
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,6 +86,18 @@ class Kernel(Generic[P, R]):
 
         dispatcher = self._dispatcher()
         return check(dispatcher, dispatcher.bind(args, kwargs))
+
+    def explain(self, /, *args: object, **kwargs: object) -> Report:
+        """How a call with these arguments would run, and why. Nothing is run.
+
+        With no arguments, arrays are as annotated or else float64, and sizes stay symbolic.
+        """
+        from polyopt.api.explain import explain, explain_types
+
+        dispatcher = self._dispatcher()
+        if not args and not kwargs:
+            return explain_types(dispatcher, {})
+        return explain(dispatcher, dispatcher.bind(args, kwargs))
 
     def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """The code for arguments of these types, as "llvm" or "asm" text. Nothing is run."""

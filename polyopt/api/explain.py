@@ -1,0 +1,97 @@
+"""Plans a call without compiling it, and reports on the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polyopt import passes
+from polyopt.api import samples, survey
+from polyopt.api.arguments import entangled
+from polyopt.api.dispatch import Dispatcher
+from polyopt.api.variants import compiler_lock
+from polyopt.base.errors import InputError
+from polyopt.nest import points
+from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
+from polyopt.partitions.plan import Plan
+from polyopt.partitions.splitting import SplitArchitecture, split_architectures
+from polyopt.report.describe import Subject, describe
+from polyopt.report.pictures.figures import SMALL_TILE, Figures, draw, wants_small_tiles
+from polyopt.report.report import Report
+from polyopt.runtime import host
+
+_OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
+_IN_ORDER = "`reassociate=False` keeps float sums and products in source order"
+
+
+def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
+    """The report on a call with these arguments."""
+    arguments = dispatcher.describe(values)
+    nest = dispatcher.nest(arguments)
+    names = survey.written_names(nest)
+    written = [at for at, each in enumerate(nest.arguments) if each.name in names]
+    overlap = bool(entangled(arguments, written))
+    return _report(dispatcher, nest, survey.size_values(nest, arguments), careful=overlap)
+
+
+def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report:
+    """The report for as much as is given. No array is made, so the sizes may be of any size."""
+    arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
+    nest = dispatcher.nest(arguments)
+    sizes = survey.size_values(nest, arguments)
+    any_extent = given.get(samples.ANY_EXTENT)
+    for variable, parameter in zip(
+        nest.arguments, dispatcher.signature.parameters.values(), strict=False
+    ):
+        value = given.get(parameter.name, parameter.default)
+        if variable.role is Role.SIZE and not isinstance(value, int | np.integer):
+            del sizes[variable.name]
+        elif value is parameter.empty or isinstance(value, samples.Random):
+            shape = value.shape if isinstance(value, samples.Random) else None
+            for axis in range(len(variable.shape)):
+                del sizes[name := extent_name(variable.name, axis)]
+                if isinstance(extent := shape[axis] if shape else any_extent, int):
+                    sizes[name] = extent
+    return _report(dispatcher, nest, sizes, careful=False)
+
+
+def _report(dispatcher: Dispatcher, nest: Nest, sizes: Mapping[str, int], careful: bool) -> Report:
+    options, machine = dispatcher.options, host.machine(dispatcher.options.cpu)
+    mentioned = survey.mentioned_names(nest)
+    sizes = {name: size for name, size in sizes.items() if name in mentioned}
+    for name, size in sizes.items():
+        if abs(size) >= SIZE_LIMIT:
+            raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
+    with compiler_lock():
+        scheduled = passes.schedule(nest, options, machine, careful)
+        plan, notices = scheduled.plan, scheduled.notices
+        notices += (_OVERLAP,) * careful + (_IN_ORDER,) * (not options.reassociate)
+        arrays = _architectures(plan) if plan else ()
+        subject = Subject(
+            nest, scheduled.nest, plan, scheduled.channels, arrays, machine, sizes, notices
+        )
+        with points.budget():
+            explanation = describe(subject)
+
+    def figures() -> Figures | None:
+        if plan is None:
+            return None
+        with compiler_lock():
+            small = None
+            if wants_small_tiles(plan):
+                steered = replace(options, layout=plan.layout, tile=(SMALL_TILE,))
+                small = passes.schedule(nest, steered, machine).plan
+            with points.budget():
+                return draw(plan, small, arrays, machine, sizes)
+
+    return Report(explanation, figures)
+
+
+def _architectures(plan: Plan) -> tuple[SplitArchitecture, ...]:
+    try:
+        with points.budget(passes.PLANNING_BUDGET):
+            return split_architectures(plan.computation)
+    except points.BudgetError:
+        return ()

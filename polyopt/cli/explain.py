@@ -1,0 +1,48 @@
+"""The command `explain`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from argparse import Namespace
+
+from polyopt.base.errors import InputError
+from polyopt.cli.nests import VALUES, add_operands, dispatcher_for
+from polyopt.cli.output import replacing
+from polyopt.cli.parsing import Commands, add_options
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "explain",
+        help="show how a loop nest will run, and why",
+        description="Show a loop nest's dependences, hierarchy and channels, the layouts that "
+        "lost, and the nest that runs. Nothing is run. Sizes may be left out; those given put "
+        "numbers to the formulas.",
+        notes=VALUES,
+        example="polyopt explain cyk n=2000\n"
+        "polyopt explain cyk --time l --space l+i --html cyk.html",
+    )
+    add_operands(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    parser.add_argument("--html", metavar="FILE", help="write a page with pictures instead of text")
+    add_options(parser)
+    parser.set_defaults(run=_explain)
+
+
+def _explain(args: Namespace) -> int:
+    from polyopt.api.explain import explain_types
+    from polyopt.cli.operands import read_values
+
+    if args.json and args.html == "-":
+        raise InputError("--json and --html - would both go to stdout; give the page a file name")
+    dispatcher = dispatcher_for(args)
+    with contextlib.nullcontext() if args.html is None else replacing(args.html) as file:
+        report = explain_types(dispatcher, read_values(args.values))
+        if file:
+            file.write(report.to_html().encode(errors="replace"))
+    if args.json:
+        print(json.dumps(report.to_dict(), indent=2))
+    elif args.html is None:
+        print(report)
+    return 0

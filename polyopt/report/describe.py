@@ -1,0 +1,125 @@
+"""Building the model of a report from a plan and the nest that carries it out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from polyopt.base.machine import Machine
+from polyopt.nest.ir import Nest, Role, Variable
+from polyopt.nest.printer import to_python
+from polyopt.nest.storage import Storage
+from polyopt.partitions.plan import Plan, Region
+from polyopt.partitions.splitting import SplitArchitecture
+from polyopt.report import model, naming
+from polyopt.report.amounts import Counter, total
+from polyopt.report.architectures import describe_architectures
+from polyopt.report.channels import arrays_of, describe_channels
+from polyopt.report.hierarchy import affine_hierarchy, describe_levels
+from polyopt.report.statements import describe_dependences, describe_statement, source_lines
+from polyopt.report.traffic import region_traffic
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the compiler made of a nest. Without a plan, it runs as written."""
+
+    written: Nest
+    realised: Nest
+    plan: Plan | None
+    storage: tuple[Storage, ...]
+    architectures: tuple[SplitArchitecture, ...]
+    machine: Machine
+    sizes: Mapping[str, int]
+    notices: tuple[str, ...]
+
+
+def describe(subject: Subject) -> model.Explanation:
+    """The caller must hold isl."""
+    nest, counter = subject.written, Counter(subject.sizes)
+    local = (each for each in subject.realised.variables if each.role is Role.LOCAL and each.shape)
+    outline = model.Explanation(
+        name=nest.name,
+        file=nest.span.file,
+        signature=f"{nest.name}({', '.join(map(_parameter, nest.arguments))})",
+        layout=subject.plan.layout if subject.plan else "source",
+        cpu=subject.machine.cpu,
+        vector_bytes=subject.machine.vector_bytes,
+        sizes=dict(subject.sizes),
+        notices=subject.notices,
+        source=source_lines(nest),
+        python=to_python(subject.realised),
+        scratch=tuple(
+            model.Scratch(naming.identifier(s.name), s.type.value, counter.storage(s).amount)
+            for s in (*subject.storage, *map(Storage.of, local))
+        ),
+    )
+    return _with_plan(outline, subject, subject.plan, counter) if subject.plan else outline
+
+
+def _parameter(variable: Variable) -> str:
+    if variable.shape:
+        return f"{variable.name}: {variable.type.value}[{', '.join(':' * len(variable.shape))}]"
+    return f"{variable.name}: {'int' if variable.role is Role.SIZE else variable.type.value}"
+
+
+def _with_plan(
+    outline: model.Explanation, subject: Subject, plan: Plan, counter: Counter
+) -> model.Explanation:
+    statements = plan.computation.statements
+    arrays = arrays_of(plan, subject.storage)
+    regions, data = [], []
+    levels: list[model.Level] = []
+    for index, region in enumerate(plan.regions):
+        hierarchy = affine_hierarchy(plan, index, subject.machine)
+        own = [each for each in statements if each in region.step.statements]
+        spans = [span for s in own for span in (s.span, *(loop.span for loop in s.loops)) if span]
+        lines = [span.line for span in spans]
+        regions.append(
+            model.Region(
+                index,
+                region.layout,
+                tuple(each.name for each in own),
+                (min(lines), max(lines)) if lines else None,
+                tuple(_candidates(plan, index, counter)),
+                () if hierarchy is region.step else describe_levels(hierarchy, index),
+            )
+        )
+        levels += describe_levels(region.step, index)
+        data.append(describe_channels(region, index, hierarchy, arrays, counter))
+    return replace(
+        outline,
+        operations=total(counter.points(s.domain, s.variables) for s in statements).amount,
+        traffic=total(region_traffic(region, counter) for region in plan.regions).estimate,
+        statements=tuple(describe_statement(each, counter) for each in statements),
+        dependences=describe_dependences(plan.computation.dependences),
+        regions=tuple(regions),
+        hierarchy=tuple(levels),
+        channels=tuple(channel for each in data for channel in each.channels),
+        interconnect=tuple(element for each in data for element in each.interconnect),
+        memory=tuple(element for each in data for element in each.memory),
+        architectures=describe_architectures(subject.architectures, subject.sizes),
+    )
+
+
+def _candidates(plan: Plan, index: int, counter: Counter) -> Iterator[model.Candidate]:
+    candidates, chosen = plan.candidates.get(index, ()), plan.regions[index]
+    best = next((each.cycles for each in candidates if each.region is chosen), None)
+
+    def verdict(region: Region, cycles: float | None) -> str:
+        if region is chosen:
+            rivals = sum(each.region is not None for each in candidates) > 1
+            return "chosen: the fewest predicted cycles" if rivals else "chosen"
+        if not best or not cycles or cycles < 1.05 * best:
+            return "predicted to be no faster"
+        return f"predicted to take {cycles / best:.1f} times as long"
+
+    for each in candidates:
+        if each.region is None:
+            yield model.Candidate(
+                each.layout, False, f"does not apply: {each.obstacle}", None, None
+            )
+        else:
+            moved = region_traffic(each.region, counter).estimate
+            why = verdict(each.region, each.cycles)
+            yield model.Candidate(each.layout, each.region is chosen, why, each.cycles, moved)

@@ -1,0 +1,172 @@
+"""A plan's tree of steps as a list of levels, each with what it runs on and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from polyopt.base.machine import Machine
+from polyopt.nest.affine import Affine, total
+from polyopt.nest.points import Points
+from polyopt.nest.statements import Statement
+from polyopt.partitions.blocked.tiling import Phases, Tiling
+from polyopt.partitions.cells import Cell
+from polyopt.partitions.channels import choose_channels
+from polyopt.partitions.communication import Extension
+from polyopt.partitions.hierarchy import alternating
+from polyopt.partitions.mapping import map_to_machine
+from polyopt.partitions.operations import determines
+from polyopt.partitions.plan import Leaf, Level, Plan, Step, descend
+from polyopt.report import model, naming
+
+_FREE = "that are free for the {} run before it, in vector lanes"
+_AFTER_RUN = "that waited for this run follow it, in vector lanes"
+_AT_POINT = "that wait for their own run come just before their point"
+
+
+@dataclass(frozen=True)
+class Division:
+    """A level, however the plan came by it. In time, its functions grow as the run goes on."""
+
+    kind: model.Kind
+    functions: Mapping[Statement, tuple[Affine, ...]]
+    depth: int
+    runs_on: str
+    name: str | None = None
+    carries: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    alternatives: tuple[Extension, ...] = ()
+
+
+def divisions(root: Step) -> Iterator[Division]:
+    for step, outer in descend(root):
+        match step:
+            case Level():
+                yield _level(step, len(outer))
+            case Tiling():
+                yield from _tiling(step, len(outer))
+            case Leaf():
+                yield from _leftover(step, outer)
+
+
+def describe_levels(step: Step, region: int) -> tuple[model.Level, ...]:
+    return tuple(
+        model.Level(
+            each.kind,
+            {s.name: naming.functions_text(values, s) for s, values in each.functions.items()},
+            each.name,
+            region,
+            each.depth,
+            each.runs_on,
+            each.carries,
+            each.remarks,
+            tuple(map(_extension, each.alternatives)),
+        )
+        for each in divisions(step)
+    )
+
+
+def is_tiled(step: Step) -> bool:
+    functions = (f for each in divisions(step) for own in each.functions.values() for f in own)
+    return not all(function.is_linear for function in functions)
+
+
+def affine_hierarchy(plan: Plan, index: int, machine: Machine) -> Step:
+    """The region's own hierarchy, or De Smet's if it has tiles, which lie outside the lattice."""
+    step = plan.regions[index].step
+    if not is_tiled(step):
+        return step
+    for candidate in plan.candidates.get(index, ()):
+        if candidate.layout == "channels" and candidate.region:
+            if not is_tiled(candidate.region.step):
+                return candidate.region.step
+            break
+    cell = Cell.whole(plan.computation).only(step.statements)
+    step = alternating(cell)
+    packed = {reference for channel in choose_channels(step) for _, reference in channel.reads}
+    return map_to_machine(step, cell, machine, packed)
+
+
+def upright(axis: Affine) -> Affine:
+    """A tile axis without its mirroring, which changes the order of the cells but not the cells."""
+    return -axis - 1 if axis.terms and all(c < 0 for _, c in axis.terms) else axis
+
+
+def _extension(extension: Extension) -> model.Extension:
+    reads = (naming.reference_text(*each.consumer) for each in extension.regular)
+    return model.Extension(naming.cells(extension.partition), tuple(dict.fromkeys(reads)))
+
+
+def _level(level: Level, depth: int) -> Division:
+    means = {"threads": level.threads, "vector lanes": level.vector}
+    runs_on = " and ".join(name for name, used in means.items() if used) or "a serial loop"
+    targets = sorted({naming.reference_text(*each) for each in level.accumulated})
+    return Division(
+        level.kind,
+        {statement: (value,) for statement, value in level.functions.items()},
+        depth,
+        runs_on,
+        carries=tuple(
+            dict.fromkeys(f"{d.kind.value} on `{d.variable.name}`" for d in level.carried)
+        ),
+        remarks=(*level.remarks, *(f"`{each}` accumulates in registers" for each in targets)),
+        alternatives=level.alternatives,
+    )
+
+
+def _leftover(leaf: Leaf, outer: tuple[Level, ...]) -> Iterator[Division]:
+    fixed = [level.functions for level in outer]
+    loops = {
+        each: tuple(
+            each.progress(depth)
+            for depth, name in enumerate(each.variables)
+            if not determines(each, fixed, [name])
+        )
+        for each in leaf.statements
+    }
+    if functions := {statement: own for statement, own in loops.items() if own}:
+        why = "serial: no legal partition of these loops was found, so they run as written"
+        yield Division("time", functions, len(outer), "serial loops", remarks=(why,))
+
+
+def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
+    shape, statements = tiling.shape, tiling.statements
+    extents = shape.rows, shape.columns
+
+    def progress(statement: Statement, axis: int, size: int) -> Affine:
+        value = tiling.points[statement][axis]
+        if size == 1:
+            return value - tiling.points[statements[0]][axis].constant
+        return upright(value) // size * (1 if upright(value) == value else -1)
+
+    def free(updates: Callable[[Phases], Points], how: str) -> tuple[str, ...]:
+        names = ", ".join(each.statement.name for each in tiling.hoisted if updates(each.phases))
+        return (f"updates of {names} {how}",) if names else ()
+
+    if ordered := [axis for axis in (0, 1) if tiling.ordered[axis]]:
+        fronts = {s: (total(progress(s, a, extents[a]) for a in ordered),) for s in statements}
+        how = "there is no barrier: a tile starts as soon as the neighbours it waits for are done"
+        yield Division("time", fronts, depth, "a wavefront", "front", remarks=(how,))
+        depth += 1
+
+    tiles = {
+        each: tuple(upright(value) // size for value, size in zip(point, extents, strict=True))
+        for each, point in tiling.points.items()
+    }
+    remarks = free(lambda p: p.tile, "that are free for the tile run first, in vector registers")
+    yield Division("space", tiles, depth, "threads", "tile", remarks=remarks)
+
+    scalar = tuple(
+        f"scalar: {each.name} has no free updates, so it runs point by point"
+        for each in tiling.stragglers
+    )
+    inner = (
+        ("strip", 0, shape.strip, free(lambda p: p.strip, _FREE.format("strip"))),
+        ("row", 0, 1, free(lambda p: p.row, _FREE.format("row"))),
+        ("run", 1, shape.run, free(lambda p: p.run, _AFTER_RUN)),
+        ("point", 1, 1, free(lambda p: p.point, _AT_POINT) + scalar),
+    )
+    for at, (name, axis, size, remarks) in enumerate(inner, depth + 1):
+        functions = {each: (progress(each, axis, size),) for each in statements}
+        kind: model.Kind = "time" if tiling.ordered[axis] else "space"
+        yield Division(kind, functions, at, "a serial loop", name, remarks=remarks)

@@ -1,0 +1,224 @@
+"""Choosing what to draw: the busiest statement, at each level of its hierarchy."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from polyopt.base.machine import Machine
+from polyopt.nest.affine import Affine, affine
+from polyopt.nest.statements import Statement
+from polyopt.partitions import cost, topology
+from polyopt.partitions.blocked.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
+from polyopt.partitions.communication import ProducerConsumerSet, producer_consumer_sets
+from polyopt.partitions.lattice import Partition
+from polyopt.partitions.operations import Functions
+from polyopt.partitions.plan import Plan, Region, Step
+from polyopt.partitions.splitting import SplitArchitecture
+from polyopt.report import naming, wording
+from polyopt.report.hierarchy import affine_hierarchy, divisions, is_tiled, upright
+from polyopt.report.pictures.hasse import Node, hasse_diagram
+from polyopt.report.pictures.iterations import Solid, apart, in_order
+from polyopt.report.pictures.processors import processor_picture
+from polyopt.report.pictures.sample import Sample, sample
+from polyopt.report.pictures.svg import DISTINCT, Key, Picture, code
+from polyopt.report.traffic import hoisted, home
+
+SMALL_TILE = 4
+_EXTENT, _TILED_EXTENT, _ARRAY_EXTENT = 11, 5 * SMALL_TILE - 1, 7
+_MOST_PANELS = 9
+_MOST_READS = 6
+_PHASES = (
+    ("free for the tile", DISTINCT[2]),
+    ("free for the strip", DISTINCT[5]),
+    ("free for the row", DISTINCT[1]),
+    ("after a run", DISTINCT[3]),
+    ("before its point", DISTINCT[4]),
+    ("not hoisted", (154, 163, 178)),
+)
+
+
+@dataclass(frozen=True)
+class Figures:
+    setting: str
+    levels: tuple[Picture, ...]
+    lattice: Picture
+    processors: Picture | None
+    split: Picture | None
+
+
+def wants_small_tiles(plan: Plan) -> bool:
+    """Whether the pictures need another plan, as the real tiles are larger than they are."""
+    focus = _busiest(plan)
+    return focus is not None and bool(plan.candidates) and is_tiled(plan.regions[focus[0]].step)
+
+
+def draw(
+    plan: Plan,
+    small: Plan | None,
+    architectures: Sequence[SplitArchitecture],
+    machine: Machine,
+    sizes: Mapping[str, int],
+) -> Figures | None:
+    """`small` is the plan with small tiles. The caller must hold isl."""
+    shrunk = small is not None and wants_small_tiles(small)
+    plan = small if small and shrunk else plan
+    if (focus := _busiest(plan)) is None:
+        return None
+    index, statement = focus
+    region = plan.regions[index]
+    drawn = sample(statement, _TILED_EXTENT if shrunk else _EXTENT, sizes)
+    if drawn is None:
+        return None
+    setting = f"{drawn.setting}, one {'cube' if len(drawn.loops) == 3 else 'square'} per operation"
+    if shrunk:
+        setting += f", planned again with `tile={SMALL_TILE}` so that the tiles can be seen"
+    step, _ = home(region, statement)
+    update = hoisted(step, statement)
+    tiling = (step, update) if isinstance(step, Tiling) and update else None
+    every = producer_consumer_sets(region.step.statements)
+    sets = [each for each in every if each.consumer[0] is statement][:_MOST_READS]
+    hierarchy = affine_hierarchy(plan, index, machine)
+    return Figures(
+        f"{setting}.",
+        tuple(itertools.islice(_levels(region, drawn, tiling), _MOST_PANELS)),
+        _lattice(statement, sets, hierarchy, _axes(*tiling) if tiling else ()),
+        _processors(region, hierarchy, statement, sets, sizes),
+        _split(architectures[-1], sizes) if architectures else None,
+    )
+
+
+def _busiest(plan: Plan) -> tuple[int, Statement] | None:
+    found = [(at, s) for at, each in enumerate(plan.regions) for s in each.step.statements]
+    return max(
+        (pair for pair in found if pair[1].loops),
+        key=lambda pair: (cost.operations(pair[1]), len(pair[1].references)),
+        default=None,
+    )
+
+
+def _axes(tiling: Tiling, update: Hoisted) -> tuple[Affine, ...]:
+    return (*map(upright, tiling.points[update.statement]), update.z)
+
+
+def _named(functions: Sequence[Affine], statement: Statement) -> str:
+    return wording.partition({statement.name: naming.functions_text(functions, statement)})
+
+
+def _levels(
+    region: Region, drawn: Sample, tiling: tuple[Tiling, Hoisted] | None
+) -> Iterator[Picture]:
+    statement = drawn.statement
+    axes = _axes(*tiling) if tiling else tuple(map(affine, drawn.loops))
+    solid = Solid(drawn.values(axes), naming.functions_text(axes, statement))
+    paths: list[tuple[int, ...]] = [()] * len(drawn.operations)
+    for level in divisions(region.step):
+        functions = level.functions.get(statement, ())
+        cells = drawn.values(functions)
+        outer, paths = paths, [path + cell for path, cell in zip(paths, cells, strict=True)]
+        if len(set(paths)) > len(set(outer)):
+            caption = f"`{_named(functions, statement)}`"
+            title = f"{level.name}s" if level.name else level.runs_on
+            svg = solid.draw((in_order if level.kind == "time" else apart)(cells), title)
+            yield Picture(title, svg, caption, kind=level.kind)
+    if tiling:
+        phases = _phases(drawn, *tiling)
+        svg = solid.draw([_PHASES[at][1] for at in phases], "When each update runs")
+        legend = (Key(code(_PHASES[at][1]), "", _PHASES[at][0]) for at in sorted(set(phases)))
+        yield Picture("When each update runs", svg, legend=tuple(legend))
+
+
+def _phases(drawn: Sample, tiling: Tiling, update: Hoisted) -> list[int]:
+    x, y = tiling.points[update.statement]
+    shape, phases = tiling.shape, update.phases
+    values = {X: x, Y: y, Z: update.z, TILE_X: x // shape.rows, TILE_Y: y // shape.columns}
+    members = [
+        drawn.among(phase.without([STRIP, RUN]).substitute(values))
+        for phase in (phases.tile, phases.strip, phases.row, phases.run, phases.point)
+    ]
+    return [(*inside, True).index(True) for inside in zip(*members, strict=True)]
+
+
+def _lattice(
+    statement: Statement,
+    sets: Sequence[ProducerConsumerSet],
+    hierarchy: Step,
+    axes: Sequence[Affine],
+) -> Picture:
+    nodes: dict[Partition, Node] = {}
+
+    def add(functions: Sequence[Affine], role: str, style: str = "") -> None:
+        if all(function.is_linear for function in functions):
+            partition = Partition.over(statement.variables, functions)
+            node = nodes.setdefault(partition, Node(_named(functions, statement)))
+            node.roles.append(role)
+            node.style = node.style or style
+
+    add([], "one cell")
+    add([affine(name) for name in statement.variables], "one operation")
+    for run in () if axes else topology.runs(hierarchy, statement):
+        add([level.functions[statement] for level in run], run[0].kind, run[0].kind)
+    for axis, role in zip(axes, ("tile rows", "tile columns", "reduction axis"), strict=False):
+        add([axis], role, "time" if axis is axes[-1] else "space")
+    for each in sets:
+        text = naming.reference_text(*each.consumer)
+        whole = each.data_access_partition(topology.participants(each))
+        shared, subscripts = topology.restricted(whole, statement), each.consumer[1].subscripts
+        add(list(shared), f"Q {text}", "channel")
+        if subscripts and Partition.over(statement.variables, subscripts) != shared:
+            add(subscripts, text)
+    caption = (
+        f"Partitions of {statement.name}, with coarser ones above. A reference marks the cells "
+        "that touch one element, and Q the data-access partition of that read with the writes."
+    )
+    return Picture("The lattice", hasse_diagram(nodes), caption)
+
+
+def _processors(
+    region: Region,
+    hierarchy: Step,
+    statement: Statement,
+    sets: Sequence[ProducerConsumerSet],
+    sizes: Mapping[str, int],
+) -> Picture | None:
+    step, outer = home(region, statement)
+    within: list[Functions] = []
+    if isinstance(step, Tiling):
+        within = [level.functions for level in outer]
+        space: list[Functions] = [
+            {each: upright(point[axis]) for each, point in step.points.items()} for axis in (0, 1)
+        ]
+        title, noun, note = "Tiles and channels", "tile", "one box per tile"
+    else:
+        runs = topology.runs(hierarchy, statement)
+        first = next((run for run in runs if run[0].kind == "space"), [])
+        space = [level.functions for level in first[:2]]
+        title, noun, note = "Processing elements", "element", "one box per cell of space"
+    drawn = sample(statement, _ARRAY_EXTENT if len(space) > 1 else _ARRAY_EXTENT + 3, sizes)
+    if not space or drawn is None:
+        return None
+    reads = {
+        naming.reference_text(*each.consumer): topology.restricted(
+            topology.communication(each, "space", (1, 1), within, space).partition, statement
+        )
+        for each in sets
+    }
+    caption = f"The communication partitions of {statement.name}'s channels, with {note}."
+    return processor_picture(title, caption, drawn, [f[statement] for f in space], reads, noun)
+
+
+def _split(architecture: SplitArchitecture, sizes: Mapping[str, int]) -> Picture | None:
+    statement = architecture.updates[0]
+    if (drawn := sample(statement, _ARRAY_EXTENT, sizes)) is None:
+        return None
+    reads = {
+        naming.access_text(each.set.consumer[1].access, statement.variables): topology.restricted(
+            each.partition, statement
+        )
+        for each in architecture.traffic
+        if each.set.consumer[0] is statement
+    }
+    space = [function[statement] for function in architecture.space]
+    caption = "One processor for each point of the table, with the channels of the reversed half."
+    return processor_picture("The processor array", caption, drawn, space, reads, "processor")

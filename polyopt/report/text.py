@@ -1,0 +1,184 @@
+"""A report as plain text for a terminal."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from polyopt.partitions.cost import NOMINAL_SIZE
+from polyopt.report import model, wording
+
+WIDTH = 100
+_LONGEST_LIST = 16
+_WIDEST_COLUMN = 44
+
+
+def to_text(report: model.Explanation) -> str:
+    sections: list[tuple[str, Iterable[str]]] = [
+        ("Source", _source(report)),
+        ("Statements", _statements(report)),
+        ("Dependences", _dependences(report)),
+    ]
+    regions = wording.planned_regions(report)
+    for region in regions:
+        of = f" of {wording.region(region)}" if len(regions) > 1 else ""
+        levels = [each for each in report.hierarchy if each.region == region.index]
+        sections += [
+            (f"Hierarchy{of}: {region.layout}", _levels(levels)),
+            (f"De Smet's alternating hierarchy{of}", _levels(region.alternating)),
+            (f"Channels{of}", _channels(report, region)),
+            (f"Interconnect{of}", _elements(report.interconnect, region)),
+            (f"Memory{of}", _elements(report.memory, region)),
+            (f"Layouts considered{of}", _candidates(region)),
+        ]
+    scratch = [(each.name, each.dtype, wording.size(each.bytes)) for each in report.scratch]
+    sections += [
+        ("Scratch arrays", _table(scratch)),
+        ("Alternative architectures", _architectures(report)),
+        ("The nest that runs", report.python.splitlines()),
+    ]
+    parts = ["\n".join(_heading(report))]
+    for title, lines in sections:
+        if body := "\n".join(lines):
+            parts.append(f"{title}\n{textwrap.indent(body, '  ')}")
+    return "\n\n".join(parts)
+
+
+def _heading(report: model.Explanation) -> Iterator[str]:
+    yield report.signature
+    rows = [
+        ("layout", f"{report.layout}, for {report.cpu} ({8 * report.vector_bytes}-bit vectors)")
+    ]
+    if report.sizes:
+        rows.append(("sizes", wording.sizes(report)))
+    if report.operations and report.traffic:
+        rows.append(("operations", wording.count(report.operations)))
+        rows.append(("traffic", wording.size(report.traffic)))
+    rows += (("note", notice) for notice in report.notices)
+    yield from (f"  {line}" for line in _table(rows))
+
+
+def _source(report: model.Explanation) -> Iterator[str]:
+    def names(line: int) -> str:
+        return " ".join(each.name for each in report.statements if each.line == line)
+
+    labels = [names(line.number) for line in report.source]
+    width, digits = max(map(len, labels)), len(str(report.source[-1].number))
+    for label, line in zip(labels, report.source, strict=True):
+        yield f"{label:{width}} {line.number:{digits}}  {line.text}".rstrip()
+
+
+def _statements(report: model.Explanation) -> Iterator[str]:
+    rows = []
+    for each in report.statements:
+        loops = f"({', '.join(each.loops)})"
+        rows.append((each.name, loops, f"operations: {wording.count(each.operations)}"))
+        if each.reduction:
+            rows.append(("", "", wording.reduction(each.reduction)))
+    return _table(rows)
+
+
+def _dependences(report: model.Explanation) -> Iterator[str]:
+    def named(use: model.Use) -> str:
+        return f"{use.statement} {use.text}" if len(report.statements) > 1 else use.text
+
+    rows, previous = [], None
+    for each in report.dependences[:_LONGEST_LIST]:
+        group = (each.kind, named(each.source))
+        start = ("", "") if group == previous else group
+        rows.append((*start, f"-> {named(each.sink)}", wording.distance(each)))
+        previous = group
+    yield from _table(rows)
+    yield from _more(report.dependences)
+    if report.statements and not rows:
+        yield "none"
+
+
+def _levels(levels: Sequence[model.Level]) -> Iterator[str]:
+    everyone = {statement for level in levels for statement in level.partition}
+    for level in levels:
+        margin = "  " * level.depth
+        name = f"{level.name}s, " if level.name else ""
+        among = "" if level.partition.keys() == everyone else f" of {' '.join(level.partition)}"
+        cells = wording.partition(level.partition)
+        yield f"{margin}{level.kind} {cells}{among}: {name}{level.runs_on}"
+        for note in wording.level_notes(level):
+            yield from _wrapped(f"{margin}  | ", note, f"{margin}  |   ")
+
+
+def _channels(report: model.Explanation, region: model.Region) -> Iterator[str]:
+    channels = [each for each in report.channels if each.region == region.index]
+    if channels and region.alternating:
+        yield "Regularity, at levels (g, h), is that of the alternating hierarchy."
+    for each in channels[:_LONGEST_LIST]:
+        writes = ", ".join(dict.fromkeys(write.text for write in each.writes))
+        source = f"written as {writes}" if writes else "only read"
+        yield f"{each.read} in {each.statement}, {source}"
+        rows = [("data access", wording.partition(each.data_access_partition))]
+        for kind in dict.fromkeys(found.kind for found in each.communication):
+            regular = (
+                f"({found.level[0]}, {found.level[1]}) {wording.partition(found.partition)}"
+                for found in each.communication
+                if found.kind == kind and found.regular
+            )
+            rows.append((f"regular in {kind}", "; ".join(regular) or "nowhere"))
+        rows.append(("layout", f"{each.storage}: {each.layout}" if each.storage else each.layout))
+        if each.bytes:
+            rows.append(("size", wording.size(each.bytes)))
+        rows.append(("traffic", wording.size(each.traffic)))
+        yield from (f"  {line}" for line in _table(rows))
+    yield from _more(channels)
+
+
+def _elements(elements: Sequence[model.Element], region: model.Region) -> Iterator[str]:
+    def reads(element: model.Element) -> str:
+        statement = f"{element.statement} " if len(region.statements) > 1 else ""
+        return statement + ", ".join(element.reads)
+
+    own = [each for each in elements if each.region == region.index]
+    yield from _table([(reads(each), each.meaning) for each in own[:_LONGEST_LIST]])
+    yield from _more(own)
+
+
+def _candidates(region: model.Region) -> Iterator[str]:
+    rows = []
+    for each in region.candidates:
+        rows.append((each.layout, each.verdict))
+        if each.cycles is not None and each.traffic:
+            cycles = f"{wording.number(each.cycles)} cycles at size {NOMINAL_SIZE}"
+            rows.append(("", f"{cycles}; moves {wording.size(each.traffic)}"))
+    return _table(rows)
+
+
+def _architectures(report: model.Explanation) -> Iterator[str]:
+    for each in report.architectures:
+        yield from _wrapped("", wording.architecture(each), "  ")
+        rows = [
+            ("time", f"J({', '.join(each.time)})"),
+            ("space", f"J({', '.join(each.space)})"),
+            ("steps", wording.count(each.steps)),
+            ("processors", wording.count(each.processors)),
+            *((link.read, wording.link(link)) for link in each.links),
+        ]
+        yield from (f"  {line}" for line in _table(rows))
+
+
+def _more(items: Sequence[object]) -> Iterator[str]:
+    if len(items) > _LONGEST_LIST:
+        yield f"... and {len(items) - _LONGEST_LIST} more, which the JSON and the HTML list"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Aligned columns, of which the last wraps."""
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
+    for *first, last in rows:
+        start = "".join(f"{cell:{width}}  " for cell, width in zip(first, widths, strict=False))
+        yield from _wrapped(start, last, " " * sum(width + 2 for width in widths[:-1]))
+
+
+def _wrapped(start: str, text: str, margin: str) -> list[str]:
+    width = max(WIDTH - 4, len(start) + _WIDEST_COLUMN)
+    lines = textwrap.wrap(
+        text, width, initial_indent=start, subsequent_indent=margin, break_long_words=False
+    )
+    return lines or [start.rstrip()]

@@ -1,0 +1,114 @@
+"""The phrases and number formats that the text and the HTML of a report share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from polyopt.report import model
+
+TOP = "top"
+
+
+def partition(cells: model.Cells) -> str:
+    """In De Smet's notation. Statements are named only where their functions differ."""
+    owners: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for statement, functions in cells.items():
+        owners[functions].append(statement)
+    if not any(owners):
+        return TOP
+    if len(owners) == 1:
+        return f"J({', '.join(*owners)})"
+    parts = (f"{' '.join(own)}: {', '.join(functions)}" for functions, own in owners.items())
+    return f"J({'; '.join(parts)})"
+
+
+def formula(amount: model.Amount) -> str:
+    return amount.formula if amount.exact else f"about {amount.formula}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value < 1e6 else f"{value:.3g}".replace("e+0", "e").replace("+", "")
+
+
+def byte_size(value: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if value < 999.5:
+            return f"{value:.3g} {unit}"
+        value /= 1000
+    return f"{number(value)} PB"
+
+
+def count(amount: model.Amount) -> str:
+    """The formula, and the value if it is known and says something more."""
+    if amount.value is None or amount.formula == str(amount.value):
+        return formula(amount)
+    return f"{formula(amount)} = {number(amount.value)}"
+
+
+def size(amount: model.Amount) -> str:
+    text = f"{formula(amount)} bytes"
+    return text if amount.value is None else f"{text} = {byte_size(amount.value)}"
+
+
+def distance(dependence: model.Dependence) -> str:
+    steps = dependence.distance
+    return f"({', '.join(steps)}) by ({', '.join(map(str, steps.values()))})" if steps else ""
+
+
+def reduction(found: model.Reduction) -> str:
+    winner = ", noting the winner" if found.notes_winner else ""
+    return f"a `{found.operator}` reduction into `{found.target}`{winner}"
+
+
+def region(found: model.Region) -> str:
+    names = found.statements
+    statements = ", ".join(names) if len(names) <= 4 else f"{names[0]} to {names[-1]}"
+    match found.lines:
+        case (first, last) if first < last:
+            return f"{statements}, lines {first} to {last}"
+        case (line, _):
+            return f"{statements}, line {line}"
+    return statements
+
+
+def level_notes(level: model.Level) -> list[str]:
+    explained = len(level.carries) == 1 and any("it carries" in each for each in level.remarks)
+    notes = [f"carries {', '.join(level.carries)}"] if level.carries and not explained else []
+    # One dependence often keeps a level from both threads and lanes.
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for remark in level.remarks:
+        how, _, why = remark.partition(": ")
+        if how in ("serial", "scalar"):
+            reasons[why].append("no threads" if how == "serial" else "no lanes")
+        else:
+            notes.append(remark)
+    notes += (f"{', '.join(hows)}: {why}" for why, hows in reasons.items())
+    for at, choice in enumerate(level.alternatives):
+        reads = ", ".join(f"`{read}`" for read in choice.regular)
+        keeps = f"keeps {reads} local" if at == 0 else f"would keep {reads} local instead"
+        notes.append(f"`{partition(choice.partition)}` {keeps}")
+    return notes
+
+
+def architecture(found: model.Architecture) -> str:
+    kind = "Systolic" if found.systolic else "Fastest"
+    return (
+        f"{kind}: split {', '.join(found.statements)} at `{found.split}`, "
+        "reverse that half and fuse it with the other"
+    )
+
+
+def link(found: model.Link) -> str:
+    if not found.delay:
+        return f"is broadcast along {found.hop}"
+    return f"moves by {found.hop} in {found.delay} step{'s' * (found.delay != 1)}"
+
+
+def sizes(explanation: model.Explanation) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in explanation.sizes.items())
+
+
+def planned_regions(explanation: model.Explanation) -> list[model.Region]:
+    """Those with loops. A statement outside all loops has nothing to plan."""
+    planned = {level.region for level in explanation.hierarchy}
+    return [each for each in explanation.regions if each.index in planned]
