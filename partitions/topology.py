@@ -75,10 +75,19 @@ def restricted(partition: Partition, statement: Statement) -> Partition:
 
 
 def runs(step: Step, statement: Statement) -> list[list[Level]]:
-    """The levels around a statement. Neighbours of one kind make one partition together."""
-    levels = (each for each, _ in descend(step) if isinstance(each, Level))
-    around = (level for level in levels if statement in level.functions)
-    return [list(run) for _, run in itertools.groupby(around, lambda level: level.kind)]
+    """The levels around a statement, grouped by partition.
+
+    Neighbouring levels of space make one. Those of time stay apart, so that a memory's cells are
+    always intervals, one after another.
+    """
+    found: list[list[Level]] = []
+    for level, _ in descend(step):
+        if isinstance(level, Level) and statement in level.functions:
+            if found and found[-1][0].kind == level.kind == "space":
+                found[-1].append(level)
+            else:
+                found.append([level])
+    return found
 
 
 def communication(
@@ -101,11 +110,28 @@ def communication(
     )
 
 
+def spacetime(channel: ProducerConsumerSet, step: Step) -> dict[Dimension, list[list[Functions]]]:
+    """The functions of each partition around the set's read, coarsest first.
+
+    A write in other loops shares the read's processors if its space has as many dimensions.
+    """
+
+    def of_kind(statement: Statement, kind: Dimension) -> list[list[Functions]]:
+        own = (run for run in runs(step, statement) if run[0].kind == kind)
+        return [[level.functions for level in run] for run in own]
+
+    reader = channel.consumer[0]
+    space = of_kind(reader, "space")
+    for writer, _ in channel.producers:
+        for ours, theirs in zip(space, of_kind(writer, "space"), strict=False):
+            if len(ours) == len(theirs):
+                ours[:] = [{**b, **a} for a, b in zip(ours, theirs, strict=True)]
+    return {"space": space, "time": of_kind(reader, "time")}
+
+
 def communications(channel: ProducerConsumerSet, step: Step) -> tuple[Communication, ...]:
     """The set's communication at every (g, h) of the hierarchy around its read, coarsest first."""
-    hierarchy: dict[Dimension, list[list[Functions]]] = {"space": [], "time": []}
-    for run in runs(step, channel.consumer[0]):
-        hierarchy[run[0].kind].append([level.functions for level in run])
+    hierarchy = spacetime(channel, step)
 
     def of_kind(kind: Dimension) -> Iterator[Communication]:
         own, other = hierarchy[kind], hierarchy[_OTHER[kind]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sympy
 
-from polyopt.nest.affine import Affine, affine, all_of, at_most
+from polyopt.nest.affine import Affine, affine, all_of, at_most, equal
 from polyopt.nest.counting import Count, count
 from polyopt.nest.points import Points, where
 from polyopt.nest.storage import Storage
@@ -17,6 +17,8 @@ from polyopt.report.model import Amount
 _TINY = 16
 # Adding up a packed channel's panels one by one takes too long beyond this size.
 _LARGEST_SUMMED = 10**6
+# Where there is no exact formula, isl counts a set line by line if it has fewer than this many.
+_MOST_LINES = 5000
 
 
 @dataclass(frozen=True)
@@ -99,4 +101,12 @@ class Counter:
         if general.exact and not tiny:
             return Quantity(general, general.at(self.sizes))
         here = count(points, variables, self.sizes)
-        return Quantity(Count(general.formula, general.exact and here.exact), here.at(self.sizes))
+        value = here.at(self.sizes)
+        lines = points.without(variables[-1:])
+        if not here.exact and count(lines, variables[:-1], self.sizes).at(self.sizes) < _MOST_LINES:
+            given = all_of(*(equal(name, self.sizes[name]) for name in names))
+            fixed = (points & given).without(names).over(variables).drop_unused_params()
+            value = fixed.count_val().to_python()
+            if not names:
+                return Quantity(Count(sympy.Integer(value), exact=True), value)
+        return Quantity(general, value)

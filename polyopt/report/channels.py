@@ -15,7 +15,6 @@ from polyopt.partitions.plan import Channel, Plan, Region, Step, descend
 from polyopt.partitions.strides import Stride
 from polyopt.report import model, naming, wording
 from polyopt.report.amounts import Counter
-from polyopt.report.hierarchy import upright
 from polyopt.report.traffic import hoisted, home, innermost_stride, traffic
 
 # Regularity takes several isl queries for each set, so only a region's busiest sets get it.
@@ -137,7 +136,7 @@ def _tiled_layout(
         if operand.channel is None or operand.place is None:
             return "gathered once for each tile", None
         axes = {**tiling.coordinates(statement), Z: update.z}
-        place = (upright(value.substitute(axes)) for value in operand.place)
+        place = (value.substitute(axes) for value in operand.place)
         rows, columns = naming.functions_text(place, statement)
         how = "loaded as vectors" if Y in operand.axes else "broadcast"
         layout = f"packed as `[{rows}, {columns}]` in panels {tiling.shape.columns} wide, {how}"

@@ -9,6 +9,7 @@ from polyopt.base.machine import Machine
 from polyopt.nest.ir import Nest, Role, Variable
 from polyopt.nest.printer import to_python
 from polyopt.nest.storage import Storage
+from polyopt.partitions.cost import region_cycles
 from polyopt.partitions.plan import Plan, Region
 from polyopt.partitions.splitting import SplitArchitecture
 from polyopt.report import model, naming
@@ -68,6 +69,7 @@ def _with_plan(
 ) -> model.Explanation:
     statements = plan.computation.statements
     arrays = arrays_of(plan, subject.storage)
+    cycles = [region_cycles(region, subject.machine) for region in plan.regions]
     regions, data = [], []
     levels: list[model.Level] = []
     for index, region in enumerate(plan.regions):
@@ -81,6 +83,7 @@ def _with_plan(
                 region.layout,
                 tuple(each.name for each in own),
                 (min(lines), max(lines)) if lines else None,
+                cycles[index] / (sum(cycles) or 1),
                 tuple(_candidates(plan, index, counter)),
                 () if hierarchy is region.step else describe_levels(hierarchy, index),
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from polyopt.partitions.blocked.tiling import Phases, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.channels import choose_channels
 from polyopt.partitions.communication import Extension
+from polyopt.partitions.cost import Model
 from polyopt.partitions.hierarchy import alternating
 from polyopt.partitions.mapping import map_to_machine
 from polyopt.partitions.operations import determines
@@ -84,7 +86,7 @@ def affine_hierarchy(plan: Plan, index: int, machine: Machine) -> Step:
     cell = Cell.whole(plan.computation).only(step.statements)
     step = alternating(cell)
     packed = {reference for channel in choose_channels(step) for _, reference in channel.reads}
-    return map_to_machine(step, cell, machine, packed)
+    return map_to_machine(step, cell, Model(machine, packed))
 
 
 def upright(axis: Affine) -> Affine:
@@ -100,15 +102,16 @@ def _extension(extension: Extension) -> model.Extension:
 def _level(level: Level, depth: int) -> Division:
     means = {"threads": level.threads, "vector lanes": level.vector}
     runs_on = " and ".join(name for name, used in means.items() if used) or "a serial loop"
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for dependence in level.carried:
+        kinds[dependence.variable.name].add(dependence.kind.value)
     targets = sorted({naming.reference_text(*each) for each in level.accumulated})
     return Division(
         level.kind,
         {statement: (value,) for statement, value in level.functions.items()},
         depth,
         runs_on,
-        carries=tuple(
-            dict.fromkeys(f"{d.kind.value} on `{d.variable.name}`" for d in level.carried)
-        ),
+        carries=tuple(f"{', '.join(sorted(own))} on `{name}`" for name, own in kinds.items()),
         remarks=(*level.remarks, *(f"`{each}` accumulates in registers" for each in targets)),
         alternatives=level.alternatives,
     )
@@ -156,10 +159,13 @@ def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
     remarks = free(lambda p: p.tile, "that are free for the tile run first, in vector registers")
     yield Division("space", tiles, depth, "threads", "tile", remarks=remarks)
 
+    deep = [*tiling.stragglers, *(update.statement for update in tiling.hoisted)]
     scalar = tuple(
         f"scalar: {each.name} has no free updates, so it runs point by point"
         for each in tiling.stragglers
     )
+    if others := ", ".join(each.name for each in statements if each not in deep):
+        scalar += (f"each point runs its operations of {others} in source order",)
     inner = (
         ("strip", 0, shape.strip, free(lambda p: p.strip, _FREE.format("strip"))),
         ("row", 0, 1, free(lambda p: p.row, _FREE.format("row"))),

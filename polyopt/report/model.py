@@ -142,12 +142,16 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Region:
-    """Loops that were planned together. Tiled ones also have De Smet's `alternating` hierarchy."""
+    """Loops that were planned together, and their `share` of the predicted cycles.
+
+    Tiled ones also have De Smet's `alternating` hierarchy.
+    """
 
     index: int
     layout: str
     statements: tuple[str, ...]
     lines: tuple[int, int] | None
+    share: float
     candidates: tuple[Candidate, ...]
     alternating: tuple[Level, ...]
 

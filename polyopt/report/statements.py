@@ -67,10 +67,15 @@ def describe_statement(statement: Statement, counter: Counter) -> model.Statemen
 
 
 def describe_dependences(dependences: Sequence[Dependence]) -> tuple[model.Dependence, ...]:
-    """One for each pair of references that read alike, those on arrays and the flows first."""
+    """One for each pair of references that read alike, those within loops and on arrays first."""
     alike: dict[tuple[Kind, model.Use, model.Use], list[Dependence]] = defaultdict(list)
     kinds = [Kind.FLOW, Kind.REDUCTION, Kind.ANTI, Kind.OUTPUT]
-    for each in sorted(dependences, key=lambda d: (not d.variable.shape, kinds.index(d.kind))):
+
+    def importance(each: Dependence) -> tuple[bool, bool, int]:
+        shared = each.source.shared_depth(each.sink)
+        return not shared, not each.variable.shape, kinds.index(each.kind)
+
+    for each in sorted(dependences, key=importance):
         source = naming.use(each.source, each.source_reference)
         alike[each.kind, source, naming.use(each.sink, each.sink_reference)].append(each)
     return tuple(

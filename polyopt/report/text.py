@@ -21,10 +21,12 @@ def to_text(report: model.Explanation) -> str:
     ]
     regions = wording.planned_regions(report)
     for region in regions:
-        of = f" of {wording.region(region)}" if len(regions) > 1 else ""
+        of = f" for {wording.region(region)}" if len(regions) > 1 else ""
         levels = [each for each in report.hierarchy if each.region == region.index]
+        sections.append((f"Hierarchy{of}: {region.layout}", _levels(levels)))
+        if wording.is_minor(region) and region is not regions[0]:
+            continue
         sections += [
-            (f"Hierarchy{of}: {region.layout}", _levels(levels)),
             (f"De Smet's alternating hierarchy{of}", _levels(region.alternating)),
             (f"Channels{of}", _channels(report, region)),
             (f"Interconnect{of}", _elements(report.interconnect, region)),
@@ -45,7 +47,7 @@ def to_text(report: model.Explanation) -> str:
 
 
 def _heading(report: model.Explanation) -> Iterator[str]:
-    yield report.signature
+    yield from _wrapped("", report.signature, "    ")
     rows = [
         ("layout", f"{report.layout}, for {report.cpu} ({8 * report.vector_bytes}-bit vectors)")
     ]

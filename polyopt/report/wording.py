@@ -7,6 +7,7 @@ from collections import defaultdict
 from polyopt.report import model
 
 TOP = "top"
+_MINOR_SHARE = 0.05
 
 
 def partition(cells: model.Cells) -> str:
@@ -38,16 +39,23 @@ def byte_size(value: float) -> str:
     return f"{number(value)} PB"
 
 
+def is_number(amount: model.Amount) -> bool:
+    """Whether the formula says no more than the value."""
+    return amount.value is not None and amount.formula.replace(" / ", "").isdigit()
+
+
 def count(amount: model.Amount) -> str:
-    """The formula, and the value if it is known and says something more."""
-    if amount.value is None or amount.formula == str(amount.value):
+    if amount.value is None:
         return formula(amount)
-    return f"{formula(amount)} = {number(amount.value)}"
+    value = number(amount.value)
+    return value if is_number(amount) else f"{formula(amount)} ({value})"
 
 
 def size(amount: model.Amount) -> str:
-    text = f"{formula(amount)} bytes"
-    return text if amount.value is None else f"{text} = {byte_size(amount.value)}"
+    if amount.value is None:
+        return f"{formula(amount)} bytes"
+    value = byte_size(amount.value)
+    return value if is_number(amount) else f"{formula(amount)} bytes ({value})"
 
 
 def distance(dependence: model.Dependence) -> str:
@@ -72,8 +80,9 @@ def region(found: model.Region) -> str:
 
 
 def level_notes(level: model.Level) -> list[str]:
-    explained = len(level.carries) == 1 and any("it carries" in each for each in level.remarks)
-    notes = [f"carries {', '.join(level.carries)}"] if level.carries and not explained else []
+    explained = len(level.carries) == 1 and "," not in level.carries[0]
+    explained &= any("it carries" in remark for remark in level.remarks)
+    notes = [f"carries {'; '.join(level.carries)}"] if level.carries and not explained else []
     # One dependence often keeps a level from both threads and lanes.
     reasons: dict[str, list[str]] = defaultdict(list)
     for remark in level.remarks:
@@ -109,6 +118,12 @@ def sizes(explanation: model.Explanation) -> str:
 
 
 def planned_regions(explanation: model.Explanation) -> list[model.Region]:
-    """Those with loops. A statement outside all loops has nothing to plan."""
+    """Those with loops, the costliest first. A statement outside all loops has nothing to plan."""
     planned = {level.region for level in explanation.hierarchy}
-    return [each for each in explanation.regions if each.index in planned]
+    own = (each for each in explanation.regions if each.index in planned)
+    return sorted(own, key=lambda each: -each.share)
+
+
+def is_minor(found: model.Region) -> bool:
+    """Whether it takes too little of the time for its details to be shown unasked."""
+    return found.share < _MINOR_SHARE

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.statements import Statement
-from polyopt.partitions import cost, topology
+from polyopt.partitions import geometry, topology
 from polyopt.partitions.blocked.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
 from polyopt.partitions.communication import ProducerConsumerSet, producer_consumer_sets
 from polyopt.partitions.lattice import Partition
@@ -26,7 +26,9 @@ from polyopt.report.pictures.svg import DISTINCT, Key, Picture, code
 from polyopt.report.traffic import hoisted, home
 
 SMALL_TILE = 4
-_EXTENT, _TILED_EXTENT, _ARRAY_EXTENT = 11, 5 * SMALL_TILE - 1, 7
+# The sizes at which the operations, and the processors, are drawn.
+_EXTENT, _TILED_EXTENT = 11, 5 * SMALL_TILE - 1
+_LINE_EXTENT, _ARRAY_EXTENT = 10, 7
 _MOST_PANELS = 9
 _MOST_READS = 6
 _PHASES = (
@@ -93,7 +95,7 @@ def _busiest(plan: Plan) -> tuple[int, Statement] | None:
     found = [(at, s) for at, each in enumerate(plan.regions) for s in each.step.statements]
     return max(
         (pair for pair in found if pair[1].loops),
-        key=lambda pair: (cost.operations(pair[1]), len(pair[1].references)),
+        key=lambda pair: geometry.operations(pair[1]) * len(pair[1].references),
         default=None,
     )
 
@@ -122,8 +124,7 @@ def _levels(
             title = f"{level.name}s" if level.name else level.runs_on
             svg = solid.draw((in_order if level.kind == "time" else apart)(cells), title)
             yield Picture(title, svg, caption, kind=level.kind)
-    if tiling:
-        phases = _phases(drawn, *tiling)
+    if tiling and len(set(phases := _phases(drawn, *tiling))) > 1:
         svg = solid.draw([_PHASES[at][1] for at in phases], "When each update runs")
         legend = (Key(code(_PHASES[at][1]), "", _PHASES[at][0]) for at in sorted(set(phases)))
         yield Picture("When each update runs", svg, legend=tuple(legend))
@@ -183,29 +184,41 @@ def _processors(
     sizes: Mapping[str, int],
 ) -> Picture | None:
     step, outer = home(region, statement)
-    within: list[Functions] = []
     if isinstance(step, Tiling):
-        within = [level.functions for level in outer]
-        space: list[Functions] = [
-            {each: upright(point[axis]) for each, point in step.points.items()} for axis in (0, 1)
-        ]
-        title, noun, note = "Tiles and channels", "tile", "one box per tile"
-    else:
-        runs = topology.runs(hierarchy, statement)
-        first = next((run for run in runs if run[0].kind == "space"), [])
-        space = [level.functions for level in first[:2]]
-        title, noun, note = "Processing elements", "element", "one box per cell of space"
-    drawn = sample(statement, _ARRAY_EXTENT if len(space) > 1 else _ARRAY_EXTENT + 3, sizes)
+        return _tiles(step, [level.functions for level in outer], statement, sets, sizes)
+    first = next((run for run in topology.runs(hierarchy, statement) if run[0].kind == "space"), [])
+    space = [level.functions[statement] for level in first[:2]]
+    drawn = sample(statement, _ARRAY_EXTENT if len(space) > 1 else _LINE_EXTENT, sizes)
     if not space or drawn is None:
         return None
-    reads = {
-        naming.reference_text(*each.consumer): topology.restricted(
-            topology.communication(each, "space", (1, 1), within, space).partition, statement
-        )
-        for each in sets
-    }
-    caption = f"The communication partitions of {statement.name}'s channels, with {note}."
-    return processor_picture(title, caption, drawn, [f[statement] for f in space], reads, noun)
+    reads = dict(_links(s, [], topology.spacetime(s, hierarchy)["space"][0][:2]) for s in sets)
+    caption = f"The communication partitions of {statement.name}'s channels, over the whole run."
+    return processor_picture("Processing elements", caption, drawn, space, reads)
+
+
+def _tiles(
+    tiling: Tiling,
+    outer: Sequence[Functions],
+    statement: Statement,
+    sets: Sequence[ProducerConsumerSet],
+    sizes: Mapping[str, int],
+) -> Picture | None:
+    """Points stand for tiles here, so the writes are left out: an offset would join them all."""
+    if (drawn := sample(statement, _ARRAY_EXTENT, sizes)) is None:
+        return None
+    axes = [upright(axis) for axis in tiling.points[statement]]
+    space = [{statement: axis} for axis in axes]
+    reads = dict(_links(replace(each, producers=()), outer, space) for each in sets)
+    caption = "One box for each tile. A link joins those that read the same elements."
+    return processor_picture("Tiles and channels", caption, drawn, axes, reads, "tile")
+
+
+def _links(
+    channel: ProducerConsumerSet, within: Sequence[Functions], space: Sequence[Functions]
+) -> tuple[str, Partition]:
+    found = topology.communication(channel, "space", (1, 1), within, space)
+    reader, _ = channel.consumer
+    return naming.reference_text(*channel.consumer), topology.restricted(found.partition, reader)
 
 
 def _split(architecture: SplitArchitecture, sizes: Mapping[str, int]) -> Picture | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import statistics
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 import networkx as nx
@@ -51,34 +51,31 @@ def covers(partitions: list[Partition]) -> nx.DiGraph[Partition]:
 
 
 def hasse_diagram(nodes: Mapping[Partition, Node]) -> str:
-    graph = covers(list(nodes))
     ranks = sorted({partition.rank for partition in nodes})
-    rows = [[each for each in nodes if each.rank == rank] for rank in ranks]
-    places: dict[Partition, Place] = {}
+    rows: list[list[Hashable]] = [[each for each in nodes if each.rank == rank] for rank in ranks]
+    sizes: dict[Hashable, Place] = {partition: node.size for partition, node in nodes.items()}
 
-    def lay_out(at: int) -> None:
-        widths = [nodes[each].size[0] + _GAP for each in rows[at]]
-        for each, width, end in zip(rows[at], widths, itertools.accumulate(widths), strict=True):
-            places[each] = end - width / 2 - sum(widths) / 2, at * _ROW_HEIGHT
+    # An edge has a place of its own in each row that it passes, or it could hide behind a node.
+    order, routes = covers(list(nodes)), []
+    graph: nx.Graph[Hashable] = nx.empty_graph(nodes)
+    for coarse, fine in itertools.product(nodes, repeat=2):
+        if order.has_edge(coarse, fine):
+            passed = range(ranks.index(coarse.rank) + 1, ranks.index(fine.rank))
+            stops = [(coarse, fine, at) for at in passed]
+            for at, stop in zip(passed, stops, strict=True):
+                sizes[stop] = _GAP, max(sizes[each][1] for each in rows[at])
+                rows[at].append(stop)
+            routes.append([coarse, *stops, fine])
+            nx.add_path(graph, routes[-1])
+    places = _arrange(rows, sizes, graph)
 
-    def barycentre(partition: Partition) -> float:
-        others = [places[each][0] for each in nx.all_neighbors(graph, partition)]
-        return statistics.fmean(others or [0])
-
-    for at in range(len(rows)):
-        lay_out(at)
-    for at in list(range(len(rows))) * _SWEEPS:
-        rows[at].sort(key=barycentre)
-        lay_out(at)
-
-    def port(partition: Partition, side: int) -> Place:
-        x, y = places[partition]
-        return x, y + side * nodes[partition].size[1] / 2
+    def port(stop: Hashable, side: int) -> Place:
+        x, y = places[stop]
+        return x, y + side * sizes[stop][1] / 2
 
     canvas = Canvas()
-    for coarse, fine in itertools.product(nodes, repeat=2):
-        if graph.has_edge(coarse, fine):
-            canvas.path([port(coarse, 1), port(fine, -1)], "edge")
+    for route in routes:
+        canvas.path([port(stop, side) for stop in route for side in (-1, 1)][1:-1], "edge")
     for partition, node in nodes.items():
         x, y = places[partition]
         canvas.box((x, y), node.size, 7, f"node {node.style}")
@@ -86,3 +83,20 @@ def hasse_diagram(nodes: Mapping[Partition, Node]) -> str:
             height = y + (at - (len(node.lines) - 1) / 2) * _LINE
             canvas.text((x, height), line, "role" if at else "strong")
     return canvas.finish("The Hasse diagram of the partitions")
+
+
+def _arrange(
+    rows: list[list[Hashable]], sizes: Mapping[Hashable, Place], graph: nx.Graph[Hashable]
+) -> dict[Hashable, Place]:
+    """Centres each row, in an order that puts a node near its neighbours."""
+    places: dict[Hashable, Place] = {}
+
+    def barycentre(node: Hashable) -> float:
+        return statistics.fmean([places[each][0] for each in graph[node] if each in places] or [0])
+
+    for at, row in list(enumerate(rows)) * _SWEEPS:
+        row.sort(key=barycentre)
+        widths = [sizes[each][0] + _GAP for each in row]
+        for each, width, end in zip(row, widths, itertools.accumulate(widths), strict=True):
+            places[each] = end - width / 2 - sum(widths) / 2, at * _ROW_HEIGHT
+    return places

@@ -82,7 +82,7 @@ class Solid:
             row, column = (0, *cube)[-2:]
             canvas.box((column * unit, row * unit), (unit - 2, unit - 2), 2.5, fill=code(colour))
         for direction, label in zip(((1, 0), (0, 1)), reversed(self._labels), strict=False):
-            _arrow(canvas, (-unit, -unit), direction, label)
+            _arrow(canvas, (-unit - 4, -unit - 4), direction, label)
 
 
 def _unit(cubes: Sequence[Cube]) -> float:
