@@ -27,7 +27,7 @@ from polyopt.nest.statements import Statement
 NewScalar = Callable[[str, Scalar], Access]
 
 _NO_WINNER = Const(Scalar.I64.highest, Scalar.I64)
-_FALSE = Const(False, Scalar.BOOL)
+_TRUE, _FALSE = Const(True, Scalar.BOOL), Const(False, Scalar.BOOL)
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,18 @@ def gathered(statement: Statement, position: Affine, scalar: NewScalar) -> Gathe
     if isinstance(statement.core, Contest):
         return _contest(statement, statement.core, position, scalar)
     assert statement.core is not None
-    parts = accumulation(statement.core, never_empty=not statement.guards)
+    parts = accumulation(statement.core, never_empty=True)
     partial = scalar("partial", parts.type)
     update = _assignment(Reduce(partial, parts.op, parts.value, statement.span))
+    start, finish = Assign(partial, parts.start), _assignment(parts.combine(partial))
+    if not statement.guards:
+        return Gathering((start,), update, (finish,))
+    # If the guards let no update through, the target need not even exist.
+    updated = scalar("updated", Scalar.BOOL)
     return Gathering(
-        (Assign(partial, parts.start),),
-        _guarded(statement, update),
-        (_assignment(parts.combine(partial)),),
+        (start, Assign(updated, _FALSE)),
+        _guarded(statement, update, Assign(updated, _TRUE)),
+        (If(updated, (finish,), span=statement.span),),
     )
 
 
@@ -97,7 +102,8 @@ def _assignment(reduction: Reduce) -> Assign:
     return Assign(reduction.target, value, reduction.span)
 
 
-def _guarded(statement: Statement, node: Node) -> Node:
+def _guarded(statement: Statement, *body: Node) -> Node:
     for guard in reversed(statement.guards):
-        node = If(guard, (node,), span=statement.span)
+        body = (If(guard, body, span=statement.span),)
+    [node] = body
     return node
