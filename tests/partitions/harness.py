@@ -1,0 +1,172 @@
+"""Runs the compiler's stages on a plain function, and holds their results against Python."""
+
+import copy
+import types
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+import polyopt
+from polyopt import passes
+from polyopt.api.kernel import dispatcher_of
+from polyopt.base.errors import ScheduleError, SpecError
+from polyopt.base.machine import Machine
+from polyopt.base.options import Options
+from polyopt.nest import bounds, walk
+from polyopt.nest.dependences import analyse
+from polyopt.nest.ir import Loop, Mode, Wavefront
+from polyopt.nest.printer import to_python
+from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.partitions.planner import make_plan
+from polyopt.runtime import host
+from tests.frontend.harness import outcome
+
+# Plans are asserted for one machine, whatever the host is.
+AVX2 = Machine("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma", 32, 16, False)
+
+
+def nest_of(function, *args):
+    """The nest that a call compiles, which knows the axis along which each array is contiguous."""
+    dispatcher = dispatcher_of(polyopt.kernel(function))
+    return dispatcher.nest(dispatcher.describe(args))
+
+
+def computation_of(function, *args, reassociate=True):
+    nest = bounds.without_assumed_checks(nest_of(function, *args))
+    return analyse(substitute_temporaries(nest), reassociate)
+
+
+def plan_of(function, *args, **options):
+    settings = Options().updated(options)
+    computation = computation_of(function, *args, reassociate=settings.reassociate)
+    return make_plan(computation, settings, AVX2)
+
+
+def scheduled(function, *args, **options):
+    return passes.schedule(nest_of(function, *args), Options().updated(options), AVX2)
+
+
+def runnable(cpu):
+    """The processor if the host can run its code, and otherwise the host."""
+    try:
+        host.require_runnable(host.machine(cpu))
+    except ScheduleError:
+        return None
+    return cpu
+
+
+class _Strict(np.ndarray):
+    """An array in which a negative subscript is an error, as it is in compiled code."""
+
+    def __getitem__(self, index):
+        return super().__getitem__(_checked(index))
+
+    def __setitem__(self, index, value):
+        super().__setitem__(_checked(index), value)
+
+
+def _checked(index):
+    if min(index if isinstance(index, tuple) else (index,), default=0) < 0:
+        raise IndexError(f"negative subscript {index}")
+    return index
+
+
+def _junk(shape, dtype):
+    return np.full(shape, 77, dtype).view(_Strict)
+
+
+def interpreted(nest):
+    """The printed nest as a function. Its own arrays start as junk and check their subscripts."""
+    namespace = {}
+    exec(to_python(nest), namespace)
+    namespace["np"] = types.SimpleNamespace(**vars(np) | {"empty": _junk})
+
+    def run(*args):
+        return namespace[nest.name](*(a.view(_Strict) if np.ndim(a) else a for a in args))
+
+    return run
+
+
+def in_another_order(nest):
+    """The nest with whatever it gives to threads run backwards, which must change nothing."""
+
+    def backwards(loop):
+        last = (
+            loop.start
+            + (loop.stop - loop.start - np.sign(loop.step).item()) // loop.step * loop.step
+        )
+        return replace(loop, start=last, stop=loop.start - loop.step, step=-loop.step)
+
+    def change(node):
+        if isinstance(node, Wavefront):
+            body = node.body
+            for axis in (node.rows, node.columns):
+                loop = Loop(axis.variable, axis.start, axis.stop, 1, body)
+                body = (loop if axis.ordered else backwards(loop),)
+            return body
+        return (backwards(node) if isinstance(node, Loop) and node.mode is Mode.THREADS else node,)
+
+    return replace(nest, body=walk.rewrite_nodes(nest.body, change))
+
+
+def assert_same(expected, found, tolerance=0.0, context=""):
+    """Compares two outcomes: exceptions by their type, and arrays whole."""
+    if isinstance(expected, Exception) or isinstance(found, Exception):
+        assert type(found) is type(expected), f"{found!r}, not {expected!r}\n{context}"
+    elif isinstance(expected, tuple):
+        for left, right in zip(expected, found, strict=True):
+            assert_same(left, right, tolerance, context)
+    elif expected is not None:
+        expected, found = np.asarray(expected), np.asarray(found)
+        if tolerance and expected.dtype.kind == "f":
+            np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=context)
+        else:
+            np.testing.assert_array_equal(found, expected, err_msg=context)
+
+
+def assert_agrees(function, candidate, args, tolerance=0.0, context=""):
+    assert_same(outcome(function, args), outcome(candidate, args), tolerance, context)
+
+
+def after(function, args):
+    """Copies of the arguments, as a call leaves them."""
+    args = copy.deepcopy(args)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        function(*args)
+    return args
+
+
+def check_program(program):
+    """Compiles a generated program, and also interprets its plan in another legal order."""
+    function = program.function()
+    options = program.options | {"cpu": runnable(program.options["cpu"])}
+    kernel = polyopt.kernel(function, **options)
+    try:
+        plan = scheduled(function, *program.arguments(5), **options)
+    except ScheduleError:
+        if "time" not in options:
+            raise
+        return check_program(replace(program, options={"cpu": None, "reassociate": False}))
+    scrambled = interpreted(in_another_order(plan.nest))
+    for n in program.sizes:
+        args = program.arguments(n)
+        expected = outcome(function, args)
+        if not program.tolerance and options.get("reassociate", True) and _has_rounded(expected):
+            continue
+        candidates = [kernel]
+        if n <= 9 and not isinstance(expected, Exception):
+            candidates.append(scrambled)
+        for candidate in candidates:
+            found = outcome(candidate, args)
+            # A limit of polyopt's may stop a run, but nothing may be wrong.
+            if not isinstance(found, SpecError):
+                assert_same(expected, found, program.tolerance, f"{candidate}, n = {n}\n{program}")
+    return plan
+
+
+def _has_rounded(result):
+    if isinstance(result, tuple):
+        return any(map(_has_rounded, result))
+    values = np.asarray(result)
+    return values.dtype.kind == "f" and np.any(np.isfinite(values) & (np.abs(values) > 2**40))

@@ -1,0 +1,225 @@
+"""The hierarchies, channels and tilings that the analysis finds for well-known nests."""
+
+import re
+
+import numpy as np
+import pytest
+
+from polyopt.nest.affine_text import parse_affine
+from polyopt.partitions.blocked.tiling import Tiling
+from polyopt.partitions.lattice import Partition
+from polyopt.partitions.plan import Level, descend
+from tests.frontend.harness import define
+from tests.intervals import CASES
+from tests.partitions.harness import plan_of
+
+MATRIX = np.zeros((9, 9))
+
+
+def plan_named(name, **options):
+    function, make = CASES[name]
+    return plan_of(function, *make(5), **options)
+
+
+def plan_of_loops(*lines, dtype=np.float64, **options):
+    """A line that ends in a colon holds those after it, and each leading `<` closes a block."""
+    text, depth = "def f(a, b, c, p, n):", 1
+    for line in lines:
+        depth -= len(line) - len(line := line.lstrip("<"))
+        text += f"\n{'    ' * depth}{line}"
+        depth += line.endswith(":")
+    table = MATRIX.astype(dtype)
+    return plan_of(define(text), table, table, table, np.zeros(9, int), 3, **options)
+
+
+def steps(plan, kind):
+    found = (step for region in plan.regions for step, _ in descend(region.step))
+    return [step for step in found if isinstance(step, kind)]
+
+
+def levels(plan):
+    """The levels around the deepest statement, each as its kind, function and hardware."""
+    deepest = max(plan.computation.statements, key=lambda statement: len(statement.loops))
+    return [
+        f"{each.kind} {each.functions[deepest]}{' threads' * each.threads}{' vector' * each.vector}"
+        for each in steps(plan, Level)
+        if deepest in each.functions
+    ]
+
+
+def test_cyk_as_written_and_with_channels():
+    assert levels(plan_named("sum_product", layout="source"))[:2] in (
+        ["time l", "space i threads"],
+        ["time l", "space i threads vector"],
+    )
+    plan = plan_named("sum_product", layout="channels")
+    assert levels(plan) == ["time l", "space i threads", "time k vector"]
+    [region] = plan.regions
+    places = [
+        [str(axis) for axis in channel.place(read.subscripts)]
+        for channel in region.channels
+        for _, read in channel.reads
+    ]
+    assert places == [["i", "k"], ["i + l", "i + k"]]
+
+
+def test_nussinov_is_serial_as_written_and_parallel_along_its_diagonals():
+    assert not any(each.threads for each in steps(plan_named("nussinov", layout="source"), Level))
+    time, space, inner = levels(plan_named("nussinov", layout="channels"))
+    assert (time, inner) == ("time j - i", "time k vector")
+    assert space in ("space i threads", "space j threads")
+
+
+ROWS, COLUMNS = "for i in range(1, n):", "for j in range(1, n):"
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("a[i, j] = b[i, j] + 1", ["space i", "space j"]),
+        ("a[j, i] = b[j, i] + 1", ["space j", "space i"]),
+        ("a[i, j] = a[i, j - 1] / 2", ["space i", "time j"]),
+        ("a[i, j] = a[i - 1, j] / 2", ["space j", "time i"]),
+        ("a[i, j] = a[i - 1, j - 1] / 2", ["space i - j", "time i"]),
+        ("a[i, j] = a[i - 1, j] / a[i - 1, j + 1]", ["time i", "space j"]),
+        ("a[i, j] = a[i - 1, j] / a[i, j - 1]", [r"time i \+ j", "space [ij]"]),
+        ("a[i, j] = a[i - 1, j + 1] / a[i, j - 1]", [r"time 2 \* i \+ j", "space .*"]),
+    ],
+)
+def test_the_alternating_hierarchy_of_a_stencil(statement, expected):
+    found = levels(plan_of_loops(ROWS, COLUMNS, statement, layout="channels"))
+    found = [each.removesuffix(" vector").removesuffix(" threads") for each in found]
+    assert all(re.fullmatch(*pair) for pair in zip(expected, found, strict=True)), found
+
+
+@pytest.mark.parametrize(
+    ("lines", "remark"),
+    [
+        (["a[i, 1] = a[i - 1, 1] / 2"], "serial: it carries a flow dependence on `a`"),
+        (["a[i, n] = a[i + 1, n] / 2"], "scalar: it carries an anti dependence on `a`"),
+        (["a[n, p[i]] = b[n, i]"], "serial: it carries an output dependence on `a`"),
+        (["a[n, n] += b[n, i]"], "serial: it carries a reduction dependence on `a`"),
+        (["for j in range(p[i]):", "a[i, j] = 1"], "a loop with data-dependent bounds"),
+        (["for j in range(3):", "a[i, j] = 1"], "it has too few iterations"),
+        ([COLUMNS, "a[i, j] = 1"], "serial: an outer level has the threads"),
+        ([COLUMNS, "a[i, j] = 1"], "scalar: a level further in suits the lanes better"),
+    ],
+)
+def test_why_a_level_stays_serial_or_scalar(lines, remark):
+    found = steps(plan_of_loops(ROWS, *lines, layout="source"), Level)
+    assert any(remark in each for level in found for each in level.remarks)
+
+
+# The functions that number the tiles, up to direction and offset.
+AXES = {
+    "sum_product": ("i", "l + i"),
+    "max_plus": ("i", "l + i"),
+    "recognise": ("start", "start + width"),
+    "matrix_chain": ("i", "i + length"),
+    "matrix_chain_with_splits": ("i", "i + length"),
+    "search_tree": ("i", "i + l"),
+    "search_tree_with_sums": ("lo", "lo + size"),
+    "triangulation": ("i", "i + gap"),
+    "two_reductions": ("i", "i + d"),
+    "lower_triangle": ("a", "mod"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_interval_program_is_blocked_along_the_ends_of_its_intervals(name):
+    plan = plan_named(name)
+    assert plan.layout == "blocked"
+    [tiling] = steps(plan, Tiling)
+    assert tiling.ordered == (name != "product",) * 2
+    assert len(tiling.hoisted) == (2 if name == "two_reductions" else 1)
+    statement = tiling.hoisted[0].statement
+    loops = statement.variables
+    expected = (parse_affine(each, loops) for each in AXES.get(name, "ij"))
+    assert {Partition.over(loops, [axis]) for axis in tiling.points[statement]} == {
+        Partition.over(loops, [axis]) for axis in expected
+    }
+
+
+def test_both_operands_of_cyk_share_one_packed_channel_in_tiles_of_the_size_asked_for():
+    [tiling] = steps(plan_named("sum_product", tile=[8, 24]), Tiling)
+    assert (tiling.shape.rows, tiling.shape.columns) == (8, 24)
+    assert len(tiling.channels) == 1
+    assert str(tiling.hoisted[0].z) == "i + k"
+
+
+INTERVALS = ("for i in range(n - 1, -1, -1):", "for j in range(i + 1, n):")
+SPLITS = "for k in range(i + 1, j):"
+PRODUCT = ("for i in range(n):", "for j in range(n):", "for k in range(n):")
+BETTER = "if a[i, k] + a[k, j] < a[i, j]:", "a[i, j] = a[i, k] + a[k, j]"
+
+
+@pytest.mark.parametrize(
+    ("lines", "obstacle"),
+    [
+        ([ROWS, COLUMNS, "a[i, j] += b[i, j]"], "no reduction forms a product"),
+        ([*PRODUCT, "a[i, j] = a[i, j] / b[i, k]"], "no reduction forms a product"),
+        (
+            [*INTERVALS, SPLITS, "a[i, j] += a[i, k] * a[k, j] * a[i + 1, j + 1]"],
+            "dependences on `a` run both ways along|wait for the same value of `a`",
+        ),
+        (
+            [
+                *INTERVALS,
+                SPLITS,
+                "a[i, j] += a[i, k] * a[k, j]",
+                "<b[i, j] = b[i + 1, j + 1] / b[i, j - 1] / a[i, j]",
+                "a[i, j] = b[i, j]",
+            ],
+            "dependences on `b` run both ways along j, so tiles would wait for each other",
+        ),
+        (
+            [*INTERVALS, SPLITS, "a[i, j] += a[i, k] * a[k, j] * a[i + 1, j]"],
+            "all of a point's updates wait for the same value of `a`",
+        ),
+        (
+            [*INTERVALS, SPLITS, "a[i, j] += a[i, k] * a[k, j] * a[i, k // 2]"],
+            "not known which point computes what it reads of `a`",
+        ),
+        (
+            [*INTERVALS, SPLITS, "a[i, j] += a[i, k] * a[k, j] * a[i, i + j - k]"],
+            "computed in different orders along a row|no two updates share",
+        ),
+        (
+            [*INTERVALS, SPLITS, "a[i, j] += a[i, k] * a[k, j] * a[k, j - k + i]"],
+            "it reads a computed element that no two updates share",
+        ),
+        (
+            [*INTERVALS, SPLITS, *BETTER, "b[i, k] = 1"],
+            "each new winner is noted in another element of `b`",
+        ),
+        (
+            [*INTERVALS, "for k in range(i, j):", *BETTER, "b[i, j] = k"],
+            "the winner of a minimum or maximum may depend on its own point",
+        ),
+        (
+            [
+                *PRODUCT[:2],
+                "b[i, j] = a[i, j - 1]",
+                "for k in range(j, n):",
+                "a[i, j] += b[i, k] * c[k, j]",
+            ],
+            "every update reads a value of its own point",
+        ),
+        (
+            [
+                *INTERVALS,
+                SPLITS,
+                "a[i, j] += a[i, k] * a[k, j]",
+                "<<b[n, p[i]] = a[i, n] / a[i, i]",
+                "a[i, p[i]] = b[n, i]",
+            ],
+            "belongs to no one element of the table",
+        ),
+    ],
+)
+def test_why_a_nest_is_not_blocked(lines, obstacle, monkeypatch):
+    # Plain tiles would take over, and the obstacle would go untold.
+    monkeypatch.setattr("polyopt.partitions.blocked.search.has_tiles", lambda step: False)
+    plan = plan_of_loops(*lines, layout="blocked")
+    assert not steps(plan, Tiling)
+    assert re.search(obstacle, plan.candidates[0][0].obstacle)
