@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import networkx as nx
 
@@ -23,6 +23,8 @@ class Cell:
     statements: tuple[Statement, ...]
     dependences: tuple[Dependence, ...]
     outer: tuple[Functions, ...] = ()
+    # Candidate plans divide a cell in the same ways again and again.
+    _parts: dict[object, Cell] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @classmethod
     def whole(cls, computation: Computation) -> Cell:
@@ -42,11 +44,17 @@ class Cell:
 
     def only(self, statements: Iterable[Statement]) -> Cell:
         kept = tuple(filter(set(statements).__contains__, self.statements))
-        return replace(self, statements=kept, dependences=tuple(among(self.dependences, kept)))
+        if kept not in self._parts:
+            dependences = tuple(among(self.dependences, kept))
+            self._parts[kept] = replace(self, statements=kept, dependences=dependences)
+        return self if kept == self.statements else self._parts[kept]
 
     def divided(self, functions: Functions) -> Cell:
-        inside = tuple(within_cells(self.dependences, functions))
-        return replace(self, dependences=inside, outer=(*self.outer, functions))
+        key = tuple(functions[statement] for statement in self.statements)
+        if key not in self._parts:
+            inside = tuple(within_cells(self.dependences, functions))
+            self._parts[key] = replace(self, dependences=inside, outer=(*self.outer, functions))
+        return self._parts[key]
 
     def level(self, functions: Functions, plan_inner: Callable[[Cell], Step]) -> Level:
         """Divides the cell, in space if no dependence joins the parts and otherwise in time."""

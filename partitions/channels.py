@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.ir import Variable
@@ -12,10 +13,11 @@ from polyopt.partitions.plan import Channel, Leaf, Step, descend, subscript_name
 from polyopt.partitions.strides import Stride, change, element_step, only_direction, stride
 
 
-def choose_channels(step: Step) -> tuple[Channel, ...]:
+def choose_channels(step: Step, left_alone: Collection[Variable] = ()) -> tuple[Channel, ...]:
     """Reads that move through an array in the same direction share one channel."""
     references = [each for statement in step.statements for each in statement.references]
     unpredictable = {each.variable for each in references if each.writes and not each.subscripts}
+    unpredictable |= set(left_alone)
     reads: dict[tuple[Variable, tuple[Affine, ...]], list[tuple[Statement, Reference]]]
     reads = defaultdict(list)
     for leaf, levels in descend(step):
@@ -32,7 +34,7 @@ def choose_channels(step: Step) -> tuple[Channel, ...]:
                 moves = element_step(each, direction)
                 if not moves or stride(each, direction) is not Stride.LARGE:
                     continue
-                if axes := _axes(each.variable, tuple(sign * move for move in moves)):
+                if axes := axes_along(each.variable, tuple(sign * move for move in moves)):
                     reads[each.variable, axes].append((statement, each))
     return tuple(Channel(array, axes, tuple(own)) for (array, axes), own in reads.items())
 
@@ -47,7 +49,7 @@ def _is_reused(statement: Statement, read: Reference) -> bool:
     return len(linear.span(rows)) < len(statement.variables)
 
 
-def _axes(array: Variable, step: tuple[int, ...]) -> tuple[Affine, ...] | None:
+def axes_along(array: Variable, step: tuple[int, ...]) -> tuple[Affine, ...] | None:
     """Coordinates of which the step changes only the last, by one.
 
     The others are constant along the innermost loop: they are the data-access partition.

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Mapping
 from polyopt.base.errors import InternalError
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, any_of, at_most, equal
-from polyopt.nest.dependences import Dependence, Kind, primes
+from polyopt.nest.dependences import Computation, Dependence, Kind, precedes, primes
+from polyopt.nest.ir import Assign, Const, Expr, type_of
 from polyopt.nest.points import Points, union
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.partitions.blocked.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
 from polyopt.partitions.cells import Cell
-from polyopt.partitions.plan import Leaf, Level, Plan, Series, Step
+from polyopt.partitions.plan import Contraction, Leaf, Level, Plan, Series, Step
 
 
 class Violation(Exception):
@@ -28,6 +29,8 @@ def check(plan: Plan) -> None:
     step = Series(tuple(region.step for region in plan.regions))
     try:
         check_step(step, Cell.whole(plan.computation))
+        for contraction in (each for region in plan.regions for each in region.contractions):
+            check_contraction(contraction, step, plan.computation)
     except Violation as violation:
         raise InternalError(f"the plan is illegal: {violation}") from violation
 
@@ -48,6 +51,55 @@ def check_step(step: Step, cell: Cell) -> None:
             check_step(step.inner, cell.divided(step.functions))
         case Tiling():
             check_tiling(step, cell)
+
+
+def check_contraction(contraction: Contraction, step: Step, computation: Computation) -> None:
+    """All uses of an element must come before any write of a later one that takes its place."""
+    uses = [
+        (statement, each, contraction.coordinates(each.subscripts or ()))
+        for statement in reversed(computation.statements)
+        for each in statement.references
+        if each.variable == contraction.array
+    ]
+    rounds = affine("rounds later")
+    apart = [rounds * contraction.period, *[affine(0)] * (len(contraction.axes) - 2)]
+    apart.append(rounds * contraction.shift)
+    for (source, use, old), (sink, write, new) in itertools.product(uses, repeat=2):
+        if write.writes:
+            later = (value.substitute(primes(sink)) for value in new)
+            same = all_of(*(equal(b - a, d) for a, b, d in zip(old, later, apart, strict=True)))
+            pairs = use.points & write.points.renamed(primes(sink)) & same & at_most(1, rounds)
+            if pairs := pairs.without(rounds.names()):
+                _check_reuse(Dependence(Kind.ANTI, source, use, sink, write, pairs), step)
+
+
+def _check_reuse(reuse: Dependence, step: Step) -> None:
+    """Follows the pairs down the plan until it orders them. Unlike the others, they may be new."""
+    what = "a place is reused while it is still needed"
+    if isinstance(step, Series):
+        first, second = (
+            next(at for at, each in enumerate(step.steps) if statement in each.statements)
+            for statement in (reuse.source, reuse.sink)
+        )
+        if first > second:
+            raise Violation(what, reuse)
+        if first == second:
+            _check_reuse(reuse, step.steps[first])
+    elif isinstance(step, Level):
+        advance = reuse.step(step.functions)
+        at_once = step.threads or step.vector or step.accumulated
+        _forbid(reuse, ~equal(advance, 0) if at_once else at_most(advance, -1), what)
+        if rest := reuse.where(equal(advance, 0)):
+            _check_reuse(rest, step.inner)
+    elif isinstance(step, Leaf):
+        allowed = precedes(reuse.source, reuse.sink)
+        if reuse.source is reuse.sink and isinstance(reuse.source.node, Assign):
+            allowed = any_of(
+                allowed, all_of(*(equal(*pair) for pair in primes(reuse.sink).items()))
+            )
+        _forbid(reuse, ~allowed, what)
+    else:
+        raise Violation(what, reuse)
 
 
 def _forbid(dependence: Dependence, pairs: Condition | Points, what: str) -> None:
@@ -124,7 +176,6 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
     statement = update.statement
     coordinates = {**tiling.coordinates(statement), Z: update.z}
     early = {access for expr in update.expressions for access in walk.accesses(expr)}
-    operands = {operand.value: operand for operand in update.operands}
 
     def moved(reference: Reference) -> bool:
         access = walk.substitute_expression(reference.access, update.loop_values)
@@ -136,7 +187,9 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
     hoisted = update.updates.substitute(coordinates)
     for each in cell.dependences:
         if each.source is statement and moved(each.source_reference):
-            _forbid(each, hoisted, "an operand is overwritten after an update has read it")
+            access = walk.substitute_expression(each.source_reference.access, update.loop_values)
+            if not _is_copied_first(update, access):
+                _forbid(each, hoisted, "an operand is overwritten after an update has read it")
         if each.sink is not statement or each.kind is Kind.REDUCTION:
             continue
         sinks = each.pairs & hoisted.renamed(primes(statement))
@@ -155,10 +208,20 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
         writer = tiling.points[each.source]
         _check_finished(tiling, update, pairs, writer)
         access = walk.substitute_expression(each.sink_reference.access, update.loop_values)
-        if access in operands:
-            copied = operands[access].producer
-            if pairs and not (copied and pairs <= all_of(*map(equal, copied, writer))):
+        for operand in update.operands:
+            copied = operand.producer
+            final = copied and pairs <= all_of(*map(equal, copied, writer))
+            if pairs and not final and access in walk.subexpressions(operand.value):
                 raise Violation("a channel is filled before its value is final", each)
+
+
+def _is_copied_first(update: Hoisted, access: Expr) -> bool:
+    """Whether the updates read it only through channels that are filled before any tile runs."""
+    copies = {
+        o.value: Const(0, type_of(o.value)) for o in update.operands if o.place and not o.producer
+    }
+    rest = (walk.replace_parts(expr, copies) for expr in update.expressions)
+    return update.rank is None and all(access not in walk.subexpressions(expr) for expr in rest)
 
 
 def _is_one_point(tiling: Tiling, dependence: Dependence) -> bool:

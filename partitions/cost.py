@@ -1,130 +1,187 @@
-"""The cost model: cycles for a plan at nominal sizes.
+"""The cost model: cycles of arithmetic, of waiting for memory, and of starting threads.
 
-Code is compiled once for all sizes, so the model ranks plans where the choice matters, at sizes
-whose arrays outgrow the inner caches. Its constants are rough figures for current processors.
+Its constants are rough figures for current processors.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from polyopt.base.machine import Machine
 from polyopt.nest import walk
-from polyopt.nest.statements import Reference, Statement, Use
-from polyopt.nest.work import arithmetic_cycles, lane_bytes
+from polyopt.nest.dependences import Kind
+from polyopt.nest.ir import Variable
+from polyopt.nest.statements import Reference, Statement
+from polyopt.nest.work import arithmetic_cycles, lane_bytes, latency
 from polyopt.partitions.blocked.tiling import Tiling
-from polyopt.partitions.operations import Functions
-from polyopt.partitions.plan import Leaf, Level, Region, descend
-from polyopt.partitions.strides import Direction, Stride, only_direction, stride
+from polyopt.partitions.geometry import NOMINAL_SIZE, Sweep, operations, sweeps, trip_counts
+from polyopt.partitions.plan import Leaf, Level, Region, Series, Step, descend
+from polyopt.partitions.strides import Stride, stride
 
-NOMINAL_SIZE = 1000
 # The plan must not depend on the thread count, so the model assumes a modest one.
-_NOMINAL_THREADS = 3
-_FORK_CYCLES = 4000
-_POINT_CYCLES = 25  # finishing one element of a tile, which waits for the one before
-_SCALAR_ACCESS = {Stride.NONE: 0.2, Stride.UNIT: 0.5, Stride.LARGE: 4.0, Stride.UNKNOWN: 1.5}
-_GATHER_EXTRA = 1.5
-_STREAM_CYCLES_PER_BYTE = 1 / 32
-_CHAIN_CYCLES = 3
+_THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
+_FORK_CYCLES = 2000
+_LOOP_CYCLES = 10
+_POINT_CYCLES = 10  # finishing one element of a tile
+_CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
+_CYCLES_PER_BYTE = 1 / 12
+_FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
+_ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
+_VECTOR_ACCESS_CYCLES, _GATHER_CYCLES = 1.0, 1.5
+_FORWARDING_CYCLES, _CHAIN_CYCLES, _PACKING_CYCLES = 4, 2, 2
+_CHAINS = 4  # vectors in flight
 
 
-def trip_counts(statement: Statement) -> list[float]:
-    """The length of each loop, at the middle of the loops around it."""
-    values: dict[str, int] = defaultdict(lambda: NOMINAL_SIZE)
-    counts = []
-    for loop in statement.loops:
-        start, stop = (
-            bound.evaluate({name: values[name] for name in bound.names()})
-            for bound in (loop.start, loop.stop)
+@dataclass(frozen=True)
+class Model:
+    """`adjacent` references get unit stride from their layout, and `small` arrays stay in cache."""
+
+    machine: Machine
+    adjacent: Collection[Reference] = ()
+    small: Collection[Variable] = ()
+
+    def cycles(self, step: Step, outer: Sequence[Level] = ()) -> float:
+        return self.computing(step, outer) + self._waiting(step, tuple(outer))
+
+    def computing(self, step: Step, outer: Sequence[Level]) -> float:
+        cycles = 0.0
+        for part, levels in descend(step, tuple(outer)):
+            if isinstance(part, Tiling):
+                cycles += self._tiling(part)
+            elif isinstance(part, Leaf):
+                cycles += sum(self._statement(each, levels) for each in part.statements)
+        return cycles
+
+    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
+        loops = sweeps(statement, levels)
+        moving = [at for at, each in enumerate(loops) if each.direction]
+        if not moving:
+            return 0
+        vector = next((at for at in moving if at < len(levels) and levels[at].vector), None)
+        lanes = 1 if vector is None else self.machine.vector_bytes // lane_bytes((statement.node,))
+        each = self._operation(statement, loops[moving[-1] if vector is None else vector], lanes)
+        if moving[-1] < len(levels):
+            chain = _chain(statement, levels[moving[-1]])
+            each = max(each, chain if vector is None else chain / lanes / _CHAINS)
+        cycles = operations(statement) * (each + _LOOP_CYCLES / loops[moving[-1]].trips)
+        for at, level in enumerate(levels):
+            if level.threads:
+                forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
+                return min(cycles, cycles / _THREAD_GAIN + forks * _FORK_CYCLES)
+        return cycles
+
+    def _operation(self, statement: Statement, loop: Sweep, lanes: int) -> float:
+        cycles = sum(arithmetic_cycles(expr, lanes) for expr in walk.expressions((statement.node,)))
+        for reference in (each for each in statement.references if each.variable.shape):
+            kind = self._stride(reference, loop)
+            if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
+                cycles += _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
+                continue
+            near = kind is Stride.LARGE and loop.trips <= _FEW_LINES
+            cycles += _ACCESS_CYCLES[Stride.UNIT if near else kind] + _GATHER_CYCLES * (lanes > 1)
+        return cycles
+
+    def _stride(self, reference: Reference, loop: Sweep) -> Stride:
+        kind = stride(reference, loop.direction)
+        return Stride.UNIT if kind is Stride.LARGE and reference in self.adjacent else kind
+
+    def _tiling(self, tiling: Tiling) -> float:
+        hoisted = {each.statement: each for each in tiling.hoisted}
+        repeats = operations(tiling.statements[0], tiling.depth)
+        cycles = repeats * len(tiling.channels) * NOMINAL_SIZE**2 * _PACKING_CYCLES
+        for statement in tiling.statements:
+            if statement in hoisted:
+                lanes = self.machine.vector_bytes // lane_bytes((statement.node,))
+                each = sum(arithmetic_cycles(v, lanes) for v in hoisted[statement].expressions)
+                # A loop shorter than a tile leaves most lanes and rows idle.
+                trips = trip_counts(statement)[tiling.depth :]
+                each *= math.prod(max(tiling.shape.rows / count, 1) for count in trips)
+                points = operations(statement) / max(trips[-1], 1)
+                cycles += operations(statement) * each + points * _POINT_CYCLES
+            else:
+                loop = Sweep({statement.variables[-1]: 1}, NOMINAL_SIZE)
+                each = self._operation(statement, loop, 1) + _CHAIN_CYCLES
+                cycles += operations(statement) * each
+        return cycles / _THREAD_GAIN
+
+    def _waiting(self, step: Step, outer: tuple[Level, ...]) -> float:
+        """What a step touches is fetched once each time it runs, if its parts fit in the cache."""
+        if isinstance(step, Tiling):
+            return 0
+        if isinstance(step, Series):
+            if self._footprint(step, outer, len(outer))[0] > _CACHE_BYTES:
+                return sum(self._waiting(each, outer) for each in step.steps)
+        elif isinstance(step, Level):
+            inside = (*outer, step)
+            if self._footprint(step.inner, inside, len(inside))[0] > _CACHE_BYTES:
+                return self._waiting(step.inner, inside)
+        levels = (each for _, path in descend(step, outer) for each in path)
+        gain = _THREAD_GAIN_ON_MEMORY if any(level.threads for level in levels) else 1
+        return self._footprint(step, outer, len(outer))[1] * _CYCLES_PER_BYTE / gain
+
+    def _footprint(self, step: Step, outer: tuple[Level, ...], depth: int) -> tuple[float, float]:
+        """The bytes that one run of a step touches, and the bytes moved by all its runs."""
+        touched: dict[object, tuple[float, float]] = {}
+        for leaf, levels in descend(step, outer):
+            if isinstance(leaf, Tiling):
+                return math.inf, 0
+            for statement in leaf.statements if isinstance(leaf, Leaf) else ():
+                loops = _extents(statement, levels, depth)
+                runs = max(operations(statement) / math.prod(loop.trips for loop in loops), 1)
+                for each in statement.references:
+                    if each.variable.shape and each.variable not in self.small:
+                        size = self._bytes(each, loops)
+                        known = touched.get(key := _walk(each, loops), (0, 0))
+                        moved = size * runs * (1 + each.writes)
+                        touched[key] = max(known[0], size), max(known[1], moved)
+        return sum(size for size, _ in touched.values()), sum(all_ for _, all_ in touched.values())
+
+    def _bytes(self, reference: Reference, loops: Sequence[Sweep]) -> float:
+        kinds = [(self._stride(reference, loop), loop.trips) for loop in loops]
+        trips = sorted((count for kind, count in kinds if kind is not Stride.NONE), reverse=True)
+        rank = len(reference.variable.shape)
+        dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
+        return math.prod(trips[:rank]) * (reference.variable.type.size if dense else _LINE_BYTES)
+
+
+def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[Sweep]:
+    """The loops from this depth inwards. Loops over tiles among them lengthen the others."""
+    if all(level.functions[statement].is_linear for level in levels[depth:]):
+        return [each for each in sweeps(statement, levels)[depth:] if each.direction]
+    kept = [*levels[:depth], *(e for e in levels[depth:] if e.functions[statement].is_linear)]
+    return _extents(statement, kept, depth)
+
+
+def _walk(reference: Reference, loops: Sequence[Sweep]) -> object:
+    """References with the same walk touch nearly the same elements."""
+    names = {name for loop in loops for name in loop.direction}
+    moving = (value is None or not names.isdisjoint(value.names()) for value in reference.element)
+    return reference.variable, tuple(moving)
+
+
+def _chain(statement: Statement, level: Level) -> float:
+    """The cycles from one iteration's result to the next one's, if it has to wait."""
+    waits = (
+        max(
+            latency(expr, each.sink_reference.access)
+            for expr in walk.expressions((statement.node,))
         )
-        values[loop.variable] = (start + stop) // 2
-        count = (stop - start) / loop.step
-        fixed = (loop.stop - loop.start).is_constant
-        counts.append(max(count, 1 if fixed or count > 0 else NOMINAL_SIZE / 4))
-    return counts
-
-
-def operations(statement: Statement, depth: int | None = None) -> float:
-    product = 1.0
-    for count in trip_counts(statement)[:depth]:
-        product *= count
-    return product
-
-
-def operation_cycles(
-    statement: Statement,
-    direction: Direction,
-    machine: Machine | None,
-    packed: Collection[Reference] = (),
-) -> float:
-    """For one operation along a direction: in a vector lane, or scalar if there is no machine."""
-    lanes = machine.vector_bytes // lane_bytes((statement.node,)) if machine else 1
-    cycles = sum(arithmetic_cycles(expr, lanes) for expr in walk.expressions((statement.node,)))
-    for reference in statement.references:
-        kind = Stride.UNIT if reference in packed else stride(reference, direction)
-        if not reference.variable.shape:
-            continue
-        if machine is None:
-            cycles += _SCALAR_ACCESS[kind]
-        elif kind is Stride.UNIT:
-            cycles += reference.variable.type.size * _STREAM_CYCLES_PER_BYTE
-        elif kind is not Stride.NONE:
-            cycles += _SCALAR_ACCESS[kind] + _GATHER_EXTRA
-    chained = any(
-        each.use is Use.UPDATE and stride(each, direction) is Stride.NONE
-        for each in statement.references
+        + _FORWARDING_CYCLES * ((statement, each.sink_reference) not in level.accumulated)
+        for each in level.carried
+        if each.sink is statement and each.kind in (Kind.FLOW, Kind.REDUCTION)
     )
-    return max(cycles, _CHAIN_CYCLES / lanes if chained else 0)
+    return max(waits, default=0)
 
 
-def direction_of(statement: Statement, level: Level, outer: Sequence[Functions]) -> Direction:
-    """The line that a level runs along. With loops inside, that is its own loop variable's."""
-    function = level.functions[statement]
-    name = function.name or (-function).name
-    return only_direction(statement, outer) or ({name: 1} if name else {})
+def model_of(region: Region, machine: Machine) -> Model:
+    small = {each.array for each in region.contractions}
+    adjacent = {reference for channel in region.channels for _, reference in channel.reads}
+    adjacent |= {r for s in region.step.statements for r in s.references if r.variable in small}
+    return Model(machine, adjacent, small)
 
 
 def region_cycles(region: Region, machine: Machine) -> float:
-    cycles = 0.0
-    packed = [reference for channel in region.channels for _, reference in channel.reads]
-    for step, levels in descend(region.step):
-        if isinstance(step, Tiling):
-            cycles += _tiling_cycles(step, machine)
-        elif isinstance(step, Leaf):
-            cycles += sum(_leaf_cycles(s, levels, machine, packed) for s in step.statements)
-    for channel in region.channels:
-        copies = NOMINAL_SIZE ** len(channel.axes)
-        cycles += copies * _SCALAR_ACCESS[Stride.LARGE]
-    return cycles
-
-
-def _leaf_cycles(
-    statement: Statement, levels: Sequence[Level], machine: Machine, packed: Collection[Reference]
-) -> float:
-    functions = [level.functions for level in levels]
-    vector = next((at for at, level in enumerate(levels) if level.vector), None)
-    at = len(levels) - 1 if vector is None else vector
-    direction = direction_of(statement, levels[at], functions[:at]) if levels else {}
-    each = operation_cycles(statement, direction, None if vector is None else machine, packed)
-    cycles = operations(statement) * each
-    for depth, level in enumerate(levels):
-        if level.threads:
-            forks = operations(statement, depth) * _FORK_CYCLES
-            return min(cycles, cycles / _NOMINAL_THREADS + forks)
-    return cycles
-
-
-def _tiling_cycles(tiling: Tiling, machine: Machine) -> float:
-    hoisted = {each.statement: each for each in tiling.hoisted}
-    cycles = 0.0
-    for statement in tiling.statements:
-        if statement in hoisted:
-            lanes = machine.vector_bytes // lane_bytes((statement.node,))
-            values = hoisted[statement].expressions
-            cycles += operations(statement) * sum(arithmetic_cycles(v, lanes) for v in values)
-            cycles += operations(statement, tiling.depth + 2) * _POINT_CYCLES
-        else:
-            direction = {statement.variables[-1]: 1}
-            cycles += operations(statement) * operation_cycles(statement, direction, None)
-    return cycles / _NOMINAL_THREADS
+    copied = sum(NOMINAL_SIZE ** len(channel.axes) for channel in region.channels)
+    return model_of(region, machine).cycles(region.step) + copied * 2 * _ACCESS_CYCLES[Stride.LARGE]

@@ -33,12 +33,13 @@ _SKEWED_LOOPS = 3
 _LARGEST_SKEW = 2
 
 
-def as_written(cell: Cell) -> Step:
-    depth = len(cell.outer)
+def as_written(cell: Cell, depth: int | None = None) -> Step:
+    """The loops from a depth inwards; by default, those inside the cell's outer levels."""
+    depth = len(cell.outer) if depth is None else depth
     steps: list[Step] = []
     for part in cell.by_position(depth):
         if len(part.statements[0].loops) > depth:
-            steps.append(part.level(part.loop(depth), as_written))
+            steps.append(part.level(part.loop(depth), lambda inner: as_written(inner, depth + 1)))
         elif steps and isinstance(steps[-1], Leaf):
             steps[-1] = Leaf(steps[-1].statements + part.statements)
         else:

@@ -167,6 +167,6 @@ class Partition:
 
 def _listed(items: str | Sequence[str]) -> tuple[str, ...]:
     parts = items.split(",") if isinstance(items, str) else items
-    if not all(isinstance(part, str) for part in parts):
+    if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
         raise ScheduleError(f"expected a string or a list of strings, not {items!r}")
     return tuple(part.strip() for part in parts if part.strip())

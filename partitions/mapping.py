@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.dependences import Dependence, Kind
 from polyopt.nest.ir import DataLoop, Loop
 from polyopt.nest.statements import Reference, Statement, Use
-from polyopt.partitions import cost
 from polyopt.partitions.blocked.tiling import Tiling
 from polyopt.partitions.cells import Cell
+from polyopt.partitions.cost import Model
+from polyopt.partitions.operations import determines
 from polyopt.partitions.plan import Leaf, Level, Series, Step, descend
 from polyopt.partitions.strides import Stride, only_direction, stride
 
@@ -20,82 +19,46 @@ from polyopt.partitions.strides import Stride, only_direction, stride
 _FEW_ITERATIONS = 8
 
 
-def map_to_machine(step: Step, cell: Cell, machine: Machine, packed: Collection[Reference]) -> Step:
-    """`packed` are the reads that a channel gives unit stride."""
-    return _Mapper(machine, packed).visit(step, cell, threaded=False, vectored=False)
+def map_to_machine(step: Step, cell: Cell, model: Model) -> Step:
+    outer = tuple(Level("time", functions, step) for functions in cell.outer)
+    return _visit(step, cell, model, outer)
 
 
-@dataclass(frozen=True)
-class _Mapper:
-    machine: Machine
-    packed: Collection[Reference]
+def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> Step:
+    if isinstance(step, Series):
+        parts = (_visit(each, cell.only(each.statements), model, outer) for each in step.steps)
+        return Series(tuple(parts))
+    if not isinstance(step, Level):
+        return step
+    level, inner = step, cell.divided(step.functions)
+    if _is_innermost(level, inner):
+        level = replace(level, accumulated=_accumulated(cell))
+    threaded, vectored = any(each.threads for each in outer), any(each.vector for each in outer)
+    serial = "an outer level has the threads" if threaded else _why_serial(level, inner)
+    obstacle = "an outer level has the lanes" if vectored else _why_scalar(level, inner)
 
-    def visit(self, step: Step, cell: Cell, *, threaded: bool, vectored: bool) -> Step:
-        if isinstance(step, Series):
-            parts = ((each, cell.only(each.statements)) for each in step.steps)
-            return Series(
-                tuple(self.visit(*p, threaded=threaded, vectored=vectored) for p in parts)
-            )
-        if not isinstance(step, Level):
-            return step
-        inner = cell.divided(step.functions)
-        if _is_innermost(step, inner):
-            step = replace(step, accumulated=_accumulated(cell))
-        serial = "an outer level has the threads" if threaded else _why_serial(step, inner)
-        scalar = "an outer level has the lanes" if vectored else self.why_scalar(step, cell, inner)
+    def mapped(scalar: str | None) -> Level:
         remarks = {"serial": serial, "scalar": scalar}
-        return replace(
-            step,
-            threads=serial is None,
-            vector=scalar is None,
-            remarks=tuple(f"{how}: {why}" for how, why in remarks.items() if why),
-            inner=self.visit(
-                step.inner, inner, threaded=threaded or not serial, vectored=vectored or not scalar
-            ),
-        )
+        said = tuple(f"{how}: {why}" for how, why in remarks.items() if why)
+        own = replace(level, threads=serial is None, vector=scalar is None, remarks=said)
+        return replace(own, inner=_visit(level.inner, inner, model, (*outer, own)))
 
-    def why_scalar(self, level: Level, cell: Cell, inner: Cell) -> str | None:
-        for dependence in level.carried:
-            ends = {(dependence.source, dependence.source_reference)}
-            ends.add((dependence.sink, dependence.sink_reference))
-            if not ends <= level.accumulated:
-                return _carries(dependence)
-        if obstacle := _shared_scalar(inner, level.accumulated) or _why_lanes_diverge(level, inner):
-            return obstacle
-        if _is_short(level):
-            return "it has too few iterations"
-        if self.cycles(level, cell, vector=True) >= self.best_alternative(level, cell):
-            if _is_innermost(level, inner):
-                return "its accesses are not adjacent in memory"
-            return "a level further in suits the lanes better"
-        return None
+    if obstacle:
+        return mapped(obstacle)
+    unprofitable = "a level further in suits the lanes better"
+    if _is_innermost(level, inner):
+        unprofitable = "its accesses are not adjacent in memory"
+    return min(mapped(unprofitable), mapped(None), key=lambda each: model.computing(each, outer))
 
-    def cycles(self, level: Level, cell: Cell, *, vector: bool) -> float:
-        machine = self.machine if vector else None
-        packed = self.packed if isinstance(level.inner, Leaf) else ()
-        return sum(
-            cost.operations(each)
-            * cost.operation_cycles(
-                each, cost.direction_of(each, level, cell.outer), machine, packed
-            )
-            for each in level.statements
-        )
 
-    def best_alternative(self, level: Level, cell: Cell) -> float:
-        """The cycles that the level takes if it is scalar itself."""
-        if isinstance(level.inner, Leaf):
-            return self.cycles(level, cell, vector=False)
-        mapped = self.visit(
-            level.inner, cell.divided(level.functions), threaded=True, vectored=False
-        )
-        cycles = 0.0
-        for step, levels in descend(mapped):
-            if not isinstance(step, Level) or any(each.vector for each in levels):
-                continue
-            if step.vector or isinstance(step.inner, Leaf):
-                outer = (*cell.outer, level.functions, *(each.functions for each in levels))
-                cycles += self.cycles(step, replace(cell, outer=outer), vector=step.vector)
-        return cycles
+def _why_scalar(level: Level, inner: Cell) -> str | None:
+    for dependence in level.carried:
+        ends = {(dependence.source, dependence.source_reference)}
+        ends.add((dependence.sink, dependence.sink_reference))
+        if not ends <= level.accumulated:
+            return _carries(dependence)
+    obstacle = _shared_scalar(inner, level.accumulated) or _why_lanes_diverge(level, inner)
+    return obstacle or ("it has too few iterations" if _is_short(level) else None)
 
 
 def _carries(dependence: Dependence) -> str:
@@ -152,14 +115,14 @@ def _why_lanes_diverge(level: Level, inner: Cell) -> str | None:
         return "it contains a loop with data-dependent bounds"
     if _is_innermost(level, inner):
         return None
-    depth = len(inner.outer)
-    for statement in level.statements:
-        if len(statement.loops) < depth or level.functions[statement] != statement.progress(
-            depth - 1
-        ):
+    for statement, function in level.functions.items():
+        name = function.name or (-function).name
+        if name not in statement.variables:
             return "it is not the innermost level"
-        name = statement.variables[depth - 1]
-        if any(name in loop.start.names() | loop.stop.names() for loop in statement.loops[depth:]):
+        inside = (
+            e for e in statement.loops if not determines(statement, inner.outer, [e.variable])
+        )
+        if any(name in loop.start.names() | loop.stop.names() for loop in inside):
             return "the bounds of a loop inside it differ between its cells"
     if any(isinstance(step, Tiling) for step, _ in descend(level.inner)):
         return "it is not the innermost level"

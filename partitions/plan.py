@@ -75,6 +75,26 @@ class Channel:
         return tuple(axis.substitute(values) for axis in self.axes)
 
 
+@dataclass(frozen=True)
+class Contraction:
+    """A local array stored along new axes, with the first one folded onto `period` lines.
+
+    Each time round, the last axis slides back by `shift`.
+    """
+
+    array: Variable
+    axes: tuple[Affine, ...]
+    period: int
+    shift: int
+
+    def coordinates(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
+        return Channel(self.array, self.axes, ()).place(subscripts)
+
+    def place(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
+        first, *middle, last = self.coordinates(subscripts)
+        return (first % self.period, *middle, last - first // self.period * self.shift)
+
+
 def subscript_names(array: Variable) -> list[str]:
     return [f"axis.{axis}" for axis in range(len(array.shape))]
 
@@ -86,6 +106,7 @@ class Region:
     layout: str
     step: Step
     channels: tuple[Channel, ...] = ()
+    contractions: tuple[Contraction, ...] = ()
 
 
 @dataclass(frozen=True)

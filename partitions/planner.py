@@ -2,35 +2,57 @@
 
 from __future__ import annotations
 
+import functools
+from dataclasses import replace
+
 from polyopt.base.machine import Machine
 from polyopt.base.options import LAYOUTS, Options
+from polyopt.nest.dead_stores import without_dead_fills
 from polyopt.nest.dependences import Computation
 from polyopt.nest.expansion import expand
 from polyopt.nest.ir import Variable
-from polyopt.nest.statements import Use
+from polyopt.nest.partial_results import with_partial_results
 from polyopt.partitions import cost
 from polyopt.partitions.blocked.search import blocked
 from polyopt.partitions.blocked.tiling import NotBlockable, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.channels import choose_channels
+from polyopt.partitions.contraction import fold, proposals
 from polyopt.partitions.hierarchy import alternating, as_written
 from polyopt.partitions.imposed import impose
 from polyopt.partitions.mapping import map_to_machine
-from polyopt.partitions.plan import Candidate, Plan, Region, Step, descend
+from polyopt.partitions.pivots import split_at_pivots
+from polyopt.partitions.plan import Candidate, Level, Plan, Region, Step, descend
+from polyopt.partitions.tiled import Tiler
 
-# Expanding scalars costs memory, so it must save at least this share of the time.
-_EXPANSION_GAIN = 0.5
+# Rewriting the nest costs memory or code, so it must bring the time down to this share.
+_REWRITING_MARGIN = 0.7
 
 
 def make_plan(computation: Computation, options: Options, machine: Machine) -> Plan:
     if options.time is not None or options.space is not None:
         return _imposed_plan(computation, options, machine)
+    if options.layout == "source":
+        return _plan(computation, options, machine)
+    computation = without_dead_fills(computation)
+    if options.layout == "auto":
+        # For a lone loop this costs next to nothing, at any size.
+        computation = with_partial_results(computation, lone=True)
     plan = _plan(computation, options, machine)
-    if options.layout in ("auto", "blocked") and (scalars := _scalars_in_the_way(plan)):
-        expanded = _plan(expand(computation, scalars), options, machine)
-        if _cycles(expanded, machine) < _cycles(plan, machine) * (1 - _EXPANSION_GAIN):
-            return expanded
+    if options.layout != "channels" and (scalars := _scalars_in_the_way(plan)):
+        plan = _if_clearly_better(plan, expand(computation, scalars), options, machine)
+    steps = (step for region in plan.regions for step, _ in descend(region.step))
+    if options.layout == "auto" and not any(isinstance(step, Tiling) for step in steps):
+        if (split := split_at_pivots(computation)) is not computation:
+            plan = _if_clearly_better(plan, split, replace(options, layout="source"), machine)
+        if (partial := with_partial_results(computation, lone=False)) is not computation:
+            plan = _if_clearly_better(plan, partial, options, machine)
     return plan
+
+
+def _if_clearly_better(plan: Plan, other: Computation, options: Options, machine: Machine) -> Plan:
+    rival = _plan(other, options, machine)
+    return rival if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN else plan
 
 
 def _plan(computation: Computation, options: Options, machine: Machine) -> Plan:
@@ -39,7 +61,7 @@ def _plan(computation: Computation, options: Options, machine: Machine) -> Plan:
         candidates = []
         for layout in _layouts_to_try(options, cell):
             candidates.append(_candidate(layout, cell, options, machine))
-            if options.layout != "auto" and candidates[-1].region:
+            if layout == options.layout and candidates[-1].region:
                 break
         built = [(each.cycles, each.region) for each in reversed(candidates) if each.region]
         regions.append(min(built, key=lambda pair: pair[0] or 0)[1])
@@ -48,7 +70,7 @@ def _plan(computation: Computation, options: Options, machine: Machine) -> Plan:
 
 
 def _layouts_to_try(options: Options, cell: Cell) -> tuple[str, ...]:
-    """A layout that does not apply gives way to the next simpler one."""
+    """A layout that does not apply gives way to the cheaper of the simpler ones."""
     if not cell.statements[0].loops:
         return ("source",)
     return (
@@ -59,7 +81,9 @@ def _layouts_to_try(options: Options, cell: Cell) -> tuple[str, ...]:
 def _candidate(layout: str, cell: Cell, options: Options, machine: Machine) -> Candidate:
     try:
         if layout == "blocked":
-            step = blocked(cell, machine, options.tile)
+            step = blocked(
+                cell, machine, Tiler(functools.partial(_step_cycles, machine), options.tile)
+            )
         else:
             step = alternating(cell) if layout == "channels" else as_written(cell)
     except NotBlockable as obstacle:
@@ -68,10 +92,25 @@ def _candidate(layout: str, cell: Cell, options: Options, machine: Machine) -> C
     return Candidate(layout, region, cost.region_cycles(region, machine))
 
 
-def _region(layout: str, step: Step, cell: Cell, machine: Machine) -> Region:
-    channels = choose_channels(step) if layout == "channels" else ()
-    packed = {reference for channel in channels for _, reference in channel.reads}
-    return Region(layout, map_to_machine(step, cell, machine, packed), channels)
+def _step_cycles(machine: Machine, step: Step, cell: Cell) -> float:
+    outer = [Level("time", functions, step) for functions in cell.outer]
+    region = _region("blocked", step, cell, machine, contract=not outer)
+    return cost.model_of(region, machine).cycles(region.step, outer)
+
+
+def _region(layout: str, step: Step, cell: Cell, machine: Machine, contract: bool = True) -> Region:
+    """Lays out the arrays and maps the levels, hoping at first that all local tables contract."""
+    computation = cell.computation
+    hoped = proposals(step, computation) if contract and layout != "source" else []
+    while True:
+        tables = [each.array for each in hoped]
+        channels = choose_channels(step, tables) if layout == "channels" else ()
+        region = Region(layout, step, channels, tuple(hoped))
+        mapped = map_to_machine(step, cell, cost.model_of(region, machine))
+        folded = tuple(filter(None, (fold(each, mapped, computation) for each in hoped)))
+        if len(folded) == len(hoped):
+            return Region(layout, mapped, channels, folded)
+        hoped = list(folded)
 
 
 def _imposed_plan(computation: Computation, options: Options, machine: Machine) -> Plan:
@@ -97,10 +136,7 @@ def _scalars_in_the_way(plan: Plan) -> list[Variable]:
         tilings = [step for step, _ in descend(region.step) if isinstance(step, Tiling)]
         if not deep or (tilings and not any(each.stragglers for each in tilings)):
             continue
-        depth = len(deep[0].loops)
-        operands = {r.variable for each in deep for r in each.references if r.use is Use.READ}
-        for variable in dict.fromkeys(r.variable for each in statements for r in each.references):
-            home = len(private.get(variable, ()))
-            if 0 < home < depth - 1 or (home == depth - 1 and variable in operands):
-                found.append(variable)
+        depth = max(len(each.loops) for each in deep)
+        used = dict.fromkeys(r.variable for each in statements for r in each.references)
+        found += [each for each in used if 0 < len(private.get(each, ())) < depth]
     return found

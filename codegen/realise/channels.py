@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, choose
+from polyopt.nest.control import within
 from polyopt.nest.dependences import Computation, prime
 from polyopt.nest.ir import Access, Assign, Block, Expr, Mode, Node, Reduce, Scope, Variable
 from polyopt.nest.points import EVERYTHING, Points, union
@@ -21,6 +22,7 @@ class _Array:
     channel: Channel
     variable: Variable
     origin: tuple[Affine, ...]
+    held: Points  # the elements that have a place in it
 
     def element(self, access: Access) -> Access:
         subscripts = walk.affine_subscripts(access)
@@ -68,6 +70,7 @@ class ChannelArrays:
         ]
         names = subscript_names(array)
         held = union(_elements(s, each, each.points) for s, each in (*channel.reads, *writes))
+        held = held if held.is_simple else held.convex_cover() & within(array, names)
         origin = tuple(held.least(axis, names) for axis in channel.axes)
         used = held.without(names).condition()
         shape = [
@@ -76,7 +79,7 @@ class ChannelArrays:
         ]
         variable = scratch.array(f"{array.name}.channel", array.type, shape)
         scratch.storage.append(Storage.of(variable))
-        return _Array(channel, variable, origin)
+        return _Array(channel, variable, origin, held)
 
     def _copy_in(self, array: _Array) -> Block:
         source = array.channel.array
@@ -84,6 +87,8 @@ class ChannelArrays:
         live = union(
             _elements(s, each, self._unproduced(s, each)) for s, each in array.channel.reads
         )
+        if not live.is_simple:
+            live = array.held  # copying more than is needed does no harm
         element = walk.element(source, *map(affine, names))
         order = (key(names[0], Mode.THREADS), *map(key, names[1:]))
         copy = Assign(array.element(element), element)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.codegen.realise.channels import ChannelArrays
+from polyopt.codegen.realise.contractions import contract
 from polyopt.codegen.realise.loops import finish_loop
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.codegen.realise.tiles import realise_tiling
@@ -15,7 +16,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.dependences import Computation
 from polyopt.nest.ir import Block, Nest, Node, Role
-from polyopt.nest.points import EVERYTHING, union
+from polyopt.nest.points import union
 from polyopt.nest.reductions import as_reduction
 from polyopt.nest.scanning import Item, Key, key, scan
 from polyopt.nest.statements import Statement
@@ -29,6 +30,8 @@ def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:
     nest = plan.computation.nest
     scratch = Scratch.beside(nest, machine)
     body = tuple(n for region in plan.regions for n in _region(region, plan.computation, scratch))
+    for contraction in (each for region in plan.regions for each in region.contractions):
+        body = contract(body, contraction)
     used = dict.fromkeys(access.variable for access in walk.block_accesses(body))
     added = (
         each
@@ -44,7 +47,7 @@ def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:
 def _region(region: Region, computation: Computation, scratch: Scratch) -> Block:
     channels = ChannelArrays(region, computation, scratch)
     items = list(_Items(computation, channels, scratch).of(region.step, ()))
-    return channels.around(scan(items, EVERYTHING))
+    return channels.around(scan(items, computation.possible_sizes))
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,12 @@ class _Items:
         name = value.name or (-value).name
         span = next((loop.span for loop in statement.loops if loop.variable == name), None)
         finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
-        return Key(value, name or level.kind, span=span, finish=finish)
+        return Key(
+            value,
+            name or (level.kind if value.is_linear else f"{level.kind}.tile"),
+            span=span,
+            finish=finish,
+        )
 
     def body(self, statement: Statement, path: Sequence[Level | int]) -> Block:
         accumulated = {

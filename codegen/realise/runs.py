@@ -70,7 +70,8 @@ def _interior(tiling: Tiling) -> Condition:
     run = {Y: (first, first + tiling.shape.run - 1)}
     square = {axis: (affine(axis), affine(axis) + _ROOMY) for axis in (X, Y)}
     sets = [update.updates.without([Z]) for update in tiling.hoisted] + point_sets(tiling)
-    room, sides = None, []
+    room: Points | None = None
+    sides: list[Affine] = []
     for points in sets:
         own = points.inequalities()
         fits = points & all_of(*(at_most(0, at_worst(side, square)) for side in own))
@@ -105,7 +106,7 @@ def _items(
     for at, packed in enumerate(panels):
         if producer := packed.channel.producer:
             copy = packed.copy(affine(TILE_Y) if producer[1] == affine(Q) else None)
-            keys = _keys(producer[1], _PUBLISH, [affine(at)])
+            keys = _keys(producer[1], _PUBLISH, [affine(at), affine(P), affine(Q)])
             yield Item((P, Q), packed.channel.filled & here(producer), keys, (copy,))
 
 

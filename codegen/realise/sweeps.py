@@ -117,7 +117,7 @@ class _Kernel:
 
 
 def _next_chunk(code: UpdateCode, stream: Affine, turn: Affine, passes: int) -> Block:
-    """Prefetches for one turn of the innermost loop: the passes over a chunk share the next one's."""
+    """Prefetches for one turn of the innermost loop, which together cover the next chunk."""
     shape, sign = code.shape, stream.coefficient(Z)
     z = ((affine(_CHUNK) + 1) * shape.columns - stream.constant) * sign
     hints = []

@@ -1,4 +1,4 @@
-"""One hoisted reduction within a tile: its accumulators, its operands, and the code of an update."""
+"""One hoisted reduction within a tile: its accumulators, operands, and the code of an update."""
 
 from __future__ import annotations
 

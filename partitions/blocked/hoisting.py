@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.control import Reach, has_affine_part, reached_operands
-from polyopt.nest.dependences import meetings, prime, primes
+from polyopt.nest.dependences import meetings, precedes, prime, primes
 from polyopt.nest.ir import Access, Const, Expr, Reduce
 from polyopt.nest.points import NOTHING, Points, union
 from polyopt.nest.reductions import Contest, accumulation
@@ -121,13 +121,13 @@ def _producer(
     values: Mapping[str, Affine],
     points: Mapping[Statement, Point],
 ) -> Point | None:
-    """The point that an element read lies in, or None if the group writes none of them.
+    """The point that an element read lies in, or None if none is written before it is read.
 
     Elements that are read but never written get the point that extends the same function.
     """
     same_outer = all_of(*(equal(n, prime(n)) for n in statement.variables if n not in values))
     sources = union(
-        (meetings(read, writer, write) & same_outer).image(
+        (meetings(read, writer, write) & same_outer & _reaches(writer, statement)).image(
             {
                 n: value.substitute(primes(writer))
                 for n, value in zip(_PRODUCER, point, strict=True)
@@ -151,6 +151,12 @@ def _producer(
             f"all of a point's updates wait for the same value of `{read.variable.name}`"
         )
     return x, y
+
+
+def _reaches(writer: Statement, reader: Statement) -> Condition:
+    """Where the write comes first, with the writer's names primed and the reader's not."""
+    swap = primes(writer) | {primed: name for name, primed in primes(reader).items()}
+    return precedes(writer, reader).substitute(swap)
 
 
 def _in_own_row(producer: Point) -> bool:

@@ -14,65 +14,57 @@ from polyopt.partitions.blocked.registers import tile_shape
 from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_tiling
-from polyopt.partitions.cost import region_cycles
-from polyopt.partitions.hierarchy import as_written
-from polyopt.partitions.mapping import map_to_machine
-from polyopt.partitions.plan import Region, Step, descend, series
+from polyopt.partitions.plan import Step, descend, series
+from polyopt.partitions.tiled import Tiler, has_tiles
 
 # How many choices of axes are tried for a group before giving up.
 _ATTEMPTS = 4
 
 
-def blocked(cell: Cell, machine: Machine, tile: tuple[int, ...] | None) -> Step:
-    search = _Search(machine, tile, [])
-    step = search.plan(cell)
-    if not any(isinstance(each, Tiling) for each, _ in descend(step)):
-        raise NotBlockable(
-            search.obstacles[0]
-            if search.obstacles
-            else "there is no reduction along one of three loops into a plane of elements"
-        )
+def blocked(cell: Cell, machine: Machine, tiler: Tiler) -> Step:
+    search = _Search(machine, tiler, [])
+    step = search.plan_loop(cell)
+    if not has_tiles(step) and not any(isinstance(each, Tiling) for each, _ in descend(step)):
+        reason = "no reduction forms a product, and no tiling of the loops would gain"
+        raise NotBlockable(search.obstacles[0] if search.obstacles else reason)
     return step
 
 
 @dataclass(frozen=True)
 class _Search:
     machine: Machine
-    tile: tuple[int, ...] | None
+    tiler: Tiler
     obstacles: list[str]
 
     def plan(self, cell: Cell) -> Step:
         return series([self.plan_loop(part) for part in cell.by_position(len(cell.outer))])
 
     def plan_loop(self, cell: Cell) -> Step:
-        """Tiles the whole loop; failing that, the parts it distributes into; or else its body."""
+        """Blocks the whole loop; failing that, the parts it distributes into; or else its body."""
         depth = len(cell.outer)
-        deepest = max(len(statement.loops) for statement in cell.statements)
-        if deepest < depth + 3:
-            return as_written(cell)
+        deep = [s for s in cell.statements if s.reduction and len(s.loops) >= depth + 3]
+        if not deep:
+            return self.tiler.plan(cell)
         whole = self.tiling(cell)
         if whole and not whole.stragglers:
             return whole
         choices: list[Step] = [whole] if whole else []
-        if len(parts := list(cell.cycles())) > 1:
-            steps = self.distributed(cell, parts)
-            if any(isinstance(step, Tiling) for step in steps):
-                choices.append(series(steps))
+        if len(parts := list(cell.cycles())) > 1 and (steps := self.distributed(cell, parts)):
+            choices.append(series(steps))
         if not choices:
-            return cell.level(cell.loop(depth), self.plan)
-
-        def cycles(step: Step) -> float:
-            mapped = map_to_machine(step, cell, self.machine, ())
-            return region_cycles(Region("blocked", mapped), self.machine)
-
-        return min(choices, key=cycles)
+            choices.append(self.tiler.plan(cell))
+            if any(len(each.loops) > depth + 3 for each in deep):
+                choices.append(cell.level(cell.loop(depth), self.plan))
+        return min(choices, key=lambda step: self.tiler.cycles(step, cell))
 
     def distributed(self, cell: Cell, parts: list[Cell]) -> list[Step]:
         steps: list[Step] = []
         tilings = [(part, self.tiling(part)) for part in parts]
+        if not any(tiling for _, tiling in tilings):
+            return []
         for is_plain, group in itertools.groupby(tilings, lambda pair: pair[1] is None):
-            if is_plain:  # neighbours stay in one loop
-                steps.append(as_written(cell.only(s for part, _ in group for s in part.statements)))
+            if is_plain:  # neighbours may stay in one loop
+                steps.append(self.tiler.plan(cell.only(s for p, _ in group for s in p.statements)))
             else:
                 steps += [tiling for _, tiling in group if tiling]
         return steps
@@ -105,7 +97,7 @@ class _Search:
         points, ordered = orient(
             assign_points(leader, axes, depth, cell.statements), cell.dependences
         )
-        shape = tile_shape(reductions, self.machine, self.tile)
+        shape = tile_shape(reductions, self.machine, self.tiler.tile)
         hoisted: list[Hoisted] = []
         refusal = None
         for statement in reductions:

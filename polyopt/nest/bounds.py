@@ -106,7 +106,7 @@ def certain_faults(nest: Nest) -> list[Precondition]:
 def _narrowed(passed: Points, violated: Points) -> Points:
     """Remembers a check, to skip those that it implies, while that stays cheap."""
     rest = passed - violated
-    return rest if rest.raw.n_basic_set() <= 4 else EVERYTHING - violated
+    return rest if rest.is_simple else EVERYTHING - violated
 
 
 def _shape_template(first: int, rank: int) -> str:

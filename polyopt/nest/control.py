@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.affine import FALSE, TRUE, Condition, affine, all_of, any_of, at_most, equal
-from polyopt.nest.ir import Apply, Block, Const, DataLoop, Expr, Holds, If, Loop, Node, Select
+from polyopt.nest.ir import (
+    Apply,
+    Block,
+    Const,
+    DataLoop,
+    Expr,
+    Holds,
+    If,
+    Loop,
+    Node,
+    Select,
+    Variable,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,11 @@ def iterations(loop: Loop) -> Condition:
         at_most(counter * sign + 1, loop.stop * sign),
         equal((counter - loop.start) % abs(loop.step), 0),
     )
+
+
+def within(array: Variable, subscripts: Sequence[str]) -> Condition:
+    pairs = zip(subscripts, array.shape, strict=True)
+    return all_of(*(all_of(at_most(0, name), at_most(name, extent - 1)) for name, extent in pairs))
 
 
 def runs(loop: Loop) -> Condition:

@@ -10,7 +10,7 @@ from enum import Enum
 
 from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
 from polyopt.nest.ir import Nest, Variable
-from polyopt.nest.points import Points
+from polyopt.nest.points import Points, where
 from polyopt.nest.statements import Reference, Statement, Use, extract, sink_conditions
 from polyopt.nest.temporaries import private_scalars
 
@@ -63,6 +63,11 @@ class Computation:
     private: Mapping[Variable, tuple[str, ...]]
     reassociate: bool
 
+    @property
+    def possible_sizes(self) -> Points:
+        extents = (extent for array in self.nest.arguments for extent in array.shape)
+        return where(all_of(*(at_most(0, extent) for extent in extents)))
+
 
 def analyse(nest: Nest, reassociate: bool) -> Computation:
     # Once a condition is repeated on each statement it governs, it hides that they run together.
@@ -81,7 +86,7 @@ def dissect(
 
 
 def _between(source: Statement, sink: Statement) -> Iterator[Dependence]:
-    before = _precedes(source, sink)
+    before = precedes(source, sink)
     if before == FALSE:
         return
     for first, second in itertools.product(source.references, sink.references):
@@ -107,7 +112,8 @@ def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -
     return first.points & second.points.renamed(primed) & all_of(*same)
 
 
-def _precedes(source: Statement, sink: Statement) -> Condition:
+def precedes(source: Statement, sink: Statement) -> Condition:
+    """Where an operation of the source comes before one of the sink, whose names are primed."""
     depth = source.shared_depth(sink)
     before = TRUE if source.position[depth] < sink.position[depth] else FALSE
     for level in reversed(range(depth)):

@@ -71,6 +71,16 @@ class Access:
     subscripts: tuple[Expr, ...] = ()
     span: Span | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        # A literal subscript is affine like any other.
+        subscripts = (
+            Index(Affine((), int(each.value)))
+            if isinstance(each, Const) and abs(each.value) < SIZE_LIMIT
+            else each
+            for each in self.subscripts
+        )
+        object.__setattr__(self, "subscripts", tuple(subscripts))
+
 
 @dataclass(frozen=True)
 class Apply:

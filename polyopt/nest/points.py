@@ -60,14 +60,14 @@ def budget(operations: int = 0) -> Iterator[None]:
         try:
             yield
         except isl.Error as error:
-            if _is_exhausted():
+            if is_exhausted():
                 raise BudgetError from error
             raise
         finally:
             CONTEXT.set_max_operations(0)
 
 
-def _is_exhausted() -> bool:
+def is_exhausted() -> bool:
     try:
         isl.Space.params_alloc(CONTEXT, 0)
     except isl.Error:
@@ -96,6 +96,12 @@ class Points:
 
     def __repr__(self) -> str:
         return f"Points({self.condition()})"
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it is a few polyhedra with no strides, on which everything is quick."""
+        parts = self.raw.get_basic_sets()
+        return len(parts) <= 4 and not any(part.dim(isl.dim_type.div) for part in parts)
 
     def names(self) -> list[str]:
         return [_decode(name) for name in _parameters(self.raw.drop_unused_params())]
@@ -129,7 +135,7 @@ class Points:
         varying = sorted({name for value in order for name in value.names()})
         keys = {f"key {at}": value for at, value in enumerate(order) if not value.is_constant}
         least = (self & _equations(keys)).over([*keys, *varying]).lexmin()
-        return _from_dimensions(least, [*keys, *varying]).without(keys)
+        return from_dimensions(least, [*keys, *varying]).without(keys)
 
     def least(self, value: AffineLike, over: Iterable[str]) -> Affine:
         """The minimum as the names `over` vary. It means nothing where the set is empty."""
@@ -147,6 +153,11 @@ class Points:
         """Linear expressions that span all those which are zero throughout the set."""
         hull = self.raw.detect_equalities().remove_divs().affine_hull().remove_divs()
         return [_linear(each) for each in hull.get_constraints() if each.is_equality()]
+
+    def pieces(self) -> list[Points]:
+        """Disjoint parts, each of them convex but for strides."""
+        parts = self.raw.compute_divs().make_disjoint().get_basic_sets()
+        return [Points(isl.Set.from_basic_set(part)) for part in parts]
 
     def convex_cover(self) -> Points:
         return Points(isl.Set.from_basic_set(self._convex_cover()))
@@ -220,7 +231,7 @@ def _equations(values: Mapping[str, Affine]) -> Condition:
     return all_of(*(equal(name, value) for name, value in values.items()))
 
 
-def _from_dimensions(raw: isl.Set, names: Sequence[str]) -> Points:
+def from_dimensions(raw: isl.Set, names: Sequence[str]) -> Points:
     for at, name in enumerate(names):
         raw = raw.set_dim_name(_SET, at, encode(name))
     return Points(raw.move_dims(_PARAM, raw.dim(_PARAM), _SET, 0, len(names)).params())

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE
-from polyopt.nest.control import Reach, reached_parts
+from polyopt.nest.control import Reach, has_affine_part, reached_parts
 from polyopt.nest.ir import (
     Access,
     Assign,
@@ -53,10 +53,15 @@ def _is_temporary(access: Access) -> bool:
 def _as_selection(node: Node) -> Block:
     match node:
         case If(test, (Assign(target, then),), (Assign(other, otherwise),)) if (
-            target == other and _is_temporary(target)
+            target == other and not walk.can_fault(target) and _has_one_reach(target, test)
         ):
             return (Assign(target, Select(test, then, otherwise), node.span),)
     return (node,)
+
+
+def _has_one_reach(target: Access, test: Expr) -> bool:
+    """Sides of an affine condition are better kept as statements with domains of their own."""
+    return _is_temporary(target) or not has_affine_part(test)
 
 
 def _substitute_last(block: Block, uses: Counter[Variable]) -> Block:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 
 from polyopt.base.operators import LIBRARY_CALLS, Op
@@ -38,13 +39,26 @@ def arithmetic_cycles(expr: Expr, lanes: int = 1) -> float:
     return cycles
 
 
+def latency(expr: Expr, start: Access) -> float:
+    """The cycles from an access to the value of an expression, or -inf if it is not in it."""
+    if expr == start:
+        return 0
+    before = max((latency(operand, start) for operand in walk.operands(expr)), default=-math.inf)
+    if isinstance(expr, Apply) and expr.op in _CALLS | _DIVISIONS | {Op.DIV, Op.SQRT}:
+        return before + (40 if expr.op in _CALLS else 13)
+    return before + (3 if type_of(expr).is_float else 1)
+
+
 def is_costly(expr: Expr) -> bool:
     """Whether computing the value takes clearly longer than loading it."""
     return arithmetic_cycles(expr) >= 4
 
 
 def lane_bytes(block: Block) -> int:
-    return widest_bytes(walk.expressions(block))
+    """The size of a lane. Values between loads and stores may take two registers each."""
+    stored = (each.variable.type.size for each in walk.block_accesses(block) if each.subscripts)
+    widest = widest_bytes(walk.expressions(block))
+    return max(widest // 2, max(stored, default=widest))
 
 
 def widest_bytes(expressions: Iterable[Expr]) -> int:
