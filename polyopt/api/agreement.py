@@ -110,6 +110,9 @@ class Reference:
         elements, largest = 0, 0.0
         for name, wanted in expected.values.items():
             got = actual.values[name]
+            if isinstance(got, np.generic) and type(wanted) in (bool, int, float):
+                # A Python constant that could have been a NumPy scalar comes back as one.
+                wanted = type(got)(wanted) if got == wanted else wanted
             if _kind(got) != _kind(wanted):
                 raise self._mismatch(label, f"the type of {name}", _kind(got), _kind(wanted))
             wanted, got = _as_array(wanted), _as_array(got)

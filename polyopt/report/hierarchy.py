@@ -111,6 +111,7 @@ def _level(level: Level, depth: int) -> Division:
         {statement: (value,) for statement, value in level.functions.items()},
         depth,
         runs_on,
+        None if all(value.is_linear for value in level.functions.values()) else "tile",
         carries=tuple(f"{', '.join(sorted(own))} on `{name}`" for name, own in kinds.items()),
         remarks=(*level.remarks, *(f"`{each}` accumulates in registers" for each in targets)),
         alternatives=level.alternatives,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
-from polyopt.nest.affine import Affine, affine
+from polyopt.nest.affine import Affine, Quotient, affine, total
 from polyopt.nest.statements import Statement
 from polyopt.partitions import geometry, topology
 from polyopt.partitions.blocked.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
@@ -51,9 +51,9 @@ class Figures:
 
 
 def wants_small_tiles(plan: Plan) -> bool:
-    """Whether the pictures need another plan, as the real tiles are larger than they are."""
+    """Whether the pictures need another plan: which updates are free depends on the tiles' size."""
     focus = _busiest(plan)
-    return focus is not None and bool(plan.candidates) and is_tiled(plan.regions[focus[0]].step)
+    return focus is not None and isinstance(home(plan.regions[focus[0]], focus[1])[0], Tiling)
 
 
 def draw(
@@ -64,21 +64,24 @@ def draw(
     sizes: Mapping[str, int],
 ) -> Figures | None:
     """`small` is the plan with small tiles. The caller must hold isl."""
-    shrunk = small is not None and wants_small_tiles(small)
-    plan = small if small and shrunk else plan
+    replanned = small is not None and wants_small_tiles(small)
+    plan = small if small and replanned else plan
     if (focus := _busiest(plan)) is None:
         return None
     index, statement = focus
     region = plan.regions[index]
-    drawn = sample(statement, _TILED_EXTENT if shrunk else _EXTENT, sizes)
+    tiled = is_tiled(region.step)
+    drawn = sample(statement, _TILED_EXTENT if tiled else _EXTENT, sizes)
     if drawn is None:
         return None
     setting = f"{drawn.setting}, one {'cube' if len(drawn.loops) == 3 else 'square'} per operation"
-    if shrunk:
+    if replanned:
         setting += f", planned again with `tile={SMALL_TILE}` so that the tiles can be seen"
+    elif tiled:
+        setting += f", with tiles cut down to {SMALL_TILE} wide so that they can be seen"
     step, _ = home(region, statement)
     update = hoisted(step, statement)
-    tiling = (step, update) if isinstance(step, Tiling) and update else None
+    tiling = (step, update) if isinstance(step, Tiling) and update and replanned else None
     every = producer_consumer_sets(region.step.statements)
     sets = [each for each in every if each.consumer[0] is statement][:_MOST_READS]
     hierarchy = affine_hierarchy(plan, index, machine)
@@ -104,6 +107,17 @@ def _axes(tiling: Tiling, update: Hoisted) -> tuple[Affine, ...]:
     return (*map(upright, tiling.points[update.statement]), update.z)
 
 
+def _shrunk(function: Affine) -> Affine:
+    """The same function of small tiles. Planning again might choose another hierarchy."""
+    terms = (
+        atom.dividend // min(atom.divisor, SMALL_TILE) * c
+        if isinstance(atom, Quotient)
+        else Affine(((atom, c),))
+        for atom, c in function.terms
+    )
+    return total(terms) + function.constant
+
+
 def _named(functions: Sequence[Affine], statement: Statement) -> str:
     return wording.partition({statement.name: naming.functions_text(functions, statement)})
 
@@ -116,7 +130,7 @@ def _levels(
     solid = Solid(drawn.values(axes), naming.functions_text(axes, statement))
     paths: list[tuple[int, ...]] = [()] * len(drawn.operations)
     for level in divisions(region.step):
-        functions = level.functions.get(statement, ())
+        functions = [_shrunk(each) for each in level.functions.get(statement, ())]
         cells = drawn.values(functions)
         outer, paths = paths, [path + cell for path, cell in zip(paths, cells, strict=True)]
         if len(set(paths)) > len(set(outer)):
