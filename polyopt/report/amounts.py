@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+import islpy as isl
 import sympy
 
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal
@@ -46,11 +47,22 @@ class Quantity:
         if symbols := sorted(formula.free_symbols, key=str):
             terms = sympy.Add.make_args(formula)
             degrees = [sympy.total_degree(term, *symbols) for term in terms]
-            formula = sum(t for t, d in zip(terms, degrees, strict=True) if d == max(degrees))
+            leading = (t for t, d in zip(terms, degrees, strict=True) if d == max(degrees))
+            formula = sum(map(_rounded, leading))
         return Quantity(Count(formula, exact=False), self.value)._amount()
 
     def _amount(self) -> Amount:
         return Amount(str(Count(self.count.formula, exact=True)), self.value, self.count.exact)
+
+
+def _rounded(term: sympy.Expr) -> sympy.Expr:
+    """A coefficient such as 43/1024 claims more than an estimate knows."""
+    c, rest = term.as_coeff_Mul()
+    if min(abs(c.p), c.q) < 10:
+        return term
+    if abs(c) < 1:
+        return rest / (1 / c).limit_denominator(1 if abs(c) < 0.1 else 9)
+    return rest * c.limit_denominator(1 if abs(c) > 10 else 9)
 
 
 def total(parts: Iterable[Quantity]) -> Quantity:
@@ -67,7 +79,10 @@ class Counter:
     def points(self, points: Points, variables: Sequence[str]) -> Quantity:
         key = str(points.raw), tuple(variables)
         if key not in self._counted:
-            self._counted[key] = self._count(points, variables)
+            # `count` guesses at the conditions that tell the parts of a union apart.
+            parts = points.raw.coalesce().make_disjoint().get_basic_sets()
+            own = (Points(isl.Set.from_basic_set(part)) for part in parts)
+            self._counted[key] = total(self._count(part, variables) for part in own)
         return self._counted[key]
 
     def values(

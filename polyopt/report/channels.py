@@ -27,17 +27,18 @@ _IN_PLACE = {
     Stride.UNKNOWN: "in place, at data-dependent subscripts",
 }
 
-Arrays = Mapping[Channel | PackedChannel, Storage]
+Arrays = Mapping[Channel | PackedChannel | str, Storage]
 
 
 def arrays_of(plan: Plan, storage: Sequence[Storage]) -> Arrays:
-    """The array of each channel. They were allocated in the plan's order, and named by kind."""
+    """The arrays by name, and by channel: those were allocated in the plan's order."""
     copies = (each for each in storage if ".channel" in each.name)
     panels = (each for each in storage if each.panels)
     steps = [step for region in plan.regions for step, _ in descend(region.step)]
     packed = (each for step in steps if isinstance(step, Tiling) for each in step.channels)
     copied = (each for region in plan.regions for each in region.channels)
-    return dict([*zip(copied, copies, strict=False), *zip(packed, panels, strict=False)])
+    named = ((each.name, each) for each in storage)
+    return dict([*zip(copied, copies, strict=False), *zip(packed, panels, strict=False), *named])
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,11 @@ def _layout(
         if (statement, reference) in channel.reads and reference.subscripts:
             place = naming.functions_text(channel.place(reference.subscripts), statement)
             return f"a copy indexed `[{', '.join(place)}]`, unit stride", arrays.get(channel)
+    for folded in region.contractions:
+        if folded.array == reference.variable and reference.subscripts:
+            place = naming.functions_text(folded.coordinates(reference.subscripts), statement)
+            layout = f"indexed `[{', '.join(place)}]` and contracted to {folded.period} lines"
+            return layout, arrays.get(folded.array.name)
     step, levels = home(region, statement)
     if isinstance(step, Tiling):
         return _tiled_layout(step, statement, reference, arrays)

@@ -34,11 +34,16 @@ class Subject:
     sizes: Mapping[str, int]
     notices: tuple[str, ...]
 
+    @property
+    def arrays(self) -> tuple[Storage, ...]:
+        """All that a call allocates for itself: the channels, and the local arrays."""
+        local = (v for v in self.realised.variables if v.role is Role.LOCAL and v.shape)
+        return (*self.storage, *map(Storage.of, local))
+
 
 def describe(subject: Subject) -> model.Explanation:
     """The caller must hold isl."""
     nest, counter = subject.written, Counter(subject.sizes)
-    local = (each for each in subject.realised.variables if each.role is Role.LOCAL and each.shape)
     outline = model.Explanation(
         name=nest.name,
         file=nest.span.file,
@@ -52,7 +57,7 @@ def describe(subject: Subject) -> model.Explanation:
         python=to_python(subject.realised),
         scratch=tuple(
             model.Scratch(naming.identifier(s.name), s.type.value, counter.storage(s).amount)
-            for s in (*subject.storage, *map(Storage.of, local))
+            for s in subject.arrays
         ),
     )
     return _with_plan(outline, subject, subject.plan, counter) if subject.plan else outline
@@ -68,7 +73,7 @@ def _with_plan(
     outline: model.Explanation, subject: Subject, plan: Plan, counter: Counter
 ) -> model.Explanation:
     statements = plan.computation.statements
-    arrays = arrays_of(plan, subject.storage)
+    arrays = arrays_of(plan, subject.arrays)
     cycles = [region_cycles(region, subject.machine) for region in plan.regions]
     regions, data = [], []
     levels: list[model.Level] = []

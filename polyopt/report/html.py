@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from polyopt.partitions.cost import NOMINAL_SIZE
+from polyopt.partitions.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.pictures.figures import Figures
 

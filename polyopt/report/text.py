@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from polyopt.partitions.cost import NOMINAL_SIZE
+from polyopt.partitions.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 
 WIDTH = 100

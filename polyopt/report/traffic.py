@@ -1,7 +1,8 @@
 """Predicted traffic: the bytes that a plan moves between a core and the memory beyond its cache.
 
 The model is for arrays far larger than the cache. A tile keeps what it touches, and without tiles
-only the innermost loop does. An access that strides costs a whole cache line.
+only the innermost loop does. An access that strides costs a whole cache line, and a contracted
+array stays in the cache.
 """
 
 from __future__ import annotations
@@ -9,12 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from polyopt.nest.affine import Affine
+from polyopt.nest.affine import Affine, Quotient
 from polyopt.nest.statements import Reference, Statement
+from polyopt.partitions import linear
 from polyopt.partitions.blocked.tiling import Hoisted, Tiling, X, Y, Z
 from polyopt.partitions.communication import Member
+from polyopt.partitions.lattice import Partition
 from polyopt.partitions.plan import Level, Region, Step, descend
-from polyopt.partitions.strides import Stride, only_direction, stride
+from polyopt.partitions.strides import Stride, change, only_direction, stride
 from polyopt.report.amounts import Counter, Quantity, total
 
 CACHE_LINE = 64
@@ -43,6 +46,8 @@ def region_traffic(region: Region, counter: Counter) -> Quantity:
 
 def traffic(region: Region, member: Member, counter: Counter) -> Quantity:
     statement, reference = member
+    if any(each.array == reference.variable for each in region.contractions):
+        return total(())
     step, levels = home(region, statement)
     size = reference.variable.type.size
     operations = counter.points(reference.points, statement.variables)
@@ -52,6 +57,8 @@ def traffic(region: Region, member: Member, counter: Counter) -> Quantity:
         if reference.subscripts is None:
             return operations.times(CACHE_LINE)
         pairs = [*cell, *reference.subscripts]
+        if Partition.over(statement.variables, pairs).rank == len(statement.variables):
+            return operations.times(size)
         return counter.values(pairs, reference.points, statement.variables).times(size)
 
     if isinstance(step, Tiling):
@@ -63,13 +70,32 @@ def traffic(region: Region, member: Member, counter: Counter) -> Quantity:
                 return operations.times(size, math.prod(extents[a] for a in extents.keys() - axes))
         return once_per_cell([*functions, *step.points[statement]])
     if tiles := [at for at, function in enumerate(functions) if not function.is_linear]:
-        return once_per_cell(functions[: tiles[-1] + 1])
+        whole = [function for function in functions[: tiles[-1]] if function.is_linear]
+        cuts = [
+            atom for at in tiles for atom, _ in functions[at].terms if isinstance(atom, Quotient)
+        ]
+        untiled = once_per_cell([*whole, *(cut.dividend for cut in cuts)])
+        return untiled.times(1, _reuse(member, whole, cuts))
     match innermost_stride(region, statement, reference):
         case Stride.NONE:
             return once_per_cell(functions[:-1])
         case Stride.UNIT:
             return operations.times(size)
     return operations.times(CACHE_LINE)
+
+
+def _reuse(member: Member, fixed: Sequence[Affine], cuts: Sequence[Quotient]) -> int:
+    """How often a tile touches each element, away from its edges."""
+    statement, reference = member
+    if reference.subscripts is None:
+        return 1
+    variables, times = statement.variables, 1
+    rows = (linear.coefficients(value, variables) for value in (*fixed, *reference.subscripts))
+    for row in linear.kernel(rows, len(variables)):
+        direction = dict(zip(variables, row, strict=True))
+        slopes = ((cut.divisor, change(cut.dividend, direction)) for cut in cuts)
+        times *= min((math.ceil(size / abs(slope)) for size, slope in slopes if slope), default=1)
+    return times
 
 
 def innermost_stride(region: Region, statement: Statement, reference: Reference) -> Stride:

@@ -45,10 +45,10 @@ def paths(d, n):
 
 
 def relax(a, b, steps, n):
-    for _ in range(steps):
+    for step in range(steps):
         for i in range(1, n):
             for j in range(n):
-                b[i, j] = a[i - 1, j] + a[i, j]
+                b[i, j] = a[i - 1, j] + a[i, j] + step
         for i in range(1, n):
             for j in range(n):
                 a[i, j] = b[i, j]
@@ -58,6 +58,13 @@ def band(a, n):
     for i in range(0, n, 3):
         for j in range(max(i - 5, 0), min(i + 5, n)):
             a[i, j] += 1
+
+
+def border(a, n):
+    for i in range(n):
+        for j in range(n):
+            if i == 0 or j == 0:
+                a[i, j] = 1
 
 
 def markup(a, n):

@@ -130,6 +130,11 @@ def test_small_sets_are_counted_exactly_whatever_their_bounds(n):
     assert explained(programs.band, a, n)["operations"]["value"] == a.sum()
 
 
+def test_a_domain_in_several_parts():
+    operations = explained(programs.border)["operations"]
+    assert (operations["formula"], operations["exact"]) == ("2 * n - 1", True)
+
+
 def test_each_layout_moves_less_than_the_one_before(cyk):
     candidates = cyk["auto"]["regions"][0]["candidates"]
     assert [(each["layout"], each["chosen"]) for each in candidates] == [
@@ -142,6 +147,20 @@ def test_each_layout_moves_less_than_the_one_before(cyk):
         "64 * n**3 / 3",
     ]
     assert candidates[0]["traffic"]["value"] < candidates[1]["traffic"]["value"]
+
+
+def test_a_tile_fetches_an_element_once():
+    report = explained(programs.relax, layout="blocked", tile=[8])
+    assert any(
+        "//" in function
+        for each in report["hierarchy"]
+        for function in each["partition"].get("S0", ())
+    )
+    assert report["regions"][0]["alternating"][0]["partition"]["S0"] == ["j"]
+    untiled = explained(programs.relax, layout="source")
+    sizes = {"n": 1000, "steps": 100}
+    ratio = eval(untiled["traffic"]["formula"], sizes) / eval(report["traffic"]["formula"], sizes)
+    assert 2 <= ratio <= 8
 
 
 @pytest.mark.parametrize("layout", ["auto", "channels", "source"])
