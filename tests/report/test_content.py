@@ -1,7 +1,5 @@
 """What a report says, against De Smet's paper and against brute force."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -211,8 +209,10 @@ def test_overlapping_arguments_run_as_written():
     assert "overlap" in report["notices"][0]
 
 
-def test_an_analysis_past_its_budget(no_planning_budget):
+@pytest.mark.parametrize("budget", ["BOUNDS_BUDGET", "PLANNING_BUDGET"])
+def test_an_analysis_past_its_budget(budget, monkeypatch):
+    monkeypatch.setattr(f"polyopt.passes.{budget}", 1)
     report = polyopt.kernel(programs.cyk).explain(*programs.spans(5))
-    assert json.loads(json.dumps(report.to_dict()))["operations"] is None
+    assert report.to_dict()["layout"] == "source"
     for text in (str(report), report.to_html()):
         assert "ran past its budget" in text and "range" in text
