@@ -8,24 +8,31 @@ import numpy as np
 THREADS = 2
 
 
-def race(contenders, make, rounds=7, rtol=1e-9):
-    """Median seconds by name. All must leave their arguments as the first one does."""
+def race(contenders, make, rounds=7, tolerance=1e-9):
+    """Median seconds by name. In the first round, all must leave the same arrays behind."""
     expected = None
     times = {name: [] for name in contenders}
     for name, run in contenders.items():
         arguments = make()
-        run(*arguments)
+        first = seconds(run, *arguments)
         arrays = [each for each in arguments if isinstance(each, np.ndarray)]
         expected = expected or arrays
-        for got, want in zip(arrays, expected, strict=True):
-            exact = want.dtype.kind != "f"
-            same = np.array_equal(got, want) if exact else np.allclose(got, want, rtol, 0)
-            if not same:
-                raise SystemExit(f"{name} disagrees with {next(iter(contenders))}")
+        if not all(agree(*pair, tolerance) for pair in zip(arrays, expected, strict=True)):
+            raise SystemExit(f"{name} disagrees with {next(iter(contenders))}")
+        if not rounds:
+            times[name].append(first)
     for _ in range(rounds):
         for name, run in contenders.items():
             times[name].append(seconds(run, *make()))
     return {name: statistics.median(each) for name, each in times.items()}
+
+
+def agree(got, expected, tolerance):
+    if np.array_equal(got, expected) or expected.dtype.kind != "f":
+        return np.array_equal(got, expected)
+    # An element that is a difference of much larger ones has only their absolute accuracy.
+    floor = tolerance * np.median(np.abs(expected.ravel()[::101]))
+    return np.allclose(got, expected, tolerance, floor)
 
 
 def seconds(run, *arguments):

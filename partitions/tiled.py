@@ -85,8 +85,8 @@ class Tiler:
             # Along the diagonals of the last two functions, nothing waits for its neighbour.
             *outer, first, second = band
             diagonal = {each: first[each] + second[each] for each in cell.statements}
-            written = walk.written(tuple(each.node for each in cell.statements))
-            local = any(each.shape and each.role is Role.LOCAL for each in written)
+            changed = walk.written(tuple(each.node for each in cell.statements))
+            local = any(each.shape and each.role is Role.LOCAL for each in changed)
             for length in (long, _STRIDED_DIAGONAL) if local else (_STRIDED_DIAGONAL,):
                 sizes = [*_SHORT[3][: len(outer)], length, _DIAGONALS]
                 skewed = [*outer, first, diagonal]

@@ -9,13 +9,14 @@ from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.codegen import low
+from polyopt.codegen.c.standalone import standalone_text
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
 from polyopt.compiled import Compiled
 from polyopt.nest import bounds, walk
 from polyopt.nest.counting import count
-from polyopt.nest.dependences import analyse
+from polyopt.nest.dependences import Computation, analyse
 from polyopt.nest.ir import Nest, Role
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.statements import extract, sink_conditions
@@ -26,10 +27,11 @@ from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
 
 # In steps of isl. Each stage that runs out leaves the nest correct, but less optimised.
-BOUNDS_BUDGET = 3_000_000
-PLANNING_BUDGET = 30_000_000
+BOUNDS_BUDGET = 1_000_000
+DEPENDENCE_BUDGET = 1_500_000
+PLANNING_BUDGET = 12_000_000
 
-_OVER_BUDGET = "the analysis of `{}` ran past its budget, so it runs in source order on one thread"
+_OVER_BUDGET = "the analysis of `{}` ran past its budget, so it runs in source order"
 _EMITTERS = {"llvm": llvm_text, "asm": assembly_text}
 
 
@@ -60,14 +62,31 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
 
     nest = bounds.without_assumed_checks(nest)
     try:
-        with budget(PLANNING_BUDGET):
+        with budget(DEPENDENCE_BUDGET):
             computation = analyse(substitute_temporaries(nest), options.reassociate)
-            plan = make_plan(computation, options, machine)
-            check(plan)
-            realised, channels = realise(plan, machine)
+        try:
+            return _planned(computation, preconditions, options, machine, PLANNING_BUDGET)
+        except BudgetError:
+            _refuse_if_imposed(options)
+            plain = replace(options, layout="source")
+            scheduled = _planned(computation, preconditions, plain, machine, DEPENDENCE_BUDGET)
+            return replace(scheduled, notices=over_budget)
     except BudgetError:
         _refuse_if_imposed(options)
         return Scheduled(nest, preconditions, checked=False, notices=over_budget)
+
+
+def _planned(
+    computation: Computation,
+    preconditions: tuple[bounds.Precondition, ...],
+    options: Options,
+    machine: Machine,
+    steps: int,
+) -> Scheduled:
+    with budget(steps):
+        plan = make_plan(computation, options, machine)
+        check(plan)
+        realised, channels = realise(plan, machine)
     return Scheduled(realised, preconditions, False, plan, channels)
 
 
@@ -105,6 +124,9 @@ def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) 
 
 def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
     function = _lower(schedule(nest, options, machine), options, machine, careful=False)
+    if to == "c":
+        careful = _lower(schedule(nest, options, machine, True), options, machine, careful=True)
+        return standalone_text(nest, function, careful, machine)
     return _EMITTERS[to](function, machine)
 
 

@@ -57,7 +57,8 @@ def count(
     free = set(points.names()) - set(variables)
     given = where(all_of(*(equal(n, sizes[n]) if n in sizes else at_most(_LARGE, n) for n in free)))
     summer = _Summer({name: sizes.get(name, _TYPICAL) for name in free})
-    formula = sympy.expand(summer.block(scan_set(variables, points, given, (_ONE,))))
+    parts = (scan_set(variables, part, given, (_ONE,)) for part in points.pieces())
+    formula = sympy.expand(sum(map(summer.block, parts), sympy.Integer(0)))
     return Count(formula, summer.exact)
 
 
