@@ -146,3 +146,18 @@ def test_sums_that_wrap_round_inside_a_maximum(dtype):
     v = np.random.default_rng(0).integers(limits.min, limits.max, (n + 2, n), dtype, endpoint=True)
     for table in (v, np.full_like(v, limits.min), np.full_like(v, limits.max)):
         assert_agrees(oracle("max_plus"), kernel("max_plus", "blocked"), (table, n))
+
+
+def test_an_operand_table_that_is_written_on_one_diagonal_only():
+    """Its elements' producers do not tell them apart, so one point fills a whole row."""
+
+    def f(t, u, n):
+        for i in range(n - 1, -1, -1):
+            for j in range(i + 1, n):
+                if j == i + 1:
+                    u[n - i, n - j] = t[n - i - 1, n - j] + 1
+                for k in range(i + 1, j - 1, 2):
+                    t[n - i, n - j] += t[n - i - 1, n - k] * u[n - k - 1, n - j + 1]
+
+    t, u = np.random.default_rng(0).integers(0, 9, (2, 21, 21))
+    assert_agrees(f, polyopt.kernel(f, layout="blocked", tile=(4, 4)), (t, u, 19))
