@@ -36,8 +36,10 @@ class Dispatcher:
         self.function = function
         self.signature = inspect.signature(function, follow_wrapped=False)
         self.names = list(self.signature.parameters)
+        self._conform = program.source.conform
         # The number of positional arguments that need no binding, if there is one.
-        self.arity = len(self.names) if len(self.names) == function.__code__.co_argcount else None
+        is_plain = len(self.names) == function.__code__.co_argcount and not self._conform
+        self.arity = len(self.names) if is_plain else None
         self.options = options
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
@@ -49,7 +51,10 @@ class Dispatcher:
         except TypeError as error:
             raise TypeError(f"{self.function.__name__}(): {error}") from None
         bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        return self.conformed(tuple(bound.arguments.values()))
+
+    def conformed(self, values: tuple[object, ...]) -> tuple[object, ...]:
+        return self._conform(values) if self._conform else values
 
     def call(self, values: tuple[Any, ...]) -> Any:
         everything = values + self._tables
@@ -71,9 +76,7 @@ class Dispatcher:
 
     def interpret(self, values: Sequence[object]) -> object:
         """Call the plain function."""
-        count = self.function.__code__.co_argcount
-        keywords = zip(self.names[count:], values[count:], strict=True)
-        return self.function(*values[:count], **dict(keywords))
+        return self.program.source.interpret(values)
 
     def emit(self, to: str, values: Sequence[object]) -> str:
         if to not in EMIT_FORMATS:

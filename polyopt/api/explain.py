@@ -49,10 +49,10 @@ def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report
         if variable.role is Role.SIZE and not isinstance(value, int | np.integer):
             del sizes[variable.name]
         elif value is parameter.empty or isinstance(value, samples.Random):
-            shape = value.shape if isinstance(value, samples.Random) else None
+            shape = (isinstance(value, samples.Random) and value.shape) or ()
             for axis in range(len(variable.shape)):
                 del sizes[name := extent_name(variable.name, axis)]
-                if isinstance(extent := shape[axis] if shape else any_extent, int):
+                if isinstance(extent := shape[axis] if axis < len(shape) else any_extent, int):
                     sizes[name] = extent
     return _report(dispatcher, nest, sizes, careful=False)
 

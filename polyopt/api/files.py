@@ -1,23 +1,43 @@
-"""Runs a Python file and picks the function in it that is to be compiled."""
+"""Reads the file of a specification, and picks the function in it that is to be compiled."""
 
 from __future__ import annotations
 
 import dis
 import hashlib
 import linecache
+import pickle
 import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
 
+from polyopt.api.variants import compiler_lock, identity
 from polyopt.base.errors import InputError, PolyoptError, Span, SpecError
+from polyopt.frontend.c.request import Request
+from polyopt.frontend.c.source import CSource
+from polyopt.runtime import cache
+
+
+def read_c(request: Request) -> CSource:
+    """The translation, from the cache if every file that it looked for is as it was."""
+    key = repr((identity(), request))
+    if (stored := cache.load(key)) is not None:
+        source: CSource = pickle.loads(stored)
+        if source.inputs.are_unchanged():
+            return source
+    with compiler_lock():
+        from polyopt.frontend.c.load import load  # brings in the preprocessor, the parser and isl
+
+        source = load(request)
+    cache.store(key, pickle.dumps(source))
+    return source
 
 
 def run_file(path: Path) -> ModuleType:
     """The file as a new module. It never comes from a `.pyc`, which can miss a quick edit."""
     if path.suffix != ".py":
-        raise InputError(f"{path}: a specification must be a .py file")
+        raise InputError(f"{path}: a specification must be a .py or .c file")
     try:
         text = path.read_bytes()
     except OSError as error:

@@ -6,9 +6,8 @@ import copy
 import functools
 import importlib
 import inspect
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
@@ -16,9 +15,11 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, U
 from polyopt.api import files
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, compiler_lock
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, Options
+from polyopt.frontend.c.request import Defines, Folder, Request
 from polyopt.frontend.python.source import capture
+from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
 
 if TYPE_CHECKING:
     from polyopt.api.agreement import Agreement
@@ -56,7 +57,7 @@ class Kernel(Generic[P, R]):
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._options: Options = settings.updated(options)
-        self._file: tuple[Path, str] | None = None
+        self._file: tuple[object, ...] | None = None  # the arguments of `load`
         self._programs: dict[str, Program] = {}  # shared with the kernels that `options` makes
         self._latest: Dispatcher | None = None
 
@@ -100,7 +101,7 @@ class Kernel(Generic[P, R]):
         return explain(dispatcher, dispatcher.bind(args, kwargs))
 
     def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
-        """The code for arguments of these types, as "llvm" or "asm" text. Nothing is run."""
+        """The code for arguments of these types, as "llvm", "asm" or "c". Nothing is run."""
         dispatcher = self._dispatcher()
         return dispatcher.emit(to, dispatcher.bind(args, kwargs))
 
@@ -153,7 +154,7 @@ class Kernel(Generic[P, R]):
         """The dispatcher for the function as it is now: a global that it reads may have changed."""
         if self._latest is not None and self._latest.program.source.is_current():
             return self._latest
-        source = capture(self._function)
+        source: Source = getattr(self._function, SOURCE_ATTRIBUTE, None) or capture(self._function)
         with compiler_lock():
             earlier = self._programs.pop(source.fingerprint, None)
             program = self._programs[source.fingerprint] = Program(source, earlier)
@@ -176,12 +177,30 @@ def kernel(
     return Kernel(function, **options)
 
 
-def load(path: str | os.PathLike[str], function: str | None = None) -> Kernel[..., Any]:
-    """A kernel from a `.py` file, which is run as a module. The function needs no decorator.
+def load(
+    path: Folder,
+    function: str | None = None,
+    defines: Defines | None = None,
+    include_dirs: Folder | Iterable[Folder] = (),
+) -> Kernel[..., Any]:
+    """A kernel from a `.c` file, or from a `.py` file, which is run as a module.
 
-    Without a name, it is the file's only kernel, or else its only function with a loop.
+    Without a name, it is the file's only kernel or only function with a `#pragma scop`, or else
+    its only function with a loop. `defines` and `include_dirs` are a C compiler's -D and -I.
     """
-    file = Path(path)
+    request = Request.of(path, function, defines, include_dirs)
+    if Path(path).suffix != ".c":
+        if request.defines or request.include_dirs:
+            raise InputError(f"{path}: macros and include folders are only for .c files")
+        return _load_python(Path(path), function)
+    source = files.read_c(request)
+    loaded: Kernel[..., Any] = Kernel(source.function())
+    folders = [Path(each).absolute() for each in request.include_dirs]
+    loaded._file = (Path(path).absolute(), function, dict(request.defines), folders)
+    return loaded
+
+
+def _load_python(file: Path, function: str | None) -> Kernel[..., Any]:
     module = files.run_file(file)
     members = vars(module)
     kernels = {name: v._function for name, v in members.items() if isinstance(v, Kernel)}

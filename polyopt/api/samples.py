@@ -14,7 +14,7 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python.source import array_ranks
+from polyopt.frontend.source import Declared
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 
 # When it is not a parameter, this name sets every extent that the function reads for itself.
@@ -36,13 +36,13 @@ class Random:
 
 def complete(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
     """A value for each parameter: as given, or its default, or generated."""
-    ranks = array_ranks(dispatcher.program.source)
-    wanted = _wanted(dispatcher, given, ranks, default_size=None)
-    arguments = dispatcher.describe(_stand_ins(wanted, ranks))
+    declared = dispatcher.program.source.declarations()
+    wanted = _wanted(dispatcher, given, declared, needs_numbers=True)
+    arguments = dispatcher.describe(_stand_ins(wanted, declared))
     nest = dispatcher.nest(arguments)
     known = _known_sizes(nest, wanted, given, survey.size_values(nest, arguments))
     shapes: Mapping[str, tuple[int | None, ...]] = {}
-    if any(isinstance(v, Random) and v.shape is None and k in ranks for k, v in wanted.items()):
+    if any(isinstance(v, Random) and v.shape is None and k in declared for k, v in wanted.items()):
         with compiler_lock():
             from polyopt import passes
 
@@ -59,22 +59,24 @@ def complete(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[objec
                 known.get(extent_name(name, axis), _DATA_DEPENDENT_EXTENT if need is None else need)
                 for axis, need in enumerate(touched)
             )
-            value = _generate(name, value.scalar, shape, position, name in written)
+            if name in declared:
+                shape = _declared_shape(declared[name], shape, wanted)
+            value = _generate(name, value.scalar, value.shape or shape, position, name in written)
         values.append(value)
-    return tuple(values)
+    return dispatcher.conformed(tuple(values))
 
 
 def stand_ins(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
     """Values of the right types, which is all that compiling needs. Sizes may be left out."""
-    ranks = array_ranks(dispatcher.program.source)
-    return _stand_ins(_wanted(dispatcher, given, ranks, default_size=0), ranks)
+    declared = dispatcher.program.source.declarations()
+    return _stand_ins(_wanted(dispatcher, given, declared, needs_numbers=False), declared)
 
 
 def _wanted(
     dispatcher: Dispatcher,
     given: Mapping[str, object],
-    ranks: Mapping[str, int],
-    default_size: int | None,
+    declared: Mapping[str, Declared],
+    needs_numbers: bool,
 ) -> dict[str, object]:
     function = dispatcher.function
     parameters = dispatcher.signature.parameters
@@ -84,22 +86,40 @@ def _wanted(
             f"it has {', '.join(parameters) or 'none'}"
         )
     wanted: dict[str, object] = {}
+    missing: dict[str, float] = {}
     for name, parameter in parameters.items():
+        known = declared.get(name, Declared(()))
         if name in given:
             wanted[name] = given[name]
         elif parameter.default is not parameter.empty:
             wanted[name] = parameter.default
-        elif name in ranks:
-            wanted[name] = Random(_annotated(parameter.annotation) or Scalar.F64)
-        elif default_size is None:
-            raise InputError(f"{function.__name__} needs a value for '{name}', such as {name}=100")
+        elif known.extents:
+            wanted[name] = Random(known.scalar or _annotated(parameter.annotation) or Scalar.F64)
+        elif (known.scalar and known.scalar.is_float) or parameter.annotation in (float, "float"):
+            wanted[name], missing[name] = 0.0, 0.5
         else:
-            wanted[name] = float(default_size) if parameter.annotation in (float, "float") else 0
-        if name in ranks and isinstance(wanted[name], int | float):
+            wanted[name], missing[name] = 0, 1 if known.scalar is Scalar.BOOL else 100
+        if known.extents and isinstance(wanted[name], int | float):
             raise InputError(
                 f"'{name}' is an array; give a .npy file, or a dtype as in {name}=int32"
             )
+    if missing and needs_numbers:
+        names = ", ".join(f"'{name}'" for name in missing)
+        example = " ".join(f"{name}={value}" for name, value in missing.items())
+        need = "values" if len(missing) > 1 else "a value"
+        raise InputError(f"{function.__name__} needs {need} for {names}, such as {example}")
     return wanted
+
+
+def _declared_shape(
+    declared: Declared, touched: tuple[int, ...], wanted: Mapping[str, object]
+) -> tuple[int, ...]:
+    sizes = {name: int(v) for name, v in wanted.items() if isinstance(v, int | np.integer)}
+    shape = list(touched)
+    for axis, extent in enumerate(declared.extents[: len(shape)]):
+        if extent and extent.names() <= sizes.keys():
+            shape[axis] = max(extent.evaluate(sizes), 0 if axis else touched[0])
+    return tuple(shape)
 
 
 def _annotated(annotation: object) -> Scalar | None:
@@ -108,12 +128,19 @@ def _annotated(annotation: object) -> Scalar | None:
     return Scalar(found[1]) if found else None
 
 
-def _stand_ins(wanted: Mapping[str, object], ranks: Mapping[str, int]) -> tuple[object, ...]:
-    def stand_in(name: str, value: Random) -> object:
-        rank = ranks.get(name, 0) if value.shape is None else len(value.shape)
+def _stand_ins(
+    wanted: Mapping[str, object], declared: Mapping[str, Declared]
+) -> tuple[object, ...]:
+    def stand_in(name: str, value: object) -> object:
+        known = declared.get(name, Declared(()))
+        if known.scalar and isinstance(value, np.ndarray):
+            value = Random(known.scalar)  # its type is checked, and its axes made, at the call
+        if not isinstance(value, Random):
+            return value
+        rank = len(known.extents if known.scalar or value.shape is None else value.shape)
         return np.zeros((1,) * rank, value.scalar.value)[()]
 
-    return tuple(stand_in(k, v) if isinstance(v, Random) else v for k, v in wanted.items())
+    return tuple(stand_in(name, value) for name, value in wanted.items())
 
 
 def _known_sizes(
@@ -133,7 +160,7 @@ def _known_sizes(
             extent = extent_name(variable.name, axis)
             del known[extent]
             if value.shape is not None:
-                known[extent] = value.shape[axis]
+                known[extent] = (*value.shape, *[1] * axis)[axis]
             elif extent in mentioned:
                 if not isinstance(any_extent, int) or any_extent < 0:
                     example = (

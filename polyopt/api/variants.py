@@ -23,7 +23,7 @@ from polyopt.base.options import Options
 from polyopt.base.scalars import Signature
 from polyopt.base.version import VERSION
 from polyopt.compiled import Compiled
-from polyopt.frontend.python.source import Source
+from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
 from polyopt.runtime import cache, host, jit
 
@@ -58,9 +58,7 @@ class Program:
         return self._variants[key]
 
     def nest(self, signature: Signature) -> Nest:
-        from polyopt.frontend.python.translate import translate  # a cached call does without it
-
-        return translate(self.source, signature)
+        return self.source.translate(signature)
 
     def _build(self, signature: Signature, options: Options, careful: bool) -> Variant:
         if options.threads is not None:
@@ -68,7 +66,7 @@ class Program:
         machine = host.machine(options.cpu)
         host.require_runnable(machine)
         compiled = self._compiled(signature, options, machine, careful)
-        for notice in compiled.notices:
+        for notice in (*self.source.remarks(signature), *compiled.notices):
             warnings.warn(notice, PolyoptWarning, stacklevel=_caller_level())
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
@@ -77,7 +75,7 @@ class Program:
     def _compiled(
         self, signature: Signature, options: Options, machine: Machine, careful: bool
     ) -> Compiled:
-        key = repr((_identity(), self.source.fingerprint, signature, options, machine, careful))
+        key = repr((identity(), self.source.fingerprint, signature, options, machine, careful))
         if (stored := cache.load(key)) is not None:
             found: Compiled = pickle.loads(stored)
             return found
@@ -107,7 +105,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _identity() -> str:
+def identity() -> str:
     """Changes whenever the compiler may have, even between two commits of one version."""
     root = Path(__file__).parents[1]
     files = []

@@ -21,8 +21,8 @@ values:
   a=data.npy                an array from a file
   a=int32                   seeded random data of the smallest shape that works
   a=int32:30x40             the same, of a given shape
-An array left out is generated from its annotation, or else as float64. If the
-function reads such an array's len() or .shape, n=100 sets those extents."""
+An array left out is generated from its C declaration or its annotation, or else
+as float64. If a function reads such an array's len() or .shape, n=100 sets it."""
 
 
 def register(commands: Commands) -> None:
@@ -69,17 +69,24 @@ def register(commands: Commands) -> None:
 
 
 def add_operands(parser: Parser) -> None:
-    parser.add_argument(
-        "spec", metavar="SPEC", help="file.py[:function], or cyk, nussinov or edit-distance"
-    )
+    forms = "file.py[:function], file.c[:function], or cyk, nussinov or edit-distance"
+    parser.add_argument("spec", metavar="SPEC", help=forms)
     parser.add_argument("values", metavar="NAME=VALUE", nargs="*", default=[], help="an argument")
+    for flag, dest, metavar, explanation in (
+        ("-D", "defines", "NAME[=VALUE]", "define a macro for a .c file"),
+        ("-I", "folders", "DIR", "look there for a .c file's headers"),
+    ):
+        parser.add_argument(
+            flag, dest=dest, metavar=metavar, action="append", default=[], help=explanation
+        )
 
 
 def dispatcher_for(args: Namespace) -> Dispatcher:
     from polyopt.api.kernel import dispatcher_of
     from polyopt.cli.operands import find_kernel
 
-    return dispatcher_of(find_kernel(args.spec).options(**chosen_options(args)))
+    kernel = find_kernel(args.spec, args.defines, args.folders)
+    return dispatcher_of(kernel.options(**chosen_options(args)))
 
 
 def _run(args: Namespace) -> int:

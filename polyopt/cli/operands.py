@@ -23,16 +23,16 @@ _DTYPES = {scalar.value: scalar for scalar in Scalar}
 _SHAPE = re.compile(r"[0-9]{1,18}(x[0-9]{1,18}){0,31}")
 
 
-def find_kernel(spec: str) -> Kernel[..., Any]:
+def find_kernel(spec: str, defines: Sequence[str] = (), folders: Sequence[str] = ()) -> Kernel[..., Any]:
     if spec in BUILT_IN:
         return Kernel(BUILT_IN[spec])
     path, _, function = spec.rpartition(":")
     if not (path and function.isidentifier()):
         path, function = spec, ""
     if not Path(path).suffix:
-        raise InputError(f"'{spec}' is neither a .py file nor one of {', '.join(BUILT_IN)}")
+        raise InputError(f"'{spec}' is neither a .py or .c file nor one of {', '.join(BUILT_IN)}")
     with contextlib.redirect_stdout(sys.stderr):  # whatever the file prints is not our result
-        return load(path, function or None)
+        return load(path, function or None, defines, folders)
 
 
 def read_values(operands: Sequence[str]) -> dict[str, object]:

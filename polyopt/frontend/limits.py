@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.build import walk
 from polyopt.nest.affine import Affine, Choice, Condition, Constraint, Extremum, Quotient
@@ -20,6 +23,39 @@ _AFFINE_CONSTANT = 1 << 48
 
 SPLIT_EXPRESSION = "Assign parts of it to variables."
 SPLIT_KERNEL = "Split the function into several kernels."
+
+
+class Meter:
+    """Counts the nodes of a function against the limits, as they are translated."""
+
+    def __init__(self) -> None:
+        self._depth = self._statements = self._operations = 0
+
+    @contextmanager
+    def visiting(self, span: Span, is_statement: bool = False) -> Iterator[None]:
+        self._depth += 1
+        self._operations += 1
+        self._statements += is_statement
+        if self._depth > NESTING:
+            raise too_deep(span)
+        if self._statements > STATEMENTS or self._operations > OPERATIONS:
+            raise SpecError(
+                f"the function is too long: with its helpers inlined, the limits are "
+                f"{STATEMENTS} statements and {OPERATIONS} operations",
+                span,
+                SPLIT_KERNEL,
+            )
+        yield
+        self._depth -= 1
+
+
+def too_deep(span: Span) -> SpecError:
+    return SpecError(f"this is nested more than {NESTING} deep", span, SPLIT_EXPRESSION)
+
+
+def check_loop_depth(enclosing: int, span: Span) -> None:
+    if enclosing >= LOOP_DEPTH:
+        raise SpecError(f"loops are nested more than {LOOP_DEPTH} deep", span, SPLIT_KERNEL)
 
 
 def too_large(span: Span) -> SpecError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
@@ -58,7 +58,7 @@ class Context:
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes so far
         self.unassigned: SpecError | None = None  # an error if it is still there in the last round
-        self._depth = self._statements = self._operations = 0
+        self._meter = limits.Meter()
 
     def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
         return self.frame.function.definition.span(node)
@@ -70,24 +70,8 @@ class Context:
         self.sizes |= value.names()
         return value
 
-    @contextmanager
-    def visiting(self, node: ast.expr | ast.stmt) -> Iterator[None]:
-        """Counts a node against the limits."""
-        self._depth += 1
-        self._operations += 1
-        self._statements += isinstance(node, ast.stmt)
-        if self._depth > limits.NESTING:
-            message = f"this is nested more than {limits.NESTING} deep"
-            raise SpecError(message, self.span(node), limits.SPLIT_EXPRESSION)
-        if self._statements > limits.STATEMENTS or self._operations > limits.OPERATIONS:
-            raise SpecError(
-                f"the function is too long: with its helpers inlined, the limits are "
-                f"{limits.STATEMENTS} statements and {limits.OPERATIONS} operations",
-                self.span(node),
-                limits.SPLIT_KERNEL,
-            )
-        yield
-        self._depth -= 1
+    def visiting(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
+        return self._meter.visiting(self.span(node), isinstance(node, ast.stmt))
 
     def emit(self, *stores: Assign) -> None:
         for store in stores:

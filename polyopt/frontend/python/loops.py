@@ -37,9 +37,7 @@ class Iteration:
 def emit_loop(expressions: Expressions, node: ast.For, body: Callable[[Thing], None]) -> None:
     context = expressions.context
     span = context.span(node)
-    if len(context.loops) >= limits.LOOP_DEPTH:
-        message = f"loops are nested more than {limits.LOOP_DEPTH} deep"
-        raise SpecError(message, span, limits.SPLIT_KERNEL)
+    limits.check_loop_depth(len(context.loops), span)
     iteration = _iteration(expressions, node.iter)
     start, stop, step = iteration.start, iteration.stop, iteration.step
     (first_low, first_high), (stop_low, stop_high) = hull(start.cases), hull(stop.cases)

@@ -1,0 +1,126 @@
+"""A region as a nest of its own, with all that is needed to put generated C in its place."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from polyopt.base.errors import InputError, SpecError
+from polyopt.frontend.c import subjects
+from polyopt.frontend.c import syntax as c
+from polyopt.frontend.c.load import within_the_stack
+from polyopt.frontend.c.outline import Outline
+from polyopt.frontend.c.preprocess import preprocess
+from polyopt.frontend.c.request import Inputs, Request
+from polyopt.frontend.c.subjects import Subject
+from polyopt.frontend.c.tokens import File
+from polyopt.frontend.c.translate import translate
+from polyopt.nest.affine import Affine, Condition, any_of
+from polyopt.nest.ir import Nest, Role, Variable
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where an array argument lies. Its elements are row-major from `first` on."""
+
+    first: str  # the C expression for its first element
+    # The extents after the first, in the nest's sizes or else as C expressions.
+    # None if its rows are reached through pointers, as `spelling[i][j]`.
+    extents: tuple[Affine | str, ...] | None
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """`text[start:end]` is the region with its two pragmas, or a function's body within braces.
+
+    A C array has no first extent, so the nest's subscripts cannot be checked. Where `declined`
+    holds, the nest does not mean what the text does, and the text must run.
+    """
+
+    path: str
+    text: str  # the whole file, with newlines for line ends; encode it with "surrogateescape"
+    newline: str  # the line end that the file was saved with
+    start: int
+    end: int
+    lines: tuple[int, int]  # the first and the last, from 1
+    nest: Nest
+    spellings: Mapping[str, str]  # the C name of each argument: size, scalar or array
+    storage: Mapping[str, Storage]  # of each array argument
+    live: Mapping[str, str]  # for each result, the C variable that it must end up in
+    returned: str | None  # the result that a function's body must return
+    declared: tuple[Variable, ...]  # by their C names: declared in the text, and used after it
+    declined: Condition
+    taken: frozenset[str]  # every identifier in the preprocessed file
+
+
+def excerpts(request: Request, loaded: Inputs) -> tuple[Excerpt, ...]:
+    inputs = Inputs()
+    outline = Outline(preprocess(request, inputs))
+    if inputs != loaded:
+        raise InputError(f"{request.path} or a header of it has changed; load it again")
+    name = subjects.choose(outline, request.path, request.function)
+    item = outline.functions[name]
+    assert item.body is not None
+    found = []
+    with within_the_stack(outline, name):
+        for region in outline.regions(item):
+            first, last = (
+                outline.tokens[at].place for at in (region.tokens.start - 1, region.tokens.stop)
+            )
+            subject = subjects.part(outline, name, region, in_place=True)
+            found.append(_excerpt(outline, subject, first.file, first.start, last.end))
+        if not found:
+            first, last = (outline.tokens[at].place for at in (item.body, item.tokens[-1]))
+            subject = subjects.whole(outline, name, in_place=True)
+            found.append(_excerpt(outline, subject, first.file, first.end, last.start))
+    return tuple(found)
+
+
+def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: int) -> Excerpt:
+    done = translate(subject)
+    nest, parameters = done.nest, done.interface.parameters
+    named = {*done.arguments.values(), *filter(None, done.results.values())}
+    counts = Counter(symbol.name for symbol in named)
+    for symbol in named:
+        if counts[symbol.name] > 1 or symbol in subject.hidden:
+            message = f"generated code could not name `{symbol.name}` where the region is"
+            raise SpecError(message, symbol.span, "Make it a global with a name of its own.")
+    storage = {
+        each.name: _storage(
+            done.arguments[each.name], each.folding.extents if each.folding else None
+        )
+        for each in parameters
+        if each.extents
+    }
+    shapes = {done.results[v.name]: v.shape for v in nest.variables if v.role is Role.RESULT}
+    return Excerpt(
+        path=file.name,
+        text=file.text,
+        newline=file.newline,
+        start=start,
+        end=end,
+        lines=(file.line_of(start), file.line_of(end)),
+        nest=nest,
+        spellings={name: symbol.name for name, symbol in done.arguments.items()},
+        storage=storage,
+        live={name: symbol.name for name, symbol in done.results.items() if symbol},
+        returned=next((name for name, symbol in done.results.items() if not symbol), None),
+        declared=tuple(
+            Variable(each.name, each.type.scalar, Role.LOCAL, shapes.get(each, ()))
+            for each in subject.declared
+        ),
+        declined=any_of(
+            *(wrap.sizes for wrap in done.interface.wraps),
+            *(each.folding.strays for each in parameters if each.folding),
+        ),
+        taken=frozenset(token.text for token in outline.tokens if token.is_name),
+    )
+
+
+def _storage(symbol: c.Symbol, rows: tuple[Affine, ...] | None) -> Storage:
+    levels = [symbol.name + "[0]" * depth for depth in range(1, symbol.type.rank + 1)]
+    if symbol.type.is_jagged:
+        return Storage(levels[-1], None)
+    measured = (f"(long)(sizeof {row} / sizeof {row}[0])" for row in levels[:-1])
+    return Storage(levels[-1], rows or tuple(measured))

@@ -1,0 +1,231 @@
+"""Finds the declarations, functions and regions of a file from its brackets alone.
+
+Only what a kernel mentions is then parsed, so the rest of the file may be any dialect of C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from polyopt.base.errors import Span, SpecError
+from polyopt.frontend.c.preprocess import ENDSCOP, SCOP
+from polyopt.frontend.c.tokens import Token, span_of
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_TYPE_WORDS = {"void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"}
+_TYPE_WORDS |= {"_Bool", "_Complex", "__int128", "struct", "union", "enum"}
+_MODIFIERS = {"const", "volatile", "restrict", "register", "static", "extern", "auto", "inline"}
+_MODIFIERS |= {"typedef", "_Noreturn", "_Thread_local", "_Atomic", "__thread"}
+_TYPEOF = {"typeof", "__typeof", "__typeof__"}
+_STATEMENT_WORDS = {"return", "goto", "else", "do", "case", "sizeof"}
+_SYNONYMS = {
+    f"__{word}{tail}": word
+    for word in ("restrict", "inline", "const", "volatile", "signed")
+    for tail in ("", "__")
+}
+_ANNOTATIONS = {"__attribute__", "__attribute", "__declspec", "_Alignas"}
+# These attributes change what a declaration means. Left in, they stop it from being parsed.
+_MEANINGFUL = {"vector_size", "ext_vector_type", "mode", "cleanup"}
+
+
+@dataclass(frozen=True)
+class Item:
+    """A declaration, or the definition of a function, whose body starts at `body`."""
+
+    tokens: range
+    names: frozenset[str]
+    is_typedef: bool = False
+    body: int | None = None
+
+
+@dataclass(frozen=True)
+class Region:
+    """Statements of a function, and the declarations that are in scope from inside it."""
+
+    tokens: range
+    declarations: tuple[Item, ...]
+    repeats: bool  # it may run again within one call of the function
+
+
+class Outline:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens = list(_plain(tokens))
+        self.words = [*(each.text for each in self.tokens), "", "", ""]
+        self.partners = self._pair_brackets()
+        self.items: list[Item] = []
+        at = 0
+        while at < len(self.tokens):
+            self.items.append(self._external(at))
+            at = self.items[-1].tokens.stop
+        self.functions = {
+            name: item for item in self.items if item.body is not None for name in item.names
+        }
+
+    def span(self, start: int, stop: int | None = None) -> Span:
+        start = min(start, len(self.tokens) - 1)
+        return span_of(self.tokens[start : max(stop or 0, start + 1)])
+
+    def find(self, word: str, within: range) -> list[int]:
+        return [at for at in within if self.words[at] == word]
+
+    def regions(self, function: Item) -> list[Region]:
+        marks = [at for at in function.tokens if self.words[at] in (SCOP, ENDSCOP)]
+        regions = []
+        while marks:
+            start, stop, *marks = marks if len(marks) > 1 else [*marks, marks[0]]
+            if (self.words[start], self.words[stop]) != (SCOP, ENDSCOP):
+                raise SpecError(
+                    f"this {self.words[start]} has no partner",
+                    self.span(start),
+                    f"Put {SCOP} before the loops and {ENDSCOP} after them, in one block.",
+                )
+            regions.append(self.region(function, range(start + 1, stop)))
+        return regions
+
+    def region(self, function: Item, tokens: range) -> Region:
+        assert function.body is not None
+        declarations = []
+        repeats = bool(self.find("goto", function.tokens))
+        at = function.body + 1
+        while at < tokens.start:
+            word, end = self.words[at], self.statement_end(at)
+            if end <= tokens.start:
+                if self._declares(at):
+                    declarations.append(self._declaration(range(at, end)))
+                at = end
+                continue
+            repeats |= word in ("for", "while", "do")
+            if word == "for" and self._declares(at + 2):
+                declarations.append(self._declaration(range(at + 2, self._past(";", at + 2))))
+            at = self.partners[at + 1] + 1 if word != "{" and self.words[at + 1] == "(" else at + 1
+        while at < tokens.stop and self.words[at] != "}":
+            at = self.statement_end(at)
+        if at != tokens.stop:
+            hint = f"Put {SCOP} and {ENDSCOP} round whole statements of one block."
+            raise SpecError("the region ends in another block", self.span(tokens.stop), hint)
+        return Region(tokens, tuple(declarations), repeats)
+
+    def parameters(self, opening: int) -> Iterator[Item]:
+        at, closing = opening + 1, self.partners[opening]
+        while at < closing:
+            end = self._past(",", at)
+            yield self._declaration(range(at, end - (self.words[end - 1] == ",")))
+            at = end
+
+    def statement_end(self, at: int) -> int:
+        words = self.words
+        open_ifs = 0
+        while True:
+            if words[at] in ("for", "while", "switch", "if") and words[at + 1] == "(":
+                open_ifs += words[at] == "if"
+                at = self.partners[at + 1] + 1
+                at += words[at] == SCOP
+                continue
+            if words[at] in (SCOP, ENDSCOP):
+                return at + 1
+            if words[at + 1] == ":":
+                return at + 2
+            if words[at] == "{":
+                at = self.partners[at] + 1
+            else:
+                at = self._past(";", self.statement_end(at + 1) if words[at] == "do" else at)
+            if not open_ifs or words[at] != "else":
+                return at
+            open_ifs, at = open_ifs - 1, at + 1
+
+    def _past(self, word: str, start: int) -> int:
+        at = start
+        while self.words[at] not in (word, "", SCOP, ENDSCOP, *_CLOSERS.values()):
+            at = self.partners.get(at, at) + 1
+        return at + 1 if self.words[at] == word else max(at, start + 1)
+
+    def _pair_brackets(self) -> dict[int, int]:
+        partners: dict[int, int] = {}
+        stack: list[int] = []
+        for at, word in enumerate(self.words):
+            if word in _CLOSERS:
+                stack.append(at)
+            elif word in _CLOSERS.values():
+                if not stack:
+                    raise SpecError(f"this {word} closes nothing", self.span(at), "Remove it.")
+                if _CLOSERS[self.words[stack[-1]]] != word:
+                    break
+                partners[stack.pop()] = at
+        if stack:
+            word = self.words[stack[-1]]
+            hint = f"Add the {_CLOSERS[word]}."
+            raise SpecError(f"this {word} is never closed", self.span(stack[-1]), hint)
+        return partners
+
+    def _external(self, start: int) -> Item:
+        words, at, has_value = self.words, start, False
+        while words[at] not in (";", ""):
+            if words[at] in (SCOP, ENDSCOP):
+                hint = "Put it round the loops, inside the function."
+                raise SpecError(f"{words[at]} is outside any function", self.span(at), hint)
+            has_value |= words[at] == "="
+            if words[at] == "{" and not has_value and (at == start or words[at - 1] == ")"):
+                names = frozenset(self._declared(range(start, at)))
+                return Item(range(start, self.partners[at] + 1), names, body=at)
+            at = self.partners.get(at, at) + 1
+        return self._declaration(range(start, min(at + 1, len(self.tokens))))
+
+    def _declaration(self, tokens: range) -> Item:
+        return Item(tokens, frozenset(self._declared(tokens)), bool(self.find("typedef", tokens)))
+
+    def _declares(self, at: int) -> bool:
+        """Whether a statement is a declaration, perhaps with a type from a header we lack."""
+        word, after = self.words[at], at + 1
+        if word in _TYPE_WORDS or word in _MODIFIERS or word in _TYPEOF | _ANNOTATIONS:
+            return True
+        if word in _STATEMENT_WORDS or not self.tokens[at].is_name:
+            return False
+        if self.words[after : after + 2] == ["(", "*"]:
+            return self.words[self.partners[after] + 1] in ("[", "=")
+        while self.words[after] == "*":
+            after += 1
+        return self.tokens[after].is_name
+
+    def _declared(self, tokens: range) -> Iterator[str]:
+        """The names that a declaration introduces. The tag of `enum e` counts as "enum e"."""
+        words, at = self.words, tokens.start
+        typed = named = False
+        while at < tokens.stop:
+            word = words[at]
+            if word in ("struct", "union", "enum"):
+                typed, tag = True, words[at + 1] if self.tokens[at + 1].is_name else ""
+                at += bool(tag)
+                if word == "enum" and words[at + 1] == "{":
+                    members = range(at + 2, self.partners[at + 1])
+                    yield from (words[m] for m in members if words[m - 1] in "{,")
+                    yield f"enum {tag}"
+            elif word in _TYPE_WORDS:
+                typed = True
+            elif word in _TYPEOF | _ANNOTATIONS:
+                typed, at = typed or word in _TYPEOF, self.partners.get(at + 1, at)
+            elif word == ",":
+                named = False
+            elif word in "[{" or (word == "(" and named):
+                at = self.partners[at]
+            elif self.tokens[at].is_name and word not in _MODIFIERS and not named:
+                if typed or (words[at + 1] == "(" and words[at + 2] != "*"):
+                    named = True
+                    yield word
+                typed = True
+            at += 1
+
+
+def _plain(tokens: list[Token]) -> Iterator[Token]:
+    """The tokens without GNU's attributes and spellings."""
+    at = 0
+    while at < len(tokens):
+        token, end, depth = tokens[at], at + 1, 0
+        while token.text in _ANNOTATIONS and end < len(tokens) and (depth or end == at + 1):
+            depth += {"(": 1, ")": -1}.get(tokens[end].text, 0)
+            end += 1
+        if end == at + 1 and token.text != "__extension__":
+            yield token._replace(text=_SYNONYMS.get(token.text, token.text))
+        elif any(each.text.strip("_") in _MEANINGFUL for each in tokens[at:end]):
+            yield from tokens[at:end]
+        at = end

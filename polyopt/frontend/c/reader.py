@@ -1,0 +1,175 @@
+"""Reads pycparser's statements and expressions into our syntax, and refuses what has no place."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from pycparser import c_ast
+
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend.c import library, literals
+from polyopt.frontend.c import syntax as c
+from polyopt.frontend.c.declarations import Declarations, Scope
+from polyopt.frontend.c.outline import Item, Region
+
+_COUNTED = "Count the iterations: for (i = 0; i < n; i++)."
+_REFUSALS = {
+    "While": ("`while` is not supported", _COUNTED),
+    "DoWhile": ("`do` is not supported", _COUNTED),
+    "Break": ("`break` is not supported", "Set a flag, and put the loop's body under an `if`."),
+    "Goto": ("`goto` is not supported", "Use `if`, or `continue`."),
+    "Switch": ("`switch` is not supported", "Use `if` and `else if`."),
+    "StructRef": ("structs are not supported", "Use an array or a scalar for each member."),
+    "NamedInitializer": ("designated initialisers are not supported", "List the values in order."),
+    "Compound": ("statement expressions are not supported", "Use a static inline function."),
+}
+_PLACED_BY_PARTS = ("StructRef", "NamedInitializer")
+_OTHERWISE = ("this is not supported", "Use loops, conditions and assignments of numbers.")
+# Hints to a compiler, which change nothing.
+_HINTS = ("__builtin_assume", "__pencil_assume", "__pencil_kill", "__builtin_prefetch")
+
+
+class Reader(Declarations):
+    def function(self, name: str) -> c.Function:
+        function = self.lookup(name, self.globals)
+        assert isinstance(function, c.Function)
+        return function
+
+    def region(self, function: Item, region: Region) -> tuple[c.Statement, list[c.Symbol]]:
+        """The statements, and the variables that they leave in scope."""
+        scope = self.enclosing(function, region.declarations)
+        [node] = self.parser.parse(region.tokens, scope.typedefs(), "void f(void) {{", "}}")
+        items = node.body.block_items[0].block_items or ()
+        statements = tuple(self.statement(each, scope) for each in items)
+        body = c.Sequence(statements, span=self.parser.outline.span(region.tokens.start - 1))
+        return body, [each for each in scope.names.values() if isinstance(each, c.Symbol)]
+
+    def statement(self, node: Any, scope: Scope) -> c.Statement:
+        span = self.parser.keyword(node)
+        nothing = c.Sequence((), span=span)
+        match node:
+            case c_ast.Compound(block_items=items):
+                inner = Scope(scope)
+                return c.Sequence(tuple(self.statement(s, inner) for s in items or ()), span=span)
+            case c_ast.DeclList(decls=items) | c_ast.ExprList(exprs=items):
+                return c.Sequence(tuple(self.statement(s, scope) for s in items), span=span)
+            case c_ast.Decl() | c_ast.Typedef():
+                return self._declaration(node, scope) or nothing
+            case c_ast.If():
+                test, then = self.expression(node.cond, scope), self.statement(node.iftrue, scope)
+                otherwise = self.statement(node.iffalse, scope) if node.iffalse else nothing
+                return c.Branch(test, then, otherwise, span=span)
+            case c_ast.For():
+                return self._for(node, Scope(scope))
+            case c_ast.DoWhile(cond=c_ast.Constant(value="0")):
+                if not c.leaves_early(once := self.statement(node.stmt, scope)):
+                    return once
+            case c_ast.Continue():
+                return c.Continue(span=span)
+            case c_ast.Return():
+                return c.Return(node.expr and self.expression(node.expr, scope), span=span)
+            case c_ast.Label():
+                return self.statement(node.stmt, scope)
+            case c_ast.EmptyStatement() | c_ast.StaticAssert():
+                return nothing
+            case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in _HINTS:
+                return nothing
+            case c_ast.Cast(
+                to_type=c_ast.Typename(
+                    type=c_ast.TypeDecl(type=c_ast.IdentifierType(names=["void"]))
+                )
+            ):
+                return self.statement(node.expr, scope)
+        expression = self.expression(node, scope)
+        return c.Evaluation(expression, span=expression.span)
+
+    def expression(self, node: Any, scope: Scope) -> c.Expression:
+        def read(child: Any) -> c.Expression:
+            return self.expression(child, scope)
+
+        if (kind := type(node).__name__) in _REFUSALS and kind not in _PLACED_BY_PARTS:
+            message, hint = _REFUSALS[kind]
+            raise SpecError(message, self.parser.outline.span(self.parser.position(node)), hint)
+        span = self.parser.span(node.expr if isinstance(node, c_ast.NamedInitializer) else node)
+        one, zero = (c.Literal(value, Scalar.I32, span=span) for value in (1, 0))
+        match node:
+            case c_ast.Constant():
+                return literals.literal(node.value, span)
+            case c_ast.ID():
+                meaning = self.lookup(node.name, scope)
+                if isinstance(meaning, c.Symbol):
+                    return c.Name(meaning, span=span)
+                if isinstance(meaning, c.Literal):
+                    return replace(meaning, span=span)
+                if meaning is None:
+                    hint = f"Declare it, or if it is a macro, define it: -D{node.name}=100."
+                    raise SpecError(f"`{node.name}` is not declared", span, hint)
+            case c_ast.ArrayRef():
+                return c.Subscript(read(node.name), read(node.subscript), span=span)
+            case c_ast.UnaryOp(op="*"):
+                return c.Subscript(read(node.expr), zero, span=span)
+            case c_ast.UnaryOp(op="++" | "--" | "p++" | "p--"):
+                return c.Assignment(read(node.expr), node.op[-1], one, node.op[0] == "p", span=span)
+            case c_ast.UnaryOp(op="sizeof", expr=c_ast.Typename()):
+                if not (measured := self.type(node.expr, scope)).rank:
+                    return c.Literal(measured.scalar.size, Scalar.U64, span=span)
+            case c_ast.UnaryOp(op="+" | "-" | "!" | "~" | "&" | "sizeof"):
+                return c.Unary(node.op, read(node.expr), span=span)
+            case c_ast.BinaryOp():
+                return c.Binary(node.op, read(node.left), read(node.right), span=span)
+            case c_ast.ExprList(exprs=[first, *others]):
+                whole = read(first)
+                for each in others:
+                    whole = c.Binary(",", whole, read(each), span=span)
+                return whole
+            case c_ast.TernaryOp():
+                return c.Conditional(*map(read, (node.cond, node.iftrue, node.iffalse)), span=span)
+            case c_ast.Assignment():
+                target = read(node.lvalue)
+                return c.Assignment(target, node.op[:-1] or None, read(node.rvalue), span=span)
+            case c_ast.Cast():
+                if (wanted := self.type(node.to_type, scope)).rank:
+                    hint = "Declare the array with the type it is used at, as in double a[n][m]."
+                    raise SpecError("casts of pointers are not supported", span, hint)
+                return c.Conversion(wanted.scalar, read(node.expr), span=span)
+            case c_ast.FuncCall(name=c_ast.ID()):
+                return self._call(node, scope)
+        message, hint = _REFUSALS.get(kind, _OTHERWISE)
+        raise SpecError(message, span, hint)
+
+    def _declaration(self, node: Any, scope: Scope) -> c.Statement | None:
+        if (symbol := self.declare(node, scope)) is None:
+            return None
+        symbol.initial = node.init and self.initialiser(node.init, symbol, scope)
+        if symbol.storage is c.Storage.STATIC:
+            self.outside.append(symbol)
+            self.statics.append(symbol)
+            return None
+        return c.Declaration(symbol, symbol.initial, span=self.parser.span(node))
+
+    def _for(self, node: Any, scope: Scope) -> c.For:
+        span = self.parser.keyword(node)
+        if node.cond is None:
+            raise SpecError("a loop needs a condition", span, _COUNTED)
+        start = self.statement(node.init, scope) if node.init else c.Sequence((), span=span)
+        test = self.expression(node.cond, scope)
+        listed = node.next.exprs if isinstance(node.next, c_ast.ExprList) else [node.next]
+        steps = tuple(self.expression(each, scope) for each in listed if each)
+        return c.For(start, test, steps, self.statement(node.stmt, scope), span=span)
+
+    def _call(self, node: Any, scope: Scope) -> c.Call:
+        span, name = self.parser.span(node), node.name.name
+        function = self.lookup(name, scope) or name
+        if isinstance(function, c.Function) and function.body is None:
+            hint = "Fill a table in a loop, from the smallest subproblem up."
+            raise SpecError("recursion is not supported", span, hint)
+        if not isinstance(function, c.Function) and function not in library.NAMES:
+            raise SpecError(
+                f"`{name}` is neither defined in this file nor a supported part of math.h",
+                self.parser.span(node.name),
+                "Define it as a static function, or keep the call outside the #pragma scop region.",
+            )
+        arguments = tuple(self.expression(each, scope) for each in node.args or ())
+        return c.Call(function if isinstance(function, c.Function) else name, arguments, span=span)

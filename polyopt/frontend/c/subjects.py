@@ -1,0 +1,166 @@
+"""Decides what of a file a kernel is, and how each variable from outside it gets in and out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+from polyopt.base.errors import InputError, SpecError
+from polyopt.base.scalars import Number
+from polyopt.frontend.c import arrays
+from polyopt.frontend.c import syntax as c
+from polyopt.frontend.c.context import Context
+from polyopt.frontend.c.interface import Array
+from polyopt.frontend.c.outline import Outline, Region
+from polyopt.frontend.c.preprocess import SCOP
+from polyopt.frontend.c.reader import Reader
+from polyopt.frontend.c.statements import Statements
+from polyopt.frontend.c.usage import Surroundings
+from polyopt.frontend.names import Names
+from polyopt.nest.ir import Const
+
+
+@dataclass
+class Subject:
+    """A function to translate. For a region it has no parameters, and cannot return."""
+
+    function: c.Function
+    is_whole: bool
+    in_place: bool  # its code is to replace it in the file, and so can name all that it names
+    outside: list[c.Symbol]  # the parameters first
+    inputs: list[c.Symbol] = field(default_factory=list)  # arguments, if they turn out to be read
+    outputs: list[c.Symbol] = field(default_factory=list)
+    carried: list[c.Symbol] = field(default_factory=list)  # outputs, if they are arguments
+    constants: dict[c.Symbol, Number | Array] = field(default_factory=dict)
+    defaults: dict[c.Symbol, Number | Array] = field(default_factory=dict)
+    unmeasured: set[c.Symbol] = field(default_factory=set)  # the sizes in their extents may change
+    hidden: Collection[c.Symbol] = ()  # static variables that are declared inside it
+    declared: list[c.Symbol] = field(default_factory=list)  # in the region, and mentioned after it
+
+
+def choose(outline: Outline, path: str, wanted: str | None) -> str:
+    """The wanted function, or the only one with a region, or the only one with a loop."""
+    functions = outline.functions
+    if not functions:
+        raise InputError(f"{path} defines no function")
+    if wanted is not None:
+        if wanted not in functions:
+            raise InputError(f"{path} has no function '{wanted}'; it has {', '.join(functions)}")
+        return wanted
+    first, *others = candidates(outline, path) or functions
+    if others:
+        names = ", ".join((first, *others))
+        raise InputError(f"{path} has several functions ({names}); name one, as in {path}:{first}")
+    return first
+
+
+def candidates(outline: Outline, path: str) -> list[str]:
+    def having(word: str) -> list[str]:
+        return [name for name, item in outline.functions.items() if outline.find(word, item.tokens)]
+
+    def is_own(name: str) -> bool:
+        return name != "main" and outline.span(outline.functions[name].tokens[-1]).file == path
+
+    return having(SCOP) or [*filter(is_own, having("for"))]
+
+
+def whole(outline: Outline, name: str, in_place: bool = False) -> Subject:
+    reader = Reader(outline, _integer)
+    function = reader.function(name)
+    subject = Subject(function, True, in_place, [*function.parameters, *_in_order(reader.outside)])
+    subject.hidden = reader.statics
+    everything = Region(outline.functions[name].tokens, (), repeats=False)
+    _classify(subject, Surroundings(outline, everything, reader.definitions), repeats=False)
+    return subject
+
+
+def part(outline: Outline, name: str, region: Region, in_place: bool = False) -> Subject:
+    reader, item = Reader(outline, _integer), outline.functions[name]
+    body, declared = reader.region(item, region)
+    function = c.Function(name, (), None, body.span, body)
+    subject = Subject(function, False, in_place, _in_order(reader.outside))
+    subject.hidden = reader.statics
+    around = Surroundings(outline, region, [region.tokens, *reader.definitions])
+    _classify(subject, around, region.repeats)
+    subject.declared = [each for each in declared if around.mentions_later(each)]
+    for symbol in subject.declared:
+        if symbol.type.is_pointer or symbol.storage is c.Storage.STATIC:
+            message = f"`{symbol.name}` is declared in the region and used after it"
+            raise SpecError(message, symbol.span, f"Declare it before {SCOP}.")
+        is_set = symbol.initial is not None or symbol in c.assigned(body)
+        if symbol.type.rank or (is_set and around.reads_later(symbol)):
+            subject.outputs.append(symbol)
+    return subject
+
+
+def _in_order(symbols: Sequence[c.Symbol]) -> list[c.Symbol]:
+    return sorted(symbols, key=lambda s: (s.storage is not c.Storage.PARAMETER, s.position))
+
+
+def _classify(subject: Subject, around: Surroundings, repeats: bool) -> None:
+    body = subject.function.body
+    assert body is not None
+    mentioned, assigned = c.mentioned(body), c.assigned(body)
+    steps = (step for node in c.parts(body) if isinstance(node, c.For) for step in node.steps)
+    counters = c.assigned(*steps)
+    for symbol in list(subject.outside):
+        kind, is_static = symbol.type, symbol.storage is c.Storage.STATIC
+        if symbol in subject.function.parameters:
+            subject.inputs.append(symbol)
+            continue
+        if kind.rank and symbol not in mentioned:
+            subject.outside.remove(symbol)
+            continue
+        sizes = c.mentioned(*filter(None, kind.extents))
+        if any(each in assigned or around.changes(each) for each in sizes):
+            subject.unmeasured.add(symbol)
+        value = _initial_value(symbol)
+        if kind.is_const and value is not None and not (kind.rank and subject.in_place):
+            subject.constants[symbol] = value
+            continue
+        is_blank = symbol.initial is None and not around.changes(symbol)
+        if symbol in assigned and not kind.rank:
+            if around.reads_later(symbol) or (is_static and symbol not in counters):
+                subject.outputs.append(symbol)
+            elif repeats or is_static:
+                subject.carried.append(symbol)
+            value = kind.scalar.number(0) if is_blank else value
+        if value is not None and not around.changes(symbol):
+            subject.defaults[symbol] = value
+        is_private = is_blank and symbol.storage is c.Storage.AUTOMATIC and not repeats
+        if kind.rank:
+            is_private &= subject.in_place and not (kind.is_pointer or kind.is_jagged)
+            is_private &= symbol not in subject.unmeasured
+        if not is_private:
+            subject.inputs.append(symbol)
+
+
+def _evaluated(evaluate: Callable[[Statements], Number | Array | None]) -> Number | Array | None:
+    try:
+        return evaluate(Statements(Context(Names((), ()))))
+    except SpecError:
+        return None
+
+
+def _integer(node: c.Expression) -> int | None:
+    value = _evaluated(lambda statements: _constant(statements.number(node).expr))
+    return int(value) if isinstance(value, int) else None
+
+
+def _constant(expr: object) -> Number | None:
+    return expr.value if isinstance(expr, Const) else None
+
+
+def _initial_value(symbol: c.Symbol) -> Number | Array | None:
+    initial, kind = symbol.initial, symbol.type
+
+    def evaluate(statements: Statements) -> Number | Array | None:
+        if initial is None or kind.is_pointer:
+            return None
+        if kind.rank:
+            return arrays.table(*arrays.initialised(statements, symbol, initial), kind.scalar)
+        if isinstance(initial, c.Braces):
+            return None
+        return _constant(statements.typed(initial, kind.scalar).expr)
+
+    return _evaluated(evaluate)

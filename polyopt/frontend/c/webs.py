@@ -1,0 +1,146 @@
+"""Gives each web of a scalar's assignments a variable of its own, and drops those never read.
+
+C code declares one `i` or `sum` and reuses it. Left as one variable, it would chain the loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend import build
+from polyopt.frontend.names import Names
+from polyopt.nest import walk
+from polyopt.nest.ir import Access, Assign, Block, Const, Expr, If, Node, Role, Variable
+
+_MARK = "#"
+
+
+@dataclass(frozen=True)
+class Unset(Const):
+    """What a declaration leaves in a scalar. Where it may be read, it is zero."""
+
+
+def provisional(name: str, number: int, scalar: Scalar) -> Variable:
+    return Variable(f"{name}{_MARK}{number}", scalar, Role.LOCAL)
+
+
+def split(body: Block, names: Names) -> tuple[Block, tuple[Variable, ...]]:
+    """The body without provisional scalars, and the variables that replace them."""
+    versions = _Versions()
+    body = versions.block(body, frozenset())
+    live = versions.live()
+    homes = versions.webs(live)
+    variables: dict[Variable, Variable] = {}
+
+    def rename(expr: Expr) -> Expr:
+        if isinstance(expr, Unset):
+            return Const(expr.value, expr.type)
+        if not (isinstance(expr, Access) and expr.variable in homes):
+            return walk.map_operands(expr, rename)
+        if (home := homes[expr.variable]) not in variables:
+            variables[home] = replace(home, name=names.variable(_spelling(home)))
+        return replace(expr, variable=variables[home])
+
+    def keep(node: Node) -> Block:
+        if isinstance(node, Assign):
+            if _is_provisional(node.target.variable) and node.target.variable not in live:
+                return ()
+            for access in walk.accesses(node.value):
+                versions.require_set(access)
+        elif not any(walk.blocks(node)):
+            return ()
+        elif isinstance(node, If) and not node.then:
+            node = If(build.negate(node.condition), node.otherwise, (), node.span)
+        return (walk.map_own_expressions(node, rename),)
+
+    return walk.rewrite_nodes(body, keep), tuple(variables.values())
+
+
+def _is_provisional(variable: Variable) -> bool:
+    return _MARK in variable.name
+
+
+def _spelling(variable: Variable) -> str:
+    return variable.name.partition(_MARK)[0]
+
+
+class _Versions:
+    """Static single assignment: each store makes a version, and so does each meeting of paths."""
+
+    def __init__(self) -> None:
+        self._current: dict[Variable, Variable] = {}
+        self._needs: dict[Variable, set[Variable]] = {}
+        self._meetings: list[Variable] = []
+        self._roots: set[Variable] = set()
+        self._unset: set[Variable] = set()
+
+    def block(self, block: Block, guards: frozenset[Variable]) -> Block:
+        return tuple(self._node(node, guards) for node in block)
+
+    def live(self) -> set[Variable]:
+        live, pending = set(self._roots), list(self._roots)
+        for version in pending:
+            pending += self._needs[version] - live
+            live |= self._needs[version]
+        return live
+
+    def webs(self, live: set[Variable]) -> dict[Variable, Variable]:
+        """For each version, one that stands for all those that must share its storage."""
+        groups = {version: [version] for version in live}
+        for meeting in filter(live.__contains__, self._meetings):
+            for other in self._needs[meeting]:
+                if (group := groups[meeting]) is not groups[other]:
+                    group += groups[other]
+                    groups.update(dict.fromkeys(groups[other], group))
+        return {version: group[0] for version, group in groups.items()}
+
+    def require_set(self, access: Access) -> None:
+        if access.variable in self._unset:
+            message = f"`{_spelling(access.variable)}` is read before it is assigned"
+            raise SpecError(message, access.span, "Give it a value first.")
+
+    def _node(self, node: Node, guards: frozenset[Variable]) -> Node:
+        if isinstance(node, Assign) and _is_provisional(node.target.variable):
+            value = self._read(node.value)
+            version = self._new(node.target.variable, guards | self._inputs([value]))
+            if isinstance(value, Unset):
+                self._unset.add(version)
+            return Assign(replace(node.target, variable=version), value, node.span)
+        node = walk.map_own_expressions(node, self._read)
+        guards |= self._inputs(walk.own_expressions(node))
+        if isinstance(node, Assign):
+            self._roots |= guards
+            return node
+        before = dict(self._current)
+        if isinstance(node, If):
+            then, first, self._current = self.block(node.then, guards), self._current, before
+            otherwise = self.block(node.otherwise, guards)
+            for variable, version in first.items():
+                if (other := self._current.setdefault(variable, version)) != version:
+                    self._meetings.append(self._new(variable, {version, other}))
+            return replace(node, then=then, otherwise=otherwise)
+        changed = sorted(walk.written((node,)) & before.keys(), key=lambda each: each.name)
+        heads = {variable: self._new(variable, {before[variable]}) for variable in changed}
+        self._meetings += heads.values()
+        node = walk.map_blocks(node, lambda body: self.block(body, guards))
+        for variable, head in heads.items():
+            self._needs[head].add(self._current[variable])
+        self._current |= heads
+        return node
+
+    def _new(self, variable: Variable, needs: Iterable[Variable]) -> Variable:
+        version = provisional(_spelling(variable), len(self._needs), variable.type)
+        self._current[variable], self._needs[version] = version, set(needs)
+        return version
+
+    def _read(self, expr: Expr) -> Expr:
+        if isinstance(expr, Access) and _is_provisional(expr.variable):
+            return replace(expr, variable=self._current[expr.variable])
+        return walk.map_operands(expr, self._read)
+
+    def _inputs(self, exprs: Iterable[Expr]) -> set[Variable]:
+        read = (access.variable for expr in exprs for access in walk.accesses(expr))
+        return set(filter(_is_provisional, read))
