@@ -14,7 +14,7 @@ from polyopt.codegen.low import INDEX, Type
 _BOOL = Type(Scalar.BOOL)
 _WORK = Type(Scalar.F64)
 
-_ROUNDINGS = {Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT}
+_ROUNDINGS = {Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT, Op.POWER_OF_TWO}
 _UNARY = {Op.NEG, Op.ABS, Op.NOT, Op.SQRT, *_ROUNDINGS, *LIBRARY_CALLS} - {Op.ATAN2, Op.HYPOT}
 _ANY = {Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE, Op.EQ, Op.NE}
 _NUMERIC = {Op.ADD, Op.SUB, Op.MUL, Op.FLOORDIV, Op.MOD, Op.POW, Op.NEG, Op.ABS, Op.REM}

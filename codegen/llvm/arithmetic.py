@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from polyopt.base.errors import InternalError
-from polyopt.base.operators import LIBRARY_CALLS, Op
+from polyopt.base.operators import EXPONENT_LIMITS, LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.llvm.builder import Builder, Value, bits, constant, spell, suffix
 from polyopt.codegen.low import Type
@@ -191,6 +191,8 @@ def _float(code: Builder, op: Op, a: Value, b: Value, fuse: bool) -> Value:
             return code.intrinsic("fabs", a)
         case Op.FLOOR | Op.CEIL | Op.TRUNC | Op.RINT | Op.SQRT:
             return code.intrinsic(op.value, a)
+        case Op.POWER_OF_TWO:
+            return _power_of_two(code, a)
         case Op.COPYSIGN:
             return code.intrinsic("copysign", a, b)
         case Op.MIN | Op.MAX:
@@ -212,6 +214,17 @@ def _float(code: Builder, op: Op, a: Value, b: Value, fuse: bool) -> Value:
         case _ if op in LIBRARY_CALLS:
             return _library(code, op.value, a)
     raise InternalError(f"no {op!r} on {a.type.scalar!r}")
+
+
+def _power_of_two(code: Builder, a: Value) -> Value:
+    """Adding a large number leaves the biased exponent in the low bits, to be shifted into place."""
+    scalar, limit = a.type.scalar, EXPONENT_LIMITS[a.type.scalar]
+    word, digits, bias = (Scalar.I64, 52, 1023) if scalar is Scalar.F64 else (Scalar.I32, 23, 127)
+    a = code.select(code.compare("ogt", a, -limit), a, -limit)
+    a = code.select(code.compare("olt", a, limit), a, limit)
+    low_bits = code.convert("bitcast", code.binary("fadd", a, 3 << (digits - 1)), word)
+    exponent = code.binary("shl", code.binary("add", low_bits, bias), digits)
+    return code.convert("bitcast", exponent, scalar)
 
 
 def _float_divide(code: Builder, op: Op, a: Value, b: Value) -> Value:

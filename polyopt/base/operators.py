@@ -54,6 +54,7 @@ class Op(Enum):
     TRUNC = "trunc"
     RINT = "rint"
     SQRT = "sqrt"
+    POWER_OF_TWO = "power_of_two"  # of the nearest whole number within `EXPONENT_LIMITS`
     LOGADDEXP = "logaddexp"
     LOGADDEXP2 = "logaddexp2"
 
@@ -108,6 +109,8 @@ def _run(first: Op, last: Op) -> frozenset[Op]:
 
 PREDICATES = _run(Op.LT, Op.MUL_OVERFLOWS)
 LIBRARY_CALLS = _run(Op.CBRT, Op.ERFC)
+# A NaN counts as the lower limit. They leave room to multiply without reaching the denormals.
+EXPONENT_LIMITS = {Scalar.F32: 96, Scalar.F64: 960}
 
 
 def identity(op: Op, scalar: Scalar) -> Number | None:

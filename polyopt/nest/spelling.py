@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import PolyoptError
-from polyopt.base.operators import PREDICATES, Op
+from polyopt.base.operators import EXPONENT_LIMITS, PREDICATES, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.ir import Access, Apply, Cast, Checked, Const, Expr, Holds, Index, Select, type_of
@@ -185,6 +185,9 @@ class Speller:
             case Op.TRUNCDIV:
                 remainder = Code(f"np.fmod({first.text}, {last.text})")
                 return _infix(Op.FLOORDIV, _infix(Op.SUB, first, remainder), last)
+            case Op.POWER_OF_TWO:
+                limit = EXPONENT_LIMITS[scalar]
+                return Code(f"np.exp2(np.rint(np.fmin(np.fmax({first.text}, -{limit}), {limit})))")
             case Op.ERF | Op.ERFC:
                 return Code(f"{type_text(scalar)}(math.{op.value}({first.text}))")
         if op in _INFIX:

@@ -79,10 +79,7 @@ class Counter:
     def points(self, points: Points, variables: Sequence[str]) -> Quantity:
         key = str(points.raw), tuple(variables)
         if key not in self._counted:
-            # `count` guesses at the conditions that tell the parts of a union apart.
-            parts = points.raw.coalesce().make_disjoint().get_basic_sets()
-            own = (Points(isl.Set.from_basic_set(part)) for part in parts)
-            self._counted[key] = total(self._count(part, variables) for part in own)
+            self._counted[key] = self._count(points, variables)
         return self._counted[key]
 
     def values(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from polyopt.base.errors import ScheduleError
-from polyopt.base.operators import LIBRARY_CALLS, Op, identity
+from polyopt.base.operators import EXPONENT_LIMITS, LIBRARY_CALLS, Op, identity
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.llvm.compile import compile_function
@@ -100,6 +100,9 @@ def oracle(op, a, b):
             return np.array([not scalar.lowest <= value <= scalar.highest for value in values])
         case Op.ERF | Op.ERFC:
             return np.array([getattr(math, op.value)(x) for x in a], a.dtype)
+        case Op.POWER_OF_TWO:
+            limit = EXPONENT_LIMITS[scalar]
+            return np.ldexp(np.ones_like(a), np.rint(np.fmin(np.fmax(a, -limit), limit)).astype(int))
         case Op.NOT:
             return ~a
         case _ if op.value[0].isalpha():
