@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.dependences import Kind
-from polyopt.nest.ir import Variable
+from polyopt.nest.ir import Const, Expr, Variable, type_of
 from polyopt.nest.statements import Reference, Statement
 from polyopt.nest.work import arithmetic_cycles, lane_bytes, latency
-from polyopt.partitions.blocked.tiling import Tiling
+from polyopt.partitions.blocked.tiling import Tiling, X, Y, Z
 from polyopt.partitions.geometry import NOMINAL_SIZE, Sweep, operations, sweeps, trip_counts
 from polyopt.partitions.plan import Leaf, Level, Region, Series, Step, descend
 from polyopt.partitions.strides import Stride, stride
@@ -94,7 +94,7 @@ class Model:
         for statement in tiling.statements:
             if statement in hoisted:
                 lanes = self.machine.vector_bytes // lane_bytes((statement.node,))
-                each = sum(arithmetic_cycles(v, lanes) for v in hoisted[statement].expressions)
+                each = sum(_update_cycles(v, lanes) for v in hoisted[statement].expressions)
                 # A loop shorter than a tile leaves most lanes and rows idle.
                 trips = trip_counts(statement)[tiling.depth :]
                 each *= math.prod(max(tiling.shape.rows / count, 1) for count in trips)
@@ -144,6 +144,16 @@ class Model:
         rank = len(reference.variable.shape)
         dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
         return math.prod(trips[:rank]) * (reference.variable.type.size if dense else _LINE_BYTES)
+
+
+def _update_cycles(value: Expr, lanes: int) -> float:
+    """What is constant along an axis of the tiles is not computed for each update."""
+
+    def remainder(expr: Expr) -> Expr:
+        varies = walk.names(expr) >= {X, Y, Z}
+        return walk.map_operands(expr, remainder) if varies else Const(0, type_of(expr))
+
+    return arithmetic_cycles(remainder(value), lanes)
 
 
 def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[Sweep]:

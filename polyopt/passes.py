@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.codegen import low
+from polyopt.codegen.c.regions import Excerpt, replaced_text
 from polyopt.codegen.c.standalone import standalone_text
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
@@ -128,6 +129,17 @@ def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
         careful = _lower(schedule(nest, options, machine, True), options, machine, careful=True)
         return standalone_text(nest, function, careful, machine)
     return _EMITTERS[to](function, machine)
+
+
+def emit_in_place(
+    excerpts: Sequence[Excerpt], macros: Collection[str], options: Options, machine: Machine
+) -> str:
+    """The C file that the excerpts are from, with each of them replaced."""
+    functions = [
+        _lower(schedule(each.nest, options, machine), options, machine, careful=False)
+        for each in excerpts
+    ]
+    return replaced_text(list(zip(excerpts, functions, strict=True)), macros, machine)
 
 
 def touched_shapes(nest: Nest, sizes: Mapping[str, int]) -> dict[str, tuple[int | None, ...]]:

@@ -64,6 +64,20 @@ def recognise(chart, n):
                     chart[start, end] = True
 
 
+def log_chart(n):
+    v = np.full((n + 2, n), -inf)
+    v[1] = np.where(rng().random(n) < 0.02, -1e30, -800 * rng().random(n))
+    return v, n
+
+
+@case(log_chart)
+def log_sum(v, n):
+    for l in range(2, n + 1):
+        for i in range(n - l + 1):
+            for k in range(1, l):
+                v[l, i] = np.logaddexp(v[l, i], v[k, i] + v[l - k, i + k] - 0.7)
+
+
 @case(rna(np.int32))
 def nussinov(s, t, n):
     for i in range(n - 1, -1, -1):

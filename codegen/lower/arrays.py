@@ -32,18 +32,34 @@ def is_adjacent(array: Variable, axis: int) -> bool:
 
 
 def offset(array: Variable, subscripts: list[low.Expr]) -> low.Expr:
+    axes = range(len(subscripts))
+    terms = [(_stride(array, axis), *_split(subscripts[axis])) for axis in axes]
+    # Neighbouring elements then share the part that varies, and the rest is computed once.
+    varying = [
+        value if stride is None else build.apply(Op.MUL, value, stride)
+        for stride, value, _ in terms
+    ]
+    fixed = [
+        build.index(shift) if stride is None else build.apply(Op.MUL, stride, shift)
+        for stride, _, shift in terms
+        if shift
+    ]
+    return build.combine(Op.ADD, [*varying, *([build.combine(Op.ADD, fixed)] if fixed else [])])
+
+
+def _stride(array: Variable, axis: int) -> low.Expr | None:
+    if is_adjacent(array, axis):
+        return None
     if array.role is Role.ARGUMENT:
-        terms = (
-            value
-            if is_adjacent(array, axis)
-            else build.apply(Op.MUL, value, _stride_parameter(array, axis))
-            for axis, value in enumerate(subscripts)
-        )
-        return build.combine(Op.ADD, terms)
-    total = subscripts[0]
-    for value, extent in zip(subscripts[1:], array.shape[1:], strict=True):
-        total = build.apply(Op.ADD, build.apply(Op.MUL, total, SCALAR.value(extent)), value)
-    return total
+        return _stride_parameter(array, axis)
+    return build.combine(Op.MUL, map(SCALAR.value, array.shape[axis + 1 :]))
+
+
+def _split(value: low.Expr) -> tuple[low.Expr, int]:
+    match value:
+        case low.Apply(Op.ADD, (rest, low.Const(shift))):
+            return rest, int(shift)
+    return value, 0
 
 
 def element_count(array: Variable) -> low.Expr:

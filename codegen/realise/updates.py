@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 from polyopt.base.operators import Op
@@ -30,6 +31,7 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import scan_set
+from polyopt.partitions.blocked.encodings import Scaled
 from polyopt.partitions.blocked.tiling import TILE_Y, Hoisted, Operand, TileShape, X, Y, Z
 
 ROW, LANE = "tile.row", "tile.lane"
@@ -46,6 +48,9 @@ class UpdateCode:
         starts = {f"{name}.partial": update.accumulation.start}
         if update.rank is not None:
             starts[f"{name}.winner"] = _NO_WINNER
+        if update.scaled:
+            kind = update.accumulation.type
+            starts = {f"{name}.partial": Const(0.0, kind), f"{name}.scale": Const(-math.inf, kind)}
         self._accumulators = {
             scratch.array(wanted, start.type, [*extents.values()]): start
             for wanted, start in starts.items()
@@ -64,6 +69,7 @@ class UpdateCode:
         self._term, self._old = scratch.scalar("term", kind), scratch.scalar("old", kind)
         self._wanted = scratch.scalar("wanted", Scalar.BOOL)
         self._leader = scratch.scalar("leader", Scalar.I64)
+        self._steps, self._top = scratch.scalar("steps", kind), scratch.scalar("top", kind)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -84,7 +90,8 @@ class UpdateCode:
         """What stands in the point's own code for all its hoisted updates."""
         update, total = self.update, self.scalars[-1]
         if update.rank is None:
-            code: Block = (update.accumulation.combine(total),)
+            value = update.scaled.logarithm(*self.scalars) if update.scaled else total
+            code: Block = (update.accumulation.combine(value),)
             for guard in reversed(update.point_guards):
                 code = (If(guard, code),)
             return code
@@ -98,9 +105,12 @@ class UpdateCode:
         """The update (x, y, z). `known_panels` gives the panel for some values of q."""
         update, gathered = self.update, self.update.accumulation
         reads = {each.value: self._read(each, known_panels) for each in update.operands}
-        *tests, value = (walk.replace_parts(expr, reads) for expr in update.expressions)
+        parts = [walk.replace_parts(expr, reads) for expr in update.expressions]
+        tests, (value, *exponent) = parts[: len(update.guards)], parts[len(update.guards) :]
         if mask != TRUE:
             tests.insert(0, Holds(mask))
+        if update.scaled:
+            return self._scaled_step(update.scaled, totals, tests, value, exponent[0])
         if not tests and update.rank is None:
             return (Reduce(totals[0], gathered.op, value),)
 
@@ -121,6 +131,28 @@ class UpdateCode:
             Assign(wanted, _and(wanted, Apply(Op.OR, (better, tie)))),
             Assign(totals[0], Select(wanted, term, old)),
             Assign(totals[1], Select(wanted, rank, leader)),
+        )
+
+    def _scaled_step(
+        self, scaled: Scaled, totals: Sequence[Access], tests: list[Expr], term: Expr, steps: Expr
+    ) -> Block:
+        """Brings the sum so far and the new term to the larger exponent, and adds them."""
+        (total, scale), kind = totals, type_of(term)
+        if tests:
+            test = functools.reduce(_and_then, tests)
+            term, steps = (
+                Select(test, term, Const(0.0, kind)),
+                Select(test, steps, Const(-math.inf, kind)),
+            )
+        parts = (
+            Apply(Op.MUL, (mantissa, scaled.scale(Apply(Op.SUB, (exponent, self._top)))))
+            for mantissa, exponent in ((total, scale), (term, self._steps))
+        )
+        return (
+            Assign(self._steps, steps),
+            Assign(self._top, Apply(Op.MAX, (scale, self._steps))),
+            Assign(total, Apply(Op.ADD, tuple(parts))),
+            Assign(scale, self._top),
         )
 
     def _read(self, operand: Operand, known_panels: Mapping[Affine, Affine]) -> Expr:

@@ -6,17 +6,19 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.control import Reach, has_affine_part, reached_operands
 from polyopt.nest.dependences import meetings, precedes, prime, primes
-from polyopt.nest.ir import Access, Const, Expr, Reduce
+from polyopt.nest.ir import Access, Cast, Const, Expr, Reduce, type_of
 from polyopt.nest.points import NOTHING, Points, union
 from polyopt.nest.reductions import Contest, accumulation
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.nest.work import is_costly
 from polyopt.partitions import linear
 from polyopt.partitions.blocked.axes import reduction_axis
+from polyopt.partitions.blocked.encodings import as_bytes, as_scaled
 from polyopt.partitions.blocked.tiling import (
     RUN,
     STRIP,
@@ -29,6 +31,7 @@ from polyopt.partitions.blocked.tiling import (
     X,
     Y,
     Z,
+    accumulated_values,
     at_worst,
 )
 
@@ -47,6 +50,8 @@ def hoist(
     point_guards = _point_guards(guards, reduction.value)
     guards = guards[len(point_guards) :]
     gathered = accumulation(reduction, never_empty=not guards)
+    gathered = gathered if isinstance(statement.core, Contest) else as_bytes(gathered)
+    scaled = as_scaled(gathered, _AXES)
 
     read = {access for expr in (*guards, gathered.value) for access in walk.accesses(expr)}
     producers: dict[Expr, Point] = {}
@@ -67,7 +72,8 @@ def hoist(
     for guard in guards:
         splitter.split(guard, reach)
         reach = reach.given(guard, True)
-    splitter.split(gathered.value, reach)
+    for value in accumulated_values(gathered, scaled):
+        splitter.split(value, reach)
 
     awaited = _awaited(list(producers.values()))
     order = [value.substitute(values) for value in statement.order]
@@ -90,6 +96,7 @@ def hoist(
         awaited,
         _phases(updates, list(producers.values()), awaited, shape),
         rank,
+        scaled,
     )
 
 
@@ -226,7 +233,8 @@ class _Splitter:
             )
         elif self.is_operand(expr, axes, reach):
             needed = (self.updates & reach.condition).without(_AXES - axes)
-            known = self.operands.get(expr, Operand(expr, axes, NOTHING, self.producers.get(expr)))
+            producer = next(iter(self.producers_of(expr)), None)
+            known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer))
             self.operands[expr] = replace(known, needed=known.needed | needed)
         else:
             self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
@@ -240,6 +248,11 @@ class _Splitter:
             return False
         if isinstance(expr, Access):
             return True
-        if any(access in self.producers for access in walk.accesses(expr)):
-            return False
-        return Z not in axes or is_costly(expr) or walk.can_fault(expr)
+        converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
+        worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
+        if producers := self.producers_of(expr):
+            return worth_keeping and len(producers) == 1 and Z in axes and not walk.can_fault(expr)
+        return worth_keeping or Z not in axes or walk.can_fault(expr)
+
+    def producers_of(self, expr: Expr) -> set[Point]:
+        return {self.producers[each] for each in walk.accesses(expr) if each in self.producers}

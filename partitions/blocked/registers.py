@@ -21,7 +21,7 @@ def tile_shape(
     reductions: Sequence[Statement], machine: Machine, tile: tuple[int, ...] | None
 ) -> TileShape:
     lanes = machine.vector_bytes // max(lane_bytes((each.node,)) for each in reductions)
-    rows, columns = (tile[0], tile[-1]) if tile else (_TILE, max(_TILE, 2 * lanes))
+    rows, columns = (tile[0], tile[-1]) if tile else (_TILE, max(_TILE, 4 * lanes))
     return TileShape(rows, columns, math.gcd(rows, _STRIP), math.gcd(columns, _RUN))
 
 
@@ -33,7 +33,9 @@ def _lanes(update: Hoisted, machine: Machine) -> int:
 def register_tile(update: Hoisted, rows: int, columns: int, machine: Machine) -> tuple[int, int]:
     """Rows and columns. Half the registers accumulate, which hides the latency of the updates."""
     lanes = _lanes(update, machine)
-    accumulators = machine.vector_registers // (2 if update.rank is None else 4)
+    accumulators = machine.vector_registers // (
+        2 if update.rank is None and not update.scaled else 4
+    )
     vector_operands = sum(Y in operand.axes for operand in update.operands)
     vectors = 4 if accumulators >= 16 and vector_operands <= 1 else 2
     vectors = max(min(max(vectors, accumulators // rows), columns // lanes), 1)

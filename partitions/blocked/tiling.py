@@ -20,6 +20,7 @@ from polyopt.nest.ir import Expr
 from polyopt.nest.points import Points
 from polyopt.nest.reductions import Accumulation
 from polyopt.nest.statements import Statement
+from polyopt.partitions.blocked.encodings import Scaled
 
 X, Y, Z = "point.x", "point.y", "point.z"
 TILE_X, TILE_Y, STRIP, RUN = "tile.x", "tile.y", "tile.strip", "tile.run"
@@ -129,10 +130,15 @@ class Hoisted:
     awaited: Affine | None  # the y, from z, of the last point of its row that an update reads
     phases: Phases
     rank: Affine | None  # in a contest, the lowest wins among equal values
+    scaled: Scaled | None  # what is accumulated instead, if the values are logarithms
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return (*self.guards, self.accumulation.value)
+        return (*self.guards, *accumulated_values(self.accumulation, self.scaled))
+
+
+def accumulated_values(accumulation: Accumulation, scaled: Scaled | None) -> tuple[Expr, ...]:
+    return (scaled.mantissa, scaled.exponent) if scaled else (accumulation.value,)
 
 
 @dataclass(frozen=True)
