@@ -186,7 +186,7 @@ def _float(code: Builder, op: Op, a: Value, b: Value, fuse: bool) -> Value:
         case Op.EQ | Op.NE:
             return code.compare("oeq" if op is Op.EQ else "une", a, b)
         case Op.NEG:
-            return code.value(a.type, f"fneg {a}")
+            return code.value(a.type, f"fneg{' contract' if fuse else ''} {a}")
         case Op.ABS:
             return code.intrinsic("fabs", a)
         case Op.FLOOR | Op.CEIL | Op.TRUNC | Op.RINT | Op.SQRT:
