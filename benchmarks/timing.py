@@ -17,7 +17,9 @@ def race(contenders, make, rounds=7, tolerance=1e-9):
         first = seconds(run, *arguments)
         arrays = [each for each in arguments if isinstance(each, np.ndarray)]
         expected = expected or arrays
-        if not all(agree(*pair, tolerance) for pair in zip(arrays, expected, strict=True)):
+        if tolerance and not all(
+            agree(*pair, tolerance) for pair in zip(arrays, expected, strict=True)
+        ):
             raise SystemExit(f"{name} disagrees with {next(iter(contenders))}")
         if not rounds:
             times[name].append(first)
@@ -37,7 +39,7 @@ def agree(got, expected, tolerance):
 
 def seconds(run, *arguments):
     # Threads of the contender before may still be spinning.
-    time.sleep(0.03)
+    time.sleep(0.15)
     start = time.perf_counter()
     run(*arguments)
     return time.perf_counter() - start

@@ -26,8 +26,8 @@ def map_to_machine(step: Step, cell: Cell, model: Model) -> Step:
 
 def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> Step:
     if isinstance(step, Series):
-        parts = (_visit(each, cell.only(each.statements), model, outer) for each in step.steps)
-        return Series(tuple(parts))
+        parts = [_visit(each, cell.only(each.statements), model, outer) for each in step.steps]
+        return Series(tuple(_kept_local(each, parts) if outer else each for each in parts))
     if not isinstance(step, Level):
         return step
     level, inner = step, cell.divided(step.functions)
@@ -49,6 +49,38 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     if _is_innermost(level, inner):
         unprofitable = "its accesses are not adjacent in memory"
     return min(mapped(unprofitable), mapped(None), key=lambda each: model.computing(each, outer))
+
+
+def _kept_local(step: Step, siblings: list[Step]) -> Step:
+    """A lone loop stays on one thread if a serial loop beside it goes through the same array.
+
+    Otherwise the array would move between the cores' caches on every round.
+    """
+    if not (isinstance(step, Level) and step.threads and isinstance(step.inner, Leaf)):
+        return step
+    loops = [each for each in siblings if isinstance(each, Level)]
+    serial = [
+        each
+        for each in loops
+        if not any(isinstance(part, Level) and part.threads for part, _ in descend(each))
+    ]
+    changed = {
+        r.variable for each in loops for s in each.statements for r in s.references if r.writes
+    }
+    own, theirs = (
+        {
+            r.variable
+            for each in steps
+            for s in each.statements
+            for r in s.references
+            if r.variable.shape
+        }
+        for steps in ([step], serial)
+    )
+    if not (shared := sorted(each.name for each in own & theirs & changed)):
+        return step
+    remark = f"serial: a serial loop beside it keeps `{shared[0]}` in one core's cache"
+    return replace(step, threads=False, remarks=(remark, *step.remarks))
 
 
 def _why_scalar(level: Level, inner: Cell) -> str | None:

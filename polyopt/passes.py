@@ -139,7 +139,8 @@ def emit_in_place(
         _lower(schedule(each.nest, options, machine), options, machine, careful=False)
         for each in excerpts
     ]
-    return replaced_text(list(zip(excerpts, functions, strict=True)), macros, machine)
+    with budget():
+        return replaced_text(list(zip(excerpts, functions, strict=True)), macros, machine)
 
 
 def touched_shapes(nest: Nest, sizes: Mapping[str, int]) -> dict[str, tuple[int | None, ...]]:

@@ -28,7 +28,7 @@ def _stride_parameter(array: Variable, axis: int) -> low.Var:
 
 
 def is_adjacent(array: Variable, axis: int) -> bool:
-    return axis == (array.unit_axis if array.role is Role.ARGUMENT else len(array.shape) - 1)
+    return axis == array.unit_axis
 
 
 def offset(array: Variable, subscripts: list[low.Expr]) -> low.Expr:

@@ -27,7 +27,7 @@ def contract(body: Block, contraction: Contraction) -> Block:
     extents[-1] = (extents[-1] + per_line - 1) // per_line * per_line
     used = touched.without(names).condition()
     shape = (affine(contraction.period), *(choose(used, each, Affine()) for each in extents))
-    folded = replace(array, shape=shape, unit_axis=len(shape) - 1)
+    folded = replace(array, shape=shape)
 
     def moved(expr: Expr) -> Expr:
         if isinstance(expr, Access) and expr.variable == array:

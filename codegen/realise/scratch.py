@@ -35,8 +35,7 @@ class Scratch:
         return name
 
     def array(self, wanted: str, kind: Scalar, shape: Sequence[AffineLike]) -> Variable:
-        extents = tuple(map(affine, shape))
-        return Variable(self.name(wanted), kind, Role.SCRATCH, extents, len(extents) - 1)
+        return Variable(self.name(wanted), kind, Role.SCRATCH, tuple(map(affine, shape)))
 
     def scalar(self, wanted: str, kind: Scalar) -> Access:
         return Access(Variable(self.name(wanted), kind, Role.SCRATCH))

@@ -252,7 +252,12 @@ class _Splitter:
         worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
         if producers := self.producers_of(expr):
             return worth_keeping and len(producers) == 1 and Z in axes and not walk.can_fault(expr)
-        return worth_keeping or Z not in axes or walk.can_fault(expr)
+        # If one of its parts needs a channel anyway, the whole may as well be in it.
+        has_channel = sum(walk.names(each) & _AXES == axes for each in walk.accesses(expr)) == 1
+        widens = any(type_of(each).size < type_of(expr).size for each in walk.accesses(expr))
+        return (
+            worth_keeping or Z not in axes or walk.can_fault(expr) or (has_channel and not widens)
+        )
 
     def producers_of(self, expr: Expr) -> set[Point]:
         return {self.producers[each] for each in walk.accesses(expr) if each in self.producers}

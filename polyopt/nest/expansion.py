@@ -40,5 +40,5 @@ def _element(computation: Computation, scalar: Variable) -> Access:
         choose(runs, iterations.greatest(name, home) - low + 1, affine(0))
         for name, low in zip(home, lows, strict=True)
     )
-    array = replace(scalar, shape=shape, unit_axis=len(home) - 1)
+    array = replace(scalar, shape=shape)
     return walk.element(array, *(affine(name) - low for name, low in zip(home, lows, strict=True)))

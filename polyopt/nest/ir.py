@@ -38,6 +38,10 @@ class Variable:
     unit_axis: int | None = None
     weak: bool = False
 
+    def __post_init__(self) -> None:
+        if self.shape and self.role is not Role.ARGUMENT:
+            object.__setattr__(self, "unit_axis", len(self.shape) - 1)
+
 
 @dataclass(frozen=True)
 class Const:

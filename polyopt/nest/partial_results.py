@@ -113,7 +113,7 @@ class _Partial:
             length = touched.greatest(_ELEMENT, [_ELEMENT]) - low + 1
             extents.append(choose(touched.without([_ELEMENT]).condition(), length, affine(0)))
         name = f"{target.name}.by_block.{statements[0].name}"
-        array = Variable(name, target.type, Role.LOCAL, (count, *extents), len(extents))
+        array = Variable(name, target.type, Role.LOCAL, (count, *extents))
         return cls(target, op, array, low, loop)
 
     def element(self, block: Affine, subscripts: tuple[Affine, ...] | None) -> Access:

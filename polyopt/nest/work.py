@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, type_of
+from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, Role, type_of
 
 _CALLS = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 _DIVISIONS = {Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM}
@@ -17,6 +17,8 @@ _DIVISIONS = {Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM}
 def _values(expr: Expr) -> Iterator[Expr]:
     """The subexpressions that need a lane; affine subscripts do not."""
     yield expr
+    if isinstance(expr, Access) and expr.variable.role is Role.SCRATCH:
+        return
     for operand in walk.operands(expr):
         if not (isinstance(expr, Access | Cast) and isinstance(operand, Index)):
             yield from _values(operand)
@@ -56,7 +58,8 @@ def is_costly(expr: Expr) -> bool:
 
 def lane_bytes(block: Block) -> int:
     """The size of a lane. Values between loads and stores may take two registers each."""
-    stored = (each.variable.type.size for each in walk.block_accesses(block) if each.subscripts)
+    values = (part for expr in walk.expressions(block) for part in _values(expr))
+    stored = (type_of(each).size for each in values if isinstance(each, Access) and each.subscripts)
     widest = widest_bytes(walk.expressions(block))
     return max(widest // 2, max(stored, default=widest))
 
