@@ -22,6 +22,7 @@ from polyopt.api.variants import Program, Variant, compiler_lock
 from polyopt.base.errors import AssumptionError, InputError, SpecError
 from polyopt.base.options import EMIT_FORMATS, Options
 from polyopt.base.scalars import Signature
+from polyopt.frontend.c.source import CSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
 
@@ -85,7 +86,11 @@ class Dispatcher:
         with compiler_lock():
             from polyopt import passes
 
-            return passes.emit(nest, self.options, host.machine(self.options.cpu), to)
+            machine, source = host.machine(self.options.cpu), self.program.source
+            if to == "c" and isinstance(source, CSource):
+                macros = [name for name, _ in source.request.defines]
+                return passes.emit_in_place(source.excerpts(), macros, self.options, machine)
+            return passes.emit(nest, self.options, machine, to)
 
     def updated(self, changes: Mapping[str, object]) -> Dispatcher:
         return Dispatcher(self.program, self.function, self.options.updated(changes))

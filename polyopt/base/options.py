@@ -11,7 +11,7 @@ from polyopt.base.errors import DeviceError, ScheduleError
 
 TARGETS = ("cpu",)
 LAYOUTS = ("source", "channels", "blocked")
-EMIT_FORMATS = ("llvm", "asm")
+EMIT_FORMATS = ("llvm", "asm", "c")
 MOST_THREADS = 1024
 
 

@@ -160,5 +160,5 @@ def _emit(args: Namespace) -> int:
     dispatcher = dispatcher_for(args)
     with replacing(args.output) as file:
         text = dispatcher.emit(args.to, samples.stand_ins(dispatcher, read_values(args.values)))
-        file.write(f"{text.rstrip()}\n".encode())
+        file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))
     return 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +20,8 @@ from polyopt.frontend.c.tokens import File
 from polyopt.frontend.c.translate import translate
 from polyopt.nest.affine import Affine, Condition, any_of
 from polyopt.nest.ir import Nest, Role, Variable
+
+_NUMBERS = re.compile(r"([-+(] )*[\d.]\S*( ([-+*/%()]|<<|>>|[\d.]\S*))*")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Excerpt:
     live: Mapping[str, str]  # for each result, the C variable that it must end up in
     returned: str | None  # the result that a function's body must return
     declared: tuple[Variable, ...]  # by their C names: declared in the text, and used after it
+    constants: Mapping[str, str]  # the macros for numbers that the nest has taken as fixed
     declined: Condition
     taken: frozenset[str]  # every identifier in the preprocessed file
 
@@ -110,12 +115,26 @@ def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: in
             Variable(each.name, each.type.scalar, Role.LOCAL, shapes.get(each, ()))
             for each in subject.declared
         ),
+        constants=_constants(outline, subject, end),
         declined=any_of(
             *(wrap.sizes for wrap in done.interface.wraps),
             *(each.folding.strays for each in parameters if each.folding),
         ),
         taken=frozenset(token.text for token in outline.tokens if token.is_name),
     )
+
+
+def _constants(outline: Outline, subject: Subject, end: int) -> dict[str, str]:
+    """Those that the function's body names before the offset, with what each expands to."""
+    item = outline.functions[subject.function.name]
+    uses = itertools.groupby(outline.tokens[item.body : item.tokens.stop], lambda each: each.place)
+    found = {}
+    for place, tokens in uses:
+        name, value = place.file.text[place.start : place.end], " ".join(t.text for t in tokens)
+        is_call = place.file.text[place.end : place.end + 80].lstrip().startswith("(")
+        if place.end <= end and name.isidentifier() and not is_call and _NUMBERS.fullmatch(value):
+            found[name] = value
+    return found
 
 
 def _storage(symbol: c.Symbol, rows: tuple[Affine, ...] | None) -> Storage:
