@@ -27,12 +27,15 @@ _KEYWORDS = """
     signed sizeof static static_assert struct switch thread_local true typedef typeof typeof_unqual
     union unsigned void volatile while
 """
-_MACROS = "complex errno i386 linux math_errhandling noreturn stderr stdin stdout unix"
-_OWN = "allocate fprintf footprint footprint_of next_index overlap release"
+_MACROS = """
+    L_ctermid L_cuserid L_tmpnam P_tmpdir complex errno i386 linux main math_errhandling noreturn
+    stderr stdin stdout unix
+"""
+_OWN = "allocate fputs footprint footprint_of next_index overlap release"
 _RESERVED = MATH_FUNCTIONS.union(_KEYWORDS.split(), _MACROS.split(), _OWN.split())
 # The headers' macros and types, and the emitter's own types and functions.
 _RESERVED_FORMS = re.compile(
-    r"[A-Z][A-Z0-9]{2,}|[A-Z][A-Z0-9]*_\w*[^_]|\w+_t|polyopt_\w*[^_]"
+    r"[A-Z][A-Z0-9]{2,}|[A-Z][A-Z0-9]*_[A-Z0-9](\w*[^_])?|\w+_t|polyopt_\w*[^_]"
     r"|(\w+_)?[fiu](8|16|32|64)x\d+|\w+_[fiu](8|16|32|64)"
 )
 

@@ -186,8 +186,7 @@ class _Call:
         else:
             spelled = self.excerpt.storage[variable.name].first
             pointer = pointer_type(value, value in self._written)
-            cast = "" if variable.type.is_float else f"({pointer})"
-            self._parameters[pointer + name] = f"{cast}&{spelled}"
+            self._parameters[pointer + name] = f"({pointer})&{spelled}"
         self._guards.append(f"{self._macro('POLYOPT_IS', _HAS_TYPE)}({spelled}, {kind})")
 
     def _size_tests(self) -> Iterator[str]:

@@ -186,9 +186,6 @@ def _float_body(op: Op, scalar: Scalar, known: Number | None) -> list[str]:
                 f"if (near == 0) return copysign{f}(0, a / b);",
                 f"return floor{f}(near) + (near - floor{f}(near) > 0.5{f});",
             ]
-        case Op.POWER_OF_TWO:
-            limit = EXPONENT_LIMITS[scalar]
-            return [f"return ldexp{f}(1, (int)rint{f}(fmin{f}(fmax{f}(a, -{limit}), {limit})));"]
         case Op.LOGADDEXP | Op.LOGADDEXP2:
             is_natural = op is Op.LOGADDEXP
             excess = f"log1p{f}({'exp' if is_natural else 'exp2'}{f}(-fabs{f}(a - b)))"

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polyopt.base.operators import Op
+from polyopt.base.operators import EXPONENT_LIMITS, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen.c import scalars, syntax, x86
 from polyopt.codegen.c.algebra import COMPARISONS, RING
@@ -99,6 +99,15 @@ class Vectors:
         if op in scalars.SECOND_WINS:
             portable = [f"return {self.select(Text(scalars.SECOND_WINS[op]), _B, _A)};"]
             return self._either(x86.extremum(op, self.kind), portable)
+        if op is Op.POWER_OF_TWO:
+            limit = self.splat(syntax.literal(EXPONENT_LIMITS[scalar], scalar))
+            rounder, bias, digits = scalars.exponent_layout(scalar)
+            above = self.apply(Op.MAX, syntax.unary("-", limit), _A)
+            bits = self.library.integers(self.kind, signed=False)
+            return [
+                f"{self.name} whole = {self.apply(Op.MIN, above, limit)} + {rounder};",
+                f"return ({self.name})((({bits})whole + {bias}) << {digits});",
+            ]
         if op is Op.ABS and scalar.is_float:
             return [f"return ({self.name})(({self._mask})a & INT{8 * scalar.size}_MAX);"]
         if op is Op.ABS and scalar.is_signed:

@@ -1,0 +1,173 @@
+"""C files with their regions replaced, against the same compiler's build of the original."""
+
+import re
+import subprocess
+
+import pytest
+
+import polyopt
+from benchmarks import kernels
+from polyopt.cli import main
+from tests.codegen import c_harness
+
+# The original text follows the call. A mark at its start shows whether it ran.
+FALLBACK = re.compile(
+    r"(polyopt_\w+\([^;{]*\) \{\n(?:[^{}]*\} else \{\n)?)(?!(?s:.*)End of the gen)"
+)
+
+
+@pytest.mark.parametrize("name", kernels.KERNELS)
+def test_kernels(name, tmp_path):
+    benchmark = kernels.KERNELS[name]
+    found, expected = (benchmark.arguments(benchmark.small) for _ in range(2))
+    text = polyopt.load(benchmark.path).options(cpu="x86-64").emit("c", *found)
+    text, count = FALLBACK.subn(r"\1__builtin_trap();\n", text)
+    assert count == 1
+    path = tmp_path / "emitted.c"
+    path.write_text(text)
+    compiler = c_harness.find(("gcc", "clang")[len(name) % 2])
+    kernels.build(path, name, compiler, ("-O0", *c_harness.WARNINGS))(*found)
+    benchmark.build(c_harness.find("gcc"), ("-O0",))(*expected)
+    c_harness.assert_close(found, expected)
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Both programs print the same. Gives how often the emitted one ran its original text."""
+
+    def output(compiler, text, *flags):
+        (tmp_path / "built.c").write_text(text, errors="surrogateescape")
+        c_harness.compile_quietly(compiler, tmp_path / "built.c", tmp_path / "built", *flags, "-lm")
+        return subprocess.run([tmp_path / "built"], capture_output=True, check=True).stdout
+
+    def run(text, *flags, emit=()):
+        source, emitted = tmp_path / "source.c", tmp_path / "emitted.c"
+        source.write_text(text, errors="surrogateescape")
+        assert main(["emit", str(source), "--to", "c", "-o", str(emitted), *emit]) == 0
+        replaced = emitted.read_text(errors="surrogateescape")
+        marked = FALLBACK.sub(r"\1putchar('@');\n", replaced)
+        expected = output("gcc", text, "-w", *flags)
+        for compiler in ("gcc", "clang"):
+            found = output(compiler, marked, "-O1", "-march=native", *flags)
+            assert found.replace(b"@", b"") == expected
+        return found.count(b"@")
+
+    return run
+
+
+HARNESS = """\
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <math.h>
+#ifndef N
+#define N 23
+#endif
+#ifndef REAL
+#define REAL double
+#endif
+#define mask 0x7 /* caf\udce9 } */
+#define data "{"
+#define lane(x) x
+static REAL table[N][N + 1], scale = 2;
+static int allocate, f64x8, overlap;
+
+#ifdef ABSENT
+int absent;
+#endif
+/* The kernel. */
+static
+long kernel(int n, REAL a[N][N], long long counts[n])
+{
+  int i, j;
+  long total = 5;
+#pragma scop
+  REAL last = 0;
+  for (i = 0; i < n; i++)
+    for (j = 0; j < N - 2; j++) {
+      table[i][j + 1] = scale * a[j][i] + sqrt(4.0 * n * n);
+      counts[i] += j & mask;
+      total += i * j;
+      last = a[i][j];
+    }
+#pragma endscop
+  return total + i + (long)last + allocate + f64x8 + overlap;
+}
+
+int main(void) {
+  static REAL a[N][N];
+  long long counts[N] = {0};
+  for (int k = 0; k < N * N; k++) a[k / N][k % N] = k % 11;
+  printf("%ld %s\\n", kernel(N - 1, a, counts), data);
+  for (int k = 0; k < N * N; k++) printf("%g %lld\\n", (double)table[k / N][k % N], counts[k % N]);
+}
+"""
+
+
+def test_a_harness_with_globals_macros_and_live_scalars(compare):
+    assert compare(HARNESS) == 0
+    assert compare(HARNESS, "-DN=9", emit=["-DN=9"]) == 0
+
+
+@pytest.mark.parametrize("flag", ["-DN=9", "-DREAL=float"])
+def test_other_macros_get_the_original_text(compare, flag):
+    assert compare(HARNESS, flag) == 1
+
+
+def test_overlap_and_subscripts_before_the_start_get_the_original_text(compare):
+    text = """\
+#include <stdio.h>
+int smooth(int n, int from, int *a, const int *b) {
+  int sum = 0;
+  for (int i = from; i < n; i++) { a[i] = b[i] + 1; sum += a[i]; }
+  return sum;
+}
+int main(void) {
+  int x[200] = {0};
+  printf("%d\\n", smooth(100, 0, x, x + 100));
+  printf("%d\\n", smooth(99, 0, x + 1, x));
+  printf("%d\\n", smooth(50, -3, x + 10, x + 100));
+  printf("%d\\n", smooth(0, 0, 0, 0));
+}
+"""
+    assert compare(text) == 2
+
+
+def test_several_regions_flat_arrays_and_tables(compare):
+    text = """\
+#include <stdio.h>
+static const int score[3] = {5, 7, 11};
+void f(int n, int m, int *a, const unsigned char *kind) {
+#pragma scop
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++)
+      a[i * m + j] = score[kind[j]] * i;
+#pragma endscop
+  a[0] = a[1];
+#pragma scop
+  for (int i = 1; i < n; i++) a[i] += a[i - 1] + i;
+#pragma endscop
+}
+int main(void) {
+  int a[35];
+  f(5, 7, a, (const unsigned char[]){0, 1, 2, 2, 1, 0, 1});
+  for (int k = 0; k < 35; k++) printf("%d ", a[k]);
+}
+"""
+    assert compare(text) == 0
+
+
+def test_no_memory_gets_the_original_text(compare, tmp_path):
+    text = (kernels.KERNELS["edit_distance"].path.read_text()) + (
+        '#include <stdio.h>\nint main(void) { int d; edit_distance(3, 4, &d, "abc", "xbcd");'
+        'printf("%d", d); }\n'
+    )
+    assert (
+        compare("#include <stdio.h>\n" + text, "-D__builtin_malloc(x)=((void)(x), (void *)0)") == 1
+    )
+
+
+def test_rows_behind_pointers_are_refused(tmp_path, capsys):
+    path = tmp_path / "f.c"
+    path.write_text("void f(int n, int **a) { for (int i = 0; i < n; i++) a[i][i] = 0; }\n")
+    assert main(["emit", str(path), "--to", "c"]) == 2
+    assert "rows are reached through pointers" in capsys.readouterr().err
