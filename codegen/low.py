@@ -48,8 +48,11 @@ class Var:
 
 @dataclass(frozen=True)
 class Apply:
+    """A product and the sum that uses it should round once if both are `fused`."""
+
     op: Op
     operands: tuple[Expr, ...]
+    fused: bool = False
 
 
 @dataclass(frozen=True)
@@ -211,7 +214,7 @@ MAX_REPORTED = 16
 
 @dataclass(frozen=True)
 class Function:
-    """If `disjoint`, no two buffers share written memory. `fuse` lets `a * b + c` round once."""
+    """If `disjoint`, no two buffers share written memory. Without `fuse`, nothing is fused."""
 
     name: str
     parameters: tuple[Buffer | Var, ...]

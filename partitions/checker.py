@@ -185,6 +185,8 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
         if operand.producer:
             _check_finished(tiling, update, update.updates, operand.producer)
     hoisted = update.updates.substitute(coordinates)
+    if not all(hoisted <= each.points for each in statement.references if each.writes):
+        raise Violation("an accumulator joins a target that the source does not touch")
     for each in cell.dependences:
         if each.source is statement and moved(each.source_reference):
             access = walk.substitute_expression(each.source_reference.access, update.loop_values)

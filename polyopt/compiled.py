@@ -18,6 +18,7 @@ class Compiled:
     layout: str
     notices: tuple[str, ...]
     storage: tuple[Storage, ...]
+    tile: tuple[int, ...] | None  # the sizes of its main tiles, if it has any
 
     def scratch_bytes(self, sizes: Mapping[str, int]) -> int:
         return sum(each.size(sizes) for each in self.storage)

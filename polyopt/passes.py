@@ -26,6 +26,7 @@ from polyopt.nest.temporaries import substitute_temporaries
 from polyopt.partitions.checker import check
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
+from polyopt.partitions.tile_sizes import tile_sizes
 
 # In steps of isl. Each stage that runs out leaves the nest correct, but less optimised.
 BOUNDS_BUDGET = 1_000_000
@@ -120,6 +121,7 @@ def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) 
         layout=scheduled.plan.layout if scheduled.plan else "source",
         notices=scheduled.notices,
         storage=(*map(Storage.of, local_arrays), *scheduled.channels),
+        tile=tile_sizes(scheduled.plan) if scheduled.plan else None,
     )
 
 

@@ -87,7 +87,9 @@ class Evaluator:
             case low.Var():
                 return self._scope.read(expr)
             case low.Apply(op, operands):
-                return arithmetic.apply(code, op, [self(x) for x in operands], self._fuse)
+                return arithmetic.apply(
+                    code, op, [self(x) for x in operands], self._fuse and expr.fused
+                )
             case low.Cast(value, scalar):
                 return arithmetic.cast(code, self(value), scalar)
             case low.Select(condition, then, otherwise):

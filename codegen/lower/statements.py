@@ -17,6 +17,23 @@ from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
 
 
+def _fused(update: low.Expr) -> low.Expr:
+    """A product may go into a reduction's sum unrounded. Elsewhere that could change a sign."""
+
+    def product(term: low.Expr) -> low.Expr:
+        match term:
+            case low.Apply(Op.NEG, (operand,)):
+                return low.Apply(Op.NEG, (product(operand),), fused=True)
+            case low.Apply(Op.MUL):
+                return replace(term, fused=True)
+        return term
+
+    match update:
+        case low.Apply(Op.ADD, (total, term)):
+            return low.Apply(Op.ADD, (total, product(term)), fused=True)
+    return update
+
+
 @dataclass(frozen=True)
 class Statements:
     expressions: Expressions
@@ -40,9 +57,10 @@ class Statements:
     def _node(self, node: ir.Node, lanes: Lanes) -> None:
         match node:
             case ir.Assign(target, value):
-                self._assign(target, value, lanes)
+                self._assign(target, self.expressions.lower(value, lanes), lanes)
             case ir.Reduce(target, op, value):
-                self._assign(target, ir.Apply(op, (target, value)), lanes)
+                update = self.expressions.lower(ir.Apply(op, (target, value)), lanes)
+                self._assign(target, _fused(update), lanes)
             case ir.If():
                 self._if(node, lanes)
             case ir.Loop():
@@ -57,8 +75,7 @@ class Statements:
                 address = self.expressions.address(element, SCALAR, is_hint=True)
                 self.code.add(low.Prefetch(address.buffer, address.index))
 
-    def _assign(self, target: ir.Access, source: ir.Expr, lanes: Lanes) -> None:
-        value = self.expressions.lower(source, lanes)
+    def _assign(self, target: ir.Access, value: low.Expr, lanes: Lanes) -> None:
         if not target.subscripts:
             register = lanes.register(target.variable)
             if lanes.active is not None:
@@ -80,7 +97,7 @@ class Statements:
                 and self.expressions.can_speculate(test, (target, value))
             ):
                 # The data would make a branch unpredictable.
-                return self._assign(target, ir.Select(test, value, target), lanes)
+                return self._node(ir.Assign(target, ir.Select(test, value, target)), lanes)
         condition = self.code.keep(self.expressions.lower(node.condition, lanes))
         if build.lanes_of(condition) == 1:
             with self.code.block() as then:

@@ -87,7 +87,7 @@ class _Items:
         finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
         return Key(
             value,
-            name or (level.kind if value.is_linear else f"{level.kind}.tile"),
+            name or f"{level.kind}.{'cell' if value.is_linear else 'tile'}",
             span=span,
             finish=finish,
         )

@@ -118,7 +118,7 @@ def _reduction_items(tiling: Tiling, code: UpdateCode, at: Affine, hints: Block)
     fetch = walk.substitute(hints, values) + tuple(map(Assign, code.scalars, code.totals))
     yield Item((Y,), update.updates.without([Z]) & here, _keys(y, _FETCH, [at]), fetch)
     if update.awaited is not None:
-        step = code.step(code.scalars, TRUE, {update.awaited: affine(TILE_Y)})
+        step = code.step(code.scalars, TRUE, code.reads({update.awaited: affine(TILE_Y)}))
         yield Item((Y, Z), update.phases.point, _keys(y, _NEAR, [at, update.awaited]), step)
 
     order = [value.substitute(values) for value in statement.order[2 * tiling.depth + 1 :]]

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from polyopt.codegen.realise.bits import BYTE, pack_bits
 from polyopt.codegen.realise.updates import LANE, ROW, UpdateCode, counted
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, minimum
-from polyopt.nest.ir import Assign, Block, Loop, Mode, Scope
+from polyopt.nest.ir import Assign, Block, Expr, Holds, If, Loop, Mode, Scope
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, scan, scan_set
 from polyopt.partitions.blocked.registers import register_tile, release_width
@@ -30,28 +31,33 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
     broadcast = (each.place for each in update.operands if each.place and X in each.axes)
     stream = next((q for _, q in broadcast), affine(Z))
     offset = stream - affine(_CHUNK) * shape.columns
-    chunk = swept & all_of(at_most(0, offset), at_most(offset, shape.columns - 1))
+    in_chunk = all_of(at_most(0, offset), at_most(offset, shape.columns - 1))
+    chunk = swept & in_chunk
     chunks = chunk.without([Z])
     cell = all_of(at_most(top, X), at_most(X, top + height - 1))
-    kernel = _Kernel(code, _mask(code, phase, swept & given & cell), {stream: affine(_CHUNK)})
-    rows, columns = register_tile(update, height, shape.columns, code.scratch.machine)
-    passes_down = -(-height // rows)
-    passes = passes_down * -(-shape.columns // columns)
+    mask, panels = _mask(code, phase, swept & given & cell), {stream: affine(_CHUNK)}
+    is_whole_tile = height == shape.rows
 
-    def column(y: Affine, width: int) -> Block:
-        def block(x: Affine, count: int) -> Block:
-            turn = (y // columns * passes_down + x // rows) * shape.columns + offset
-            hints = _next_chunk(code, stream, turn, passes) if height == shape.rows else ()
+    def along_z(body: Block, number: Affine, passes: int) -> Block:
+        turn = number * shape.columns + offset
+        hints = _next_chunk(code, stream, turn, passes) if is_whole_tile else ()
+        item = Item((Z,), chunk, (Key(offset, "chunk.z"),), hints + body)
+        return scan([item], given & chunks, compact=True)
 
-            def along_z(body: Block) -> Block:
-                item = Item((Z,), chunk, (Key(offset, "chunk.z"),), hints + body)
-                return scan([item], given & chunks, compact=True)
+    body = _Kernel(code, mask, code.reads(panels)).cover(top, height, along_z)
+    first_z, sign = _chunk_start(stream, affine(_CHUNK) * shape.columns), stream.coefficient(Z)
+    if is_whole_tile and mask == TRUE and (bits := pack_bits(code, first_z, sign, panels)):
+        packed = _Kernel(code, mask, bits.reads).cover(
+            top, height, lambda body, *_: (counted(BYTE, bits.steps, Mode.SERIAL, body),)
+        )
+        is_short = ((chunks & in_chunk) - chunk).without([Z]).condition(given & chunks)
+        body = (If(Holds(is_short), body, (Scope(bits.buffers, bits.fill + packed),)),)
+    return scan_set([_CHUNK], chunks, given, body)
 
-            return kernel.run(top + x, count, y, width, along_z)
 
-        return _blocks(_BLOCK_X, height, rows, block)
-
-    return scan_set([_CHUNK], chunks, given, _blocks(_BLOCK_Y, shape.columns, columns, column))
+def _chunk_start(stream: Affine, start: Affine) -> Affine:
+    """The z at which the stream has this value."""
+    return (start - stream.constant) * stream.coefficient(Z)
 
 
 def release(code: UpdateCode, given: Points) -> Block:
@@ -63,7 +69,7 @@ def release(code: UpdateCode, given: Points) -> Block:
     # Accumulators up to the end of the run have been used, so their lanes need no mask.
     beyond = (affine(RUN) + 1) * shape.run
     mask = _mask(code, phase, swept & given, at_most(beyond, Y))
-    kernel = _Kernel(code, mask, {awaited: affine(TILE_Y)})
+    kernel = _Kernel(code, mask, code.reads({awaited: affine(TILE_Y)}))
     waiting = swept.without([Z])
 
     def along_z(body: Block) -> Block:
@@ -92,7 +98,27 @@ def _mask(code: UpdateCode, phase: Points, swept: Points, unused: Condition = TR
 class _Kernel:
     code: UpdateCode
     mask: Condition
-    known_panels: Mapping[Affine, Affine]
+    reads: Mapping[Expr, Expr]
+
+    def cover(
+        self, top: Affine, height: int, along_z: Callable[[Block, Affine, int], Block]
+    ) -> Block:
+        """Register tiles over some whole rows. `along_z` is told which of how many passes it is."""
+        shape, machine = self.code.shape, self.code.scratch.machine
+        rows, columns = register_tile(self.code.update, height, shape.columns, machine)
+        down = -(-height // rows)
+        passes = down * -(-shape.columns // columns)
+
+        def column(y: Affine, width: int) -> Block:
+            def block(x: Affine, count: int) -> Block:
+                number = y // columns * down + x // rows
+                return self.run(
+                    top + x, count, y, width, lambda body: along_z(body, number, passes)
+                )
+
+            return _blocks(_BLOCK_X, height, rows, block)
+
+        return _blocks(_BLOCK_Y, shape.columns, columns, column)
 
     def run(
         self, x: Affine, height: int, column: Affine, width: int, along_z: Callable[[Block], Block]
@@ -112,14 +138,14 @@ class _Kernel:
             return (counted(ROW, height, Mode.UNROLLED, lanes),)
 
         load, store = tuple(map(Assign, registers, totals)), tuple(map(Assign, totals, registers))
-        step = self.code.step(registers, self.mask, self.known_panels)
+        step = self.code.step(registers, self.mask, self.reads)
         return (Scope(tuple(arrays), each(load) + along_z(each(step)) + each(store)),)
 
 
 def _next_chunk(code: UpdateCode, stream: Affine, turn: Affine, passes: int) -> Block:
     """Prefetches for one turn of the innermost loop, which together cover the next chunk."""
     shape, sign = code.shape, stream.coefficient(Z)
-    z = ((affine(_CHUNK) + 1) * shape.columns - stream.constant) * sign
+    z = _chunk_start(stream, (affine(_CHUNK) + 1) * shape.columns)
     hints = []
     for operand in code.update.operands:
         if operand.channel is None or operand.place is None:

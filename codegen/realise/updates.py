@@ -99,12 +99,13 @@ class UpdateCode:
         z = affine(total.variable.name) * update.rank.coefficient(Z)
         return (If(Apply(Op.NE, (total, _NO_WINNER)), walk.substitute(source, {Z: z})),)
 
-    def step(
-        self, totals: Sequence[Access], mask: Condition, known_panels: Mapping[Affine, Affine]
-    ) -> Block:
-        """The update (x, y, z). `known_panels` gives the panel for some values of q."""
+    def reads(self, known_panels: Mapping[Affine, Affine]) -> dict[Expr, Expr]:
+        """Where each operand is found. `known_panels` gives the panel for some values of q."""
+        return {each.value: self.read(each, known_panels) for each in self.update.operands}
+
+    def step(self, totals: Sequence[Access], mask: Condition, reads: Mapping[Expr, Expr]) -> Block:
+        """The update (x, y, z)."""
         update, gathered = self.update, self.update.accumulation
-        reads = {each.value: self._read(each, known_panels) for each in update.operands}
         parts = [walk.replace_parts(expr, reads) for expr in update.expressions]
         tests, (value, *exponent) = parts[: len(update.guards)], parts[len(update.guards) :]
         if mask != TRUE:
@@ -155,7 +156,7 @@ class UpdateCode:
             Assign(scale, self._top),
         )
 
-    def _read(self, operand: Operand, known_panels: Mapping[Affine, Affine]) -> Expr:
+    def read(self, operand: Operand, known_panels: Mapping[Affine, Affine]) -> Expr:
         if operand.channel is None or operand.place is None:
             return self._in_tile(self._gathered[operand.value], operand.axes)
         p, q = operand.place

@@ -17,7 +17,7 @@ from polyopt.nest.reductions import Contest, accumulation
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.nest.work import is_costly
 from polyopt.partitions import linear
-from polyopt.partitions.blocked.axes import reduction_axis
+from polyopt.partitions.blocked.axes import reduction_axis, target_of
 from polyopt.partitions.blocked.encodings import as_bytes, as_scaled
 from polyopt.partitions.blocked.tiling import (
     RUN,
@@ -43,6 +43,8 @@ def hoist(
     statement: Statement, depth: int, points: Mapping[Statement, Point], shape: TileShape
 ) -> Hoisted:
     assert statement.reduction is not None
+    if not statement.domain <= target_of(statement).points:
+        raise NotBlockable("its target may not exist where its condition fails")
     z, values = reduction_axis(statement, depth, list(points), points[statement])
     reduction = walk.substitute((statement.reduction,), values)[0]
     assert isinstance(reduction, Reduce)

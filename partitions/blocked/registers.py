@@ -10,7 +10,7 @@ from polyopt.nest.statements import Statement
 from polyopt.nest.work import lane_bytes, widest_bytes
 from polyopt.partitions.blocked.tiling import Hoisted, TileShape, Y
 
-_TILE = 64
+_TILE, _WIDEST_TILE = 64, 128
 _STRIP = 8
 # Within a run, updates are scalar; after it, the next run waits for a round trip through vectors.
 _RUN = 4
@@ -21,7 +21,9 @@ def tile_shape(
     reductions: Sequence[Statement], machine: Machine, tile: tuple[int, ...] | None
 ) -> TileShape:
     lanes = machine.vector_bytes // max(lane_bytes((each.node,)) for each in reductions)
-    rows, columns = (tile[0], tile[-1]) if tile else (_TILE, max(_TILE, 4 * lanes))
+    rows, columns = (
+        (tile[0], tile[-1]) if tile else (_TILE, min(max(_TILE, 4 * lanes), _WIDEST_TILE))
+    )
     return TileShape(rows, columns, math.gcd(rows, _STRIP), math.gcd(columns, _RUN))
 
 

@@ -10,9 +10,11 @@ from typing import Any
 from polyopt.base.errors import DeviceError, ScheduleError
 
 TARGETS = ("cpu",)
+LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
 EMIT_FORMATS = ("llvm", "asm", "c")
 MOST_THREADS = 1024
+TUNING_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def _validate(name: str, value: object) -> object:
             sizes = tuple(map(_count, _items(value)))
             if min(sizes, default=0) < 1:
                 raise refuse("a list of positive integers")
+            if max(sizes) > LARGEST_TILE:
+                raise refuse(f"a list of sizes up to {LARGEST_TILE}")
             return sizes
         case "cpu", _:
             if not isinstance(value, str) or not value:

@@ -139,12 +139,17 @@ class Assign:
 
 @dataclass(frozen=True)
 class Reduce:
-    """`target = op(target, value)`, where updates of one element by one operator commute."""
+    """`target = op(target, value)`, where updates of one element by one operator commute.
+
+    With `target_last`, it stands for Python's `min(value, target)` or `max`, which keeps a NaN
+    only if that is the latest value. Such updates commute only in that some order has no NaN last.
+    """
 
     target: Access
     op: Op
     value: Expr
     span: Span | None = field(default=None, compare=False)
+    target_last: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from polyopt.nest.dependences import Computation, analyse
 from polyopt.nest.ir import Access, Apply, Assign, Block, Loop, Node, Role, Variable
 from polyopt.nest.points import union
 from polyopt.nest.reductions import as_reduction, neutral
+from polyopt.nest.scanning import fresh_name
 from polyopt.nest.statements import Statement, Use
 
-# Iterations in a block: of a lone loop, and of a nest that reduces into a vector. A nest that
+# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into a vector. A nest that
 # reduces into scalars has a block for each iteration, which leaves its loops free to be skewed.
 _LONE_BLOCK, _VECTOR_BLOCK = 1 << 14, 128
 _BLOCK, _ELEMENT = "partial.block", "partial.element"
@@ -27,7 +28,8 @@ _BLOCK, _ELEMENT = "partial.block", "partial.element"
 def with_partial_results(computation: Computation, *, lone: bool) -> Computation:
     """Rewrites either the loops with no others inside them, or the rest."""
     body = computation.nest.body
-    rewritten = tuple(new for node in body for new in _rewrite(node, computation, lone))
+    taken = {access.variable.name for access in walk.block_accesses(body)}
+    rewritten = tuple(new for node in body for new in _rewrite(node, computation, lone, taken))
     if len(rewritten) == len(body):
         return computation
     result = analyse(replace(computation.nest, body=rewritten), computation.reassociate)
@@ -35,16 +37,22 @@ def with_partial_results(computation: Computation, *, lone: bool) -> Computation
     return computation if computation.private.keys() - result.private.keys() else result
 
 
-def _rewrite(loop: Node, computation: Computation, lone: bool) -> Block:
+def _rewrite(loop: Node, computation: Computation, lone: bool, taken: set[str]) -> Block:
     if not isinstance(loop, Loop) or loop.step != 1 or loop.variable == _BLOCK:
         return (loop,)
     statements = [each for each in computation.statements if each.loops and each.loops[0] is loop]
     targets = _pure_reductions(statements, computation)
     if not targets or lone != all(len(each.loops) == 1 for each in statements):
         return (loop,)
-    size = _LONE_BLOCK if lone else _VECTOR_BLOCK if any(each.shape for each in targets) else 1
+    inner = (each.stop - each.start for statement in statements for each in statement.loops[1:])
+    size = _VECTOR_BLOCK if any(each.shape for each in targets) else 1
+    size = _LONE_BLOCK if all(length.is_constant for length in inner) else size
     count = maximum((loop.stop - loop.start + size - 1) // size, 0)
-    partials = {v: _Partial.of(v, op, statements, count, loop) for v, op in targets.items()}
+    partials = {}
+    for target, op in targets.items():
+        name = fresh_name(f"{target.name}.by_block", taken.__contains__)
+        taken.add(name)
+        partials[target] = _Partial.of(target, op, name, statements, count, loop)
     block = affine(loop.variable) - loop.start if size == 1 else affine(_BLOCK)
 
     def redirect(node: Node) -> Block:
@@ -98,7 +106,13 @@ class _Partial:
 
     @classmethod
     def of(
-        cls, target: Variable, op: Op, statements: Sequence[Statement], count: Affine, loop: Loop
+        cls,
+        target: Variable,
+        op: Op,
+        name: str,
+        statements: Sequence[Statement],
+        count: Affine,
+        loop: Loop,
     ) -> _Partial:
         low = affine(0)
         extents: list[Affine] = []
@@ -112,7 +126,6 @@ class _Partial:
             low = touched.least(_ELEMENT, [_ELEMENT])
             length = touched.greatest(_ELEMENT, [_ELEMENT]) - low + 1
             extents.append(choose(touched.without([_ELEMENT]).condition(), length, affine(0)))
-        name = f"{target.name}.by_block.{statements[0].name}"
         array = Variable(name, target.type, Role.LOCAL, (count, *extents))
         return cls(target, op, array, low, loop)
 

@@ -9,6 +9,7 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op, identity
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
+from polyopt.nest.control import Reach, has_affine_part, reached_parts
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -26,6 +27,7 @@ from polyopt.nest.ir import (
 
 _TRUE, _FALSE = Const(True, Scalar.BOOL), Const(False, Scalar.BOOL)
 _NAN_LOSES = {Op.MIN: Op.FMIN, Op.MAX: Op.FMAX}
+_PLAIN = {loses: plain for plain, loses in _NAN_LOSES.items()}
 _SELECTIVE = (Op.MIN, Op.MAX)
 _NOWHERE = Span("", 0, 0, 0, "")
 
@@ -35,7 +37,7 @@ def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
     match node:
         case Assign(target, value):
             found = _update(target, value)
-        case If(test, (Assign(target, value),), ()):
+        case If(test, (Assign(target, value),), ()) if exists_regardless(target, test):
             found = _update(target, Select(test, value, target))
         case _:
             return None
@@ -44,7 +46,13 @@ def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
     op, operand = found
     if target in walk.accesses(operand):
         return None
-    return Reduce(target, op, operand, node.span)
+    spelled = {
+        part.op
+        for expr in walk.expressions((node,))
+        for part in walk.subexpressions(expr)
+        if isinstance(part, Apply)
+    }
+    return Reduce(target, op, operand, node.span, op in _PLAIN and op not in spelled)
 
 
 @dataclass(frozen=True)
@@ -95,6 +103,15 @@ def _unplaced(expr: Expr) -> Expr:
     return replace(expr, strict=_NOWHERE) if isinstance(expr, Apply) and expr.strict else expr
 
 
+def exists_regardless(target: Access, test: Expr) -> bool:
+    """Whether a target is in range even where the test that guards it fails."""
+    if not target.subscripts or any(
+        part == target and reach == Reach() for part, reach in reached_parts(test, Reach())
+    ):
+        return True
+    return not (has_affine_part(test) or walk.can_fault(target))
+
+
 def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
     kind = target.variable.type
     match value:
@@ -121,10 +138,9 @@ def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
     if kind.is_float and op in _SELECTIVE:
         # Python's min and max skip a NaN unless it comes first. Where the target does not come
         # first, which NaNs survive depends on the order; of all orders, take one where none does.
-        if len(others) > 1:
+        op = op if terms[0] == target else _NAN_LOSES[op]
+        if len(others) > 1 and op in _SELECTIVE:
             others.insert(0, neutral(op, kind))
-        operand = functools.reduce(lambda left, right: Apply(op, (left, right)), others)
-        return (op if terms[0] == target else _NAN_LOSES[op]), operand
     return op, functools.reduce(lambda left, right: Apply(op, (left, right)), others)
 
 
@@ -172,6 +188,7 @@ class Accumulation:
     op: Op
     value: Expr
     wrappers: tuple[Cast | Checked, ...] = ()
+    never_empty: bool = False
 
     @property
     def type(self) -> Scalar:
@@ -181,24 +198,24 @@ class Accumulation:
     def start(self) -> Const:
         return neutral(self.op, self.type)
 
-    def combine(self, partial: Expr) -> Reduce:
+    def combine(self, partial: Expr) -> Assign | Reduce:
         for wrapper in reversed(self.wrappers):
             partial = replace(wrapper, value=partial)
-        return Reduce(self.reduction.target, self.reduction.op, partial, self.reduction.span)
+        target, op, span = self.reduction.target, self.reduction.op, self.reduction.span
+        if self.reduction.target_last and self.never_empty:
+            return Assign(target, Apply(_PLAIN[op], (partial, target)), span)
+        return Reduce(target, op, partial, span)
 
 
 def accumulation(reduction: Reduce, *, never_empty: bool) -> Accumulation:
     """If some update is sure to happen, a minimum is taken before widening, and not after."""
-    op = {loses: plain for plain, loses in _NAN_LOSES.items()}.get(reduction.op, reduction.op)
-    if op is not reduction.op and not never_empty:
-        op = reduction.op
-    value, wrappers = reduction.value, []
+    op, value, wrappers = reduction.op, reduction.value, []
     while never_empty and op in _SELECTIVE and isinstance(value, Cast | Checked):
         if not _keeps_order(value):
             break
         wrappers.append(value)
         value = value.value
-    return Accumulation(reduction, op, value, tuple(wrappers))
+    return Accumulation(reduction, op, value, tuple(wrappers), never_empty)
 
 
 def _keeps_order(wrapper: Cast | Checked) -> bool:

@@ -14,13 +14,16 @@ from polyopt.nest.affine import Affine, affine, all_of, equal
 from polyopt.nest.ir import Block, Holds, If, Loop, Mode
 from polyopt.nest.points import CONTEXT, Points, kind_of, read_affine, read_condition
 
+# Invented names have a dot, which keeps them apart from any that a user can write.
+_UNNAMED = "loop.counter"
+
 
 @dataclass(frozen=True)
 class Key:
     """One component of an order, and how to write the loop that it may become."""
 
     value: Affine
-    name: str = "t"
+    name: str = _UNNAMED
     mode: Mode = Mode.SERIAL
     span: Span | None = None
     finish: Callable[[Loop], Block] = lambda loop: (loop,)
@@ -39,7 +42,7 @@ class Item:
 def key(value: Affine | str | int, mode: Mode = Mode.SERIAL) -> Key:
     """A key whose loop is named after its variable."""
     value = affine(value)
-    return Key(value, value.name or (-value).name or "t", mode)
+    return Key(value, value.name or (-value).name or _UNNAMED, mode)
 
 
 def scan(items: Sequence[Item], given: Points, *, compact: bool = False) -> Block:
@@ -94,7 +97,7 @@ def _reserved(items: Sequence[Item], given: Points) -> frozenset[str]:
 
 
 def fresh_name(wanted: str, is_taken: Callable[[str], bool]) -> str:
-    numbered = (f"{wanted}.{count}" for count in itertools.count(2))
+    numbered = (f"{wanted}.v{count}" for count in itertools.count(2))
     return next(name for name in itertools.chain([wanted], numbered) if not is_taken(name))
 
 

@@ -160,7 +160,10 @@ def _sink_conditions(block: Block, flags: Iterator[Variable]) -> Block:
         if isinstance(node, If) and not is_affine(node.condition):
             flag = Access(next(flags))
             result.append(Assign(flag, node.condition, node.span))
-            result += governed(node.then, flag) + governed(node.otherwise, Apply(Op.NOT, (flag,)))
+            # The flag hides what the test says about the loops, which may keep subscripts in range.
+            sides = zip(reached_blocks(node, Reach()), (flag, Apply(Op.NOT, (flag,))), strict=True)
+            for (side, reach), test in sides:
+                result += walk.when(reach.condition, governed(side, test))
         else:
             result.append(node)
     return tuple(result)
@@ -182,7 +185,17 @@ def _leaves(
             inner = (*position, next(places))
             yield from _leaves(node.body, (*loops, node), inner, reach.inside(node))
         else:
-            yield node, loops, (*position, next(places)), reach
+            yield node, loops, (*position, next(places)), _where_it_matters(node, reach)
+
+
+def _where_it_matters(node: Node, reach: Reach) -> Reach:
+    """Leaves out the iterations in which the node's conditions are sure to fail."""
+    while isinstance(node, If) and not node.otherwise and not walk.can_fault(node.condition):
+        reach = replace(reach, condition=reach.given(node.condition, True).condition)
+        if len(node.then) != 1:
+            break
+        node = node.then[0]
+    return reach
 
 
 def _peel_guards(node: Node, reassociate: bool) -> tuple[tuple[Expr, ...], Reduce | Contest | None]:

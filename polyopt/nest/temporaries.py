@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE
-from polyopt.nest.control import Reach, has_affine_part, reached_parts
+from polyopt.nest.control import Reach, reached_parts
 from polyopt.nest.ir import (
     Access,
     Assign,
     Block,
+    Const,
     DataLoop,
     Expr,
+    Holds,
     If,
     Loop,
     Nest,
@@ -22,46 +27,68 @@ from polyopt.nest.ir import (
     Select,
     Variable,
 )
+from polyopt.nest.reductions import exists_regardless
 
 # Substitution copies an expression, so it stops at this many operations.
-_LARGEST_COPY = 200
+_LARGEST_COPY, _LARGEST_MERGED = 200, 60
 # A value this small is recomputed in the loops that use it, which leaves them free to move.
 _LARGEST_INVARIANT = 12
 
 
 def substitute_temporaries(nest: Nest) -> Nest:
     """Turns `c = e; if c < best: best = c` into one statement that mentions `e`."""
-    body = walk.rewrite_nodes(nest.body, _as_selection)
+    body = walk.rewrite_nodes(nest.body, _normalised)
     while True:
+        body = _in_inner_blocks(body, _merged)
         uses = Counter(access.variable for access in walk.block_accesses(body))
-
-        def in_loop(node: Node, uses: Counter[Variable] = uses) -> Block:
-            if isinstance(node, Loop | If):
-                return (walk.map_blocks(node, lambda block: _substitute_last(block, uses)),)
-            return (node,)
-
-        changed = walk.rewrite_nodes(body, in_loop)
+        changed = _in_inner_blocks(body, functools.partial(_substitute_last, uses=uses))
         if changed == body:
             return replace(nest, body=body)
         body = changed
+
+
+def _in_inner_blocks(body: Block, change: Callable[[Block], Block]) -> Block:
+    return walk.rewrite_nodes(body, lambda node: (walk.map_blocks(node, change),))
 
 
 def _is_temporary(access: Access) -> bool:
     return access.variable.role is Role.LOCAL and not access.subscripts
 
 
-def _as_selection(node: Node) -> Block:
+def _normalised(node: Node) -> Block:
     match node:
+        case If(Select(Holds() as first, Const(True), second), (Assign(),) as then, ()):
+            # `if k == i or cost < best` is a first assignment, and then a reduction.
+            return (If(first, then, (replace(node, condition=second),), node.span),)
         case If(test, (Assign(target, then),), (Assign(other, otherwise),)) if (
-            target == other and not walk.can_fault(target) and _has_one_reach(target, test)
+            target == other and exists_regardless(target, test)
         ):
             return (Assign(target, Select(test, then, otherwise), node.span),)
     return (node,)
 
 
-def _has_one_reach(target: Access, test: Expr) -> bool:
-    """Sides of an affine condition are better kept as statements with domains of their own."""
-    return _is_temporary(target) or not has_affine_part(test)
+def _merged(block: Block) -> Block:
+    """Turns `c = a; if p: c += b` into one assignment."""
+    for at, (first, second) in enumerate(itertools.pairwise(block)):
+        if not isinstance(first, Assign) or not _is_temporary(first.target):
+            continue
+        match second:
+            case Assign(first.target, value):
+                pass
+            case If(test, (Assign(first.target, then),), ()):
+                value = Select(test, then, first.target)
+            case _:
+                continue
+        merged = walk.replace_parts(value, {first.target: first.value})
+        if not walk.can_fault(first.value) and _size(merged) <= _LARGEST_MERGED:
+            return _merged(
+                (*block[:at], Assign(first.target, merged, second.span), *block[at + 2 :])
+            )
+    return block
+
+
+def _size(expr: Expr) -> int:
+    return sum(1 for _ in walk.subexpressions(expr))
 
 
 def _substitute_last(block: Block, uses: Counter[Variable]) -> Block:
@@ -69,7 +96,8 @@ def _substitute_last(block: Block, uses: Counter[Variable]) -> Block:
         node, rest = block[at], block[at + 1 :]
         if isinstance(node, Assign) and _can_substitute(node, rest, uses):
             change: dict[Expr, Expr] = {node.target: node.value}
-            return block[:at] + walk.map_expressions(rest, lambda e: walk.replace_parts(e, change))  # noqa: B023
+            put = functools.partial(walk.replace_parts, replacements=change)
+            return block[:at] + walk.map_expressions(rest, put)
     return block
 
 
@@ -81,10 +109,10 @@ def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) ->
     later = sum(access == temporary for access in walk.block_accesses(rest))
     if not users or later + 1 != uses[temporary.variable]:
         return False
-    size = sum(1 for _ in walk.subexpressions(value))
+    size = _size(value)
     if later * size > _LARGEST_COPY:
         return False
-    hides_reduction = any(_feeds_itself(node, temporary) for node in walk.nodes(rest))
+    hides_reduction = any(_feeds_itself(n) for at in users for n in walk.nodes((rest[at],)))
     enters_loop = any(isinstance(node, Loop) for at in users for node in walk.nodes((rest[at],)))
     if not hides_reduction and not (enters_loop and size <= _LARGEST_INVARIANT):
         return False
@@ -94,11 +122,13 @@ def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) ->
     return not walk.can_fault(value) or _is_sure_to_read(rest[users[0]], temporary)
 
 
-def _feeds_itself(node: Node, temporary: Access) -> bool:
-    """Whether the node reads the temporary and updates something from its own old value."""
+def _feeds_itself(node: Node) -> bool:
+    """Whether the node updates something from its own old value."""
     match node:
-        case Assign(target, value) | If(value, (Assign(target), *_)):
-            return {temporary, target} <= set(walk.accesses(value))
+        case Assign(target, value):
+            return target in walk.accesses(value)
+        case If(test, then):
+            return any(isinstance(n, Assign) and n.target in walk.accesses(test) for n in then)
     return False
 
 

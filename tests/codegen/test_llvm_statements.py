@@ -159,8 +159,8 @@ def register_tile(op, fuse=False):
     rows = [const(8 * k) for k in range(4)]
     updates = []
     for row in rows:
-        product = Apply(Op.MUL, (Load(a, add(i, row), 8), low.Broadcast(Load(a, i), 8)))
-        updates.append(Store(tile, row, Apply(op, (Load(tile, row, 8), product))))
+        product = Apply(Op.MUL, (Load(a, add(i, row), 8), low.Broadcast(Load(a, i), 8)), True)
+        updates.append(Store(tile, row, Apply(op, (Load(tile, row, 8), product), True)))
     body = (
         *(Store(tile, row, Load(a, row, 8)) for row in rows),
         For(i, const(0), n, 1, tuple(updates)),
