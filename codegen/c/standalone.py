@@ -19,8 +19,8 @@ _TOO_LARGE = f"A size or an extent is not within 2^{SIZE_BITS} of zero, or an ex
 
 def standalone_text(nest: Nest, fast: low.Function, careful: low.Function, machine: Machine) -> str:
     """The careful variant takes the calls that the fast one may not, or declines."""
-    entry = _Entry(nest, fast)
-    body = entry.body(careful, machine)
+    entry = _Entry(nest, fast, careful)
+    body = entry.body(machine)
     heading = f"int {entry.name}({', '.join(entry.declarations()) or 'void'})"
     public = syntax.wrapped([f"{heading} {{", *syntax.indented(body), "}"])
     private = unit.definitions(entry.unit, fast.fuse)
@@ -35,14 +35,14 @@ def standalone_text(nest: Nest, fast: low.Function, careful: low.Function, machi
 class _Entry:
     """The public function, which checks its arguments and chooses a variant."""
 
-    def __init__(self, nest: Nest, fast: low.Function) -> None:
+    def __init__(self, nest: Nest, fast: low.Function, careful: low.Function) -> None:
         self.name = f"polyopt_{names.word(nest.name) or 'kernel'}"
         self.unit = Unit()
         self._nest = nest
-        self._fast = fast
+        self._fast, self._careful = fast, careful
         self._groups = unit.groups(nest, fast)
         self._sizes = [size for group in self._groups for size in group.sizes]
-        self._written = walk.stored(fast.body)
+        self._written = walk.stored(fast.body + careful.body)
         self._names = names.Names()
         self._used: set[Input] = set()
         for each in self._passed():
@@ -62,7 +62,7 @@ class _Entry:
             else:
                 yield f"{syntax.scalar_type(each.type.scalar)} {self._names[each]}"
 
-    def body(self, careful: low.Function, machine: Machine) -> list[str]:
+    def body(self, machine: Machine) -> list[str]:
         remark = "For arrays that do not overlap."
         fast = self._define(self._fast, machine, "fast", remark)
         declines = [
@@ -73,7 +73,7 @@ class _Entry:
         lines, entangled = self._overlap_test()
         if entangled or declines:
             remark = "For any arrays: the loops as they are written, with every subscript checked."
-            fallback = self._run(self._define(careful, machine, "careful", remark))
+            fallback = self._run(self._define(self._careful, machine, "careful", remark))
             lines += _when(" || ".join(entangled), fallback) if entangled else []
         if declines:
             status = self._names.fresh("status")
