@@ -107,7 +107,7 @@ def _table(*shape):
     return np.full(shape, 0, np.int32)  # unlike np.zeros, this pays for its pages at once
 
 
-@_kernel((37, 41, 35), (900, 900, 900))
+@_kernel((37, 41, 35), (1000, 1000, 1000))
 def gemm(random, m, n, p):
     return 1.5, 0.75, *_uniform(random, (m, n), (m, p), (p, n))
 
@@ -117,12 +117,12 @@ def two_products(random, m, n, p, q):
     return _uniform(random, (m, q), (m, p), (m, n), (n, p), (p, q))
 
 
-@_kernel((37,), (660,))
+@_kernel((37,), (780,))
 def three_products(random, n):
     return _uniform(random, *[(n, n)] * 7)
 
 
-@_kernel((7, 11, 37), (200, 200, 200))
+@_kernel((7, 11, 37), (230, 230, 230))
 def mode_product(random, m, n, p):
     return _uniform(random, (m, n, p), (p, p))
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 
@@ -32,10 +34,30 @@ from polyopt.nest.ir import (
     type_of,
 )
 
+T = TypeVar("T")
+
 TRUE = Const(True, Scalar.BOOL)
 FALSE = Const(False, Scalar.BOOL)
 
 _OPPOSITES = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT}
+
+
+class Writer:
+    """Holds the block that statements are being added to."""
+
+    def __init__(self) -> None:
+        self.block: list[Node] = []
+
+    @contextmanager
+    def into(self, block: list[Node]) -> Iterator[None]:
+        outer, self.block = self.block, block
+        yield
+        self.block = outer
+
+    def collect(self, translate: Callable[[], T]) -> tuple[list[Node], T]:
+        block: list[Node] = []
+        with self.into(block):
+            return block, translate()
 
 
 def index(value: Affine) -> Expr:

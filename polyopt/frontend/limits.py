@@ -39,14 +39,18 @@ class Meter:
         if self._depth > NESTING:
             raise too_deep(span)
         if self._statements > STATEMENTS or self._operations > OPERATIONS:
-            raise SpecError(
-                f"the function is too long: with its helpers inlined, the limits are "
-                f"{STATEMENTS} statements and {OPERATIONS} operations",
-                span,
-                SPLIT_KERNEL,
-            )
+            raise too_long(span)
         yield
         self._depth -= 1
+
+
+def too_long(span: Span) -> SpecError:
+    return SpecError(
+        f"the function is too long: with its helpers inlined, the limits are "
+        f"{STATEMENTS} statements and {OPERATIONS} operations",
+        span,
+        SPLIT_KERNEL,
+    )
 
 
 def too_deep(span: Span) -> SpecError:

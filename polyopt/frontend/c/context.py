@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
@@ -21,8 +19,6 @@ from polyopt.frontend.names import Names
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Access, Assign, Const, Expr, Holds, Node, Variable
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,11 +38,11 @@ class View:
         return len(self.extents) - len(self.subscripts)
 
 
-class Context:
+class Context(build.Writer):
     def __init__(self, names: Names, has_tables: bool = False) -> None:
+        super().__init__()
         self.names = names
         self.facts = Facts()
-        self.block: list[Node] = []
         self.slots: dict[c.Symbol, Variable | View] = {}
         self.known: dict[Variable, Value] = {}  # what stands in for reading a scalar
         self.arrays: list[Variable] = []  # the local ones
@@ -90,17 +86,6 @@ class Context:
         for symbol in symbols:
             if isinstance(slot := self.slots.get(symbol), Variable):
                 self.known.pop(slot, None)
-
-    @contextmanager
-    def into(self, block: list[Node]) -> Iterator[None]:
-        outer, self.block = self.block, block
-        yield
-        self.block = outer
-
-    def collect(self, translate: Callable[[], T]) -> tuple[list[Node], T]:
-        block: list[Node] = []
-        with self.into(block):
-            return block, translate()
 
     def choose(
         self,

@@ -38,7 +38,7 @@ class Scope:
     names: dict[str, Meaning] = field(default_factory=dict)
 
     def typedefs(self) -> set[str]:
-        own = {name for item in self.unread if item.is_typedef for name in item.names}
+        own = {name for item in self.unread for name in item.typedefs}
         return own | self.parent.typedefs() if self.parent else own
 
 
@@ -104,8 +104,8 @@ class Declarations:
                 raise SpecError("a typedef must have constant extents", self._name(node), hint)
             return None
         if isinstance(node.type, c_ast.FuncDecl):
-            if scope is self.globals:
-                scope.names[node.name] = node.name
+            if scope is not self.globals:  # a prototype in a block names the file's function
+                scope.names.pop(node.name, None)
             return None
         if "extern" in node.storage and self.lookup_elsewhere(node.name, scope):
             return None
@@ -191,7 +191,7 @@ class Declarations:
             self.definitions.append(item.tokens)
             self._function(nodes[0])
             return
-        # Its extents and value must not see the names that it goes on to declare.
+        # A prototype stays so. Anything else that mentions itself is not read again.
         scope.names[name] = name
         self._enumerations(nodes[0].type, scope)
         for node in (each for each in nodes if each.name == name):

@@ -35,7 +35,7 @@ class Item:
 
     tokens: range
     names: frozenset[str]
-    is_typedef: bool = False
+    typedefs: frozenset[str] = frozenset()
     body: int | None = None
 
 
@@ -172,7 +172,19 @@ class Outline:
         return self._declaration(range(start, min(at + 1, len(self.tokens))))
 
     def _declaration(self, tokens: range) -> Item:
-        return Item(tokens, frozenset(self._declared(tokens)), bool(self.find("typedef", tokens)))
+        names = frozenset(self._declared(tokens))
+        typedefs = names if self.find("typedef", tokens) else frozenset()
+        return Item(tokens, names | frozenset(self._enumerated(tokens)), typedefs)
+
+    def _enumerated(self, tokens: range) -> Iterator[str]:
+        """The constants of any enumeration, and its tag, which for `enum e` is "enum e"."""
+        words = self.words
+        for at in self.find("enum", tokens):
+            tag = "" if words[at + 1] == "{" else words[at + 1]
+            if words[opening := at + 1 + bool(tag)] == "{":
+                members = range(opening + 1, self.partners[opening])
+                yield from (words[m] for m in members if words[m - 1] in "{,")
+                yield f"enum {tag}"
 
     def _declares(self, at: int) -> bool:
         """Whether a statement is a declaration, perhaps with a type from a header we lack."""
@@ -185,21 +197,16 @@ class Outline:
             return self.words[self.partners[after] + 1] in ("[", "=")
         while self.words[after] == "*":
             after += 1
-        return self.tokens[after].is_name
+        return self.words[after].isidentifier()
 
     def _declared(self, tokens: range) -> Iterator[str]:
-        """The names that a declaration introduces. The tag of `enum e` counts as "enum e"."""
+        """The names of a declaration's declarators."""
         words, at = self.words, tokens.start
         typed = named = False
         while at < tokens.stop:
             word = words[at]
             if word in ("struct", "union", "enum"):
-                typed, tag = True, words[at + 1] if self.tokens[at + 1].is_name else ""
-                at += bool(tag)
-                if word == "enum" and words[at + 1] == "{":
-                    members = range(at + 2, self.partners[at + 1])
-                    yield from (words[m] for m in members if words[m - 1] in "{,")
-                    yield f"enum {tag}"
+                typed, at = True, at + self.words[at + 1].isidentifier()
             elif word in _TYPE_WORDS:
                 typed = True
             elif word in _TYPEOF | _ANNOTATIONS:

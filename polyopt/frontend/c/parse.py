@@ -17,6 +17,17 @@ from polyopt.frontend.c.preprocess import ENDSCOP, SCOP
 _HINT = "If it needs a header or a macro, give it with -I or -D. GNU extensions are not supported."
 
 
+class _Lexer(pycparser.c_lexer.CLexer):  # type: ignore[misc]
+    """Remembers how far it has come, for the errors that pycparser gives no place."""
+
+    latest = 0
+
+    def token(self) -> Any:
+        token = super().token()
+        self.latest = token.lineno if token else self.latest
+        return token
+
+
 class Parser:
     """Each token is put on a line of its own, so that a line number is a token's position."""
 
@@ -32,10 +43,11 @@ class Parser:
         types = sorted(set(typedefs) & set(words))
         prelude = "".join(f"typedef int {name}; " for name in types) + before
         lines = "\n".join("" if word in (SCOP, ENDSCOP) else word for word in words)
+        parser = pycparser.CParser(lexer=_Lexer)
         try:
-            tree = pycparser.CParser().parse(f"{prelude}\n#line {tokens.start + 1}\n{lines}{after}")
+            tree = parser.parse(f"{prelude}\n#line {tokens.start + 1}\n{lines}{after}")
         except (pycparser.c_parser.ParseError, ValueError) as error:
-            raise self._syntax_error(str(error), tokens) from None
+            raise self._syntax_error(str(error), tokens, parser.clex.latest) from None
         return tree.ext[len(types) :]
 
     def position(self, node: Any) -> int:
@@ -52,6 +64,9 @@ class Parser:
         return self.outline.span(at, end + 1)
 
     def _check(self, tokens: range) -> None:
+        statements = self.outline.find(";", tokens)
+        if len(statements) > 3 * limits.STATEMENTS or len(tokens) > 5 * limits.OPERATIONS:
+            raise limits.too_long(self.outline.span(tokens.start))
         depth = 0
         for at in tokens:
             word = self.outline.words[at]
@@ -62,9 +77,9 @@ class Parser:
                 hint = "Outside comments, write plain ASCII."
                 raise SpecError(f"stray {word!a} in the program", self.outline.span(at), hint)
 
-    def _syntax_error(self, message: str, tokens: range) -> SpecError:
-        found = re.match(r":(\d+):", message)
-        at = min(max(int(found[1]) - 1, tokens.start), tokens.stop - 1) if found else tokens.start
+    def _syntax_error(self, message: str, tokens: range, latest: int) -> SpecError:
+        line = int(found[1]) if (found := re.match(r":(\d+):", message)) else latest
+        at = min(max(line - 1, tokens.start), tokens.stop - 1)
         before = self.outline.tokens[max(at - 2, tokens.start) : at + 1]
         words = [each.text for each in before]
         if message.endswith(f"before: {words[-1]}") and _is_unknown_type(before):
@@ -74,9 +89,9 @@ class Parser:
 
     def _extent(self, node: Any) -> tuple[int, int]:
         if node not in self._extents:
-            ends = [end for child in node if child.coord for end in self._extent(child)]
-            first = min([self.position(node), *ends])
-            last = max([self.position(node), *ends])
+            ends = [self.position(node)] if node.coord else []
+            ends += (end for child in node if _is_placed(child) for end in self._extent(child))
+            first, last = min(ends), max(ends)
             if isinstance(node, c_ast.FuncCall) and self.outline.words[last + 1] == "(":
                 last += 1
             first, last = self._balanced(first, last)
@@ -93,6 +108,10 @@ class Parser:
             min(self._openers.get(at, at) for at in inside),
             max(self.outline.partners.get(at, at) for at in inside),
         )
+
+
+def _is_placed(node: Any) -> bool:
+    return bool(node.coord) or any(map(_is_placed, node))
 
 
 def _is_unknown_type(tokens: Sequence[Any]) -> bool:

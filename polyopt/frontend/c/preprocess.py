@@ -54,6 +54,16 @@ def _with_pragma_operators(tokens: list[Token]) -> Iterator[Token]:
             at += 1
 
 
+def _statements(tokens: list[RawToken]) -> Iterator[list[RawToken]]:
+    start = depth = 0
+    for at, token in enumerate(tokens):
+        depth += (token.value == "(") - (token.value == ")")
+        if token.value == ";" and depth <= 0:
+            yield tokens[start : at + 1]
+            start = at + 1
+    yield tokens[start:]
+
+
 class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
     def __init__(self, request: Request, inputs: Inputs) -> None:
         super().__init__(Lexer())
@@ -61,6 +71,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         self._inputs = inputs
         self._open: list[File] = []
         self._latest: Place | None = None
+        self._current: list[RawToken] = []
         self._depth = self._expanded = self._read = 0
         self.auto_pragma_once_enabled = self.expand_filemacro = False
         self.rewrite_paths: list[object] = []
@@ -100,11 +111,17 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         super().define(tokens)
 
     def expand_macros(self, tokens: list[RawToken], expanding_from: Any = ()) -> list[RawToken]:
-        self._depth += 1
-        if self._depth == 1:
-            self._current = tokens
-        else:
+        if self._depth:
             self._expanded += len(tokens) + 1
+            return self._expand(tokens, expanding_from)
+        # pcpp copies the rest of its list at every macro, so it gets a statement at a time.
+        expanded = []
+        for self._current in _statements(tokens):
+            expanded += self._expand(self._current, ())
+        return expanded
+
+    def _expand(self, tokens: list[RawToken], expanding_from: Any) -> list[RawToken]:
+        self._depth += 1
         if self._depth > MACRO_DEPTH or self._expanded > EXPANDED_TOKENS:
             raise self.error(
                 next((t.source for t in self._current if self._is_pending(t)), None),

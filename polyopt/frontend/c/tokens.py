@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from polyopt.base.errors import Span, SpecError
 
+FILE_TOKENS = 200_000
+
 _NAMED = """
     ## DPOUND  # POUND  <<= LSHIFTEQUAL  >>= RSHIFTEQUAL  << LSHIFT  >> RSHIFT  <= LESSEQUAL
     >= GREATEREQUAL  == EQUALITY  != INEQUALITY  && LOGICALAND  || LOGICALOR  + PLUS  - MINUS
@@ -84,12 +86,16 @@ def span_of(tokens: Sequence[Token]) -> Span:
     start, end = min(each.start for each in places), max(each.end for each in places)
     span = file.span(start, end)
     # The brackets round a macro's arguments leave no tokens.
-    end = span.end
-    while span.line_text[span.start : end].count("(") > span.line_text[span.start : end].count(")"):
+    words, end = [each.text for each in tokens], span.end
+    while _unclosed(span.line_text[span.start : end]) > max(_unclosed(words), 0):
         if not (closing := span.line_text.find(")", end) + 1):
             break
         end = closing
     return Span(span.file, span.line, span.start, end, span.line_text)
+
+
+def _unclosed(text: Sequence[str]) -> int:
+    return text.count("(") - text.count(")")
 
 
 @dataclass
@@ -128,7 +134,7 @@ def lines(file: File) -> Iterator[list[RawToken]]:
     def offset(position: int) -> int:
         return position + shifts[bisect.bisect_right(joints, position) - 1]
 
-    line = []
+    line, count = [], 0
     for token in scan(_SPLICE.sub("", file.text) + "\n"):
         start = offset(token.lexpos)
         end = offset(token.lexpos + len(token.value) - 1) + 1
@@ -138,6 +144,10 @@ def lines(file: File) -> Iterator[list[RawToken]]:
             raise SpecError("this comment never ends", file.span(start, start + 2), "Add */.")
         if token.type in BLANK and token.value != "\n":
             token.type, token.value = "CPP_WS", " "
+        count += token.type not in BLANK
+        if count > FILE_TOKENS:
+            message = f"this file has more than {FILE_TOKENS:,} tokens"
+            raise SpecError(message, file.span(start, end), "Move the kernel to a file of its own.")
         line.append(token)
         if token.value == "\n":
             yield line

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from polyopt.frontend.c.outline import Outline, Region
 from polyopt.frontend.c.syntax import Storage, Symbol
@@ -70,11 +72,17 @@ class Surroundings:
         words, name = self._words, self._words[at]
         if words[at + 1] == "=":
             return True
-        for start in range(at - 2, 0, -1):
-            if words[start] == "for" and at < (end := self._outline.statement_end(start)):
-                if start < self._region.tokens.start < end:
-                    return False
-                setting = words[start + 2 : words.index(";", start)]
-                if setting.count(name) == 1 and (*setting, "")[setting.index(name) + 1] == "=":
+        for loop in self._loops:
+            if at in loop and self._region.tokens.start not in loop:
+                setting = [
+                    *takewhile(lambda word: word != ";", words[loop.start + 2 : loop.stop]),
+                    "",
+                ]
+                if setting.count(name) == 1 and setting[setting.index(name) + 1] == "=":
                     return True
         return False
+
+    @functools.cached_property
+    def _loops(self) -> list[range]:
+        starts = self._outline.find("for", range(len(self._outline.tokens)))
+        return [range(start, self._outline.statement_end(start)) for start in starts]

@@ -48,12 +48,13 @@ def split(body: Block, names: Names) -> tuple[Block, tuple[Variable, ...]]:
         if isinstance(node, Assign):
             if _is_provisional(node.target.variable) and node.target.variable not in live:
                 return ()
-            for access in walk.accesses(node.value):
-                versions.require_set(access)
         elif not any(walk.blocks(node)):
             return ()
         elif isinstance(node, If) and not node.then:
             node = If(build.negate(node.condition), node.otherwise, (), node.span)
+        for expr in walk.own_expressions(node):
+            if not (isinstance(node, Assign) and expr is node.target and not expr.subscripts):
+                versions.require_set(expr)
         return (walk.map_own_expressions(node, rename),)
 
     return walk.rewrite_nodes(body, keep), tuple(variables.values())
@@ -97,10 +98,11 @@ class _Versions:
                     groups.update(dict.fromkeys(groups[other], group))
         return {version: group[0] for version, group in groups.items()}
 
-    def require_set(self, access: Access) -> None:
-        if access.variable in self._unset:
-            message = f"`{_spelling(access.variable)}` is read before it is assigned"
-            raise SpecError(message, access.span, "Give it a value first.")
+    def require_set(self, expr: Expr) -> None:
+        for access in walk.accesses(expr):
+            if access.variable in self._unset:
+                message = f"`{_spelling(access.variable)}` is read before it is assigned"
+                raise SpecError(message, access.span, "Give it a value first.")
 
     def _node(self, node: Node, guards: frozenset[Variable]) -> Node:
         if isinstance(node, Assign) and _is_provisional(node.target.variable):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TypeVar
 
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
@@ -30,7 +29,6 @@ from polyopt.nest.ir import (
     Variable,
 )
 
-T = TypeVar("T")
 Bindings = dict[str, Binding]
 
 _SUBSTITUTED_SIZE = 40
@@ -46,14 +44,14 @@ class Frame:
     bindings: Bindings = field(default_factory=dict)
 
 
-class Context:
+class Context(build.Writer):
     def __init__(self, function: Function, facts: Facts, names: Names) -> None:
+        super().__init__()
         self.frame = Frame(function)
         self.facts = facts
         self.names = names
         self.webs = Webs(facts, names)
         self.tables: dict[str, Array] = {}
-        self.block: list[Node] = []
         self.loops: list[str] = []  # the variables of the enclosing loops
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes so far
@@ -79,17 +77,6 @@ class Context:
                 limits.check_expression(store.target, store.span)
                 limits.check_expression(store.value, store.span)
             self.block.append(store)
-
-    @contextmanager
-    def into(self, block: list[Node]) -> Iterator[None]:
-        outer, self.block = self.block, block
-        yield
-        self.block = outer
-
-    def collect(self, translate: Callable[[], T]) -> tuple[list[Node], T]:
-        block: list[Node] = []
-        with self.into(block):
-            return block, translate()
 
     def emit_if(self, condition: Expr, then: list[Node], otherwise: list[Node], span: Span) -> None:
         limits.check_expression(condition, span)
