@@ -39,6 +39,20 @@ class Cell:
     def shared_depth(self) -> int:
         return min(self.statements[0].shared_depth(other) for other in self.statements)
 
+    def independent(self, functions: Iterable[Functions]) -> list[Functions]:
+        """Those that divide the operations of some statement further than the ones before."""
+        chosen: list[Functions] = []
+
+        def room(*more: Functions) -> int:
+            return sum(
+                len(freedom(each, [*self.outer, *chosen, *more])) for each in self.statements
+            )
+
+        for function in functions:
+            if room(function) < room():
+                chosen.append(function)
+        return chosen
+
     def loop(self, depth: int) -> Functions:
         return {statement: statement.progress(depth) for statement in self.statements}
 

@@ -1,4 +1,7 @@
-"""Verifying a plan against the dependences, using nothing of how the plan was found."""
+"""Verifying a plan against the dependences, with no regard to how the plan was found.
+
+Some searches also use it as their test of legality. It takes the computation as given.
+"""
 
 from __future__ import annotations
 
@@ -119,7 +122,7 @@ def _check_order(cell: Cell, time: Mapping[Statement, Affine]) -> None:
 
 def _check_level(level: Level, cell: Cell) -> None:
     for each in cell.dependences:
-        ends = {(each.source, each.source_reference), (each.sink, each.sink_reference)}
+        ends = each.ends
         gathered = each.kind is Kind.REDUCTION and ends <= level.accumulated
         if ends & level.accumulated and not gathered:
             raise Violation("an accumulator hides updates from another operation", each)
@@ -162,7 +165,7 @@ def _check_coverage(tiling: Tiling, update: Hoisted) -> None:
     cells = shape.has_in_strip(X)
     if awaited is not None:
         whole, cells = whole & shape.has_in_run(awaited), all_of(cells, shape.has_in_run(awaited))
-    phases = [each & cells for each in vars(update.phases).values()]
+    phases = [each & cells for each in update.phases.coarsest_first]
     overlap = any(a & b for a, b in itertools.combinations(phases, 2))
     if overlap or not whole <= union(phases) <= whole:
         raise Violation("an update is lost or repeated")
@@ -246,7 +249,13 @@ def _check_finished(tiling: Tiling, update: Hoisted, updates: Points, producer: 
     after_run = any_of(by_row, all_of(equal(x, X), at_most(y, end)))
     by_run = all_of(after_run, shape.has_column(end), at_most(end + 1, Y))
     by_point = any_of(by_row, all_of(equal(x, X), at_most(y + 1, Y)))
-    moments = (by_tile, by_strip, by_row, by_run, by_point)
-    for phase, finished in zip(vars(update.phases).values(), moments, strict=True):
+    phases = update.phases
+    for phase, finished in (
+        (phases.tile, by_tile),
+        (phases.strip, by_strip),
+        (phases.row, by_row),
+        (phases.run, by_run),
+        (phases.point, by_point),
+    ):
         if updates & phase & ~finished:
             raise Violation("an update runs before what it reads is finished")

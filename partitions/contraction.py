@@ -15,7 +15,7 @@ from polyopt.nest.ir import Role, Variable
 from polyopt.nest.statements import Statement
 from polyopt.partitions.channels import axes_along
 from polyopt.partitions.checker import Violation, check_contraction
-from polyopt.partitions.geometry import operations, sweeps
+from polyopt.partitions.geometry import nominal_loops, operations
 from polyopt.partitions.plan import Contraction, Leaf, Series, Step, descend, subscript_names
 from polyopt.partitions.strides import element_step
 
@@ -28,7 +28,7 @@ def proposals(step: Step, computation: Computation) -> list[Contraction]:
     paths = {s: ls for leaf, ls in descend(step) if isinstance(leaf, Leaf) for s in leaf.statements}
     for array, writer in _main_writers(computation).items():
         loops = (
-            [each for each in sweeps(writer, paths[writer]) if each.direction]
+            [each for each in nominal_loops(writer, paths[writer]) if each.direction]
             if writer in paths
             else []
         )

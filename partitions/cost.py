@@ -16,7 +16,13 @@ from polyopt.nest.ir import Const, Expr, Variable, type_of
 from polyopt.nest.statements import Reference, Statement
 from polyopt.nest.work import arithmetic_cycles, lane_bytes, latency
 from polyopt.partitions.blocked.tiling import Tiling, X, Y, Z
-from polyopt.partitions.geometry import NOMINAL_SIZE, Sweep, operations, sweeps, trip_counts
+from polyopt.partitions.geometry import (
+    NOMINAL_SIZE,
+    NominalLoop,
+    nominal_loops,
+    operations,
+    trip_counts,
+)
 from polyopt.partitions.plan import Leaf, Level, Region, Series, Step, descend
 from polyopt.partitions.strides import Stride, stride
 
@@ -55,7 +61,7 @@ class Model:
         return cycles
 
     def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
-        loops = sweeps(statement, levels)
+        loops = nominal_loops(statement, levels)
         moving = [at for at, each in enumerate(loops) if each.direction]
         if not moving:
             return 0
@@ -72,7 +78,7 @@ class Model:
                 return min(cycles, cycles / _THREAD_GAIN + forks * _FORK_CYCLES)
         return cycles
 
-    def _operation(self, statement: Statement, loop: Sweep, lanes: int) -> float:
+    def _operation(self, statement: Statement, loop: NominalLoop, lanes: int) -> float:
         cycles = sum(arithmetic_cycles(expr, lanes) for expr in walk.expressions((statement.node,)))
         for reference in (each for each in statement.references if each.variable.shape):
             kind = self._stride(reference, loop)
@@ -83,7 +89,7 @@ class Model:
             cycles += _ACCESS_CYCLES[Stride.UNIT if near else kind] + _GATHER_CYCLES * (lanes > 1)
         return cycles
 
-    def _stride(self, reference: Reference, loop: Sweep) -> Stride:
+    def _stride(self, reference: Reference, loop: NominalLoop) -> Stride:
         kind = stride(reference, loop.direction)
         return Stride.UNIT if kind is Stride.LARGE and reference in self.adjacent else kind
 
@@ -101,7 +107,7 @@ class Model:
                 points = operations(statement) / max(trips[-1], 1)
                 cycles += operations(statement) * each + points * _POINT_CYCLES
             else:
-                loop = Sweep({statement.variables[-1]: 1}, NOMINAL_SIZE)
+                loop = NominalLoop({statement.variables[-1]: 1}, NOMINAL_SIZE)
                 each = self._operation(statement, loop, 1) + _CHAIN_CYCLES
                 cycles += operations(statement) * each
         return cycles / _THREAD_GAIN
@@ -138,7 +144,7 @@ class Model:
                         touched[key] = max(known[0], size), max(known[1], moved)
         return sum(size for size, _ in touched.values()), sum(all_ for _, all_ in touched.values())
 
-    def _bytes(self, reference: Reference, loops: Sequence[Sweep]) -> float:
+    def _bytes(self, reference: Reference, loops: Sequence[NominalLoop]) -> float:
         kinds = [(self._stride(reference, loop), loop.trips) for loop in loops]
         trips = sorted((count for kind, count in kinds if kind is not Stride.NONE), reverse=True)
         rank = len(reference.variable.shape)
@@ -156,15 +162,15 @@ def _update_cycles(value: Expr, lanes: int) -> float:
     return arithmetic_cycles(remainder(value), lanes)
 
 
-def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[Sweep]:
+def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[NominalLoop]:
     """The loops from this depth inwards. Loops over tiles among them lengthen the others."""
     if all(level.functions[statement].is_linear for level in levels[depth:]):
-        return [each for each in sweeps(statement, levels)[depth:] if each.direction]
+        return [each for each in nominal_loops(statement, levels)[depth:] if each.direction]
     kept = [*levels[:depth], *(e for e in levels[depth:] if e.functions[statement].is_linear)]
     return _extents(statement, kept, depth)
 
 
-def _walk(reference: Reference, loops: Sequence[Sweep]) -> object:
+def _walk(reference: Reference, loops: Sequence[NominalLoop]) -> object:
     """References with the same walk touch nearly the same elements."""
     names = {name for loop in loops for name in loop.direction}
     moving = (value is None or not names.isdisjoint(value.names()) for value in reference.element)

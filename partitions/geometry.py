@@ -23,7 +23,7 @@ NOMINAL_SIZE = 1000
 
 
 @dataclass(frozen=True)
-class Sweep:
+class NominalLoop:
     direction: Direction  # empty for a loop over tiles, and for one that the statement is not in
     trips: float
 
@@ -62,13 +62,13 @@ def operations(statement: Statement, depth: int | None = None) -> float:
     return math.prod(trip_counts(statement)[:depth])
 
 
-def sweeps(statement: Statement, levels: Sequence[Level]) -> tuple[Sweep, ...]:
+def nominal_loops(statement: Statement, levels: Sequence[Level]) -> tuple[NominalLoop, ...]:
     """One for each level, and then one for each loop that the levels leave."""
-    return _sweeps(statement, tuple(level.functions[statement] for level in levels))
+    return _nominal_loops(statement, tuple(level.functions[statement] for level in levels))
 
 
 @functools.lru_cache(maxsize=4096)
-def _sweeps(statement: Statement, functions: tuple[Affine, ...]) -> tuple[Sweep, ...]:
+def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple[NominalLoop, ...]:
     names = statement.variables
     rows = [linear.coefficients(zero, names) for _, zero in operations_of((statement,)).zeros]
     dividing = {}
@@ -80,16 +80,16 @@ def _sweeps(statement: Statement, functions: tuple[Affine, ...]) -> tuple[Sweep,
     lengths = dict(zip(names, trip_counts(statement), strict=True))
     tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
 
-    def sweep(at: int) -> Sweep:
+    def loop(at: int) -> NominalLoop:
         if at not in dividing:
             own = (atom for atom, _ in functions[at].terms if isinstance(atom, Quotient))
-            return Sweep({}, max(sum(NOMINAL_SIZE / each.divisor for each in own), 1))
+            return NominalLoop({}, max(sum(NOMINAL_SIZE / each.divisor for each in own), 1))
         others = rows[: dividing[at]] + rows[dividing[at] + 1 :]
         (line,) = linear.kernel(others, len(names))
         direction = {name: c for name, c in zip(names, line, strict=True) if c}
         limits = [lengths[name] / abs(c) for name, c in direction.items()]
         limits += [t.divisor / abs(c) for t in tiles if (c := change(t.dividend, direction))]
-        return Sweep(direction, max(min(limits), 1))
+        return NominalLoop(direction, max(min(limits), 1))
 
     left = (at for at in dividing if at >= len(functions))
-    return tuple(map(sweep, [*range(len(functions)), *left]))
+    return tuple(map(loop, [*range(len(functions)), *left]))

@@ -16,7 +16,6 @@ from polyopt.nest.points import Points, union
 from polyopt.partitions import linear
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.communication import extensions
-from polyopt.partitions.lattice import Partition
 from polyopt.partitions.operations import (
     Functions,
     by_statement,
@@ -75,7 +74,9 @@ def _space_levels(cell: Cell) -> Step | None:
     if finest == outer:
         return None
     choices = extensions(cell.statements, outer, finest) if outer.rank else []
-    functions = _new_functions(cell, choices[0].partition if choices else finest, outer)
+    partition = choices[0].partition if choices else finest
+    named = partition.functions(beyond=partition | outer)
+    functions = cell.independent(by_statement(cell.statements, each) for each in named)
     if not functions:
         return None
 
@@ -88,20 +89,6 @@ def _space_levels(cell: Cell) -> Step | None:
     step = nested(cell, functions, alternating)
     assert isinstance(step, Level)
     return replace(step, alternatives=tuple(choices))
-
-
-def _new_functions(cell: Cell, partition: Partition, outer: Partition) -> list[Functions]:
-    """Those of the partition's functions that divide the operations of some statement further."""
-    chosen: list[Functions] = []
-
-    def room(functions: Sequence[Functions]) -> int:
-        return sum(len(freedom(each, [*cell.outer, *functions])) for each in cell.statements)
-
-    for named in partition.functions(beyond=partition | outer):
-        function = by_statement(cell.statements, named)
-        if room([*chosen, function]) < room(chosen):
-            chosen.append(function)
-    return chosen
 
 
 def best_time(cell: Cell) -> Functions | None:

@@ -85,8 +85,7 @@ def _kept_local(step: Step, siblings: list[Step]) -> Step:
 
 def _why_scalar(level: Level, inner: Cell) -> str | None:
     for dependence in level.carried:
-        ends = {(dependence.source, dependence.source_reference)}
-        ends.add((dependence.sink, dependence.sink_reference))
+        ends = dependence.ends
         if not ends <= level.accumulated:
             return _carries(dependence)
     obstacle = _shared_scalar(inner, level.accumulated) or _why_lanes_diverge(level, inner)
@@ -176,8 +175,7 @@ def _accumulated(cell: Cell) -> frozenset[tuple[Statement, Reference]]:
     while True:
         disturbed = set()
         for dependence in cell.dependences:
-            ends = {(dependence.source, dependence.source_reference)}
-            ends.add((dependence.sink, dependence.sink_reference))
+            ends = dependence.ends
             if dependence.kind is not Kind.REDUCTION or not ends <= found:
                 disturbed |= ends & found
         if not disturbed:

@@ -71,8 +71,7 @@ class Channel:
     reads: tuple[tuple[Statement, Reference], ...]
 
     def place(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
-        values = dict(zip(subscript_names(self.array), subscripts, strict=True))
-        return tuple(axis.substitute(values) for axis in self.axes)
+        return _along(self.axes, self.array, subscripts)
 
 
 @dataclass(frozen=True)
@@ -88,11 +87,18 @@ class Contraction:
     shift: int
 
     def coordinates(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
-        return Channel(self.array, self.axes, ()).place(subscripts)
+        return _along(self.axes, self.array, subscripts)
 
     def place(self, subscripts: tuple[Affine, ...]) -> tuple[Affine, ...]:
         first, *middle, last = self.coordinates(subscripts)
         return (first % self.period, *middle, last - first // self.period * self.shift)
+
+
+def _along(
+    axes: tuple[Affine, ...], array: Variable, subscripts: tuple[Affine, ...]
+) -> tuple[Affine, ...]:
+    values = dict(zip(subscript_names(array), subscripts, strict=True))
+    return tuple(axis.substitute(values) for axis in axes)
 
 
 def subscript_names(array: Variable) -> list[str]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
+from collections.abc import Callable
 
 from polyopt.base.machine import Machine
 from polyopt.base.options import LAYOUTS, Options
-from polyopt.nest.dead_stores import without_dead_fills
 from polyopt.nest.dependences import Computation
 from polyopt.nest.expansion import expand
-from polyopt.nest.ir import Variable
 from polyopt.nest.partial_results import with_partial_results
 from polyopt.partitions import cost
 from polyopt.partitions.blocked.search import blocked
@@ -23,7 +21,7 @@ from polyopt.partitions.imposed import impose
 from polyopt.partitions.mapping import map_to_machine
 from polyopt.partitions.pivots import split_at_pivots
 from polyopt.partitions.plan import Candidate, Level, Plan, Region, Step, descend
-from polyopt.partitions.tiled import Tiler
+from polyopt.partitions.tiled import BandTiler
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
 _REWRITING_MARGIN = 0.7
@@ -32,27 +30,13 @@ _REWRITING_MARGIN = 0.7
 def make_plan(computation: Computation, options: Options, machine: Machine) -> Plan:
     if options.time is not None or options.space is not None:
         return _imposed_plan(computation, options, machine)
-    if options.layout == "source":
-        return _plan(computation, options, machine)
-    computation = without_dead_fills(computation)
-    if options.layout == "auto":
-        # For a lone loop this costs next to nothing, at any size.
-        computation = with_partial_results(computation, lone=True)
     plan = _plan(computation, options, machine)
-    if options.layout != "channels" and (scalars := _scalars_in_the_way(plan)):
-        plan = _if_clearly_better(plan, expand(computation, scalars), options, machine)
-    steps = (step for region in plan.regions for step, _ in descend(region.step))
-    if options.layout == "auto" and not any(isinstance(step, Tiling) for step in steps):
-        if (split := split_at_pivots(computation)) is not computation:
-            plan = _if_clearly_better(plan, split, replace(options, layout="source"), machine)
-        if (partial := with_partial_results(computation, lone=False)) is not computation:
-            plan = _if_clearly_better(plan, partial, options, machine)
+    for rewrite, layouts in _REWRITES:
+        if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
+            rival = _plan(other, options, machine)
+            if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN:
+                plan = rival
     return plan
-
-
-def _if_clearly_better(plan: Plan, other: Computation, options: Options, machine: Machine) -> Plan:
-    rival = _plan(other, options, machine)
-    return rival if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN else plan
 
 
 def _plan(computation: Computation, options: Options, machine: Machine) -> Plan:
@@ -82,7 +66,7 @@ def _candidate(layout: str, cell: Cell, options: Options, machine: Machine) -> C
     try:
         if layout == "blocked":
             step = blocked(
-                cell, machine, Tiler(functools.partial(_step_cycles, machine), options.tile)
+                cell, machine, BandTiler(functools.partial(_step_cycles, machine), options.tile)
             )
         else:
             step = alternating(cell) if layout == "channels" else as_written(cell)
@@ -126,17 +110,32 @@ def _cycles(plan: Plan, machine: Machine) -> float:
     return sum(cost.region_cycles(region, machine) for region in plan.regions)
 
 
-def _scalars_in_the_way(plan: Plan) -> list[Variable]:
-    """Private scalars that tie a deep reduction to statements that could run apart from it."""
+def _tilings(region: Region) -> list[Tiling]:
+    return [step for step, _ in descend(region.step) if isinstance(step, Tiling)]
+
+
+def _expand_scalars(plan: Plan) -> Computation:
+    """Expands the private scalars that tie a deep reduction to statements that could run apart."""
     private = plan.computation.private
     found = []
     for region in plan.regions:
-        statements = region.step.statements
-        deep = [each for each in statements if each.reduction and len(each.loops) >= 3]
-        tilings = [step for step, _ in descend(region.step) if isinstance(step, Tiling)]
-        if not deep or (tilings and not any(each.stragglers for each in tilings)):
-            continue
-        depth = max(len(each.loops) for each in deep)
-        used = dict.fromkeys(r.variable for each in statements for r in each.references)
-        found += [each for each in used if 0 < len(private.get(each, ())) < depth]
-    return found
+        statements, tilings = region.step.statements, _tilings(region)
+        depth = max((len(each.loops) for each in statements if each.reduction), default=0)
+        if depth >= 3 and (not tilings or any(each.stragglers for each in tilings)):
+            used = dict.fromkeys(r.variable for each in statements for r in each.references)
+            found += [each for each in used if 0 < len(private.get(each, ())) < depth]
+    return expand(plan.computation, found) if found else plan.computation
+
+
+def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[Plan], Computation]:
+    return lambda plan: (
+        plan.computation if any(map(_tilings, plan.regions)) else rewrite(plan.computation)
+    )
+
+
+# Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
+_REWRITES = (
+    (_expand_scalars, ("auto", "blocked")),
+    (_unless_blocked(split_at_pivots), ("auto",)),
+    (_unless_blocked(functools.partial(with_partial_results, lone=False)), ("auto",)),
+)

@@ -18,7 +18,7 @@ from polyopt.partitions import linear
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.geometry import operations
 from polyopt.partitions.hierarchy import alternating, as_written, nested
-from polyopt.partitions.operations import Functions, freedom
+from polyopt.partitions.operations import Functions
 from polyopt.partitions.plan import Level, Step, descend, series
 from polyopt.partitions.strides import change, stride_penalty
 
@@ -37,7 +37,7 @@ def has_tiles(step: Step) -> bool:
 
 
 @dataclass(frozen=True)
-class Tiler:
+class BandTiler:
     cycles: Callable[[Step, Cell], float]
     tile: tuple[int, ...] | None
 
@@ -130,18 +130,11 @@ def _band(cell: Cell) -> list[Functions]:
     count, placed = outermost_band(cell.statements, depth, cell.dependences)
     names = [member(at) for at in range(count)]
     values = {each: linear.solve(points.equalities(), names) for each, points in placed.items()}
-    band: list[Functions] = []
-
-    def room(functions: Sequence[Functions]) -> int:
-        return sum(len(freedom(each, [*cell.outer, *functions])) for each in cell.statements)
-
-    for name in names:
-        function = {each: own[name] for each, own in values.items() if own}
-        if len(function) < len(values) or crossing(cell.ties, function):
-            continue
-        if room([*band, function]) < room(band):
-            band.append(function)
-    return band
+    solved = {each: own for each, own in values.items() if own}
+    if len(solved) < len(values):
+        return []
+    functions = ({each: own[name] for each, own in solved.items()} for name in names)
+    return cell.independent(each for each in functions if not crossing(cell.ties, each))
 
 
 def _has_recurrence(step: Step) -> bool:

@@ -17,8 +17,10 @@ from polyopt.codegen.realise.regions import realise
 from polyopt.compiled import Compiled
 from polyopt.nest import bounds, walk
 from polyopt.nest.counting import count
+from polyopt.nest.dead_stores import without_dead_fills
 from polyopt.nest.dependences import Computation, analyse
 from polyopt.nest.ir import Nest, Role
+from polyopt.nest.partial_results import with_partial_results
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.statements import extract, sink_conditions
 from polyopt.nest.storage import Storage
@@ -65,7 +67,7 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
     nest = bounds.without_assumed_checks(nest)
     try:
         with budget(DEPENDENCE_BUDGET):
-            computation = analyse(substitute_temporaries(nest), options.reassociate)
+            computation = _computation(nest, options)
         try:
             return _planned(computation, preconditions, options, machine, PLANNING_BUDGET)
         except BudgetError:
@@ -76,6 +78,16 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
     except BudgetError:
         _refuse_if_imposed(options)
         return Scheduled(nest, preconditions, checked=False, notices=over_budget)
+
+
+def _computation(nest: Nest, options: Options) -> Computation:
+    """The statements and dependences, after the rewrites that always pay."""
+    computation = analyse(substitute_temporaries(nest), options.reassociate)
+    if options.layout != "source":
+        computation = without_dead_fills(computation)
+    if options.layout == "auto" and options.time is None and options.space is None:
+        computation = with_partial_results(computation, lone=True)
+    return computation
 
 
 def _planned(

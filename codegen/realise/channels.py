@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine, choose
+from polyopt.nest.affine import Affine, affine
 from polyopt.nest.control import within
 from polyopt.nest.dependences import Computation, prime
 from polyopt.nest.ir import Access, Assign, Block, Expr, Mode, Node, Reduce, Scope, Variable
@@ -71,12 +71,7 @@ class ChannelArrays:
         names = subscript_names(array)
         held = union(_elements(s, each, each.points) for s, each in (*channel.reads, *writes))
         held = held if held.is_simple else held.convex_cover() & within(array, names)
-        origin = tuple(held.least(axis, names) for axis in channel.axes)
-        used = held.without(names).condition()
-        shape = [
-            choose(used, held.greatest(axis, names) - low + 1, affine(0))
-            for axis, low in zip(channel.axes, origin, strict=True)
-        ]
+        origin, shape = held.box(channel.axes, names)
         variable = scratch.array(f"{array.name}.channel", array.type, shape)
         scratch.storage.append(Storage.of(variable))
         return _Array(channel, variable, origin, held)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine, choose
+from polyopt.nest.affine import affine
 from polyopt.nest.control import within
 from polyopt.nest.ir import Access, Block, Expr
 from polyopt.nest.points import where
@@ -17,16 +17,11 @@ _ALIGNMENT = 64
 
 def contract(body: Block, contraction: Contraction) -> Block:
     array, names = contraction.array, subscript_names(contraction.array)
-    touched = where(within(array, names))
     _, *axes = contraction.place(tuple(map(affine, names)))
-    origin = [affine(0), *(touched.least(axis, names) for axis in axes)]
-    extents = [
-        touched.greatest(a, names) - low + 1 for a, low in zip(axes, origin[1:], strict=True)
-    ]
+    lows, (*extents, last) = where(within(array, names)).box(axes, names)
     per_line = _ALIGNMENT // array.type.size
-    extents[-1] = (extents[-1] + per_line - 1) // per_line * per_line
-    used = touched.without(names).condition()
-    shape = (affine(contraction.period), *(choose(used, each, Affine()) for each in extents))
+    shape = (affine(contraction.period), *extents, (last + per_line - 1) // per_line * per_line)
+    origin = (affine(0), *lows)
     folded = replace(array, shape=shape)
 
     def moved(expr: Expr) -> Expr:

@@ -8,10 +8,10 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
+from polyopt.nest.accumulation import accumulation
 from polyopt.nest.affine import affine, minimum
 from polyopt.nest.control import runs
 from polyopt.nest.ir import Assign, Block, Const, If, Loop, Mode, Node, Reduce
-from polyopt.nest.reductions import accumulation
 from polyopt.nest.work import lane_bytes
 from polyopt.partitions.plan import Level
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
+from polyopt.nest.accumulation import Accumulation
 from polyopt.nest.control import has_affine_part
 from polyopt.nest.ir import Apply, Cast, Const, Expr, Select, type_of
-from polyopt.nest.reductions import Accumulation
 
 _LOGICAL = (Op.AND, Op.OR, Op.XOR)
 # An exponent counts powers of 2**8, so that every finite logarithm has a finite one.

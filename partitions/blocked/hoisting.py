@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
+from polyopt.nest.accumulation import accumulation
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.control import Reach, has_affine_part, reached_operands
 from polyopt.nest.dependences import meetings, precedes, prime, primes
 from polyopt.nest.ir import Access, Cast, Const, Expr, Reduce, type_of
 from polyopt.nest.points import NOTHING, Points, union
-from polyopt.nest.reductions import Contest, accumulation
+from polyopt.nest.reductions import Contest
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.nest.work import is_costly
 from polyopt.partitions import linear
@@ -76,6 +77,9 @@ def hoist(
         reach = reach.given(guard, True)
     for value in accumulated_values(gathered, scaled):
         splitter.split(value, reach)
+
+    if not splitter.evaluated.isdisjoint(splitter.operands):
+        raise NotBlockable("it uses one value both under a condition on the data and outside it")
 
     awaited = _awaited(list(producers.values()))
     order = [value.substitute(values) for value in statement.order]
@@ -222,6 +226,7 @@ class _Splitter:
     updates: Points
     producers: Mapping[Expr, Point]
     operands: dict[Expr, Operand] = field(default_factory=dict)
+    evaluated: set[Expr] = field(default_factory=set)  # the parts that each update computes
     must_mask: bool = False
 
     def split(self, expr: Expr, reach: Reach) -> None:
@@ -239,6 +244,7 @@ class _Splitter:
             known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer))
             self.operands[expr] = replace(known, needed=known.needed | needed)
         else:
+            self.evaluated.add(expr)
             self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
             if expr in self.producers:
                 raise NotBlockable("it reads a computed element that no two updates share")

@@ -15,13 +15,13 @@ from polyopt.partitions.blocked.tiling import Hoisted, NotBlockable, Point, Tili
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_tiling
 from polyopt.partitions.plan import Step, descend, series
-from polyopt.partitions.tiled import Tiler, has_tiles
+from polyopt.partitions.tiled import BandTiler, has_tiles
 
 # How many choices of axes are tried for a group before giving up.
 _ATTEMPTS = 4
 
 
-def blocked(cell: Cell, machine: Machine, tiler: Tiler) -> Step:
+def blocked(cell: Cell, machine: Machine, tiler: BandTiler) -> Step:
     search = _Search(machine, tiler, [])
     step = search.plan_loop(cell)
     if not has_tiles(step) and not any(isinstance(each, Tiling) for each, _ in descend(step)):
@@ -33,7 +33,7 @@ def blocked(cell: Cell, machine: Machine, tiler: Tiler) -> Step:
 @dataclass(frozen=True)
 class _Search:
     machine: Machine
-    tiler: Tiler
+    tiler: BandTiler
     obstacles: list[str]
 
     def plan(self, cell: Cell) -> Step:

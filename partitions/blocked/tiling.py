@@ -15,10 +15,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from polyopt.nest.accumulation import Accumulation
 from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most
 from polyopt.nest.ir import Expr
 from polyopt.nest.points import Points
-from polyopt.nest.reductions import Accumulation
 from polyopt.nest.statements import Statement
 from polyopt.partitions.blocked.encodings import Scaled
 
@@ -111,6 +111,10 @@ class Phases:
     row: Points
     run: Points
     point: Points
+
+    @property
+    def coarsest_first(self) -> tuple[Points, ...]:
+        return self.tile, self.strip, self.row, self.run, self.point
 
 
 @dataclass(frozen=True)

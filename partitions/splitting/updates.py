@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.nest.accumulation import accumulation
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import (
     Access,
@@ -21,7 +22,7 @@ from polyopt.nest.ir import (
     Reduce,
     Select,
 )
-from polyopt.nest.reductions import Contest, accumulation, neutral
+from polyopt.nest.reductions import Contest, neutral
 from polyopt.nest.statements import Statement
 
 NewScalar = Callable[[str, Scalar], Access]
@@ -97,7 +98,9 @@ def _contest(
     return Gathering(start, _guarded(statement, update), (finish,))
 
 
-def _assignment(reduction: Reduce) -> Assign:
+def _assignment(reduction: Assign | Reduce) -> Assign:
+    if isinstance(reduction, Assign):
+        return reduction
     value: Expr = Apply(reduction.op, (reduction.target, reduction.value))
     return Assign(reduction.target, value, reduction.span)
 

@@ -20,10 +20,13 @@ from polyopt.base.errors import InputError
 from polyopt.base.scalars import Scalar
 
 _DTYPES = {scalar.value: scalar for scalar in Scalar}
+_ALIASES = {"int": "int64", "float": "float64", "double": "float64", "single": "float32"}
 _SHAPE = re.compile(r"[0-9]{1,18}(x[0-9]{1,18}){0,31}")
 
 
-def find_kernel(spec: str, defines: Sequence[str] = (), folders: Sequence[str] = ()) -> Kernel[..., Any]:
+def find_kernel(
+    spec: str, defines: Sequence[str] = (), folders: Sequence[str] = ()
+) -> Kernel[..., Any]:
     if spec in BUILT_IN:
         return Kernel(BUILT_IN[spec])
     path, _, function = spec.rpartition(":")
@@ -77,6 +80,7 @@ def _value(name: str, text: str) -> object:
     if _is_file(text):
         return _read_array(text)
     dtype, colon, shape = text.partition(":")
+    dtype = _ALIASES.get(dtype, dtype)
     if dtype in _DTYPES:
         if colon and not _SHAPE.fullmatch(shape):
             raise InputError(f"{name}={text}: write a shape as in {name}={dtype}:30x40")

@@ -34,7 +34,8 @@ def parse_affine(text: str, names: Collection[str]) -> Affine:
                 return affine(name)
             case ast.Name(name):
                 known = ", ".join(names)
-                raise ScheduleError(f"`{name}` in `{text}` is not one of the variables: {known}")
+                place = "" if name == text.strip() else f" in `{text}`"
+                raise ScheduleError(f"`{name}`{place} is not one of the variables: {known}")
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 return read(operand) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left, op, right):

@@ -8,7 +8,17 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.errors import AssumptionError, Fault, InputError
 from polyopt.nest import walk
-from polyopt.nest.affine import FALSE, Affine, Condition, all_of, any_of, at_most, choose, equal
+from polyopt.nest.affine import (
+    FALSE,
+    Affine,
+    Condition,
+    all_of,
+    any_of,
+    at_most,
+    choose,
+    equal,
+    maximum,
+)
 from polyopt.nest.control import Reach, is_affine, reached_expressions, reached_parts
 from polyopt.nest.ir import (
     SIZE_LIMIT,
@@ -123,7 +133,9 @@ def _needed_shape(array: Variable, subscripts: list[_Subscript]) -> tuple[Affine
             if (each.access.variable, each.axis) == (array, axis)
         )
         last = touched.greatest("subscript value", ["subscript value"])
-        needs.append(choose(touched.without(["subscript value"]).condition(), last + 1, Affine()))
+        needs.append(
+            choose(touched.without(["subscript value"]).condition(), maximum(last + 1, 0), Affine())
+        )
     return tuple(needs)
 
 

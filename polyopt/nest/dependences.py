@@ -46,6 +46,10 @@ class Dependence:
     def variable(self) -> Variable:
         return self.source_reference.variable
 
+    @property
+    def ends(self) -> set[tuple[Statement, Reference]]:
+        return {(self.source, self.source_reference), (self.sink, self.sink_reference)}
+
     def step(self, functions: Mapping[Statement, Affine]) -> Affine:
         """How far the functions advance from source to sink."""
         return functions[self.sink].substitute(primes(self.sink)) - functions[self.source]

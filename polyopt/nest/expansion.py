@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from polyopt.nest import walk
-from polyopt.nest.affine import affine, choose
+from polyopt.nest.affine import affine
 from polyopt.nest.dependences import Computation, dissect
 from polyopt.nest.ir import Access, DataLoop, Expr, Variable
 from polyopt.nest.points import union
@@ -34,11 +34,6 @@ def _element(computation: Computation, scalar: Variable) -> Access:
         for statement in computation.statements
         if any(reference.variable == scalar for reference in statement.references)
     )
-    runs = iterations.without(home).condition()
-    lows = [iterations.least(name, home) for name in home]
-    shape = tuple(
-        choose(runs, iterations.greatest(name, home) - low + 1, affine(0))
-        for name, low in zip(home, lows, strict=True)
-    )
+    lows, shape = iterations.box([affine(name) for name in home], home)
     array = replace(scalar, shape=shape)
     return walk.element(array, *(affine(name) - low for name, low in zip(home, lows, strict=True)))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine, choose, maximum, minimum
+from polyopt.nest.affine import Affine, affine, maximum, minimum
 from polyopt.nest.dependences import Computation, analyse
 from polyopt.nest.ir import Access, Apply, Assign, Block, Loop, Node, Role, Variable
 from polyopt.nest.points import union
@@ -19,8 +19,8 @@ from polyopt.nest.reductions import as_reduction, neutral
 from polyopt.nest.scanning import fresh_name
 from polyopt.nest.statements import Statement, Use
 
-# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into a vector. A nest that
-# reduces into scalars has a block for each iteration, which leaves its loops free to be skewed.
+# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into a
+# vector. Other nests have a block for each iteration, which leaves their loops free to be skewed.
 _LONE_BLOCK, _VECTOR_BLOCK = 1 << 14, 128
 _BLOCK, _ELEMENT = "partial.block", "partial.element"
 
@@ -44,9 +44,9 @@ def _rewrite(loop: Node, computation: Computation, lone: bool, taken: set[str]) 
     targets = _pure_reductions(statements, computation)
     if not targets or lone != all(len(each.loops) == 1 for each in statements):
         return (loop,)
-    inner = (each.stop - each.start for statement in statements for each in statement.loops[1:])
+    lengths = (each.stop - each.start for statement in statements for each in statement.loops[1:])
     size = _VECTOR_BLOCK if any(each.shape for each in targets) else 1
-    size = _LONE_BLOCK if all(length.is_constant for length in inner) else size
+    size = _LONE_BLOCK if all(length.is_constant for length in lengths) else size
     count = maximum((loop.stop - loop.start + size - 1) // size, 0)
     partials = {}
     for target, op in targets.items():
@@ -115,7 +115,7 @@ class _Partial:
         loop: Loop,
     ) -> _Partial:
         low = affine(0)
-        extents: list[Affine] = []
+        extents: tuple[Affine, ...] = ()
         if target.shape:
             touched = union(
                 each.points.image({_ELEMENT: each.subscripts[0]}, statement.variables)
@@ -123,9 +123,7 @@ class _Partial:
                 for each in statement.references
                 if each.variable == target and each.subscripts
             )
-            low = touched.least(_ELEMENT, [_ELEMENT])
-            length = touched.greatest(_ELEMENT, [_ELEMENT]) - low + 1
-            extents.append(choose(touched.without([_ELEMENT]).condition(), length, affine(0)))
+            (low,), extents = touched.box([affine(_ELEMENT)], [_ELEMENT])
         array = Variable(name, target.type, Role.LOCAL, (count, *extents))
         return cls(target, op, array, low, loop)
 

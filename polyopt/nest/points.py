@@ -149,6 +149,15 @@ class Points:
     def greatest(self, value: AffineLike, over: Iterable[str]) -> Affine:
         return -self.least(-affine(value), over)
 
+    def box(
+        self, values: Sequence[Affine], over: Sequence[str]
+    ) -> tuple[tuple[Affine, ...], tuple[Affine, ...]]:
+        """The least of each value, and how many there are from it on: none if the set is empty."""
+        lows = tuple(self.least(value, over) for value in values)
+        used = self.without(over).condition()
+        lengths = (self.greatest(v, over) - low + 1 for v, low in zip(values, lows, strict=True))
+        return lows, tuple(choose(used, length, affine(0)) for length in lengths)
+
     def equalities(self) -> list[Affine]:
         """Linear expressions that span all those which are zero throughout the set."""
         hull = self.raw.detect_equalities().remove_divs().affine_hull().remove_divs()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import Span, SpecError
+from polyopt.base.errors import Span
 from polyopt.base.operators import Op, identity
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
@@ -14,7 +14,6 @@ from polyopt.nest.ir import (
     Access,
     Apply,
     Assign,
-    Cast,
     Checked,
     Const,
     Expr,
@@ -22,13 +21,12 @@ from polyopt.nest.ir import (
     Node,
     Reduce,
     Select,
-    type_of,
 )
 
 _TRUE, _FALSE = Const(True, Scalar.BOOL), Const(False, Scalar.BOOL)
 _NAN_LOSES = {Op.MIN: Op.FMIN, Op.MAX: Op.FMAX}
-_PLAIN = {loses: plain for plain, loses in _NAN_LOSES.items()}
-_SELECTIVE = (Op.MIN, Op.MAX)
+PLAIN = {loses: plain for plain, loses in _NAN_LOSES.items()}
+SELECTIVE = (Op.MIN, Op.MAX)
 _NOWHERE = Span("", 0, 0, 0, "")
 
 
@@ -52,7 +50,7 @@ def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
         for part in walk.subexpressions(expr)
         if isinstance(part, Apply)
     }
-    return Reduce(target, op, operand, node.span, op in _PLAIN and op not in spelled)
+    return Reduce(target, op, operand, node.span, op in PLAIN and op not in spelled)
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def as_contest(node: Node) -> Contest | None:
         read = {access for expr in inputs for access in walk.accesses(expr)}
         if (
             found
-            and found[0] in _SELECTIVE
+            and found[0] in SELECTIVE
             and len(changed) == len(notes)
             and not any(each.variable in changed - {best.target.variable} for each in read)
             and best.target not in read
@@ -135,11 +133,11 @@ def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
     if terms.count(target) != 1:
         return None
     others = [term for term in terms if term != target]
-    if kind.is_float and op in _SELECTIVE:
+    if kind.is_float and op in SELECTIVE:
         # Python's min and max skip a NaN unless it comes first. Where the target does not come
         # first, which NaNs survive depends on the order; of all orders, take one where none does.
         op = op if terms[0] == target else _NAN_LOSES[op]
-        if len(others) > 1 and op in _SELECTIVE:
+        if len(others) > 1 and op in SELECTIVE:
             others.insert(0, neutral(op, kind))
     return op, functools.reduce(lambda left, right: Apply(op, (left, right)), others)
 
@@ -178,54 +176,3 @@ def neutral(op: Op, kind: Scalar) -> Const:
     value = identity(op, kind)
     assert value is not None
     return Const(value, kind)
-
-
-@dataclass(frozen=True)
-class Accumulation:
-    """A reduction taken apart: partial results gather elsewhere, and join the target later."""
-
-    reduction: Reduce
-    op: Op
-    value: Expr
-    wrappers: tuple[Cast | Checked, ...] = ()
-    never_empty: bool = False
-
-    @property
-    def type(self) -> Scalar:
-        return type_of(self.value)
-
-    @property
-    def start(self) -> Const:
-        return neutral(self.op, self.type)
-
-    def combine(self, partial: Expr) -> Assign | Reduce:
-        for wrapper in reversed(self.wrappers):
-            partial = replace(wrapper, value=partial)
-        target, op, span = self.reduction.target, self.reduction.op, self.reduction.span
-        if self.reduction.target_last and self.never_empty:
-            return Assign(target, Apply(_PLAIN[op], (partial, target)), span)
-        return Reduce(target, op, partial, span)
-
-
-def accumulation(reduction: Reduce, *, never_empty: bool) -> Accumulation:
-    """If some update is sure to happen, a minimum is taken before widening, and not after."""
-    op, value, wrappers = reduction.op, reduction.value, []
-    while never_empty and op in _SELECTIVE and isinstance(value, Cast | Checked):
-        if not _keeps_order(value):
-            break
-        wrappers.append(value)
-        value = value.value
-    return Accumulation(reduction, op, value, tuple(wrappers), never_empty)
-
-
-def _keeps_order(wrapper: Cast | Checked) -> bool:
-    if isinstance(wrapper, Checked):
-        # A limit of ours, unlike an error of Python's, matters only for the value that wins.
-        return wrapper.fault.error is SpecError
-    narrow, wide = type_of(wrapper.value), wrapper.type
-    if wide.is_float:
-        # Distinct values must stay distinct, as they do behind a limit that keeps them small.
-        return narrow is not Scalar.BOOL and (
-            narrow.size < wide.size or isinstance(wrapper.value, Checked)
-        )
-    return narrow.is_integer and wide.lowest <= narrow.lowest and narrow.highest <= wide.highest

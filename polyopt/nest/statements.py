@@ -161,8 +161,8 @@ def _sink_conditions(block: Block, flags: Iterator[Variable]) -> Block:
             flag = Access(next(flags))
             result.append(Assign(flag, node.condition, node.span))
             # The flag hides what the test says about the loops, which may keep subscripts in range.
-            sides = zip(reached_blocks(node, Reach()), (flag, Apply(Op.NOT, (flag,))), strict=True)
-            for (side, reach), test in sides:
+            tests: list[Expr] = [flag, Apply(Op.NOT, (flag,))]
+            for (side, reach), test in zip(reached_blocks(node, Reach()), tests, strict=True):
                 result += walk.when(reach.condition, governed(side, test))
         else:
             result.append(node)

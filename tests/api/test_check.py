@@ -60,7 +60,7 @@ def test_copies_keep_strides_and_overlap():
         (np.inf, 1e308, "but inf in Python"),
         (1.0, np.inf, "is inf in ours"),
         (np.nan, 0.0, "but nan in Python"),
-        (1.0, np.float64(1), "the type of return is np.float64 in ours, but float in Python"),
+        (np.float32(1), np.float64(1), "the type of return is np.float64 in ours, but np.float32"),
         (np.zeros(2), np.zeros(3), "is a float64 array of shape (3,)"),
         ((1, 2), (1,), "return different numbers of values"),
     ],

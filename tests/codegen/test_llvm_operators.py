@@ -102,7 +102,9 @@ def oracle(op, a, b):
             return np.array([getattr(math, op.value)(x) for x in a], a.dtype)
         case Op.POWER_OF_TWO:
             limit = EXPONENT_LIMITS[scalar]
-            return np.ldexp(np.ones_like(a), np.rint(np.fmin(np.fmax(a, -limit), limit)).astype(int))
+            return np.ldexp(
+                np.ones_like(a), np.rint(np.fmin(np.fmax(a, -limit), limit)).astype(int)
+            )
         case Op.NOT:
             return ~a
         case _ if op.value[0].isalpha():

@@ -112,6 +112,7 @@ def test_why_a_level_stays_serial_or_scalar(lines, remark):
 
 # The functions that number the tiles, up to direction and offset.
 AXES = {
+    "log_sum": ("i", "l + i"),
     "sum_product": ("i", "l + i"),
     "max_plus": ("i", "l + i"),
     "recognise": ("start", "start + width"),
