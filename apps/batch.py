@@ -1,0 +1,239 @@
+"""Runs a job over a stream of records, on threads or on a cluster, and keeps their order.
+
+Short records go in chunks, each on one thread. A long record goes alone and gets all the threads.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+from polyopt.base.errors import InputError
+from polyopt.base.options import Options
+from polyopt.runtime import host
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+T = TypeVar("T")
+R = TypeVar("R")
+T_contra = TypeVar("T_contra", contravariant=True)
+R_co = TypeVar("R_co", covariant=True)
+
+# Enough work to hide the cost of handing it over, and little enough to wait for after Ctrl-C.
+CHUNK_SECONDS = 0.02
+_LEAST_SECONDS = 1e-5  # so that a chunk of trivial records is bounded too
+_PATIENCE_SECONDS = 0.05
+_READ_AHEAD = 64
+
+
+class Job(Protocol[T_contra, R_co]):
+    """What to do with each record. Several threads call it at once, and a cluster pickles it."""
+
+    def cost(self, record: T_contra, /) -> float:
+        """Roughly the seconds that the record takes on one core."""
+
+    def run(self, records: Sequence[T_contra], threads: int, /) -> Sequence[R_co | InputError]:
+        """For each record its result, or why it has none. Kernels are to use so many threads."""
+
+
+class Pending(NamedTuple, Generic[R]):
+    """The results of a chunk that has been handed over."""
+
+    done: Callable[[], bool]
+    results: Callable[[], Sequence[R | InputError]]
+
+
+class Workers(Protocol[T_contra, R]):
+    """Where chunks run."""
+
+    def capacity(self) -> int:
+        """How many chunks to keep in flight."""
+
+    def submit(self, records: Sequence[T_contra], is_long: bool) -> Pending[R]: ...
+
+    def close(self) -> None:
+        """Abandon the chunks that have not started."""
+
+
+def run_batch(
+    job: Job[T, R],
+    records: Iterable[T | InputError],
+    *,
+    threads: int | None = None,
+    client: Client | None = None,
+    live: bool = False,
+    watch: Callable[[T], AbstractContextManager[object]] = contextlib.nullcontext,
+) -> Generator[list[tuple[T, R | InputError] | InputError], None, None]:
+    """Each record with its outcome, in order, a chunk at a time. Only a few chunks are held.
+
+    An error among the records, which stands for one that could not be read, is passed on in its
+    place. One that `records` raises is raised after the results before it. If `live`, the records
+    are read on another thread, so that results still come while a pipe is silent. `watch`
+    surrounds the work on each long record that runs in this process.
+    """
+    threads = Options().updated({"threads": threads}).threads
+    workers: Workers[T, R]
+    if client is None:
+        workers = _Threads(job, threads or host.default_threads(), watch)
+    else:
+        from polyopt.apps.cluster import Cluster
+
+        workers = Cluster(job, client, threads)
+
+    flying: deque[tuple[_Chunk[T], Pending[R]]] = deque()
+    with contextlib.closing(workers), contextlib.ExitStack() as stack:
+        source = stack.enter_context(contextlib.closing(_with_pauses(records))) if live else records
+        failure = None
+        for chunk in _chunks(job, source):
+            failure = chunk.failure
+            if chunk.entries:
+                readable = [each for each in chunk.entries if not isinstance(each, InputError)]
+                flying.append((chunk, workers.submit(readable, chunk.is_long)))
+            while flying and (flying[0][1].done() or len(flying) >= workers.capacity()):
+                yield _outcomes(*flying.popleft())
+        while flying:
+            yield _outcomes(*flying.popleft())
+        if failure:
+            raise failure
+
+
+def results_of(
+    job: Job[T, R],
+    records: Iterable[T | InputError],
+    *,
+    threads: int | None = None,
+    client: Client | None = None,
+) -> Iterator[R | InputError]:
+    """The outcomes of `run_batch` one by one, without their records."""
+    with contextlib.closing(run_batch(job, records, threads=threads, client=client)) as chunks:
+        for chunk in chunks:
+            yield from (each if isinstance(each, InputError) else each[1] for each in chunk)
+
+
+def attempt(function: Callable[..., R], *arguments: object) -> R | InputError:
+    """The result, or else the error if it concerns this record alone."""
+    try:
+        return function(*arguments)
+    except InputError as error:
+        return error.with_traceback(None)
+    except MemoryError as error:
+        return InputError(f"out of memory: {error}" if str(error) else "out of memory")
+
+
+class _Pause(Enum):
+    PAUSE = "no record has come for a while"
+    END = "no more will come"
+
+
+@dataclass
+class _Chunk(Generic[T]):
+    entries: list[T | InputError] = field(default_factory=list)
+    seconds: float = 0.0
+    failure: Exception | None = None  # what ended the input after these entries
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.entries) == 1 and self.seconds >= CHUNK_SECONDS
+
+
+def _chunks(job: Job[T, R], source: Iterable[T | InputError | _Pause]) -> Iterator[_Chunk[T]]:
+    chunk: _Chunk[T] = _Chunk()
+    try:
+        for entry in source:
+            if not isinstance(entry, _Pause):
+                seconds = _LEAST_SECONDS + (0 if isinstance(entry, InputError) else job.cost(entry))
+                if seconds >= CHUNK_SECONDS:
+                    yield chunk
+                    chunk = _Chunk()
+                chunk.entries.append(entry)
+                chunk.seconds += seconds
+                if chunk.seconds < CHUNK_SECONDS:
+                    continue
+            yield chunk
+            chunk = _Chunk()
+    except Exception as error:
+        chunk.failure = error
+    yield chunk
+
+
+def _outcomes(chunk: _Chunk[T], pending: Pending[R]) -> list[tuple[T, R | InputError] | InputError]:
+    results = iter(pending.results())
+    return [
+        entry if isinstance(entry, InputError) else (entry, next(results))
+        for entry in chunk.entries
+    ]
+
+
+def _with_pauses(records: Iterable[T]) -> Generator[T | _Pause, None, None]:
+    """The records, with a pause for each while in which none comes."""
+    arrivals: queue.Queue[T | _Pause] = queue.Queue(_READ_AHEAD)
+    abandoned = threading.Event()
+    failures: list[BaseException] = []
+
+    def read() -> None:
+        try:
+            for record in records:
+                arrivals.put(record)
+                if abandoned.is_set():
+                    return
+        except BaseException as error:
+            failures.append(error)
+        arrivals.put(_Pause.END)
+
+    # A daemon, because nothing can call a thread back from reading a silent pipe.
+    threading.Thread(target=read, name="polyopt-reader", daemon=True).start()
+    try:
+        while True:
+            try:
+                arrival = arrivals.get(timeout=_PATIENCE_SECONDS)
+            except queue.Empty:
+                arrival = _Pause.PAUSE
+            if arrival is _Pause.END:
+                break
+            yield arrival
+    finally:
+        abandoned.set()
+        while not arrivals.empty():
+            arrivals.get()
+    if failures:
+        raise failures[0]
+
+
+class _Threads(Generic[T, R]):
+    """The threads of this process. Compiled code releases the GIL."""
+
+    def __init__(
+        self, job: Job[T, R], threads: int, watch: Callable[[T], AbstractContextManager[object]]
+    ) -> None:
+        self._job, self._threads, self._watch = job, threads, watch
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="polyopt-batch")
+        self._capacity = 1
+
+    def capacity(self) -> int:
+        return self._capacity
+
+    def submit(self, records: Sequence[T], is_long: bool) -> Pending[R]:
+        # Nothing may follow a long record until it is done, for it needs every core.
+        self._capacity = 1 if is_long else 2 * self._threads + 1
+        if is_long:
+            # It runs when its turn comes, on the caller's thread: the one that Ctrl-C can stop.
+            return Pending(lambda: True, functools.partial(self._run_long, records))
+        future = self._pool.submit(self._job.run, records, 1)
+        return Pending(future.done, future.result)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _run_long(self, records: Sequence[T]) -> Sequence[R | InputError]:
+        with self._watch(records[0]):
+            return self._job.run(records, self._threads)
