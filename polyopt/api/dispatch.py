@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import weakref
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from polyopt.api import tuned
 from polyopt.api.arguments import (
     Argument,
     describe,
@@ -28,11 +31,16 @@ from polyopt.runtime import host
 
 _Shortcut = Callable[[Sequence[Any]], Any]
 
+# The dispatchers that have looked for tuned tile sizes, and must look again after any tuning.
+_settled: weakref.WeakSet[Dispatcher] = weakref.WeakSet()
+
 
 class Dispatcher:
     """Calls one program under one set of options. Values are positional, with defaults filled."""
 
-    def __init__(self, program: Program, function: FunctionType, options: Options) -> None:
+    def __init__(
+        self, program: Program, function: FunctionType, options: Options, use_tuned: bool = True
+    ) -> None:
         self.program = program
         self.function = function
         self.signature = inspect.signature(function, follow_wrapped=False)
@@ -45,6 +53,8 @@ class Dispatcher:
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
         self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
+        self._use_tuned = use_tuned and options.tile is None
+        self._tuned: dict[Signature, Options] = {}
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         try:
@@ -82,18 +92,36 @@ class Dispatcher:
     def emit(self, to: str, values: Sequence[object]) -> str:
         if to not in EMIT_FORMATS:
             raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
-        nest = self.nest(self.describe(values))
+        arguments = self.describe(values)
+        nest, options = self.nest(arguments), self.options_for(arguments)
         with compiler_lock():
             from polyopt import passes
 
             machine, source = host.machine(self.options.cpu), self.program.source
             if to == "c" and isinstance(source, CSource):
                 macros = [name for name, _ in source.request.defines]
-                return passes.emit_in_place(source.excerpts(), macros, self.options, machine)
-            return passes.emit(nest, self.options, machine, to)
+                return passes.emit_in_place(source.excerpts(), macros, options, machine)
+            return passes.emit(nest, options, machine, to)
 
     def updated(self, changes: Mapping[str, object]) -> Dispatcher:
         return Dispatcher(self.program, self.function, self.options.updated(changes))
+
+    def untuned(self) -> Dispatcher:
+        """One that leaves the tile sizes to the model, whatever tuning has found."""
+        return Dispatcher(self.program, self.function, self.options, use_tuned=False)
+
+    def options_for(self, arguments: Sequence[Argument]) -> Options:
+        """The options, with the tile sizes that were tuned for arguments of these types."""
+        return self._options_for(_signature_of(arguments))
+
+    def adopt(self, arguments: Sequence[Argument], tile: tuned.Tile | None) -> bool:
+        """Make these the tuned sizes. Says whether other processes will see them too."""
+        with compiler_lock():
+            saved = tuned.remember(self.program, _signature_of(arguments), self.options, tile)
+            for each in _settled:
+                each._tuned.clear()
+                each._shortcuts.clear()
+        return saved
 
     def describe(self, values: Sequence[object]) -> list[Argument]:
         """The values, followed by the function's constant tables."""
@@ -103,10 +131,22 @@ class Dispatcher:
         ]
 
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
-        return self.program.variant(_signature_of(arguments), self.options, careful)
+        signature = _signature_of(arguments)
+        options = self.options if careful else self._options_for(signature)
+        return self.program.variant(signature, options, careful)
 
     def nest(self, arguments: Sequence[Argument]) -> Nest:
         return self.program.nest(_signature_of(arguments))
+
+    def _options_for(self, signature: Signature) -> Options:
+        if not self._use_tuned:
+            return self.options
+        if (options := self._tuned.get(signature)) is None:
+            with compiler_lock():
+                tile = tuned.recall(self.program, signature, self.options)
+                options = self._tuned[signature] = replace(self.options, tile=tile)
+                _settled.add(self)
+        return options
 
     def _shortcut(self, arguments: Sequence[Argument], variant: Variant) -> _Shortcut:
         """For later calls with the same key, which settles all but overlap between arrays."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from polyopt import passes
 from polyopt.api import samples, survey
-from polyopt.api.arguments import entangled
+from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError
@@ -23,6 +23,7 @@ from polyopt.report.report import Report
 from polyopt.runtime import host
 
 _OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
+_TUNED = "tuning chose `tile={}` in place of the model's sizes"
 _IN_ORDER = "`reassociate=False` keeps float sums and products in source order"
 
 
@@ -33,7 +34,9 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
     names = survey.written_names(nest)
     written = [at for at, each in enumerate(nest.arguments) if each.name in names]
     overlap = bool(entangled(arguments, written))
-    return _report(dispatcher, nest, survey.size_values(nest, arguments), careful=overlap)
+    return _report(
+        dispatcher, arguments, nest, survey.size_values(nest, arguments), careful=overlap
+    )
 
 
 def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report:
@@ -54,11 +57,17 @@ def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report
                 del sizes[name := extent_name(variable.name, axis)]
                 if isinstance(extent := shape[axis] if axis < len(shape) else any_extent, int):
                     sizes[name] = extent
-    return _report(dispatcher, nest, sizes, careful=False)
+    return _report(dispatcher, arguments, nest, sizes, careful=False)
 
 
-def _report(dispatcher: Dispatcher, nest: Nest, sizes: Mapping[str, int], careful: bool) -> Report:
-    options, machine = dispatcher.options, host.machine(dispatcher.options.cpu)
+def _report(
+    dispatcher: Dispatcher,
+    arguments: Sequence[Argument],
+    nest: Nest,
+    sizes: Mapping[str, int],
+    careful: bool,
+) -> Report:
+    options, machine = dispatcher.options_for(arguments), host.machine(dispatcher.options.cpu)
     mentioned = survey.mentioned_names(nest)
     sizes = {name: size for name, size in sizes.items() if name in mentioned}
     for name, size in sizes.items():
@@ -68,6 +77,8 @@ def _report(dispatcher: Dispatcher, nest: Nest, sizes: Mapping[str, int], carefu
         scheduled = passes.schedule(nest, options, machine, careful)
         plan, notices = scheduled.plan, scheduled.notices
         notices += (_OVERLAP,) * careful + (_IN_ORDER,) * (not options.reassociate)
+        if options.tile and not dispatcher.options.tile and not careful:
+            notices += (_TUNED.format(list(options.tile)),)
         arrays = _architectures(plan) if plan else ()
         subject = Subject(
             nest, scheduled.nest, plan, scheduled.channels, arrays, machine, sizes, notices

@@ -16,7 +16,7 @@ from polyopt.api import files
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, compiler_lock
 from polyopt.base.errors import InputError, SpecError
-from polyopt.base.options import LAYOUTS, Options
+from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.frontend.c.request import Defines, Folder, Request
 from polyopt.frontend.python.source import capture
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from polyopt.api.agreement import Agreement
     from polyopt.report.comparison import Comparison
     from polyopt.report.report import Report
+    from polyopt.report.tuning import Tuning
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -119,6 +120,16 @@ class Kernel(Generic[P, R]):
 
         dispatcher = self._dispatcher()
         return compare(dispatcher, [dispatcher.bind(args, kwargs)], layouts, threads, rounds)
+
+    def tune(self, /, *args: object, seconds: float = TUNING_SECONDS, **kwargs: object) -> Tuning:
+        """Search for faster tile sizes, on copies of the arguments, for about this long at most.
+
+        Later calls with arguments of the same types use the winner, in any process.
+        """
+        from polyopt.api.tuning import tune
+
+        dispatcher = self._dispatcher()
+        return tune(dispatcher, dispatcher.bind(args, kwargs), seconds)
 
     def __repr__(self) -> str:
         defaults = vars(Options())

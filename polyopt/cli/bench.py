@@ -1,30 +1,33 @@
-"""The command `bench`, which checks and times a loop nest's layouts."""
+"""The command `bench`, which checks and times a loop nest's layouts, or tunes its tiles."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib.util
 import json
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 from polyopt.base.errors import InputError
-from polyopt.base.options import LAYOUTS
+from polyopt.base.options import LAYOUTS, TUNING_SECONDS
 from polyopt.cli.nests import MISMATCH, VALUES, add_operands, dispatcher_for
 from polyopt.cli.output import notify, replacing
 from polyopt.cli.parsing import Commands, add_options, integers, names
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
+_ROUNDS = 5
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "bench",
-        help="check and time each layout of a loop nest",
+        help="check and time each layout of a loop nest, or tune its tiles",
         description="Check each layout of a loop nest, then time them in interleaved rounds. "
-        "A size may be a list, as in n=500,1000. Speed-up is over the first row at each size.",
+        "A size may be a list, as in n=500,1000. Speed-up is over the first row at each size. "
+        "With --tune, search for faster tile sizes instead, and keep the winner for later runs.",
         notes=VALUES,
-        example="polyopt bench cyk n=500,1000,2000 --threads 1,2 --plot cyk.svg",
+        example="polyopt bench cyk n=500,1000,2000 --threads 1,2 --plot cyk.svg\n"
+        "polyopt bench cyk n=2000 --tune 30",
     )
     add_operands(parser)
     parser.add_argument(
@@ -32,39 +35,77 @@ def register(commands: Commands) -> None:
         "--layout",
         metavar="A,B",
         type=names,
-        default=LAYOUTS,
         help=f"default: {','.join(LAYOUTS)}",
     )
     parser.add_argument("--threads", metavar="M,N", type=integers, help="default: the usable cores")
-    parser.add_argument("--rounds", metavar="N", type=int, default=5, help="default: 5")
+    parser.add_argument("--rounds", metavar="N", type=int, help=f"default: {_ROUNDS}")
+    parser.add_argument(
+        "--tune",
+        metavar="SECONDS",
+        type=_seconds,
+        nargs="?",
+        const=TUNING_SECONDS,
+        help=f"search tile sizes for this long at most (default: {TUNING_SECONDS})",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--plot", metavar="FILE", help="draw a .png, .svg or .pdf")
     add_options(parser, without=("layout", "threads"))
     parser.set_defaults(run=_bench)
 
 
+def _seconds(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"expected seconds, not {text!r}; put --tune last") from None
+
+
 def _bench(args: Namespace) -> int:
-    from polyopt.api import samples
     from polyopt.api.agreement import MismatchError
+
+    try:
+        (_compare if args.tune is None else _tune)(args)
+    except MismatchError as error:
+        notify(f"mismatch: {error}")
+        return MISMATCH
+    return 0
+
+
+def _compare(args: Namespace) -> None:
+    from polyopt.api import samples
     from polyopt.api.compare import compare
     from polyopt.cli.operands import kernel_errors, read_cases
 
     plot_format = None if args.plot is None else _plot_format(args.plot)
     dispatcher = dispatcher_for(args)
     cases = [samples.complete(dispatcher, given) for given in read_cases(args.values)]
-    try:
-        with replacing(args.plot) if plot_format else contextlib.nullcontext() as file:
-            with kernel_errors():
-                comparison = compare(dispatcher, cases, args.layouts, args.threads, args.rounds)
-            print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
-            if file:
-                from polyopt.report.comparison_plot import draw
+    layouts, rounds = args.layouts or LAYOUTS, _ROUNDS if args.rounds is None else args.rounds
+    with replacing(args.plot) if plot_format else contextlib.nullcontext() as file:
+        with kernel_errors():
+            comparison = compare(dispatcher, cases, layouts, args.threads, rounds)
+        print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
+        if file:
+            from polyopt.report.comparison_plot import draw
 
-                draw(comparison).savefig(file, format=plot_format)
-    except MismatchError as error:
-        notify(f"mismatch: {error}")
-        return MISMATCH
-    return 0
+            draw(comparison).savefig(file, format=plot_format)
+
+
+def _tune(args: Namespace) -> None:
+    from polyopt.api import samples
+    from polyopt.api.tuning import tune
+    from polyopt.cli.operands import kernel_errors, read_cases
+
+    if args.plot is not None or args.rounds is not None:
+        raise InputError("--plot and --rounds are for comparing layouts, not for --tune")
+    given, *others = read_cases(args.values)
+    lists = {"layout": args.layouts, "threads": args.threads}
+    if others or any(len(each or ()) > 1 for each in lists.values()):
+        raise InputError("--tune keeps one winner, so it takes single values and no lists")
+    dispatcher = dispatcher_for(args).updated({k: v[0] for k, v in lists.items() if v})
+    values = samples.complete(dispatcher, given)
+    with kernel_errors():
+        tuning = tune(dispatcher, values, args.tune)
+    print(json.dumps(tuning.to_dict(), indent=2) if args.json else tuning)
 
 
 def _plot_format(name: str) -> str:

@@ -78,7 +78,7 @@ class Comparison:
         return "\n".join(
             [
                 f"{self.kernel} on {self.cpu}, rounds: {len(self.timings[0].seconds)}",
-                *_aligned(rows, text_columns=2),
+                *aligned(rows, text_columns=2),
                 *(f"{', '.join(at)}: checked against {what}" for what, at in checks.items()),
                 *self.notes,
             ]
@@ -89,12 +89,16 @@ class Comparison:
             timing.case,
             timing.layout_label,
             str(timing.threads),
-            _scaled(timing.median * 1e9, ("ns", "us", "ms", "s")),
+            duration(timing.median),
             f"{timing.spread:.0%}",
             _scaled(timing.updates_per_second, (" ", "k", "M", "G", "T")),
             f"{self.speedup(timing):.2f}x",
             _scaled(timing.extra_bytes, ("B", "kB", "MB", "GB", "TB")),
         )
+
+
+def duration(seconds: float) -> str:
+    return _scaled(seconds * 1e9, ("ns", "us", "ms", "s"))
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:
@@ -105,7 +109,7 @@ def _scaled(value: float, units: Sequence[str]) -> str:
     return f"{value:.{decimals}f} {units[0]}"
 
 
-def _aligned(rows: Sequence[Sequence[str]], text_columns: int) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
