@@ -13,6 +13,7 @@ from polyopt.frontend.python.translate import translate
 from tests.frontend.harness import define, nest_of, type_of
 
 OUTSIDE = """
+import itertools
 TABLE = np.arange(3)
 RAGGED = [[1, 2], [3]]
 MIXED = [1, 2.5]
@@ -128,6 +129,28 @@ def test_refusal(body, message, marked):
     error = refusal(f"{OUTSIDE}def f(a, m, n, x, buffer):\n    {body}\n")
     assert message in error.message
     assert error.span.text == marked
+
+
+@pytest.mark.parametrize(
+    ("body", "rewrite"),
+    [
+        ("t = [[0] * n for _ in range(n)]", "np.zeros((m, n)"),
+        ("return min(t for t in a)", "accumulates"),
+        ("t = np.ones((n, n)) * np.inf", "np.full"),
+        ("t = -np.ones(n)", "np.full"),
+        ("a.fill(0)", "np.full"),
+        ("t = a.copy()", "np.empty_like"),
+        ("t = np.eye(n)", "diagonal"),
+        ("t = np.cumsum(a)", "s[i + 1] = s[i] + a[i]"),
+        ("for i in np.arange(n): pass", "range(...)"),
+        ("for i in range(n)[::-1]: pass", "reversed"),
+        ("for i, j in zip(a, a): pass", "range(len(a))"),
+        ("for i, j in itertools.product(range(n), range(n)): pass", "for each variable"),
+        ("t = None\n    for i in a: t = i if t is None else t", "instead of None"),
+    ],
+)
+def test_the_rewrite_fits_the_idiom(body, rewrite):
+    assert rewrite in refusal(f"{OUTSIDE}def f(a, m, n, x, buffer):\n    {body}\n").hint
 
 
 def test_the_whole_message():

@@ -16,6 +16,7 @@ from polyopt.frontend.build import cast
 from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
+from polyopt.frontend.python.refusals import unknown_attribute
 from polyopt.frontend.python.things import Array, Static, Thing, number
 from polyopt.frontend.python.values import Value, constant, hull, integer, unknown
 from polyopt.nest import affine as af
@@ -97,11 +98,7 @@ def attribute(array: Array, name: str, span: Span) -> Thing:
             return Static(np.dtype(array.variable.type.value))
         case "size":
             return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), shape)
-    raise SpecError(
-        f"the attribute {name} of an array is not supported",
-        span,
-        "An array has shape, size, ndim and dtype. Write loops for anything else.",
-    )
+    raise unknown_attribute(name, span)
 
 
 def scalar_type(thing: Thing, span: Span) -> Scalar:
@@ -127,7 +124,7 @@ def allocate(
     if not sizes:
         raise SpecError("an array needs at least one axis", span, "Use a scalar variable.")
     extents = tuple(size for size, _ in sizes)
-    for size, negative in sizes:
+    for size, negative in dict.fromkeys(sizes):
         if negative:
             fault = Fault(ValueError, "negative dimensions are not allowed", span)
             checked = Checked(build.index(size), 0, Scalar.I64.highest, fault)

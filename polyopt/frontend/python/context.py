@@ -123,10 +123,11 @@ class Context(build.Writer):
             return binding.known
         if binding.conflict:
             raise SpecError(
-                f"which array or tuple {name} names here depends on the path taken",
+                f"{name} is an array, a tuple or None that depends on the path taken",
                 span,
-                "Bind it once, before the loop or `if`. To alternate between two rows, "
-                "give one array a first axis of 2 and subscript it with i % 2.",
+                "Only a number may. Start from math.inf instead of None, and give each item of "
+                "a tuple its own name. To alternate between two rows, give one array a first "
+                "axis of 2 and subscript it with i % 2.",
             )
         value = self.webs.read(name, binding.sites, span)
         if not value.cases and self.unassigned is None:

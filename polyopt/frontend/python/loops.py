@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.conversions import to_python_int
 from polyopt.frontend.python.expressions import Expressions
+from polyopt.frontend.python.refusals import not_iterable
 from polyopt.frontend.python.things import Array, Static, Thing, describe, number
 from polyopt.frontend.python.values import Value, constant, hull, integer
 from polyopt.nest import affine as af
@@ -96,11 +98,16 @@ def _iteration(expressions: Expressions, node: ast.expr) -> Iteration:
             if 1 <= len(arguments) <= 2 and len(arguments) == len(node.args) + len(node.keywords):
                 with context.visiting(node):
                     return _enumerate(expressions, arguments, span)
-        if any(function.value is each for each in (range, reversed, enumerate, zip)):
-            raise _not_iterable("this", span)
+        if any(function.value is each for each in (range, reversed, enumerate)):
+            raise not_iterable("this", span)
+        if function.value is zip:
+            raise not_iterable("zip", span)
+        for name in ("product", "combinations"):
+            if function.value is getattr(itertools, name):
+                raise not_iterable(f"itertools.{name}", span)
     thing = expressions.thing(node)
     if not isinstance(thing, Array):
-        raise _not_iterable(describe(thing), span)
+        raise not_iterable(describe(thing), span)
     array = context.hold(thing, "row", context.site(node, "row"), span)
     assert isinstance(array, Array)
 
@@ -108,11 +115,6 @@ def _iteration(expressions: Expressions, node: ast.expr) -> Iteration:
         return arrays.load(arrays.subscript(context, array, counter, span), span)
 
     return Iteration(constant(0), arrays.extent(array.extents[0]), 1, element)
-
-
-def _not_iterable(what: str, span: Span) -> SpecError:
-    hint = "Loop over range(start, stop, step) or an array, or over reversed or enumerate of one."
-    return SpecError(f"a loop cannot run over {what}", span, hint)
 
 
 def _bound(expressions: Expressions, node: ast.expr) -> Value:

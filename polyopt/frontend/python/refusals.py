@@ -10,6 +10,9 @@ _EXPLICIT_LOOP = "Write a `for` loop that accumulates into a variable or an arra
 _OUTSIDE = "Move it out of the kernel."
 _CHECK_FIRST = "Check before calling the kernel, or return a flag and check that."
 _TABLE = "Use a NumPy array: from np.zeros inside the kernel, or a constant outside it."
+_COPY = "Make an array with np.empty_like, and copy the elements in a loop."
+_RANGE = "Write `for i in range(...)`; polyopt finds the parallel loops itself."
+_NESTED = "Write one `for` loop over a range for each variable."
 
 _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     (
@@ -29,10 +32,11 @@ _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ),
     ((ast.Slice,), "a slice is", "Write a loop over the elements."),
     (
-        (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
+        (ast.ListComp, ast.SetComp, ast.DictComp),
         "a comprehension is",
-        _EXPLICIT_LOOP,
+        "Make a table with np.zeros((m, n), dtype) or np.full. To reduce, write a `for` loop.",
     ),
+    ((ast.GeneratorExp,), "a generator expression is", _EXPLICIT_LOOP),
     ((ast.List, ast.Set, ast.Dict), "a list, set or dict is", _TABLE),
     (
         (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda),
@@ -64,14 +68,25 @@ _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
 
 _FUNCTIONS = {
     "print": "Return the value, or store it in an array, and print it afterwards.",
-    "range": "Use it only as the iterable of a `for` loop.",
+    "range": "Use it only as the iterable of a `for` loop. To count down, use reversed.",
+    "prange": _RANGE,
+    "arange": "Loop over range(...), or fill an array from np.empty in a loop.",
+    "eye": "Make the array with np.zeros, and set its diagonal in a loop.",
+    "cumsum": "Make an array with np.zeros, and write the loop: s[i + 1] = s[i] + a[i].",
     "enumerate": "Use it only as the iterable of a `for` loop.",
     "where": "Write `x if condition else y`.",
     "clip": "Write min(max(x, low), high).",
-    "copy": "Make an array with np.empty_like, and copy the elements in a loop.",
+    "copy": _COPY,
     "array": _TABLE,
     "asarray": "Convert the argument before calling the kernel.",
     **dict.fromkeys(("sum", "prod", "dot", "any", "all", "min", "max", "mean"), _EXPLICIT_LOOP),
+    **dict.fromkeys(("argmin", "argmax", "amin", "amax", "logsumexp"), _EXPLICIT_LOOP),
+    "ndindex": _NESTED,
+}
+_ATTRIBUTES = {
+    "copy": _COPY,
+    "fill": "Make the array with np.full, or assign its elements in a loop.",
+    "T": "Swap the subscripts instead.",
 }
 
 
@@ -86,3 +101,18 @@ def unknown_function(name: str, span: Span) -> SpecError:
     general = "Write it as a plain Python function of scalars, which is then inlined."
     hint = _FUNCTIONS.get(name.rpartition(".")[2], general)
     return SpecError(f"{name} cannot be called in a kernel", span, hint)
+
+
+def unknown_attribute(name: str, span: Span) -> SpecError:
+    general = "An array has shape, size, ndim and dtype. Write loops for anything else."
+    hint = _ATTRIBUTES.get(name, general)
+    return SpecError(f"the attribute {name} of an array is not supported", span, hint)
+
+
+def not_iterable(what: str, span: Span) -> SpecError:
+    hint = "Loop over range(start, stop, step) or an array, or over reversed or enumerate of one."
+    if what == "zip":
+        hint = "Loop over range(len(a)), and subscript each array."
+    elif what in ("itertools.product", "itertools.combinations"):
+        hint = _NESTED
+    return SpecError(f"a loop cannot run over {what}", span, hint)

@@ -52,6 +52,8 @@ def number(thing: Thing, span: Span) -> Value:
     if isinstance(thing, Array):
         count = len(thing.extents)
         hint = f"Loop over its elements: it needs {count} more subscript{'s' * (count > 1)}."
+        if span.text.partition("(")[0].endswith(("ones", "zeros", "ones_like", "zeros_like")):
+            hint = "To start every element at one value, use np.full(shape, value)."
     elif isinstance(thing, Static) and isinstance(thing.value, str):
         hint = 'Pass text as bytes, and compare its elements with ord("A").'
     raise SpecError(f"a number is needed here, not {describe(thing)}", span, hint)
