@@ -108,6 +108,24 @@ def test_a_file_with_a_byte_order_mark_and_crlf(tmp_path):
     run(load(tmp_path / "example.py").f, 4.0)
 
 
+def test_functions_defined_in_timed_cells(tmp_path):
+    pytest.importorskip("IPython")
+    cells = [
+        "import polyopt",
+        "%%time\n\ndef g(x): return x + 1",
+        "%%time\n\ndef g(x): return x + 2\nlatest = g",
+        "%%time\n\ndef g(x): return x + 3",
+        "%%time\ndef f(x): return g(x) * latest(x)\nassert polyopt.kernel(f)(1) == 12",
+    ]
+    script = (
+        "from IPython import InteractiveShell\n"
+        f"for cell in {cells!r}:\n"
+        "    InteractiveShell.instance().run_cell(cell, store_history=True).raise_error()"
+    )
+    environment = {**os.environ, "IPYTHONDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
 def test_what_cannot_be_captured():
     async def coroutine():
         pass

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import linecache
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -95,7 +96,23 @@ def _lines(function: FunctionType) -> tuple[str, ...]:
     # The interactive prompt of Python 3.13 and later files its input by code object.
     if not lines and (by_code := getattr(linecache, "_getlines_from_code", None)):
         lines = by_code(code)
+    if code.co_filename == "<timed exec>":
+        return next((cell for cell in _timed_cells() if _locate(code, cell)), ())
+    return _terminated(lines)
+
+
+def _terminated(lines: list[str]) -> tuple[str, ...]:
     return tuple(line if line.endswith("\n") else line + "\n" for line in lines)
+
+
+def _timed_cells() -> Iterator[tuple[str, ...]]:
+    """What IPython has run under `%%time`, latest first. Only its history keeps that text."""
+    ipython = sys.modules.get("IPython")
+    if shell := ipython and ipython.get_ipython():
+        for cell in reversed(shell.history_manager.input_hist_raw):
+            magic, _, body = cell.lstrip().partition("\n")
+            if magic.startswith("%%time"):
+                yield _terminated(shell.transform_cell(body).split("\n"))
 
 
 def _locate(code: CodeType, lines: tuple[str, ...]) -> ast.FunctionDef | ast.Lambda | None:
