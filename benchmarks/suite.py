@@ -33,11 +33,16 @@ def measure(benchmark, peers, rounds):
     def copies():
         return [each.copy() if isinstance(each, np.ndarray) else each for each in given]
 
-    return race(contenders, copies, rounds, tolerance=1e-4), our_compile, polly_compile
+    return (
+        race(contenders, copies, rounds, 1e-4, may_be_wrong=["Polly"]),
+        our_compile,
+        polly_compile,
+    )
 
 
 def rows(names, peers, rounds):
     ratios = {"gcc": [], "Polly": []}
+    missing = "wrong result" if peers else ""
     for name in names:
         times, ours, polly = measure(KERNELS[name], peers, rounds)
         for peer in times.keys() & ratios.keys():
@@ -45,9 +50,9 @@ def rows(names, peers, rounds):
         yield (
             name,
             milliseconds(times["polyopt"]),
-            *(f"{each[-1]:.2f}" if each else "" for each in ratios.values()),
+            *(f"{each[-1]:.2f}" if peer in times else missing for peer, each in ratios.items()),
             f"{ours:.1f} s",
-            f"{ours / polly:.1f}" if polly else "",
+            f"{ours / polly:.2g}" if polly else "",
         )
     means = (f"{statistics.geometric_mean(each):.2f}" if each else "" for each in ratios.values())
     yield "Geometric mean", "", *means, "", ""

@@ -8,8 +8,11 @@ import numpy as np
 THREADS = 2
 
 
-def race(contenders, make, rounds=7, tolerance=1e-9):
-    """Median seconds by name. In the first round, all must leave the same arrays behind."""
+def race(contenders, make, rounds=7, tolerance=1e-9, may_be_wrong=()):
+    """Median seconds by name. All must first leave the same arrays behind as the first one does.
+
+    One that `may_be_wrong` and does not is left out.
+    """
     expected = None
     times = {name: [] for name in contenders}
     for name, run in contenders.items():
@@ -20,12 +23,14 @@ def race(contenders, make, rounds=7, tolerance=1e-9):
         if tolerance and not all(
             agree(*pair, tolerance) for pair in zip(arrays, expected, strict=True)
         ):
-            raise SystemExit(f"{name} disagrees with {next(iter(contenders))}")
-        if not rounds:
+            if name not in may_be_wrong:
+                raise SystemExit(f"{name} disagrees with {next(iter(contenders))}")
+            del times[name]
+        elif not rounds:
             times[name].append(first)
     for _ in range(rounds):
-        for name, run in contenders.items():
-            times[name].append(seconds(run, *make()))
+        for name, each in times.items():
+            each.append(seconds(contenders[name], *make()))
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -39,7 +44,7 @@ def agree(got, expected, tolerance):
 
 def seconds(run, *arguments):
     # Threads of the contender before may still be spinning.
-    time.sleep(0.15)
+    time.sleep(0.05)
     start = time.perf_counter()
     run(*arguments)
     return time.perf_counter() - start

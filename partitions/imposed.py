@@ -138,7 +138,7 @@ def _refusal(broken: Dependence, time: list[Affine], space: list[Affine]) -> Sch
     outcome = "at once, on different processors" if in_order and space else "in the wrong order"
     given = ", ".join(f"{name}={value}" for name, value in first.items() if name not in loops)
     return ScheduleError(
-        f"{' with '.join(asked)} breaks a {broken.kind.value} dependence on `{element}`: "
+        f"{' with '.join(asked)} breaks {broken.kind.phrase} on `{element}`: "
         f"{describe(source, broken.source_reference, first)}, and then "
         f"{describe(sink, broken.sink_reference, second)}"
         f"{f', for {given}' if given else ''}. They would run {outcome}",

@@ -93,10 +93,7 @@ def _why_scalar(level: Level, inner: Cell) -> str | None:
 
 
 def _carries(dependence: Dependence) -> str:
-    article = "an" if dependence.kind in (Kind.ANTI, Kind.OUTPUT) else "a"
-    return (
-        f"it carries {article} {dependence.kind.value} dependence on `{dependence.variable.name}`"
-    )
+    return f"it carries {dependence.kind.phrase} on `{dependence.variable.name}`"
 
 
 def _is_innermost(level: Level, inner: Cell) -> bool:

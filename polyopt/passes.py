@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import ScheduleError
+from polyopt.base.errors import InternalError, ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.codegen import low
@@ -35,6 +35,7 @@ BOUNDS_BUDGET = 1_000_000
 DEPENDENCE_BUDGET = 1_500_000
 PLANNING_BUDGET = 12_000_000
 
+_FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as written: {}"
 _OVER_BUDGET = "the analysis of `{}` ran past its budget, so it runs in source order"
 _EMITTERS = {"llvm": llvm_text, "asm": assembly_text}
 
@@ -65,6 +66,7 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
         return Scheduled(bounds.with_dry_run(nest), (), checked=True, notices=over_budget)
 
     nest = bounds.without_assumed_checks(nest)
+    plain = Scheduled(nest, preconditions, checked=False)
     try:
         with budget(DEPENDENCE_BUDGET):
             computation = _computation(nest, options)
@@ -72,12 +74,14 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
             return _planned(computation, preconditions, options, machine, PLANNING_BUDGET)
         except BudgetError:
             _refuse_if_imposed(options)
-            plain = replace(options, layout="source")
-            scheduled = _planned(computation, preconditions, plain, machine, DEPENDENCE_BUDGET)
+            as_written = replace(options, layout="source", tile=None)
+            scheduled = _planned(computation, preconditions, as_written, machine, DEPENDENCE_BUDGET)
             return replace(scheduled, notices=over_budget)
     except BudgetError:
         _refuse_if_imposed(options)
-        return Scheduled(nest, preconditions, checked=False, notices=over_budget)
+        return replace(plain, notices=over_budget)
+    except InternalError as error:
+        return replace(plain, notices=(_FAILED.format(nest.name, error),))
 
 
 def _computation(nest: Nest, options: Options) -> Computation:
@@ -101,7 +105,17 @@ def _planned(
         plan = make_plan(computation, options, machine)
         check(plan)
         realised, channels = realise(plan, machine)
-    return Scheduled(realised, preconditions, False, plan, channels)
+    return Scheduled(realised, preconditions, False, plan, channels, _unmet(plan, options))
+
+
+def _unmet(plan: Plan, options: Options) -> tuple[str, ...]:
+    """Notices of what the options ask for and the plan lacks."""
+    name = plan.computation.nest.name
+    if options.layout == "blocked" and plan.layout != "blocked":
+        return (f"the blocked layout does not apply to `{name}`, which uses `{plan.layout}`",)
+    if options.tile and options.layout == "auto" and plan.layout != "blocked":
+        return (f"the plan for `{name}` has no tiles, so `tile` has no effect",)
+    return ()
 
 
 def _refuse_if_imposed(options: Options) -> None:

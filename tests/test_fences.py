@@ -126,3 +126,16 @@ def test_nothing_is_touched_beyond_the_fence(function, layout):
     plain.append(function(*plain) or 0)
     for got, expected in zip(ours, plain, strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-12)
+
+
+def test_a_substituted_subscript_is_still_checked():
+    def shifted(y, a, x):
+        for i in range(len(y)):
+            at = 0
+            if x[i] > 2:
+                at = 1
+            at, other = i + 5, at
+            y[i] += a[at] + other
+
+    with pytest.raises(IndexError, match="`a`"):
+        polyopt.kernel(shifted)(uniform(9), fenced(uniform(9)), uniform(9))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from polyopt.base.errors import DeviceError, ScheduleError
 
@@ -13,8 +13,17 @@ TARGETS = ("cpu",)
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
 EMIT_FORMATS = ("llvm", "asm", "c")
-MOST_THREADS = 1024
+MOST_THREADS = 256
 TUNING_SECONDS = 60
+
+
+@runtime_checkable
+class _Partition(Protocol):
+    """`polyopt.Partition`, which lies in a higher layer."""
+
+    rank: int
+
+    def __iter__(self) -> Iterator[object]: ...
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ def _validate(name: str, value: object) -> object:
         case "reassociate", _:
             if not isinstance(value, bool):
                 raise refuse("True or False")
+        case "time" | "space", _Partition():
+            return tuple(map(str, value))
         case "time" | "space", _:
             if not all(isinstance(item, str) and item.strip() for item in _items(value)):
                 raise refuse('a list of affine expressions, such as ["l + i"]')

@@ -21,6 +21,10 @@ class Kind(Enum):
     OUTPUT = "output"
     REDUCTION = "reduction"  # either order will do, but not both at once
 
+    @property
+    def phrase(self) -> str:
+        return f"{'an' if self in (Kind.ANTI, Kind.OUTPUT) else 'a'} {self.value} dependence"
+
 
 def prime(name: str) -> str:
     """What a loop variable is called in the second operation of a pair."""

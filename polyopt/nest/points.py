@@ -62,7 +62,7 @@ def budget(operations: int = 0) -> Iterator[None]:
         except isl.Error as error:
             if is_exhausted():
                 raise BudgetError from error
-            raise
+            raise InternalError(str(error)) from error
         finally:
             CONTEXT.set_max_operations(0)
 

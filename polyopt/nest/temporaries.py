@@ -20,6 +20,7 @@ from polyopt.nest.ir import (
     Expr,
     Holds,
     If,
+    Index,
     Loop,
     Nest,
     Node,
@@ -114,7 +115,8 @@ def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) ->
         return False
     hides_reduction = any(_feeds_itself(n) for at in users for n in walk.nodes((rest[at],)))
     enters_loop = any(isinstance(node, Loop) for at in users for node in walk.nodes((rest[at],)))
-    if not hides_reduction and not (enters_loop and size <= _LARGEST_INVARIANT):
+    is_copy = isinstance(value, Index) or (isinstance(value, Access) and not value.subscripts)
+    if not (hides_reduction or is_copy or (enters_loop and size <= _LARGEST_INVARIANT)):
         return False
     inputs = {access.variable for access in walk.accesses(value)}
     if not _reads_before_writing(rest, temporary, inputs):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from polyopt.base.scalars import Scalar
 from polyopt.nest.affine import FALSE, TRUE, Affine, AffineLike, Condition
 from polyopt.nest.ir import (
     Access,
@@ -48,13 +49,20 @@ def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
         case Const() | Index() | Holds():
             return expr
         case Access():
-            return replace(expr, subscripts=tuple(map(change, expr.subscripts)))
+            subscripts = (_still_checked(each, change(each)) for each in expr.subscripts)
+            return replace(expr, subscripts=tuple(subscripts))
         case Apply():
             return replace(expr, operands=tuple(map(change, expr.operands)))
         case Cast(value) | Checked(value):
             return replace(expr, value=change(value))
         case Select(condition, then, otherwise):
             return Select(change(condition), change(then), change(otherwise))
+
+
+def _still_checked(old: Expr, new: Expr) -> Expr:
+    """Affine subscripts are proved in range once, so no rewrite may turn another into one."""
+    became_affine = isinstance(new, Index | Const) and not isinstance(old, Index)
+    return Cast(new, Scalar.I64) if became_affine else new
 
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:

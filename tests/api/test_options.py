@@ -13,7 +13,7 @@ from polyopt.base.options import Options
     ("options", "message"),
     [
         ({"layout": "tiled"}, "'auto', 'source', 'channels' or 'blocked', not 'tiled'"),
-        ({"threads": 0}, "threads must be an integer from 1 to 1024, not 0"),
+        ({"threads": 0}, "threads must be an integer from 1 to 256, not 0"),
         ({"threads": 2.0}, "threads must be an integer"),
         ({"threads": True}, "threads must be an integer"),
         ({"reassociate": "no"}, "reassociate must be True or False"),

@@ -169,3 +169,20 @@ def test_a_refusal_for_a_computed_subscript_or_a_scalar(statement, element):
 def test_a_choice_that_cannot_be_checked_is_refused(no_planning_budget):
     with pytest.raises(ScheduleError, match="ran past its budget, so `time` and `space` cannot"):
         polyopt.kernel(CYK, time=["l"])(*SPANS(5))
+
+
+def test_partitions_can_be_imposed_as_objects():
+    cyk = polyopt.kernel(CASES["sum_product"][0])
+    time, space = (polyopt.Partition(each, over="l, i, k") for each in ("l", "l + i"))
+    assert repr(cyk.options(time=time, space=space)).endswith("time=('l',) space=('i + l',)>")
+
+
+def test_a_layout_that_does_not_apply_is_reported():
+    def double(a):
+        for i in range(len(a)):
+            a[i] *= 2
+
+    with pytest.warns(polyopt.PolyoptWarning, match="blocked layout does not apply to `double`"):
+        polyopt.kernel(double, layout="blocked")(np.ones(3))
+    with pytest.warns(polyopt.PolyoptWarning, match="no tiles, so `tile` has no effect"):
+        polyopt.kernel(double, tile=8)(np.ones(3))
