@@ -10,6 +10,7 @@ from polyopt.base.options import LAYOUTS, Options
 from polyopt.nest.dependences import Computation
 from polyopt.nest.expansion import expand
 from polyopt.nest.partial_results import with_partial_results
+from polyopt.nest.privatisation import with_private_arrays
 from polyopt.partitions import cost
 from polyopt.partitions.blocked.search import blocked
 from polyopt.partitions.blocked.tiling import NotBlockable, Tiling
@@ -135,6 +136,7 @@ def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[
 
 # Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
 _REWRITES = (
+    (_unless_blocked(with_private_arrays), ("auto", "blocked")),
     (_expand_scalars, ("auto", "blocked")),
     (_unless_blocked(split_at_pivots), ("auto",)),
     (_unless_blocked(functools.partial(with_partial_results, lone=False)), ("auto",)),

@@ -129,6 +129,18 @@ def dot(a, b):
     return total
 
 
+@case(lambda n: (rng().random((2, n, n + 1)), rng().random((n + 1, n + 1)), np.ones(n + 3)))
+def mode_product(x, u, fibre):
+    for a in range(x.shape[0]):
+        for b in range(x.shape[1] - 1, -1, -1):
+            for j in range(len(u)):
+                fibre[j + 1] = 0
+                for k in range(len(u)):
+                    fibre[j + 1] += x[a, b, k] * u[k, j]
+            for j in range(len(u)):
+                x[a, b, j] = fibre[j + 1]
+
+
 @case(lambda n: (rng().random((n, n)), rng().random((n, n + 1))))
 def triangular_product(a, b):
     for i in range(b.shape[0]):

@@ -163,7 +163,7 @@ def without_assumed_checks(nest: Nest) -> Nest:
     def strip(expr: Expr) -> Expr:
         if isinstance(expr, Checked) and isinstance(expr.value, Index):
             return expr.value
-        return walk.map_operands(expr, strip)
+        return walk.simplify_operands(expr, strip)
 
     return replace(nest, body=walk.map_expressions(nest.body, strip))
 

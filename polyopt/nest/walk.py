@@ -49,8 +49,7 @@ def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
         case Const() | Index() | Holds():
             return expr
         case Access():
-            subscripts = (_still_checked(each, change(each)) for each in expr.subscripts)
-            return replace(expr, subscripts=tuple(subscripts))
+            return replace(expr, subscripts=tuple(map(change, expr.subscripts)))
         case Apply():
             return replace(expr, operands=tuple(map(change, expr.operands)))
         case Cast(value) | Checked(value):
@@ -59,10 +58,18 @@ def map_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
             return Select(change(condition), change(then), change(otherwise))
 
 
-def _still_checked(old: Expr, new: Expr) -> Expr:
-    """Affine subscripts are proved in range once, so no rewrite may turn another into one."""
-    became_affine = isinstance(new, Index | Const) and not isinstance(old, Index)
-    return Cast(new, Scalar.I64) if became_affine else new
+def simplify_operands(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Like `map_operands`, for use once the affine subscripts have been proved to be in range.
+
+    Another subscript that becomes affine is disguised, so that it keeps its own check.
+    """
+
+    def still_checked(old: Expr) -> Expr:
+        new = change(old)
+        became_affine = isinstance(new, Index | Const) and not isinstance(old, Index)
+        return Cast(new, Scalar.I64) if became_affine else new
+
+    return map_operands(expr, still_checked if isinstance(expr, Access) else change)
 
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:
@@ -78,7 +85,7 @@ def accesses(expr: Expr) -> Iterator[Access]:
 def replace_parts(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     if expr in replacements:
         return replacements[expr]
-    return map_operands(expr, lambda operand: replace_parts(operand, replacements))
+    return simplify_operands(expr, lambda operand: replace_parts(operand, replacements))
 
 
 def names(expr: Expr) -> frozenset[str]:

@@ -131,7 +131,7 @@ def test_exactly_the_legal_times_of_a_stencil_are_accepted(space):
     ("options", "message"),
     [
         ({"time": ["l"], "layout": "blocked"}, "the blocked layout makes its own partitions"),
-        ({"time": ["j"]}, "`j` in `j` is not one of the variables: l, i, k, n"),
+        ({"time": ["j"]}, "`j` is not one of the variables: l, i, k, n"),
         ({"space": ["l * i"]}, r"`l \* i` is not affine"),
     ],
 )

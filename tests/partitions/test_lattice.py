@@ -175,7 +175,7 @@ def test_the_public_spelling():
         (lambda: Partition("i", over="i, i"), "`over` must list distinct variable names"),
         (lambda: Partition("i", over="i, 2"), "`over` must list distinct variable names"),
         (lambda: Partition("i // 2", over="i"), "`i // 2` divides"),
-        (lambda: Partition("j", over="i"), "`j` in `j` is not one of the variables"),
+        (lambda: Partition("j", over="i"), "`j` is not one of the variables"),
         (lambda: Partition([1], over="i"), "expected a string or a list of strings"),
         (lambda: Partition(1, over="i"), "expected a string or a list of strings"),
         (lambda: Partition(over="i") & Partition(over="j"), "not over the same variables"),
