@@ -34,11 +34,14 @@ class Result:
 
 
 class Search:
-    """`prepare` compiles and checks a choice, and `measure` times it. None is the model's."""
+    """`prepare` compiles and checks a choice, or turns it down. `measure` times one.
+
+    None stands for the model's choice.
+    """
 
     def __init__(
         self,
-        prepare: Callable[[Tile], object],
+        prepare: Callable[[Tile], bool],
         measure: Callable[[Tile | None], float],
         clock: Clock,
         deadline: float,
@@ -49,6 +52,7 @@ class Search:
         self._deadline = deadline
         self._model_times: list[float] = []
         self._attempts: dict[Tile, Attempt] = {}
+        self._tried: set[Tile] = set()
         self._turn_cost = 0.0  # of one measurement, with its copying
         self._preparing_cost = 0.0
 
@@ -76,7 +80,7 @@ class Search:
         leader = next(iter(self._leaders()), start)
         # The way that has gained so far is the likeliest to gain again.
         around = sorted(neighbours(leader, longest), key=lambda t: -_onward(start, leader, t))
-        return next((t for t in around if t != start and t not in self._attempts), None)
+        return next((t for t in around if t != start and t not in self._tried), None)
 
     def _leaders(self) -> list[Tile]:
         ranked = sorted(self._attempts.values(), key=lambda each: -each.speedup)
@@ -84,8 +88,11 @@ class Search:
 
     def _screen(self, tile: Tile) -> None:
         began = self._clock()
-        self._prepare(tile)
+        self._tried.add(tile)
+        usable = self._prepare(tile)
         self._preparing_cost = max(self._preparing_cost, self._clock() - began)
+        if not usable:
+            return
         rounds = [self._round([tile], 0)]
         while len(rounds) < _SCREENING_ROUNDS and rounds[0][tile] < _HOPELESS * rounds[0][None]:
             rounds.append(self._round([tile], len(rounds)))

@@ -42,13 +42,18 @@ def tune(
         against = case.take_references(model, "the model's choice")
         case.require("the model's choice", model)
 
-        def prepare(tile: Tile) -> None:
+        notices = set(model.variant(case.arguments).compiled.notices)
+
+        def prepare(tile: Tile) -> bool:
             bar.set_description_str(label := f"tile {','.join(map(str, tile))}")
             entrant = entrants[tile] = model.updated({"tile": tile})
-            # The model has given the nest's own notices, and a poor plan shows in its time.
             with warnings.catch_warnings(action="ignore", category=PolyoptWarning):
-                entrant.variant(case.arguments)
+                compiled = entrant.variant(case.arguments).compiled
+            # Later calls must not warn about an option that the user never set.
+            if compiled.tile is None or set(compiled.notices) - notices:
+                return False
             case.require(label, entrant)
+            return True
 
         def measure(tile: Tile | None) -> float:
             taken = case.time(entrants[tile])

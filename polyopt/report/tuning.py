@@ -108,7 +108,7 @@ class Tuning:
         if self.tile:
             gap = f"the model's choice takes {self.model_gap:.0%} longer"
             return f"later calls use tile {_spelled(self.tile)}; {gap}"
-        reason = "nothing beat it clearly" if self.others else "there was no time to try another"
+        reason = "nothing beat it clearly" if self.others else "no other was timed"
         return f"the model's choice stays: {reason}"
 
 

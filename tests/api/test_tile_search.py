@@ -24,6 +24,7 @@ class Machine:
     def prepare(self, tile):
         self.now += self.compiling
         self.prepared.append(tile)
+        return self.seconds(tile) is not None
 
     def measure(self, tile):
         assert tile is None or tile in self.prepared, "timed before it was checked"
@@ -92,6 +93,12 @@ def test_a_machine_that_speeds_up_favours_nobody():
 
 def test_an_earlier_winner_defends_its_place_however_short_the_time():
     assert Machine(bowl((8, 512))).search(0.01, incumbent=(8, 512)).winner.tile == (8, 512)
+
+
+def test_a_tile_that_is_turned_down_is_neither_timed_nor_tried_again():
+    machine = Machine(lambda tile: None if tile == (64, 128) else bowl((32, 64))(tile))
+    assert machine.search(200).winner.tile == (32, 64)
+    assert machine.prepared.count((64, 128)) == 1
 
 
 def test_neighbours_stay_in_range():
