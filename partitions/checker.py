@@ -6,7 +6,7 @@ Some searches also use it as their test of legality. It takes the computation as
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from polyopt.base.errors import InternalError
 from polyopt.nest import walk
@@ -56,8 +56,16 @@ def check_step(step: Step, cell: Cell) -> None:
             check_tiling(step, cell)
 
 
-def check_contraction(contraction: Contraction, step: Step, computation: Computation) -> None:
-    """All uses of an element must come before any write of a later one that takes its place."""
+def check_contraction(
+    contraction: Contraction,
+    step: Step,
+    computation: Computation,
+    unplanned: Collection[Statement] = (),
+) -> None:
+    """All uses of an element must come before any write of a later one that takes its place.
+
+    The `unplanned` statements of an outermost loop may yet run in any order.
+    """
     uses = [
         (statement, each, contraction.coordinates(each.subscripts or ()))
         for statement in reversed(computation.statements)
@@ -73,6 +81,8 @@ def check_contraction(contraction: Contraction, step: Step, computation: Computa
             same = all_of(*(equal(b - a, d) for a, b, d in zip(old, later, apart, strict=True)))
             pairs = use.points & write.points.renamed(primes(sink)) & same & at_most(1, rounds)
             if pairs := pairs.without(rounds.names()):
+                if source in unplanned and source.position[0] == sink.position[0]:
+                    raise Violation("a place is reused in a loop whose order is not known")
                 _check_reuse(Dependence(Kind.ANTI, source, use, sink, write, pairs), step)
 
 

@@ -55,7 +55,7 @@ def _main_writers(computation: Computation) -> dict[Variable, Statement]:
 
 
 def fold(proposal: Contraction, step: Step, computation: Computation) -> Contraction | None:
-    """The shortest period that is safe, when everything outside the step runs as written."""
+    """The shortest period that is safe, however the other outermost loops are planned."""
     inside = set(step.statements)
     first = min(map(computation.statements.index, inside))
     before = computation.statements[:first]
@@ -63,7 +63,7 @@ def fold(proposal: Contraction, step: Step, computation: Computation) -> Contrac
     whole = Series((Leaf(before), step, Leaf(after)))
     for candidate in _foldings(proposal):
         try:
-            check_contraction(candidate, whole, computation)
+            check_contraction(candidate, whole, computation, before + after)
         except Violation:
             continue
         return candidate

@@ -1,6 +1,7 @@
 """`check` and `compare` accept what is right and catch what is wrong."""
 
 import json
+import math
 import re
 
 import numpy as np
@@ -153,3 +154,15 @@ def test_compare_notes_values_that_distort_it():
     x = np.array([5e-324, np.inf, np.nan])
     notes = " ".join(total.compare(x, 3, layouts=["source"], rounds=1).notes)
     assert all(f"x holds {what}" in notes for what in ("denormals", "infinities", "NaN"))
+
+
+def test_a_mismatch_that_order_explains_says_so():
+    def amplified(out, x):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i]
+        out[0] = math.sin(total * 1e16)
+
+    x = np.random.default_rng(0).random(1000)
+    with pytest.raises(polyopt.MismatchError, match="with reassociate=False, they agree"):
+        polyopt.kernel(amplified).check(np.zeros(1), x)
