@@ -156,6 +156,31 @@ int main(void) {
     assert compare(text) == 0
 
 
+@pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
+def test_every_region_of_every_function_is_replaced(compare):
+    text = """\
+#include <stdio.h>
+void f(int n, int *a) {
+#pragma scop
+  for (int i = 0; i < n; i++) a[i] = i * i;
+#pragma endscop
+  printf("%d ", a[3]);
+#pragma scop
+  for (int i = 1; i < n; i++) a[i] += a[i - 1];
+#pragma endscop
+}
+int main(void) {
+  int a[9], sum = 0;
+  f(9, a);
+#pragma scop
+  for (int i = 0; i < 9; i++) sum += a[i];
+#pragma endscop
+  printf("%d", sum);
+}
+"""
+    assert compare(text) == 0  # a pragma that was left would be a warning
+
+
 def test_no_memory_gets_the_original_text(compare, tmp_path):
     text = (kernels.KERNELS["edit_distance"].path.read_text()) + (
         '#include <stdio.h>\nint main(void) { int d; edit_distance(3, 4, &d, "abc", "xbcd");'

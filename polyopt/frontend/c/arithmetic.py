@@ -90,6 +90,9 @@ def binary(sign: str, left: Value, right: Value, facts: Facts, span: Span) -> Va
         return constant(folded, Op(sign).result(scalar))
     if sign in _RELATIONS:
         return Value(_compare(sign, left, right, facts))
+    for factor, other in ((left, right), (right, left)) if sign == "*" else ():
+        if factor.expr == Const(scalar.number(1), scalar):  # so `c = BETA * c + x` can be a sum
+            return other
     expr = Apply(Op(sign), (left.expr, right.expr))
     if scalar.is_float:
         return _whole_doubles(sign, left, right, expr)

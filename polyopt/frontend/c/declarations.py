@@ -78,8 +78,7 @@ class Declarations:
         outline = self.parser.outline
         assert function.body is not None
         scope = Scope(self.globals)
-        opening = next(at for at, end in outline.partners.items() if end == function.body - 1)
-        for item in outline.parameters(opening):
+        for item in outline.parameters(outline.opening(function.body - 1)):
 
             def read(item: Item = item) -> c.Symbol:
                 [node] = self.parser.parse(item.tokens, scope.typedefs(), "void f(", ");")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from polyopt.base.errors import InputError, SpecError
@@ -64,22 +64,27 @@ def excerpts(request: Request, loaded: Inputs) -> tuple[Excerpt, ...]:
     outline = Outline(preprocess(request, inputs))
     if inputs != loaded:
         raise InputError(f"{request.path} or a header of it has changed; load it again")
-    name = subjects.choose(outline, request.path, request.function)
+    choice = subjects.choose(outline, request.path, request.function)
+    found: list[Excerpt] = []
+    for name in choice.functions:
+        with within_the_stack(outline, name):
+            found += _of_function(outline, name, choice.region)
+    return tuple(found)
+
+
+def _of_function(outline: Outline, name: str, wanted: int | None) -> Iterator[Excerpt]:
     item = outline.functions[name]
     assert item.body is not None
-    found = []
-    with within_the_stack(outline, name):
-        for region in outline.regions(item):
-            first, last = (
-                outline.tokens[at].place for at in (region.tokens.start - 1, region.tokens.stop)
-            )
-            subject = subjects.part(outline, name, region, in_place=True)
-            found.append(_excerpt(outline, subject, first.file, first.start, last.end))
-        if not found:
-            first, last = (outline.tokens[at].place for at in (item.body, item.tokens[-1]))
-            subject = subjects.whole(outline, name, in_place=True)
-            found.append(_excerpt(outline, subject, first.file, first.end, last.start))
-    return tuple(found)
+    regions = outline.regions(item)
+    for region in regions if wanted is None else [regions[wanted]]:
+        marks = (region.tokens.start - 1, region.tokens.stop)
+        first, last = (outline.tokens[at].place for at in marks)
+        subject = subjects.part(outline, name, region, in_place=True)
+        yield _excerpt(outline, subject, first.file, first.start, last.end)
+    if not regions:
+        first, last = (outline.tokens[at].place for at in (item.body, item.tokens[-1]))
+        subject = subjects.whole(outline, name, in_place=True)
+        yield _excerpt(outline, subject, first.file, first.end, last.start)
 
 
 def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: int) -> Excerpt:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from polyopt.base.errors import SpecError
 from polyopt.frontend import limits
@@ -14,19 +13,42 @@ from polyopt.frontend.c.outline import Outline
 from polyopt.frontend.c.preprocess import preprocess
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.c.source import CSource
+from polyopt.frontend.c.syntax import Storage
 from polyopt.frontend.c.translate import Translation, translate
 
 
 def load(request: Request) -> CSource:
     inputs = Inputs()
     outline = Outline(preprocess(request, inputs))
-    name = subjects.choose(outline, request.path, request.function)
+    choice = subjects.choose(outline, request.path, request.function)
+    name, *others = choice.functions
     with within_the_stack(outline, name):
-        done, notices = _translation(outline, name)
-    request = replace(request, function=name)
+        done, notices = _translation(outline, name, choice.region)
+        passed = subjects.passed(outline, name)
+    if others:
+        notices += (
+            f"`{name}` is the kernel; to run another function with a region, name it, "
+            f"as in {request.path}:{others[0]} (emitted C replaces them all)",
+        )
+    samples = {
+        keyword: symbol.type.scalar.number(value)
+        for keyword, symbol in done.arguments.items()
+        if symbol.storage is Storage.PARAMETER and not symbol.type.rank
+        if isinstance(
+            value := passed.get(symbol.name), int if symbol.type.scalar.is_integer else int | float
+        )
+    }
     fingerprint = hashlib.sha256(ascii((request, inputs.digests)).encode()).hexdigest()
     return CSource(
-        request, inputs, fingerprint, done.interface, done.nest, done.flat, done.tables, notices
+        request,
+        inputs,
+        fingerprint,
+        done.interface,
+        done.nest,
+        done.flat,
+        done.tables,
+        notices,
+        samples,
     )
 
 
@@ -39,16 +61,23 @@ def within_the_stack(outline: Outline, name: str) -> Iterator[None]:
         raise SpecError(f"`{name}` is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
 
 
-def _translation(outline: Outline, name: str) -> tuple[Translation, tuple[str, ...]]:
-    """The whole function if that can be taken, and otherwise its region."""
+def _translation(
+    outline: Outline, name: str, wanted: int | None
+) -> tuple[Translation, tuple[str, ...]]:
+    """The wanted region, or the whole function if that can be taken, or else its first region."""
     regions = outline.regions(outline.functions[name])
     notices: tuple[str, ...] = ()
-    if name != "main" or len(regions) != 1:
+    if wanted is None and (name != "main" or len(regions) != 1):
         try:
             return translate(subjects.whole(outline, name)), ()
         except SpecError as error:
-            if len(regions) != 1:
+            if not regions:
                 raise
-            line = f"line {error.span.line}: " if error.span else ""
-            notices = (f"only the region of `{name}` is run, not the rest ({line}{error.message})",)
-    return translate(subjects.part(outline, name, regions[0])), notices
+            cause = (f"line {error.span.line}: " if error.span else "") + error.message
+        notices = (
+            f"only the region of `{name}` is run, not the rest ({cause})"
+            if len(regions) == 1
+            else f"only the first of the {len(regions)} regions of `{name}` is run ({cause}); "
+            f"the next is named `{name}_2`, and emitted C replaces them all",
+        )
+    return translate(subjects.part(outline, name, regions[wanted or 0])), notices

@@ -69,6 +69,9 @@ class Outline:
     def find(self, word: str, within: range) -> list[int]:
         return [at for at in within if self.words[at] == word]
 
+    def opening(self, closing: int) -> int:
+        return next(at for at, end in self.partners.items() if end == closing)
+
     def regions(self, function: Item) -> list[Region]:
         marks = [at for at in function.tokens if self.words[at] in (SCOP, ENDSCOP)]
         regions = []

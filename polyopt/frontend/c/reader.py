@@ -46,6 +46,12 @@ class Reader(Declarations):
         body = c.Sequence(statements, span=self.parser.outline.span(region.tokens.start - 1))
         return body, [each for each in scope.names.values() if isinstance(each, c.Symbol)]
 
+    def operand(self, function: Item, region: Region) -> c.Expression:
+        """The region's tokens as one expression."""
+        scope = self.enclosing(function, region.declarations)
+        [node] = self.parser.parse(region.tokens, scope.typedefs(), "int f(void) { return (", ");}")
+        return self.expression(node.body.block_items[0].expr, scope)
+
     def statement(self, node: Any, scope: Scope) -> c.Statement:
         span = self.parser.keyword(node)
         nothing = c.Sequence((), span=span)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polyopt.base.scalars import ArrayType, Signature
+from polyopt.base.scalars import ArrayType, Number, Signature
 from polyopt.frontend.c.interface import Array, Interface
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Declared, Values
@@ -38,6 +38,7 @@ class CSource:
     flat: Nest
     tables: tuple[tuple[str, Array], ...]
     notices: tuple[str, ...]
+    samples: Mapping[str, Number]  # what the file's own call passes, where that is constant
 
     def is_current(self) -> bool:
         return True
@@ -92,7 +93,7 @@ class CSource:
         return function
 
     def excerpts(self) -> tuple[Excerpt, ...]:
-        """The function's regions in order, or else its body, ready to be replaced in the file."""
+        """The chosen regions in order, or else the function's body, ready to be replaced."""
         from polyopt.frontend.c.excerpts import excerpts
 
         return excerpts(self.request, self.inputs)

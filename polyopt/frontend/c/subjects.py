@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.scalars import Number
@@ -11,7 +11,7 @@ from polyopt.frontend.c import arrays
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.context import Context
 from polyopt.frontend.c.interface import Array
-from polyopt.frontend.c.outline import Outline, Region
+from polyopt.frontend.c.outline import Item, Outline, Region
 from polyopt.frontend.c.preprocess import SCOP
 from polyopt.frontend.c.reader import Reader
 from polyopt.frontend.c.statements import Statements
@@ -38,30 +38,48 @@ class Subject:
     declared: list[c.Symbol] = field(default_factory=list)  # in the region, and mentioned after it
 
 
-def choose(outline: Outline, path: str, wanted: str | None) -> str:
-    """The wanted function, or the only one with a region, or the only one with a loop."""
+@dataclass(frozen=True)
+class Choice:
+    """The first function is the kernel. Emitted C replaces the regions of them all."""
+
+    functions: tuple[str, ...]
+    region: int | None = None  # from 0, if just one was asked for
+
+
+def choose(outline: Outline, path: str, wanted: str | None) -> Choice:
+    """What is wanted, or the functions with a region, or the only one with a loop."""
     functions = outline.functions
     if not functions:
         raise InputError(f"{path} defines no function")
     if wanted is not None:
-        if wanted not in functions:
-            raise InputError(f"{path} has no function '{wanted}'; it has {', '.join(functions)}")
-        return wanted
-    first, *others = candidates(outline, path) or functions
+        return _named(outline, path, wanted)
+
+    def having(word: str) -> list[str]:
+        return [name for name, item in functions.items() if outline.find(word, item.tokens)]
+
+    def is_own(name: str) -> bool:
+        return outline.span(functions[name].tokens[-1]).file == path
+
+    if marked := tuple(filter(is_own, having(SCOP))):
+        return Choice(marked)
+    looping = [name for name in having("for") if name != "main" and is_own(name)]
+    first, *others = having(SCOP) or looping or functions
     if others:
         names = ", ".join((first, *others))
         raise InputError(f"{path} has several functions ({names}); name one, as in {path}:{first}")
-    return first
+    return Choice((first,))
 
 
-def candidates(outline: Outline, path: str) -> list[str]:
-    def having(word: str) -> list[str]:
-        return [name for name, item in outline.functions.items() if outline.find(word, item.tokens)]
-
-    def is_own(name: str) -> bool:
-        return name != "main" and outline.span(outline.functions[name].tokens[-1]).file == path
-
-    return having(SCOP) or [*filter(is_own, having("for"))]
+def _named(outline: Outline, path: str, wanted: str) -> Choice:
+    """A function, or one of its regions: `f_2` is the second of `f`."""
+    functions = outline.functions
+    if wanted in functions:
+        return Choice((wanted,))
+    name = wanted.rpartition("_")[0]
+    for at, _ in enumerate(outline.regions(functions[name]) if name in functions else ()):
+        if wanted == f"{name}_{at + 1}":
+            return Choice((name,), at)
+    raise InputError(f"{path} has no function '{wanted}'; it has {', '.join(functions)}")
 
 
 def whole(outline: Outline, name: str, in_place: bool = False) -> Subject:
@@ -91,6 +109,45 @@ def part(outline: Outline, name: str, region: Region, in_place: bool = False) ->
         if symbol.type.rank or (is_set and around.reads_later(symbol)):
             subject.outputs.append(symbol)
     return subject
+
+
+def passed(outline: Outline, name: str) -> dict[str, Number]:
+    """The constants that the file's only call of a function gives its parameters."""
+    calls = [
+        (caller, at)
+        for caller in outline.functions.values()
+        for at in outline.find(name, range(caller.body or 0, caller.tokens.stop))
+        if outline.words[at + 1] == "("
+    ]
+    if len(calls) != 1:
+        return {}
+    [(caller, at)] = calls
+    body = outline.functions[name].body
+    assert body is not None
+    heading = outline.parameters(outline.opening(body - 1))
+    values = (_passed(outline, caller, at, each.tokens) for each in outline.parameters(at + 1))
+    return {
+        parameter: value
+        for declaration, value in zip(heading, values, strict=False)
+        for parameter in declaration.names
+        if value is not None
+    }
+
+
+def _passed(outline: Outline, caller: Item, call: int, argument: range) -> Number | None:
+    reader = Reader(outline, _integer)
+    try:
+        place = outline.region(caller, range(call, call))
+        node = reader.operand(caller, replace(place, tokens=argument))
+    except SpecError:
+        return None
+    if not isinstance(node, c.Name):
+        return None if c.mentioned(node) else _number(node)
+    symbol = node.symbol
+    if symbol.type.rank or Surroundings(outline, place, ()).changes(symbol):
+        return None
+    value = _initial_value(symbol)
+    return value if isinstance(value, int | float) else None
 
 
 def _in_order(symbols: Sequence[c.Symbol]) -> list[c.Symbol]:
@@ -142,8 +199,13 @@ def _evaluated(evaluate: Callable[[Statements], Number | Array | None]) -> Numbe
         return None
 
 
-def _integer(node: c.Expression) -> int | None:
+def _number(node: c.Expression) -> Number | None:
     value = _evaluated(lambda statements: _constant(statements.number(node).expr))
+    return value if isinstance(value, int | float) else None
+
+
+def _integer(node: c.Expression) -> int | None:
+    value = _number(node)
     return int(value) if isinstance(value, int) else None
 
 

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.api.files import read_c
 from polyopt.cli import main
+from polyopt.frontend.c.request import Request
 from polyopt.nest.affine import FALSE
+from polyopt.nest.printer import to_python
 from tests.frontend.c.inspection import floats, ints, source_of
 
 HARNESS = """
@@ -205,6 +208,60 @@ def test_leaving_out_the_rest_of_a_function_is_said(load):
         }""")
     with pytest.warns(polyopt.PolyoptWarning, match="only the region of `f` .*line 3: `puts`"):
         kernel(ints(1))
+
+
+def test_regions_with_unsupported_code_between_them(load):
+    text = """
+        void f(int *a, int *b) {
+        #pragma scop
+          a[0] = 1;
+        #pragma endscop
+          puts("between");
+        #pragma scop
+          b[1] = 2;
+        #pragma endscop
+        }"""
+    a, b = np.zeros((2, 2), np.int32)
+    with pytest.warns(polyopt.PolyoptWarning, match="first of the 2 regions .*`puts`.*`f_2`"):
+        load(text)(a)
+    load(text, "f_2")(b)
+    assert (a.tolist(), b.tolist()) == ([1, 0], [0, 2])
+    with pytest.raises(polyopt.InputError, match="no function 'f_3'"):
+        load(text, "f_3")
+
+
+def test_the_first_function_with_a_region_is_the_kernel(load):
+    body = "(int *a) {\n#pragma scop\na[0] = 1;\n#pragma endscop\n}\n"
+    with pytest.warns(polyopt.PolyoptWarning, match=r"`f` is the kernel.*k\.c:g"):
+        load(f"void f{body}void g{body}")(ints(1))
+
+
+@pytest.mark.parametrize(
+    ("calls", "samples"),
+    [
+        ("f(n, 2 * 3, s, a);", {"rows": 40, "columns": 6, "scale": 0.5}),
+        ("scanf(0, &n); s++; f(n, n, s, a);", {}),
+        ("f(rand(), 7, 2, a);", {"columns": 7, "scale": 2.0}),
+        ("f(1, 1, 1, a); f(2, 2, 2, a);", {}),
+    ],
+)
+def test_the_constants_that_the_only_call_passes(write, calls, samples):
+    path = write(f"""
+        #define N 40
+        void f(int rows, int columns, double scale, double *a) {{
+          for (int i = 0; i < rows + columns; i++) a[i] *= scale;
+        }}
+        int main(void) {{ int n = N; double s = 0.5, a[99]; {calls} }}""")
+    assert read_c(Request.of(path, None, None, ())).samples == samples
+
+
+def test_a_factor_of_one_leaves_a_sum(write):
+    loop = "void f(int n, double *s, double *a) {{ for (int i = 0; i < n; i++) *s = {} + a[i]; }}"
+    plain, scaled = (
+        to_python(read_c(Request.of(write(loop.format(term)), None, None, ())).nest)
+        for term in ("*s", "1 * *s * 1.0")
+    )
+    assert plain == scaled
 
 
 def test_choosing_a_function(write):
