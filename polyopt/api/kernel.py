@@ -200,7 +200,7 @@ def load(
     its only function with a loop. `defines` and `include_dirs` are a C compiler's -D and -I.
     """
     request = Request.of(path, function, defines, include_dirs)
-    if Path(path).suffix != ".c":
+    if Path(path).suffix.lower() != ".c":
         if request.defines or request.include_dirs:
             raise InputError(f"{path}: macros and include folders are only for .c files")
         return _load_python(Path(path), function)

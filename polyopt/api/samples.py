@@ -93,6 +93,8 @@ def _wanted(
             wanted[name] = given[name]
         elif parameter.default is not parameter.empty:
             wanted[name] = parameter.default
+        elif known.sample is not None:
+            wanted[name] = known.sample
         elif known.extents:
             wanted[name] = Random(known.scalar or _annotated(parameter.annotation) or Scalar.F64)
         elif (known.scalar and known.scalar.is_float) or parameter.annotation in (float, "float"):

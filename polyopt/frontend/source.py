@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from polyopt.base.scalars import Scalar, Signature
+from polyopt.base.scalars import Number, Scalar, Signature
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Nest
 
@@ -22,6 +22,7 @@ class Declared:
 
     extents: tuple[Affine | None, ...]
     scalar: Scalar | None = None
+    sample: Number | None = None  # what the file's own call passes, if that is a constant
 
 
 class Source(Protocol):

@@ -26,7 +26,7 @@ def to_page(report: model.Explanation, figures: Figures | None) -> str:
 
 
 def _render(template: str, report: model.Explanation, figures: Figures | None) -> str:
-    language = "c" if report.file.endswith((".c", ".h")) else "python"
+    language = "c" if report.file.lower().endswith((".c", ".h")) else "python"
     source = _highlighted("\n".join(line.text for line in report.source), language)
     return (
         _environment()

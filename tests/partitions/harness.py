@@ -18,7 +18,6 @@ from polyopt.nest.dependences import analyse
 from polyopt.nest.ir import Loop, Mode, Wavefront
 from polyopt.nest.printer import to_python
 from polyopt.nest.temporaries import substitute_temporaries
-from polyopt.partitions.planner import make_plan
 from polyopt.runtime import host
 from tests.frontend.harness import outcome
 
@@ -38,9 +37,7 @@ def computation_of(function, *args, reassociate=True):
 
 
 def plan_of(function, *args, **options):
-    settings = Options().updated(options)
-    computation = computation_of(function, *args, reassociate=settings.reassociate)
-    return make_plan(computation, settings, AVX2)
+    return scheduled(function, *args, **options).plan
 
 
 def scheduled(function, *args, **options):

@@ -17,6 +17,7 @@ from tests.partitions.harness import assert_agrees, computation_of, interpreted
 from tests.random_nests import random_interval_program
 
 SPLIT = [
+    "log_sum",
     "sum_product",
     "max_plus",
     "recognise",

@@ -49,7 +49,9 @@ class CSource:
     def declarations(self) -> Mapping[str, Declared]:
         return {
             each.name: Declared(
-                (None, *each.folding.extents) if each.folding else each.extents, each.scalar
+                (None, *each.folding.extents) if each.folding else each.extents,
+                each.scalar,
+                self.samples.get(each.name),
             )
             for each in self.interface.parameters
         }
