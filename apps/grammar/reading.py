@@ -1,0 +1,206 @@
+"""Reads grammars, from NLTK's CFG and PCFG notation or its objects, and files of sentences."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import IO, Any, NamedTuple
+
+from polyopt.base.errors import InputError
+
+
+class Symbol(NamedTuple):
+    name: str
+    is_word: bool = False
+
+
+class Rule(NamedTuple):
+    left: str
+    right: tuple[Symbol, ...]
+    log_weight: float | None
+
+
+class Grammar(NamedTuple):
+    start: str
+    rules: tuple[Rule, ...]
+
+
+class Sentence(NamedTuple):
+    """Text that is still to be split, or tokens."""
+
+    content: str | tuple[str, ...]
+    place: str = ""
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    line: int
+
+
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> \#.* )
+    | (?P<continuation> \\ (?= \s* (?: \#.* )? $ ) )
+    | (?P<arrow> --?> | → )
+    | (?P<bar> \| )
+    | (?P<word> '[^']*' | "[^"]*" )
+    | (?P<weight> \[ [^\]]* \] )
+    | (?P<name> (?: [^\s|'"\[\]\#\\→\u2018\u2019\u201c\u201d-]+ | -(?!-?>) )+
+                (?: '+ (?= [\s|] | -> | $ ) )? )  # primes, as in X-bar theory
+    | (?P<stray> \S )
+    """,
+    re.VERBOSE,
+)
+_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
+# A tag in the Penn Treebank, and otherwise a common way to write the empty string.
+_QUOTES = ("''", '""')
+
+
+def open_text(path: str) -> IO[str]:
+    """A file, or standard input for `-`. Bytes that are not UTF-8 do no harm in a comment."""
+    file = sys.stdin.fileno() if path == "-" else path
+    try:
+        return open(file, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def name_of(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def read_sentences(path: str) -> Iterator[Sentence | InputError]:
+    """Every line, even a blank one, so that results line up with their input."""
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            place = f"{name_of(path)}:{number}"
+            if _NOT_TEXT.search(line):
+                yield InputError(f"{place}: {_NOT_UTF8}")
+            else:
+                yield Sentence(line.removeprefix("\ufeff").removesuffix("\n"), place)
+
+
+def from_nltk(grammar: Any) -> Grammar:
+    def symbol(item: Any) -> Symbol:
+        if isinstance(item, str):
+            return Symbol(item, is_word=True)
+        if not hasattr(item, "symbol") or not isinstance(item.symbol(), str):
+            raise InputError(f"{item!r} is neither a word nor a plain nonterminal")
+        return Symbol(item.symbol())
+
+    def rule(production: Any) -> Rule:
+        weight = None
+        if hasattr(production, "prob"):
+            if not 0 <= production.prob() < math.inf:
+                raise InputError(f"the weight of {production} must be a number, 0 or more")
+            weight = math.log(production.prob()) if production.prob() else -math.inf
+        return Rule(symbol(production.lhs()).name, tuple(map(symbol, production.rhs())), weight)
+
+    return Grammar(symbol(grammar.start()).name, tuple(map(rule, grammar.productions())))
+
+
+def from_text(text: str, file: str) -> Grammar:
+    """Without `%start`, the start symbol is the first rule's."""
+    statements = list(_statements(text, file))
+    defined = {tokens[0].text for tokens in statements}
+    rules: list[Rule] = []
+    start = None
+    for tokens in statements:
+        first = tokens[0]
+        if first.text.startswith("%") and all(token.kind != "arrow" for token in tokens):
+            words = " ".join(token.text for token in tokens)[1:].split()
+            if len(words) != 2 or words[0] != "start":
+                raise _error(file, first, "the only directive is `%start SYMBOL`")
+            start = first._replace(text=words[1])
+            continue
+        if first.kind == "bar" and rules:
+            left, body = rules[-1].left, tokens[1:]
+        elif first.kind != "name" and first.text not in _QUOTES:
+            raise _error(file, first, f"a rule starts with a nonterminal, not with {first.text}")
+        elif len(tokens) < 2 or tokens[1].kind != "arrow":
+            raise _error(file, first, f"expected -> after {first.text}")
+        else:
+            left, body = first.text, tokens[2:]
+        for right, weight, last in _alternatives(body, first, defined, file):
+            if rules and (weight is None) != (rules[0].log_weight is None):
+                cause = f"a rule for {left} has {'no' if weight is None else 'a'} weight"
+                raise _error(file, last, f"{cause}, unlike the first; weight all rules or none")
+            rules.append(Rule(left, right, weight))
+    if not rules:
+        raise InputError(f"{file}: there is no rule in it")
+    if start and start.text not in defined:
+        raise _error(file, start, f"the start symbol {start.text} has no rule")
+    return Grammar(start.text if start else rules[0].left, tuple(rules))
+
+
+def _statements(text: str, file: str) -> Iterator[list[_Token]]:
+    """The tokens of each line that has any, with continued lines joined."""
+    tokens: list[_Token] = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        is_continued = False
+        for found in _TOKEN.finditer(line.removeprefix("\ufeff")):
+            token = _Token(found.lastgroup or "", found[0], number)
+            if token.kind == "comment":
+                continue
+            if _NOT_TEXT.search(token.text):
+                raise _error(file, token, _NOT_UTF8)
+            if token.kind == "stray":
+                raise _error(file, token, _stray(token.text))
+            if token.kind == "continuation":
+                is_continued = True
+            else:
+                tokens.append(token)
+        if tokens and not is_continued:
+            yield tokens
+            tokens = []
+    if tokens:
+        yield tokens
+
+
+def _stray(character: str) -> str:
+    if character in "'\"[":
+        return f"this {character} is never closed"
+    return f"unexpected {character}; a word goes in straight quotes, as in 'word'"
+
+
+def _alternatives(
+    body: list[_Token], last: _Token, defined: set[str], file: str
+) -> Iterator[tuple[tuple[Symbol, ...], float | None, _Token]]:
+    right: list[Symbol] = []
+    weight = None
+    for token in body:
+        if token.kind == "bar":
+            yield tuple(right), weight, last
+            right, weight = [], None
+        elif token.kind == "arrow":
+            raise _error(file, token, "a second ->; each rule needs a line of its own")
+        elif token.kind == "weight":
+            if weight is not None:
+                raise _error(file, token, "two weights for one rule; is a | missing?")
+            weight = _log_weight(token, file)
+        elif token.kind == "name" or token.text in defined:
+            right.append(Symbol(token.text))
+        elif token.text not in _QUOTES:
+            right.append(Symbol(token.text[1:-1], is_word=True))
+        last = token
+    yield tuple(right), weight, last
+
+
+def _log_weight(token: _Token, file: str) -> float:
+    number = token.text[1:-1].strip()
+    if not _NUMBER.fullmatch(number):
+        cause = f"a weight is a number, 0 or more, such as [0.25], not {token.text}"
+        raise _error(file, token, cause)
+    value = float(number)
+    # Decimal is slower, but has the range for a weight such as 1e-400.
+    return math.log(value) if 1e-300 < value < 1e300 else float(Decimal(number).ln())
+
+
+def _error(file: str, token: _Token, cause: str) -> InputError:
+    return InputError(f"{file}:{token.line}: {cause}")

@@ -1,0 +1,70 @@
+"""The command `parse` prints one line for each sentence, whatever becomes of it."""
+
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from polyopt.apps.grammar.parser import Parse
+from polyopt.cli.parse import _as_json
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def files(polyopt):
+    Path("g").write_text("S -> 'a' 'b' [1] | T [1]\nT -> 'c' [1]")
+    Path("s").write_bytes(b"\xef\xbb\xbfa  b\r\nz\r\nc")
+
+
+@pytest.mark.parametrize(
+    ("flags", "lines"),
+    [
+        ("", ["0.0\t(S a b)", "-inf", "0.0\t(S (T c))"]),
+        ("--mode inside", ["0.0", "-inf", "0.0"]),
+        ("--mode count --chars", ["1", "0", "1"]),
+        ("--mode recognize --start T", ["no", "no", "yes"]),
+    ],
+)
+def test_modes(polyopt, files, flags, lines):
+    status, out, err = polyopt(f"parse g s {flags}")
+    assert (status, out.splitlines()) == (0, lines)
+    assert "polyopt: s:2: no parse: the grammar has no word 'z'\n" in err
+
+
+def test_json(polyopt, files):
+    assert list(map(json.loads, polyopt("parse g s --json").out.splitlines()))[:2] == [
+        {"value": 0.0, "tree": "(S a b)", "reason": None},
+        {"value": "-inf", "tree": None, "reason": "the grammar has no word 'z'"},
+    ]
+    assert _as_json(Parse(10**5000)).startswith('{"value": 1' + "0" * 5000 + ",")
+
+
+def test_a_bad_record_keeps_its_line_and_the_rest_run(polyopt, files):
+    Path("s").write_bytes(b"caf\xe9\nc\n")
+    status, out, err = polyopt("parse g s --mode count")
+    assert (status, out) == (2, "\n1\n")
+    assert err.startswith("polyopt: s:1: this is not UTF-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("parse s s", "s:1: expected -> after a"),
+        ("parse absent s", "absent: No such file or directory"),
+        ("parse g absent", "absent: No such file or directory"),
+        ("parse g s --start U", "the start symbol U has no rule"),
+        ("parse -", "the grammar and the sentences cannot both come from stdin"),
+    ],
+)
+def test_bad_input(polyopt, files, line, message):
+    assert polyopt(line) == (2, "", f"polyopt: {message}\n")
+
+
+def test_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs/parse.md").read_text(encoding="utf-8")
+    (tmp_path / "page.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    runpy.run_path(str(tmp_path / "page.py"))
