@@ -26,7 +26,15 @@ def agree(function, values, folder, *how, **options):
     return text
 
 
-@pytest.mark.parametrize("name", intervals.CASES)
+# With `max_plus` and `matrix_chain` below, these stand for all the interval programs. The others
+# need nothing more of the C back end.
+DISTINCT = (
+    *("offsets", "log_sum", "nussinov_by_partner", "search_tree_with_sums", "product"),
+    *("triangulation", "lower_triangle", "recognise", "search_tree", "batch"),
+)
+
+
+@pytest.mark.parametrize("name", DISTINCT)
 def test_interval_programs(name, tmp_path):
     function, make = intervals.CASES[name]
     compiler = ("gcc", "clang")[len(name) % 2]
