@@ -100,9 +100,7 @@ def viterbi(args):
     rng = random.Random(0)
     grammar = random_pcfg(rng)
     sentences = [sample(grammar, length, rng) for length in args.words]
-    peer = nltk.ViterbiParser(grammar)
-    if hasattr(peer, "_max_time"):  # some versions give up after a few seconds
-        peer = nltk.ViterbiParser(grammar, max_time=None)
+    peer = nltk.ViterbiParser(grammar, max_time=None)
     got, ours = warm(lambda: list(polyopt.parse_many(grammar, sentences, threads=1)))
     trees, theirs = timed(lambda: [next(peer.parse(words)) for words in sentences])
     for result, tree in zip(got, trees, strict=True):

@@ -12,7 +12,7 @@ import numpy as np
 
 from polyopt.api.kernel import OptionValues
 from polyopt.api.variants import PolyoptWarning
-from polyopt.apps.batch import attempt, checked, results_of
+from polyopt.apps.batch import CHUNK_SECONDS, attempt, checked, results_of
 from polyopt.apps.grammar import dense, sparse
 from polyopt.apps.grammar.reading import Sentence
 from polyopt.apps.grammar.sources import GrammarSource, tables_for
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _NO_PARSE = {"best": -math.inf, "inside": -math.inf, "count": 0, "recognize": False}
 _MOST_NAMED = 5
+_ALONE_SECONDS = 5.0  # a longer parse runs where Ctrl-C can stop it, with the memory to itself
 
 
 class Parse(NamedTuple):
@@ -149,7 +150,12 @@ class ChartParser:
             warnings.warn(message, PolyoptWarning, stacklevel=3)
 
     def cost(self, sentence: Sentence) -> float:
-        return 1e-4 + 2e-9 * min(len(self._tables.parent), 100) * len(self._split(sentence)) ** 3
+        n = len(self._split(sentence))
+        seconds = 1e-4 + 2e-9 * min(len(self._tables.parent), 100) * n**3
+        if seconds < _ALONE_SECONDS and not self._dense_shape(n):
+            # A sparse chart uses one thread, so it should not be given them all.
+            return min(seconds, CHUNK_SECONDS / 2)
+        return seconds
 
     def run(self, sentences: Sequence[Sentence], threads: int) -> list[Parse | InputError]:
         return [attempt(self.parse, sentence, threads) for sentence in sentences]
@@ -221,11 +227,11 @@ class ChartParser:
         is_finite = np.isfinite(self._weighting.chains).all()
         return dense.Shape(self._tables) if is_small and is_finite else None
 
-    def _dense_shape(self, tokens: Indices) -> dense.Shape | None:
-        return self._shape if self._shape and self._shape.suits(len(tokens)) else None
+    def _dense_shape(self, tokens: int) -> dense.Shape | None:
+        return self._shape if self._shape and self._shape.suits(tokens) else None
 
     def _chart(self, weighting: Weighting, tokens: Indices, threads: int | None) -> Chart:
-        if shape := self._dense_shape(tokens):
+        if shape := self._dense_shape(len(tokens)):
             return dense.DenseChart(shape, weighting, tokens, {**self._options, "threads": threads})
         return sparse.SparseChart(self._tables, weighting, tokens, self._options.get("cpu"))
 
@@ -233,15 +239,15 @@ class ChartParser:
         """The exact count, from its residues by the Chinese remainder theorem."""
         if logarithm == math.inf:
             return math.inf
-        bits = dense.modulus_bits(len(tokens)) if self._dense_shape(tokens) else sparse.MODULUS_BITS
-        rules, chains = self._exact_weights
+        n = len(tokens)
+        bits = dense.modulus_bits(n) if self._dense_shape(n) else sparse.MODULUS_BITS
         count, product = 0, 1
         for modulus in range(2**bits - 1, 1, -2):
             if math.log(product) > logarithm + 1:
                 break
             if math.gcd(modulus, product) == 1:
-                residues = ((each % modulus).astype(np.int64) for each in (rules, chains))
-                weighting = Weighting(RESIDUES, next(residues), next(residues), modulus)
+                rules, chains = ((w % modulus).astype(np.int64) for w in self._exact_weights)
+                weighting = Weighting(RESIDUES, rules, chains, modulus)
                 residue = int(self._chart(weighting, tokens, threads).whole().get(self._start, 0))
                 count += product * ((residue - count) * pow(product, -1, modulus) % modulus)
                 product *= modulus

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 import sys
@@ -86,7 +87,8 @@ def read_sentences(path: str) -> Iterator[Sentence | InputError]:
                 yield Sentence(line.removeprefix("\ufeff").removesuffix("\n"), place)
 
 
-def from_nltk(grammar: Any) -> Grammar:
+@functools.lru_cache(8)
+def from_nltk(start: Any, productions: tuple[Any, ...]) -> Grammar:
     def symbol(item: Any) -> Symbol:
         if isinstance(item, str):
             return Symbol(item, is_word=True)
@@ -102,7 +104,7 @@ def from_nltk(grammar: Any) -> Grammar:
             weight = math.log(production.prob()) if production.prob() else -math.inf
         return Rule(symbol(production.lhs()).name, tuple(map(symbol, production.rhs())), weight)
 
-    return Grammar(symbol(grammar.start()).name, tuple(map(rule, grammar.productions())))
+    return Grammar(symbol(start).name, tuple(map(rule, productions)))
 
 
 def from_text(text: str, file: str) -> Grammar:

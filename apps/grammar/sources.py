@@ -35,7 +35,7 @@ def tables_for(grammar: GrammarSource, mode: str) -> Tables:
     if not hasattr(grammar, "productions"):
         kind = type(grammar).__name__
         raise InputError(f"the grammar must be text, a path or an NLTK grammar, not {kind}")
-    return _prepared(reading.from_nltk(grammar), "", mode)
+    return _prepared(reading.from_nltk(grammar.start(), tuple(grammar.productions())), "", mode)
 
 
 @functools.lru_cache(8)

@@ -231,6 +231,24 @@ def test_a_parser_pickles_after_use(mode):
     assert pickle.loads(pickle.dumps(parser)).parse(Sentence("a a a a")) == expected
 
 
+def test_on_a_cluster():
+    distributed = pytest.importorskip("distributed")
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    cluster = distributed.LocalCluster(
+        n_workers=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=loopback
+    )
+    with cluster, distributed.Client(cluster) as client:
+        results = parse_many(CATALAN, ["a a", "b", "a"], client=client)
+        assert [result.tree for result in results] == ["(S (S a) (S a))", None, "(S a)"]
+
+
+def test_a_negative_weight_in_an_nltk_grammar():
+    start = nltk.Nonterminal("S")
+    rules = [nltk.ProbabilisticProduction(start, [w], prob=p) for w, p in (("a", 2), ("b", -1))]
+    with pytest.raises(InputError, match="must be a number, 0 or more"):
+        parse(nltk.PCFG(start, rules), "a")
+
+
 def test_the_prepared_grammar_is_cached_by_content(tmp_path, monkeypatch):
     path = tmp_path / "g"
     for word in "ab":
