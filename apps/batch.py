@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from polyopt.base.errors import InputError
 from polyopt.base.options import Options
@@ -24,6 +24,9 @@ from polyopt.runtime import host
 if TYPE_CHECKING:
     from distributed import Client
 
+    from polyopt.api.kernel import Kernel, OptionValues
+
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 T_contra = TypeVar("T_contra", contravariant=True)
@@ -44,6 +47,26 @@ class Job(Protocol[T_contra, R_co]):
 
     def run(self, records: Sequence[T_contra], threads: int, /) -> Sequence[R_co | InputError]:
         """For each record its result, or why it has none. Kernels are to use so many threads."""
+
+
+class Kernels:
+    """A job's kernels under the user's options, for whichever thread count a chunk is given."""
+
+    def __init__(self, options: OptionValues) -> None:
+        Options().updated(options)  # so that a bad one is refused before any record is read
+        self._options = options
+        self._made: dict[tuple[object, int | None], Any] = {}
+
+    def get(self, kernel: Kernel[P, R], threads: int | None) -> Kernel[P, R]:
+        if (kernel, threads) not in self._made:
+            options: OptionValues = {**self._options, "threads": threads}
+            is_default = threads is None and not self._options
+            self._made[kernel, threads] = kernel if is_default else kernel.options(**options)
+        made: Kernel[P, R] = self._made[kernel, threads]
+        return made
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Kernels, (self._options,)
 
 
 class Pending(NamedTuple, Generic[R]):
@@ -118,6 +141,14 @@ def results_of(
     with contextlib.closing(run_batch(job, records, threads=threads, client=client)) as chunks:
         for chunk in chunks:
             yield from (each if isinstance(each, InputError) else each[1] for each in chunk)
+
+
+def checked(outcomes: Iterable[R | InputError], noun: str) -> Iterator[R]:
+    """The results, up to the first error, which is raised with the index of its record."""
+    for index, outcome in enumerate(outcomes):
+        if isinstance(outcome, InputError):
+            raise InputError(f"{noun} {index}: {outcome}")
+        yield outcome
 
 
 def attempt(function: Callable[..., R], *arguments: object) -> R | InputError:

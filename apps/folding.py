@@ -1,26 +1,34 @@
-"""Folds RNA to the most base pairs: the compiled Nussinov nest, then a traceback."""
+"""Folds RNA to the most base pairs: a compiled Nussinov nest, then a compiled traceback."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple, Unpack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polyopt.api.kernel import Kernel, OptionValues, dispatcher_of
-from polyopt.apps.memory import available_bytes
-from polyopt.apps.sequences import require_nucleotides
+from polyopt.api.kernel import Kernel, OptionValues
+from polyopt.apps.batch import Kernels, attempt, checked, results_of
+from polyopt.apps.folding_nests import LANES, UNPAIRED, nussinov_abreast, trace_back
+from polyopt.apps.memory import require_memory, scratch_bytes
+from polyopt.apps.sequences import BASES, Record, without_spaces
 from polyopt.apps.specs import nussinov
 from polyopt.base.errors import InputError, InternalError
-from polyopt.nest.ir import extent_name
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # n bases make at most n / 2 pairs, and a narrower table has more lanes to a vector.
 _LONGEST_FOR_INT16 = 65_000
+_LONGEST_ABREAST = 256  # beyond it, the tables of a full group leave the cache
+_BASES_PER_LANE = 12  # a group with fewer than n / 12 sequences is faster one at a time
 _ALWAYS_FITS = 2000  # bases; asking the system about memory would take longer than folding a tRNA
 
 _A, _C, _G, _U = 1, 2, 4, 8
 _NUSSINOV = Kernel(nussinov)
+_ABREAST = Kernel(nussinov_abreast)
+_TRACE_BACK = Kernel(trace_back, layout="source")
 
 
 class Folding(NamedTuple):
@@ -36,14 +44,62 @@ def fold(
     A hairpin encloses at least `min_loop` bases, and `wobble` allows G-U pairs. Case does not
     matter, T stands for U, and an ambiguous code such as N pairs with nothing.
     """
+    return Folder(min_loop, wobble, options).fold(_bases(sequence), options.get("threads"))
+
+
+@overload
+def fold_many(
+    sequences: Iterable[str],
+    min_loop: int = 3,
+    wobble: bool = True,
+    *,
+    client: Client | None = None,
+    return_errors: Literal[False] = False,
+    **options: Unpack[OptionValues],
+) -> Iterator[Folding]: ...
+@overload
+def fold_many(
+    sequences: Iterable[str],
+    min_loop: int = 3,
+    wobble: bool = True,
+    *,
+    client: Client | None = None,
+    return_errors: bool,
+    **options: Unpack[OptionValues],
+) -> Iterator[Folding | InputError]: ...
+def fold_many(
+    sequences: Iterable[str],
+    min_loop: int = 3,
+    wobble: bool = True,
+    *,
+    client: Client | None = None,
+    return_errors: bool = False,
+    **options: Unpack[OptionValues],
+) -> Iterator[Folding | InputError]:
+    """`fold` of each sequence, lazily and in order, on all threads or on a Dask client's workers.
+
+    A bad sequence raises `InputError`, or with `return_errors` has the error as its result.
+    """
+    if isinstance(sequences, str):
+        raise InputError("fold_many takes many sequences, such as a list; for one, use fold")
+    folder = Folder(min_loop, wobble, options)
+    valid = (attempt(_bases, sequence) for sequence in sequences)
+    outcomes = results_of(folder, valid, threads=options.get("threads"), client=client)
+    return outcomes if return_errors else checked(outcomes, "sequence")
+
+
+def _bases(sequence: object) -> str:
     if not isinstance(sequence, str):
         raise InputError(f"the sequence must be a str, not {type(sequence).__name__}")
-    return Folder(min_loop, wobble, options).fold(require_nucleotides("".join(sequence.split())))
+    letters = without_spaces(sequence)
+    if complaint := BASES.complaint(letters):
+        raise InputError(complaint)
+    return letters
 
 
-def _code(bits: Mapping[str, int]) -> bytes:
-    """A table for `bytes.translate`."""
-    return bytes(bits.get(chr(byte).upper().replace("T", "U"), 0) for byte in range(256))
+def _code(bits: Mapping[str, int]) -> NDArray[np.uint8]:
+    letters = (chr(byte).upper().replace("T", "U") for byte in range(128))
+    return np.array([bits.get(letter, 0) for letter in letters], np.uint8)
 
 
 _BASES = _code({"A": _A, "C": _C, "G": _G, "U": _U})
@@ -52,71 +108,77 @@ _WITH_WOBBLE = _code({"A": _U, "C": _G, "G": _C | _U, "U": _A | _G})
 
 
 class Folder:
-    """Folds valid sequences under one set of rules."""
+    """Folds valid sequences under one set of rules. It is a job for `run_batch`."""
 
     def __init__(self, min_loop: int, wobble: bool, options: OptionValues) -> None:
         if not isinstance(min_loop, int | np.integer) or min_loop < 0:
             raise InputError(f"the minimum loop must be an integer, 0 or more, not {min_loop!r}")
         self._min_loop = int(min_loop)
         self._mates = _WITH_WOBBLE if wobble else _WATSON_CRICK
-        self._kernel = _NUSSINOV.options(**options) if options else _NUSSINOV
+        self._kernels = Kernels(options)
 
-    def fold(self, sequence: str) -> Folding:
-        letters, n = sequence.encode(), len(sequence)
+    def cost(self, record: Record | str) -> float:
+        n = len(record if isinstance(record, str) else record.sequence)
+        return 3e-12 * n**3 + (0 if n <= _LONGEST_ABREAST else 2e-9 * n**2)
+
+    def run(self, records: Sequence[Record | str], threads: int) -> list[Folding | InputError]:
+        sequences = [each if isinstance(each, str) else each.sequence for each in records]
+        lengths = list(map(len, sequences))
+        short = [at for at, n in enumerate(lengths) if self._min_loop + 1 < n <= _LONGEST_ABREAST]
+        short.sort(key=lengths.__getitem__)
+        folded: dict[int, Folding] = {}
+        for start in range(0, len(short), LANES):
+            group = short[start : start + LANES]
+            if len(group) * _BASES_PER_LANE >= lengths[group[-1]] + _BASES_PER_LANE:
+                foldings = self._fold_abreast([sequences[at] for at in group])
+                folded.update(zip(group, foldings, strict=True))
+        return [
+            folded.get(at) or attempt(self.fold, sequence, threads)
+            for at, sequence in enumerate(sequences)
+        ]
+
+    def fold(self, sequence: str, threads: int | None) -> Folding:
+        n = len(sequence)
         if n <= self._min_loop + 1:
             return Folding("." * n, 0)
-        base = np.frombuffer(letters.translate(_BASES), np.uint8)
-        mate = np.frombuffer(letters.translate(self._mates), np.uint8)
+        kernel = self._kernels.get(_NUSSINOV, threads)
+        base, mate = self._encode([sequence], n)
+        operands = (base[:, 0], mate[:, 0], n, self._min_loop)
         dtype = np.dtype(np.int16 if n <= _LONGEST_FOR_INT16 else np.int32)
         if n > _ALWAYS_FITS:
-            self._require_memory(np.zeros((1, 1), dtype), base, mate)
+            scratch = scratch_bytes(kernel, (np.zeros((1, 1), dtype), *operands), {"t": (n, n)})
+            needed = n * n * dtype.itemsize + scratch
+            require_memory(needed, f"folding {n:,} bases", "fold a shorter stretch")
         table = np.zeros((n, n), dtype)
-        self._kernel(table, base, mate, n, self._min_loop)
-        return Folding(_trace_back(table, base, mate, self._min_loop), int(table[0, -1]))
+        kernel(table, *operands)
+        return self._trace_back([sequence], table.reshape(n, n, 1), base, mate)[0]
 
-    def _require_memory(
-        self, sample: NDArray[np.integer], base: NDArray[np.uint8], mate: NDArray[np.uint8]
-    ) -> None:
-        """Refuse now: `np.zeros` would succeed, and the process be killed minutes later."""
-        n, available = len(base), available_bytes()
-        needed = n * n * sample.itemsize
-        if needed <= available:
-            dispatcher = dispatcher_of(self._kernel)
-            arguments = dispatcher.describe((sample, base, mate, n, self._min_loop))
-            compiled = dispatcher.variant(arguments).compiled
-            sizes = {"n": n, "loop": self._min_loop}
-            for array in compiled.nest.arguments:
-                sizes |= {extent_name(array.name, axis): n for axis in range(len(array.shape))}
-            needed += compiled.scratch_bytes(sizes)
-        if needed > available:
-            raise InputError(
-                f"folding {n:,} bases needs at least {needed / 1e9:,.1f} GB of memory, and "
-                f"{available / 1e9:,.1f} GB is available; fold a shorter stretch"
-            )
+    def _fold_abreast(self, sequences: list[str]) -> list[Folding]:
+        n = max(map(len, sequences))
+        base, mate = self._encode(sequences + [""] * (LANES - len(sequences)), n)
+        table = np.zeros((n, n, LANES), np.uint8)
+        self._kernels.get(_ABREAST, 1)(table, base, mate, n, self._min_loop)
+        return self._trace_back(sequences, table, base, mate)
 
+    def _encode(self, sequences: list[str], n: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """A column for each sequence, filled out with blanks, which pair with nothing."""
+        padded = "".join([sequence.ljust(n) for sequence in sequences]).encode()
+        letters = np.frombuffer(padded, np.uint8).reshape(-1, n).T
+        return _BASES.take(letters), self._mates.take(letters)
 
-def _trace_back(
-    table: NDArray[np.integer], base: NDArray[np.uint8], mate: NDArray[np.uint8], min_loop: int
-) -> str:
-    """Each step takes constant time, except one vector operation where a structure forks."""
-    structure = ["."] * len(base)
-    best = table.item
-    spans = [(0, len(base) - 1)]
-    while spans:
-        i, j = spans.pop()
-        while i < j and (pairs := best(i, j)):
-            if best(i + 1, j) == pairs:
-                i += 1
-            elif best(i, j - 1) == pairs:
-                j -= 1
-            elif j - i > min_loop and mate[i] & base[j] and best(i + 1, j - 1) + 1 == pairs:
-                structure[i], structure[j] = "()"
-                i, j = i + 1, j - 1
-            else:
-                forks = np.flatnonzero(table[i, i:j] + table[i + 1 : j + 1, j] == pairs)
-                if not forks.size:
-                    raise InternalError(f"no structure has the score of bases {i} to {j}")
-                k = i + int(forks[0])
-                spans.append((k + 1, j))
-                j = k
-    return "".join(structure)
+    def _trace_back(
+        self,
+        sequences: list[str],
+        table: NDArray[np.integer],
+        base: NDArray[np.uint8],
+        mate: NDArray[np.uint8],
+    ) -> list[Folding]:
+        n = len(table)
+        marks = np.full((len(sequences), n), UNPAIRED, np.uint8)
+        _TRACE_BACK(marks, table, base, mate, self._min_loop)
+        text = marks.tobytes().decode()
+        structures = [text[at * n : at * n + len(each)] for at, each in enumerate(sequences)]
+        scores = table[0, -1, : len(sequences)].tolist()
+        if [structure.count("(") for structure in structures] != scores:
+            raise InternalError("a structure does not have the score in its table")
+        return list(map(Folding, structures, scores))

@@ -1,11 +1,17 @@
-"""Estimates how much more memory this process can use before the system kills it."""
+"""Estimates the memory that a call needs, and how much there is before the system kills us."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+from polyopt.api.kernel import Kernel, dispatcher_of
+from polyopt.base.errors import InputError
+from polyopt.nest.ir import extent_name
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -23,3 +29,27 @@ def available_bytes() -> int:
         with contextlib.suppress(OSError, ValueError):  # it may say "max"
             limits.append(int(Path(path).read_text()))
     return min(limits)
+
+
+def scratch_bytes(
+    kernel: Kernel[..., Any], values: Sequence[object], shapes: Mapping[str, Sequence[int]] = {}
+) -> int:
+    """What a call allocates for itself. An array named in `shapes` stands for one of that shape."""
+    dispatcher = dispatcher_of(kernel)
+    compiled = dispatcher.variant(dispatcher.describe(values)).compiled
+    sizes: dict[str, int] = {}
+    for name, value in zip(dispatcher.names, values, strict=True):
+        if isinstance(value, int):
+            sizes[name] = value
+        for axis, extent in enumerate(shapes.get(name, getattr(value, "shape", ()))):
+            sizes[extent_name(name, axis)] = extent
+    return compiled.scratch_bytes(sizes)
+
+
+def require_memory(needed: int, work: str, advice: str) -> None:
+    """Refuse now: the allocation would succeed, and the process be killed minutes later."""
+    if needed > (available := available_bytes()):
+        raise InputError(
+            f"{work} needs at least {needed / 1e9:,.1f} GB of memory, and "
+            f"{available / 1e9:,.1f} GB is available; {advice}"
+        )

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from polyopt.api.agreement import MismatchError
     from polyopt.api.kernel import Kernel, kernel, load
     from polyopt.api.variants import PolyoptWarning
-    from polyopt.apps.folding import fold
+    from polyopt.apps.distances import distance, distance_many
+    from polyopt.apps.folding import fold, fold_many
+    from polyopt.apps.grammar.parser import parse, parse_many
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
 
@@ -39,9 +41,14 @@ __all__ = [
     "Report",
     "ScheduleError",
     "SpecError",
+    "distance",
+    "distance_many",
     "fold",
+    "fold_many",
     "kernel",
     "load",
+    "parse",
+    "parse_many",
 ]
 
 # These are imported on first use, so that a command that needs no NumPy starts without it.
@@ -51,9 +58,14 @@ _HOMES = {
     "Partition": "polyopt.partitions.lattice",
     "PolyoptWarning": "polyopt.api.variants",
     "Report": "polyopt.report.report",
+    "distance": "polyopt.apps.distances",
+    "distance_many": "polyopt.apps.distances",
     "fold": "polyopt.apps.folding",
+    "fold_many": "polyopt.apps.folding",
     "kernel": "polyopt.api.kernel",
     "load": "polyopt.api.kernel",
+    "parse": "polyopt.apps.grammar.parser",
+    "parse_many": "polyopt.apps.grammar.parser",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from polyopt.base.errors import PolyoptError
 from polyopt.base.version import VERSION
-from polyopt.cli import bench, explain, fold, nests, parse
+from polyopt.cli import bench, distance, explain, fold, nests, parse
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Parser
 
@@ -55,7 +55,7 @@ def _run(argv: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=f"polyopt {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (nests, explain, bench, fold, parse):
+    for module in (nests, explain, bench, fold, distance, parse):
         module.register(commands)
     if argv and argv[0] in commands.choices:
         # Flags may then come between the operands, which a subparser does not allow.

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from collections.abc import Iterator
 
 from polyopt.base.errors import InputError
-from polyopt.cli.output import kernel_progress
+from polyopt.cli.batches import add_scheduler, print_batch
 from polyopt.cli.parsing import Commands, add_options, chosen_options
-
-_LONG = 8000  # bases; anything shorter is done before a progress bar would help
 
 
 def register(commands: Commands) -> None:
@@ -37,25 +34,24 @@ def register(commands: Commands) -> None:
         help="the fewest unpaired bases in a hairpin; default: 3",
     )
     parser.add_argument("--no-wobble", dest="wobble", action="store_false", help="forbid G-U pairs")
+    add_scheduler(parser)
     add_options(parser, without=("reassociate", "time", "space"))
     parser.set_defaults(run=_fold)
 
 
 def _fold(args: Namespace) -> int:
-    from polyopt.apps.folding import Folder
-    from polyopt.apps.sequences import read_sequences
+    from polyopt.apps.folding import Folder, Folding
+    from polyopt.apps.sequences import Record, read_records
+
+    def records() -> Iterator[Record | InputError]:
+        for name in args.files:
+            try:
+                yield from read_records(name)
+            except InputError as error:
+                yield error
+
+    def show(record: Record, folding: Folding) -> str:
+        return f">{record.header}\n{record.sequence}\n{folding.structure} ({folding.pairs})\n"
 
     folder = Folder(args.min_loop, args.wobble, chosen_options(args))
-    for name in args.files:
-        for record in read_sequences(name):
-            try:
-                is_long = len(record.sequence) > _LONG and sys.stderr.isatty()
-                with kernel_progress(record.header[:30]) if is_long else nullcontext():
-                    structure, pairs = folder.fold(record.sequence)
-            except InputError as error:
-                raise InputError(f"{record.file}:{record.line}: {error}") from None
-            text = f">{record.header}\n{record.sequence}\n{structure} ({pairs})\n"
-            # Bytes, so that a header comes out as it went in, whatever the locale.
-            sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
-            sys.stdout.buffer.flush()
-    return 0
+    return print_batch(args, folder, records(), show, lambda record: record.place)

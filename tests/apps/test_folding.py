@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import polyopt
-from polyopt.apps import folding
+from polyopt.apps import folding, memory
 from polyopt.apps.sequences import read_sequences
 from polyopt.apps.specs import edit_distance
 
@@ -80,7 +80,7 @@ def test_the_wide_table_gives_the_same_answer(monkeypatch):
         (("GAXAC",), "'X' is not a nucleotide code"),
         ((b"GAAAC",), "must be a str, not bytes"),
         (("GAAAC", -1), "the minimum loop must be an integer, 0 or more, not -1"),
-        (("A" * 3_000_000,), "folding 3,000,000 bases needs at least 36,000.0 GB of memory"),
+        (("A" * 3_000_000,), "folding 3,000,000 bases needs at least [0-9,.]+ GB of memory"),
     ],
     ids=range(4),
 )
@@ -90,10 +90,39 @@ def test_bad_input(arguments, message):
 
 
 def test_scratch_memory_is_counted(monkeypatch):
-    monkeypatch.setattr(folding, "available_bytes", lambda: 2 * 3000**2)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2 * 3000**2)
     with pytest.raises(polyopt.InputError, match="fold a shorter stretch"):
         polyopt.fold("A" * 3000)
 
 
 def test_the_built_in_edit_distance():
     assert polyopt.kernel(edit_distance)(b"kitten", b"sitting") == 3
+
+
+@pytest.mark.parametrize(("min_loop", "wobble"), [(0, True), (3, True), (3, False)])
+def test_many_sequences_abreast_and_alone(min_loop, wobble):
+    allowed = WITH_WOBBLE if wobble else WATSON_CRICK
+    rng = random.Random(min_loop)
+    rnas = ["".join(rng.choices("ACGUACGUN", k=rng.randrange(45))) for _ in range(200)]
+    rnas.insert(70, "".join(rng.choices("ACGU", k=120)))
+    foldings = polyopt.fold_many(iter(rnas), min_loop, wobble, threads=2)
+    for rna, (structure, pairs) in zip(rnas, foldings, strict=True):
+        assert pairs == most_pairs(rna, allowed, min_loop)
+        assert pairs == count_valid_pairs(rna, structure, allowed, min_loop)
+        assert (structure, pairs) == polyopt.fold(rna, min_loop, wobble)
+
+
+@pytest.mark.parametrize("half", [127, 128, 129])
+def test_the_most_pairs_that_a_lane_can_hold(half):
+    foldings = polyopt.fold_many(["G" * half + "C" * half] * 64, min_loop=0)
+    assert set(foldings) == {("(" * half + ")" * half, half)}
+
+
+def test_a_bad_sequence_among_many():
+    rnas = ["GAAAC", "GAXAC", "GAAC"]
+    good, bad, last = polyopt.fold_many(rnas, return_errors=True)
+    assert (good.pairs, type(bad), last.pairs) == (1, polyopt.InputError, 0)
+    with pytest.raises(polyopt.InputError, match="sequence 1: 'X' is not a nucleotide"):
+        list(polyopt.fold_many(rnas))
+    with pytest.raises(polyopt.InputError, match="for one, use fold"):
+        polyopt.fold_many("GAAAC")

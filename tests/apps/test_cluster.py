@@ -1,0 +1,104 @@
+"""Batches on a real Dask cluster of two worker processes, on the loopback interface."""
+
+import os
+import random
+import signal
+import socket
+import sys
+
+import pytest
+
+import polyopt
+from polyopt.apps import cluster
+from polyopt.cli import main
+
+distributed = pytest.importorskip("distributed")
+
+
+def local_cluster(workers):
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=50,
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster(2) as workers, distributed.Client(workers) as connected:
+        yield connected
+
+
+def hairpins(count):
+    """Sequences whose most pairs are known, and differ from their neighbours'."""
+    stems = random.Random(0).choices(range(100, 400), k=count)
+    return stems, ["G" * stem + "AAA" + "C" * stem for stem in stems]
+
+
+def test_the_commands(client, tmp_path, capfd):
+    stems, rnas = hairpins(40)
+    path = tmp_path / "in.fa"
+    path.write_text(">bad\nX\n" + "".join(f">{at}\n{rna}\n" for at, rna in enumerate(rnas)))
+    flag = ["--scheduler", client.scheduler.address]
+    assert main(["fold", str(path), *flag]) == 2
+    out, err = capfd.readouterr()
+    assert [line.split()[1] for line in out.splitlines()[2::3]] == [f"({n})" for n in stems]
+    assert "in.fa:2: 'X' is not a nucleotide" in err
+    assert main(["distance", "--strings", "kitten", "sitting", *flag]) == 0
+    assert capfd.readouterr().out == "3\n"
+
+
+def test_a_worker_is_killed_midway(client):
+    stems, rnas = hairpins(1200)
+    got = []
+    for folding in polyopt.fold_many(rnas, client=client):
+        got.append(folding.pairs)
+        if len(got) == 200:
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+    assert got == stems
+
+
+def test_long_and_bad_pairs(client):
+    pairs = [("a" * 20_000, "a" * 19_000), ([[]], []), ("ab", "b")]
+    long, bad, short = polyopt.distance_many(pairs, client=client, return_errors=True)
+    assert (long, type(bad), short) == (1000, polyopt.InputError, 1)
+
+
+def test_a_scheduler_without_workers_that_then_goes_away():
+    with local_cluster(0) as empty, distributed.Client(empty, timeout=1) as connected:
+
+        def rnas():
+            yield "GAAAC"
+            connected.close()
+
+        with (
+            pytest.warns(UserWarning, match="no workers yet"),
+            pytest.raises(polyopt.DeviceError, match="connection to the Dask scheduler was lost"),
+        ):
+            list(polyopt.fold_many(rnas(), client=connected))
+
+
+def test_an_unreachable_scheduler(monkeypatch, capfd):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        assert main(["distance", "--strings", "a", "b", "--scheduler", address]) == 2
+    assert f"cannot reach a Dask scheduler at {address}" in capfd.readouterr().err
+
+
+def test_no_address_and_no_dask(monkeypatch, capfd):
+    line = ["distance", "--strings", "a", "b", "--scheduler", ""]
+    assert main(line) == 2
+    assert "the scheduler's address is empty" in capfd.readouterr().err
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert main(line) == 2
+    assert "a cluster needs Dask: pip install" in capfd.readouterr().err
+
+
+def test_something_that_is_not_a_client():
+    with pytest.raises(polyopt.InputError, match=r"must be a distributed\.Client, not int"):
+        next(polyopt.fold_many(["A"], client=2))
