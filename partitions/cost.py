@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.dependences import Kind
-from polyopt.nest.ir import Const, Expr, Variable, type_of
+from polyopt.nest.ir import Const, Expr, Role, Variable, type_of
 from polyopt.nest.statements import Reference, Statement
 from polyopt.nest.work import arithmetic_cycles, lane_bytes, latency
 from polyopt.partitions.blocked.tiling import Tiling, X, Y, Z
@@ -24,7 +24,7 @@ from polyopt.partitions.geometry import (
     trip_counts,
 )
 from polyopt.partitions.plan import Leaf, Level, Region, Series, Step, descend
-from polyopt.partitions.strides import Stride, stride
+from polyopt.partitions.strides import Stride, drift, stride
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
@@ -35,7 +35,7 @@ _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
 _CYCLES_PER_BYTE = 1 / 12
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
-_VECTOR_ACCESS_CYCLES, _GATHER_CYCLES = 1.0, 1.5
+_VECTOR_ACCESS_CYCLES, _GATHER_CYCLES = 1.0, 2.5
 _FORWARDING_CYCLES, _CHAIN_CYCLES, _PACKING_CYCLES = 4, 2, 2
 _CHAINS = 4  # vectors in flight
 
@@ -79,14 +79,17 @@ class Model:
         return cycles
 
     def _operation(self, statement: Statement, loop: NominalLoop, lanes: int) -> float:
-        cycles = sum(arithmetic_cycles(expr, lanes) for expr in walk.expressions((statement.node,)))
+        varying = (_varying_part(expr, statement) for expr in walk.expressions((statement.node,)))
+        cycles = sum(arithmetic_cycles(expr, lanes) for expr in varying)
         for reference in (each for each in statement.references if each.variable.shape):
             kind = self._stride(reference, loop)
             if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
                 cycles += _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
                 continue
             near = kind is Stride.LARGE and loop.trips <= _FEW_LINES
-            cycles += _ACCESS_CYCLES[Stride.UNIT if near else kind] + _GATHER_CYCLES * (lanes > 1)
+            cycles += _ACCESS_CYCLES[Stride.UNIT if near else kind] + _GATHER_CYCLES * (
+                lanes > 1
+            ) * (1 + reference.writes)
         return cycles
 
     def _stride(self, reference: Reference, loop: NominalLoop) -> Stride:
@@ -145,11 +148,24 @@ class Model:
         return sum(size for size, _ in touched.values()), sum(all_ for _, all_ in touched.values())
 
     def _bytes(self, reference: Reference, loops: Sequence[NominalLoop]) -> float:
-        kinds = [(self._stride(reference, loop), loop.trips) for loop in loops]
+        kinds = [
+            (self._stride(reference, loop), loop.trips)
+            for loop in loops
+            if any(each is None or drift(each, loop.direction) for each in reference.element)
+        ]
         trips = sorted((count for kind, count in kinds if kind is not Stride.NONE), reverse=True)
         rank = len(reference.variable.shape)
         dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
         return math.prod(trips[:rank]) * (reference.variable.type.size if dense else _LINE_BYTES)
+
+
+def _varying_part(expr: Expr, statement: Statement) -> Expr:
+    """The expression with constants for the parts that are computed once, before the loops."""
+    if walk.names(expr).isdisjoint(statement.variables) and all(
+        each.variable.role is Role.ARGUMENT and not each.subscripts for each in walk.accesses(expr)
+    ):
+        return Const(0, type_of(expr))
+    return walk.map_operands(expr, lambda operand: _varying_part(operand, statement))
 
 
 def _update_cycles(value: Expr, lanes: int) -> float:

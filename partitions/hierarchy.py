@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from polyopt.nest.affine import Affine, at_most, equal, total
-from polyopt.nest.dependences import Dependence, prime
+from polyopt.nest.dependences import Dependence, crossing, prime
 from polyopt.nest.points import Points, union
 from polyopt.partitions import linear
 from polyopt.partitions.cells import Cell
@@ -25,7 +25,7 @@ from polyopt.partitions.operations import (
     partition_by,
 )
 from polyopt.partitions.plan import Leaf, Level, Step, series
-from polyopt.partitions.strides import stride_penalty
+from polyopt.partitions.strides import change, only_direction, stride_penalty
 
 # Time functions combine this many loops, with coefficients up to this size.
 _SKEWED_LOOPS = 3
@@ -79,6 +79,13 @@ def _space_levels(cell: Cell) -> Step | None:
     functions = cell.independent(by_statement(cell.statements, each) for each in named)
     if not functions:
         return None
+    if len(functions) == 1 and not _numbers_densely(cell, functions[0]):
+        # Its loop would skip values, and every subscript would need a division.
+        loops = (cell.loop(depth) for depth in range(cell.shared_depth))
+        dense = (
+            f for f in loops if _numbers_densely(cell, f) and not crossing(cell.dependences, f)
+        )
+        functions, choices = [next(dense, functions[0])], []
 
     def penalty(last: Functions) -> float:
         others = [*cell.outer, *(function for function in functions if function is not last)]
@@ -89,6 +96,12 @@ def _space_levels(cell: Cell) -> Step | None:
     step = nested(cell, functions, alternating)
     assert isinstance(step, Level)
     return replace(step, alternatives=tuple(choices))
+
+
+def _numbers_densely(cell: Cell, functions: Functions) -> bool:
+    """Whether consecutive operations along a line get consecutive values."""
+    lines = ((each, only_direction(each, cell.outer)) for each in cell.statements)
+    return all(change(functions[each], line) in (1, -1) for each, line in lines if line)
 
 
 def best_time(cell: Cell) -> Functions | None:

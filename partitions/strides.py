@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine
+from polyopt.nest.affine import Affine, Choice, Extremum, Quotient
 from polyopt.nest.ir import Index
 from polyopt.nest.statements import Reference, Statement
 from polyopt.partitions.operations import Functions, freedom
@@ -34,6 +34,24 @@ def change(value: Affine, direction: Direction) -> int | None:
     slopes = [(value.slope(name), step) for name, step in direction.items()]
     known = [slope * step for slope, step in slopes if slope is not None]
     return sum(known) if len(known) == len(slopes) else None
+
+
+def drift(value: Affine, direction: Direction) -> float:
+    """The average change, which is zero for an expression such as `t % 2`."""
+    return sum(
+        c * (direction.get(atom, 0) if isinstance(atom, str) else _atom_drift(atom, direction))
+        for atom, c in value.terms
+    )
+
+
+def _atom_drift(atom: Quotient | Extremum | Choice, direction: Direction) -> float:
+    match atom:
+        case Quotient(dividend, divisor):
+            return drift(dividend, direction) / divisor
+        case Extremum(_, operands):
+            return max((drift(each, direction) for each in operands), key=abs)
+        case Choice(_, then, otherwise):
+            return max(drift(then, direction), drift(otherwise, direction), key=abs)
 
 
 def element_step(reference: Reference, direction: Direction) -> tuple[int, ...] | None:

@@ -27,6 +27,7 @@ _LONG_BYTES = 4096
 _SHORT = {1: (32,), 2: (16, 32), 3: (8, 16, 16)}
 # A diagonal that strides through memory is kept short enough to stay in the first-level cache.
 _STRIDED_DIAGONAL, _DIAGONALS = 16, 256
+_SIDE_BY_SIDE = 8
 # The scheduler's time grows quickly with the number of statements.
 _MOST_STATEMENTS = 16
 
@@ -82,6 +83,12 @@ class BandTiler:
         yield self._tiles(cell, band, self._sizes(band, [last], long), _in_order(others))
 
         if _has_recurrence(written):
+            # A few independent recurrences side by side hide each other's latency.
+            free = [at for at, f in enumerate(band) if not crossing(cell.dependences, f)]
+            for at in free[-1:]:
+                sizes = [_SIDE_BY_SIDE if each == at else long for each in range(len(band))]
+                yield self._tiles(cell, band, sizes, _in_order(band[:at] + band[at + 1 :]))
+
             # Along the diagonals of the last two functions, nothing waits for its neighbour.
             *outer, first, second = band
             diagonal = {each: first[each] + second[each] for each in cell.statements}

@@ -148,3 +148,11 @@ def triangular_product(a, b):
             for k in range(i + 1, b.shape[0]):
                 b[i, j] += a[k, i] * b[k, j]
             b[i, j] *= 1.5
+
+
+@case(lambda n: (rng().random((2, n, n)), n // 4 + 1))
+def alternating_buffers(a, steps):
+    for t in range(steps):
+        for i in range(1, a.shape[1] - 1):
+            for j in range(1, a.shape[2] - 1):
+                a[(t + 1) % 2, i, j] = 0.5 * a[t % 2, i - 1, j + 1] + 0.5 * a[t % 2, i + 1, j - 1]
