@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 import polyopt
-from benchmarks.timing import THREADS, milliseconds, print_table, race
+from benchmarks.timing import THREADS, milliseconds, print_table, race, seconds
 from benchmarks.yardstick import SEMIRINGS, table, updates
 from tests.intervals import log_chart, log_sum, max_plus
 
@@ -33,19 +33,16 @@ def element_types(n):
         "Boolean": (any_all, lambda: small_table(n, bool, 200)),
         "float64 log-sum-exp": (log_sum, lambda: log_chart(n)),
     }
-    first = None
-    for label, (nest, make) in works.items():
-        ours = polyopt.kernel(nest, threads=THREADS)
-        ours.check(make()[0][:, :80].copy(), 80)
-        seconds = race({label: ours}, make)[label]
-        first = first or seconds
-        yield (
-            label,
-            n,
-            milliseconds(seconds),
-            f"{updates(n) / seconds / 1e9:.0f}",
-            f"{first / seconds:.2f}",
-        )
+    kernels = {label: polyopt.kernel(nest, threads=THREADS) for label, (nest, _) in works.items()}
+    for label, (_, make) in works.items():
+        kernels[label].check(make()[0][:, :80].copy(), 80)
+    rounds = [
+        [seconds(kernels[label], *make()) for label, (_, make) in works.items()] for _ in range(7)
+    ]
+    medians = np.median(rounds, axis=0)
+    for label, time in zip(works, medians, strict=True):
+        rate = f"{updates(n) / time / 1e9:.0f}"
+        yield label, n, milliseconds(time), rate, f"{medians[0] / time:.2f}"
 
 
 def small_sizes():
@@ -70,13 +67,26 @@ def per_call(run, v, n):
     )
 
 
+def arithmetic_alone(y, steps):
+    """A control that shares no data, and so shows what the machine itself gains from threads."""
+    for i in range(len(y)):
+        value = y[i]
+        for _ in range(steps):
+            value = value * 0.5 + 1
+        y[i] = value
+
+
 def thread_counts(n):
-    for label, (nest, dtype) in SEMIRINGS.items():
+    works = {
+        label: (nest, lambda d=dtype: table(n, d)) for label, (nest, dtype) in SEMIRINGS.items()
+    }
+    works["control: registers alone"] = arithmetic_alone, lambda: (np.ones(n), 1_000_000)
+    for label, (nest, make) in works.items():
         counts = {count: polyopt.kernel(nest, threads=count) for count in (1, THREADS)}
-        free = race(counts, lambda dtype=dtype: table(n, dtype))
+        free = race(counts, make, rounds=11)
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
             try:
-                busy = race(counts, lambda dtype=dtype: table(n, dtype))
+                busy = race({THREADS: counts[THREADS]}, make)
             finally:
                 hog.kill()
         yield label, n, f"{free[1] / free[THREADS]:.2f}", f"{busy[THREADS] / free[1]:.2f}"
