@@ -9,6 +9,7 @@ import contextlib
 import functools
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -162,7 +163,7 @@ def attempt(function: Callable[..., R], *arguments: object) -> R | InputError:
 
 
 class _Pause(Enum):
-    PAUSE = "no record has come for a while"
+    PAUSE = "the input is slow, so what has come should not wait for more"
     END = "no more will come"
 
 
@@ -206,7 +207,7 @@ def _outcomes(chunk: _Chunk[T], pending: Pending[R]) -> list[tuple[T, R | InputE
 
 
 def _with_pauses(records: Iterable[T]) -> Generator[T | _Pause, None, None]:
-    """The records, with a pause for each while in which none comes."""
+    """The records, with a pause for each while that is spent waiting for them."""
     arrivals: queue.Queue[T | _Pause] = queue.Queue(_READ_AHEAD)
     abandoned = threading.Event()
     failures: list[BaseException] = []
@@ -224,11 +225,18 @@ def _with_pauses(records: Iterable[T]) -> Generator[T | _Pause, None, None]:
     # A daemon, because nothing can call a thread back from reading a silent pipe.
     threading.Thread(target=read, name="polyopt-reader", daemon=True).start()
     try:
+        waited = 0.0
         while True:
+            if waited >= _PATIENCE_SECONDS:
+                waited = 0.0
+                yield _Pause.PAUSE
+            began = time.monotonic()
             try:
-                arrival = arrivals.get(timeout=_PATIENCE_SECONDS)
+                arrival = arrivals.get(timeout=_PATIENCE_SECONDS - waited)
             except queue.Empty:
-                arrival = _Pause.PAUSE
+                continue
+            finally:
+                waited += time.monotonic() - began
             if arrival is _Pause.END:
                 break
             yield arrival

@@ -37,10 +37,10 @@ def connect(address: str) -> Iterator[Client]:
     dask = _dask()
     if not address.strip():
         raise InputError("the scheduler's address is empty; give one such as tcp://HOST:8786")
-    logger = logging.getLogger("distributed")
     with contextlib.ExitStack() as stack:
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        # Several of Dask's loggers have levels of their own, and Tornado's speak for it too.
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
         try:
             client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -60,22 +60,21 @@ class Cluster(Generic[T, R]):
         self._client: Any = client
         self._threads = threads
         self._futures: set[Any] = set()
+        self._worker_threads: int | None = None
         self._count_threads()
-        if not self._worker_threads:
-            warnings.warn("the cluster has no workers yet; waiting for one", stacklevel=2)
         # A task, because scattered data would be lost with the worker that held it.
         self._job = self._submit(pickle.loads, pickle.dumps(job))
 
     def capacity(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             self._count_threads()
-        return max(_LEAST_IN_FLIGHT, 4 * self._worker_threads)
+        return max(_LEAST_IN_FLIGHT, 4 * (self._worker_threads or 0))
 
     def submit(self, records: Sequence[T], is_long: bool) -> Pending[R]:
         threads = self._threads if is_long else 1
         # As bytes, or Dask would search every record for tasks and keys.
         future = self._submit(_run_chunk, self._job, pickle.dumps(records), threads)
-        return Pending(future.done, functools.partial(self._results, future, len(records)))
+        return Pending(future.done, functools.partial(self._results, future, records))
 
     def close(self) -> None:
         while self._futures:
@@ -83,8 +82,11 @@ class Cluster(Generic[T, R]):
 
     def _count_threads(self) -> None:
         with self._connected():
-            self._worker_threads = sum(self._client.nthreads().values())
-        self._counted = time.monotonic()
+            threads = sum(self._client.nthreads().values())
+        if not threads and self._worker_threads != 0:
+            when = "yet" if self._worker_threads is None else "left"
+            warnings.warn(f"the cluster has no workers {when}; waiting for one", stacklevel=1)
+        self._worker_threads, self._counted = threads, time.monotonic()
 
     def _submit(self, *call: object) -> Any:
         with self._connected(), warnings.catch_warnings():
@@ -93,17 +95,35 @@ class Cluster(Generic[T, R]):
         self._futures.add(future)
         return future
 
-    def _results(self, future: Any, count: int) -> Sequence[R | InputError]:
+    def _results(self, future: Any, records: Sequence[T]) -> Sequence[R | InputError]:
         try:
-            with self._connected():
-                results: Sequence[R | InputError] = pickle.loads(future.result())
+            outcome: Sequence[R | InputError] | Exception = pickle.loads(self._wait_for(future))
         except self._dask.KilledWorker:
-            results = [InputError("every worker that tried this record's chunk died")] * count
+            outcome = self._by_halves(records)
         except ImportError as error:
             raise DeviceError(f"install the same polyopt on the whole cluster: {error}") from None
         self._futures.remove(future)
         future.release()
-        return results
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _wait_for(self, future: Any) -> bytes:
+        patience: float = _RECOUNT_SECONDS
+        while True:
+            with self._connected(), contextlib.suppress(TimeoutError):
+                outcome: bytes = future.result(timeout=patience)
+                return outcome
+            if future.done():  # so the time went on fetching it
+                patience *= 2
+            self._count_threads()
+
+    def _by_halves(self, records: Sequence[T]) -> list[R | InputError]:
+        """Find the record that kills workers, so that it does not take its neighbours with it."""
+        if len(records) < 2:
+            return [InputError("every worker that tried this record died") for _ in records]
+        halves = records[: len(records) // 2], records[len(records) // 2 :]
+        return [each for half in halves for each in self.submit(half, is_long=False).results()]
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[None]:
@@ -117,4 +137,7 @@ class Cluster(Generic[T, R]):
 
 def _run_chunk(job: Job[T, R], records: bytes, threads: int | None) -> bytes:
     threads = threads or _dask().get_worker().state.nthreads
-    return pickle.dumps(job.run(pickle.loads(records), threads))
+    try:
+        return pickle.dumps(job.run(pickle.loads(records), threads))
+    except OSError as error:  # raised from here, it would pass for a lost connection
+        return pickle.dumps(DeviceError(f"on the worker {_dask().get_worker().address}: {error}"))

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-import gzip
-import io
 import re
-import sys
-import zlib
+import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
+from polyopt.api.variants import PolyoptWarning
+from polyopt.apps.text_files import NOT_TEXT, name_of, open_text
 from polyopt.base.errors import InputError
 
 NUCLEOTIDES = "ACGTURYSWKMBDHVN"  # IUPAC's codes
 UNNAMED = "unnamed"
 
-_GZIP_FIRST_BYTE = b"\x1f"  # a pipe may not have delivered the second yet
-
-_Lines = Iterator[tuple[int, str]]
+_Line = tuple[int, str]
 
 
 class Alphabet(NamedTuple):
@@ -32,7 +29,7 @@ class Alphabet(NamedTuple):
         character = found[0]
         if character in "-.":
             return f"{character!r} is an alignment gap; remove the gaps first"
-        if character == "\0" or "\udc80" <= character <= "\udcff":
+        if NOT_TEXT.match(character):
             return "this is not UTF-8 text; save the sequences as plain FASTA or FASTQ"
         return f"{character!r} is not {self.member}"
 
@@ -64,16 +61,10 @@ class Record(NamedTuple):
 def read_records(path: str, alphabet: Alphabet = BASES) -> Iterator[Record | InputError]:
     """The records of a file, or of standard input for `-`, with an error for each bad one.
 
-    It raises if the file has no records, or cannot be followed any further.
+    It raises if the file has no records, or cannot be read.
     """
-    file = "<stdin>" if path == "-" else path
-    try:
-        with _open(path) as text:
-            yield from _records(file, text, alphabet)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{file}: damaged gzip data ({error})") from None
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
+    with open_text(path) as text:
+        yield from _records(name_of(path), _Lines(text), alphabet)
 
 
 def read_sequences(path: str) -> Iterator[Record]:
@@ -84,16 +75,36 @@ def read_sequences(path: str) -> Iterator[Record]:
         yield record
 
 
-@contextlib.contextmanager
-def _open(path: str) -> Iterator[IO[str]]:
-    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as raw:
-        data: Any = gzip.GzipFile(fileobj=raw) if raw.peek(1)[:1] == _GZIP_FIRST_BYTE else raw
-        with io.TextIOWrapper(data, encoding="utf-8", errors="surrogateescape") as text:
-            yield text
+class _Lines(Iterator[_Line]):
+    """Numbered and stripped lines, of which those in `ahead` come first."""
+
+    def __init__(self, text: Iterable[str]) -> None:
+        # Files that were joined with `cat` have a byte-order mark wherever one of them began.
+        self._rest = enumerate((line.removeprefix("\ufeff").strip() for line in text), start=1)
+        self.ahead: deque[_Line] = deque()
+
+    def __next__(self) -> _Line:
+        return self.ahead.popleft() if self.ahead else next(self._rest)
+
+    def at_fastq_record(self) -> bool:
+        """Whether a header comes next, then letters, then the `+` line for that header."""
+        seen = [next(self, (0, ""))]
+        header = seen[0][1]
+        if header.startswith("@"):
+            for entry in self:
+                seen.append(entry)
+                if entry[1] and not entry[1].isalpha():
+                    break
+        self.ahead.extendleft(entry for entry in reversed(seen) if entry[0])
+        return len(seen) > 1 and seen[-1][1] in ("+", f"+{header[1:]}")
+
+    def skip_to_fastq_record(self) -> None:
+        while not self.at_fastq_record() and next(self, None):
+            pass
 
 
-def _records(file: str, text: Iterable[str], alphabet: Alphabet) -> Iterator[Record | InputError]:
-    def record(header: str, start: int, body: list[tuple[int, str]]) -> Record | InputError:
+def _records(file: str, lines: _Lines, alphabet: Alphabet) -> Iterator[Record | InputError]:
+    def record(header: str, start: int, body: list[_Line]) -> Record | InputError:
         sequence = "".join([line for _, line in body])
         if alphabet.foreign.search(sequence):
             for number, line in body:
@@ -102,26 +113,34 @@ def _records(file: str, text: Iterable[str], alphabet: Alphabet) -> Iterator[Rec
             sequence = without_spaces(sequence)
         return Record(header, sequence, file, start)
 
-    # Files that were joined with `cat` have a byte-order mark wherever one of them began.
-    lines = enumerate((line.removeprefix("\ufeff").strip() for line in text), start=1)
     header, start = UNNAMED, 0
-    body: list[tuple[int, str]] = []
+    body: list[_Line] = []
     is_empty = True
     for number, line in lines:
         if not line or line[0] == ";":
             continue
         is_first, is_empty = is_empty, False
         if line[0] not in ">@":
-            if not (start or is_first):
-                raise InputError(f"{file}:{number}: expected the '@' line of a FASTQ record")
-            body.append((number, line))
-            start = start or number
+            if start or is_first:
+                body.append((number, line))
+                start = start or number
+            else:
+                yield InputError(f"{file}:{number}: expected the '@' line of a FASTQ record")
+                lines.skip_to_fastq_record()
             continue
         if start:
-            yield record(header, start, body)
+            finished = record(header, start, body)
+            if body and body[0][0] == start and isinstance(finished, Record):
+                notice = "the text before the first header is read as a sequence"
+                message = f"{finished.place}: {notice}; start a comment with ;"
+                warnings.warn(message, PolyoptWarning, stacklevel=1)
+            yield finished
         header, start, body = line[1:].strip(), number, []
         if line[0] == "@":
-            yield record(header, start, _fastq_body(f"{file}:{start}", lines))
+            if fault := _read_fastq_body(lines, body):
+                yield InputError(f"{file}:{start}: this FASTQ record has {fault}")
+            else:
+                yield record(header, start, body)
             start = 0
     if start:
         yield record(header, start, body)
@@ -129,25 +148,25 @@ def _records(file: str, text: Iterable[str], alphabet: Alphabet) -> Iterator[Rec
         raise InputError(f"{file}: there is no sequence in it")
 
 
-def _fastq_body(place: str, lines: _Lines) -> list[tuple[int, str]]:
-    """Read the rest of a record. Only its length tells a quality line from the next header."""
-    body = []
+def _read_fastq_body(lines: _Lines, body: list[_Line]) -> str | None:
+    """Read up to the next record, and say what was wrong with this one, if anything."""
     for number, line in lines:
         if line.startswith("+"):
             break
         if line.startswith(("@", ">")):
-            raise InputError(f"{place}: this FASTQ record has no '+' line")
+            lines.ahead.appendleft((number, line))
+            return "no '+' line"
         body.append((number, without_spaces(line)))
     else:
-        raise InputError(f"{place}: this FASTQ record has no '+' line")
+        return "no '+' line"
+    # A line of qualities may start with @ too, so it is their number that ends them.
     bases, qualities = sum(len(line) for _, line in body), 0
-    while qualities < bases and (following := next(lines, None)):
+    while qualities < bases and not lines.at_fastq_record() and (following := next(lines, None)):
         qualities += len(following[1])
-    if qualities != bases:
-        raise InputError(
-            f"{place}: this FASTQ record has {bases} bases, but not as many quality values"
-        )
-    return body
+    if qualities == bases:
+        return None
+    lines.skip_to_fastq_record()
+    return f"{bases} bases, but not as many quality values"
 
 
 def without_spaces(text: str) -> str:

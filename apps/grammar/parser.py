@@ -14,7 +14,7 @@ from polyopt.api.kernel import OptionValues
 from polyopt.api.variants import PolyoptWarning
 from polyopt.apps.batch import CHUNK_SECONDS, attempt, checked, results_of
 from polyopt.apps.grammar import dense, sparse
-from polyopt.apps.grammar.reading import Sentence
+from polyopt.apps.grammar.sentences import Sentence, as_sentence
 from polyopt.apps.grammar.sources import GrammarSource, tables_for
 from polyopt.apps.grammar.tables import (
     BOOLEAN,
@@ -63,7 +63,7 @@ def parse(
     tokens, or a string that is split at white space, or with `chars` into characters.
     """
     parser = ChartParser(grammar, mode, start, chars, options)
-    return parser.parse(_sentence(sentence), options.get("threads"))
+    return parser.parse(as_sentence(sentence), options.get("threads"))
 
 
 @overload
@@ -108,19 +108,9 @@ def parse_many(
     if isinstance(sentences, str):
         raise InputError("parse_many takes many sentences, such as a list; for one, use parse")
     parser = ChartParser(grammar, mode, start, chars, options)
-    valid = (attempt(_sentence, sentence) for sentence in sentences)
+    valid = (attempt(as_sentence, sentence) for sentence in sentences)
     outcomes = results_of(parser, valid, threads=options.get("threads"), client=client)
     return outcomes if return_errors else checked(outcomes, "sentence")
-
-
-def _sentence(given: object) -> Sentence:
-    if isinstance(given, str):
-        return Sentence(given)
-    tokens = tuple(given) if isinstance(given, Iterable) else (given,)
-    for token in tokens:
-        if not isinstance(token, str):
-            raise InputError(f"a sentence is a str or a list of them, but this has {token!r}")
-    return Sentence(tuple(map(str, tokens)))
 
 
 class ChartParser:

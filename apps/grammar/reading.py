@@ -1,15 +1,15 @@
-"""Reads grammars, from NLTK's CFG and PCFG notation or its objects, and files of sentences."""
+"""Reads grammars, from NLTK's CFG and PCFG notation or its objects."""
 
 from __future__ import annotations
 
 import functools
 import math
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from polyopt.apps.text_files import NOT_TEXT, NOT_UTF8
 from polyopt.base.errors import InputError
 
 
@@ -29,13 +29,6 @@ class Grammar(NamedTuple):
     rules: tuple[Rule, ...]
 
 
-class Sentence(NamedTuple):
-    """Text that is still to be split, or tokens."""
-
-    content: str | tuple[str, ...]
-    place: str = ""
-
-
 class _Token(NamedTuple):
     kind: str
     text: str
@@ -51,40 +44,20 @@ _TOKEN = re.compile(
     | (?P<word> '[^']*' | "[^"]*" )
     | (?P<weight> \[ [^\]]* \] )
     | (?P<name> (?: [^\s|'"\[\]\#\\→\u2018\u2019\u201c\u201d-]+ | -(?!-?>) )+
-                (?: '+ (?= [\s|] | -> | $ ) )? )  # primes, as in X-bar theory
+                (?: '+ (?= (?: [\s|\[\#] [^']* )? $ ) )? )  # primes that cannot open a word
     | (?P<stray> \S )
     """,
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-_NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
+# A left side that would not be one token otherwise: N', NP|<DT-NN>, or the Penn Treebank's tag #.
+_ODD_LEFT_SIDE = re.compile(
+    r"""\s*([^\s|'"#](?:(?!->|→)\S)*?[|'#]\S*?|\#(?=\s*->\s*['"]\#['"]))\s*(?:--?>|→)"""
+)
+_UP_TO_A_BREAK = re.compile(r"\S+?(?=\s|\[|--?>|→|$)")
+_NLTK_HEADING = re.compile(r"Grammar with \d+ productions \(start state = (\S+)\)\s*")
 # A tag in the Penn Treebank, and otherwise a common way to write the empty string.
 _QUOTES = ("''", '""')
-
-
-def open_text(path: str) -> IO[str]:
-    """A file, or standard input for `-`. Bytes that are not UTF-8 do no harm in a comment."""
-    file = sys.stdin.fileno() if path == "-" else path
-    try:
-        return open(file, encoding="utf-8-sig", errors="surrogateescape", closefd=path != "-")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-
-
-def name_of(path: str) -> str:
-    return "<stdin>" if path == "-" else path
-
-
-def read_sentences(path: str) -> Iterator[Sentence | InputError]:
-    """Every line, even a blank one, so that results line up with their input."""
-    with open_text(path) as file:
-        for number, line in enumerate(file, start=1):
-            place = f"{name_of(path)}:{number}"
-            if _NOT_TEXT.search(line):
-                yield InputError(f"{place}: {_NOT_UTF8}")
-            else:
-                yield Sentence(line.removeprefix("\ufeff").removesuffix("\n"), place)
 
 
 @functools.lru_cache(8)
@@ -109,7 +82,7 @@ def from_nltk(start: Any, productions: tuple[Any, ...]) -> Grammar:
 
 def from_text(text: str, file: str) -> Grammar:
     """Without `%start`, the start symbol is the first rule's."""
-    statements = list(_statements(text, file))
+    statements = _joined(_statements(text, file))
     defined = {tokens[0].text for tokens in statements}
     rules: list[Rule] = []
     start = None
@@ -121,14 +94,11 @@ def from_text(text: str, file: str) -> Grammar:
                 raise _error(file, first, "the only directive is `%start SYMBOL`")
             start = first._replace(text=words[1])
             continue
-        if first.kind == "bar" and rules:
-            left, body = rules[-1].left, tokens[1:]
-        elif first.kind != "name" and first.text not in _QUOTES:
+        if first.kind != "name" and first.text not in _QUOTES:
             raise _error(file, first, f"a rule starts with a nonterminal, not with {first.text}")
-        elif len(tokens) < 2 or tokens[1].kind != "arrow":
+        if len(tokens) < 2 or tokens[1].kind != "arrow":
             raise _error(file, first, f"expected -> after {first.text}")
-        else:
-            left, body = first.text, tokens[2:]
+        left, body = first.text, tokens[2:]
         for right, weight, last in _alternatives(body, first, defined, file):
             if rules and (weight is None) != (rules[0].log_weight is None):
                 cause = f"a rule for {left} has {'no' if weight is None else 'a'} weight"
@@ -141,17 +111,36 @@ def from_text(text: str, file: str) -> Grammar:
     return Grammar(start.text if start else rules[0].left, tuple(rules))
 
 
+def _joined(statements: Iterable[list[_Token]]) -> list[list[_Token]]:
+    """A line that starts with a bar goes on with the rule before it."""
+    joined: list[list[_Token]] = []
+    before: list[_Token] = []
+    for tokens in statements:
+        if tokens[0].kind != "bar" or not joined:
+            joined.append(tokens)
+        else:
+            # Bars that line up under `S ->`, or stand on both sides of a break, are only layout.
+            is_layout = len(before) > 1 and len(tokens) > 1 and before[-1].kind in ("arrow", "bar")
+            joined[-1].extend(tokens[is_layout:])
+        before = tokens
+    return joined
+
+
 def _statements(text: str, file: str) -> Iterator[list[_Token]]:
     """The tokens of each line that has any, with continued lines joined."""
     tokens: list[_Token] = []
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+    lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n?|\n", text)]
+    odd_names = {found[1] for line in lines if (found := _ODD_LEFT_SIDE.match(line))}
+    for number, line in enumerate(lines, start=1):
+        if heading := _NLTK_HEADING.fullmatch(line):
+            yield [_Token("name", "%start", number), _Token("name", heading[1], number)]
+            continue
         is_continued = False
-        for found in _TOKEN.finditer(line.removeprefix("\ufeff")):
-            token = _Token(found.lastgroup or "", found[0], number)
+        for token in _tokens(line, number, odd_names):
             if token.kind == "comment":
                 continue
-            if _NOT_TEXT.search(token.text):
-                raise _error(file, token, _NOT_UTF8)
+            if NOT_TEXT.search(token.text):
+                raise _error(file, token, NOT_UTF8)
             if token.kind == "stray":
                 raise _error(file, token, _stray(token.text))
             if token.kind == "continuation":
@@ -163,6 +152,23 @@ def _statements(text: str, file: str) -> Iterator[list[_Token]]:
             tokens = []
     if tokens:
         yield tokens
+
+
+def _tokens(line: str, number: int, odd_names: set[str]) -> Iterator[_Token]:
+    position = 0
+    if "#" in odd_names and line.lstrip().startswith("#") and not _ODD_LEFT_SIDE.match(line):
+        return
+    while found := _TOKEN.search(line, position):
+        kind, text = found.lastgroup or "", found[0]
+        if odd_names and (whole := _UP_TO_A_BREAK.match(line, found.start())):
+            # The bar between alternatives needs no spaces, even after such a name.
+            name = whole[0]
+            while name and name not in odd_names:
+                name = name.rpartition("|")[0]
+            if name:
+                kind, text = "name", name
+        yield _Token(kind, text, number)
+        position = found.start() + len(text)
 
 
 def _stray(character: str) -> str:

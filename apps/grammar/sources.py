@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias
 
 from polyopt.apps.grammar import reading
 from polyopt.apps.grammar.tables import Tables
+from polyopt.apps.text_files import name_of, open_text
 from polyopt.base.errors import InputError
 from polyopt.runtime import cache
 
@@ -30,9 +31,10 @@ def tables_for(grammar: GrammarSource, mode: str) -> Tables:
         return _prepared(grammar, "<grammar>", mode)
     if isinstance(grammar, str | os.PathLike):
         path = os.fspath(grammar)
-        with reading.open_text(path) as file:
-            return _prepared(file.read(), reading.name_of(path), mode)
-    if not hasattr(grammar, "productions"):
+        with open_text(path) as file:
+            text = file.read()
+        return _prepared(text, name_of(path), mode)
+    if not (hasattr(grammar, "productions") and hasattr(grammar, "start")):
         kind = type(grammar).__name__
         raise InputError(f"the grammar must be text, a path or an NLTK grammar, not {kind}")
     return _prepared(reading.from_nltk(grammar.start(), tuple(grammar.productions())), "", mode)

@@ -52,7 +52,7 @@ def register(commands: Commands) -> None:
 
 def _parse(args: Namespace) -> int:
     from polyopt.apps.grammar.parser import ChartParser
-    from polyopt.apps.grammar.reading import Sentence, read_sentences
+    from polyopt.apps.grammar.sentences import Sentence, read_sentences
 
     if args.grammar == args.sentences == "-":
         raise InputError("the grammar and the sentences cannot both come from stdin")

@@ -56,7 +56,9 @@ def test_bad_file(load, text, function, message):
         load(text, function)
 
 
-@pytest.mark.parametrize(("name", "message"), [("a.py", "No such file"), ("a.f90", "a .py or .c file")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("a.py", "No such file"), ("a.f90", "a .py or .c file")]
+)
 def test_bad_path(name, message, tmp_path):
     with pytest.raises(polyopt.InputError, match=message):
         polyopt.load(tmp_path / name)

@@ -1,5 +1,6 @@
 """The batch runner keeps order, bounds what it holds, and gives a long record every thread."""
 
+import contextlib
 import itertools
 import threading
 import time
@@ -86,6 +87,20 @@ def test_results_come_while_the_input_is_silent():
     assert next(chunks) == [(3, 9)]
     answered.set()
     assert list(chunks) == [[(4, 16)]]
+
+
+def test_results_come_while_the_input_trickles():
+    class Instant(Squares):
+        def cost(self, number):
+            return 0
+
+    def records():
+        for number in range(300):
+            time.sleep(0.01)
+            yield number
+
+    with contextlib.closing(run_batch(Instant(), records(), live=True)) as chunks:
+        assert len(next(chunks)) < 100
 
 
 def test_a_bad_thread_count():

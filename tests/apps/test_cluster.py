@@ -1,15 +1,19 @@
 """Batches on a real Dask cluster of two worker processes, on the loopback interface."""
 
+import logging
 import os
 import random
 import signal
 import socket
 import sys
+import time
+import warnings
 
 import pytest
 
 import polyopt
 from polyopt.apps import cluster
+from polyopt.apps.batch import results_of
 from polyopt.cli import main
 
 distributed = pytest.importorskip("distributed")
@@ -49,16 +53,78 @@ def test_the_commands(client, tmp_path, capfd):
     assert "in.fa:2: 'X' is not a nucleotide" in err
     assert main(["distance", "--strings", "kitten", "sitting", *flag]) == 0
     assert capfd.readouterr().out == "3\n"
+    (tmp_path / "g").write_text("S -> S S | 'a'")
+    path.write_text("a a a\nb\na\n")
+    assert main(["parse", str(tmp_path / "g"), str(path), "--mode", "count", *flag]) == 0
+    assert capfd.readouterr().out == "2\n0\n1\n"
 
 
 def test_a_worker_is_killed_midway(client):
     stems, rnas = hairpins(1200)
-    got = []
+    got, victim = [], None
+    pids = client.run(os.getpid)
     for folding in polyopt.fold_many(rnas, client=client):
         got.append(folding.pairs)
-        if len(got) == 200:
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+        if len(got) >= 200 and not victim:
+            holding = [worker for worker, keys in client.has_what().items() if len(keys) > 1]
+            if victim := next(iter(holding), None):
+                os.kill(pids[victim], signal.SIGKILL)
+    assert victim not in (None, *client.nthreads())
     assert got == stems
+
+
+class Fatal:
+    """A job that kills its worker at 2, and cannot write at 9."""
+
+    def cost(self, number):
+        return 0
+
+    def run(self, numbers, threads):
+        if 2 in numbers:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if 9 in numbers:
+            raise OSError("the disk is full")
+        return numbers
+
+
+def test_a_record_that_kills_workers_spares_its_chunk(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    results = list(map(str, results_of(Fatal(), [1, 2], client=client)))
+    assert results == ["1", "every worker that tried this record died"]
+
+
+def test_a_fault_on_a_worker_is_not_taken_for_a_lost_connection(client):
+    with pytest.raises(polyopt.DeviceError, match=r"on the worker .*: the disk is full"):
+        list(results_of(Fatal(), [9], client=client))
+
+
+def test_losing_every_worker_gives_a_notice_and_a_new_one_finishes(monkeypatch):
+    monkeypatch.setattr(cluster, "_RECOUNT_SECONDS", 0.2)
+    with local_cluster(1) as workers, distributed.Client(workers) as connected:
+        notices = []
+
+        def rnas():
+            workers.scale(0)
+            while connected.nthreads():
+                time.sleep(0.05)
+            yield "GAAAC"
+
+        def answer(message, *_, **__):
+            notices.append(str(message))
+            workers.scale(1)
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", "the cluster has")
+            warnings.showwarning = answer
+            assert list(polyopt.fold_many(rnas(), client=connected)) == [("(...)", 1)]
+        assert notices == ["the cluster has no workers left; waiting for one"]
+
+
+def test_dask_logs_nothing_to_the_terminal(client):
+    logger = logging.getLogger("distributed.client")
+    with cluster.connect(client.scheduler.address):
+        assert not logger.isEnabledFor(logging.CRITICAL)
+    assert logger.isEnabledFor(logging.CRITICAL)
 
 
 def test_long_and_bad_pairs(client):

@@ -15,7 +15,7 @@ import polyopt
 from polyopt import InputError, parse, parse_many
 from polyopt.apps.grammar import dense, sources
 from polyopt.apps.grammar.parser import ChartParser
-from polyopt.apps.grammar.reading import Sentence
+from polyopt.apps.grammar.sentences import Sentence
 from tests.apps import grammars
 
 MODES = ("best", "inside", "count", "recognize")
@@ -153,6 +153,45 @@ def test_a_file_as_written(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("grammar", "words", "tree"),
+    [
+        ("S -> A'|'A\nA -> 'a'", ["a", "|", "a"], "(S (A a) | (A a))"),
+        ("S -> A'['A\nA -> 'a'", ["a", "[", "a"], "(S (A a) [ (A a))"),
+        ("S -> A'[1]\nA'->'a'[1]", ["a"], "(S (A' a))"),
+        ("S -> A' 'b' A''|A'|'c'\nA' -> 'a'\nA'' -> A'#", [*"aba"], "(S (A' a) b (A'' (A' a)))"),
+        ("# money\nQP -> # CD\n# -> '#'\nCD -> '5'", ["#", "5"], "(QP (# #) (CD 5))"),
+        ("S -> 'a' # or\n# -> 'b'\n#S -> 'c'", ["a"], "(S a)"),
+        ("S -> 'a' S|<B-C>|'c'\nS|<B-C> -> 'b'", ["a", "b"], "(S a (S|<B-C> b))"),
+        ("S->'a'|'b'#c->d", ["b"], "(S b)"),
+    ],
+)
+def test_names_with_marks_in_them(grammar, words, tree):
+    assert parse(grammar, words).tree == tree
+
+
+def test_a_treebank_grammar_as_nltk_prints_it():
+    tree = nltk.Tree.fromstring("(S (`` ``) (ADVP|PRT up) (QP (# #) (CD 5)) (POS 's) ('' ''))")
+    tree.chomsky_normal_form()
+    grammar = nltk.induce_pcfg(nltk.Nonterminal("S"), tree.productions()[::-1])
+    assert nltk.Tree.fromstring(parse(str(grammar), tree.leaves()).tree) == tree
+
+
+@pytest.mark.parametrize(
+    ("grammar", "derives_nothing"),
+    [
+        ("S ->\n | 'a'\n | 'b'", False),
+        ("S -> 'a' |\n | 'b'", False),
+        ("S -> ''\n | 'b'", True),
+        ("S -> 'a'\n |\n | 'b'", True),
+        ("S -> | 'a'\n | 'b'", True),
+        ("S -> 'b'\n |", True),
+    ],
+)
+def test_bars_that_are_only_layout(grammar, derives_nothing):
+    assert list(map(bool, parse_many(grammar, ["b", ""]))) == [True, derives_nothing]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("S -> 'a'\nS 'b'", ":2: expected -> after S"),
@@ -185,6 +224,7 @@ def test_malformed_grammars(text, message):
         (lambda: parse(CATALAN, "a", start="a"), "the start symbol a has no rule"),
         (lambda: parse(CATALAN, b"a"), "a sentence is a str or a list of them"),
         (lambda: parse(3, "a"), "the grammar must be text, a path or an NLTK grammar"),
+        (lambda: parse(nltk.Tree("S", ["a"]), "a"), "an NLTK grammar, not Tree"),
         (lambda: parse("absent.cfg", "a"), "absent.cfg: No such file"),
         (lambda: parse_many(CATALAN, "a a"), "for one, use parse"),
         (lambda: list(parse_many(CATALAN, ["a", None])), "sentence 1: "),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from polyopt import InputError
-from polyopt.apps.sequences import read_sequences
+from polyopt.apps.sequences import read_records, read_sequences
 
 CLEAN = b">one first\nACGTTGCA\n>two\nggaun\n"
 FASTQ = b"@one first\nACGTTGCA\n+\n@IIIIII>\n@two\nggaun\n+two\n;+@II\n"
@@ -72,3 +72,31 @@ def test_an_empty_record(read, data):
 def test_bad_file(read, data, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(data)
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        b"@a\nACGTA\n+\nIII\n",  # the next header would just make up the length
+        b"@a\nACGTA\n+\nIIIIII\n",
+        b"@a\nACGTA\n+\n",
+        b"@a\nACGTA\n",
+        b"@a\nACGTA\nIIIII\n",
+        b"a\nACGTA\n+\n@IIII\n",
+    ],
+)
+def test_fastq_goes_on_after_a_damaged_record(tmp_path, damaged):
+    (tmp_path / "in").write_bytes(FASTQ + damaged + b"@b\nAC\nGT\n+\n@I\nII\n" + FASTQ)
+    names = [getattr(each, "name", "bad") for each in read_records(str(tmp_path / "in"))]
+    assert names == ["one", "two", "bad", "b", "one", "two"]
+
+
+def test_a_title_that_passes_for_a_sequence_gets_a_notice(read):
+    with pytest.warns(UserWarning, match="in.fa:1: the text before the first header"):
+        assert read(b"my data\n>a\nAC\n")[1:] == [("a", "AC")]
+
+
+def test_standard_input_is_closed(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InputError, match="standard input is closed"):
+        next(read_records("-"))

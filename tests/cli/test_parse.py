@@ -1,5 +1,6 @@
 """The command `parse` prints one line for each sentence, whatever becomes of it."""
 
+import gzip
 import json
 import re
 import runpy
@@ -32,6 +33,12 @@ def test_modes(polyopt, files, flags, lines):
     status, out, err = polyopt(f"parse g s {flags}")
     assert (status, out.splitlines()) == (0, lines)
     assert "polyopt: s:2: no parse: the grammar has no word 'z'\n" in err
+
+
+def test_gzipped_files(polyopt, files):
+    for path in map(Path, "gs"):
+        path.write_bytes(gzip.compress(path.read_bytes()))
+    assert polyopt("parse g s --mode count").out == "1\n0\n1\n"
 
 
 def test_json(polyopt, files):
