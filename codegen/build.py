@@ -71,6 +71,13 @@ class Code:
     def add(self, *statements: low.Stmt) -> None:
         self._open.extend(statements)
 
+    def statements(self) -> low.Block:
+        return tuple(self._open)
+
+    def retract(self) -> low.Stmt:
+        """Takes back the last statement."""
+        return self._open.pop()
+
     def register(self, kind: low.Type, hint: str = "") -> low.Var:
         return low.Var(f"{hint}%{next(self._serials)}", kind)
 

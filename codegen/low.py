@@ -7,6 +7,7 @@ int64 and count elements, and every access that is not masked off is in bounds.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
 from polyopt.base.errors import Fault
 from polyopt.base.operators import Op
@@ -111,7 +112,33 @@ class Fold:
     value: Expr
 
 
-Expr = Const | Var | Apply | Cast | Select | Load | Broadcast | Iota | Shuffle | Fold
+@dataclass(frozen=True)
+class Reinterpret:
+    """The same bits as another type, the first lane lowest. A lane of bools is one bit."""
+
+    value: Expr
+    type: Type
+
+
+class BitOp(Enum):
+    """Operators on the bits of each integer lane."""
+
+    POPULATION = "population"
+    LEADING_ZEROS = "leading_zeros"  # of zero, the width
+    TRAILING_ZEROS = "trailing_zeros"
+    EXTRACT = "extract"  # of scalar uint64: the bits under a mask, packed at the low end
+    DEPOSIT = "deposit"  # of scalar uint64: the low bits, spread out under a mask
+
+
+@dataclass(frozen=True)
+class Bitwise:
+    op: BitOp
+    operands: tuple[Expr, ...]
+
+
+Expr = (Const | Var | Apply | Cast | Select | Load | Broadcast | Iota | Shuffle | Fold) | (
+    Reinterpret | Bitwise
+)
 
 
 @dataclass(frozen=True)
@@ -154,6 +181,29 @@ class For:
     stop: Expr
     step: int
     body: Block
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Repeats its body until a `Break`."""
+
+    body: Block
+
+
+@dataclass(frozen=True)
+class Break:
+    """Leaves the innermost `Loop`, and with it any `For`, but never an allocation or a thread."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Copies `count` elements between buffers of one type. The two stretches may overlap."""
+
+    target: Buffer
+    target_index: Expr
+    source: Buffer
+    source_index: Expr
+    count: Expr
 
 
 @dataclass(frozen=True)
@@ -206,7 +256,9 @@ class Poll:
     """A point at which the call stops if it was interrupted or another thread has failed."""
 
 
-Stmt = Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll
+Stmt = (Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll) | (
+    Loop | Break | Copy
+)
 Block = tuple[Stmt, ...]
 
 MAX_REPORTED = 16
@@ -225,8 +277,10 @@ class Function:
 
 def type_of(expr: Expr) -> Type:
     match expr:
-        case Const(type=kind) | Var(type=kind) | Iota(type=kind):
+        case Const(type=kind) | Var(type=kind) | Iota(type=kind) | Reinterpret(type=kind):
             return kind
+        case Bitwise(_, operands):
+            return type_of(operands[0])
         case Apply(op, operands):
             first = type_of(operands[0])
             return Type(op.result(first.scalar), first.lanes)

@@ -52,6 +52,13 @@ def heading(statement: low.Stmt) -> str:
         case low.Fail(fault, values):
             arguments = ", ".join([repr(fault.message), *map(text, values)])
             return f"fail {fault.error.__name__}({arguments})"
+        case low.Loop():
+            return "loop:"
+        case low.Break():
+            return "break"
+        case low.Copy(target, target_index, source, source_index, count):
+            places = _place(target, target_index, 1, None), _place(source, source_index, 1, None)
+            return f"copy {text(count)} to {places[0]} from {places[1]}"
         case low.Poll():
             return "poll"
     assert_never(statement)
@@ -82,6 +89,10 @@ def expression_text(expr: low.Expr) -> str:
             return f"shuffle({_list(sources)}, {list(picks)})"
         case low.Fold(op, value):
             return f"fold({op.value}, {expression_text(value)})"
+        case low.Reinterpret(value, kind):
+            return f"reinterpret({expression_text(value)}, {type_text(kind)})"
+        case low.Bitwise(bit_op, operands):
+            return f"{bit_op.value}({_list(operands)})"
     assert_never(expr)
 
 
@@ -93,7 +104,7 @@ def _block(block: low.Block) -> Iterator[str]:
                 lines += _block(then)
                 if otherwise:
                     lines += ["else:", *_block(otherwise)]
-            case low.For() | low.Parallel() | low.Wavefront() | low.Allocate():
+            case low.For() | low.Loop() | low.Parallel() | low.Wavefront() | low.Allocate():
                 lines += _block(statement.body)
         yield from (f"    {line}" for line in lines)
     if not block:

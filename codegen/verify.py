@@ -59,6 +59,7 @@ class _Checker:
         self._registers: dict[str, Type] = {}
         self._buffers: dict[str, low.Buffer] = {}
         self._types: dict[int, Type] = {}  # of the current statement's shared subexpressions
+        self._may_break = False
 
     def function(self, function: low.Function) -> None:
         for parameter in function.parameters:
@@ -68,6 +69,11 @@ class _Checker:
                 _require(parameter.name not in self._registers, f"{parameter.name} is given twice")
                 _require(self._type(parameter).lanes == 1, f"{parameter.name} is a vector")
         self._block(function.body)
+
+    def _enclosed(self, block: low.Block, may_break: bool) -> None:
+        outer, self._may_break = self._may_break, may_break
+        self._block(block)
+        self._may_break = outer
 
     def _block(self, block: low.Block) -> None:
         for statement in block:
@@ -99,21 +105,30 @@ class _Checker:
             case low.Parallel(var, count, work, body):
                 self._expect(INDEX, var, count)
                 self._expect(_WORK, work)
-                self._block(body)
+                self._enclosed(body, may_break=False)
             case low.Wavefront(variables, counts, _, work, body):
                 self._expect(INDEX, *variables, *counts)
                 self._expect(_WORK, work)
                 _require(variables[0] != variables[1], "both axes have one variable")
-                self._block(body)
+                self._enclosed(body, may_break=False)
             case low.Allocate(buffer, count, body):
                 self._expect(INDEX, count)
                 self._enter(buffer)
-                self._block(body)
+                self._enclosed(body, may_break=False)
                 del self._buffers[buffer.name]
             case low.Fail(fault, values):
                 self._expect(INDEX, *values)
                 _require(len(values) <= low.MAX_REPORTED, "too many values are reported")
                 _require(_values_shown(fault.message) <= len(values), "too few values are reported")
+            case low.Loop(body):
+                self._enclosed(body, may_break=True)
+            case low.Break():
+                _require(self._may_break, "there is no loop to leave")
+            case low.Copy(target, target_index, source, source_index, count):
+                self._access(target, target_index, 1, None)
+                self._access(source, source_index, 1, None)
+                self._expect(INDEX, count)
+                _require(target.scalar is source.scalar, "the buffers differ in type")
             case low.Poll():
                 pass
             case _:
@@ -192,7 +207,21 @@ class _Checker:
                 foldable = applies(op, scalar) and identity(op, scalar) is not None
                 _require(foldable, f"{op!r} does not fold {scalar.value}")
                 return Type(scalar)
+            case low.Reinterpret(value, kind):
+                _require(_bits(self._type(value)) == _bits(kind), "the types differ in size")
+                return kind
+            case low.Bitwise(bit_op, operands):
+                kind = self._type(operands[0])
+                masked = bit_op in (low.BitOp.EXTRACT, low.BitOp.DEPOSIT)
+                _require(len(operands) == 1 + masked, f"{bit_op.value} has the wrong operands")
+                _require(kind.scalar.is_integer, f"{bit_op.value} needs integers")
+                self._expect(Type(Scalar.U64) if masked else kind, *operands)
+                return kind
         assert_never(expr)
+
+
+def _bits(kind: Type) -> int:
+    return kind.lanes * (1 if kind.scalar is Scalar.BOOL else 8 * kind.scalar.size)
 
 
 def _values_shown(template: str) -> int:

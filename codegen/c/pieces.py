@@ -10,6 +10,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
+from polyopt.base.errors import InternalError
 from polyopt.base.operators import Op
 from polyopt.codegen import build, low
 from polyopt.codegen.c import names, walk
@@ -185,6 +186,7 @@ class _Writer:
                 return [_pick([available[picks[k]] for k in cut]) for cut in cuts]
             case low.Fold(op, value):
                 return [self._fold(op, value)]
+        raise InternalError(f"{type(expr).__name__} is only for stream kernels, and has no C form")
 
     def _lanes(self, expr: low.Expr) -> list[_Lane]:
         # Copied even from registers, which the statement may be about to set piece by piece.

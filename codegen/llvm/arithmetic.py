@@ -217,7 +217,7 @@ def _float(code: Builder, op: Op, a: Value, b: Value, fuse: bool) -> Value:
 
 
 def _power_of_two(code: Builder, a: Value) -> Value:
-    """Adding a large number leaves the biased exponent in the low bits, to be shifted into place."""
+    """Adding a large number leaves the biased exponent in the low bits, to be shifted up."""
     scalar, limit = a.type.scalar, EXPONENT_LIMITS[a.type.scalar]
     word, digits, bias = (Scalar.I64, 52, 1023) if scalar is Scalar.F64 else (Scalar.I32, 23, 127)
     a = code.select(code.compare("ogt", a, -limit), a, -limit)

@@ -77,6 +77,10 @@ class Module:
         self._entities: dict[str, str] = {}
         self._metadata: list[str] = []
 
+    def has_feature(self, name: str) -> bool:
+        """Whether the target has the instructions. LLVM aborts on an intrinsic that it lacks."""
+        return f"+{name}" in re.split('[",]', self._attributes)
+
     def __contains__(self, symbol: str) -> bool:
         return symbol in self._entities
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from polyopt.codegen import low
-from polyopt.codegen.llvm import arithmetic, memory
+from polyopt.codegen.llvm import arithmetic, bitwise, memory
 from polyopt.codegen.llvm.builder import Builder, Value, constant, identifier, spell
 from polyopt.codegen.llvm.memory import Pointer
 
@@ -111,4 +111,8 @@ class Evaluator:
                 return code.shuffle([self(x) for x in sources], picks)
             case low.Fold(op, value):
                 return arithmetic.fold(code, op, self(value))
+            case low.Reinterpret(value, kind):
+                return code.value(kind, f"bitcast {self(value)} to {spell(kind)}")
+            case low.Bitwise(bit_op, operands):
+                return bitwise.apply(code, bit_op, [self(x) for x in operands])
         assert_never(expr)

@@ -47,6 +47,14 @@ def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value 
     code.do(f"call void {callee}({code.as_vector(value)}, {place}, {enabled})")
 
 
+def copy(
+    code: Builder, target: tuple[Pointer, Value], source: tuple[Pointer, Value], count: Value
+) -> None:
+    to, origin = (_address(code, *place, inbounds=False) for place in (target, source))
+    size = code.binary("mul", count, target[0].stored.size)
+    code.do(f"call void @llvm.memmove.p0.p0.i64(ptr {to}, ptr {origin}, {size}, i1 false)")
+
+
 def prefetch(code: Builder, base: Pointer, index: Value) -> None:
     address = _address(code, base, index, inbounds=False)
     code.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")

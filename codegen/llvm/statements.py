@@ -97,6 +97,7 @@ class _Routine:
         self.own = own  # the variables that the runtime supplies
         self.stack_bytes = stack_bytes
         self.escape = "%return"  # where to go once the call has stopped
+        self.after_loop = "%return"  # where a break goes
 
     def whole(self, symbol: str, arguments: list[Value]) -> None:
         """A function that runs the body once."""
@@ -153,6 +154,14 @@ class _Routine:
                     self._block(body)
 
                 self._loop(emit(start), emit(stop), step, iteration)
+            case low.Loop(body):
+                self._endless(body)
+            case low.Break():
+                code.jump(self.after_loop)
+                code.begin(code.name("unreachable"))
+            case low.Copy(target, target_index, source, source_index, count):
+                to = scope.pointer(target), emit(target_index)
+                memory.copy(code, to, (scope.pointer(source), emit(source_index)), emit(count))
             case low.Parallel(var, count, work, body):
                 task = self._outline(body, (var,), _Routine.ranged)
                 self._service_may_stop("parallel", f"{task}, {emit(count)}, {emit(work)}")
@@ -179,6 +188,17 @@ class _Routine:
             self._block(block)
             code.jump(after)
         code.begin(after)
+
+    def _endless(self, body: low.Block) -> None:
+        code, outer = self.code, self.after_loop
+        head, self.after_loop = code.name("loop"), code.name("endloop")
+        code.jump(head)
+        code.begin(head)
+        self._block(body)
+        metadata = self.unit.module.loop_metadata("llvm.loop.unroll.disable")
+        code.do(f"br label {head}, !llvm.loop {metadata}")
+        code.begin(self.after_loop)
+        self.after_loop = outer
 
     def _loop(self, start: Value, stop: Value, step: int, body: Callable[[Value], None]) -> None:
         code = self.code
@@ -336,5 +356,5 @@ def _assigned(block: low.Block) -> Iterator[low.Var]:
             case low.For(var, body=body):
                 yield var
                 yield from _assigned(body)
-            case low.Allocate(body=body):
+            case low.Allocate(body=body) | low.Loop(body):
                 yield from _assigned(body)

@@ -12,11 +12,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
 
-from polyopt.api.variants import compiler_lock, identity
+from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, PolyoptError, Span, SpecError
 from polyopt.frontend.c.request import Request
 from polyopt.frontend.c.source import CSource
 from polyopt.runtime import cache
+from polyopt.runtime.identity import identity
 
 
 def read_c(request: Request) -> CSource:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from polyopt.api.variants import Program, identity
+from polyopt.api.variants import Program
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import Options
 from polyopt.base.scalars import Signature
 from polyopt.runtime import cache, host
+from polyopt.runtime.identity import identity
 
 Tile = tuple[int, ...]
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import hashlib
 import os
 import pickle
 import sys
@@ -12,20 +10,18 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import llvmlite
 import numpy as np
 
 from polyopt.api.binder import Bound, bind
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.base.scalars import Signature
-from polyopt.base.version import VERSION
 from polyopt.compiled import Compiled
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
 from polyopt.runtime import cache, host, jit
+from polyopt.runtime.identity import identity
 
 
 class PolyoptWarning(UserWarning):
@@ -75,7 +71,8 @@ class Program:
     def _compiled(
         self, signature: Signature, options: Options, machine: Machine, careful: bool
     ) -> Compiled:
-        key = repr((identity(), self.source.fingerprint, signature, options, machine, careful))
+        compiler = (identity(), np.__version__)
+        key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
         if (stored := cache.load(key)) is not None:
             found: Compiled = pickle.loads(stored)
             return found
@@ -102,21 +99,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
-
-
-@functools.cache
-def identity() -> str:
-    """Changes whenever the compiler may have, even between two commits of one version."""
-    root = Path(__file__).parents[1]
-    files = []
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-        for name in names:
-            if name.endswith(".py") and not name.startswith("."):
-                status = os.stat(os.path.join(folder, name))
-                files.append((folder, name, status.st_size, status.st_mtime_ns))
-    versions = (VERSION, llvmlite.__version__, np.__version__, sys.version_info[:2])
-    return hashlib.sha256(ascii((versions, sorted(files))).encode()).hexdigest()
 
 
 def _caller_level() -> int:

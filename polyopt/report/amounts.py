@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import islpy as isl
 import sympy
 
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal

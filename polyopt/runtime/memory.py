@@ -1,0 +1,34 @@
+"""Raw memory for compiled code, without NumPy."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_View = ctypes.c_void_p * 16  # room for a Py_buffer, whose first field is the address
+_get = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
+    ("PyObject_GetBuffer", ctypes.pythonapi)
+)
+_release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Release", ctypes.pythonapi))
+
+
+def address(buffer: ReadableBuffer) -> int:
+    """Where a contiguous buffer starts. That holds while the caller keeps a memoryview of it."""
+    view = _View()
+    _get(buffer, view, 0)
+    start: int = view[0] or 0
+    _release(view)
+    return start
+
+
+def zeros(size: int) -> memoryview:
+    """Bytes that start on a page, and that take no memory until they are touched."""
+    try:
+        pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
+    except (OSError, OverflowError):
+        raise MemoryError(f"cannot allocate {size:,} bytes") from None
+    return memoryview(pages)[:size]

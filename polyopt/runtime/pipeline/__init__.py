@@ -1,0 +1,1 @@
+"""Runs compiled stream graphs on the thread pool."""

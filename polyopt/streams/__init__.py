@@ -1,0 +1,1 @@
+"""Stream graphs, bit-stream programs and the regex compiler."""

@@ -1,0 +1,1 @@
+"""Programs over unbounded bit streams, after the language Pablo."""
