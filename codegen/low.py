@@ -256,8 +256,20 @@ class Poll:
     """A point at which the call stops if it was interrupted or another thread has failed."""
 
 
+@dataclass(frozen=True)
+class Service:
+    """Calls a function of the pipeline runtime, from int64 values to one. It may touch any memory.
+
+    The runtime's source says what each does.
+    """
+
+    result: Var
+    name: str
+    operands: tuple[Expr, ...]
+
+
 Stmt = (Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll) | (
-    Loop | Break | Copy
+    Loop | Break | Copy | Service
 )
 Block = tuple[Stmt, ...]
 

@@ -186,5 +186,18 @@ class Script:
         with self.code.inside(lambda body: low.Allocate(buffer, size, body)):
             yield Array(self, buffer)
 
+    @contextmanager
+    def parallel(self, count: Value | int, cycles: Value | int) -> Iterator[Value]:
+        """Iterations on threads, which together take about so many cycles."""
+        var, total = self.code.register(low.INDEX, "i"), self.expr(count)
+        work = build.cast(self.expr(cycles), Scalar.F64)
+        with self.code.inside(lambda body: low.Parallel(var, total, work, body)):
+            yield Value(self, var)
+
+    def service(self, name: str, *operands: Value | int) -> Value:
+        result = self.code.register(low.INDEX)
+        self.code.add(low.Service(result, name, tuple(map(self.expr, operands))))
+        return Value(self, result)
+
     def poll(self) -> None:
         self.code.add(low.Poll())

@@ -129,6 +129,9 @@ class _Checker:
                 self._access(source, source_index, 1, None)
                 self._expect(INDEX, count)
                 _require(target.scalar is source.scalar, "the buffers differ in type")
+            case low.Service(result, _, operands):
+                for each in (result, *operands):
+                    self._expect(INDEX, each)
             case low.Poll():
                 pass
             case _:

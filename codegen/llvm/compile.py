@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from polyopt.base.errors import Fault
 from polyopt.base.machine import Machine
 from polyopt.codegen import low
 from polyopt.codegen.llvm.builder import Module, identifier
@@ -17,6 +18,16 @@ def compile_function(function: low.Function, machine: Machine) -> Binary:
     return Binary(code, unit.symbol, tuple(unit.faults), 8 * len(function.parameters))
 
 
+def module_text(function: low.Function, machine: Machine, faults: list[Fault] | None = None) -> str:
+    """The module before optimisation. Its faults join those given, and are numbered among them."""
+    return str(_translate(function, machine, faults).module)
+
+
+def symbol(function: low.Function) -> str:
+    # The prefix keeps a kernel called `exp` from standing in for the C library's.
+    return f"kernel_{identifier(function.name)}"
+
+
 def llvm_text(function: low.Function, machine: Machine) -> str:
     """The module after optimisation."""
     return backend.optimised_text(str(_translate(function, machine).module), machine.triple)
@@ -26,10 +37,10 @@ def assembly_text(function: low.Function, machine: Machine) -> str:
     return backend.assembly(str(_translate(function, machine).module), machine.triple)
 
 
-def _translate(function: low.Function, machine: Machine) -> Unit:
+def _translate(function: low.Function, machine: Machine, faults: list[Fault] | None = None) -> Unit:
     verify(function)
-    # The prefix keeps a kernel called `exp` from standing in for the C library's.
-    unit = Unit(Module(_attributes(machine)), f"kernel_{identifier(function.name)}", function.fuse)
+    module = Module(_attributes(machine))
+    unit = Unit(module, symbol(function), function.fuse, [] if faults is None else faults)
     emit_kernel(unit, function)
     return unit
 

@@ -174,6 +174,11 @@ class _Routine:
                 self._allocate(buffer, emit(count), body)
             case low.Fail(fault, values):
                 self._fail(fault, [emit(value) for value in values])
+            case low.Service(result, name, operands):
+                symbol, types = f"@polyopt.{name}", ", i64" * len(operands)
+                self.unit.module.declare(symbol, f"declare i64 {symbol}(ptr{types}) nounwind")
+                given = ", ".join(["ptr %call", *(str(emit(each)) for each in operands)])
+                scope.write(result, code.value(INDEX, f"call i64 {symbol}({given})"))
             case low.Poll():
                 self._poll()
             case _:
@@ -349,7 +354,7 @@ def _assigned(block: low.Block) -> Iterator[low.Var]:
     """The registers that a block sets, leaving out the private copies of its parallel bodies."""
     for statement in block:
         match statement:
-            case low.Set(var):
+            case low.Set(var) | low.Service(var):
                 yield var
             case low.If(_, then, otherwise):
                 yield from _assigned(then + otherwise)

@@ -28,8 +28,9 @@ def architecture(triple: str) -> str:
     return "aarch64" if name == "arm64" else name
 
 
-def object_code(text: str, triple: str) -> bytes:
-    with _optimised(text, triple) as (module, target):
+def object_code(text: str, triple: str, quick: bool = False) -> bytes:
+    """If `quick`, with fewer passes: enough for the straight-line code of stream kernels."""
+    with _optimised(text, triple, quick) as (module, target):
         return bytes(target.emit_object(module))
 
 
@@ -57,12 +58,14 @@ def target_machine(triple: str) -> llvm.TargetMachine:
 
 
 @contextmanager
-def _optimised(text: str, triple: str) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
+def _optimised(
+    text: str, triple: str, quick: bool = False
+) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
     with LOCK, target_machine(triple) as target, llvm.create_context() as context:
         header = f'target datalayout = "{target.target_data}" target triple = "{triple}" '
         with _parse(header + text, context) as module:
             module.name = "polyopt"
-            _optimise(module, target)
+            _optimise(module, target, quick)
             yield module, target
 
 
@@ -79,9 +82,9 @@ def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
     return module
 
 
-def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine) -> None:
+def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine, quick: bool) -> None:
     # Level 3 is the one that unswitches loops. The vectors are already in the code.
-    with llvm.create_pipeline_tuning_options(speed_level=3) as tuning:
+    with llvm.create_pipeline_tuning_options(speed_level=1 if quick else 3) as tuning:
         tuning.loop_vectorization = False
         tuning.loop_interleaving = False
         tuning.slp_vectorization = False

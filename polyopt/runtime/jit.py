@@ -17,7 +17,10 @@ import llvmlite.binding as llvm
 from polyopt.base.errors import Fault, InternalError
 from polyopt.runtime import backend, host, support
 
-_KERNEL_SERVICES = ("attend", "stop", "parallel", "wavefront", "allocate", "release")
+_KERNEL_SERVICES = (
+    *("attend", "stop", "parallel", "wavefront", "allocate", "release"),
+    *("invoke", "stopped", "clock", "observe", "publish", "add", "wait", "signal", "move", "clear"),
+)
 _CONTROLS = ("start", "run", "progress", "after_fork")
 _PYTHON_API = (
     "PyEval_SaveThread",
@@ -47,7 +50,7 @@ class Entry:
         self._run = runtime.run
         # The code is unloaded when its library is collected.
         self._library = runtime.link(binary.code, runtime.services, [binary.symbol])
-        self._address = self._library[binary.symbol]
+        self.address: int = self._library[binary.symbol]
 
     def __call__(self, frame: bytes, threads: int) -> None:
         """Runs on a frame with an 8-byte little-endian slot for each parameter."""
@@ -55,7 +58,7 @@ class Entry:
             raise InternalError(f"a frame of {len(frame)} bytes, not {self._frame_size}")
         if threads > support.MAX_THREADS:
             threads = support.MAX_THREADS
-        if report := self._run(self._address, frame, threads):
+        if report := self._run(self.address, frame, threads):
             raise self._exception(report)
 
     def _exception(self, report: bytes) -> Exception:

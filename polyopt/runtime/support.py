@@ -68,7 +68,7 @@ _ARCHITECTURES = {
 def source(machine: Machine) -> str:
     system = "darwin" if "apple" in machine.triple else "linux"
     folder = Path(__file__).with_name("native")
-    parts = ("call", "pool", "wavefront", "scratch", "posix", system)
+    parts = ("call", "pool", "wavefront", "stages", "scratch", "posix", system)
     text = "\n".join((folder / f"{part}.ll").read_text(encoding="utf-8") for part in parts)
     architecture = _ARCHITECTURES[backend.architecture(machine.triple)]
     return Template(text).substitute({**_CONSTANTS, **_SYSTEMS[system], **architecture})
