@@ -18,6 +18,10 @@ class Chars:
 
     ranges: Ranges
 
+    def __hash__(self) -> int:
+        """A class such as `\\w` has hundreds of ranges, and is hashed with every tree above it."""
+        return hash((len(self.ranges), self.ranges[:8], self.ranges[-1:]))
+
 
 @dataclass(frozen=True)
 class Byte:
