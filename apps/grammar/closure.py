@@ -13,14 +13,9 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-from numpy.typing import NDArray
 
+from polyopt.apps.grammar.equations import ROUNDING, Solver, Term
 from polyopt.apps.grammar.tables import ENDLESS, NONE
-
-_ROUNDING = 1e-12  # a cycle whose log weight is this close to 0 weighs 1
-_NEWTON_STEPS = 200
-# Where the system is critical, a step gains one bit, and rounding decides the ones after this.
-_SETTLED = math.log(1e-7)
 
 
 class Production(NamedTuple):
@@ -65,7 +60,7 @@ class Weights:
             for position, (parent, children, weight) in enumerate(rules):
                 if all(child in values for child in children):
                     value = weight + sum(values[child] for child in children)
-                    if value > values.get(parent, -math.inf) + _ROUNDING:
+                    if value > values.get(parent, -math.inf) + ROUNDING:
                         values[parent], winners[parent], is_settled = value, position, False
             if is_settled:
                 return True
@@ -90,7 +85,7 @@ class Counts(Weights):
 
 class LogSums(Weights):
     def __init__(self) -> None:
-        self._stars: dict[bytes, NDArray[np.float64] | None] = {}
+        self._solver = Solver()
 
     def plus(self, a: Any, b: Any) -> Any:
         return float(np.logaddexp(a, b))
@@ -98,52 +93,19 @@ class LogSums(Weights):
     def solve(
         self, rules: Sequence[Production], values: dict[int, Any], winners: dict[int, int]
     ) -> bool:
-        """Newton's method. The system is quadratic, so the residual is the quadratic part of the
-        last step: nothing is subtracted, and it can all be done in logarithms.
-        """
         place = {symbol: k for k, symbol in enumerate(sorted({rule.parent for rule in rules}))}
-        size = len(place)
         terms = [
-            (
+            Term(
                 place[parent],
                 [place[child] for child in children if child in place],
                 weight + sum(values[child] for child in children if child not in place),
             )
             for parent, children, weight in rules
         ]
-        if any(weight == math.inf for _, _, weight in terms):
+        if (solution := self._solver.least_solution(terms, len(place))) is None:
             return False
-        total, step = np.full((2, size), -np.inf)
-        for iteration in range(_NEWTON_STEPS):
-            slope, residual = np.full((size, size), -np.inf), np.full(size, -np.inf)
-            for parent, unknowns, weight in terms:
-                if len(unknowns) == (2 if iteration else 0):
-                    residual[parent] = np.logaddexp(residual[parent], weight + step[unknowns].sum())
-                for k, child in enumerate(unknowns):
-                    others = total[unknowns[1 - k]] if len(unknowns) == 2 else 0.0
-                    slope[parent, child] = np.logaddexp(slope[parent, child], weight + others)
-            if (star := self._star(slope)) is None:
-                return False
-            step = np.logaddexp.reduce(star + residual, axis=1)
-            total = np.logaddexp(total, step)
-            if (step < total + _SETTLED).all():
-                break
-        values.update(zip(place, total.tolist(), strict=True))
+        values.update(zip(place, solution.tolist(), strict=True))
         return True
-
-    def _star(self, matrix: NDArray[np.float64]) -> NDArray[np.float64] | None:
-        """The sum of all powers, by Kleene's elimination, unless it diverges."""
-        key = matrix.tobytes()  # every chain that enters a component asks for the same one
-        if key not in self._stars:
-            self._stars[key] = None
-            for k in range(len(matrix)):
-                if matrix[k, k] > -_ROUNDING:
-                    return None
-                loops = -math.log(-math.expm1(matrix[k, k]))
-                matrix = np.logaddexp(matrix, matrix[:, k, None] + loops + matrix[k])
-            np.fill_diagonal(matrix, np.logaddexp(matrix.diagonal(), 0.0))
-            self._stars[key] = matrix
-        return self._stars[key]
 
 
 def derivable(rules: Sequence[Production], given: Iterable[int] = ()) -> set[int]:

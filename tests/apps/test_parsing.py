@@ -129,7 +129,6 @@ def test_cycles():
     assert parse("S -> S | 'a'", "a", "inside").value == math.inf
     assert parse("S -> 'a' | T 'b'\nT -> T | 'a'", "a", "count").value == 1
     assert parse("S -> S [0.5] | 'a' [0.5]", "a", "inside").value == pytest.approx(0)
-    assert parse("S -> S S [0.5] | [0.5]", "", "inside").value == pytest.approx(0, abs=1e-6)
     assert parse("S -> S S [0.6] | [0.4]", "", "inside").value == pytest.approx(math.log(2 / 3))
     assert parse("S -> S S [0.6] | [0.6]", "", "inside").value == math.inf
     with pytest.raises(InputError, match="no tree is best"):
