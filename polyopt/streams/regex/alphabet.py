@@ -1,0 +1,78 @@
+"""The streams that say what is at each position: classes, line breaks and character boundaries."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from polyopt.streams.assembly import Assembly
+from polyopt.streams.bits.algebra import when
+from polyopt.streams.bits.ir import Bits
+from polyopt.streams.regex import utf8
+from polyopt.streams.regex.classes import byte_class
+from polyopt.streams.regex.terms import Term
+from polyopt.streams.regex.tree import Byte, Chars
+from polyopt.streams.regex.utf8 import FIRST_WIDE, Edges
+
+_LARGE = 48  # a class with more edges gets its own kernel, which other patterns find in the cache
+
+
+class Alphabet:
+    """`marks` has the first byte of each match of those of the terms that are one character.
+
+    `tails` is the other bytes of all well-formed characters.
+    """
+
+    def __init__(
+        self, assembly: Assembly, basis: Sequence[Bits], terms: Sequence[Term], terminators: bytes
+    ) -> None:
+        self._assembly = assembly
+        self._basis = basis
+        self.breaks = byte_class(basis, terminators)
+        self.published = False
+        edges = {t: utf8.edges_of(t.node.ranges) for t in terms if isinstance(t.node, Chars)}
+        wide = self._wide_classes(sorted(set(edges.values()), key=lambda e: (len(e), e)))
+        self.marks: dict[Term, Bits] = {}
+        for term in terms:
+            match term.node:
+                case Chars(ranges):
+                    narrow = (range(first, min(last + 1, FIRST_WIDE)) for first, last in ranges)
+                    found = byte_class(basis, itertools.chain(*narrow))
+                    self.marks[term] = found | wide[edges[term]]
+                case Byte(value):
+                    self.marks[term] = byte_class(basis, [value]) & ~(self._starts | self.tails)
+
+    def publish(self, with_tails: bool) -> None:
+        """Moves the work to a kernel of its own, so that others share it and can look ahead."""
+        tails = [self.tails] * with_tails
+        found = self._assembly.publish("classes", [*self.marks.values(), self.breaks, *tails])
+        self.breaks, self.tails = (*found[len(self.marks) :], self.tails)[:2]
+        self.marks = dict(zip(self.marks, found, strict=False))
+        self.published = True
+
+    def _wide_classes(self, wanted: Sequence[Edges]) -> dict[Edges, Bits]:
+        """Each set is a sum modulo 2 of up to three: everything, a large set and a small one."""
+        algebra, basis = self._assembly.algebra, self._basis
+        large: dict[frozenset[int], Bits] = {frozenset(): algebra.zeros}
+        sums: dict[Edges, tuple[bool, Bits, Edges]] = {}
+        for edges in wanted:
+            inner = frozenset(edges) - {FIRST_WIDE}
+            nearest = min(large, key=lambda known: len(known ^ inner))
+            if len(nearest ^ inner) > _LARGE:
+                nearest = inner
+                found = utf8.wide_class(utf8.leads(basis[7], basis), basis, tuple(sorted(inner)))
+                (large[inner],) = self._assembly.publish("unicode", [found])
+            sums[edges] = FIRST_WIDE in edges, large[nearest], tuple(sorted(nearest ^ inner))
+        small = list(dict.fromkeys(rest for _, _, rest in sums.values()))
+
+        def decode(high: Bits) -> list[Bits]:
+            *starts, tails = utf8.well_formed(high, basis)
+            found = [utf8.wide_class(starts, basis, edges) for edges in small]
+            return [algebra.union(starts), tails, *found]
+
+        self._starts, self.tails, *decoded = when(basis[7], decode)
+        smalls = dict(zip(small, decoded, strict=True))
+        return {
+            edges: self._starts & (~big if inverted else big) ^ smalls[rest]
+            for edges, (inverted, big, rest) in sums.items()
+        }

@@ -1,0 +1,209 @@
+"""Moves marks through a term. A mark is on the next byte to match."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from polyopt.base.errors import InternalError
+from polyopt.streams.assembly import Assembly
+from polyopt.streams.bits import ir
+from polyopt.streams.bits.algebra import advance, lookahead, match_star, when
+from polyopt.streams.bits.ir import Bits
+from polyopt.streams.regex.alphabet import Alphabet
+from polyopt.streams.regex.assertions import Assertions
+from polyopt.streams.regex.terms import Either, Loop, Series, Term, repeat_cost
+from polyopt.streams.regex.tree import Byte, Chars
+
+_BLOCK = 512  # positions, for estimates only
+_GUARD = 2  # the cost of a guard, in steps
+_MISPREDICTION = 20
+_DEEPEST_GUARD = 3
+_CORRELATION = 0.85  # what follows part of a pattern is likelier than chance to be the next part
+_FURTHEST_LAG = 16
+
+
+class _Marks(NamedTuple):
+    """The marks are really `lag` bytes further on: looking ahead needs no carry, unlike moving."""
+
+    bits: Bits
+    lag: int
+    density: float  # a guess at the marks per position
+
+    def settled(self) -> Bits:
+        return advance(self.bits, self.lag)
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where in the program a term is matched."""
+
+    last: bool = False  # nothing follows, so a mark anywhere in the match will do
+    guards: int = 0
+    share: float = 1.0  # a guess at the share of blocks that get here
+    loop: dict[Bits, Bits] | None = None  # the variables of the loop around, and their next values
+
+
+class Matcher:
+    def __init__(self, assembly: Assembly, alphabet: Alphabet) -> None:
+        self._algebra = assembly.algebra
+        self._alphabet = alphabet
+        self._ends: dict[Term, Bits] = {}
+        self.assertions = Assertions(assembly, alphabet, self.ends)
+
+    def somewhere(self, term: Term) -> Bits:
+        """At least one mark in each line with a match, counting its terminator, and no others."""
+        start = self._algebra.ones if term.facts.consumes else ~self._alphabet.tails
+        return self._match(term, _Marks(start, 0, 1), _Place(last=True)).bits
+
+    def ends(self, term: Term) -> Bits:
+        """The position after each match."""
+        if term not in self._ends:
+            self._ends[term] = self._move(term, self._algebra.ones, 1, _Place())
+        return self._ends[term]
+
+    def _move(self, term: Term, bits: Bits, density: float, place: _Place) -> Bits:
+        return self._match(term, _Marks(bits, 0, density), place).settled()
+
+    def _match(self, term: Term, marks: _Marks, place: _Place) -> _Marks:
+        density = min(marks.density * term.facts.odds ** (_CORRELATION ** (marks.density < 1)), 1)
+        match term.node:
+            case _ if term.facts.length == 0:
+                return _Marks(*self._keep(marks, self.assertions.holds(term)), density)
+            case Chars() | Byte():
+                bits, lag = self._keep(marks, self._alphabet.marks[term])
+                if term.facts.width or place.last:
+                    return _Marks(bits, lag + (term.facts.width or 0), density)
+                return _Marks(self._jump(term, advance(bits, lag), 1), 0, density)
+            case Series(parts):
+                return self._series(parts, marks, place)
+            case Either(options):
+                found = [self._match(each, marks, place) for each in options]
+                return _Marks(*self._merge(found, place), density)
+            case Loop(body, least, most):
+                inner = replace(place, last=False)
+                marks = self._exactly(body, least, marks, inner)
+                if most is None:
+                    return _Marks(self._star(body, marks.settled(), inner), 0, density)
+                return self._up_to(body, most - least, marks, inner)._replace(density=density)
+        raise InternalError("an assertion was taken to consume text")
+
+    def _keep(self, marks: _Marks, wanted: Bits) -> tuple[Bits, int]:
+        if isinstance(wanted.node, ir.Read) and marks.lag <= _FURTHEST_LAG:
+            return marks.bits & lookahead(wanted, marks.lag), marks.lag
+        return marks.settled() & wanted, 0
+
+    def _merge(self, found: Sequence[_Marks], place: _Place) -> tuple[Bits, int]:
+        by_lag: dict[int, Bits] = {}
+        for bits, lag, _ in found:
+            key = 0 if place.last else lag
+            by_lag[key] = by_lag.get(key, self._algebra.zeros) | bits
+        least = min(by_lag, default=0)
+        return self._algebra.union(advance(b, lag - least) for lag, b in by_lag.items()), least
+
+    def _series(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
+        rest = sum(each.facts.cost for each in parts)
+        inner = replace(place, last=False) if place.last else place
+        for at, part in enumerate(parts):
+            if _worth_guarding(marks, part, rest, place):
+                return self._guarded(parts[at:], marks, place)
+            marks = self._match(part, marks, place if at == len(parts) - 1 else inner)
+            rest -= part.facts.cost
+        return marks
+
+    def _guarded(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
+        inner = replace(place, guards=place.guards + 1, share=_blocks_with(marks))
+        found = marks
+
+        def body(bits: Bits) -> list[Bits]:
+            nonlocal found
+            found = self._series(parts, marks._replace(bits=bits), inner)
+            return [found.bits]
+
+        (bits,) = when(marks.bits, body)
+        return found._replace(bits=bits)
+
+    def _exactly(self, body: Term, count: int, marks: _Marks, place: _Place) -> _Marks:
+        if repeat_cost(body, count) == count * body.facts.cost:
+            return self._series([body] * count, marks, place)
+        bits = marks.settled()
+        if place.guards and place.loop is None and isinstance(body.node, Chars):
+            # Counting only the runs that a mark has entered keeps the work inside the guard.
+            once = self._move(body, self._star(body, bits, place), 1, place)
+        else:
+            once = self.ends(body)
+        found = self._repeated(body, once, count)
+        if bits is not self._algebra.ones:
+            found &= self._jump(body, bits, count)
+        return _Marks(found, 0, marks.density * min(body.facts.odds, 1) ** (count * _CORRELATION))
+
+    def _up_to(self, body: Term, count: int, marks: _Marks, place: _Place) -> _Marks:
+        if repeat_cost(body, count) == count * body.facts.cost:
+            found = [marks]
+            for _ in range(count):
+                found.append(self._match(body, found[-1], place))
+            return _Marks(*self._merge(found, place), marks.density)
+        start = reached = marks.settled()
+        single, done = isinstance(body.node, Chars), 0
+        while done < count:
+            more = min(done + 1, count - done)
+            moved = self._jump(body, reached, more)
+            reached |= moved if single else moved & self._repeated(body, self.ends(body), more)
+            done += more
+        # The nearest mark before a position is the best one for both of these conditions.
+        return _Marks(reached & self._star(body, start, place) if single else reached, 0, 1)
+
+    def _repeated(self, body: Term, once: Bits, count: int) -> Bits:
+        """The ends of `count` matches in a row, from the ends of one, by doubling."""
+        done = 1
+        while done < count:
+            more = min(done, count - done)
+            once &= self._jump(body, once, more)
+            done += more
+        return once
+
+    def _jump(self, body: Term, bits: Bits, count: int) -> Bits:
+        """Moves marks as far as `count` matches would, whatever is there."""
+        if body.facts.width:
+            return advance(bits, count * body.facts.width)
+        return advance(bits, count * (body.facts.length or 0), ~self._alphabet.tails)
+
+    def _star(self, body: Term, bits: Bits, place: _Place) -> Bits:
+        if isinstance(body.node, Chars):
+            run, tails = self._alphabet.marks[body], self._alphabet.tails
+            if body.facts.width == 1:
+                return match_star(bits, run)
+            return match_star(bits & ~tails, run | tails) & ~tails
+        # Nested stars share one loop. With one each, their numbers of rounds would multiply.
+        algebra, loop = self._algebra, {} if place.loop is None else place.loop
+        reached = algebra.variable()
+        more = self._move(body, reached | bits, 1, replace(place, loop=loop))
+        loop[reached] = reached | more
+        if place.loop is not None:
+            return bits | loop[reached]
+        whole = ir.While(tuple(loop), (algebra.zeros,) * len(loop), tuple(loop.values()), True)
+        return bits | algebra.make(ir.Result(algebra.make(whole), len(loop) - 1))
+
+
+def _blocks_with(marks: _Marks) -> float:
+    return -math.expm1(-_BLOCK * marks.density)
+
+
+def _worth_guarding(marks: _Marks, part: Term, rest: int, place: _Place) -> bool:
+    """Whether to skip `rest` steps in blocks without marks now, rather than after `part`."""
+    if place.loop is not None or place.guards == _DEEPEST_GUARD or place.share == 0:
+        return False
+    if isinstance(marks.bits.node, ir.Constant | ir.Variable):
+        return False
+
+    def guarded(rest: int, taken: float) -> float:
+        return min(rest, _GUARD + taken * rest + min(taken, 1 - taken) * _MISPREDICTION)
+
+    taken = min(_blocks_with(marks) / place.share, 1)
+    later = marks._replace(density=marks.density * min(part.facts.odds, 1) ** _CORRELATION)
+    now, cost = guarded(rest, taken), part.facts.cost
+    if (rest - now) * max(place.share, 0.05) < _GUARD:
+        return False
+    return now <= cost + guarded(rest - cost, min(_blocks_with(later) / place.share, 1))
