@@ -40,13 +40,27 @@ class Contract(NamedTuple):
     def stateless(self) -> bool:
         return self.exact and not self.state_words
 
+    @property
+    def tail(self) -> int:
+        """The most firings that may be left when a whole one no longer fits in the input."""
+        needs = (-(-(r.items + r.ahead - 1) // r.items) for r in self.inputs if r.exact)
+        return max(needs, default=0) if self.padded else 0
+
 
 class Channel(NamedTuple):
-    """A stream in memory, where it takes up whole multiples of `granule` items."""
+    """A stream in memory, where it takes up whole multiples of `granule` items.
+
+    It has about `scale` items for each of a source. Its ring buffer holds the segments under way
+    and `slack` items more, and its first `margin` items are repeated after its end, so that no
+    firing has to wrap round.
+    """
 
     name: str
     item_bits: int
     granule: int
+    scale: float = 1.0
+    slack: int = 0
+    margin: int = 0
 
     def size(self, items: int) -> int:
         """The bytes that hold so many items."""

@@ -1,0 +1,181 @@
+"""Lays out the memory that one run of a pipeline needs, and fills in the driver's tables."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from polyopt.runtime import memory
+from polyopt.runtime.pipeline.plan import Plan, Stage
+from polyopt.runtime.pipeline.tables import (
+    CHANNEL,
+    CURSOR,
+    DESK,
+    ENDLESS,
+    HEADER,
+    LINE_WORDS,
+    PORT,
+    STAGE,
+)
+
+_LINE_BYTES = 8 * LINE_WORDS
+
+
+class Setting(NamedTuple):
+    segment: int  # in items of a source
+    threads: int
+    shared: bool  # whether the threads work on one instance, or each on its own
+
+
+class Arena:
+    def __init__(self, plan: Plan, kernels: Sequence[int], setting: Setting) -> None:
+        table = _Table(plan, kernels, setting)
+        ports = max((len(s.inputs) + len(s.outputs) for s in plan.stages), default=0)
+        names = [name for stage in plan.stages for name in stage.contract.arguments]
+        desk_words = _round_up(DESK.words + (CURSOR.words + 3) * ports + 4 + len(names), LINE_WORDS)
+        parts = {
+            "arguments": len(names),
+            "cycles": len(plan.stages) + 1,
+            "blocked": len(plan.stages),
+            "blank": len(table.words),
+            "desks": desk_words * setting.threads,
+            "instances": table.size // 8 * (1 if setting.shared else setting.threads),
+        }
+        sizes = (_round_up(words, LINE_WORDS) for words in parts.values())
+        *starts, total = itertools.accumulate(sizes, initial=HEADER.words)
+        places = dict(zip(parts, starts, strict=True))
+        header = HEADER.record(
+            table_words=len(table.words),
+            cleared_bytes=table.state_bytes,
+            stages=len(plan.stages),
+            channels=len(plan.channels),
+            sources=table.ends,
+            source_count=len(plan.sources),
+            sink_count=len(plan.sinks),
+            desk_words=desk_words,
+            most_ports=ports,
+            instance_words=table.size // 8,
+            **places,
+        )
+        words = memory.zeros(8 * total).cast("q")
+        views = {name: words[start : start + parts[name]] for name, start in places.items()}
+        words[: HEADER.words] = array("q", header)
+        views["blank"][:] = array("q", table.words)
+
+        self.setting = setting
+        self.address = memory.address(words)
+        self.argument_names = names
+        self.arguments, self.cycles = views["arguments"], views["cycles"]
+        self.blocked = views["blocked"]
+
+
+class _Table:
+    """The blank table, and the size of an instance in bytes."""
+
+    def __init__(self, plan: Plan, kernels: Sequence[int], setting: Setting) -> None:
+        self._plan, self._setting = plan, setting
+        self._channels = STAGE.words * len(plan.stages)
+        self._ports = self._channels + CHANNEL.words * len(plan.channels)
+        self.ends = self._ports + PORT.words * sum(len(s.inputs + s.outputs) for s in plan.stages)
+        ends = [self._channel_at(number) for number in plan.sources + plan.sinks]
+
+        start = self.size = 8 * _round_up(self.ends + len(ends), LINE_WORDS)
+        states = [self._reserve(8 * stage.contract.state_words) for stage in plan.stages]
+        self.state_bytes = self.size - start
+
+        self._port_words: list[int] = []
+        self._readers: dict[int, int] = {}
+        self._argument_count = 0
+        self.words: list[int] = []
+        owners = _owners(plan.stages, setting.threads)
+        for row in zip(plan.stages, kernels, states, owners, strict=True):
+            self.words += self._stage(*row)
+        for number in range(len(plan.channels)):
+            self.words += self._channel(number)
+        self.words += self._port_words + ends
+        self.words += [0] * (start // 8 - len(self.words))
+
+    def _reserve(self, size: int) -> int:
+        start = self.size
+        self.size += _round_up(size, _LINE_BYTES)
+        return start
+
+    def _channel_at(self, number: int) -> int:
+        return self._channels + CHANNEL.words * number
+
+    def _stage(self, stage: Stage, kernel: int, state: int, owner: int) -> list[int]:
+        contract, channels = stage.contract, self._plan.channels
+        first = self._ports + len(self._port_words)
+        paces = []
+        uses = zip(stage.inputs + stage.outputs, contract.inputs + contract.outputs, strict=True)
+        for at, (number, rate) in enumerate(uses):
+            spare = contract.tail * rate.items + rate.ahead
+            share = self._setting.segment * channels[number].scale
+            earlier, most = 0, ENDLESS
+            if at < len(stage.inputs):
+                earlier = self._readers.get(number, 0)
+                self._readers[number] = first + PORT.words * at
+                most = _round_up(math.ceil(share), channels[number].granule)
+                most += channels[number].margin
+                if rate.exact:
+                    paces.append(share / rate.items)
+            self._port_words += PORT.record(
+                channel=self._channel_at(number),
+                items=rate.items,
+                ahead=rate.ahead,
+                exact=rate.exact,
+                most=most,
+                spare=self._reserve(channels[number].size(spare) if rate.exact else 0),
+                next_reader=earlier,
+            )
+        self._argument_count += len(contract.arguments)
+        return STAGE.record(
+            kernel=kernel,
+            state=state,
+            inputs=first,
+            outputs=first + PORT.words * len(stage.inputs),
+            end=self._ports + len(self._port_words),
+            arguments=self._argument_count - len(contract.arguments),
+            argument_count=len(contract.arguments),
+            most=math.ceil(max(paces, default=1)),
+            tail=contract.tail,
+            stateless=contract.stateless,
+            paced=bool(paces),
+            owner=owner,
+        )
+
+    def _channel(self, number: int) -> list[int]:
+        plan, (segment, threads, shared) = self._plan, self._setting
+        channel = plan.channels[number]
+        address, capacity, margin = 0, ENDLESS, 0
+        if number not in plan.sources + plan.sinks:
+            # Spare segments let a thread go on while another is late.
+            under_way = 2 * threads if shared else 1
+            items = under_way * _round_up(math.ceil(segment * channel.scale), channel.granule)
+            capacity, margin = items + channel.slack, channel.margin
+            address = self._reserve(channel.size(capacity + margin))
+        return CHANNEL.record(
+            address=address,
+            item_bits=channel.item_bits,
+            granule=channel.granule,
+            capacity=capacity,
+            margin=margin,
+            first_reader=self._readers.get(number, 0),
+            room=-1,
+        )
+
+
+def _owners(stages: Sequence[Stage], threads: int) -> list[int]:
+    """A thread for each stage. If there are too few, neighbours share one, by size of code."""
+    if len(stages) <= threads:
+        return list(range(len(stages)))
+    sizes = [len(stage.binary.code) for stage in stages]
+    ends, total = itertools.accumulate(sizes), sum(sizes)
+    return [(end - size // 2) * threads // total for end, size in zip(ends, sizes, strict=True)]
+
+
+def _round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
