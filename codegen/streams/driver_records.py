@@ -7,11 +7,24 @@ from contextlib import contextmanager
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.script import Script, Value
-from polyopt.runtime.pipeline.tables import CHANNEL, CURSOR, DESK, HEADER, PORT, STAGE, Shape
+from polyopt.runtime.pipeline.tables import (
+    CHANNEL,
+    CURSOR,
+    DESK,
+    ENDLESS,
+    HEADER,
+    PORT,
+    STAGE,
+    Shape,
+)
 
 
 class Driver(Script):
-    """The function `drive(arena, jobs, base, job_count, sharing, threads, profiling)`."""
+    """The driver's function. For each source and then each sink, a job has an address and a count.
+
+    It leaves in their place the items that were taken or given. If `resuming`, the one job carries
+    on from the last call. Unless `final`, more of its sources will follow.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -22,6 +35,8 @@ class Driver(Script):
         self.sharing = self.scalar("sharing")
         self.threads = self.scalar("threads")
         self.profiling = self.scalar("profiling", Scalar.BOOL)
+        self.resuming = self.scalar("resuming", Scalar.BOOL)
+        self.final = self.scalar("final", Scalar.BOOL)
         self.header = Record(self, self.constant(0), HEADER)
 
     def address(self, word: Value) -> Value:
@@ -91,7 +106,31 @@ class Instance:
         with self._driver.for_(0, self._header["stages"]) as number:
             yield number, Record(self._driver, self.word + number * STAGE.words, STAGE)
 
+    def oldest_needed(self, channel: Record) -> Value:
+        driver = self._driver
+        oldest, word = driver.var(ENDLESS), driver.var(channel["first_reader"])
+        with driver.while_(lambda: word.ne(0)):
+            reader = self.port(word)
+            oldest.set(oldest.min(reader.observe("released")))
+            word.set(reader["next_reader"])
+        return oldest
+
     def begin(self, job: Value) -> None:
+        driver = self._driver
+        with driver.if_(~driver.resuming):
+            self._reset()
+        with self.stages() as (_, stage):
+            stage["turn"] = stage["published"] = 0
+        with self._ends(job) as (channel, is_source, at):
+            origin = channel["origin"]
+            channel["address"] = driver.jobs[at] - (origin * channel["item_bits"] >> 3)
+            with driver.if_(is_source):
+                channel["produced"] = origin + driver.jobs[at + 1]
+                channel["closed"] = driver.final.cast(Scalar.I64)
+            with driver.else_():
+                channel["room"] = origin + driver.jobs[at + 1]
+
+    def _reset(self) -> None:
         driver, header = self._driver, self._header
         size = 8 * header["table_words"]
         driver.service("move", self.address, driver.address(header["blank"]), size)
@@ -99,18 +138,15 @@ class Instance:
         with driver.for_(0, header["channels"]) as number:
             ring = self.channel(header["stages"] * STAGE.words + number * CHANNEL.words)
             ring["address"] = ring["address"] + self.address
-        with self._ends(job) as (channel, is_source, at):
-            channel["address"] = driver.jobs[at]
-            with driver.if_(is_source):
-                channel["produced"], channel["closed"] = driver.jobs[at + 1], 1
-            with driver.else_():
-                channel["room"] = driver.jobs[at + 1]
 
     def conclude(self, job: Value) -> None:
-        """Leaves the sinks' lengths in the job, and flags the stages that did not end."""
+        """Fills in the job's counts, and flags the stages that did not end."""
         driver = self._driver
-        with self._ends(job) as (channel, _, at):
-            driver.jobs[at + 1] = channel["produced"]
+        with self._ends(job) as (channel, is_source, at):
+            produced = channel["produced"]
+            reached = is_source.choose(self.oldest_needed(channel).min(produced), produced)
+            driver.jobs[at + 1] = reached - channel["origin"]
+            channel["origin"] = reached
         with self.stages() as (number, stage), driver.if_(~stage.has("ended")):
             driver.service("publish", driver.address(self._header["blocked"] + number), 1)
 

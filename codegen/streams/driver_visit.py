@@ -79,7 +79,7 @@ class Visit:
             position = port.shared["claimed"]
             limit = driver.var(port.channel["room"])
             with driver.if_(limit < 0):
-                limit.set(self._oldest_needed(port.channel) + port.channel["capacity"])
+                limit.set(self._instance.oldest_needed(port.channel) + port.channel["capacity"])
             wanted.set(wanted | (limit < ENDLESS))
             room = (limit - position).min(port.channel["capacity"])
             port.cursor["position"], port.cursor["span"] = position, room
@@ -89,15 +89,6 @@ class Visit:
                 firings.set(firings.min(room // port.items))
         self._fires.set(self._fires & wanted)
         self._ends.set(~wanted)
-
-    def _oldest_needed(self, channel: Record) -> Value:
-        driver = self._driver
-        oldest, word = driver.var(ENDLESS), driver.var(channel["first_reader"])
-        with driver.while_(lambda: word.ne(0)):
-            reader = self._instance.port(word)
-            oldest.set(oldest.min(reader.observe("released")))
-            word.set(reader["next_reader"])
-        return oldest
 
     def _tail(self, port: Port) -> Value:
         """The port's items in the partial firings at the end."""

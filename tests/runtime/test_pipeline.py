@@ -1,5 +1,6 @@
 """The pipeline driver, on small kernels with every kind of rate, against plain Python."""
 
+import itertools
 import os
 import random
 import signal
@@ -144,7 +145,7 @@ def run(pipeline, inputs, room=None, **options):
     ]
 
 
-def random_graph(rng):
+def random_graph(rng, side_sinks=1):
     graph = Graph()
 
     def same_rate(stream):
@@ -163,7 +164,7 @@ def random_graph(rng):
                 stream = graph.repeat(stream)
             case 3:
                 side.append(stream := same_rate(stream))
-    return graph, graph.pipeline(graph.total(stream), same_rate(stream), *side[:1])
+    return graph, graph.pipeline(graph.total(stream), same_rate(stream), *side[:side_sinks])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -177,6 +178,22 @@ def test_results_depend_on_no_option(seed):
         for mode in MODES:
             options = {"threads": rng.choice([1, 2, 3, 5]), "segment": rng.choice([1, 5, 64, None])}
             assert run(pipeline, inputs, mode=mode, **options) == expected, (mode, options)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_stream_may_come_in_any_chunks(seed):
+    rng = random.Random(seed)
+    graph, pipeline = random_graph(rng, side_sinks=0)
+    for mode in MODES:
+        numbers = [rng.randrange(MASK) for _ in range(rng.choice([0, 5, 700]))]
+        data = array("q", numbers).tobytes()
+        cuts = [0, *sorted(rng.choices(range(len(data) + 1), k=8)), len(data)]
+        chunks = (data[start:end] for start, end in itertools.pairwise(cuts))
+        sinks = [[], []]
+        for pieces in pipeline.stream(chunks, mode, 2, 16, sink_bytes=rng.choice([8, 999])):
+            for sink, piece in zip(sinks, pieces, strict=True):
+                sink += piece.data.cast("q").tolist()
+        assert sinks == graph.expected(numbers)
 
 
 @pytest.fixture(scope="module")

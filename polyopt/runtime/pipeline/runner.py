@@ -6,16 +6,19 @@ import itertools
 import struct
 import time
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from polyopt.base.errors import InputError, ScheduleError
-from polyopt.runtime import jit, support
+from polyopt.base.errors import InputError, InternalError, ScheduleError
+from polyopt.runtime import jit, memory, support
 from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.arena import Arena, Setting
 from polyopt.runtime.pipeline.plan import Plan
 
 if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
     from polyopt.runtime.pipeline.profile import Profile
 
 _SHARING = {
@@ -31,8 +34,10 @@ MODES = tuple(_SHARING)
 _SEGMENT = 16 << 10
 _SHARED_SEGMENT = 64 << 10
 _KEPT_ARENAS = 4
+_SINK_BYTES = 1 << 20
+_MOST_LEFT_OVER = 1 << 28  # bytes of a source that no kernel takes
 
-_FRAME = struct.Struct("<7q")
+_FRAME = struct.Struct("<9q")
 
 
 class Job(NamedTuple):
@@ -40,6 +45,19 @@ class Job(NamedTuple):
 
     sources: Sequence[tuple[int, int]]
     sinks: Sequence[tuple[int, int]]
+
+
+class Piece(NamedTuple):
+    data: memoryview
+    items: int
+
+
+class _Options(NamedTuple):
+    mode: str
+    sharing: int
+    setting: Setting
+    arguments: Mapping[str, int]
+    profile: Profile | None
 
 
 class Pipeline:
@@ -64,49 +82,121 @@ class Pipeline:
 
         In the mode `tasks` the threads take whole jobs. In the others they share each in turn.
         """
+        options = self._options(mode, threads, len(jobs), segment, arguments, profile)
+        if not jobs:
+            return []
+        with self._arena(options) as arena:
+            counts = self._drive(arena, options, jobs)
+            if any(arena.blocked):
+                raise self._deadlock(arena)
+        sources, ends = len(self.plan.sources), len(self.plan.sources + self.plan.sinks)
+        return [tuple(counts[at + sources : at + ends]) for at in range(0, len(counts), ends)]
+
+    def stream(
+        self,
+        chunks: Iterable[ReadableBuffer],
+        mode: str = "data-pipeline",
+        threads: int = 1,
+        segment: int | None = None,
+        arguments: Mapping[str, int] = {},
+        profile: Profile | None = None,
+        sink_bytes: int = _SINK_BYTES,
+    ) -> Iterator[tuple[Piece, ...]]:
+        """Runs one job in bounded memory, on a graph with one source and no reader of a sink.
+
+        It gives a piece of each sink whenever one is full or a chunk is used up. The next step
+        reuses the pieces' memory, and no chunk is needed once the next has been asked for.
+        """
+        plan = self.plan
+        if len(plan.sources) > 1 or any(set(s.inputs) & set(plan.sinks) for s in plan.stages):
+            raise InternalError("this graph can only be run on whole streams")
+        options = self._options(mode, threads, 1, segment, arguments, profile)
+        item_bits = plan.channels[plan.sources[0]].item_bits
+        sinks = [plan.channels[number] for number in plan.sinks]
+        rooms = [max(8 * sink_bytes // sink.item_bits, sink.margin) for sink in sinks]
+        buffers = [memory.zeros(sink.size(room)) for sink, room in zip(sinks, rooms, strict=True)]
+        places = list(zip(map(memory.address, buffers), rooms, strict=True))
+        left, resuming = b"", False
+        with self._arena(options) as arena:
+            for chunk in itertools.chain(chunks, [None]):
+                final = chunk is None
+                data = memoryview(b"" if chunk is None else chunk)
+                data = (memoryview(left + data) if left else data).cast("B")
+                while True:
+                    job = Job([(memory.address(data), 8 * len(data) // item_bits)], places)
+                    taken, *given = self._drive(arena, options, [job], resuming, final)
+                    data, resuming = data[taken * item_bits // 8 :], True
+                    if any(given):
+                        rows = zip(buffers, sinks, given, strict=True)
+                        yield tuple(Piece(view[: sink.size(n)], n) for view, sink, n in rows)
+                    if not any(arena.blocked):
+                        return
+                    if not any(given):
+                        break
+                left = bytes(data)
+                if final or len(left) > _MOST_LEFT_OVER:
+                    raise self._deadlock(arena)
+
+    def _options(
+        self,
+        mode: str,
+        threads: int,
+        jobs: int,
+        segment: int | None,
+        arguments: Mapping[str, int],
+        profile: Profile | None,
+    ) -> _Options:
         if mode not in _SHARING:
             raise InputError(f"unknown mode {mode!r}", hint=f"The modes are {', '.join(MODES)}.")
         if threads < 1 or (segment is not None and segment < 1):
             raise InputError("the number of threads and the size of a segment must be positive")
-        if not jobs:
-            return []
-        width = {"sequential": 1, "pipeline": len(self._kernels), "tasks": len(jobs)}
+        width = {"sequential": 1, "pipeline": len(self._kernels), "tasks": jobs}
         threads = max(1, min(threads, width.get(mode, threads), support.MAX_THREADS))
         sharing = _SHARING[mode] if threads > 1 else tables.TASKS
         shared = sharing != tables.TASKS
         setting = Setting(segment or (_SHARED_SEGMENT if shared else _SEGMENT), threads, shared)
-        arena = self._idle.pop(setting, None) or self._arena(setting)
-        arena.arguments[:] = array("q", [arguments[name] for name in arena.argument_names])
+        return _Options(mode, sharing, setting, arguments, profile)
 
-        flatten = itertools.chain.from_iterable
-        words = array("q", flatten(flatten(flatten(jobs))))
-        sources, sinks = len(self.plan.sources), len(self.plan.sinks)
-        stride = 2 * (sources + sinks)
-        if len(words) != stride * len(jobs):
-            raise InputError(f"each job needs {sources} sources and {sinks} sinks")
-        places = (arena.address, words.buffer_info()[0], arena.address)
-        frame = _FRAME.pack(*places, len(jobs), sharing, threads, profile is not None)
-        started = time.perf_counter()
-        self._driver(frame, threads)
-        seconds = time.perf_counter() - started
-
-        self._require_ended(arena)
-        if profile is not None:
-            *cycles, elapsed = arena.cycles
-            profile.add(mode, threads, sum(words[1::stride]), cycles, elapsed, seconds)
+    @contextmanager
+    def _arena(self, options: _Options) -> Iterator[Arena]:
+        setting, kernels = options.setting, [kernel.address for kernel in self._kernels]
+        arena = self._idle.pop(setting, None) or Arena(self.plan, kernels, setting)
+        arena.arguments[:] = array("q", [options.arguments[name] for name in arena.argument_names])
+        yield arena
         if len(self._idle) >= _KEPT_ARENAS:
             self._idle.clear()
         self._idle[setting] = arena
-        ends = range(stride, len(words) + 1, stride)
-        return [tuple(words[end - 2 * sinks + 1 : end : 2]) for end in ends]
 
-    def _arena(self, setting: Setting) -> Arena:
-        return Arena(self.plan, [kernel.address for kernel in self._kernels], setting)
-
-    def _require_ended(self, arena: Arena) -> None:
-        if any(arena.blocked):
-            stages = itertools.compress(self.plan.stages, arena.blocked)
-            raise ScheduleError(
-                f"the pipeline is deadlocked at {', '.join(stage.name for stage in stages)}",
-                hint="Each waits for input that cannot come, or for room in a full buffer.",
+    def _drive(
+        self,
+        arena: Arena,
+        options: _Options,
+        jobs: Sequence[Job],
+        resuming: bool = False,
+        final: bool = True,
+    ) -> Sequence[int]:
+        """For each job in turn, the items taken from each source and given to each sink."""
+        flatten = itertools.chain.from_iterable
+        words = array("q", flatten(flatten(flatten(jobs))))
+        ends, threads = len(self.plan.sources + self.plan.sinks), options.setting.threads
+        if len(words) != 2 * ends * len(jobs):
+            raise InternalError("a job does not match the graph's sources and sinks")
+        places = (arena.address, words.buffer_info()[0], arena.address)
+        flags = (options.profile is not None, resuming, final)
+        started = time.perf_counter()
+        self._driver(_FRAME.pack(*places, len(jobs), options.sharing, threads, *flags), threads)
+        counts = words[1::2]
+        if options.profile is not None:
+            *cycles, elapsed = arena.cycles
+            seconds = time.perf_counter() - started
+            options.profile.add(
+                options.mode, threads, sum(counts[::ends]), cycles, elapsed, seconds
             )
+        return counts
+
+    def _deadlock(self, arena: Arena) -> ScheduleError:
+        stages = itertools.compress(self.plan.stages, arena.blocked)
+        return ScheduleError(
+            f"the pipeline is deadlocked at {', '.join(stage.name for stage in stages)}",
+            hint="Each waits for input that cannot come, or for room in a full buffer.",
+        )

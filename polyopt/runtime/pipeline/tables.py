@@ -103,6 +103,7 @@ CHANNEL = Shape(
     "margin",
     "first_reader",
     "room",  # of a sink; otherwise negative
+    "origin",  # of a source or a sink, the position at which the caller's memory starts
     "produced",
     "closed",
 )
