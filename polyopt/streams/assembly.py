@@ -72,14 +72,15 @@ class Assembly:
         published = dict(zip(wanted, self.read(output), strict=True))
         return tuple(published.get(each, each) for each in streams)
 
-    def graph(self) -> Graph:
+    def graph(self, *more_sinks: Stream) -> Graph:
         """The graph so far, without the kernels that no sink depends on."""
-        needed, kept = set(self._sinks), []
+        sinks = (*self._sinks, *more_sinks)
+        needed, kept = set(sinks), []
         for kernel in reversed(self._kernels):
             if not needed.isdisjoint(kernel.outputs):
                 needed.update(kernel.inputs)
                 kept.append(kernel)
-        return Graph(tuple(self._sources), tuple(reversed(kept)), tuple(self._sinks))
+        return Graph(tuple(self._sources), tuple(reversed(kept)), sinks)
 
     def _first_set(self) -> Stream:
         streams = [*self._sources, *(each for kernel in self._kernels for each in kernel.outputs)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Mapping, Sequence
 
@@ -46,6 +47,7 @@ class _Machine:
         self._ones = ones
         self._values: dict[Bits, int] = {}
         self._tuples: dict[Bits, list[int]] = {}
+        self._reached: dict[Bits, list[int]] | None = None  # by the loops within monotone ones
 
     def evaluate(self, roots: Sequence[Bits]) -> list[int]:
         values = self._values
@@ -69,23 +71,32 @@ class _Machine:
             case ir.Advance(marks, distance):
                 return values[marks] << distance
             case ir.IndexedAdvance(marks, index, distance):
-                places = [p for p, digit in enumerate(f"{values[index]:b}"[::-1]) if digit == "1"]
-                moves = zip(places, places[distance:], strict=False)
-                return sum((values[marks] >> start & 1) << end for start, end in moves)
+                return _indexed_advance(values[marks], values[index], distance)
             case ir.MatchStar(marks, run):
                 return _match_star(values[marks], values[run])
             case ir.ScanThru(marks, run):
                 return _match_star(values[marks], values[run]) & ~values[run]
             case ir.If(variable, condition, results):
                 self._tuples[expression] = self._body([variable], [values[condition]], results)
-            case ir.While(variables, initial, results):
-                current = [values[each] for each in initial]
-                while (following := self._body(variables, current, results)) != current:
-                    current = following
-                self._tuples[expression] = current
+            case ir.While() as loop:
+                self._tuples[expression] = self._loop(loop)
             case ir.Result(of, index):
                 return self._tuples[of][index]
         return 0
+
+    def _loop(self, loop: ir.While) -> list[int]:
+        """Within monotone loops it resumes from its last values, or nesting would take ages."""
+        enclosing, key = self._reached, loop.variables[0]
+        reached = {} if enclosing is None else enclosing
+        self._reached = reached if loop.monotone else None
+        earlier = reached.get(key, [0] * len(loop.variables))
+        current = [
+            self._values[each] | old for each, old in zip(loop.initial, earlier, strict=True)
+        ]
+        while (following := self._body(loop.variables, current, loop.results)) != current:
+            current = following
+        reached[key], self._reached = current, enclosing
+        return current
 
     def _body(
         self, variables: Sequence[Bits], given: Sequence[int], results: Sequence[Bits]
@@ -99,6 +110,14 @@ class _Machine:
 
 def _match_star(marks: int, run: int) -> int:
     return ((marks & run) + run) ^ run | marks
+
+
+def _indexed_advance(marks: int, index: int, distance: int) -> int:
+    places = f"{index:b}"  # the last position comes first
+    digits = f"{marks & index:0{len(places)}b}"
+    packed = "".join(itertools.compress(digits, places.encode().replace(b"0", b"\0")))
+    moved = packed[distance:].ljust(len(packed), "0")
+    return int(places.replace("1", "%s") % tuple(moved), 2)
 
 
 def _number(digits: Sequence[int]) -> int:
