@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from polyopt.apps.distances import distance, distance_many
     from polyopt.apps.folding import fold, fold_many
     from polyopt.apps.grammar.parser import parse, parse_many
+    from polyopt.apps.grep.pattern import Pattern, grep
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
 
@@ -35,6 +36,7 @@ __all__ = [
     "Kernel",
     "MismatchError",
     "Partition",
+    "Pattern",
     "PatternError",
     "PolyoptError",
     "PolyoptWarning",
@@ -45,6 +47,7 @@ __all__ = [
     "distance_many",
     "fold",
     "fold_many",
+    "grep",
     "kernel",
     "load",
     "parse",
@@ -56,12 +59,14 @@ _HOMES = {
     "Kernel": "polyopt.api.kernel",
     "MismatchError": "polyopt.api.agreement",
     "Partition": "polyopt.partitions.lattice",
+    "Pattern": "polyopt.apps.grep.pattern",
     "PolyoptWarning": "polyopt.api.variants",
     "Report": "polyopt.report.report",
     "distance": "polyopt.apps.distances",
     "distance_many": "polyopt.apps.distances",
     "fold": "polyopt.apps.folding",
     "fold_many": "polyopt.apps.folding",
+    "grep": "polyopt.apps.grep.pattern",
     "kernel": "polyopt.api.kernel",
     "load": "polyopt.api.kernel",
     "parse": "polyopt.apps.grammar.parser",

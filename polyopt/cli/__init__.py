@@ -1,11 +1,12 @@
 """The `polyopt` command: picks a subcommand, and turns what ends it into an exit status.
 
-A command's module declares its flags with `register`, and imports what it needs only when it runs,
-so that no command pays for another's start-up.
+A command's module declares its flags with `register`. Only the module of the command that runs is
+imported, so that no command pays for another's start-up.
 """
 
 from __future__ import annotations
 
+import importlib
 import os
 import signal
 import sys
@@ -14,14 +15,24 @@ from collections.abc import Sequence
 
 from polyopt.base.errors import PolyoptError
 from polyopt.base.version import VERSION
-from polyopt.cli import bench, distance, explain, fold, nests, parse
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Parser
 
 BAD_INPUT = 2
 # What a shell reports for a process that the signal killed.
 INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 128 + 13
+
+_MODULES = {
+    "run": "nests",
+    "check": "nests",
+    "emit": "nests",
+    "explain": "explain",
+    "bench": "bench",
+    "fold": "fold",
+    "distance": "distance",
+    "parse": "parse",
+    "grep": "grep",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,6 +59,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    command = argv[0] if argv else ""
+    if command == "grep":  # it has GNU's rules for flags
+        from polyopt.cli import grep
+
+        return grep.run(argv[1:])
+    from polyopt.cli.parsing import Parser
+
     parser = Parser(
         prog="polyopt",
         description="Compile textbook loop nests to threaded SIMD code.",
@@ -55,11 +73,11 @@ def _run(argv: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=f"polyopt {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (nests, explain, bench, fold, distance, parse):
-        module.register(commands)
-    if argv and argv[0] in commands.choices:
+    for name in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
+        importlib.import_module(f"polyopt.cli.{name}").register(commands)
+    if command in commands.choices:
         # Flags may then come between the operands, which a subparser does not allow.
-        args = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+        args = commands.choices[command].parse_intermixed_args(argv[1:])
         status: int = args.run(args)
         return status
     parser.parse_args(argv)

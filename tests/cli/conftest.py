@@ -5,6 +5,7 @@ from collections import namedtuple
 import pytest
 
 from polyopt.cli import main
+from tests.cli.greps import Ours
 
 Finished = namedtuple("Finished", "status out err")
 
@@ -21,3 +22,11 @@ def polyopt(capfd, tmp_path, monkeypatch):
         return Finished(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def grep(capfdbinary, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("GREP_COLOR", "GREP_COLORS", "POSIXLY_CORRECT"):
+        monkeypatch.delenv(name, raising=False)
+    return Ours(capfdbinary, monkeypatch)

@@ -1,0 +1,1 @@
+"""Searching text for the lines that match regular expressions."""

@@ -1,0 +1,66 @@
+"""Lists the selected lines of an input and their context, a table at a time."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from polyopt.apps.grep import programs
+from polyopt.apps.grep.pieces import Piece
+from polyopt.apps.grep.records import Listing
+from polyopt.apps.grep.scanner import Marks
+from polyopt.runtime import memory
+
+UNLIMITED = (1 << 62) - 1
+
+
+class Table(NamedTuple):
+    """Of int64s, and good until the next is made."""
+
+    bounds: memoryview  # each line's start and end in the piece's text, without the terminator
+    labels: memoryview  # each line's number and flags
+
+
+class Lister:
+    def __init__(self, terminator: int, size: int, before: int = 0, after: int = 0) -> None:
+        room = max(size // 24, 1)
+        self._record = Listing(before=before, after=after, terminator=terminator, room=room)
+        words = memory.zeros(24 * room).cast("q")
+        self._table = Table(words[: 2 * room], words[2 * room :])
+        self._addresses = tuple(map(memory.address, self._table))
+        self.restart()
+
+    def restart(self, limit: int = UNLIMITED) -> None:
+        """Starts on an input, of which at most `limit` lines are selected."""
+        record = self._record
+        record.number, record.left, record.owed, record.pending = 1, limit, 0, 0
+        self._listed, self.selected_end = -1, 0  # offsets in the input
+
+    @property
+    def left(self) -> int:
+        return int(self._record.left)
+
+    @property
+    def pending(self) -> bool:
+        """Whether trailing context is still to come."""
+        return bool(self._record.pending)
+
+    def tables(self, piece: Piece, marks: Marks, stop: int) -> Iterator[Table]:
+        """Of the piece's lines up to `stop`. Numbers are right if no piece is left out."""
+        record, run = self._record, programs.routine("list_lines")
+        record.start = record.cursor = piece.start
+        record.stop, record.floor = stop, max(-piece.origin, 0)
+        record.listed = self._listed - piece.origin
+        record.selected_end = self.selected_end - piece.origin
+        inputs = memory.address(piece.text), marks.selected_bitmap, marks.ends_bitmap
+        frame = struct.pack("6Q", ctypes.addressof(record), *inputs, *self._addresses)
+        while True:
+            run(frame, 1)
+            self._listed = record.listed + piece.origin
+            self.selected_end = record.selected_end + piece.origin
+            if count := record.count:
+                yield Table(self._table.bounds[: 2 * count], self._table.labels[:count])
+            if count < record.room:
+                return

@@ -1,0 +1,156 @@
+"""Searching buffers and files from Python."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from polyopt.apps.grep import programs
+from polyopt.apps.grep.listing import Lister, Table
+from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
+from polyopt.apps.grep.programs import Search
+from polyopt.apps.grep.records import FLAG_BITS
+from polyopt.apps.grep.scanner import Marks, Scanner, Schedule
+from polyopt.base.errors import InputError, PatternError
+from polyopt.runtime.pipeline.runner import Pipeline
+from polyopt.streams.regex.query import Query
+
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+    from _typeshed import ReadableBuffer
+
+    from polyopt.runtime.pipeline.plan import Plan
+
+Source: TypeAlias = "ReadableBuffer | str | os.PathLike[str] | BinaryIO"
+Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
+
+
+class Line(NamedTuple):
+    """A selected line: its number from 1, its byte offset, and its bytes without the terminator."""
+
+    number: int
+    offset: int
+    text: bytes
+
+
+class Pattern:
+    """One or more regular expressions, which select the lines that any of them matches.
+
+    A source is a buffer of UTF-8 text, the path of a file, or a file that is open for reading
+    bytes. A pattern can be pickled, and several threads may use it at once.
+    """
+
+    def __init__(
+        self,
+        patterns: Patterns,
+        *,
+        syntax: Literal["extended", "basic", "fixed"] = "extended",
+        ignore_case: bool = False,
+        whole_words: bool = False,
+        whole_lines: bool = False,
+        invert: bool = False,
+        null_data: bool = False,
+        mode: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if syntax not in ("extended", "basic", "fixed"):
+            raise PatternError(f"the syntax must be extended, basic or fixed, not {syntax!r}")
+        listed = [patterns] if isinstance(patterns, str | bytes) else patterns
+        lines = tuple(line for each in listed for line in _encoded(each).split(b"\n"))
+        flags = bool(ignore_case), bool(whole_words), bool(whole_lines)
+        query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n")
+        self._search = Search(query, bool(invert), locate=True)
+        self._schedule = Schedule(mode, threads).checked()
+        _compiled(self._search)  # so that a malformed pattern is refused here
+
+    def __repr__(self) -> str:
+        patterns = [each.decode(errors="backslashreplace") for each in self._search.query.patterns]
+        return f"<polyopt.Pattern {patterns[0] if len(patterns) == 1 else patterns!r}>"
+
+    def count(self, source: Source) -> int:
+        """The number of selected lines."""
+        search = self._search._replace(locate=False)
+        return sum(marks.selected for _, marks in self._scan(search, source))
+
+    def lines(self, source: Source) -> Iterator[Line]:
+        """The selected lines. The source is searched a batch at a time, as they are asked for."""
+        for piece, (bounds, labels) in self._tables(source):
+            text, origin = piece.text, piece.origin
+            for label, start, end in zip(labels, bounds[::2], bounds[1::2], strict=True):
+                yield Line(label >> FLAG_BITS, origin + start, text[start:end].tobytes())
+
+    def spans(self, source: Source) -> Iterator[tuple[int, int]]:
+        """The start and end offsets of what `grep -o` prints: non-empty, leftmost and longest."""
+        extents = _extents(self._search.query)
+        for piece, table in self._tables(source):
+            offsets = map(piece.origin.__add__, extents.find(piece.text, table.bounds).tolist())
+            yield from zip(offsets, offsets, strict=True)
+
+    def explain(self) -> str:
+        """The kernels and their bit programs."""
+        return self._search.explain()
+
+    def _tables(self, source: Source) -> Iterator[tuple[Piece, Table]]:
+        lister = Lister(self._search.query.terminators[0], self._schedule.sizes.table)
+        for piece, marks in self._scan(self._search, source):
+            if piece.stop:
+                for table in lister.tables(piece, marks, piece.stop):
+                    yield piece, table
+
+    def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
+        scanner, input = Scanner(*_compiled(search), self._schedule), Input()
+        cutter = scanner.cutter(search.query.terminators)
+        for batches in _batches(cutter, input, source), cutter.flush():
+            for batch in batches:
+                yield from scanner.scan(batch)
+        if input.error:
+            raise input.error
+
+
+def grep(patterns: Patterns, source: Source, **options: Any) -> Iterator[Line]:
+    """The lines of a buffer or a file that match. The options are those of `Pattern`."""
+    return Pattern(patterns, **options).lines(source)
+
+
+_extents = functools.lru_cache(64)(programs.extents)
+
+
+@functools.lru_cache(64)
+def _compiled(search: Search) -> tuple[Plan, Pipeline]:
+    plan = programs.plan(search)
+    return plan, Pipeline(plan)
+
+
+def _encoded(pattern: object) -> bytes:
+    if isinstance(pattern, bytes):
+        return pattern
+    if not isinstance(pattern, str):
+        raise PatternError(f"a pattern must be str or bytes, not {type(pattern).__name__}")
+    try:
+        return pattern.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        raise PatternError(f"the pattern {pattern!r} has a lone surrogate") from None
+
+
+def _batches(cutter: Cutter, input: Input, source: Any) -> Batches:
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb", buffering=0) as file:
+            fd = file.fileno()
+            yield from cutter.descriptor(input, fd, os.fstat(fd), shared=False)
+    elif isinstance(source, io.TextIOBase):
+        raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
+    elif read := getattr(source, "readinto1", None) or getattr(source, "readinto", None):
+        yield from cutter.stream(input, read)
+    else:
+        try:
+            view = memoryview(source)
+        except TypeError:
+            kind = type(source).__name__
+            raise InputError(f"cannot search a {kind}: pass a buffer, a path or a file") from None
+        if view.nbytes:
+            text = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
+            yield from cutter.buffer(input, text)

@@ -1,0 +1,77 @@
+"""The compiled parts of a search. The compiler is imported only if one is not in the cache."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+
+from polyopt.runtime import cache, host, jit
+from polyopt.runtime.identity import identity
+from polyopt.streams.regex.query import Query
+
+if TYPE_CHECKING:
+    from polyopt.apps.grep.extents import Extents
+    from polyopt.runtime.pipeline.plan import Plan
+
+T = TypeVar("T")
+
+
+class Search(NamedTuple):
+    """All that decides the code of a pipeline."""
+
+    query: Query
+    invert: bool = False
+    locate: bool = False  # find where the selected lines are, and not only how many
+    block_bits: int | None = None
+
+    def explain(self) -> str:
+        from polyopt.apps.grep.graph import search_graph
+        from polyopt.streams.bits.printer import graph_text
+
+        return graph_text(search_graph(self.query, self.invert, self.locate))
+
+
+def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> Plan:
+    def build() -> Plan:
+        from polyopt.apps.grep.graph import search_graph
+        from polyopt.codegen.streams.compile import compile_graph
+
+        graph = search_graph(search.query, search.invert, search.locate)
+        return compile_graph(graph, host.machine(None), search.block_bits, progress)
+
+    return _cached(search._replace(query=search.query._replace(origins=())), build)
+
+
+def extents(query: Query) -> Extents:
+    def build() -> Extents:
+        from polyopt.apps.grep.extents_compiler import compile_extents
+
+        return compile_extents(query, host.machine(None))
+
+    return _cached(("extents", query._replace(origins=())), build)
+
+
+@functools.cache
+def routine(name: Literal["list_lines", "print_lines"]) -> jit.Entry:
+    """Native code that serves every pattern."""
+
+    def build() -> jit.Binary:
+        from polyopt.apps.grep import listing_code, printing_code
+        from polyopt.codegen.llvm.compile import compile_function
+
+        write = listing_code.list_lines if name == "list_lines" else printing_code.print_lines
+        return compile_function(write(), host.machine(None))
+
+    return jit.load(_cached(name, build))
+
+
+def _cached(what: object, build: Callable[[], T]) -> T:
+    key = ascii(("grep", identity(), host.machine(None), what))
+    if (stored := cache.load(key)) is not None:
+        found: T = pickle.loads(stored)
+        return found
+    built = build()
+    cache.store(key, pickle.dumps(built))
+    return built

@@ -1,0 +1,169 @@
+"""Reports on each input as GNU grep does: its lines, their number or its name, and its errors."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
+
+from polyopt.apps.grep import programs
+from polyopt.apps.grep.files import Notice, StandardInput
+from polyopt.apps.grep.listing import UNLIMITED, Lister
+from polyopt.apps.grep.pieces import Input, Piece, Sizes
+from polyopt.apps.grep.printing import Printer, Style
+from polyopt.apps.grep.programs import Search
+from polyopt.apps.grep.scanner import Marks
+
+if TYPE_CHECKING:
+    from polyopt.apps.grep.extents import Extents
+
+# An input is binary from the start of the stretch of this size that holds its first NUL.
+BINARY_WINDOW = 96 << 10
+
+
+class Wanted(NamedTuple):
+    output: Literal["lines", "count", "matching", "others", "nothing"] = "lines"
+    limit: int = UNLIMITED
+    before: int = 0
+    after: int = 0
+    binary_files: Literal["binary", "text", "without-match"] = "binary"
+    errors: bool = True  # whether unreadable files are mentioned
+    binary_notice: bool = True
+
+    @property
+    def needs_places(self) -> bool:
+        # With a limit, standard input is left just after the last line that was counted.
+        limited = self.output == "count" and self.limit < UNLIMITED
+        return self.output == "lines" or limited or self.binary_files == "without-match"
+
+
+class Report:
+    """Takes the pieces of all inputs in order."""
+
+    def __init__(
+        self,
+        search: Search,
+        wanted: Wanted,
+        style: Style,
+        sizes: Sizes,
+        out: BinaryIO,
+        complain: Callable[[bytes], None],
+    ) -> None:
+        self._any_selected = self._any_error = False
+        self._search, self._wanted, self._style = search, wanted, style
+        self._out, self._complain = out, complain
+        self._prints = wanted.output == "lines"
+        self._limit = min(wanted.limit, UNLIMITED if wanted.output in ("lines", "count") else 1)
+        self._minds_nuls = wanted.binary_files == "without-match" or (
+            wanted.binary_files == "binary" and self._prints
+        )
+        terminator = search.query.terminators[0]
+        self._lister = Lister(terminator, sizes.table, wanted.before, wanted.after)
+        self._printer = Printer(style, search.invert, terminator, sizes.output, out.write)
+        coloured = style.colours.get(b"mc" if search.invert else b"ms")
+        any_match_shown = not search.invert or wanted.before or wanted.after
+        self._needs_spans = (style.only_matching or coloured) and any_match_shown
+        self._restart()
+
+    def take_all(self, batches: Iterable[Iterable[tuple[Piece, Marks]]]) -> int:
+        """The exit status."""
+        quiet = self._wanted.output == "nothing"
+        for batch in batches:
+            for piece, marks in batch:
+                self._take(piece, marks)
+                if quiet and self._any_selected:
+                    return 0
+            self._out.flush()
+        return 2 if self._any_error else 0 if self._any_selected else 1
+
+    def _take(self, piece: Piece, marks: Marks) -> None:
+        input = piece.input
+        if piece.stop and not input.done:
+            if not self._search.locate:
+                self._count = min(self._count + marks.selected, self._limit)
+                input.done = self._count == self._limit
+            elif self._binary:
+                self._take_binary(input, marks.selected)
+            elif marks.selected or not piece.last or self._count:
+                self._take_text(piece, marks)
+        if piece.last:
+            self._finish(input)
+
+    def _restart(self) -> None:
+        self._count = 0
+        self._binary = self._binary_matches = self._listing = False
+
+    def _take_text(self, piece: Piece, marks: Marks) -> None:
+        lister, input = self._lister, piece.input
+        if not self._listing:
+            lister.restart(self._limit)
+            self._listing = True
+        shows = marks.selected or lister.pending
+        stop = piece.stop
+        if self._minds_nuls and (shows or marks.nuls):
+            stop = self._text_stop(piece, marks)
+        left = lister.left
+        if stop > piece.start and (shows or self._style.numbers):
+            for table in lister.tables(piece, marks, stop):
+                if self._prints:
+                    spans = (
+                        self._spans.find(piece.text, table.bounds) if self._needs_spans else None
+                    )
+                    self._printer.print(piece, table, spans)
+        self._count += left - lister.left
+        input.done = not lister.left and not lister.pending
+        if stop < piece.stop and not input.done:
+            self._binary = True
+            self._take_binary(input, marks.selected - (left - lister.left))
+
+    def _take_binary(self, input: Input, selected: int) -> None:
+        if self._wanted.binary_files == "without-match":
+            self._count, input.done = 0, True
+        elif self._count == self._limit:
+            input.done = True
+        elif selected and not self._binary_matches:
+            self._binary_matches = self._printer.any_group = True
+            if self._wanted.binary_notice:
+                self._complain(input.name + b": binary file matches")
+            # A pipe is read to its end all the same, or its writer would fail.
+            input.done = not (isinstance(input, StandardInput) and input.size is None)
+
+    def _text_stop(self, piece: Piece, marks: Marks) -> int:
+        """The end of the piece's last line before the input turns binary."""
+        text, origin = piece.text, piece.origin
+        start = piece.start if marks.nuls else piece.stop
+        horizon = min(piece.stop + -(origin + piece.stop) % BINARY_WINDOW, len(text))
+        while start < horizon:
+            window = start - (origin + start) % BINARY_WINDOW
+            if 0 in bytes(text[start : window + BINARY_WINDOW]):
+                lines = bytes(text[piece.start : max(window, piece.start)])
+                return piece.start + lines.rfind(b"\n") + 1
+            start = window + BINARY_WINDOW
+        return piece.stop
+
+    def _finish(self, input: Input) -> None:
+        wanted, style, found = self._wanted, self._style, self._count or self._binary_matches
+        if error := input.error:
+            self._any_error |= not isinstance(input, Notice)
+            if wanted.errors:
+                self._complain(b"%b: %b" % (input.name, os.fsencode(error.strerror or str(error))))
+        if found:
+            self._any_selected = True
+        if not input.opened:
+            pass
+        elif wanted.output == "count":
+            name = style.name(input, style.paint(b"se", b":")) if input.named else b""
+            self._out.write(b"%b%d\n" % (name, self._count))
+        elif wanted.output == ("matching" if found else "others"):
+            self._out.write(style.name(input, b"\n"))
+        if isinstance(input, StandardInput) and input.size and wanted.output in ("lines", "count"):
+            end = input.position + self._lister.selected_end
+            with contextlib.suppress(OSError):
+                os.lseek(0, min(end, input.size) if self._count == self._limit else input.size, 0)
+        self._restart()
+
+    @functools.cached_property
+    def _spans(self) -> Extents:
+        return programs.extents(self._search.query)

@@ -1,0 +1,109 @@
+"""Runs a search's pipeline on batches of pieces, in the parallel mode that suits each batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from polyopt.apps.grep.pieces import Cutter, Piece, Sizes
+from polyopt.base.errors import ScheduleError
+from polyopt.runtime import host, memory
+from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.runner import Job, Pipeline
+
+if TYPE_CHECKING:
+    from polyopt.runtime.pipeline.profile import Profile
+
+MODES = ("auto", "sequential", "pipeline", "data-pipeline", "tasks", "chunks")
+
+_CHUNKS_PER_THREAD = 12
+_COUNTING_BATCHES = 16  # a count needs no bitmaps, so its batches can be this much larger
+
+
+class Schedule(NamedTuple):
+    """How a search runs. None of it changes the result."""
+
+    mode: str = "auto"
+    threads: int | None = None
+    segment: int | None = None
+    sizes: Sizes = Sizes()
+
+    def checked(self) -> Schedule:
+        if self.mode not in MODES:
+            raise ScheduleError(f"the mode must be one of {', '.join(MODES)}, not {self.mode!r}")
+        for name, value in (("threads", self.threads), ("segment", self.segment)):
+            if value is not None and not (isinstance(value, int) and 0 < value < 1 << 31):
+                raise ScheduleError(f"{name} must be a positive integer, not {value!r}")
+        return self
+
+
+class Marks(NamedTuple):
+    """What the pipeline found in a piece. Only a search that locates lines gives the last three."""
+
+    selected: int = 0
+    nuls: int = 0
+    selected_bitmap: int = 0  # addresses
+    ends_bitmap: int = 0
+
+
+class Scanner:
+    """For one thread at a time, as it owns the memory that the pipeline writes."""
+
+    def __init__(
+        self, plan: Plan, pipeline: Pipeline, schedule: Schedule, profile: Profile | None = None
+    ) -> None:
+        self._pipeline = pipeline
+        self._schedule = schedule
+        self._profile = profile
+        self._threads = schedule.threads or host.default_threads()
+        totals, *bitmaps = (plan.channels[each] for each in plan.sinks)
+        self._totals_size = -(-totals.size(1) // 64) * 64
+        self._bitmap = bitmaps[0] if bitmaps else None
+        self._sinks = memory.zeros(0)
+
+    def cutter(self, terminators: bytes, history: int = 0) -> Cutter:
+        mode, sizes = self._schedule.mode, self._schedule.sizes
+        if not self._bitmap:
+            sizes = sizes._replace(batch=sizes.batch * _COUNTING_BATCHES)
+        chunked = mode == "chunks" or (mode == "auto" and self._threads > 1)
+        chunks = _CHUNKS_PER_THREAD * self._threads if chunked else 1
+        return Cutter(terminators, sizes, chunks, history, whole_files=mode == "tasks")
+
+    def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
+        """The bitmaps are good until the next scan."""
+        lengths = [piece.stop - piece.start for piece in batch]
+        totals, bitmap = self._totals_size, self._bitmap
+        sizes = [-(-bitmap.size(each) // 64) * 64 for each in lengths] if bitmap else []
+        if (needed := totals * len(batch) + 2 * sum(sizes)) > len(self._sinks):
+            self._sinks = memory.zeros(2 * needed)
+        base = memory.address(self._sinks)
+        jobs, free = [], base + totals * len(batch)
+        for at, length in enumerate(lengths):
+            if length:
+                sinks = [(base + totals * at, 1)]
+                if bitmap:
+                    sinks += (free, length), (free + sizes[at], length)
+                    free += 2 * sizes[at]
+                jobs.append(Job([(batch[at].address, length)], sinks))
+        if jobs:
+            mode, threads = self._mode(lengths)
+            self._pipeline.run(jobs, mode, threads, self._schedule.segment, profile=self._profile)
+        words, outputs = self._sinks.cast("q"), (job.sinks for job in jobs)
+        for at, piece in enumerate(batch):
+            word = at * totals // 8
+            if not lengths[at]:
+                yield piece, Marks()
+            elif bitmap:
+                _, selected, ends = next(outputs)
+                yield piece, Marks(words[word], words[word + 1], selected[0], ends[0])
+            else:
+                yield piece, Marks(words[word])
+
+    def _mode(self, lengths: list[int]) -> tuple[str, int]:
+        mode, threads, total = self._schedule.mode, self._threads, sum(lengths)
+        if mode != "auto":
+            return "tasks" if mode == "chunks" else mode, threads
+        if threads == 1 or total < 2 * self._schedule.sizes.chunk:
+            return "sequential", 1
+        # Chunks share nothing, so they are best unless one very long line is most of the work.
+        return "data-pipeline" if max(lengths) > total * 3 // 4 else "tasks", threads

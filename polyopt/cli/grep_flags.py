@@ -1,0 +1,168 @@
+"""The flags of `grep`, read by GNU's rules.
+
+Neither argparse nor getopt can take `-15`, or a `--color` whose value is optional.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+
+from polyopt.base.errors import InputError
+
+HELP = """\
+usage: polyopt grep [FLAG ...] PATTERNS [FILE ...]
+
+Print the lines that match, as `grep -E` does. PATTERNS has one pattern a line.
+Text is UTF-8. With no FILE, or with -, read stdin; with -r, the current folder.
+
+patterns:
+  -E, --extended-regexp       POSIX extended syntax with Perl's escapes (default)
+  -P, --perl-regexp           the same
+  -G, --basic-regexp          POSIX basic syntax
+  -F, --fixed-strings         plain strings
+  -e, --regexp=PATTERNS       search for these; may be repeated
+  -f, --file=FILE             search for each line of FILE
+  -U, --binary                keep the BOM and carriage returns of such a file
+  -i, --ignore-case           fold case; -y is the same
+      --no-ignore-case        do not (default)
+  -w, --word-regexp           match only whole words
+  -x, --line-regexp           match only whole lines
+  -v, --invert-match          select the lines that do not match
+  -z, --null-data             lines end with NUL
+
+output:
+  -c, --count                 the number of selected lines in each file
+  -l, --files-with-matches    the names of the files that have one
+  -L, --files-without-match   the names of those that have none
+  -q, --quiet, --silent       nothing; stop at the first selected line
+  -o, --only-matching         each match on a line of its own
+  -m, --max-count=NUM         leave a file after NUM selected lines
+  -s, --no-messages           say nothing of unreadable files
+  -n, --line-number           start each line with its number
+  -b, --byte-offset           start each line with its offset
+  -H, --with-filename         start each line with its file's name
+  -h, --no-filename           never do
+      --label=NAME            the name of stdin
+  -Z, --null                  end file names with NUL
+  -T, --initial-tab           line the text up after these prefixes
+  -A, --after-context=NUM     NUM lines after each selected one
+  -B, --before-context=NUM    NUM lines before it
+  -C, --context=NUM           both; -NUM is the same
+      --group-separator=TEXT  between groups of lines (default: --)
+      --no-group-separator    nothing between them
+      --color[=WHEN], --colour[=WHEN]
+                              never (default), always or auto; see GREP_COLORS
+      --line-buffered         accepted: output never waits for more input
+
+files:
+  -r, --recursive             search folders, skipping the links in them
+  -R, --dereference-recursive
+                              search folders, following links
+      --include=GLOB          search only files with such names
+      --exclude=GLOB          skip files with such names
+      --exclude-from=FILE     skip those that match a line of FILE
+      --exclude-dir=GLOB      skip folders with such names
+  -d, --directories=ACTION    read (default), skip or recurse
+  -D, --devices=ACTION        read or skip devices and FIFOs
+      --binary-files=TYPE     binary (default), text or without-match
+  -a, --text                  print the lines of files that have a NUL too
+  -I                          take such files not to match
+
+running:
+      --mode=MODE             auto (default), sequential, pipeline, data-pipeline,
+                              tasks (files side by side) or chunks (of one file)
+      --threads=NUM           default: the usable cores
+      --segment=BYTES         what a kernel takes at a time
+      --block-bits=NUM        the width of a block of a bit stream
+      --profile               print each kernel's cycles per byte to stderr
+      --explain               print the kernels and bit programs; search nothing
+  -V, --version
+      --help
+
+The exit status is 0 if a line was selected, 1 if none was, and 2 after an error.
+
+examples:
+  polyopt grep -n '\\p{Lu}\\p{Ll}{10,}' book.txt
+  polyopt grep -rl --include='*.py' -w TODO
+"""
+
+_ALIASES = {"silent": "quiet", "colour": "color"}
+
+Flag = tuple[str, str | None]
+
+
+class UsageError(InputError):
+    def __init__(self, message: str) -> None:
+        super().__init__(f"{message} (see polyopt grep --help)")
+
+
+def _declared() -> tuple[dict[str, str], dict[str, str]]:
+    """From the help: each letter's long name, and what follows each long name: "", "=" or "["."""
+    letters, values = {"I": "I", "y": "ignore-case"}, {}
+    for line in HELP.splitlines():
+        if line[6:8] == "--":
+            for spelling in line[8:].partition("  ")[0].split(", --"):
+                name = spelling.partition("=")[0]
+                values[name.rstrip("[")] = "[" if "[" in name else spelling[len(name) :][:1]
+                if line[2] == "-":
+                    letters.setdefault(line[3], name)
+    return letters, values
+
+
+_LETTERS, _VALUES = _declared()
+
+
+def split(arguments: Sequence[str]) -> tuple[list[Flag], list[str]]:
+    """The flags in order, by their long names and with their values, and the operands."""
+    flags: list[Flag] = []
+    operands: list[str] = []
+    rest = iter(arguments)
+    for argument in rest:
+        if argument == "--":
+            operands += rest
+        elif argument.startswith("--"):
+            flags.append(_long(argument, rest))
+        elif argument.startswith("-") and argument != "-":
+            flags += _bundle(argument[1:], rest)
+        else:
+            operands += [argument, *rest] if "POSIXLY_CORRECT" in os.environ else [argument]
+    return flags, operands
+
+
+def _long(argument: str, rest: Iterator[str]) -> Flag:
+    given, equals, value = argument[2:].partition("=")
+    spellings = [given] if given in _VALUES else [x for x in _VALUES if x.startswith(given)]
+    names = sorted({_ALIASES.get(each, each) for each in spellings})
+    if not names:
+        raise UsageError(f"unrecognized option '{argument}'")
+    if len(names) > 1:
+        choices = " ".join(f"'--{each}'" for each in names)
+        raise UsageError(f"option '--{given}' is ambiguous; possibilities: {choices}")
+    (name,) = names
+    if equals and not _VALUES[name]:
+        raise UsageError(f"option '--{name}' doesn't allow an argument")
+    if equals or _VALUES[name] != "=":
+        return name, value if equals else None
+    if (following := next(rest, None)) is None:
+        raise UsageError(f"option '--{name}' requires an argument")
+    return name, following
+
+
+def _bundle(letters: str, rest: Iterator[str]) -> Iterator[Flag]:
+    while letters:
+        if digits := "".join(itertools.takewhile("0123456789".__contains__, letters)):
+            yield "context", digits
+            letters = letters[len(digits) :]
+            continue
+        letter, letters = letters[0], letters[1:]
+        if (name := _LETTERS.get(letter)) is None:
+            raise UsageError(f"invalid option -- '{letter}'")
+        if not _VALUES.get(name):
+            yield name, None
+        elif (value := letters or next(rest, None)) is None:
+            raise UsageError(f"option requires an argument -- '{letter}'")
+        else:
+            yield name, value
+            return
