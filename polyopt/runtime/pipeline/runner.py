@@ -29,10 +29,9 @@ _SHARING = {
 }
 MODES = tuple(_SHARING)
 
-# A segment's streams should stay in the first-level cache. Threads that share a job take larger
-# segments, to meet less often.
-_SEGMENT = 16 << 10
-_SHARED_SEGMENT = 64 << 10
+# A segment is the largest of these whose streams together stay in the second-level cache.
+_SEGMENTS = (128 << 10, 64 << 10, 32 << 10, 16 << 10, 8 << 10)
+_CACHED_BYTES = 256 << 10
 _KEPT_ARENAS = 4
 _SINK_BYTES = 1 << 20
 _MOST_LEFT_OVER = 1 << 28  # bytes of a source that no kernel takes
@@ -67,6 +66,8 @@ class Pipeline:
         self.plan = plan
         self._driver = jit.load(plan.driver)
         self._kernels = [jit.load(stage.binary) for stage in plan.stages]
+        weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
+        self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])
         self._idle: dict[Setting, Arena] = {}
 
     def run(
@@ -154,7 +155,7 @@ class Pipeline:
         threads = max(1, min(threads, width.get(mode, threads), support.MAX_THREADS))
         sharing = _SHARING[mode] if threads > 1 else tables.TASKS
         shared = sharing != tables.TASKS
-        setting = Setting(segment or (_SHARED_SEGMENT if shared else _SEGMENT), threads, shared)
+        setting = Setting(segment or self._segment, threads, shared)
         return _Options(mode, sharing, setting, arguments, profile)
 
     @contextmanager
