@@ -1,0 +1,107 @@
+"""Where the matches are, within lines that are known to have some.
+
+A cached search loads this module, so it imports neither the parser nor the code generator.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+from polyopt.base.errors import InputError
+from polyopt.runtime import jit
+from polyopt.runtime.memory import address, zeros
+
+LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
+TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
+_USUAL_LINE = 1 << 16
+
+
+class Register(IntEnum):
+    """The int64 values that last from one call of the routine to the next."""
+
+    LINE = 0  # the first line that is not done
+    FOUND = 1  # the matches in the lines before it
+    WANTED = 2  # room for this many matches would have let that line finish
+    STAMP = 3
+    TOP = 4
+
+
+class Extents:
+    """A compiled search for the matches in lines. Several threads may use it at once.
+
+    `tables` and `numbers` are arguments of the routine, and `scratch` has the size in bytes of each
+    array that it works in.
+    """
+
+    def __init__(
+        self,
+        binary: jit.Binary,
+        parameters: Sequence[str],
+        tables: Mapping[str, array[int]],
+        numbers: Mapping[str, int],
+        scratch: Mapping[str, int],
+    ) -> None:
+        self._binary = binary
+        self._parameters = parameters
+        self._tables = tables
+        self._numbers = numbers
+        self._scratch = scratch
+        self._entry: jit.Entry | None = None
+        self._idle: list[dict[str, memoryview]] = []  # they keep the transitions they have learnt
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Extents, (self._binary, self._parameters, self._tables, self._numbers, self._scratch)
+
+    def find(self, text: memoryview, lines: memoryview) -> memoryview:
+        """The non-empty matches in these lines, in order. Both are int64 (start, end) pairs."""
+        if not lines.nbytes:
+            return memoryview(array("q"))
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = {name: zeros(size) for name, size in self._scratch.items()}
+            space |= self._line_space(_USUAL_LINE)
+        found = self._find(text, lines.cast("B").cast("q"), space)
+        self._idle.append(space)  # not after an interruption, which may leave it half written
+        return found
+
+    def _find(
+        self, text: memoryview, lines: memoryview, space: dict[str, memoryview]
+    ) -> memoryview:
+        entry = self._entry = self._entry or jit.load(self._binary)
+        registers = space["registers"].cast("q")
+        registers[Register.LINE] = registers[Register.FOUND] = 0
+        count, longest = len(lines) // 2, _USUAL_LINE
+        room = 4 * count + 1024
+        arrays = {**self._tables, **space, "text": text, "lines": lines, "found": zeros(16 * room)}
+        while True:
+            values = {name: address(each) for name, each in arrays.items()}
+            values.update(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
+            entry(struct.pack(f"{len(self._parameters)}q", *map(values.get, self._parameters)), 1)
+            line, size = registers[Register.LINE], 16 * registers[Register.FOUND]
+            done = memoryview(arrays["found"])[:size]
+            if line == count:
+                return done.cast("q")
+            start, end = lines[2 * line], lines[2 * line + 1]
+            if not 0 <= start <= end <= text.nbytes:
+                raise ValueError(f"the line from {start} to {end} is not within the text")
+            if end - start > LONGEST_LINE:
+                raise InputError("cannot locate the matches in a line of 2 GiB or more")
+            if end - start > longest:
+                longest = max(end - start, 2 * longest)
+                arrays |= self._line_space(longest)
+                longest = min(longest, LONGEST_LINE)
+            else:
+                room = max(registers[Register.WANTED], 4 * room)
+                arrays["found"] = larger = zeros(16 * room)
+                larger[:size] = done
+
+    def _line_space(self, length: int) -> dict[str, memoryview]:
+        return {
+            "trail": zeros(4 * (length + 1 + TRAIL_PADDING)),
+            "flags": zeros(self._numbers["flag_bytes"] * (length + 1)),
+        }

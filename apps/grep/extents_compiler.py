@@ -1,0 +1,58 @@
+"""Builds the tables that locate a query's matches. The code that reads them is compiled once."""
+
+from __future__ import annotations
+
+import pickle
+from array import array
+
+from polyopt.apps.grep import extents_memo, extents_routine
+from polyopt.apps.grep.extents import Extents, Register
+from polyopt.base.machine import Machine
+from polyopt.codegen.llvm.compile import compile_function
+from polyopt.runtime import cache
+from polyopt.runtime.identity import identity
+from polyopt.runtime.jit import Binary
+from polyopt.streams.regex import automaton, parser, ranges
+from polyopt.streams.regex.query import Query
+
+MEMO_WORDS = 8 << 20
+
+
+def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS) -> Extents:
+    """`memo_words` bounds the int32 words that each thread spends on remembered transitions."""
+    tables = automaton.build(parser.parse(query))
+    states, symbols = len(tables.first_edge) - 1, len(tables.contexts)
+    looks = len(tables.passes) // automaton.PASS_FIELDS - 1
+    row = extents_memo.row_words(symbols)
+    arrays = {name: each for name, each in tables._asdict().items() if isinstance(each, array)}
+    arrays["columns"] = extents_memo.columns(tables)
+    numbers = {
+        "states": states,
+        "intervals": len(tables.bounds),
+        "by_priority": tables.by_priority,
+        "looks": looks,
+        "flag_bytes": (looks + 7) // 8,
+        "row": row,
+        # What a lookaround says is not part of a transition, so with any nothing is remembered.
+        "capacity": 0 if looks or memo_words < 2 * row else memo_words,
+    }
+    scratch = {
+        "registers": 8 * len(Register),
+        "seen": 8 * states,
+        **dict.fromkeys(("via", "ranks", "stack", "origins"), 4 * states),
+        **dict.fromkeys(("live", "ends"), 2 * 4 * states),
+        "known": 4 * (ranges.LAST + 1),
+        "buckets": 4 * extents_memo.BUCKETS,
+        "memo": 4 * memo_words,
+    }
+    return Extents(*_routine(machine), arrays, numbers, scratch)
+
+
+def _routine(machine: Machine) -> tuple[Binary, tuple[str, ...]]:
+    key = f"extents {identity()} {machine}"
+    if (stored := cache.load(key)) is None:
+        function = extents_routine.function()
+        names = tuple(parameter.name for parameter in function.parameters)
+        cache.store(key, stored := pickle.dumps((compile_function(function, machine), names)))
+    routine: tuple[Binary, tuple[str, ...]] = pickle.loads(stored)
+    return routine

@@ -1,0 +1,186 @@
+"""The code that runs an automaton over a line, one character at a time.
+
+A thread is a state from which the text already passed leads to a match, with where that match ends.
+Threads are listed from the farthest end to the nearest, so the first to reach a state is the best.
+"""
+
+from __future__ import annotations
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.script import Script, Value, Variable
+from polyopt.streams.regex.automaton import EDGE_FIELDS, Kind
+from polyopt.streams.regex.automaton_symbols import EDGE, STRAY
+
+NO_MATCH = -2  # in place of the index of a thread
+
+
+class Table:
+    """A parameter that is an array of narrow integers, read and written as int64."""
+
+    def __init__(self, script: Script, name: str, scalar: Scalar = Scalar.I32) -> None:
+        self.array = script.array(name, scalar)
+
+    def __getitem__(self, index: Value | int) -> Value:
+        return self.array[index].cast(Scalar.I64)
+
+    def __setitem__(self, index: Value | int, value: Value | int) -> None:
+        scalar = self.array.buffer.scalar
+        self.array[index] = value.cast(scalar) if isinstance(value, Value) else value
+
+
+class Reader:
+    """Turns the characters of a line into symbols."""
+
+    def __init__(self, script: Script) -> None:
+        self._script = script
+        self.text = Table(script, "text", Scalar.U8)
+        self._bounds, self._symbols = Table(script, "bounds"), Table(script, "symbols")
+        self._intervals = script.scalar("intervals")
+        self._known = Table(script, "known")  # for each code point met so far, its symbol plus one
+
+    def edge(self) -> Value:
+        return self._symbol(self._script.constant(EDGE))
+
+    def read(self, at: Value, begin: Value, end: Value, forwards: Value) -> tuple[Value, Value]:
+        """The symbol next to `at` and its length in bytes, which is zero at the line's edge."""
+        s, text = self._script, self.text
+        point, width = s.var(EDGE), s.var(0)
+        with s.if_(at.ne(forwards.choose(end, begin))):
+            lead = s.var(forwards.choose(at, at - 1))
+            point.set(text[lead])
+            width.set(1)
+            with s.if_(point >= 0x80):
+                point.set(point + STRAY)
+                floor = forwards.choose(at, begin.max(at - 4))
+                with s.while_(lambda: (lead > floor) & (text[lead] & 0xC0).eq(0x80)):
+                    lead.set(lead - 1)
+                first = text[lead]
+                size = (first >= 0xF0).choose(4, (first >= 0xE0).choose(3, 2))
+                fits = forwards.choose(lead + size <= end, (lead + size).eq(at))
+                with s.if_(fits & (first >= 0xC2) & (first <= 0xF4)):
+                    decoded, valid = self._decode(lead, size)
+                    point.set(valid.choose(decoded, point))
+                    width.set(valid.choose(size, 1))
+        return self._symbol(point), width
+
+    def _decode(self, lead: Value, size: Value) -> tuple[Value, Value]:
+        s = self._script
+        point, wrong = s.var(self.text[lead] & (s.constant(0x7F) >> size)), s.var(0)
+        index = s.var(1)
+        with s.while_(lambda: index < size):
+            bits = self.text[lead + index] ^ 0x80
+            point.set(point << 6 | bits & 0x3F)
+            wrong.set(wrong | bits & 0xC0)
+            index.set(index + 1)
+        shortest = point >= size.eq(4).choose(0x10000, size.eq(3).choose(0x800, 0x80))
+        return point, wrong.eq(0) & shortest & (point <= 0x10FFFF) & (point >> 11).ne(EDGE >> 11)
+
+    def _symbol(self, point: Value) -> Value:
+        s = self._script
+        with s.if_(self._known[point].eq(0)):
+            low, high = s.var(0), s.var(self._intervals)
+            with s.while_(lambda: high - low > 1):
+                middle = (low + high) >> 1
+                reached = self._bounds[middle] <= point
+                low.set(reached.choose(middle, low))
+                high.set(reached.choose(high, middle))
+            self._known[point] = self._symbols[low] + 1
+        return self._known[point] - 1
+
+
+class Threads:
+    """`live` and `ends` have two halves: the threads before a step, and those after it."""
+
+    def __init__(self, script: Script, stamp: Value) -> None:
+        s = self._script = script
+        self._first_edge, self._edges = Table(s, "first_edge"), Table(s, "edges")
+        self._members = Table(s, "members")
+        self._by_priority = s.scalar("by_priority").ne(0)
+        self.live, self.ends = Table(s, "live"), Table(s, "ends")
+        self.origins = Table(s, "origins")  # for each new thread, the index of the old one
+        self.flags, self.flag_bytes = Table(s, "flags", Scalar.U8), s.scalar("flag_bytes")
+        self._seen, self._stack = Table(s, "seen", Scalar.I64), Table(s, "stack")
+        # For each state seen, the one it was reached from, or minus one minus a thread's index.
+        self._via, self._ranks = Table(s, "via"), Table(s, "ranks")
+        self.stamp = s.var(stamp)
+        self.count, self.old, self.new = s.var(0), s.var(0), s.var(s.scalar("states"))
+
+    def step(self, accept: Value, start: Value, at: Value, passed: Value, coming: Value) -> Value:
+        """Adds a thread that ends here, follows the free edges, and then consumes `coming`.
+
+        It returns the old thread that makes the match which starts here, or `NO_MATCH`.
+        """
+        s = self._script
+        self.stamp.set(self.stamp + 1)
+        self.live[self.old + self.count] = accept
+        self.ends[self.old + self.count] = at
+        made, depth = s.var(0), s.var(0)
+        with s.for_(0, self.count + 1) as thread:
+            state = s.var(self.live[self.old + thread])
+            self._seen[state] = self.stamp
+            self._via[state] = -1 - thread
+            with s.loop():
+                self._follow(state, at, passed, coming, made, depth)
+                s.break_if(depth.eq(0))
+                depth.set(depth - 1)
+                state.set(self._stack[depth])
+        with s.for_(0, made) as thread:
+            self.origins[thread] = self._origin(self.origins[thread])
+        best = s.var(NO_MATCH)
+        with s.if_(self._seen[start].eq(self.stamp)):
+            best.set(self._origin(start))
+        self.count.set(made)
+        return best
+
+    def swap(self) -> None:
+        """Makes the new threads the old ones."""
+        s = self._script
+        with s.for_(0, self.count) as thread:
+            self.ends[self.new + thread] = self.ends[self.old + self.origins[thread]]
+        old = s.var(self.old)
+        self.old.set(self.new)
+        self.new.set(old)
+
+    def _follow(
+        self, state: Value, at: Value, passed: Value, coming: Value, made: Variable, depth: Variable
+    ) -> None:
+        s = self._script
+        with s.for_(self._first_edge[state], self._first_edge[state + 1], EDGE_FIELDS) as edge:
+            kind, first, second, offset, source = (
+                self._edges[edge + field] for field in range(EDGE_FIELDS)
+            )
+            holds = s.var(1)
+            with s.if_(kind <= Kind.PASSED):
+                symbol = kind.eq(Kind.PASSED).choose(passed, coming)
+                inside = (symbol >= first) & (symbol <= second)
+                holds.set(inside.choose(self._members[offset + inside.choose(symbol, first)], 0))
+            with s.if_(kind.eq(Kind.LOOK)):
+                flag = self.flags[at * self.flag_bytes + (first >> 3)] >> (first & 7) & 1
+                holds.set(flag ^ second ^ 1)
+            with s.if_(holds.ne(0)):
+                with s.if_(kind.eq(Kind.CONSUME)):
+                    self.live[self.new + made] = source
+                    self.origins[made] = state
+                    made.set(made + 1)
+                with s.else_():
+                    fresh = self._seen[source].ne(self.stamp)
+                    with s.if_(fresh | self._by_priority & (first < self._ranks[source])):
+                        self._via[source] = state
+                        self._ranks[source] = first
+                    with s.if_(fresh):
+                        self._seen[source] = self.stamp
+                        self._stack[depth] = source
+                        depth.set(depth + 1)
+
+    def _origin(self, state: Value) -> Value:
+        """The thread that a state was reached from. The way there is cut short for next time."""
+        s = self._script
+        root = s.var(state)
+        with s.while_(lambda: root >= 0):
+            root.set(self._via[root])
+        link = s.var(state)
+        with s.while_(lambda: link >= 0):
+            following = self._via[link]
+            self._via[link] = root
+            link.set(following)
+        return -1 - root
