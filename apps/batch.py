@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 
@@ -54,20 +54,17 @@ class Kernels:
     """A job's kernels under the user's options, for whichever thread count a chunk is given."""
 
     def __init__(self, options: OptionValues) -> None:
-        Options().updated(options)  # so that a bad one is refused before any record is read
-        self._options = options
-        self._made: dict[tuple[object, int | None], Any] = {}
+        self._options = Options().updated(options)  # a bad one is refused before any record is read
 
     def get(self, kernel: Kernel[P, R], threads: int | None) -> Kernel[P, R]:
-        if (kernel, threads) not in self._made:
-            options: OptionValues = {**self._options, "threads": threads}
-            is_default = threads is None and not self._options
-            self._made[kernel, threads] = kernel if is_default else kernel.options(**options)
-        made: Kernel[P, R] = self._made[kernel, threads]
+        made: Kernel[P, R] = _configured(kernel, self._options, threads)
         return made
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return Kernels, (self._options,)
+
+@functools.lru_cache(128)
+def _configured(kernel: Kernel[..., Any], options: Options, threads: int | None) -> Any:
+    """Kept between jobs, as a new kernel's first call costs as much as twenty short records."""
+    return kernel.options(**vars(replace(options, threads=threads)))
 
 
 class Pending(NamedTuple, Generic[R]):

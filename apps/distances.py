@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from polyopt.api.kernel import Kernel, OptionValues
 from polyopt.apps.batch import Kernels, attempt, checked, results_of
-from polyopt.apps.distance_nests import gotoh, levenshtein
+from polyopt.apps.distance_nests import gotoh_nest
 from polyopt.apps.edit_costs import Costs, Gap, Substitution
 from polyopt.apps.memory import require_memory, scratch_bytes
 from polyopt.apps.sequences import BASES, Record
+from polyopt.apps.specs import edit_distance_nest
 from polyopt.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,9 +25,11 @@ Pair: TypeAlias = tuple[Letters, Letters]
 
 _ALWAYS_FITS = 10**7  # cells, even under a layout that keeps the whole table
 # A cell holds at most the longer length plus one, and a narrower one has more lanes to a vector.
-_CELLS = [(int(np.iinfo(each).max), np.zeros(0, each)) for each in (np.uint16, np.int32, np.int64)]
-_LEVENSHTEIN = Kernel(levenshtein)
-_GOTOH = Kernel(gotoh)
+_LEVENSHTEIN = [
+    (int(np.iinfo(cell).max), Kernel(edit_distance_nest(cell)))
+    for cell in (np.uint16, np.int32, np.int64)
+]
+_GOTOH = {is_packed: Kernel(gotoh_nest(is_packed)) for is_packed in (False, True)}
 
 
 def distance(
@@ -110,10 +113,11 @@ class Measurer:
         operands: tuple[object, ...]
         try:
             if self._costs.is_unit:
-                like = next(sample for most, sample in _CELLS if max(m, n) < most)
-                kernel, operands = _LEVENSHTEIN, (*_codes(*pair), like)
+                kernel = next(each for most, each in _LEVENSHTEIN if max(m, n) < most)
+                operands = tuple(_codes(*pair))
             else:
-                kernel, operands = _GOTOH, self._costs.operands(*pair)
+                is_packed, operands = self._costs.operands(*pair)
+                kernel = _GOTOH[is_packed]
         except TypeError as error:
             raise InputError(f"letters must be hashable: {error}") from None
         kernel = self._kernels.get(kernel, threads)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ from polyopt.base.errors import InputError
 
 Substitution: TypeAlias = float | Mapping[tuple[Any, Any], float] | NDArray[Any]
 Gap: TypeAlias = float | tuple[float, float]
+
+_LARGEST_FULL_TABLE = 1 << 20  # entries
 
 
 class Costs:
@@ -41,21 +44,46 @@ class Costs:
         self._is_exact = all(isinstance(each, int) for each in every)
         self.is_unit = self._is_exact and every == [1, 1, 0, 1]
 
-    def operands(self, a: Iterable[Any], b: Iterable[Any]) -> tuple[object, ...]:
-        """The arguments of `gotoh`, whose table has only the letters that occur."""
-        (first, rows), (second, columns) = _numbered(a), _numbered(b)
+    def operands(self, a: Iterable[Any], b: Iterable[Any]) -> tuple[bool, tuple[object, ...]]:
+        """Whether the table is packed, and the arguments of `gotoh`, for the letters that occur."""
+        letters: dict[Hashable, int] = {}
+        first = _numbered(a, letters)
+        height = len(letters)
+        # With an array each sequence has its own axis, so the table is no larger than the array.
+        columns = letters if self._matrix is None else {}
+        second, width = _numbered(b, columns), len(columns)
         kind = self._cell_type(len(first) + len(second))
+        is_packed = self._matrix is None and height * width > _LARGEST_FULL_TABLE
+        starts, owner = np.arange(height) * width, np.zeros(0, np.int32)
         if self._matrix is not None:
-            height, width = self._matrix.shape
-            table = self._matrix[np.ix_(_indices(rows, height), _indices(columns, width))]
+            extents = self._matrix.shape
+            table = self._matrix[np.ix_(*map(_indices, (letters, columns), extents))]
+        elif is_packed:
+            starts, table, owner = _packed(self._rows(a, b, letters, height), width, kind)
         else:
-            table = np.full((len(rows), len(columns)), self._mismatch, kind)
-            for letter in rows.keys() & columns.keys():
-                table[rows[letter], columns[letter]] = 0
-            for (x, y), cost in self._listed.items():
-                if x in rows and y in columns:
-                    table[rows[x], columns[y]] = cost
-        return first, second, np.ascontiguousarray(table, kind), *map(kind, self._gaps)
+            table = np.full((height, width), self._mismatch, kind)
+            np.fill_diagonal(table, 0)
+            for x, costs in enumerate(self._rows(a, b, letters, height)):
+                for y, cost in costs.items():
+                    table[x, y] = cost
+        row = starts[first].astype(np.int32 if table.size < 2**31 else np.int64)
+        scalars = map(kind, (self._mismatch, *self._gaps))
+        return is_packed, (first, second, row, table.astype(kind).ravel(), owner, *scalars)
+
+    def _rows(
+        self, a: object, b: object, letters: Mapping[Hashable, int], height: int
+    ) -> list[dict[int, float]]:
+        """For each letter of `a`, the listed costs of changing it, all by the letters' numbers."""
+        rows: list[dict[int, float]] = [{} for _ in range(height)]
+        listed = self._listed
+        if isinstance(a, bytes) or isinstance(b, bytes):
+            listed = {(_as_in(a, x), _as_in(b, y)): cost for (x, y), cost in listed.items()}
+        if listed and letters:
+            _require_comparable(itertools.chain.from_iterable(listed), letters)
+        for (x, y), cost in listed.items():
+            if letters.get(x, height) < height and y in letters:
+                rows[letters[x]][letters[y]] = cost
+        return rows
 
     def _cell_type(self, letters: int) -> Any:
         # A cell is the cost of some edits, each of at least one letter and at most one opening.
@@ -100,9 +128,52 @@ def _matrix(table: object) -> NDArray[Any]:
     return matrix
 
 
-def _numbered(letters: Iterable[Any]) -> tuple[NDArray[np.int32], dict[Hashable, int]]:
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(each, len(seen)) for each in letters], np.int32), seen
+def _numbered(letters: Iterable[Any], seen: dict[Hashable, int]) -> NDArray[np.int32]:
+    return np.array([seen.setdefault(each, len(seen)) for each in letters], np.int32)
+
+
+def _as_in(sequence: object, letter: Hashable) -> Hashable:
+    """The letters of bytes are integers, which a mapping may spell as "A" or b"A"."""
+    if not (isinstance(sequence, bytes) and isinstance(letter, str | bytes)):
+        return letter
+    if len(letter) != 1 or (isinstance(letter, str) and not letter.isascii()):
+        raise InputError(f"substitution's letter {letter!r} is not one byte; decode the sequences")
+    return ord(letter)
+
+
+def _require_comparable(listed: Iterable[Hashable], letters: Collection[Hashable]) -> None:
+    """A mapping that no letter of this type could be in is a mistake, not a list of exceptions."""
+
+    def kinds(items: Iterable[Hashable]) -> set[type]:
+        types = set(map(type, items))
+        return {kind for kind in (str, bytes, Real) for each in types if issubclass(each, kind)}
+
+    ours, theirs = kinds(listed), kinds(letters)
+    if ours and theirs and ours.isdisjoint(theirs):
+        raise InputError(
+            f"substitution's keys have no letter of the type of {next(iter(letters))!r}, "
+            "so none would apply"
+        )
+
+
+def _packed(
+    rows: Sequence[Mapping[int, float]], width: int, kind: Any
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.int32]]:
+    """Slides each row along until its entries fall in the gaps of those before it.
+
+    Returns where each row starts, the costs, and the row that each of those belongs to.
+    """
+    starts, start = [], 0
+    taken: dict[int, int] = {}
+    for x, row in enumerate(rows):
+        while any(start + y in taken for y in row):
+            start += 1
+        starts.append(start)
+        taken.update((start + y, x) for y in row)
+    table, owner = np.zeros(start + width, kind), np.full(start + width, -1, np.int32)
+    for at, x in taken.items():
+        table[at], owner[at] = rows[x][at - starts[x]], x
+    return np.array(starts), table, owner
 
 
 def _indices(letters: Iterable[Hashable], extent: int) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """The built-in loop nests, each written as a textbook has it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,21 +30,27 @@ def nussinov(
                 t[i, j] = max(t[i, j], t[i, k] + t[k + 1, j])
 
 
-def edit_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> np.int32:
-    """The Levenshtein distance, by Wagner and Fischer's table."""
-    m, n = len(a), len(b)
-    d: NDArray[np.int32] = np.zeros((m + 1, n + 1), np.int32)
-    for i in range(m + 1):
-        d[i, 0] = i
-    for j in range(n + 1):
-        d[0, j] = j
-    for i in range(1, m + 1):
-        for j in range(1, n + 1):
-            change = d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
-            d[i, j] = min(change, d[i - 1, j] + 1, d[i, j - 1] + 1)
-    distance: np.int32 = d[m, n]
-    return distance
+def edit_distance_nest(cell: type[np.integer]) -> Callable[..., Any]:
+    """With a table of this type, which must hold the longer length plus one."""
 
+    def edit_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> Any:
+        """The Levenshtein distance, by Wagner and Fischer's table."""
+        m, n = len(a), len(b)
+        d = np.zeros((m + 1, n + 1), cell)
+        for i in range(m + 1):
+            d[i, 0] = i
+        for j in range(n + 1):
+            d[0, j] = j
+        for i in range(1, m + 1):
+            for j in range(1, n + 1):
+                change = d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
+                d[i, j] = min(change, d[i - 1, j] + 1, d[i, j - 1] + 1)
+        return d[m, n]
+
+    return edit_distance
+
+
+edit_distance = edit_distance_nest(np.int32)
 
 BUILT_IN: dict[str, Callable[..., object]] = {
     "cyk": cyk,

@@ -3,12 +3,13 @@
 import functools
 import random
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from polyopt import InputError, distance, distance_many
-from polyopt.apps import memory
+from polyopt import InputError, Kernel, distance, distance_many
+from polyopt.apps import edit_costs, memory
 
 
 def cheapest(a, b, change=lambda x, y: int(x != y), delete=1, insert=1, start=0):
@@ -78,9 +79,51 @@ def test_what_a_mapping_leaves_out():
     assert distance("kitten", "sitting", substitution=2) == 5
 
 
+@pytest.mark.parametrize("key", [("A", "G"), (b"A", b"G"), (65, 71)])
+def test_a_mapping_applies_to_bytes(key):
+    assert distance(b"AGC", bytearray(b"GAT"), {key: 0.25}) == 1.5
+
+
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_packed_tables(monkeypatch, scale):
+    monkeypatch.setattr(edit_costs, "_LARGEST_FULL_TABLE", 0)
+    rng = random.Random(0)
+    for a, b in random_pairs("abcdefgh", (0, 1, 7, 33)):
+        keys = [tuple(rng.choices("abcdefghi", k=2)) for _ in range(rng.choice([1, 9, 60]))]
+        table = {key: rng.randint(-2, 6) * scale for key in keys}
+
+        def change(x, y, table=table):
+            return table.get((x, y), table.get((y, x), x != y))
+
+        assert distance(a, b, table, 2, 1) == cheapest(a, b, change, 2, 2, 1)
+
+
+def test_a_large_alphabet_takes_little_memory():
+    n = 4000
+    a, b = list(range(n)), [*range(10), *range(n + 10, 2 * n)]
+    synonyms = {(x, x + n): 0.25 for x in range(n)}
+    distance(a[:1100], b[:1100], synonyms)  # compiles
+    tracemalloc.start()
+    try:
+        assert distance(a, b, synonyms) == (n - 10) / 4
+        assert distance(a, b, 1.5) == (n - 10) * 1.5
+        assert tracemalloc.get_traced_memory()[1] < n * n
+    finally:
+        tracemalloc.stop()
+
+
+def test_options_make_a_kernel_only_once(monkeypatch):
+    assert distance("ab", "b", threads=1) == 1
+    monkeypatch.delattr(Kernel, "options")
+    assert distance("abc", "b", threads=1) == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ((b"a", b"b", {("é", "a"): 2}), "substitution's letter 'é' is not one byte"),
+        (("a", "b", {(b"a", b"b"): 2}), "keys have no letter of the type of 'a'"),
+        ((np.array([65]), [71], {("A", "G"): 2}), "keys have no letter of the type of 65"),
         (("a", b"a"), "one sequence is a str and the other is bytes"),
         (("a", 1), "a sequence must be a str, bytes, a list or a 1-D array, not int"),
         (([[1]], [2]), "letters must be hashable"),
