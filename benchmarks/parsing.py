@@ -117,7 +117,7 @@ def rna(args):
 
     parser = ChartParser(grammar, "best", None, True, {})
     shape, weighting = parser._shape, parser._weighting
-    tokens = np.array([parser._words[base] for base in bases], np.int32)
+    tokens = np.array([parser._tables.words[base] for base in bases], np.int32)
     kernel = dense.kernel_for(shape, weighting.semiring)
     peer = numba.njit(kernel.py_func)
     peer(*dense.arguments_for(shape, weighting, tokens[:9]))

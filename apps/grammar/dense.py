@@ -7,8 +7,6 @@ holds only numbers and names made here, never text from the grammar.
 from __future__ import annotations
 
 import functools
-import hashlib
-import linecache
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,15 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyopt.api.kernel import Kernel, OptionValues
+from polyopt.api.kernel import Kernel
+from polyopt.apps.batch import Kernels
+from polyopt.apps.grammar.semirings import MAX_PLUS, RESIDUES, SUM_PRODUCT, Semiring, define
 from polyopt.apps.grammar.tables import (
     ALWAYS_FITS,
-    BOOLEAN,
-    LOG_SUM,
-    MAX_PLUS,
-    RESIDUES,
+    NONE,
+    Chart,
     Indices,
-    Semiring,
     Tables,
     Values,
     Weighting,
@@ -33,30 +30,10 @@ from polyopt.apps.grammar.tables import (
 from polyopt.apps.memory import scratch_bytes
 
 MOST_RULES = 120
+FEWEST_TOKENS = 200
 _MOST_TERMS = 240
 _MOST_REDUCTIONS = 16
 _SHORT = 4  # tokens; the splits beside a child that is never longer are written out
-
-
-class _Spelling(NamedTuple):
-    zero: str
-    plus: str
-    times: str
-    update: str  # of the accumulator {0} by the operands {1} and {2}
-    finish: str = "{}"
-
-
-_SPELLINGS = {
-    MAX_PLUS: _Spelling("-inf", "max({}, {})", "({} + {})", "{0} = max({0}, {1} + {2})"),
-    LOG_SUM: _Spelling(
-        "-inf", "np.logaddexp({}, {})", "({} + {})", "{0} = np.logaddexp({0}, {1} + {2})"
-    ),
-    BOOLEAN: _Spelling("np.False_", "({} | {})", "({} & {})", "{0} |= {1} & {2}"),
-    # Residues are floats, small enough for a whole reduction to be exact in any order.
-    RESIDUES: _Spelling(
-        "0.0", "({} + {})", "residue({} * {}, m)", "{0} += {1} * {2}", "residue({}, m)"
-    ),
-}
 
 
 def _residue(x: Any, modulus: Any) -> Any:
@@ -102,7 +79,7 @@ class Shape:
         """Whether the input is long enough to repay compiling, which each reduction adds to."""
         terms = len(self.rules) + sum(map(len, self.chains_of.values()))
         is_small = terms <= _MOST_TERMS and len(self.reductions) <= _MOST_REDUCTIONS
-        return is_small and tokens >= 200 + 25 * len(self.reductions)
+        return is_small and tokens >= FEWEST_TOKENS + 25 * len(self.reductions)
 
     def _longest(self) -> list[int]:
         """The most tokens that each symbol derives, counting no further than one past short."""
@@ -140,7 +117,8 @@ class _Writer:
     """
 
     def __init__(self, shape: Shape, semiring: Semiring) -> None:
-        self._shape, self._spelling = shape, _SPELLINGS[semiring]
+        self._shape, self._semiring = shape, _stored_in(semiring)
+        self._reduced = "residue({}, m)".format if semiring == RESIDUES else str
 
     def source(self) -> str:
         tables = "".join(f", t{symbol}" for symbol in self._shape.square)
@@ -151,29 +129,30 @@ class _Writer:
         ) + "".join(f"{' ' * 12}{line}\n" for line in [*self._point()] or ["pass"])
 
     def _point(self) -> Iterator[str]:
-        shape, spelling = self._shape, self._spelling
+        shape = self._shape
         for b, c in shape.reductions:
-            yield f"p{b}_{c} = {spelling.zero}"
+            yield f"p{b}_{c} = zero"
             yield "for k in range(i + 1, j):"
-            yield "    " + spelling.update.format(f"p{b}_{c}", f"t{b}[i, k]", f"t{c}[k, j]")
+            product = self._semiring.times.format(f"t{b}[i, k]", f"t{c}[k, j]")
+            yield f"    p{b}_{c} = " + self._semiring.plus.format(f"p{b}_{c}", product)
         for foot in sorted({foot for s in shape.square for _, foot in shape.chains_of[s]}):
             terms = [term for rule in shape.rules_of[foot] for term in self._terms(rule)]
             yield f"b{foot} = {self._sum(terms)}"
         for head in shape.square:
             terms = [self._times(f"u[{c}]", f"b{foot}") for c, foot in shape.chains_of[head]]
-            yield f"t{head}[i, j] = {spelling.finish.format(self._sum(terms))}"
+            yield f"t{head}[i, j] = {self._reduced(self._sum(terms))}"
 
     def _terms(self, rule: int) -> Iterator[str]:
         _, b, c = self._shape.rules[rule]
         if (b, c) in self._shape.reductions:
-            yield self._times(f"w[{rule}]", self._spelling.finish.format(f"p{b}_{c}"))
+            yield self._times(f"w[{rule}]", self._reduced(f"p{b}_{c}"))
             return
         for split in self._shape.splits(rule):
             needs: list[str] = []
             if product := self._product(rule, split, _Position("i"), _Position("j"), needs):
                 term = self._times(f"w[{rule}]", product)
                 guard = " and ".join(dict.fromkeys(needs))
-                yield f"({term} if {guard} else {self._spelling.zero})" if guard else term
+                yield f"({term} if {guard} else zero)" if guard else term
 
     def _product(
         self, rule: int, split: int, start: _Position, end: _Position, needs: list[str]
@@ -202,35 +181,36 @@ class _Writer:
         return self._product(rule, split, start, end, needs)
 
     def _times(self, a: str, b: str) -> str:
-        return self._spelling.times.format(a, b)
+        return self._reduced(self._semiring.times.format(a, b))
 
     def _sum(self, terms: Sequence[str]) -> str:
         def tree(items: Sequence[str]) -> str:
             half = len(items) // 2
             if not half:
                 return items[0]
-            return self._spelling.plus.format(tree(items[:half]), tree(items[half:]))
+            return self._semiring.plus.format(tree(items[:half]), tree(items[half:]))
 
-        return tree(terms or [self._spelling.zero])
+        return tree(terms or ["zero"])
 
 
 @functools.lru_cache(32)
-def _kernel(source: str) -> Kernel[..., None]:
-    file = f"<grammar {hashlib.sha256(source.encode()).hexdigest()[:16]}>"
-    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    names: dict[str, Any] = {"__name__": __name__, "np": np, "inf": math.inf, "residue": _residue}
-    exec(compile(source, file, "exec"), names)
-    return Kernel(names["fill"])
+def _kernel(source: str, semiring: Semiring) -> Kernel[..., None]:
+    return Kernel(define("fill", source, residue=_residue, zero=semiring.dtype(semiring.zero)))
 
 
 def kernel_for(shape: Shape, semiring: Semiring) -> Kernel[..., None]:
-    return _kernel(_Writer(shape, semiring).source())
+    return _kernel(_Writer(shape, semiring).source(), _stored_in(semiring))
+
+
+def _stored_in(semiring: Semiring) -> Semiring:
+    """Residues are floats, small enough for a whole reduction to be exact in any order."""
+    return SUM_PRODUCT if semiring == RESIDUES else semiring
 
 
 def arguments_for(shape: Shape, weighting: Weighting, tokens: Indices) -> tuple[Any, ...]:
     """The nest's arguments, with the spans of one token filled in."""
     tables, semiring, n = shape.tables, weighting.semiring, len(tokens)
-    dtype = np.float64 if semiring == RESIDUES else semiring.dtype
+    dtype = _stored_in(semiring).dtype
     squares = {symbol: np.full((n + 1, n + 1), semiring.zero, dtype) for symbol in shape.square}
     word = np.full((len(shape.row), n), semiring.zero, dtype)
     for token in np.unique(tokens).tolist():
@@ -249,10 +229,15 @@ class DenseChart:
     """For two tokens or more, and finite weights."""
 
     def __init__(
-        self, shape: Shape, weighting: Weighting, tokens: Indices, options: OptionValues
+        self,
+        shape: Shape,
+        weighting: Weighting,
+        tokens: Indices,
+        kernels: Kernels,
+        threads: int | None,
     ) -> None:
         self._shape, self._weighting = shape, weighting
-        kernel = kernel_for(shape, weighting.semiring).options(**options)
+        kernel = kernels.get(kernel_for(shape, weighting.semiring), threads)
         self._require_memory(kernel, tokens)
         arguments = arguments_for(shape, weighting, tokens)
         kernel(*arguments)
@@ -269,12 +254,24 @@ class DenseChart:
             shapes["word"] = (len(self._shape.row), n)
             require_room(needed + scratch_bytes(kernel, (n, *sample[1:]), shapes), n)
 
-    def whole(self) -> dict[int, Any]:
-        zero = self._weighting.semiring.zero
-        corners = {symbol: table.item(0, -1) for symbol, table in self._squares.items()}
-        return {symbol: value for symbol, value in corners.items() if value != zero}
+    def read(self, start: int) -> Chart:
+        semiring, nonterminals = self._weighting.semiring, self._shape.tables.nonterminals
+        corners = {s: table.item(0, -1) for s, table in self._squares.items() if s < nonterminals}
+        whole = {symbol: value for symbol, value in corners.items() if value != semiring.zero}
+        steps = []
+        pending = [(start, 0, self._word.shape[1])] * (semiring == MAX_PLUS and start in whole)
+        while pending:
+            symbol, i, j = pending.pop()
+            if j == i + 1:
+                steps.append(NONE)
+                continue
+            rule, k = self._best_step(symbol, i, j)
+            _, left, right = self._shape.rules[rule]
+            steps.append(rule)
+            pending += (right, k, j), (left, i, k)
+        return Chart(whole, steps)
 
-    def best_step(self, symbol: int, i: int, j: int) -> tuple[int, int]:
+    def _best_step(self, symbol: int, i: int, j: int) -> tuple[int, int]:
         """Found again rather than noted, as a tree visits few of the chart's cells."""
         shape, weighting = self._shape, self._weighting
         best, step = -math.inf, (0, 0)

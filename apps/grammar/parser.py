@@ -5,31 +5,21 @@ from __future__ import annotations
 import functools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
 
 from polyopt.api.kernel import OptionValues
 from polyopt.api.variants import PolyoptWarning
-from polyopt.apps.batch import CHUNK_SECONDS, attempt, checked, results_of
+from polyopt.apps.batch import CHUNK_SECONDS, Kernels, attempt, checked, results_of
 from polyopt.apps.grammar import dense, sparse
+from polyopt.apps.grammar.semirings import BOOLEAN, LOG_SUM, MAX_PLUS, RESIDUES
 from polyopt.apps.grammar.sentences import Sentence, as_sentence
 from polyopt.apps.grammar.sources import GrammarSource, tables_for
-from polyopt.apps.grammar.tables import (
-    BOOLEAN,
-    ENDLESS,
-    LOG_SUM,
-    MAX_PLUS,
-    RESIDUES,
-    Chart,
-    Indices,
-    Values,
-    Weighting,
-)
-from polyopt.apps.grammar.trees import best_tree
+from polyopt.apps.grammar.tables import ENDLESS, Chart, Values, Weighting
+from polyopt.apps.grammar.trees import TreeWriter
 from polyopt.base.errors import InputError, InternalError
-from polyopt.base.options import Options
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -126,51 +116,77 @@ class ChartParser:
     ) -> None:
         if mode not in _NO_PARSE:
             raise InputError(f"the mode must be best, inside, count or recognize, not {mode!r}")
-        Options().updated(options)  # a short sentence would never get to report a bad option
-        self._mode, self._chars, self._options = mode, chars, options
+        self._kernels, self._cpu = Kernels(options), options.get("cpu")
+        self._mode, self._chars = mode, chars
         self._tables = tables = tables_for(grammar, mode)
         names, first_word = tables.names, tables.nonterminals
-        self._words = {word: k for k, word in enumerate(names[first_word:], first_word)}
         start = tables.start if start is None else str(start)
         if start not in names[:first_word] or start in tables.undefined:
             raise InputError(f"the start symbol {start} has no rule")
         self._start = names.index(start)
+        for notice in tables.notices:
+            warnings.warn(notice, PolyoptWarning, stacklevel=3)
         if tables.undefined:
             message = f"no rule defines {_some(tables.undefined)}; a word needs quotes"
             warnings.warn(message, PolyoptWarning, stacklevel=3)
 
     def cost(self, sentence: Sentence) -> float:
         n = len(self._split(sentence))
-        seconds = 1e-4 + 2e-9 * min(len(self._tables.parent), 100) * n**3
+        seconds = 1e-5 + 2e-9 * min(len(self._tables.parent), 100) * n**3
         if seconds < _ALONE_SECONDS and not self._dense_shape(n):
             # A sparse chart uses one thread, so it should not be given them all.
             return min(seconds, CHUNK_SECONDS / 2)
         return seconds
 
-    def run(self, sentences: Sequence[Sentence], threads: int) -> list[Parse | InputError]:
-        return [attempt(self.parse, sentence, threads) for sentence in sentences]
+    def run(self, sentences: Sequence[Sentence], threads: int | None) -> list[Parse | InputError]:
+        results = attempt(self._parse_all, sentences, threads)
+        if not isinstance(results, InputError):
+            return results
+        if len(sentences) == 1:
+            return [results]
+        return [self.run([sentence], threads)[0] for sentence in sentences]
 
     def parse(self, sentence: Sentence, threads: int | None = None) -> Parse:
-        words = self._split(sentence)
-        if unknown := [repr(word) for word in dict.fromkeys(words) if word not in self._words]:
-            return self._failure(f"the grammar has no word {_some(unknown)}")
-        tokens = np.array([self._words[word] for word in words], np.int32)
-        chart = self._chart(self._weighting, tokens, threads) if words else None
-        whole = chart.whole() if chart else self._tables.empty_weight
-        if self._start not in whole:
-            return self._failure(self._uncovered(whole, is_empty=not words))
-        value = whole[self._start]
+        [result] = self._parse_all([sentence], threads)
+        if isinstance(result, InputError):
+            raise result
+        return result
+
+    def _parse_all(
+        self, sentences: Sequence[Sentence], threads: int | None
+    ) -> list[Parse | InputError]:
+        """It raises if any of their charts does not fit in memory."""
+        number = self._tables.words
+        results: dict[int, Parse | InputError] = {}
+        tokens: dict[int, list[int]] = {}
+        for at, words in enumerate(map(self._split, sentences)):
+            try:
+                tokens[at] = [number[word] for word in words]
+            except KeyError:
+                unknown = [repr(word) for word in dict.fromkeys(words) if word not in number]
+                results[at] = self._failure(f"the grammar has no word {_some(unknown)}")
+        logarithms = {}
+        for at, chart in self._charts(self._weighting, tokens, threads).items():
+            if self._mode == "count" and tokens[at] and self._start in chart.whole:
+                logarithms[at] = chart.whole[self._start]
+            else:
+                results[at] = self._result(chart, tokens[at])
+        for at, count in self._counts(logarithms, tokens, threads).items():
+            results[at] = Parse(count)
+        return [results[at] for at in range(len(sentences))]
+
+    def _result(self, chart: Chart, tokens: Sequence[int]) -> Parse | InputError:
+        value = chart.whole.get(self._start)
+        if value is None:
+            return self._failure(self._uncovered(chart.whole, is_empty=not tokens))
         match self._mode:
+            case "best" if value == math.inf:
+                return InputError(
+                    "no tree is best: the weights round a cycle of unary or empty rules "
+                    "multiply to more than 1"
+                )
             case "best":
-                if value == math.inf:
-                    raise InputError(
-                        "no tree is best: the weights round a cycle of unary or empty rules "
-                        "multiply to more than 1"
-                    )
-                return Parse(value, best_tree(self._tables, chart, tokens, self._start))
-            case "count" if chart:
-                del chart  # to make room for the next
-                return Parse(self._count(value, tokens, threads))
+                return Parse(value, _writer(self._tables).tree(self._start, chart.steps, tokens))
             case "count":
                 return Parse(math.inf if value == ENDLESS else value)
             case "recognize":
@@ -182,7 +198,7 @@ class ChartParser:
         if not isinstance(content, str):
             return content
         if self._chars:
-            return [each for each in content if each in self._words or not each.isspace()]
+            return [each for each in content if each in self._tables.words or not each.isspace()]
         return content.split()
 
     def _failure(self, reason: str) -> Parse:
@@ -218,38 +234,65 @@ class ChartParser:
         return dense.Shape(self._tables) if is_small and is_finite else None
 
     def _dense_shape(self, tokens: int) -> dense.Shape | None:
-        return self._shape if self._shape and self._shape.suits(tokens) else None
+        shape = self._shape if tokens >= dense.FEWEST_TOKENS else None
+        return shape if shape and shape.suits(tokens) else None
 
-    def _chart(self, weighting: Weighting, tokens: Indices, threads: int | None) -> Chart:
-        if shape := self._dense_shape(len(tokens)):
-            return dense.DenseChart(shape, weighting, tokens, {**self._options, "threads": threads})
-        return sparse.SparseChart(self._tables, weighting, tokens, self._options.get("cpu"))
+    def _charts(
+        self, weighting: Weighting, sentences: Mapping[int, Sequence[int]], threads: int | None
+    ) -> dict[int, Chart]:
+        charts, together = {}, {}
+        for at, tokens in sentences.items():
+            if not tokens:
+                charts[at] = Chart(self._tables.empty_weight)
+            elif shape := self._dense_shape(len(tokens)):
+                operands = shape, weighting, np.array(tokens, np.int32), self._kernels, threads
+                charts[at] = dense.DenseChart(*operands).read(self._start)
+            else:
+                together[at] = tokens
+        if together:
+            filler = sparse.SparseCharts(self._tables, weighting, self._start, self._cpu)
+            charts.update(zip(together, filler.fill([*together.values()]), strict=True))
+        return charts
 
-    def _count(self, logarithm: float, tokens: Indices, threads: int | None) -> float:
-        """The exact count, from its residues by the Chinese remainder theorem."""
-        if logarithm == math.inf:
-            return math.inf
-        n = len(tokens)
+    def _counts(
+        self,
+        logarithms: Mapping[int, float],
+        tokens: Mapping[int, Sequence[int]],
+        threads: int | None,
+    ) -> dict[int, float]:
+        """The exact counts, from their residues by the Chinese remainder theorem."""
+        if not logarithms:
+            return {}
+        counts = {at: 0 for at, logarithm in logarithms.items() if logarithm < math.inf}
+        n = max(len(tokens[at]) for at in logarithms)
         bits = dense.modulus_bits(n) if self._dense_shape(n) else sparse.MODULUS_BITS
-        count, product = 0, 1
+        product = 1
         for modulus in range(2**bits - 1, 1, -2):
-            if math.log(product) > logarithm + 1:
+            if math.gcd(modulus, product) > 1:
+                continue
+            reach = math.log(product) - 1
+            if not (unsettled := {at: tokens[at] for at in counts if logarithms[at] >= reach}):
                 break
-            if math.gcd(modulus, product) == 1:
-                rules, chains = ((w % modulus).astype(np.int64) for w in self._exact_weights)
-                weighting = Weighting(RESIDUES, rules, chains, modulus)
-                residue = int(self._chart(weighting, tokens, threads).whole().get(self._start, 0))
-                count += product * ((residue - count) * pow(product, -1, modulus) % modulus)
-                product *= modulus
-        if not count or not math.isclose(math.log(count), logarithm, rel_tol=1e-9, abs_tol=1e-6):
-            raise InternalError("the exact count does not agree with its logarithm")
-        return count
+            rules, chains = ((w % modulus).astype(np.int64) for w in self._exact_weights)
+            weighting = Weighting(RESIDUES, rules, chains, modulus)
+            inverse = pow(product, -1, modulus)
+            for at, chart in self._charts(weighting, unsettled, threads).items():
+                residue = int(chart.whole.get(self._start, 0))
+                counts[at] += product * ((residue - counts[at]) * inverse % modulus)
+            product *= modulus
+        for at, count in counts.items():
+            if not count or abs(math.log(count) - logarithms[at]) > 1e-6 + 1e-9 * logarithms[at]:
+                raise InternalError("the exact count does not agree with its logarithm")
+        return {at: counts.get(at, math.inf) for at in logarithms}
 
     @functools.cached_property
     def _exact_weights(self) -> list[Values]:
         """As machine integers where they fit. An endless one is in no finite count's trees."""
         weights = self._tables.rule_weight, self._tables.chain_weight
         return [w.astype(np.int64) if w.max(initial=0) < 2**63 else w for w in weights]
+
+
+_writer = functools.lru_cache(8)(TreeWriter)
 
 
 def _logarithms(counts: Iterable[Any]) -> Values:

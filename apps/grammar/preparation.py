@@ -41,6 +41,7 @@ def prepare(grammar: Grammar, mode: str) -> Tables:
         names=[symbol.name for symbol in ordered],
         nonterminals=len(ordered) - len(words),
         undefined=[s.name for s in used if not s.is_word and s not in defined],
+        notices=grammar.notices,
         first_rule=_indices(np.searchsorted(left, np.arange(symbols + 1))),
         parent=_indices(rule.parent for rule in binary),
         left=left,

@@ -27,6 +27,7 @@ class Rule(NamedTuple):
 class Grammar(NamedTuple):
     start: str
     rules: tuple[Rule, ...]
+    notices: tuple[str, ...] = ()
 
 
 class _Token(NamedTuple):
@@ -82,7 +83,8 @@ def from_nltk(start: Any, productions: tuple[Any, ...]) -> Grammar:
 
 def from_text(text: str, file: str) -> Grammar:
     """Without `%start`, the start symbol is the first rule's."""
-    statements = _joined(_statements(text, file))
+    comments: list[tuple[_Token, _Token]] = []
+    statements = _joined(_statements(text, file, comments))
     defined = {tokens[0].text for tokens in statements}
     rules: list[Rule] = []
     start = None
@@ -108,7 +110,22 @@ def from_text(text: str, file: str) -> Grammar:
         raise InputError(f"{file}: there is no rule in it")
     if start and start.text not in defined:
         raise _error(file, start, f"the start symbol {start.text} has no rule")
-    return Grammar(start.text if start else rules[0].left, tuple(rules))
+    notices = [
+        f"{file}:{comment.line}: this # starts a comment; if it is a tag, add the rule # -> '#'"
+        for before, comment in comments
+        if _could_be_a_tag(before, comment, defined)
+    ]
+    return Grammar(start.text if start else rules[0].left, tuple(rules), tuple(notices[:1]))
+
+
+def _could_be_a_tag(before: _Token, comment: _Token, defined: set[str]) -> bool:
+    """Whether a lone # cuts off what would be the rest of a rule, or leaves it empty."""
+    if before.kind == "weight" or comment.text[1:2].strip():
+        return False
+    rest = list(_tokens(comment.text[1:], comment.line, defined))
+    if not rest:
+        return before.kind in ("arrow", "bar")
+    return all(each.kind in ("word", "bar", "weight") or each.text in defined for each in rest)
 
 
 def _joined(statements: Iterable[list[_Token]]) -> list[list[_Token]]:
@@ -126,8 +143,13 @@ def _joined(statements: Iterable[list[_Token]]) -> list[list[_Token]]:
     return joined
 
 
-def _statements(text: str, file: str) -> Iterator[list[_Token]]:
-    """The tokens of each line that has any, with continued lines joined."""
+def _statements(
+    text: str, file: str, comments: list[tuple[_Token, _Token]]
+) -> Iterator[list[_Token]]:
+    """The tokens of each line that has any, with continued lines joined.
+
+    `comments` gets each comment within a rule, with the token before it.
+    """
     tokens: list[_Token] = []
     lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n?|\n", text)]
     odd_names = {found[1] for line in lines if (found := _ODD_LEFT_SIDE.match(line))}
@@ -138,6 +160,8 @@ def _statements(text: str, file: str) -> Iterator[list[_Token]]:
         is_continued = False
         for token in _tokens(line, number, odd_names):
             if token.kind == "comment":
+                if tokens and not is_continued:
+                    comments.append((tokens[-1], token))
                 continue
             if NOT_TEXT.search(token.text):
                 raise _error(file, token, NOT_UTF8)

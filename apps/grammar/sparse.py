@@ -3,163 +3,130 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from polyopt.api.kernel import Kernel
+from polyopt.apps import memory
+from polyopt.apps.grammar.semirings import MAX_PLUS, Semiring
+from polyopt.apps.grammar.sparse_nest import sparse_nest
 from polyopt.apps.grammar.tables import (
     ALWAYS_FITS,
-    MAX_PLUS,
+    NONE,
+    Chart,
     Indices,
-    Semiring,
     Tables,
     Values,
     Weighting,
     require_room,
 )
-from polyopt.apps.memory import available_bytes
 from polyopt.base.errors import InputError
 
 MODULUS_BITS = 31  # a product of two residues fits in int64
-
-
-def _nest(semiring: Semiring) -> Callable[..., int]:
-    dtype, zero, plus, times = semiring.dtype, semiring.zero, semiring.plus, semiring.times
-    traced = semiring == MAX_PLUS
-
-    def fill(
-        tokens: Indices,
-        first_rule: Indices,
-        parent: Indices,
-        right: Indices,
-        rule_weight: Values,
-        first_chain: Indices,
-        head: Indices,
-        chain_weight: Values,
-        one: Any,
-        modulus: int,
-        first: Values,
-        last: Values,
-        symbol: Indices,
-        value: Values,
-        trace: Indices,
-    ) -> int:
-        """Cell (i, j) gets the entries from `first[i, j]` up to `last[i, j]`.
-
-        Returns the number of entries, or -1 if there was no room for them.
-        """
-        n, symbols = len(tokens), len(first_rule) - 1
-        # Every right child ends at j, so one column of the chart is also kept by symbol.
-        column = np.full((n + 1, symbols), zero, dtype)
-        total = np.full(symbols, zero, dtype)  # by binary rules alone
-        won = np.zeros((symbols, 2), np.int32)
-        found = np.zeros(symbols, np.int32)
-        is_found = np.zeros(symbols, np.bool_)
-        entry = np.full(symbols, -1, np.int64)  # each symbol's latest
-        used = 0
-        for j in range(1, n + 1):
-            for i in range(j - 1, -1, -1):
-                if used < 0 or used + symbols > len(symbol):
-                    used = -1
-                    continue
-                count = 0
-                if i == j - 1:
-                    found[0] = tokens[i]
-                    total[tokens[i]] = one
-                    count = 1
-                for k in range(i + 1, j):
-                    if first[k, j] == last[k, j]:
-                        continue
-                    for e in range(first[i, k], last[i, k]):
-                        left = value[e]
-                        for r in range(first_rule[symbol[e]], first_rule[symbol[e] + 1]):
-                            other = column[k, right[r]]
-                            if other == zero:
-                                continue
-                            a = parent[r]
-                            term = times(times(left, other, modulus), rule_weight[r], modulus)
-                            if not is_found[a]:
-                                is_found[a] = True
-                                found[count] = a
-                                count += 1
-                            if not traced:
-                                total[a] = plus(total[a], term, modulus)
-                            elif term > total[a]:
-                                total[a] = term
-                                won[a, 0] = r
-                                won[a, 1] = k
-                first[i, j] = used
-                for f in range(count):
-                    b = found[f]
-                    for c in range(first_chain[b], first_chain[b + 1]):
-                        a = head[c]
-                        term = times(total[b], chain_weight[c], modulus)
-                        if entry[a] < first[i, j]:
-                            entry[a] = used
-                            symbol[used] = a
-                            used += 1
-                        if traced and term > column[i, a]:
-                            trace[entry[a], 0] = won[b, 0]
-                            trace[entry[a], 1] = won[b, 1]
-                        column[i, a] = plus(column[i, a], term, modulus)
-                        value[entry[a]] = column[i, a]
-                    total[b] = zero
-                    is_found[b] = False
-                last[i, j] = used
-            for i in range(j):
-                for e in range(first[i, j], last[i, j]):
-                    column[i, symbol[e]] = zero
-        return used
-
-    return fill
+_SAMPLE_TOKENS = 64
 
 
 @functools.cache
 def _kernel(semiring: Semiring, cpu: str | None) -> Kernel[..., int]:
     # Cells are appended to one list in turn; it is the sentences that go to threads.
-    return Kernel(_nest(semiring), layout="source", threads=1, cpu=cpu)
+    return Kernel(sparse_nest(semiring), layout="source", threads=1, cpu=cpu)
 
 
-class SparseChart:
-    def __init__(
-        self, tables: Tables, weighting: Weighting, tokens: Indices, cpu: str | None
-    ) -> None:
-        semiring, n = weighting.semiring, len(tokens)
-        itemsize = np.dtype(semiring.dtype).itemsize
-        traced = semiring == MAX_PLUS
-        entry_bytes = 4 + itemsize + 8 * traced
-        fixed = (n + 1) * (16 * (n + 1) + tables.symbols * itemsize)
-        require_room(fixed + tables.symbols * entry_bytes, n)
-        # Room for every symbol in every cell costs nothing until its pages are touched.
-        room = n * (n + 1) // 2 * tables.symbols
-        if room * entry_bytes > ALWAYS_FITS:
-            room = min(room, max(available_bytes() - fixed, 0) // entry_bytes)
+class _Store(NamedTuple):
+    """The cells of one chart, which each sentence of a group uses in turn."""
 
-        self._first, self._last = np.zeros((2, n + 1, n + 1), np.int64)
-        self._symbol = np.empty(room, np.int32)
-        self._value = np.empty(room, semiring.dtype)
-        self._trace = np.empty((room * traced, 2), np.int32)
-        used = _kernel(semiring, cpu)(
-            tokens,
-            *(tables.first_rule, tables.parent, tables.right, weighting.rules),
-            *(tables.first_chain, tables.head, weighting.chains),
-            *(semiring.dtype(semiring.one), weighting.modulus),
-            *(self._first, self._last, self._symbol, self._value, self._trace),
+    first: Values
+    last: Values
+    symbol: Indices
+    value: Values
+    trace: Indices
+
+
+class SparseCharts:
+    """Fills charts in one semiring, many to a call, so that short sentences cost little Python."""
+
+    def __init__(self, tables: Tables, weighting: Weighting, start: int, cpu: str | None) -> None:
+        self._tables, self._weighting, self._start = tables, weighting, start
+        self._kernel = _kernel(weighting.semiring, cpu)
+        self._is_traced = weighting.semiring == MAX_PLUS
+        self._itemsize = np.dtype(weighting.semiring.dtype).itemsize
+        self._entry_bytes = 4 + self._itemsize + 8 * self._is_traced
+
+    def fill(self, sentences: Sequence[Sequence[int]]) -> list[Chart]:
+        """None of them may be empty."""
+        longest = max(sentences, key=len)
+        store = self._store(len(longest), longest)
+        size = max(1, ALWAYS_FITS // (self._tables.nonterminals * self._entry_bytes))
+        groups = (sentences[at : at + size] for at in range(0, len(sentences), size))
+        return [chart for group in groups for chart in self._fill(group, store)]
+
+    def _store(self, n: int, tokens: Sequence[int] = ()) -> _Store:
+        """Room for every symbol in every cell costs nothing until its pages are touched."""
+        symbols, cells = self._tables.symbols, n * (n + 1) // 2
+        fixed = self._fixed_bytes(n)
+        require_room(fixed + symbols * self._entry_bytes, n)
+        room = cells * symbols
+        if room * self._entry_bytes > ALWAYS_FITS:
+            available = memory.available_bytes()
+            most = max(available - fixed, 0) // self._entry_bytes
+            if room > most and (entries := int(cells * self._density(tokens))) > most:
+                raise InputError(
+                    f"the chart for {n:,} tokens needs about "
+                    f"{(fixed + entries * self._entry_bytes) / 1e9:,.1f} GB of memory, and "
+                    f"{available / 1e9:,.1f} GB is available; parse shorter pieces"
+                )
+            room = min(room, most)
+        first, last = np.zeros((2, n + 1, n + 1), np.int64)
+        value = np.empty(room, self._weighting.semiring.dtype)
+        trace = np.empty((room * self._is_traced, 2), np.int32)
+        return _Store(first, last, np.empty(room, np.int32), value, trace)
+
+    def _fixed_bytes(self, n: int) -> int:
+        return (n + 1) * (16 * (n + 1) + self._tables.symbols * self._itemsize)
+
+    def _density(self, tokens: Sequence[int]) -> float:
+        """The entries in a wide cell, from the emptiest of three short stretches of the input."""
+        width = min(len(tokens) // 4, _SAMPLE_TOKENS)
+        if not width:
+            return 0.0
+        store, spare = self._store(width), len(tokens) - width
+        wide = np.triu_indices(width + 1, (width + 1) // 2)
+        densities = []
+        for at in (0, spare // 2, spare):
+            self._fill([tokens[at : at + width]], store)
+            densities.append(float((store.last - store.first)[wide].mean()))
+        return min(densities)
+
+    def _fill(self, sentences: Sequence[Sequence[int]], store: _Store) -> list[Chart]:
+        tables, (semiring, rules, chains, modulus) = self._tables, self._weighting
+        offsets = [0, *itertools.accumulate(map(len, sentences))]
+        tokens = np.fromiter(itertools.chain.from_iterable(sentences), np.int32, offsets[-1])
+        top_end = np.empty(len(sentences), np.int64)
+        top_symbol = np.empty(len(sentences) * tables.nonterminals, np.int32)
+        top_value = np.empty(len(top_symbol), semiring.dtype)
+        steps = np.full(2 * len(tokens) * self._is_traced, NONE, np.int32)
+        tops = self._kernel(
+            *(tokens, np.array(offsets), self._start, tables.nonterminals),
+            *(tables.first_rule, tables.parent, tables.left, tables.right, rules),
+            *(tables.first_chain, tables.head, chains, semiring.dtype(semiring.one), modulus),
+            *(*store, top_end, top_symbol, top_value, steps),
         )
-        if used < 0:
+        if tops < 0:
+            n = len(store.first) - 1
+            size = self._fixed_bytes(n) + len(store.symbol) * self._entry_bytes
             raise InputError(
-                f"the chart for {n:,} tokens outgrew the "
-                f"{(fixed + room * entry_bytes) / 1e9:,.1f} GB of memory that is available"
+                f"the chart for {n:,} tokens outgrew the {size / 1e9:,.1f} GB of memory that is "
+                "available"
             )
-
-    def whole(self) -> dict[int, Any]:
-        cell = slice(self._first[0, -1], self._last[0, -1])
-        return dict(zip(self._symbol[cell].tolist(), self._value[cell].tolist(), strict=True))
-
-    def best_step(self, symbol: int, i: int, j: int) -> tuple[int, int]:
-        first = self._first[i, j]
-        entry = first + (self._symbol[first : self._last[i, j]] == symbol).argmax()
-        rule, split = self._trace[entry].tolist()
-        return rule, split
+        entries = list(zip(top_symbol[:tops].tolist(), top_value[:tops].tolist(), strict=True))
+        ends, derivations = [0, *top_end.tolist()], steps.tolist()
+        return [
+            Chart(
+                dict(entries[ends[s] : ends[s + 1]]),
+                derivations[2 * offsets[s] : 2 * offsets[s + 1] - 1],
+            )
+            for s in range(len(sentences))
+        ]

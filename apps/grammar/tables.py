@@ -1,15 +1,16 @@
-"""A grammar in the form that the charts use, and the semirings that they are filled in."""
+"""A grammar in the form that the charts use, and what is read from a filled chart."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polyopt.apps.grammar.semirings import Semiring
 from polyopt.apps.memory import require_memory
 
 NONE = -1  # in place of a symbol, a rule or a link
@@ -20,7 +21,7 @@ Indices: TypeAlias = NDArray[np.int32]
 Values: TypeAlias = NDArray[Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tables:
     """A grammar as binary rules over non-empty spans, and the unary chains that may follow one.
 
@@ -32,6 +33,7 @@ class Tables:
     names: list[str]  # of the nonterminals and the words
     nonterminals: int
     undefined: list[str]
+    notices: tuple[str, ...]
 
     # The rules whose left child is s are those from first_rule[s] up to first_rule[s + 1].
     first_rule: Indices
@@ -55,16 +57,9 @@ class Tables:
     def symbols(self) -> int:
         return len(self.first_rule) - 1
 
-
-@dataclass(frozen=True)
-class Semiring:
-    """Scalar functions for the compiler to inline. Only residues use the modulus."""
-
-    dtype: type[np.generic]
-    zero: Any
-    one: Any
-    plus: Callable[[Any, Any, Any], Any]
-    times: Callable[[Any, Any, Any], Any]
+    @functools.cached_property
+    def words(self) -> dict[str, int]:
+        return {self.names[k]: k for k in range(self.nonterminals, len(self.names))}
 
 
 class Weighting(NamedTuple):
@@ -76,48 +71,14 @@ class Weighting(NamedTuple):
     modulus: int = 1
 
 
-class Chart(Protocol):
-    def whole(self) -> dict[int, Any]:
-        """The value of each symbol that derives the whole sentence."""
+class Chart(NamedTuple):
+    """What is kept of a filled chart."""
 
-    def best_step(self, symbol: int, i: int, j: int) -> tuple[int, int]:
-        """The first binary rule in the best derivation of several tokens, and where it splits."""
+    whole: dict[int, Any]  # the value of each nonterminal that derives the whole sentence
+    # In max-plus, the start symbol's best derivation in preorder: rules, and NONE for tokens.
+    steps: Sequence[int] = ()
 
 
 def require_room(needed: int, tokens: int) -> None:
     if needed > ALWAYS_FITS:
         require_memory(needed, f"the chart for {tokens:,} tokens", "parse shorter pieces")
-
-
-def _larger(a: Any, b: Any, modulus: Any) -> Any:
-    return max(a, b)
-
-
-def _log_sum(a: Any, b: Any, modulus: Any) -> Any:
-    return np.logaddexp(a, b)
-
-
-def _sum(a: Any, b: Any, modulus: Any) -> Any:
-    return a + b
-
-
-def _either(a: Any, b: Any, modulus: Any) -> Any:
-    return a | b
-
-
-def _both(a: Any, b: Any, modulus: Any) -> Any:
-    return a & b
-
-
-def _sum_modulo(a: Any, b: Any, modulus: Any) -> Any:
-    return a + b - modulus if a + b >= modulus else a + b
-
-
-def _product_modulo(a: Any, b: Any, modulus: Any) -> Any:
-    return a * b % modulus
-
-
-MAX_PLUS = Semiring(np.float64, -math.inf, 0.0, _larger, _sum)
-LOG_SUM = Semiring(np.float64, -math.inf, 0.0, _log_sum, _sum)
-BOOLEAN = Semiring(np.bool_, False, True, _either, _both)
-RESIDUES = Semiring(np.int64, 0, 1, _sum_modulo, _product_modulo)

@@ -1,67 +1,75 @@
-"""Writes the best derivation in a chart as a bracketed tree, in the user's own symbols."""
+"""Writes a best derivation as a bracketed tree, in the user's own symbols."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import re
+from collections.abc import Iterable
+from typing import Any
 
-from polyopt.apps.grammar.tables import NONE, Chart, Indices, Tables
+from polyopt.apps.grammar.tables import NONE, Tables
 
-
-class _Span(NamedTuple):
-    symbol: int
-    i: int
-    j: int
-
-
-def best_tree(tables: Tables, chart: Chart | None, tokens: Indices, start: int) -> str:
-    """The empty sentence has no chart. Trees may be as deep as the input is long: no recursion."""
-    pieces: list[str] = []
-    pending: list[_Span | str] = [_Span(start, 0, len(tokens))]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, str):
-            pieces.append(item)
-        elif chart is None or item.i == item.j:
-            children = [item._replace(symbol=c) for c in tables.empty_children[item.symbol]]
-            pending += reversed(_bracketed(tables, item.symbol, [*children] or [" "]))
-        else:
-            pending += reversed(_expanded(tables, chart, tokens, item))
-    return "".join(pieces).lstrip()
+# A backslash before an ordinary character cannot be misread, so the Treebank's 1\/2 stays as it is.
+_SPECIAL = re.compile(r"[()\s]|\\(?=[()\s\\]|\Z)")
 
 
-def _expanded(tables: Tables, chart: Chart, tokens: Indices, span: _Span) -> list[_Span | str]:
-    """A chain of unary steps, down to a word or to the two children of a binary rule."""
-    symbol, i, j = span
-    inner: list[_Span | str]
-    if j == i + 1:
-        foot = tokens.item(i)
-        inner = [f" {tables.names[foot]}"]
-    else:
-        rule, k = chart.best_step(symbol, i, j)
-        foot = tables.parent.item(rule)
-        children = _Span(tables.left.item(rule), i, k), _Span(tables.right.item(rule), k, j)
-        inner = _bracketed(tables, foot, [*children])
-    if symbol == foot:
-        return inner
+class TreeWriter:
+    """Trees may be as deep as the input is long, so nothing here recurses."""
 
-    chains = slice(tables.first_chain[foot], tables.first_chain[foot + 1])
-    top_link = dict(zip(tables.head[chains].tolist(), tables.top_link[chains], strict=True))
-    steps = []
-    while symbol != foot:
-        child, before, after = tables.links[top_link[symbol]].tolist()
-        steps.append((symbol, before, after))
-        symbol = child
-    for symbol, before, after in reversed(steps):
-        if before != NONE:
-            inner.insert(0, _Span(before, i, i))
-        if after != NONE:
-            inner.append(_Span(after, j, j))
-        inner = _bracketed(tables, symbol, inner)
-    return inner
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        columns = tables.parent.tolist(), tables.left.tolist(), tables.right.tolist()
+        self._rules: list[tuple[int, int, int]] = list(zip(*columns, strict=True))
+        self._surroundings: dict[tuple[int, int], tuple[str, str]] = {}
 
+    def tree(self, start: int, steps: Iterable[int], tokens: Iterable[int]) -> str:
+        """From the steps of a `Chart`. The empty sentence has none."""
+        rules, known, leaves = self._rules, self._surroundings, iter(tokens)
+        pieces: list[str] = []
+        pending: list[Any] = [start]  # symbols, and the text that closes their parents
+        for step in steps:
+            while type(symbol := pending.pop()) is str:
+                pieces.append(symbol)
+            if step == NONE:
+                foot = next(leaves)
+                opening, closing = known.get((symbol, foot)) or self._surround(symbol, foot)
+                pieces += opening, closing
+            else:
+                foot, left, right = rules[step]
+                opening, closing = known.get((symbol, foot)) or self._surround(symbol, foot)
+                pieces.append(opening)
+                pending += closing, right, left
+        return ("".join(pieces + pending[::-1]) if pieces else self._vanished(start))[1:]
 
-def _bracketed(tables: Tables, symbol: int, children: list[_Span | str]) -> list[_Span | str]:
-    """A prefix of a long rule hands its children to its parent."""
-    if symbol >= tables.nonterminals:
-        return children
-    return [f" ({tables.names[symbol]}", *children, ")"]
+    def _surround(self, head: int, foot: int) -> tuple[str, str]:
+        """The text before and after the foot's children, in the best unary chain down to it."""
+        tables = self._tables
+        chains = slice(tables.first_chain[foot], tables.first_chain[foot + 1])
+        top_link = dict(zip(tables.head[chains].tolist(), tables.top_link[chains], strict=True))
+        symbol, (opening, closing) = head, self._brackets(head)
+        while symbol != foot:
+            symbol, before, after = tables.links[top_link[symbol]].tolist()
+            opens, closes = self._brackets(symbol)
+            opening += self._vanished(before) + opens
+            closing = closes + self._vanished(after) + closing
+        self._surroundings[head, foot] = opening, closing
+        return opening, closing
+
+    def _vanished(self, symbol: int) -> str:
+        """The best derivation of the empty string."""
+        pieces: list[str] = []
+        pending: list[int | str] = [] if symbol == NONE else [symbol]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, str):
+                pieces.append(item)
+            else:
+                opening, closing = self._brackets(item)
+                pending += closing, *(self._tables.empty_children[item][::-1] or [" "]), opening
+        return "".join(pieces)
+
+    def _brackets(self, symbol: int) -> tuple[str, str]:
+        """A word has none, and a prefix of a long rule hands its children to its parent."""
+        if symbol >= len(self._tables.names):
+            return "", ""
+        name = _SPECIAL.sub(r"\\\g<0>", self._tables.names[symbol])
+        return (f" ({name}", ")") if symbol < self._tables.nonterminals else (f" {name}", "")

@@ -25,7 +25,8 @@ CATALAN = "S -> S S | 'a'"
 
 @pytest.fixture
 def always_dense(monkeypatch):
-    monkeypatch.setattr(dense.Shape, "suits", lambda self, tokens: tokens >= 2)
+    monkeypatch.setattr(dense, "FEWEST_TOKENS", 2)
+    monkeypatch.setattr(dense.Shape, "suits", lambda self, tokens: True)
 
 
 def agrees_with_brute_force(seed, longest):
@@ -61,7 +62,7 @@ def test_written_nests_against_brute_force(seed, always_dense, monkeypatch):
 def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monkeypatch):
     bases = "".join(random.Random(1).choices("ACGU", k=150))
     expected = parse(RNA, bases, mode, chars=True)
-    monkeypatch.setattr(dense.Shape, "suits", lambda self, tokens: True)
+    monkeypatch.setattr(dense, "FEWEST_TOKENS", 2)
     result = parse(RNA, bases, mode, chars=True)
     assert result.value == (expected.value if mode == "count" else pytest.approx(expected.value))
     if mode == "best":
@@ -237,11 +238,57 @@ def test_bad_calls(call, message):
         call()
 
 
-def test_a_chart_that_outgrows_memory(monkeypatch):
+@pytest.fixture
+def little_memory(monkeypatch):
     monkeypatch.setattr("polyopt.apps.grammar.sparse.ALWAYS_FITS", 0)
-    monkeypatch.setattr("polyopt.apps.grammar.sparse.available_bytes", lambda: 30_000)
-    with pytest.raises(InputError, match="the chart for 40 tokens outgrew"):
-        parse(CATALAN, "a " * 40)
+    monkeypatch.setattr("polyopt.apps.memory.available_bytes", lambda: 300_000)
+
+
+MANY = "".join(f"A{k} -> S\n" for k in range(50)) + "%start S\n"
+
+
+def test_a_crowded_chart_is_refused_from_a_sample(little_memory):
+    with pytest.raises(InputError, match=r"the chart for 60 tokens needs about .* GB"):
+        parse(MANY + CATALAN, "a " * 60)
+    results = parse_many(MANY + CATALAN, ["a a", "a " * 60, "a"], return_errors=True)
+    assert [type(each).__name__ for each in results] == ["Parse", "InputError", "Parse"]
+
+
+def test_a_chart_that_could_be_crowded_but_is_not(little_memory):
+    assert parse(MANY + "S -> 'a' S 'b' | 'a' 'b'", "a " * 30 + "b " * 30)
+
+
+def test_a_chart_that_outgrows_its_sample(little_memory):
+    with pytest.raises(InputError, match="the chart for 60 tokens outgrew"):
+        parse(f"{MANY}{CATALAN}\nT -> 'b'", "b a " * 7 + "a " * 46)
+
+
+def test_short_sentences_share_a_call(monkeypatch):
+    calls, call = [], polyopt.Kernel.__call__
+    monkeypatch.setattr(polyopt.Kernel, "__call__", lambda *a: calls.append(1) or call(*a))
+    lengths = [random.Random(seed).randint(1, 25) for seed in range(60)]
+    counts = [each.value for each in parse_many(CATALAN, ["a " * n for n in lengths], "count")]
+    assert counts == [math.comb(2 * n - 2, n - 1) // n for n in lengths]
+    assert len(calls) < 10
+
+
+@pytest.mark.parametrize("rule", ["QP -> # CD", "QP -> CD | #", "QP -> CD # CD | 'a'"])
+def test_a_comment_that_may_be_a_tag_gets_a_notice(rule):
+    with pytest.warns(polyopt.PolyoptWarning, match="<grammar>:2: this # starts a comment"):
+        assert parse(f"CD -> '5'\n{rule}", "5")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_ordinary_comment_gets_none():
+    assert parse("S -> 'a' | # or nothing\nS -> S S # S twice\nS -> 'b' #", "")
+
+
+def test_brackets_and_spaces_in_a_tree_are_escaped():
+    grammar = r"""S -> '(' f(x) ')' ' ' '\' '1\/2' '\)'""" + "\nf(x) -> 'x'"
+    tree = parse(grammar, ["(", "x", ")", " ", "\\", r"1\/2", r"\)"]).tree
+    assert tree == r"(S \( (f\(x\) x) \) \  \\ 1\/2 \\\))"
+    tree = nltk.Tree.fromstring(parse("S -> '(' S ')' S |", "( ) ( )").tree)
+    assert tree.leaves() == [r"\(", r"\)"] * 2
 
 
 def test_a_failure_says_why():
