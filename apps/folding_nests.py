@@ -10,10 +10,12 @@ UNPAIRED, OPENS, CLOSES = b".()"
 def nussinov_abreast(
     t: NDArray[np.uint8], base: NDArray[np.uint8], mate: NDArray[np.uint8], n: int, loop: int
 ) -> None:
-    """`nussinov` on many sequences at once, since the rows of a short one cannot fill a vector."""
-    for i in range(n - 1, -1, -1):
-        for j in range(i + 1, n):
-            for s in range(LANES):
+    """`nussinov` on each of many sequences. The rows of a short one cannot fill a vector, so the
+    compiler gives the lanes to `s`.
+    """
+    for s in range(LANES):
+        for i in range(n - 1, -1, -1):
+            for j in range(i + 1, n):
                 if j - i > loop and mate[i, s] & base[j, s]:
                     t[i, j, s] = max(t[i, j, s], t[i + 1, j - 1, s] + 1)
                 for k in range(i, j):

@@ -2,6 +2,7 @@
 
 import functools
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,10 @@ def test_many_sequences_abreast_and_alone(min_loop, wobble):
         assert pairs == most_pairs(rna, allowed, min_loop)
         assert pairs == count_valid_pairs(rna, structure, allowed, min_loop)
         assert (structure, pairs) == polyopt.fold(rna, min_loop, wobble)
+
+
+def test_the_compiler_gives_the_lanes_to_the_loop_over_sequences():
+    assert re.search(r"for s in range\(64\): +# vector", str(folding._ABREAST.explain(n=76)))
 
 
 @pytest.mark.parametrize("half", [127, 128, 129])
