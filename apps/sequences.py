@@ -98,6 +98,12 @@ class _Lines(Iterator[_Line]):
         self.ahead.extendleft(entry for entry in reversed(seen) if entry[0])
         return len(seen) > 1 and seen[-1][1] in ("+", f"+{header[1:]}")
 
+    def at_letters(self) -> bool:
+        following = next(self, None)
+        if following:
+            self.ahead.appendleft(following)
+        return following is not None and following[1][:1].isalpha()
+
     def skip_to_fastq_record(self) -> None:
         while not self.at_fastq_record() and next(self, None):
             pass
@@ -120,7 +126,9 @@ def _records(file: str, lines: _Lines, alphabet: Alphabet) -> Iterator[Record | 
         if not line or line[0] == ";":
             continue
         is_first, is_empty = is_empty, False
-        if line[0] not in ">@":
+        # What is left of a damaged FASTQ record may be qualities that start with >.
+        is_stray = line[0] == ">" and not (start or is_first or lines.at_letters())
+        if is_stray or line[0] not in ">@":
             if start or is_first:
                 body.append((number, line))
                 start = start or number
@@ -154,7 +162,8 @@ def _read_fastq_body(lines: _Lines, body: list[_Line]) -> str | None:
         if line.startswith("+"):
             break
         if line.startswith(("@", ">")):
-            lines.ahead.appendleft((number, line))
+            if line[0] == "@" or lines.at_letters():
+                lines.ahead.appendleft((number, line))
             return "no '+' line"
         body.append((number, without_spaces(line)))
     else:

@@ -83,12 +83,18 @@ def test_bad_file(read, data, message):
         b"@a\nACGTA\n",
         b"@a\nACGTA\nIIIII\n",
         b"a\nACGTA\n+\n@IIII\n",
+        b"@a\nACGTA\n>IIII\n",  # qualities that look like a FASTA header
+        b">IIII\n",
     ],
 )
 def test_fastq_goes_on_after_a_damaged_record(tmp_path, damaged):
     (tmp_path / "in").write_bytes(FASTQ + damaged + b"@b\nAC\nGT\n+\n@I\nII\n" + FASTQ)
     names = [getattr(each, "name", "bad") for each in read_records(str(tmp_path / "in"))]
     assert names == ["one", "two", "bad", "b", "one", "two"]
+
+
+def test_fasta_may_follow_fastq(read):
+    assert read(FASTQ + CLEAN + FASTQ) == read(CLEAN) * 3
 
 
 def test_a_title_that_passes_for_a_sequence_gets_a_notice(read):
