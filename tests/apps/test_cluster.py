@@ -8,12 +8,13 @@ import socket
 import sys
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import polyopt
 from polyopt.apps import cluster
-from polyopt.apps.batch import results_of
+from polyopt.apps.batch import CHUNK_SECONDS, results_of
 from polyopt.cli import main
 
 distributed = pytest.importorskip("distributed")
@@ -73,6 +74,41 @@ def test_a_worker_is_killed_midway(client):
     assert got == stems
 
 
+class Logged:
+    """A job that notes who starts each record, and stalls the first time that it meets 5."""
+
+    def __init__(self, log):
+        self.log = log
+
+    def cost(self, number):
+        return CHUNK_SECONDS / 2
+
+    def starters(self, number):
+        lines = map(str.split, self.log.read_text().splitlines())
+        return [int(pid) for each, pid in lines if int(each) == number]
+
+    def run(self, numbers, threads):
+        with self.log.open("a") as file:
+            file.writelines(f"{number} {os.getpid()}\n" for number in numbers)
+        if 5 in numbers and len(self.starters(5)) == 1:
+            time.sleep(60)
+        return [(number, os.getpid()) for number in numbers]
+
+
+def test_the_work_of_a_killed_worker_is_run_again(client, tmp_path):
+    job = Logged(tmp_path / "log")
+    job.log.touch()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(list, results_of(job, range(40), client=client))
+        while not (job.starters(5) or running.done()):
+            time.sleep(0.01)
+        os.kill(job.starters(5)[0], signal.SIGKILL)
+        results = running.result()
+    assert [number for number, _ in results] == list(range(40))
+    victim, *_, heir = job.starters(5)
+    assert victim != heir == results[5][1]
+
+
 class Fatal:
     """A job that kills its worker at 2, and cannot write at 9."""
 
@@ -89,8 +125,8 @@ class Fatal:
 
 def test_a_record_that_kills_workers_spares_its_chunk(client, monkeypatch):
     monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
-    results = list(map(str, results_of(Fatal(), [1, 2], client=client)))
-    assert results == ["1", "every worker that tried this record died"]
+    results = list(map(str, results_of(Fatal(), [1, 2, 3], client=client)))
+    assert results == ["1", "every worker that tried this record died", "3"]
 
 
 def test_a_fault_on_a_worker_is_not_taken_for_a_lost_connection(client):
