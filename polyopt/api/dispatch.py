@@ -64,6 +64,19 @@ class Dispatcher:
         bound.apply_defaults()
         return self.conformed(tuple(bound.arguments.values()))
 
+    def named(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
+        """The arguments by name, though some may be missing and some may name no parameter."""
+        known = {name: value for name, value in kwargs.items() if name in self.names}
+        try:
+            return {**kwargs, **self.signature.bind_partial(*args, **known).arguments}
+        except TypeError as error:
+            raise TypeError(f"{self.function.__name__}(): {error}") from None
+
+    def is_call(self, given: Mapping[str, object]) -> bool:
+        """Whether every parameter without a default is given."""
+        parameters = self.signature.parameters.values()
+        return all(each.name in given or each.default is not each.empty for each in parameters)
+
     def conformed(self, values: tuple[object, ...]) -> tuple[object, ...]:
         return self._conform(values) if self._conform else values
 

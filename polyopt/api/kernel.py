@@ -92,19 +92,29 @@ class Kernel(Generic[P, R]):
     def explain(self, /, *args: object, **kwargs: object) -> Report:
         """How a call with these arguments would run, and why. Nothing is run.
 
-        With no arguments, arrays are as annotated or else float64, and sizes stay symbolic.
+        Arguments may be left out: such arrays are as annotated or else float64, and such sizes
+        stay symbolic.
         """
         from polyopt.api.explain import explain, explain_types
 
         dispatcher = self._dispatcher()
-        if not args and not kwargs:
-            return explain_types(dispatcher, {})
-        return explain(dispatcher, dispatcher.bind(args, kwargs))
+        given = dispatcher.named(args, kwargs)
+        if given and dispatcher.is_call(given):
+            return explain(dispatcher, dispatcher.bind(args, kwargs))
+        return explain_types(dispatcher, given)
 
-    def emit(self, to: str, /, *args: P.args, **kwargs: P.kwargs) -> str:
-        """The code for arguments of these types, as "llvm", "asm" or "c". Nothing is run."""
+    def emit(self, to: str, /, *args: object, **kwargs: object) -> str:
+        """The code for arguments of these types, as "llvm", "asm" or "c". Nothing is run.
+
+        Arguments may be left out, as for `explain`.
+        """
+        from polyopt.api.samples import stand_ins
+
         dispatcher = self._dispatcher()
-        return dispatcher.emit(to, dispatcher.bind(args, kwargs))
+        given = dispatcher.named(args, kwargs)
+        if dispatcher.is_call(given):
+            return dispatcher.emit(to, dispatcher.bind(args, kwargs))
+        return dispatcher.emit(to, stand_ins(dispatcher, given))
 
     def compare(
         self,

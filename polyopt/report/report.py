@@ -37,3 +37,11 @@ class Report:
 
     def _repr_html_(self) -> str:
         return to_fragment(self._explanation, self._draw())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The pictures are drawn now, as the plan that they come from cannot be pickled."""
+        return _drawn, (self._explanation, self._draw())
+
+
+def _drawn(explanation: Explanation, figures: Figures | None) -> Report:
+    return Report(explanation, lambda: figures)
