@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from polyopt.base.errors import InternalError
@@ -12,16 +12,13 @@ from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.algebra import advance, lookahead, match_star, when
 from polyopt.streams.bits.ir import Bits
+from polyopt.streams.regex import guards
 from polyopt.streams.regex.alphabet import Alphabet
 from polyopt.streams.regex.assertions import Assertions
-from polyopt.streams.regex.terms import Either, Loop, Series, Term, repeat_cost
+from polyopt.streams.regex.terms import Either, Loop, Series, Term, openers, repeat_cost
 from polyopt.streams.regex.tree import Byte, Chars
 
-_BLOCK = 512  # positions, for estimates only
-_GUARD = 2  # the cost of a guard, in steps
-_MISPREDICTION = 20
-_DEEPEST_GUARD = 3
-_CORRELATION = 0.85  # what follows part of a pattern is likelier than chance to be the next part
+_DEEPEST_GUARD = 4
 _FURTHEST_LAG = 16
 
 
@@ -56,7 +53,8 @@ class Matcher:
     def somewhere(self, term: Term) -> Bits:
         """At least one mark in each line with a match, counting its terminator, and no others."""
         start = self._algebra.ones if term.facts.consumes else ~self._alphabet.tails
-        return self._match(term, _Marks(start, 0, 1), _Place(last=True)).bits
+        options = term.node.options if isinstance(term.node, Either) else [term]
+        return self._either(options, _Marks(start, 0, 1), _Place(last=True)).bits
 
     def ends(self, term: Term) -> Bits:
         """The position after each match."""
@@ -68,7 +66,7 @@ class Matcher:
         return self._match(term, _Marks(bits, 0, density), place).settled()
 
     def _match(self, term: Term, marks: _Marks, place: _Place) -> _Marks:
-        density = min(marks.density * term.facts.odds ** (_CORRELATION ** (marks.density < 1)), 1)
+        density = guards.density_after(marks.density, term)
         match term.node:
             case _ if term.facts.length == 0:
                 return _Marks(*self._keep(marks, self.assertions.holds(term)), density)
@@ -80,8 +78,7 @@ class Matcher:
             case Series(parts):
                 return self._series(parts, marks, place)
             case Either(options):
-                found = [self._match(each, marks, place) for each in options]
-                return _Marks(*self._merge(found, place), density)
+                return self._either(options, marks, place)
             case Loop(body, least, most):
                 inner = replace(place, last=False)
                 marks = self._exactly(body, least, marks, inner)
@@ -95,38 +92,43 @@ class Matcher:
             return marks.bits & lookahead(wanted, marks.lag), marks.lag
         return marks.settled() & wanted, 0
 
-    def _merge(self, found: Sequence[_Marks], place: _Place) -> tuple[Bits, int]:
+    def _merge(self, found: Sequence[_Marks], place: _Place) -> _Marks:
         by_lag: dict[int, Bits] = {}
         for bits, lag, _ in found:
             key = 0 if place.last else lag
             by_lag[key] = by_lag.get(key, self._algebra.zeros) | bits
         least = min(by_lag, default=0)
-        return self._algebra.union(advance(b, lag - least) for lag, b in by_lag.items()), least
+        bits = self._algebra.union(advance(each, lag - least) for lag, each in by_lag.items())
+        return _Marks(bits, least, min(sum(each.density for each in found), 1))
+
+    def _either(self, options: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
+        def any_of(options: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
+            return self._merge([self._match(each, marks, place) for each in options], place)
+
+        if place.guards or place.loop is not None or marks.lag or marks.density < 0.1:
+            return any_of(options, marks, place)
+        others, sets = guards.by_script(options)
+        found = [any_of(others, marks, place)] if others else []
+        for members in sets:
+            first = sorted(set().union(*map(openers, members)), key=lambda each: each.serial)
+            start = marks.bits & self._algebra.union(self._alphabet.marks[each] for each in first)
+            found.append(_guarded(marks._replace(bits=start), place, partial(any_of, members)))
+        return self._merge(found, place)
 
     def _series(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
         rest = sum(each.facts.cost for each in parts)
         inner = replace(place, last=False) if place.last else place
+        may_guard = place.loop is None and place.guards < _DEEPEST_GUARD
         for at, part in enumerate(parts):
-            if _worth_guarding(marks, part, rest, place):
-                return self._guarded(parts[at:], marks, place)
+            fresh = may_guard and not isinstance(marks.bits.node, ir.Constant | ir.Variable)
+            if fresh and guards.worth_guarding(marks.density, part, rest, place.share):
+                return _guarded(marks, place, partial(self._series, parts[at:]))
             marks = self._match(part, marks, place if at == len(parts) - 1 else inner)
             rest -= part.facts.cost
         return marks
 
-    def _guarded(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
-        inner = replace(place, guards=place.guards + 1, share=_blocks_with(marks))
-        found = marks
-
-        def body(bits: Bits) -> list[Bits]:
-            nonlocal found
-            found = self._series(parts, marks._replace(bits=bits), inner)
-            return [found.bits]
-
-        (bits,) = when(marks.bits, body)
-        return found._replace(bits=bits)
-
     def _exactly(self, body: Term, count: int, marks: _Marks, place: _Place) -> _Marks:
-        if repeat_cost(body, count) == count * body.facts.cost:
+        if repeat_cost(body, count, hot=place.share > 0.5) == count * body.facts.cost:
             return self._series([body] * count, marks, place)
         bits = marks.settled()
         if place.guards and place.loop is None and isinstance(body.node, Chars):
@@ -137,14 +139,14 @@ class Matcher:
         found = self._repeated(body, once, count)
         if bits is not self._algebra.ones:
             found &= self._jump(body, bits, count)
-        return _Marks(found, 0, marks.density * min(body.facts.odds, 1) ** (count * _CORRELATION))
+        return _Marks(found, 0, guards.density_after(marks.density, body, count))
 
     def _up_to(self, body: Term, count: int, marks: _Marks, place: _Place) -> _Marks:
         if repeat_cost(body, count) == count * body.facts.cost:
             found = [marks]
             for _ in range(count):
                 found.append(self._match(body, found[-1], place))
-            return _Marks(*self._merge(found, place), marks.density)
+            return self._merge(found, place)
         start = reached = marks.settled()
         single, done = isinstance(body.node, Chars), 0
         while done < count:
@@ -187,23 +189,14 @@ class Matcher:
         return bits | algebra.make(ir.Result(algebra.make(whole), len(loop) - 1))
 
 
-def _blocks_with(marks: _Marks) -> float:
-    return -math.expm1(-_BLOCK * marks.density)
+def _guarded(marks: _Marks, place: _Place, match: Callable[[_Marks, _Place], _Marks]) -> _Marks:
+    inner = replace(place, guards=place.guards + 1, share=guards.blocks_with(marks.density))
+    found = marks
 
+    def body(bits: Bits) -> list[Bits]:
+        nonlocal found
+        found = match(marks._replace(bits=bits), inner)
+        return [found.bits]
 
-def _worth_guarding(marks: _Marks, part: Term, rest: int, place: _Place) -> bool:
-    """Whether to skip `rest` steps in blocks without marks now, rather than after `part`."""
-    if place.loop is not None or place.guards == _DEEPEST_GUARD or place.share == 0:
-        return False
-    if isinstance(marks.bits.node, ir.Constant | ir.Variable):
-        return False
-
-    def guarded(rest: int, taken: float) -> float:
-        return min(rest, _GUARD + taken * rest + min(taken, 1 - taken) * _MISPREDICTION)
-
-    taken = min(_blocks_with(marks) / place.share, 1)
-    later = marks._replace(density=marks.density * min(part.facts.odds, 1) ** _CORRELATION)
-    now, cost = guarded(rest, taken), part.facts.cost
-    if (rest - now) * max(place.share, 0.05) < _GUARD:
-        return False
-    return now <= cost + guarded(rest - cost, min(_blocks_with(later) / place.share, 1))
+    (bits,) = when(marks.bits, body)
+    return found._replace(bits=bits)

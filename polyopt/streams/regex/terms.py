@@ -11,8 +11,8 @@ from polyopt.streams.regex.tree import Anchor, Byte, Chars, Ranges
 from polyopt.streams.regex.utf8 import FIRST_WIDE, length_of
 
 # Costs, in steps over one byte. They stand for both the size of the code and its time.
-WIDE_STEP = 3
-INDEXED_STEP = 8
+_WIDE_STEP = 3
+_INDEXED_STEP = 8
 _STAR = 3
 _LOOP = 6
 
@@ -28,7 +28,8 @@ _SHARES = dict.fromkeys(range(FIRST_WIDE), 0.001) | {
     ]
     for character in characters
 }
-_WIDE_SHARES = {2: 0.03, 3: 0.004, 4: 0.001}  # of one character, in text of its own script
+# By length: the share of one character in text of its own script, and in text of all scripts.
+_WIDE = {2: (0.03, 5e-4), 3: (0.004, 2e-5), 4: (0.001, 1e-7)}
 _LONGEST_RUN = 30
 
 
@@ -94,12 +95,24 @@ def subterms(roots: Iterable[Term]) -> list[Term]:
     return sorted(seen, key=lambda each: each.serial)
 
 
+def openers(term: Term) -> set[Term]:
+    """The single characters, one of which starts each match that is not empty."""
+    if term.facts.length == 0:
+        return set()
+    found = {term} if isinstance(term.node, Chars | Byte) else set()
+    for child in children(term.node):
+        found |= openers(child)
+        if child.facts.consumes and isinstance(term.node, Series):
+            break
+    return found
+
+
 def facts_of(node: Node) -> Facts:
     inner = [each.facts for each in children(node)]
     match node:
         case Chars(ranges):
             width = _same([length_of(ranges[0][0]), length_of(ranges[-1][1])])
-            return Facts(1, width, True, False, 1 if width else WIDE_STEP, _share(ranges))
+            return Facts(1, width, True, False, 1 if width else _WIDE_STEP, max(shares(ranges)))
         case Byte():
             return Facts(1, 1, True, False, 1, 0.001)
         case Anchor():
@@ -143,12 +156,15 @@ def facts_of(node: Node) -> Facts:
     assert_never(node)
 
 
-def repeat_cost(body: Term, count: int) -> int:
-    """The cost of so many repeats, written out or by doubling, whichever is less."""
+def repeat_cost(body: Term, count: int, hot: bool = False) -> int:
+    """The cost of so many repeats, written out or by doubling, whichever is less.
+
+    In `hot` code only time counts, and an indexed advance is more long than slow.
+    """
     facts = body.facts
     if facts.length is None:
         return count * facts.cost
-    jump = 1 if facts.width else INDEXED_STEP
+    jump = 1 if facts.width else 2 if hot else _INDEXED_STEP
     return min(count * facts.cost, facts.cost + _STAR + (count.bit_length() + 1) * jump)
 
 
@@ -156,13 +172,15 @@ def _star_cost(body: Term) -> int:
     return _STAR if isinstance(body.node, Chars) else body.facts.cost + _LOOP
 
 
-def _share(ranges: Ranges) -> float:
-    narrow = wide = 0.0
+def shares(ranges: Ranges) -> tuple[float, float]:
+    """Guesses at how much of a text is in the class: of one in ASCII, and of one in its script."""
+    narrow = singly = scripts = 0.0
     for first, last in ranges:
         narrow += sum(_SHARES[code] for code in range(first, min(last + 1, FIRST_WIDE)))
-        if last >= FIRST_WIDE and wide < 1:
-            wide += (last + 1 - max(first, FIRST_WIDE)) * _WIDE_SHARES[length_of(last)]
-    return min(max(narrow, min(wide, 0.8)), 1)
+        if last >= FIRST_WIDE:
+            count, (own, among_all) = last + 1 - max(first, FIRST_WIDE), _WIDE[length_of(last)]
+            singly, scripts = singly + count * own, scripts + count * among_all
+    return min(narrow, 1), min(min(singly, 0.15) + scripts, 0.8)
 
 
 def _same(values: list[int | None]) -> int | None:
