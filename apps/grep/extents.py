@@ -5,6 +5,8 @@ A cached search loads this module, so it imports neither the parser nor the code
 
 from __future__ import annotations
 
+import contextlib
+import mmap
 import struct
 from array import array
 from collections.abc import Mapping, Sequence
@@ -18,6 +20,7 @@ from polyopt.runtime.memory import address, zeros
 LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
 TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
 _USUAL_LINE = 1 << 16
+_LARGE = 8 << 20
 
 
 class Register(IntEnum):
@@ -77,7 +80,7 @@ class Extents:
         registers[Register.LINE] = registers[Register.FOUND] = 0
         count, longest = len(lines) // 2, _USUAL_LINE
         room = 4 * count + 1024
-        arrays = {**self._tables, **space, "text": text, "lines": lines, "found": zeros(16 * room)}
+        arrays = {**self._tables, **space, "text": text, "lines": lines, "found": _room(16 * room)}
         while True:
             values = {name: address(each) for name, each in arrays.items()}
             values.update(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
@@ -97,11 +100,20 @@ class Extents:
                 longest = min(longest, LONGEST_LINE)
             else:
                 room = max(registers[Register.WANTED], 4 * room)
-                arrays["found"] = larger = zeros(16 * room)
+                arrays["found"] = larger = _room(16 * room)
                 larger[:size] = done
 
     def _line_space(self, length: int) -> dict[str, memoryview]:
         return {
-            "trail": zeros(4 * (length + 1 + TRAIL_PADDING)),
-            "flags": zeros(self._numbers["flag_bytes"] * (length + 1)),
+            "trail": _room(4 * (length + 1 + TRAIL_PADDING)),
+            "flags": _room(self._numbers["flag_bytes"] * (length + 1)),
         }
+
+
+def _room(size: int) -> memoryview:
+    """Memory that is filled in order. With small pages, their faults cost more than the search."""
+    view = zeros(size)
+    if size >= _LARGE and isinstance(view.obj, mmap.mmap):
+        with contextlib.suppress(AttributeError, OSError):  # only Linux has huge pages
+            view.obj.madvise(mmap.MADV_HUGEPAGE)
+    return view

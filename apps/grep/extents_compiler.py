@@ -23,7 +23,9 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
     tables = automaton.build(parser.parse(query))
     states, symbols = len(tables.first_edge) - 1, len(tables.contexts)
     looks = len(tables.passes) // automaton.PASS_FIELDS - 1
-    row = extents_memo.row_words(symbols)
+    pairs = extents_memo.pair_words(symbols)
+    row = pairs << min(looks, extents_memo.MOST_LOOKS)
+    remembers = looks <= extents_memo.MOST_LOOKS and 2 * (looks + 1) * row <= memo_words
     arrays = {name: each for name, each in tables._asdict().items() if isinstance(each, array)}
     arrays["columns"] = extents_memo.columns(tables)
     numbers = {
@@ -33,8 +35,8 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
         "looks": looks,
         "flag_bytes": (looks + 7) // 8,
         "row": row,
-        # What a lookaround says is not part of a transition, so with any nothing is remembered.
-        "capacity": 0 if looks or memo_words < 2 * row else memo_words,
+        "pairs": pairs,
+        "capacity": memo_words if remembers else 0,
     }
     scratch = {
         "registers": 8 * len(Register),

@@ -4,9 +4,11 @@ A state is a list of threads without their ends. It lies in `memo` as
 
     threads..., how many, context, next state in its bucket | a row of (next state, record) pairs
 
-and is named by where its row starts. A record lets the ends be traced afterwards. It has the old
-thread that makes the match starting here, and then the old thread behind each new one. Its index is
-negated if that match exists and is not empty.
+and is named by where its row starts. The context is the pass and the symbol just passed. A row has
+a pair for each symbol, repeated for each combination of the verdicts of lookarounds.
+
+A record lets the ends be traced afterwards. It has the old thread that makes the match starting
+here, and then the old thread behind each new one. Its index is negated if that match counts.
 """
 
 from __future__ import annotations
@@ -19,13 +21,15 @@ from polyopt.codegen.script import Script, Value
 from polyopt.streams.regex.automaton import Automaton
 
 BUCKETS = 1 << 16
+MOST_LOOKS = 4  # each doubles the length of a row
 BORN = -1  # in a record, the thread that ends at this very place
 _COUNT, _CONTEXT, _CHAIN = -3, -2, -1
 _HEADER = 3
-FIRST_STATE = _HEADER  # it has no threads, and the edge of the line has just been passed
+_PASS_BITS = MOST_LOOKS.bit_length()
 
 
-def row_words(symbols: int) -> int:
+def pair_words(symbols: int) -> int:
+    """The part of a row that is for one combination of verdicts."""
     return 2 * (symbols + 1)
 
 
@@ -41,15 +45,21 @@ class Memo:
         self._threads = threads
         self.words, self.columns = Table(s, "memo"), Table(s, "columns")
         self._buckets, self._contexts = Table(s, "buckets"), Table(s, "contexts")
-        self._row, self.capacity = s.scalar("row"), s.scalar("capacity")
+        self._row, self.pairs = s.scalar("row"), s.scalar("pairs")
+        self.capacity = s.scalar("capacity")
         self.top = s.var(top)  # zero when everything is to be forgotten
 
-    def prepare(self, edge: Value) -> None:
+    def prepare(self, edge: Value, passes: Value) -> None:
         s = self._script
         with s.if_(self.top.eq(0) & (self.capacity > 0)):
             with s.for_(0, BUCKETS) as bucket:
                 self._buckets[bucket] = 0
-            self._add(s.constant(0), edge)
+            with s.for_(0, passes) as number:
+                self._add(s.constant(0), edge << _PASS_BITS | number)
+
+    def first_state(self, number: Value) -> Value:
+        """Of this pass. It has no threads, and the edge of the line has just been passed."""
+        return number * (_HEADER + self._row) + _HEADER
 
     def recall(self, state: Value) -> Value:
         """Makes the state's threads the old ones, and returns the symbol that was passed."""
@@ -57,13 +67,15 @@ class Memo:
         threads.count.set(self.words[state + _COUNT])
         first = state - _HEADER - threads.count
         threads.live.array.copy(threads.old, self.words.array, first, threads.count)
-        return self.words[state + _CONTEXT]
+        return self.words[state + _CONTEXT] >> _PASS_BITS
 
     def has_room(self) -> Value:
         return self.top + 2 * self._threads.count + self._row + _HEADER + 1 <= self.capacity
 
-    def remember(self, slot: Value, symbol: Value, before: Value, best: Value) -> None:
-        """Stores the step just taken from `before` threads."""
+    def remember(
+        self, slot: Value, number: Value, symbol: Value, before: Value, best: Value, report: Value
+    ) -> None:
+        """Stores the step that a pass has just taken from `before` threads."""
         s, threads = self._script, self._threads
         record = s.var(self.top)
         self.top.set(record + 1 + threads.count)
@@ -71,8 +83,8 @@ class Memo:
         with s.for_(0, threads.count) as thread:
             origin = threads.origins[thread]
             self.words[record + 1 + thread] = origin.eq(before).choose(BORN, origin)
-        self.words[slot + 1] = ((best >= 0) & (best < before)).choose(0 - record, record)
-        self.words[slot] = self._intern(self._contexts[symbol])
+        self.words[slot + 1] = report.choose(0 - record, record)
+        self.words[slot] = self._intern(self._contexts[symbol] << _PASS_BITS | number)
 
     def _intern(self, context: Value) -> Value:
         s, threads, words = self._script, self._threads, self.words

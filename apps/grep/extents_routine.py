@@ -4,14 +4,16 @@ It reads a line backwards and leaves a trail, with an int32 for each byte. A neg
 start of a match. A pass forwards then takes each match that starts after the one before has ended.
 
 Usually the steps are remembered ones, and the trail names their records. If the memo fills up, or
-the pattern has a long lookaround, the line is read with live threads instead, and the trail has
-the negated length of each match.
+the pattern has many lookarounds, the line is read with live threads instead, and the trail has
+the negated length of each match. Each lookaround of more than one character is an earlier pass.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from polyopt.apps.grep.extents import Register
-from polyopt.apps.grep.extents_memo import BORN, FIRST_STATE, Memo
+from polyopt.apps.grep.extents_memo import BORN, Memo
 from polyopt.apps.grep.extents_threads import Reader, Table, Threads
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -49,13 +51,16 @@ class _Routine:
             s.poll()
             begin, end = lines[2 * line], lines[2 * line + 1]
             s.break_if((begin < 0) | (begin > end) | (end > size) | (end - begin > longest))
-            self._memo.prepare(self._edge)
+            self._memo.prepare(self._edge, self._looks + 1)
             remembering = s.var(self._memo.capacity > 0)
             number = s.var(0)
             with s.while_(lambda: number <= self._looks):
                 tried = s.var(remembering)
                 self._read_line(number, begin, end, remembering)
-                number.set(number + tried.eq(remembering).cast(Scalar.I64))
+                with s.if_(tried.eq(remembering)):
+                    with s.if_(number < self._looks):
+                        self._keep_verdicts(number, end - begin)
+                    number.set(number + 1)
             wanted = self._pick(begin, end - begin, remembering, found)
             registers[Register.WANTED] = wanted
             s.break_if(wanted > self._room)
@@ -68,16 +73,27 @@ class _Routine:
         """One pass. If the memo fills up, it stops remembering and returns unfinished."""
         s, threads, memo = self._script, self._threads, self._memo
         accept, start, direction = (self._passes[PASS_FIELDS * number + k] for k in range(3))
-        forwards, length = direction.ne(0), end - begin
+        forwards, length, last = direction.ne(0), end - begin, number.eq(self._looks)
         at = s.var(forwards.choose(0, length))
-        state, passed = s.var(FIRST_STATE), s.var(self._edge)
+        state, passed = s.var(memo.first_state(number)), s.var(self._edge)
         threads.count.set(0)
+
+        def verdicts() -> Value:
+            """Where the pairs are in a row, for what the earlier passes have found here."""
+            return (threads.flags[at] & (1 << number) - 1) * memo.pairs
+
         with s.loop():
+            row, known = s.var(0), s.var(0)
             with s.if_(remembering):
-                self._skim(state, begin, at)
+                with s.if_(self._looks.eq(0)):
+                    self._skim(state, at, 0, -1, begin - 1, lambda: 0)
+                    row.set(state)
+                with s.else_():
+                    stop, origin = length - forwards.choose(0, length), begin + direction - 1
+                    self._skim(state, at, stop, 2 * direction - 1, origin, verdicts)
+                    row.set(state + verdicts())
             symbol, width = self._reader.read(begin + at, begin, end, forwards)
-            slot = state + 2 * symbol
-            known = s.var(0)
+            slot = row + 2 * symbol
             with s.if_(remembering):
                 known.set(memo.words[slot])
             with s.if_(known.eq(0)):
@@ -86,14 +102,16 @@ class _Routine:
                     passed.set(memo.recall(state))
                 before = s.var(threads.count)
                 best = threads.step(accept, start, at, passed, symbol)
+                report = (best >= 0) & ((best < before) | ~last)  # a lookaround may be empty
                 with s.if_(remembering):
                     remembering.set(memo.has_room())
                     with s.if_(~remembering):
                         memo.top.set(0)
                     s.break_if(~remembering)
-                    memo.remember(slot, symbol, before, best)
+                    memo.remember(slot, number, symbol, before, best, report)
                 with s.else_():
-                    self._note(number, at, best)
+                    match_end = threads.ends[threads.old + best.max(0)]
+                    self._trail[at] = report.choose(last.choose(at - match_end, -1), 0)
                     threads.swap()
                     passed.set(symbol)
             with s.if_(remembering):
@@ -105,25 +123,34 @@ class _Routine:
                     self._trail[at - (width - 1).min(inside)] = 0
             at.set(forwards.choose(at + width, at - width))
 
-    def _skim(self, state: Variable, begin: Value, at: Variable) -> None:
+    def _skim(
+        self,
+        state: Variable,
+        at: Variable,
+        stop: Value | int,
+        step: Value | int,
+        origin: Value,
+        verdicts: Callable[[], Value | int],
+    ) -> None:
         """Takes remembered steps over ASCII. Nearly all of the time goes here."""
         s, memo = self._script, self._memo
-        with s.while_(lambda: at > 0):
-            slot = memo.columns[self._reader.text[begin + at - 1]] + state
+        with s.while_(lambda: at.ne(stop)):
+            slot = memo.columns[self._reader.text[origin + at]] + verdicts() + state
             following = memo.words[slot]
             s.break_if(following.eq(0))
             self._trail[at] = memo.words[slot + 1]
             state.set(following)
-            at.set(at - 1)
+            at.set(at + step)
 
-    def _note(self, number: Value, at: Value, best: Value) -> None:
-        """Keeps what live threads have found here: a lookaround's verdict, or a match's length."""
+    def _keep_verdicts(self, number: Value, length: Value) -> None:
+        """Turns the trail of a lookaround into one bit for each place."""
         s, threads = self._script, self._threads
-        with s.if_(number < self._looks):
-            index, bit = at * threads.flag_bytes + (number >> 3), 1 << (number & 7)
-            threads.flags[index] = threads.flags[index] & ~bit | (best >= 0).choose(bit, 0)
-        with s.else_():
-            self._trail[at] = (best >= 0).choose(at - threads.ends[threads.old + best.max(0)], 0)
+        bit = 1 << (number & 7)
+        with s.for_(0, length + 1) as at:
+            index = at * threads.flag_bytes + (number >> 3)
+            threads.flags[index] = threads.flags[index] & ~bit | (self._trail[at] < 0).choose(
+                bit, 0
+            )
 
     def _pick(self, begin: Value, length: Value, remembered: Value, before: Value) -> Value:
         """Stores the matches that there is room for, and returns the count with all of them."""

@@ -25,7 +25,7 @@ from tests.streams.random_patterns import ASCII, UNICODE, random_pattern, random
 
 FOWLER = Path(__file__).parents[3] / "shared/data/regex/att-basic.dat"
 # No memo, one that fills up every few steps, and one that never does.
-MEMOS = (0, 300, MEMO_WORDS)
+MEMOS = (0, 600, MEMO_WORDS)
 
 
 def query(*patterns, **options):

@@ -105,7 +105,7 @@ def _backslash(cursor: Cursor) -> int | Ranges | None:
     if not following or ord(following) in _STRAY:
         return None
     if following == "]":
-        if not _closes_later(cursor.text, start + 2):
+        if not _closes_later(cursor):
             return None
     elif following == "\\" and not cursor.perl:
         # It is one backslash to both readings, and the second must not begin an escape.
@@ -128,14 +128,16 @@ def _backslash(cursor: Cursor) -> int | Ranges | None:
     return ord(following)
 
 
-def _closes_later(text: str, at: int) -> bool:
-    """Whether a `]` comes before the next bracket expression opens."""
+def _closes_later(cursor: Cursor) -> bool:
+    """Whether another `]` follows the `\\]` here, before the next bracket expression opens."""
+    text, at = cursor.text, max(cursor.at + 2, cursor.closer)
     while at < len(text):
-        if text[at] == "]":
+        # A `[` that ends the list opens nothing.
+        if text.startswith(("]", "[]"), at):
+            cursor.closer = at
             return True
         if text[at] == "[" and not text.startswith("[:", at):
-            # A `[` that ends the list, as in `[\][]`, opens nothing.
-            return text.startswith("[]", at)
+            return False
         at += 2 if text[at] == "\\" else 1
     return False
 

@@ -23,6 +23,7 @@ class Cursor:
         self.basic = basic
         self.perl = perl
         self.at = 0
+        self.closer = 0  # how far a bracket expression is already known to reach
 
     def peek(self, skip: int = 0) -> str:
         """Empty at the end."""

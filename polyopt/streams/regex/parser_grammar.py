@@ -215,7 +215,7 @@ class Grammar:
             start = cursor.at
             if (bounds := self._bounds()) is None:
                 return atom
-            if lazy := not cursor.basic and cursor.take("?"):
+            if lazy := not cursor.basic and start > atom_start and cursor.take("?"):
                 cursor.only_perl()
             elif cursor.perl and cursor.take("+"):
                 raise cursor.error("possessive repeats are not supported", start)

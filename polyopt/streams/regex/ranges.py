@@ -23,9 +23,10 @@ def of(characters: str) -> Ranges:
 
 def union(*sets: Iterable[tuple[int, int]]) -> Ranges:
     merged: list[tuple[int, int]] = []
-    for first, last in sorted(chain(*sets)):
+    for pair in sorted(chain(*sets)):
+        first, last = pair
         if not merged or first > merged[-1][1] + 1:
-            merged.append((first, last))
+            merged.append(pair)
         elif last > merged[-1][1]:
             merged[-1] = (merged[-1][0], last)
     return tuple(merged)
