@@ -128,6 +128,8 @@ class BitOp(Enum):
     TRAILING_ZEROS = "trailing_zeros"
     EXTRACT = "extract"  # of scalar uint64: the bits under a mask, packed at the low end
     DEPOSIT = "deposit"  # of scalar uint64: the low bits, spread out under a mask
+    FUNNEL = "funnel"  # the first << the third modulo the width, filled from the top of the second
+    TRANSPOSE = "transpose"  # of uint64: bit j of byte k becomes bit k of byte j
 
 
 @dataclass(frozen=True)

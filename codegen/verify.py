@@ -49,9 +49,9 @@ class _Broken(Exception):
     statement: low.Stmt | None = None
 
 
-def _require(condition: bool, complaint: str) -> None:
+def _require(condition: bool, complaint: str, *details: object) -> None:
     if not condition:
-        raise _Broken(complaint)
+        raise _Broken(complaint.format(*details) if details else complaint)
 
 
 class _Checker:
@@ -145,7 +145,7 @@ class _Checker:
         self, buffer: low.Buffer, index: low.Expr, lanes: int, mask: low.Expr | None
     ) -> None:
         in_scope = self._buffers.get(buffer.name) == buffer
-        _require(in_scope, f"no {buffer.scalar.value} buffer {buffer.name} is in scope")
+        _require(in_scope, "no {0.scalar.value} buffer {0.name} is in scope", buffer)
         if self._type(index) != INDEX:
             self._expect(Type(Scalar.I64, lanes), index)
         if mask is not None:
@@ -153,7 +153,7 @@ class _Checker:
 
     def _expect(self, wanted: Type, *exprs: low.Expr) -> None:
         for expr in exprs:
-            if (found := self._type(expr)) != wanted:
+            if (found := self._type(expr)) is not wanted and found != wanted:
                 kinds = f"{printer.type_text(found)}, not {printer.type_text(wanted)}"
                 raise _Broken(f"{printer.expression_text(expr)} is {kinds}")
 
@@ -165,22 +165,26 @@ class _Checker:
 
     def _infer(self, expr: low.Expr) -> Type:
         match expr:
+            case low.Var(name, kind):
+                known = self._registers.setdefault(name, kind)
+                _require(known is kind or known == kind, "{} has two types", name)
+                return kind
             case low.Const(value, kind):
                 scalar = kind.scalar
                 fits = scalar.is_float or (
                     scalar.lowest <= value <= scalar.highest and not value % 1
                 )
-                _require(fits, f"{value} is no {scalar.value}")
-                return kind
-            case low.Var(name, kind):
-                _require(self._registers.setdefault(name, kind) == kind, f"{name} has two types")
+                _require(fits, "{} is no {.value}", value, scalar)
                 return kind
             case low.Apply(op, operands):
-                _require(len(operands) == arity(op), f"{op!r} has {len(operands)} operands")
+                _require(len(operands) == arity(op), "{!r} has {} operands", op, len(operands))
                 kind = self._type(operands[0])
                 self._expect(kind, *operands[1:])
-                _require(applies(op, kind.scalar), f"{op!r} does not apply to {kind.scalar.value}")
-                return Type(op.result(kind.scalar), kind.lanes)
+                _require(
+                    applies(op, kind.scalar), "{!r} does not apply to {.value}", op, kind.scalar
+                )
+                result = op.result(kind.scalar)
+                return kind if result is kind.scalar else Type(result, kind.lanes)
             case low.Cast(value, scalar):
                 return Type(scalar, self._type(value).lanes)
             case low.Select(condition, then, otherwise):
@@ -203,7 +207,7 @@ class _Checker:
                 kind = self._type(sources[0])
                 self._expect(kind, *sources[1:])
                 available = range(kind.lanes * len(sources))
-                _require(all(pick in available for pick in picks), "a shuffle picks no lane")
+                _require(all(map(available.__contains__, picks)), "a shuffle picks no lane")
                 return Type(kind.scalar, len(picks))
             case low.Fold(op, value):
                 scalar = self._type(value).scalar
@@ -216,8 +220,11 @@ class _Checker:
             case low.Bitwise(bit_op, operands):
                 kind = self._type(operands[0])
                 masked = bit_op in (low.BitOp.EXTRACT, low.BitOp.DEPOSIT)
-                _require(len(operands) == 1 + masked, f"{bit_op.value} has the wrong operands")
-                _require(kind.scalar.is_integer, f"{bit_op.value} needs integers")
+                wanted = 3 if bit_op is low.BitOp.FUNNEL else 1 + masked
+                _require(len(operands) == wanted, "{.value} has the wrong operands", bit_op)
+                _require(kind.scalar.is_integer, "{.value} needs integers", bit_op)
+                if bit_op is low.BitOp.TRANSPOSE:
+                    self._expect(Type(Scalar.U64, kind.lanes), *operands)
                 self._expect(Type(Scalar.U64) if masked else kind, *operands)
                 return kind
         assert_never(expr)

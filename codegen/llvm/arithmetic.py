@@ -99,10 +99,13 @@ def _integer(code: Builder, op: Op, a: Value, b: Value) -> Value:
 
 def _shift(code: Builder, op: Op, a: Value, count: Value) -> Value:
     width = bits(a.type.scalar)
-    if op is Op.SHR and a.type.scalar.is_signed:
-        return code.binary("ashr", a, code.intrinsic("umin", count, constant(width - 1, a.type)))
-    shifted = code.binary("shl" if op is Op.SHL else "lshr", a, count)
-    return code.select(code.compare("ult", count, width), shifted, 0)
+    signed = op is Op.SHR and a.type.scalar.is_signed
+    opcode = "ashr" if signed else "shl" if op is Op.SHL else "lshr"
+    if count.known is not None and 0 <= count.known < width:
+        return code.binary(opcode, a, count)
+    if signed:
+        return code.binary(opcode, a, code.intrinsic("umin", count, constant(width - 1, a.type)))
+    return code.select(code.compare("ult", count, width), code.binary(opcode, a, count), 0)
 
 
 def _divide(code: Builder, op: Op, a: Value, b: Value) -> Value:

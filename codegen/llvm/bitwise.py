@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from polyopt.codegen.llvm.builder import BOOL, Builder, Value, constant
-from polyopt.codegen.low import BitOp
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.llvm.builder import BOOL, Builder, Value, constant, spell
+from polyopt.codegen.low import BitOp, Type
 
 
 def apply(code: Builder, op: BitOp, operands: Sequence[Value]) -> Value:
@@ -17,8 +18,40 @@ def apply(code: Builder, op: BitOp, operands: Sequence[Value]) -> Value:
             return code.intrinsic("ctlz", first, constant(False, BOOL))
         case BitOp.TRAILING_ZEROS:
             return code.intrinsic("cttz", first, constant(False, BOOL))
+        case BitOp.FUNNEL:
+            return code.intrinsic("fshl", *operands)
+        case BitOp.TRANSPOSE:
+            return _transpose(code, first)
         case BitOp.EXTRACT | BitOp.DEPOSIT:
             return code.value(first.type, f"call i64 {_mover(code, op)}({first}, {operands[1]})")
+
+
+def _transpose(code: Builder, words: Value) -> Value:
+    lanes = words.type.lanes
+    if (
+        code.module.has_feature("gfni")
+        and code.module.has_feature("avx512bw")
+        and lanes in (2, 4, 8)
+    ):
+        # Each word is a matrix that multiplies the unit vectors. Its rows are read last byte first.
+        rows = _as(code, words, Type(Scalar.U8, 8 * lanes))
+        matrices = code.shuffle([rows], [at ^ 7 for at in range(8 * lanes)])
+        units = _as(code, constant(0x8040201008040201, words.type), rows.type)
+        callee = f"@llvm.x86.vgf2p8affineqb.{64 * lanes}"
+        call = f"call {spell(rows.type)} {callee}({units}, {matrices}, i8 0)"
+        return _as(code, code.value(rows.type, call), words.type)
+    # Swaps the corners of squares of 2, 4 and then 8 bits a side.
+    for distance, mask in ((7, 0x00AA00AA00AA00AA), (14, 0x0000CCCC0000CCCC), (28, 0xF0F0F0F0)):
+        differing = code.binary("xor", words, code.binary("lshr", words, distance))
+        lower = code.binary("and", differing, mask)
+        words = code.binary(
+            "xor", code.binary("xor", words, lower), code.binary("shl", lower, distance)
+        )
+    return words
+
+
+def _as(code: Builder, value: Value, kind: Type) -> Value:
+    return code.value(kind, f"bitcast {value} to {spell(kind)}")
 
 
 def _mover(code: Builder, op: BitOp) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 import struct
 from collections.abc import Sequence
@@ -30,19 +31,23 @@ def bits(scalar: Scalar) -> int:
     return 1 if scalar is Scalar.BOOL else 8 * scalar.size
 
 
+@functools.cache
 def element(scalar: Scalar) -> str:
     return {Scalar.F32: "float", Scalar.F64: "double"}.get(scalar) or f"i{bits(scalar)}"
 
 
+@functools.cache
 def spell(kind: Type) -> str:
     return element(kind.scalar) if kind.lanes == 1 else vector(kind)
 
 
+@functools.cache
 def vector(kind: Type) -> str:
     """The type as an LLVM vector, even if it has one lane."""
     return f"<{kind.lanes} x {element(kind.scalar)}>"
 
 
+@functools.cache
 def suffix(kind: Type) -> str:
     """The type as it is written in the name of an intrinsic."""
     name = f"{'f' if kind.scalar.is_float else 'i'}{bits(kind.scalar)}"
@@ -112,7 +117,7 @@ class Builder:
         self._names = 0
 
     def text(self) -> str:
-        return "\n".join(["entry:", *self._allocas, *self.lines])
+        return "\n".join(["entry:", *self._allocas, *filter(None, self.lines)])
 
     def name(self, hint: str = "t") -> str:
         self._names += 1
@@ -123,7 +128,7 @@ class Builder:
 
     def let(self, instruction: str, hint: str = "t") -> str:
         name = self.name(hint)
-        self.do(f"{name} = {instruction}")
+        self.lines.append(f"  {name} = {instruction}")
         return name
 
     def value(self, kind: Type, instruction: str, hint: str = "t") -> Value:
@@ -192,9 +197,13 @@ class Builder:
             return self.lane(operands[picks[0] // kind.lanes], picks[0] % kind.lanes)
         first = self.as_vector(operands[0])
         second = self.as_vector(operands[1]) if len(operands) > 1 else f"{vector(kind)} poison"
-        mask = ", ".join(f"i32 {pick}" for pick in picks)
-        instruction = f"shufflevector {first}, {second}, <{len(picks)} x i32> <{mask}>"
+        instruction = f"shufflevector {first}, {second}, {_picks(tuple(picks))}"
         return self.value(Type(kind.scalar, len(picks)), instruction)
+
+
+@functools.lru_cache(256)
+def _picks(picks: tuple[int, ...]) -> str:
+    return f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
 
 
 def _like(model: Value, operand: Value | Number) -> Value:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import assert_never
 
@@ -15,8 +16,9 @@ from polyopt.codegen.llvm.memory import Pointer
 class Scope:
     """The registers and buffers of one LLVM function.
 
-    A register is a stack slot, which SROA turns into SSA values. What the function takes from the
-    code around it is noted on first use, and becomes a parameter.
+    A register is a stack slot, which SROA turns into SSA values. One that is set in a single place,
+    and read only further on in that block, needs none. What the function takes from the code around
+    it is noted on first use, and becomes a parameter.
     """
 
     def __init__(
@@ -31,16 +33,33 @@ class Scope:
         self.own_buffers: dict[low.Buffer, Pointer] = {}
         self.captured_registers: dict[low.Var, Value] = {}
         self.captured_buffers: dict[low.Buffer, Pointer] = {}
+        self.set_once: set[str] = set()
         self._slots: dict[low.Var, str] = {}
+        self._at_hand: dict[str, Value] = {}  # those set once, in the blocks that are open
+        self._unwritten: dict[str, tuple[int, Value]] = {}  # their stores, each with a blank line
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        count = len(self._at_hand)
+        yield
+        while len(self._at_hand) > count:
+            self._at_hand.popitem()
 
     def read(self, var: low.Var) -> Value:
+        if (value := self._at_hand.get(var.name)) is not None:
+            return value
         name = identifier(var.name)
         if var in self.outer_registers and var not in self.captured_registers:
             self.captured_registers[var] = Value(var.type, self.code.name(name))
         return self.code.value(var.type, f"load {spell(var.type)}, ptr {self._slot(var)}", name)
 
     def write(self, var: low.Var, value: Value) -> None:
-        self.code.do(f"store {value}, ptr {self._slot(var)}")
+        if var.name in self.set_once:
+            self._at_hand[var.name] = value if value.known is None else Value(value.type, value.ref)
+            self._unwritten[var.name] = len(self.code.lines), value
+            self.code.lines.append("")
+        else:
+            self.code.do(f"store {value}, ptr {self._slot(var)}")
 
     def pointer(self, buffer: low.Buffer) -> Pointer:
         if buffer in self.own_buffers:
@@ -52,6 +71,10 @@ class Scope:
 
     def initialise_at(self, line: int) -> None:
         """Gives every register its first value at an earlier place, now that all are known."""
+        for var, slot in self._slots.items():
+            if var.name in self._unwritten:
+                blank, value = self._unwritten[var.name]
+                self.code.lines[blank] = f"  store {value}, ptr {slot}"
         self.code.lines[line:line] = [
             f"  store {self.captured_registers.get(var) or constant(0, var.type)}, ptr {slot}"
             for var, slot in self._slots.items()
@@ -72,9 +95,9 @@ class Evaluator:
         self._values: dict[int, Value] = {}
 
     def __call__(self, expr: low.Expr) -> Value:
-        if id(expr) not in self._values:
-            self._values[id(expr)] = self._emit(expr)
-        return self._values[id(expr)]
+        if (value := self._values.get(id(expr))) is None:
+            value = self._values[id(expr)] = self._emit(expr)
+        return value
 
     def mask(self, expr: low.Expr | None) -> Value | None:
         return None if expr is None else self(expr)
@@ -82,10 +105,10 @@ class Evaluator:
     def _emit(self, expr: low.Expr) -> Value:
         code = self._scope.code
         match expr:
-            case low.Const(number, kind):
-                return constant(number, kind)
             case low.Var():
                 return self._scope.read(expr)
+            case low.Const(number, kind):
+                return constant(number, kind)
             case low.Apply(op, operands):
                 return arithmetic.apply(
                     code, op, [self(x) for x in operands], self._fuse and expr.fused

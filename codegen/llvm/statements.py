@@ -7,6 +7,7 @@ the runtime calls, and unpacks them from the caller's frame or from a closure.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import assert_never
@@ -113,6 +114,8 @@ class _Routine:
     def _instance(self, values: list[Value]) -> None:
         # Each iteration starts from the same registers, however the range was cut.
         line = len(self.code.lines)
+        settings = Counter(var.name for var in (*self.own, *_assigned(self.body)))
+        self.scope.set_once = {name for name, count in settings.items() if count == 1}
         for var, value in zip(self.own, values, strict=True):
             self.scope.write(var, value)
         self._block(self.body)
@@ -132,8 +135,9 @@ class _Routine:
         self.unit.module.define(symbol, header, self.code.text())
 
     def _block(self, block: low.Block) -> None:
-        for statement in block:
-            self._statement(statement)
+        with self.scope.block():
+            for statement in block:
+                self._statement(statement)
 
     def _statement(self, statement: low.Stmt) -> None:
         code, scope = self.code, self.scope
@@ -150,8 +154,9 @@ class _Routine:
             case low.For(var, start, stop, step, body):
 
                 def iteration(index: Value) -> None:
-                    scope.write(var, index)
-                    self._block(body)
+                    with scope.block():
+                        scope.write(var, index)
+                        self._block(body)
 
                 self._loop(emit(start), emit(stop), step, iteration)
             case low.Loop(body):
@@ -187,8 +192,8 @@ class _Routine:
     def _if(self, condition: Value, then: low.Block, otherwise: low.Block) -> None:
         code = self.code
         yes, no, after = code.name("then"), code.name("else"), code.name("endif")
-        code.branch(condition, yes, no)
-        for label, block in ((yes, then), (no, otherwise)):
+        code.branch(condition, yes, no if otherwise else after)
+        for label, block in ((yes, then), (no, otherwise))[: 2 if otherwise else 1]:
             code.begin(label)
             self._block(block)
             code.jump(after)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.codegen.low import BitOp
 from polyopt.codegen.script import Script, Value
 
 WORD = 64
@@ -30,7 +31,8 @@ def any_mark(block: Value) -> Value:
 
 def shift_in(high: Value, low: Value, count: int) -> Value:
     """Each word of `high` shifted up by less than a word, with the top of `low` coming in."""
-    return high << count | low >> (WORD - count)
+    counts = high.script.constant(count, Scalar.U64, high.type.lanes)
+    return high.bitwise(BitOp.FUNNEL, low, counts)
 
 
 def straddle(earlier: Value, later: Value, distance: int) -> Value:

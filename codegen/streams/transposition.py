@@ -64,7 +64,7 @@ def untranspose(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
 
 
 def _transposes_words(machine: Machine) -> bool:
-    return False
+    return {"+gfni", "+avx512vbmi"}.issubset(machine.features.split(","))
 
 
 def _places(position: Value, block_bits: int) -> list[Value]:

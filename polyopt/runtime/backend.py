@@ -34,13 +34,13 @@ def object_code(text: str, triple: str, quick: bool = False) -> bytes:
         return bytes(target.emit_object(module))
 
 
-def assembly(text: str, triple: str) -> str:
-    with _optimised(text, triple) as (module, target):
+def assembly(text: str, triple: str, quick: bool = False) -> str:
+    with _optimised(text, triple, quick) as (module, target):
         return str(target.emit_assembly(module))
 
 
-def optimised_text(text: str, triple: str) -> str:
-    with _optimised(text, triple) as (module, _):
+def optimised_text(text: str, triple: str, quick: bool = False) -> str:
+    with _optimised(text, triple, quick) as (module, _):
         return str(module)
 
 
@@ -84,12 +84,20 @@ def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
 
 def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine, quick: bool) -> None:
     # Level 3 is the one that unswitches loops. The vectors are already in the code.
-    with llvm.create_pipeline_tuning_options(speed_level=1 if quick else 3) as tuning:
+    with llvm.create_pipeline_tuning_options(speed_level=3) as tuning:
         tuning.loop_vectorization = False
         tuning.loop_interleaving = False
         tuning.slp_vectorization = False
         with (
             llvm.create_pass_builder(target, tuning) as builder,
-            builder.getModulePassManager() as passes,
+            _quick_passes() if quick else builder.getModulePassManager() as passes,
         ):
             passes.run(module, builder)
+
+
+def _quick_passes() -> llvm.ModulePassManager:
+    """Combining instructions would take longer than all the rest, and gains bit logic nothing."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
