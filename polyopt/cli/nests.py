@@ -55,12 +55,13 @@ def register(commands: Commands) -> None:
         "emit",
         help="print the generated code",
         description="Print the code generated for a loop nest. It depends on the arguments' types "
-        "alone, so sizes may be left out.",
+        "alone, so sizes may be left out. SPEC may also be a program of polyopt.bits, which "
+        "--to pablo prints.",
         notes=VALUES,
         example="polyopt emit cyk v=float32 --to asm --cpu haswell",
     )
     add_operands(emit)
-    emit.add_argument("--to", required=True, choices=EMIT_FORMATS, help="the language")
+    emit.add_argument("--to", required=True, choices=(*EMIT_FORMATS, "pablo"), help="the language")
     emit.add_argument("-o", "--output", metavar="FILE", default="-", help="default: stdout")
     emit.set_defaults(run=_emit)
 
@@ -155,10 +156,14 @@ def _check(args: Namespace) -> int:
 
 def _emit(args: Namespace) -> int:
     from polyopt.api import samples
+    from polyopt.cli import bit_programs
     from polyopt.cli.operands import read_values
 
-    dispatcher = dispatcher_for(args)
+    source = bit_programs.program_or(dispatcher_for, args)
     with replacing(args.output) as file:
-        text = dispatcher.emit(args.to, samples.stand_ins(dispatcher, read_values(args.values)))
+        if isinstance(source, bit_programs.Program):
+            text = source.emit(args.to)
+        else:
+            text = source.emit(args.to, samples.stand_ins(source, read_values(args.values)))
         file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))
     return 0

@@ -1,0 +1,201 @@
+"""Programs over parallel bit streams, which have one bit for each byte of a text.
+
+Write a function from the text to streams, decorate it with `program`, and run it on any buffer.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from polyopt.base.errors import InputError, SpecError
+from polyopt.codegen.llvm.compile import module_text
+from polyopt.codegen.streams.compile import compile_graph
+from polyopt.codegen.streams.lowering import lower
+from polyopt.runtime import backend, host, memory
+from polyopt.runtime.pipeline.runner import Job, Pipeline
+from polyopt.streams import tracing
+from polyopt.streams.bits.interpreter import run_graph
+from polyopt.streams.bits.ir import Bits
+from polyopt.streams.bits.printer import graph_text
+from polyopt.streams.graph import Graph
+from polyopt.streams.tracing import (
+    Text,
+    advance,
+    closure,
+    fixed_point,
+    lookahead,
+    match_star,
+    scan_thru,
+    when,
+)
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+__all__ = [
+    "Bits",
+    "Program",
+    "Text",
+    "advance",
+    "closure",
+    "fixed_point",
+    "lookahead",
+    "match_star",
+    "program",
+    "scan_thru",
+    "when",
+]
+
+_LANGUAGES = ("pablo", "llvm", "asm")
+
+
+class _Running(TypedDict, total=False):
+    mode: str
+    threads: int
+    segment: int
+
+
+def program(function: tracing.Function) -> Program:
+    """Calls the function once, to learn what it computes. That is compiled when it first runs."""
+    name = getattr(function, "__name__", "")
+    built = Program(_Graphs(name if name.isidentifier() else "program", tracing.trace(function)))
+    built.__doc__ = function.__doc__
+    return built
+
+
+class _Graphs:
+    """The stream graph for each form that the results can take."""
+
+    def __init__(self, name: str, trace: tracing.Trace) -> None:
+        self.name = name
+        self.trace = trace
+        results = trace.results
+        names = ["marks"] if trace.single else [f"marks{at}" for at in range(len(results))]
+        apart = {key: [each] for key, each in zip(names, results, strict=True)}
+        self.marks = trace.assembly.graph(*trace.assembly.program(name, **apart))
+
+    @functools.cached_property
+    def counts(self) -> Graph:
+        assembly = self.trace.assembly
+        return assembly.graph(
+            assembly.count(*assembly.program(self.name, marks=self.trace.results))
+        )
+
+    @functools.cached_property
+    def text(self) -> Graph:
+        assembly, results, _ = self.trace
+        if len(results) != 8:
+            raise SpecError(f"bytes need 8 streams, and {self.name} gives {len(results)}")
+        return assembly.graph(assembly.untranspose(*assembly.program(self.name, marks=results)))
+
+
+class Program:
+    """A bit program. If its function gives a sequence of streams, its results are tuples.
+
+    The methods that run it take any contiguous buffer, and `mode`, `threads` and `segment`, on
+    which no result depends.
+    """
+
+    def __init__(self, graphs: _Graphs, cpu: str | None = None, block_bits: int | None = None):
+        self._graphs = graphs
+        self._cpu = cpu
+        self._block_bits = block_bits
+        self._pipelines: dict[int, Pipeline] = {}  # by the identity of the graph
+
+    def __repr__(self) -> str:
+        return f"<bit program {self._graphs.name}>"
+
+    def options(self, *, cpu: str | None = None, block_bits: int | None = None) -> Program:
+        """The same program for another processor, or with another number of bits in a block."""
+        host.machine(cpu)
+        bits = self._block_bits if block_bits is None else block_bits
+        return Program(self._graphs, cpu or self._cpu, bits)
+
+    def count(self, text: ReadableBuffer, **running: Unpack[_Running]) -> Any:
+        """The number of marks."""
+        (totals,) = self._run(self._graphs.counts, text, running, room=1)
+        return self._shaped(totals.cast("q").tolist())
+
+    def marks(self, text: ReadableBuffer, **running: Unpack[_Running]) -> Any:
+        """An integer whose bit p is set if position p is marked."""
+        bitmaps = self._run(self._graphs.marks, text, running)
+        return self._shaped([int.from_bytes(each, "little") for each in bitmaps])
+
+    def positions(self, text: ReadableBuffer, **running: Unpack[_Running]) -> Any:
+        """The marked positions in order, as a NumPy array of int64."""
+        return self._shaped(list(map(_positions, self._run(self._graphs.marks, text, running))))
+
+    def translate(self, text: ReadableBuffer, **running: Unpack[_Running]) -> bytes:
+        """The bytes whose basis bits are the program's eight streams."""
+        (translated,) = self._run(self._graphs.text, text, running)
+        return bytes(translated[: memoryview(text).nbytes])
+
+    def interpret(self, text: ReadableBuffer) -> Any:
+        """What `marks` gives, worked out slowly on Python's integers."""
+        return self._shaped([each for (each,) in run_graph(self._graphs.marks, bytes(_view(text)))])
+
+    def emit(self, to: str = "pablo") -> str:
+        """The program as "pablo", or each of its kernels as "llvm" or "asm"."""
+        if to not in _LANGUAGES:
+            choices = ", ".join(map(repr, _LANGUAGES))
+            raise InputError(f"cannot emit a bit program as {to!r}; choose from {choices}")
+        graph, machine = self._graphs.marks, host.machine(self._cpu)
+        if to == "pablo":
+            return graph_text(graph)
+        translate, comment = (
+            (backend.assembly, "//") if to == "asm" else (backend.optimised_text, ";")
+        )
+        parts = []
+        for kernel in graph.kernels:
+            routine = lower(kernel, machine, self._block_bits or 8 * machine.vector_bytes)
+            code = translate(module_text(routine.function, machine), machine.triple, quick=True)
+            parts.append(f"{comment} kernel {kernel.name}\n{code}")
+        return "\n".join(parts)
+
+    def _run(
+        self, graph: Graph, text: ReadableBuffer, running: _Running, room: int | None = None
+    ) -> list[memoryview]:
+        if unknown := running.keys() - _Running.__annotations__:
+            raise InputError(
+                f"unknown option {min(unknown)!r}; there are mode, threads and segment"
+            )
+        source = _view(text)
+        if (pipeline := self._pipelines.get(id(graph))) is None:
+            machine = host.machine(self._cpu)
+            host.require_runnable(machine)
+            pipeline = Pipeline(compile_graph(graph, machine, self._block_bits))
+            self._pipelines[id(graph)] = pipeline
+        items, plan = source.nbytes if room is None else room, pipeline.plan
+        sinks = [memory.zeros(plan.channels[each].size(items)) for each in plan.sinks]
+        job = Job(
+            [(memory.address(source), source.nbytes)],
+            [(memory.address(each), items) for each in sinks],
+        )
+        threads = running.get("threads", host.default_threads() if "mode" in running else 1)
+        pipeline.run([job], running.get("mode", "data-pipeline"), threads, running.get("segment"))
+        return sinks
+
+    def _shaped(self, results: Sequence[object]) -> Any:
+        return results[0] if self._graphs.trace.single else tuple(results)
+
+
+def _view(text: ReadableBuffer) -> memoryview:
+    try:
+        view = memoryview(text)
+    except TypeError:
+        hint = "Encode it first." if isinstance(text, str) else None
+        raise InputError(f"a text must be bytes, not {type(text).__name__}", hint=hint) from None
+    if not view.c_contiguous:
+        raise InputError("a text must be contiguous in memory")
+    return view
+
+
+def _positions(bitmap: memoryview) -> Any:
+    import numpy as np
+
+    words = np.frombuffer(bitmap, np.uint64)
+    busy = np.flatnonzero(words)
+    found = np.flatnonzero(np.unpackbits(words[busy].view(np.uint8), bitorder="little").view(bool))
+    return busy[found >> 6] * 64 + (found & 63)

@@ -1,0 +1,61 @@
+"""Finds the bit program that the SPEC of `polyopt emit` names."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from polyopt.api.files import run_file
+from polyopt.base.errors import InputError
+from polyopt.bits import Program
+from polyopt.cli.parsing import chosen_options
+
+__all__ = ["Program", "program_or"]
+
+_Nest = TypeVar("_Nest")
+
+
+def program_or(find_nest: Callable[[Namespace], _Nest], args: Namespace) -> Program | _Nest:
+    """A file is taken for a loop nest if it has one by that name, unless Pablo is asked for."""
+    if args.to != "pablo":
+        try:
+            return find_nest(args)
+        except InputError as error:
+            if error.__cause__ or (program := _find(args)) is None:  # a cause: the file raised
+                raise
+            return program
+    if (program := _find(args)) is None:
+        raise InputError(
+            f"{args.spec} is not a bit program, so it has no Pablo form",
+            hint="Decorate a function with @polyopt.bits.program. For a loop nest, use "
+            "--to llvm, asm or c.",
+        )
+    return program
+
+
+def _find(args: Namespace) -> Program | None:
+    path, _, wanted = args.spec.rpartition(":")
+    if not (path and wanted.isidentifier()):
+        path, wanted = args.spec, ""
+    if Path(path).suffix != ".py":
+        return None
+    with contextlib.redirect_stdout(sys.stderr):
+        members = vars(run_file(Path(path)))
+    programs = {name: each for name, each in members.items() if isinstance(each, Program)}
+    if wanted and wanted not in members and programs:
+        raise InputError(f"{path} has no bit program '{wanted}'; it has {', '.join(programs)}")
+    names = [name for name in programs if wanted in ("", name)]
+    if not names:
+        return None
+    if len(names) > 1:
+        listed = ", ".join(names)
+        raise InputError(f"{path} has several bit programs ({listed}); name one after a colon")
+    options = chosen_options(args)
+    if args.values or options.keys() - {"cpu"}:
+        raise InputError("a bit program takes no values, and no option but --cpu")
+    program = programs[names[0]]
+    return program.options(cpu=options["cpu"]) if "cpu" in options else program
