@@ -80,13 +80,14 @@ class Extents:
         registers[Register.LINE] = registers[Register.FOUND] = 0
         count, longest = len(lines) // 2, _USUAL_LINE
         room = 4 * count + 1024
-        arrays = {**self._tables, **space, "text": text, "lines": lines, "found": _room(16 * room)}
+        arrays = {name: memoryview(table) for name, table in self._tables.items()}
+        arrays.update(space, text=text, lines=lines, found=_room(16 * room))
         while True:
             values = {name: address(each) for name, each in arrays.items()}
             values.update(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
             entry(struct.pack(f"{len(self._parameters)}q", *map(values.get, self._parameters)), 1)
             line, size = registers[Register.LINE], 16 * registers[Register.FOUND]
-            done = memoryview(arrays["found"])[:size]
+            done = arrays["found"][:size]
             if line == count:
                 return done.cast("q")
             start, end = lines[2 * line], lines[2 * line + 1]

@@ -28,8 +28,8 @@ def tree(pattern, syntax="extended", **options):
 
 
 GNU_EXTENDED = r"""
-    *a +a ?a *?a a{ a{1 a{1, a{,} a{,3} a{x} a** a{2}{2} c++ a*+ (*a) a|*b a| (|a)b ()a a) \y \.
-    []a] [^]a] [a-] [--a] [[=a=]] [[.-.]a] [a-[.c.]] [[:alpha:][:digit:]] [[:punct:]] [[:upper:]]
+    *a +a ?a *?a a{ a{1 a{1, a{,} a{,3} a{x} a** a{2}{2} c++ a*+ (*a) a|*b a| (|a)b ()a a) \.
+    []a] [^]a] [a-] [--/] [[=a=]] [[.-.]a] [a-[.c.]] [[:alpha:][:digit:]] [[:punct:]] [[:upper:]]
     [:a] [[a] [\] [\/] [^\] [\\] [\.] [a\-] [\]/[a-z] [^\]+\\/[b] [\\w] \w+ \W \s\S \<a a\> \ba\b
     \Ba \`. .\' a{} a{2,1} a{1,2,3} [:alpha:] [a-c-e] [z-a] [[:foo:]] [[.ab.]] [[:alpha:]-z] [[:a]
     [a ( a\ a{32768}

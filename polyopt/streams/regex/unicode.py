@@ -94,7 +94,7 @@ def _case_pairs() -> tuple[array[int], array[int]]:
 
     def read() -> Iterator[int]:
         import regex
-        from regex import _regex  # type: ignore[attr-defined]
+        from regex import _regex
 
         for first, last in _members(r"\p{Cased}"):
             for point in range(first, last + 1):
