@@ -86,8 +86,8 @@ class _Graphs:
     @functools.cached_property
     def text(self) -> Graph:
         assembly, results, _ = self.trace
-        if len(results) != 8:
-            raise SpecError(f"bytes need 8 streams, and {self.name} gives {len(results)}")
+        if len(results) > 8:
+            raise SpecError(f"a byte has room for 8 streams, and {self.name} gives {len(results)}")
         return assembly.graph(assembly.untranspose(*assembly.program(self.name, marks=results)))
 
 
@@ -128,7 +128,7 @@ class Program:
         return self._shaped(list(map(_positions, self._run(self._graphs.marks, text, running))))
 
     def translate(self, text: ReadableBuffer, **running: Unpack[_Running]) -> bytes:
-        """The bytes whose basis bits are the program's eight streams."""
+        """The bytes whose basis bits are the program's streams, and zeros if it has under eight."""
         (translated,) = self._run(self._graphs.text, text, running)
         return bytes(translated[: memoryview(text).nbytes])
 

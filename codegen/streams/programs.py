@@ -43,6 +43,7 @@ class _Lowering:
                 self._destinations.setdefault(each, []).append((stream, at))
         self._ahead = dict.fromkeys(kernel.inputs, 0)  # in blocks
         self._starts: dict[Stream, low.Expr] = {}  # of the current block of each set
+        self._picks: dict[tuple[ir.Pick, int], low.Var] = {}  # the offset in a set of that size
         self._values: dict[Bits, low.Expr] = {}
         self._heights: dict[Bits, int] = {}
         self._loaded: dict[Bits, low.Expr] = {}  # by the current scope
@@ -52,12 +53,15 @@ class _Lowering:
     def routine(self) -> Routine:
         script, bits = self._script, self._block_bits
         count = script.inputs[0].count
-        with self._carries.call(), script.for_(0, blocks.firings(count, bits)) as block:
+        total = blocks.firings(count, bits)
+        with script.code.block() as loop, self._carries.call(), script.for_(0, total) as block:
             for stream in self._windows:
                 self._starts[stream] = (block * (stream.count * self._lanes)).expr
             self._scope(self._schedule.top)
             for leaf in list(self._destinations):
                 self._deliver(leaf)
+        self._read_picks()
+        script.code.add(*loop)
         self._clear_tail(count)
         inputs = [Rate(bits, self._ahead[each] * bits) for each in self._kernel.inputs]
         return script.routine(inputs, [Rate(bits)] * len(script.outputs), self._carries.words)
@@ -153,8 +157,22 @@ class _Lowering:
         return blocks.straddle(first, second, self._block_bits - rest)
 
     def _load(self, node: ir.Read, blocks_on: int = 0) -> low.Expr:
-        index = self._index(node.stream, node.index + blocks_on * node.stream.count)
+        first = blocks_on * node.stream.count
+        if isinstance(node.index, ir.Pick):
+            fresh = self._script.code.register(low.INDEX, "pick")
+            offset = self._picks.setdefault((node.index, node.stream.count), fresh)
+            index: low.Expr = low.Apply(Op.ADD, (self._index(node.stream, first), offset))
+        else:
+            index = self._index(node.stream, first + node.index)
         return self._keep(low.Load(self._windows[node.stream].data.buffer, index, self._lanes))
+
+    def _read_picks(self) -> None:
+        script = self._script
+        names = dict.fromkeys(pick.table for pick, _ in self._picks)
+        tables = {name: script.table(name, Scalar.U8) for name in names}
+        for (pick, count), offset in self._picks.items():
+            member = tables[pick.table][pick.slot].cast(Scalar.I64).min(count - 1)
+            Variable(script, offset).set(member * self._lanes)
 
     def _deliver(self, output: Bits) -> None:
         for stream, at in self._destinations.pop(output):

@@ -7,6 +7,7 @@ first, and then swap bits between the vectors.
 
 from __future__ import annotations
 
+from polyopt.base.errors import SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
@@ -47,12 +48,20 @@ def transpose(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
 def untranspose(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
     script = KernelScript(kernel.inputs, kernel.outputs)
     (basis,), (text,) = script.inputs, script.outputs
+    streams, end = kernel.inputs[0].count, blocks.firings(basis.count, block_bits) * block_bits
+    if streams > 8:
+        raise SpecError(f"a byte has no room for {streams} bit streams")
+    if streams == 1:
+        with script.for_(0, end, WORD) as start:
+            text.data[start] = basis.data[start // WORD].view(Scalar.BOOL, WORD).cast(Scalar.U8)
+        return script.routine([Rate(block_bits)], [Rate(block_bits)])
     width = min(machine.vector_bytes, block_bits // 8)
     direct = _transposes_words(machine)
     piece = width if direct else min(width, _SHUFFLE_BYTES)
-    with script.for_(0, blocks.firings(basis.count, block_bits) * block_bits, 8 * width) as start:
-        places = _places(start, block_bits)
+    with script.for_(0, end, 8 * width) as start:
+        places = _places(start, block_bits, streams)
         rows = [basis.data.load(at, width // 8).view(Scalar.U8, width) for at in places]
+        rows += [script.constant(0, Scalar.U8, width)] * (8 - streams)
         rows = rows if direct else _swap_bits(rows)
         for _ in range(3):
             rows = _zip(rows, piece)
@@ -67,10 +76,11 @@ def _transposes_words(machine: Machine) -> bool:
     return {"+gfni", "+avx512vbmi"}.issubset(machine.features.split(","))
 
 
-def _places(position: Value, block_bits: int) -> list[Value]:
+def _places(position: Value, block_bits: int, streams: int = 8) -> list[Value]:
     """The word of each basis stream that has the position."""
-    first = position // block_bits * (block_bits // 8) + position % block_bits // WORD
-    return [first + k * (block_bits // WORD) for k in range(8)]
+    lanes = block_bits // WORD
+    first = position // block_bits * (streams * lanes) + position % block_bits // WORD
+    return [first + k * lanes for k in range(streams)]
 
 
 def _flip(row: Value) -> Value:

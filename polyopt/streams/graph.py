@@ -36,7 +36,7 @@ class Transpose(Body):
 
 @dataclass(frozen=True)
 class Untranspose(Body):
-    """From a set of eight bit streams to bytes."""
+    """From a set of up to eight bit streams to bytes. Those that it lacks count as zero."""
 
 
 @dataclass(frozen=True)

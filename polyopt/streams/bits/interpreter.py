@@ -11,10 +11,13 @@ from polyopt.streams.bits import ir
 from polyopt.streams.bits.ir import Bits
 from polyopt.streams.graph import Count, Graph, Stream, Transpose, Untranspose
 
+Tables = Mapping[str, Sequence[int]]
+
+_NO_TABLES: Tables = {}
 _LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
 
-def run_graph(graph: Graph, text: bytes) -> list[list[int]]:
+def run_graph(graph: Graph, text: bytes, tables: Tables = _NO_TABLES) -> list[list[int]]:
     """For each sink, its bit streams, counts or bytes. The graph's one source is `text`."""
     values: dict[Stream, list[int]] = {graph.sources[0]: list(text)}
     for kernel in graph.kernels:
@@ -27,7 +30,7 @@ def run_graph(graph: Graph, text: bytes) -> list[list[int]]:
             case Count():
                 results = [[each.bit_count() for each in first]]
             case ir.Program() as program:
-                results = run(program, values, len(text))
+                results = run(program, values, len(text), tables)
             case _:
                 raise InternalError(f"the kernel {kernel.name} is not a bit program")
         values.update(zip(kernel.outputs, results, strict=True))
@@ -35,14 +38,18 @@ def run_graph(graph: Graph, text: bytes) -> list[list[int]]:
 
 
 def run(
-    program: ir.Program, inputs: Mapping[Stream, Sequence[int]], length: int
+    program: ir.Program,
+    inputs: Mapping[Stream, Sequence[int]],
+    length: int,
+    tables: Tables = _NO_TABLES,
 ) -> list[list[int]]:
-    machine = _Machine(inputs, (1 << length) - 1)
+    machine = _Machine(inputs, (1 << length) - 1, tables)
     return [machine.evaluate(group) for group in program.outputs]
 
 
 class _Machine:
-    def __init__(self, inputs: Mapping[Stream, Sequence[int]], ones: int) -> None:
+    def __init__(self, inputs: Mapping[Stream, Sequence[int]], ones: int, tables: Tables) -> None:
+        self._tables = tables
         self._inputs = inputs
         self._ones = ones
         self._values: dict[Bits, int] = {}
@@ -63,6 +70,8 @@ class _Machine:
             case ir.Constant(value):
                 return -value
             case ir.Read(stream, index, ahead):
+                if isinstance(index, ir.Pick):
+                    index = min(self._tables[index.table][index.slot], stream.count - 1)
                 return self._inputs[stream][index] >> ahead
             case ir.Not(operand):
                 return ~values[operand]

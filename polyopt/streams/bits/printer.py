@@ -136,7 +136,9 @@ class _Printer:
                 return self._member(stream, index)
         return self._texts[expression]
 
-    def _member(self, stream: Stream, index: int) -> str:
+    def _member(self, stream: Stream, index: int | ir.Pick) -> str:
+        if isinstance(index, ir.Pick):
+            return f"{self._names[stream]}[{index.table}[{index.slot}]]"
         return self._names[stream] + (f"[{index}]" if stream.count > 1 else "")
 
     def _assign(self, scope: Scope, letter: str, text: str) -> str:
