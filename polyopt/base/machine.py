@@ -18,5 +18,9 @@ class Machine:
     vector_registers: int
     cheap_masks: bool  # masked loads and stores of every type take one instruction
 
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0].replace("arm64", "aarch64")
+
     def lanes(self, scalar: Scalar) -> int:
         return self.vector_bytes // scalar.size

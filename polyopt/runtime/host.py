@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import math
 import os
 from pathlib import Path, PurePosixPath
 
-import llvmlite.binding as llvm
+import llvmlite
 
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.base.machine import Machine
-from polyopt.runtime import backend
+from polyopt.runtime import cache
 
 _V1 = ("sse", "sse2")
 _V2 = (*_V1, "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
@@ -55,7 +56,7 @@ def machine(cpu: str | None = None) -> Machine:
         raise ScheduleError(f"unknown cpu {cpu!r}", hint=hint)
     architecture, features = PROCESSORS[cpu]
     triple = _host().triple
-    if backend.architecture(triple) != architecture:
+    if _host().architecture != architecture:
         triple = f"{architecture}-unknown-linux-gnu"
     return _describe(triple, cpu, features)
 
@@ -64,7 +65,7 @@ def require_runnable(machine: Machine) -> None:
     """Refuses a machine whose code would stop on an illegal instruction here."""
     host = _host()
     if machine.triple != host.triple:
-        reason = f"is {backend.architecture(host.triple)}"
+        reason = f"is {host.architecture}"
     elif missing := _features(machine) - _features(host):
         reason = f"lacks {', '.join(sorted(missing))}"
     else:
@@ -114,20 +115,49 @@ def _read(path: Path) -> str:
 
 @functools.cache
 def _host() -> Machine:
-    with backend.LOCK:
-        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
-        try:
-            features = {name for name, present in llvm.get_host_cpu_features().items() if present}
-        except RuntimeError:  # LLVM cannot list them on every system
-            features = set()
-    architecture = backend.architecture(triple)
-    if architecture not in backend.BASELINES:
-        raise ScheduleError(f"polyopt runs on x86-64 and AArch64, and this is {architecture}")
-    if architecture == "aarch64":
+    """LLVM is slow to load, so what it says of this very processor is kept."""
+    signature = _signature()
+    key = f"host {llvmlite.__version__} {signature}"
+    if not (answer := signature and cache.load(key)):
+        answer = " ".join(_ask_llvm()).encode()
+        if signature:
+            cache.store(key, answer)
+    triple, cpu, *names = answer.decode().split()
+    features = set(names)
+    if not triple.startswith("x86_64"):
         return _describe(triple, cpu, ("neon",))
     # LLVM enables whatever a feature implies, so take only whole levels that the host has.
     levels = (_ICELAKE, _V4, _V3, _AVX, _V2)
     return _describe(triple, cpu, next((x for x in levels if features.issuperset(x)), _V1))
+
+
+def _ask_llvm() -> list[str]:
+    """The host's triple, its processor's name, and its features."""
+    import llvmlite.binding as llvm
+
+    from polyopt.runtime import backend
+
+    with backend.LOCK:
+        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+        try:
+            features = [name for name, present in llvm.get_host_cpu_features().items() if present]
+        except RuntimeError:  # LLVM cannot list them on every system
+            features = []
+    architecture = backend.architecture(triple)
+    if architecture not in backend.BASELINES:
+        raise ScheduleError(f"polyopt runs on x86-64 and AArch64, and this is {architecture}")
+    return [triple, cpu, *features]
+
+
+def _signature() -> tuple[int, ...] | None:
+    """The model and the usable features, as glibc found them with CPUID when the process began."""
+    try:
+        leaf = ctypes.CDLL(None)["__x86_get_cpuid_feature_leaf"]
+    except AttributeError:
+        return None
+    leaf.restype = ctypes.POINTER(ctypes.c_uint32 * 8)  # four registers, and their usable bits
+    leaves = [leaf(at).contents for at in range(3)]  # CPUID's 1, 7 and 0x80000001
+    return (leaves[0][0], *(word for each in leaves for word in each[4:]))
 
 
 def _describe(triple: str, cpu: str, features: tuple[str, ...]) -> Machine:

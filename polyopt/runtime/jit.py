@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import functools
-import itertools
 import os
 import struct
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-import llvmlite.binding as llvm
+from typing import Any, Protocol
 
 from polyopt.base.errors import Fault, InternalError
-from polyopt.runtime import backend, host, support
+from polyopt.runtime import elf, host, support
 
 _KERNEL_SERVICES = (
     *("attend", "stop", "parallel", "wavefront", "allocate", "release"),
@@ -49,7 +46,7 @@ class Entry:
         self._frame_size = binary.frame_size
         self._run = runtime.run
         # The code is unloaded when its library is collected.
-        self._library = runtime.link(binary.code, runtime.services, [binary.symbol])
+        self._library = _link(binary.code, runtime.services, [binary.symbol])
         self.address: int = self._library[binary.symbol]
 
     def __call__(self, frame: bytes, threads: int) -> None:
@@ -73,8 +70,7 @@ class Entry:
 
 
 def load(binary: Binary) -> Entry:
-    with backend.LOCK:
-        return Entry(binary, _runtime())
+    return Entry(binary, _runtime())
 
 
 def progress() -> tuple[int, int]:
@@ -83,24 +79,18 @@ def progress() -> tuple[int, int]:
     The call is the one that the main thread is in. If there is none, both numbers are zero.
     """
     pair = (ctypes.c_int64 * 2)()
-    with backend.LOCK:
-        runtime = _runtime()
-    runtime.progress(pair)
+    _runtime().progress(pair)
     return pair[0], pair[1]
 
 
 class _Runtime:
-    """The process's one linker and its one copy of the support code."""
+    """The process's one copy of the support code."""
 
     def __init__(self) -> None:
         machine = host.machine(None)
-        self._numbers = itertools.count()
-        self._linker = llvm.create_lljit_compiler(
-            backend.target_machine(machine.triple), use_jit_link=True, suppress_errors=True
-        )
         python = {name: _address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_API}
         exports = [f"polyopt.{name}" for name in _KERNEL_SERVICES + _CONTROLS]
-        self._library = self.link(support.object_code(machine), python, exports)
+        self._library = _link(support.object_code(machine), python, exports)
         self.services = {f"polyopt.{x}": self._library[f"polyopt.{x}"] for x in _KERNEL_SERVICES}
 
         pointer = ctypes.c_void_p
@@ -111,27 +101,30 @@ class _Runtime:
         # Workers run this code until the process ends, so it must outlive the interpreter.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
-    def link(
-        self, code: bytes, imports: Mapping[str, int], exports: Iterable[str]
-    ) -> llvm.ResourceTracker:
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for name, address in imports.items():
-            builder.import_symbol(name, address)
-        for name in exports:
-            builder.export_symbol(name)
-        try:
-            return builder.link(self._linker, f"polyopt{next(self._numbers)}")
-        except RuntimeError as error:
-            raise InternalError(f"cannot link compiled code: {error}") from None
-
     def _bind(self, name: str, result: type[Any] | None, *types: type[Any]) -> Callable[..., Any]:
         """A support function that is entered with the GIL held, and may leave an exception set."""
         return ctypes.PYFUNCTYPE(result, *types)(self._library[f"polyopt.{name}"])
 
 
-@functools.cache
+_runtimes: dict[None, _Runtime] = {}
+
+
 def _runtime() -> _Runtime:
-    return _Runtime()
+    """Threads that race here each load one, and all then use the first. A lock could be forked."""
+    return _runtimes.get(None) or _runtimes.setdefault(None, _Runtime())
+
+
+class _Library(Protocol):
+    def __getitem__(self, name: str, /) -> int: ...
+
+
+def _link(code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> _Library:
+    with contextlib.suppress(elf.Unsupported):
+        return elf.Library(code, imports, exports)
+    from polyopt.runtime import linker
+
+    library: _Library = linker.link(code, imports, exports)
+    return library
 
 
 def _address(function: Any) -> int:

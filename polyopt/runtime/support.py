@@ -12,7 +12,7 @@ from string import Template
 import llvmlite
 
 from polyopt.base.machine import Machine
-from polyopt.runtime import backend, cache
+from polyopt.runtime import cache
 
 MAX_REPORTED = 16
 MAX_THREADS = 256
@@ -70,7 +70,7 @@ def source(machine: Machine) -> str:
     folder = Path(__file__).with_name("native")
     parts = ("call", "pool", "wavefront", "stages", "scratch", "posix", system)
     text = "\n".join((folder / f"{part}.ll").read_text(encoding="utf-8") for part in parts)
-    architecture = _ARCHITECTURES[backend.architecture(machine.triple)]
+    architecture = _ARCHITECTURES[machine.architecture]
     return Template(text).substitute({**_CONSTANTS, **_SYSTEMS[system], **architecture})
 
 
@@ -80,6 +80,8 @@ def object_code(machine: Machine) -> bytes:
     key = hashlib.sha256(f"{llvmlite.__version__} {machine.triple} {text}".encode()).hexdigest()
     code = cache.load(key)
     if code is None:
+        from polyopt.runtime import backend
+
         code = backend.object_code(text, machine.triple)
         cache.store(key, code)
     return code
