@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
 import stat
+import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from polyopt.runtime import memory
 
 _KIB, _MIB = 1 << 10, 1 << 20
+_WORTH_A_THREAD = 16 * _MIB
 _MOST_PIECES = 512
 _MOST_MAPPED = 32  # each mapping holds a file descriptor
 
@@ -126,10 +129,14 @@ class Cutter:
         while start < whole and not input.done:
             stop = self._line_end(text, min(start + step, whole) - 1)
             self._cut(Piece(input, text, start, stop, -input.position, base + start))
-            start, step = stop, min(4 * step, self._sizes.batch)
+            searched, start, step = text[start:stop], stop, min(4 * step, self._sizes.batch)
             if start < whole:
                 yield from self.flush()
-                if fd is not None and os.fstat(fd).st_size < len(text):
+                if fd is None:
+                    continue
+                if len(searched) >= _WORTH_A_THREAD:
+                    threading.Thread(target=_release, args=(searched,)).start()
+                if os.fstat(fd).st_size < len(text):
                     input.error = OSError("the file shrank while it was being read")
                     input.done = True
         if start < len(text) and not input.done:
@@ -237,6 +244,13 @@ def _mapping(fd: int) -> memoryview | None:
         return memoryview(mmap.mmap(fd, 0, access=mmap.ACCESS_READ))
     except (OSError, ValueError):
         return None
+
+
+def _release(text: memoryview) -> None:
+    """Unmaps pages of a file beside the search. At the end, one thread would do it alone."""
+    start = memory.address(text)
+    place = ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(len(text))
+    ctypes.CDLL(None).madvise(*place, mmap.MADV_DONTNEED)  # `mmap.madvise` would keep the GIL
 
 
 def _read(fd: int, room: memoryview) -> int:

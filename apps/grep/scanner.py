@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MODES = ("auto", "sequential", "pipeline", "data-pipeline", "tasks", "chunks")
 
 _CHUNKS_PER_THREAD = 12
-_COUNTING_BATCHES = 16  # a count needs no bitmaps, so its batches can be this much larger
+_COUNTING_BATCHES = 4  # a count needs no bitmaps, so its batches can be this much larger
 
 
 class Schedule(NamedTuple):

@@ -6,6 +6,8 @@ imported, so that no command pays for another's start-up.
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -36,6 +38,10 @@ _MODULES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and sys.argv[1:2] == ["grep"]:
+        # Looking for garbage among the modules, now and at exit, is a fifth of a short search.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notify(f"note: {message}")

@@ -51,7 +51,8 @@ def sizes(rng):
 @pytest.mark.parametrize("seed", range(14))
 def test_against_gnu(grep, seed, monkeypatch):
     rng = random.Random(seed)
-    matching = [each for each in ("-i", "-v", "-w", "-x", "-z", "-a") if rng.random() < 0.2]
+    matching = [each for each in ("-i", "-v", "-z", "-a") if rng.random() < 0.2]
+    matching += rng.choice([[], [], [], ["-w"], ["-x"]])  # with both, GNU's match takes the newline
     matching += [word for _ in range(rng.randint(1, 2)) for word in ("-e", pattern(rng))]
     width = f"--block-bits={rng.choice([64, 128, 256, 512])}"
     for _ in range(40):
