@@ -42,6 +42,12 @@ class Wanted(NamedTuple):
 class Report:
     """Takes the pieces of all inputs in order."""
 
+    # Of the current input.
+    _count: int
+    _binary: bool
+    _binary_matches: bool
+    _listing: bool
+
     def __init__(
         self,
         search: Search,

@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from polyopt.base.errors import PolyoptError
 from polyopt.base.version import VERSION
@@ -98,7 +98,7 @@ def _complain(message: bytes) -> None:
 def _compile_progress() -> Iterator[Callable[[int, int], None] | None]:
     """On a terminal, shows a bar once it turns out that there are many kernels to compile."""
     with contextlib.ExitStack() as stack:
-        bars = []
+        bars: list[Any] = []
 
         def show(done: int, total: int) -> None:
             if total >= _KERNELS_WORTH_A_BAR:

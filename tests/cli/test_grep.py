@@ -54,6 +54,7 @@ x a.txt -n
 --color=always -c x a.txt words
 --color=always -l x a.txt
 -y x a.txt
+-owb '[a-z]{3}' a.txt
 -i --no-ignore-case x a.txt
 -c '' a.txt empty blank
 -cv '' a.txt

@@ -33,12 +33,15 @@ def text(rng, terminator):
     return (lines + terminator * (rng.random() < 0.7)).encode()
 
 
-def output_flags(rng):
+def output_flags(rng, matching):
     flags = [each for each in ("-n", "-b", "-o", "--color=always") if rng.random() < 0.35]
     rare = ["-c", "-l", "-L", "-q", "-H", "-h", "-Z", "-T", "-s", "--no-group-separator"]
     flags += [each for each in (*rare, "--group-separator==") if rng.random() < 0.07]
     flags += [f"-{each}{rng.choice([0, 1, 2, 3, 17])}" for each in "ABCm" if rng.random() < 0.25]
     rng.shuffle(flags)
+    # GNU grep misses some later words in a line, and colours context without regard to -x.
+    if "-w" in matching or {"-v", "-x"} <= set(matching):
+        return [each for each in flags if each not in ("-o", "--color=always")]
     return flags
 
 
@@ -52,7 +55,7 @@ def sizes(rng):
 def test_against_gnu(grep, seed, monkeypatch):
     rng = random.Random(seed)
     matching = [each for each in ("-i", "-v", "-z", "-a") if rng.random() < 0.2]
-    matching += rng.choice([[], [], [], ["-w"], ["-x"]])  # with both, GNU's match takes the newline
+    matching += rng.choice([[], [], [], ["-w"], ["-x"]])
     matching += [word for _ in range(rng.randint(1, 2)) for word in ("-e", pattern(rng))]
     width = f"--block-bits={rng.choice([64, 128, 256, 512])}"
     for _ in range(40):
@@ -62,7 +65,7 @@ def test_against_gnu(grep, seed, monkeypatch):
             Path(name).write_bytes(data.replace(b"c", b"\0", rng.random() < 0.1))
         names += ["missing"] * (rng.random() < 0.1)
         piped = rng.random() < 0.3
-        flags = [*matching, *output_flags(rng), *(["-", *names[1:]] if piped else names)]
+        flags = [*matching, *output_flags(rng, matching), *(["-", *names[1:]] if piped else names)]
         monkeypatch.setenv("GREP_COLORS", rng.choice(COLOURS))
         grep.sizes = sizes(rng)
         if piped and b"\0" in Path("one").read_bytes():
