@@ -29,7 +29,6 @@ class Alphabet:
         self._assembly = assembly
         self._basis = basis
         self.breaks = byte_class(basis, terminators)
-        self.published = False
         edges = {t: utf8.edges_of(t.node.ranges) for t in terms if isinstance(t.node, Chars)}
         wide = self._wide_classes(sorted(set(edges.values()), key=lambda e: (len(e), e)))
         self.marks: dict[Term, Bits] = {}
@@ -48,7 +47,6 @@ class Alphabet:
         found = self._assembly.publish("classes", [*self.marks.values(), self.breaks, *tails])
         self.breaks, self.tails = (*found[len(self.marks) :], self.tails)[:2]
         self.marks = dict(zip(self.marks, found, strict=False))
-        self.published = True
 
     def _wide_classes(self, wanted: Sequence[Edges]) -> dict[Edges, Bits]:
         """Each set is a sum modulo 2 of up to three: everything, a large set and a small one."""

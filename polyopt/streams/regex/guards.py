@@ -15,7 +15,7 @@ from polyopt.streams.regex.tree import Chars
 from polyopt.streams.regex.utf8 import FIRST_WIDE
 
 BLOCK = 512
-_CORRELATION = 0.85  # what follows part of a pattern is likelier than chance to be the next part
+_CORRELATION = 0.75  # what follows part of a pattern is likelier than chance to be the next part
 
 # In steps.
 _GUARD = 2

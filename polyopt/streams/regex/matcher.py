@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from polyopt.base.errors import InternalError
@@ -33,8 +32,7 @@ class _Marks(NamedTuple):
         return advance(self.bits, self.lag)
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """Where in the program a term is matched."""
 
     last: bool = False  # nothing follows, so a mark anywhere in the match will do
@@ -48,6 +46,7 @@ class Matcher:
         self._algebra = assembly.algebra
         self._alphabet = alphabet
         self._ends: dict[Term, Bits] = {}
+        self._lookahead = cache(lookahead)
         self.assertions = Assertions(assembly, alphabet, self.ends)
 
     def somewhere(self, term: Term) -> Bits:
@@ -80,7 +79,10 @@ class Matcher:
             case Either(options):
                 return self._either(options, marks, place)
             case Loop(body, least, most):
-                inner = replace(place, last=False)
+                inner = place._replace(last=False)
+                if most is None and least and not isinstance(body.node, Chars):
+                    marks = self._exactly(body, least - 1, marks, inner)
+                    return _Marks(self._plus(body, marks.settled(), inner), 0, density)
                 marks = self._exactly(body, least, marks, inner)
                 if most is None:
                     return _Marks(self._star(body, marks.settled(), inner), 0, density)
@@ -89,7 +91,7 @@ class Matcher:
 
     def _keep(self, marks: _Marks, wanted: Bits) -> tuple[Bits, int]:
         if isinstance(wanted.node, ir.Read) and marks.lag <= _FURTHEST_LAG:
-            return marks.bits & lookahead(wanted, marks.lag), marks.lag
+            return marks.bits & self._lookahead(wanted, marks.lag), marks.lag
         return marks.settled() & wanted, 0
 
     def _merge(self, found: Sequence[_Marks], place: _Place) -> _Marks:
@@ -117,7 +119,7 @@ class Matcher:
 
     def _series(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
         rest = sum(each.facts.cost for each in parts)
-        inner = replace(place, last=False) if place.last else place
+        inner = place._replace(last=False) if place.last else place
         may_guard = place.loop is None and place.guards < _DEEPEST_GUARD
         for at, part in enumerate(parts):
             fresh = may_guard and not isinstance(marks.bits.node, ir.Constant | ir.Variable)
@@ -178,19 +180,22 @@ class Matcher:
             if body.facts.width == 1:
                 return match_star(bits, run)
             return match_star(bits & ~tails, run | tails) & ~tails
-        # Nested stars share one loop. With one each, their numbers of rounds would multiply.
+        return bits | self._plus(body, bits, place)
+
+    def _plus(self, body: Term, bits: Bits, place: _Place) -> Bits:
+        """Nested repeats share one loop. With one each, their numbers of rounds would multiply."""
         algebra, loop = self._algebra, {} if place.loop is None else place.loop
         reached = algebra.variable()
-        more = self._move(body, reached | bits, 1, replace(place, loop=loop))
+        more = self._move(body, reached | bits, 1, place._replace(loop=loop))
         loop[reached] = reached | more
         if place.loop is not None:
-            return bits | loop[reached]
+            return loop[reached]
         whole = ir.While(tuple(loop), (algebra.zeros,) * len(loop), tuple(loop.values()), True)
-        return bits | algebra.make(ir.Result(algebra.make(whole), len(loop) - 1))
+        return algebra.make(ir.Result(algebra.make(whole), len(loop) - 1))
 
 
 def _guarded(marks: _Marks, place: _Place, match: Callable[[_Marks, _Place], _Marks]) -> _Marks:
-    inner = replace(place, guards=place.guards + 1, share=guards.blocks_with(marks.density))
+    inner = place._replace(guards=place.guards + 1, share=guards.blocks_with(marks.density))
     found = marks
 
     def body(bits: Bits) -> list[Bits]:

@@ -149,8 +149,7 @@ def facts_of(node: Node) -> Facts:
                 once.width * least if exact and once.width is not None else None,
                 once.consumes and least > 0,
                 least == 0,
-                repeat_cost(body, least)
-                + (_star_cost(body) if most is None else repeat_cost(body, most - least)),
+                _loop_cost(body, least, most),
                 odds**least * (1 - odds ** (more + 1)) / (1 - odds),
             )
     assert_never(node)
@@ -168,8 +167,12 @@ def repeat_cost(body: Term, count: int, hot: bool = False) -> int:
     return min(count * facts.cost, facts.cost + _STAR + (count.bit_length() + 1) * jump)
 
 
-def _star_cost(body: Term) -> int:
-    return _STAR if isinstance(body.node, Chars) else body.facts.cost + _LOOP
+def _loop_cost(body: Term, least: int, most: int | None) -> int:
+    if most is not None:
+        return repeat_cost(body, least) + repeat_cost(body, most - least)
+    if isinstance(body.node, Chars):
+        return repeat_cost(body, least) + _STAR
+    return repeat_cost(body, max(least - 1, 0)) + body.facts.cost + _LOOP
 
 
 def shares(ranges: Ranges) -> tuple[float, float]:
