@@ -130,6 +130,7 @@ class BitOp(Enum):
     DEPOSIT = "deposit"  # of scalar uint64: the low bits, spread out under a mask
     FUNNEL = "funnel"  # the first << the third modulo the width, filled from the top of the second
     TRANSPOSE = "transpose"  # of uint64: bit j of byte k becomes bit k of byte j
+    COMPRESS = "compress"  # of a vector and bools: the lanes where they are true, and then zeros
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,7 @@ class If:
     condition: Expr
     then: Block
     otherwise: Block = ()
+    seldom: bool = False  # a hint to favour the other way
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from string import Formatter
 from typing import assert_never
 
 from polyopt.base.errors import InternalError
 from polyopt.base.operators import LIBRARY_CALLS, Op, identity
-from polyopt.base.scalars import Scalar
+from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen import low, printer
 from polyopt.codegen.low import INDEX, Type
 
@@ -22,10 +23,12 @@ _BITWISE = {Op.AND, Op.OR, Op.XOR, Op.NOT}
 _INTEGRAL = {Op.TRUNCDIV, Op.SHL, Op.SHR, Op.ADD_OVERFLOWS, Op.SUB_OVERFLOWS, Op.MUL_OVERFLOWS}
 
 
+@functools.cache
 def arity(op: Op) -> int:
     return 1 if op in _UNARY else 2
 
 
+@functools.cache
 def applies(op: Op, scalar: Scalar) -> bool:
     if op in _ANY:
         return True
@@ -170,11 +173,7 @@ class _Checker:
                 _require(known is kind or known == kind, "{} has two types", name)
                 return kind
             case low.Const(value, kind):
-                scalar = kind.scalar
-                fits = scalar.is_float or (
-                    scalar.lowest <= value <= scalar.highest and not value % 1
-                )
-                _require(fits, "{} is no {.value}", value, scalar)
+                _require(_fits(value, kind.scalar), "{} is no {.value}", value, kind.scalar)
                 return kind
             case low.Apply(op, operands):
                 _require(len(operands) == arity(op), "{!r} has {} operands", op, len(operands))
@@ -217,10 +216,15 @@ class _Checker:
             case low.Reinterpret(value, kind):
                 _require(_bits(self._type(value)) == _bits(kind), "the types differ in size")
                 return kind
+            case low.Bitwise(low.BitOp.COMPRESS, (value, flags)):
+                kind = self._type(value)
+                _require(kind.lanes > 1, "compress needs a vector")
+                self._expect(Type(Scalar.BOOL, kind.lanes), flags)
+                return kind
             case low.Bitwise(bit_op, operands):
                 kind = self._type(operands[0])
                 masked = bit_op in (low.BitOp.EXTRACT, low.BitOp.DEPOSIT)
-                wanted = 3 if bit_op is low.BitOp.FUNNEL else 1 + masked
+                wanted = {low.BitOp.FUNNEL: 3, low.BitOp.COMPRESS: 2}.get(bit_op, 1 + masked)
                 _require(len(operands) == wanted, "{.value} has the wrong operands", bit_op)
                 _require(kind.scalar.is_integer, "{.value} needs integers", bit_op)
                 if bit_op is low.BitOp.TRANSPOSE:
@@ -228,6 +232,11 @@ class _Checker:
                 self._expect(Type(Scalar.U64) if masked else kind, *operands)
                 return kind
         assert_never(expr)
+
+
+@functools.lru_cache(4096)
+def _fits(value: Number, scalar: Scalar) -> bool:
+    return scalar.is_float or (scalar.lowest <= value <= scalar.highest and not value % 1)
 
 
 def _bits(kind: Type) -> int:

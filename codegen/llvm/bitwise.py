@@ -22,6 +22,9 @@ def apply(code: Builder, op: BitOp, operands: Sequence[Value]) -> Value:
             return code.intrinsic("fshl", *operands)
         case BitOp.TRANSPOSE:
             return _transpose(code, first)
+        case BitOp.COMPRESS:
+            rest = constant(0, first.type)
+            return code.intrinsic("experimental.vector.compress", first, operands[1], rest)
         case BitOp.EXTRACT | BitOp.DEPOSIT:
             return code.value(first.type, f"call i64 {_mover(code, op)}({first}, {operands[1]})")
 

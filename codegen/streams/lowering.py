@@ -7,11 +7,11 @@ from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.streams import blocks, programs, transposition
+from polyopt.codegen.streams import blocks, deletion, programs, transposition
 from polyopt.codegen.streams.kernels import KernelScript, Routine
 from polyopt.runtime.pipeline.plan import Rate
 from polyopt.streams.bits.ir import Program
-from polyopt.streams.graph import Count, Kernel, Transpose, Untranspose
+from polyopt.streams.graph import Count, Filter, Kernel, Transpose, Untranspose
 
 BLOCK_WIDTHS = (64, 128, 256, 512, 1024)
 
@@ -29,6 +29,8 @@ def lower(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
             return transposition.transpose(kernel, machine, block_bits)
         case Untranspose():
             return transposition.untranspose(kernel, machine, block_bits)
+        case Filter():
+            return deletion.delete(kernel, machine, block_bits)
         case Count():
             return _count(kernel, block_bits)
     raise InternalError(f"the kernel {kernel.name} has a body of no known kind")

@@ -9,7 +9,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.algebra import Algebra
 from polyopt.streams.bits.ir import Bits
-from polyopt.streams.graph import Body, Count, Graph, Kernel, Stream, Transpose, Untranspose
+from polyopt.streams.graph import Body, Count, Filter, Graph, Kernel, Stream, Transpose, Untranspose
 
 
 class Assembly:
@@ -55,6 +55,15 @@ class Assembly:
         totals = Stream(f"count of {marks.name}", Scalar.I64, marks.count)
         self.kernel("count", Count(), [marks], [totals])
         return totals
+
+    def filter(self, items: Stream, mask: Stream) -> Stream:
+        """Deletes the items that the one bit stream of `mask` does not mark."""
+        single = items.scalar.is_integer and items.count == 1
+        if mask.item_bits != 1 or not (single or items.scalar is Scalar.BOOL):
+            raise SpecError("a filter takes bit streams or single integers, and one bit stream")
+        kept = Stream(f"{items.name} kept", items.scalar, items.count)
+        self.kernel("delete", Filter(), [items, mask], [kept])
+        return kept
 
     def program(self, name: str, /, **outputs: Sequence[Bits]) -> tuple[Stream, ...]:
         """A kernel that computes these sets from the sets that their expressions read."""

@@ -45,6 +45,14 @@ class Count(Body):
 
 
 @dataclass(frozen=True)
+class Filter(Body):
+    """From a set of bit streams or a stream of integers, and a mask, to the items that it marks.
+
+    The inputs have one length. If the output is a sink, it needs room for two blocks to spare.
+    """
+
+
+@dataclass(frozen=True)
 class Kernel:
     name: str
     body: Body

@@ -7,9 +7,10 @@ import operator
 from collections.abc import Mapping, Sequence
 
 from polyopt.base.errors import InternalError
+from polyopt.base.scalars import Scalar
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.ir import Bits
-from polyopt.streams.graph import Count, Graph, Stream, Transpose, Untranspose
+from polyopt.streams.graph import Count, Filter, Graph, Stream, Transpose, Untranspose
 
 Tables = Mapping[str, Sequence[int]]
 
@@ -20,20 +21,29 @@ _LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 def run_graph(graph: Graph, text: bytes, tables: Tables = _NO_TABLES) -> list[list[int]]:
     """For each sink, its bit streams, counts or bytes. The graph's one source is `text`."""
     values: dict[Stream, list[int]] = {graph.sources[0]: list(text)}
+    lengths = {graph.sources[0]: len(text)}
     for kernel in graph.kernels:
-        first = values[kernel.inputs[0]]
+        first, length = values[kernel.inputs[0]], lengths[kernel.inputs[0]]
         match kernel.body:
             case Transpose():
                 results = [[_number([byte >> k & 1 for byte in first]) for k in range(8)]]
             case Untranspose():
-                results = [[_number([s >> p & 1 for s in first]) for p in range(len(text))]]
+                results = [[_number([s >> p & 1 for s in first]) for p in range(length)]]
             case Count():
                 results = [[each.bit_count() for each in first]]
+            case Filter():
+                kept = [p for p in range(length) if values[kernel.inputs[1]][0] >> p & 1]
+                length = len(kept)
+                if kernel.inputs[0].scalar is Scalar.BOOL:
+                    results = [[_number([s >> p & 1 for p in kept]) for s in first]]
+                else:
+                    results = [[first[p] for p in kept]]
             case ir.Program() as program:
-                results = run(program, values, len(text), tables)
+                results = run(program, values, length, tables)
             case _:
                 raise InternalError(f"the kernel {kernel.name} is not a bit program")
         values.update(zip(kernel.outputs, results, strict=True))
+        lengths.update(dict.fromkeys(kernel.outputs, length))
     return [values[sink] for sink in graph.sinks]
 
 

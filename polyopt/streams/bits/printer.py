@@ -10,12 +10,13 @@ from polyopt.base.scalars import Scalar
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.ir import Bits
 from polyopt.streams.bits.schedule import Schedule, Scope
-from polyopt.streams.graph import Count, Graph, Stream, Transpose, Untranspose
+from polyopt.streams.graph import Count, Filter, Graph, Stream, Transpose, Untranspose
 
 _LONGEST_INLINED = 40
 _BUILT_IN = {
     Transpose: "bytes to basis bits",
     Untranspose: "basis bits to bytes",
+    Filter: "the items that the mask marks",
     Count: "the number of marks in each stream",
 }
 
@@ -134,6 +135,8 @@ class _Printer:
                 return str(int(value))
             case ir.Read(stream, index, 0):
                 return self._member(stream, index)
+            case ir.Read() if expression not in self._texts:
+                return self._formula(expression.node)
         return self._texts[expression]
 
     def _member(self, stream: Stream, index: int | ir.Pick) -> str:
