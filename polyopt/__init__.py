@@ -15,6 +15,7 @@ from polyopt.base.errors import (
     PolyoptError,
     ScheduleError,
     SpecError,
+    TranscodingError,
 )
 from polyopt.base.version import VERSION
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from polyopt.apps.folding import fold, fold_many
     from polyopt.apps.grammar.parser import parse, parse_many
     from polyopt.apps.grep.pattern import Pattern, grep
+    from polyopt.apps.transcoding.functions import base64, u8u16
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
 
@@ -43,6 +45,8 @@ __all__ = [
     "Report",
     "ScheduleError",
     "SpecError",
+    "TranscodingError",
+    "base64",
     "distance",
     "distance_many",
     "fold",
@@ -52,6 +56,7 @@ __all__ = [
     "load",
     "parse",
     "parse_many",
+    "u8u16",
 ]
 
 # These are imported on first use, so that a command that needs no NumPy starts without it.
@@ -62,6 +67,7 @@ _HOMES = {
     "Pattern": "polyopt.apps.grep.pattern",
     "PolyoptWarning": "polyopt.api.variants",
     "Report": "polyopt.report.report",
+    "base64": "polyopt.apps.transcoding.functions",
     "distance": "polyopt.apps.distances",
     "distance_many": "polyopt.apps.distances",
     "fold": "polyopt.apps.folding",
@@ -71,6 +77,7 @@ _HOMES = {
     "load": "polyopt.api.kernel",
     "parse": "polyopt.apps.grammar.parser",
     "parse_many": "polyopt.apps.grammar.parser",
+    "u8u16": "polyopt.apps.transcoding.functions",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name

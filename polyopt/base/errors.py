@@ -57,6 +57,16 @@ class InputError(PolyoptError):
     """A data file or a command-line value is malformed."""
 
 
+class TranscodingError(InputError):
+    """The input is invalid at the byte `offset`. `prefix` is the output for all before it."""
+
+    def __init__(self, message: str, offset: int, prefix: bytes = b"") -> None:
+        super().__init__(message)
+        self.args = (message, offset)
+        self.offset = offset
+        self.prefix = prefix
+
+
 class DeviceError(PolyoptError):
     """A device is missing or has failed."""
 

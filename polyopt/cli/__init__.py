@@ -34,6 +34,8 @@ _MODULES = {
     "distance": "distance",
     "parse": "parse",
     "grep": "grep",
+    "u8u16": "transcode",
+    "base64": "transcode",
 }
 
 

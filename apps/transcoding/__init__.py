@@ -1,0 +1,1 @@
+"""Transcoders as stream pipelines: UTF-8 to UTF-16, and base64 both ways."""
