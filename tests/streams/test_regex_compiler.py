@@ -4,8 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.streams.random_patterns import UNICODE, random_pattern, random_text
-from tests.streams.regex_oracle import matches, random_lines, random_tree
 
 from polyopt.base.errors import PatternError
 from polyopt.codegen.streams.compile import compile_graph
@@ -18,7 +16,9 @@ from polyopt.streams.regex import compiler, guards
 from polyopt.streams.regex.parser import parse
 from polyopt.streams.regex.query import Query
 from polyopt.streams.regex.simplify import Terms
-from polyopt.streams.regex.tree import Anchor, Chain
+from polyopt.streams.regex.tree import Anchor, Chain, Repeat
+from tests.streams.random_patterns import UNICODE, random_pattern, random_text
+from tests.streams.regex_oracle import matches, random_lines, random_tree
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
@@ -200,13 +200,18 @@ def test_the_rest_of_a_literal_is_guarded():
     ("pattern", "message"),
     [
         ("x(.|ab){6000}y", "a pattern needs"),
-        pytest.param("x{30000}" * 150, "a repeat may span", id="long repeat"),
         ("(?!.{900}x)y", "too far ahead"),
     ],
 )
 def test_oversized_patterns_are_refused(pattern, message):
     with pytest.raises(PatternError, match=message):
         graph_of(trees_of(pattern))
+
+
+def test_an_endless_repeat_is_refused():
+    (letter,) = trees_of("x")
+    with pytest.raises(PatternError, match="a repeat may span"):
+        graph_of([Repeat(Repeat(letter, 30000, 30000), 30000, 30000)])
 
 
 @needs_data

@@ -23,6 +23,9 @@ class Alphabet:
     `tails` is the other bytes of all well-formed characters.
     """
 
+    tails: Bits
+    _starts: Bits
+
     def __init__(
         self, assembly: Assembly, basis: Sequence[Bits], terms: Sequence[Term], terminators: bytes
     ) -> None:
