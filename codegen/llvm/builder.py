@@ -60,6 +60,11 @@ def identifier(name: str) -> str:
 
 
 def constant(number: Number, kind: Type) -> Value:
+    # Floats are not remembered, since -0.0 equals 0.0.
+    return (_constant if isinstance(number, float) else _remembered)(number, kind)
+
+
+def _constant(number: Number, kind: Type) -> Value:
     scalar = kind.scalar
     if scalar.is_float:
         known: Number = ctypes.c_float(number).value if scalar is Scalar.F32 else float(number)
@@ -72,6 +77,9 @@ def constant(number: Number, kind: Type) -> Value:
         known = (int(number) - lowest) % (1 << bits(scalar)) + lowest
         text = str(known)
     return Value(kind, text if kind.lanes == 1 else f"splat ({element(scalar)} {text})", known)
+
+
+_remembered = functools.lru_cache(4096)(_constant)
 
 
 class Module:

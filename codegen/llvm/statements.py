@@ -29,6 +29,7 @@ STACK_TOTAL_BYTES = 192 << 10
 
 _UNROLLED_TRIPS = 8  # LLVM may unroll a loop whose constant length is at most this
 _RARELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
+_SELDOM = '!prof !{!"branch_weights", i32 1, i32 7}'
 _SCRATCH = "noalias align 64"
 
 # The runtime's functions. Those that return i1 say whether the call has stopped.
@@ -149,8 +150,8 @@ class _Routine:
                 memory.store(code, scope.pointer(buffer), emit(index), emit(value), emit.mask(mask))
             case low.Prefetch(buffer, index):
                 memory.prefetch(code, scope.pointer(buffer), emit(index))
-            case low.If(condition, then, otherwise):
-                self._if(emit(condition), then, otherwise)
+            case low.If(condition, then, otherwise, seldom):
+                self._if(emit(condition), then, otherwise, _SELDOM if seldom else "")
             case low.For(var, start, stop, step, body):
 
                 def iteration(index: Value) -> None:
@@ -189,10 +190,10 @@ class _Routine:
             case _:
                 assert_never(statement)
 
-    def _if(self, condition: Value, then: low.Block, otherwise: low.Block) -> None:
+    def _if(self, condition: Value, then: low.Block, otherwise: low.Block, weights: str) -> None:
         code = self.code
         yes, no, after = code.name("then"), code.name("else"), code.name("endif")
-        code.branch(condition, yes, no if otherwise else after)
+        code.branch(condition, yes, no if otherwise else after, weights)
         for label, block in ((yes, then), (no, otherwise))[: 2 if otherwise else 1]:
             code.begin(label)
             self._block(block)
@@ -357,14 +358,15 @@ class _Routine:
 
 def _assigned(block: low.Block) -> Iterator[low.Var]:
     """The registers that a block sets, leaving out the private copies of its parallel bodies."""
-    for statement in block:
-        match statement:
+    pending = list(block)
+    while pending:
+        match pending.pop():
             case low.Set(var) | low.Service(var):
                 yield var
             case low.If(_, then, otherwise):
-                yield from _assigned(then + otherwise)
+                pending += then + otherwise
             case low.For(var, body=body):
                 yield var
-                yield from _assigned(body)
+                pending += body
             case low.Allocate(body=body) | low.Loop(body):
-                yield from _assigned(body)
+                pending += body

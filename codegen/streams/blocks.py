@@ -58,8 +58,8 @@ def long_sum(part: Value, whole: Value, carry: Value, machine: Machine) -> tuple
         overflowed = sums < whole
     else:  # there is no unsigned comparison, but signs are cheap to gather
         overflowed = (part | whole & ~sums).view(Scalar.I64, lanes) < 0
-    passing = _mask(sums.eq(FULL))
-    rippled = _mask(overflowed) * 2 + carry + passing
+    passing = mask_word(sums.eq(FULL))
+    rippled = mask_word(overflowed) * 2 + carry + passing
     short = rippled ^ passing
     if machine.cheap_masks and lanes >= 8:
         flags = short.cast(_HOLDERS[lanes]).view(Scalar.BOOL, lanes)
@@ -70,7 +70,7 @@ def long_sum(part: Value, whole: Value, carry: Value, machine: Machine) -> tuple
 _HOLDERS = {8: Scalar.U8, 16: Scalar.U16}
 
 
-def _mask(flags: Value) -> Value:
+def mask_word(flags: Value) -> Value:
     """A word with a bit for each lane."""
     lanes = flags.type.lanes
     if lanes == 1:

@@ -9,12 +9,13 @@ no cell in its body would bring a mark. A body that is skipped leaves its cells 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.script import Value, Variable
 from polyopt.codegen.streams import blocks
@@ -34,12 +35,13 @@ class _Cell:
 
 @dataclass
 class _Summary:
-    """What an `if` has carried out so far: for each reach, the union of the values that have it.
+    """The unions of what an `if` has carried out so far.
 
-    Only the last `reach` positions of a value matter, or all of it if the reach is zero.
+    Of a value with a reach, only that many positions at its end matter. Of others, all do.
     """
 
-    unions: dict[tuple[int, int], Value] = field(default_factory=dict)  # by reach and lanes
+    unions: dict[tuple[bool, int], Value] = field(default_factory=dict)  # by having one, and lanes
+    reach: int = 0  # the longest
 
 
 _Outgoing = list[tuple[Value, int]]  # what a loop has carried out, and the reach of each
@@ -79,14 +81,18 @@ class Carries:
     @contextmanager
     def skippable(self, condition: Value, carrying: bool) -> Iterator[None]:
         """Goes around the body of an `if`."""
-        script, needed = self._script, blocks.any_mark(condition)
+        script = self._script
         if not carrying:
-            with script.if_(needed):
+            with self._seldom(blocks.any_mark(condition)):
                 yield
             return
         cell, first = self._cell(), len(self._waiting)
         pending = script.var(self._read(cell))
-        with script.if_(needed | pending.ne(0)):
+        if self._machine.cheap_masks:
+            needed = (blocks.mask_word(condition.ne(0)) | pending).ne(0)
+        else:
+            needed = blocks.any_mark(condition) | pending.ne(0)
+        with self._seldom(needed):
             self._open.append(summary := _Summary())
             yield
             self._open.pop()
@@ -137,6 +143,9 @@ class Carries:
         if distance <= WORD:
             return self._indexed_in_word(marks & index, index, distance)
         return self._indexed_in_ring(marks & index, index, distance)
+
+    def _seldom(self, condition: Value) -> AbstractContextManager[None]:
+        return self._script.code.inside(lambda body: low.If(condition.expr, body, seldom=True))
 
     def _sum(self, part: Value, whole: Value) -> Value:
         cell = self._cell()
@@ -189,11 +198,11 @@ class Carries:
         start = self._read(cell)
         cursor, moved = script.var(start), script.var(blocks.zeros(script, self._lanes))
         for packed, count, result in self._packed_words(marks, index, moved):
-            low, high, offset = words_at(cursor)
-            state[low] = state[low] & (1 << offset) - 1 | packed << offset
-            state[high] = packed >> (WORD - offset)
-            low, high, offset = words_at(cursor - distance)
-            result.set(state[low] >> offset | state[high] << (WORD - offset))
+            lower, upper, offset = words_at(cursor)
+            state[lower] = state[lower] & (1 << offset) - 1 | packed << offset
+            state[upper] = packed >> (WORD - offset)
+            lower, upper, offset = words_at(cursor - distance)
+            result.set(state[lower] >> offset | state[upper] << (WORD - offset))
             cursor.set(cursor + count)
         self._count_down(marks, distance, cursor - start)
         self._write(cell, cursor)
@@ -263,11 +272,14 @@ class Carries:
         if isinstance(inner := self._open[-1], list):
             inner.append((value, reach))
         else:
-            key = reach, value.type.lanes
+            key, inner.reach = (reach > 0, value.type.lanes), max(inner.reach, reach)
             inner.unions[key] = inner.unions[key] | value if key in inner.unions else value
 
     def _condense(self, summary: _Summary) -> Value:
         word = blocks.zeros(self._script)
-        for (reach, _), union in summary.unions.items():
-            word |= blocks.last_word(union) >> (WORD - reach) if reach else union.fold(Op.OR)
+        for (has_reach, _), union in summary.unions.items():
+            if has_reach:
+                word |= blocks.last_word(union) >> (WORD - summary.reach)
+            else:
+                word |= union.fold(Op.OR)
         return word

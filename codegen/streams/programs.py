@@ -20,6 +20,8 @@ from polyopt.streams.graph import Kernel, Stream
 _LOGIC = {"&": Op.AND, "|": Op.OR, "^": Op.XOR}
 _TALLEST_EXPRESSION = 8  # the low IR is walked by recursion
 
+_Words = tuple[Stream, int | ir.Pick, int]  # a block's worth of one stream, so many words ahead
+
 
 def lower_program(kernel: Kernel, program: ir.Program, machine: Machine, bits: int) -> Routine:
     return _Lowering(kernel, program, machine, bits).routine()
@@ -46,7 +48,7 @@ class _Lowering:
         self._picks: dict[tuple[ir.Pick, int], low.Var] = {}  # the offset in a set of that size
         self._values: dict[Bits, low.Expr] = {}
         self._heights: dict[Bits, int] = {}
-        self._loaded: dict[Bits, low.Expr] = {}  # by the current scope
+        self._loaded: dict[Bits | _Words, low.Expr] = {}  # by the current scope
         self._results: dict[tuple[Bits, int], Value] = {}
         self._resumed: list[Variable] | None = None  # of loops within the current monotone ones
 
@@ -73,7 +75,7 @@ class _Lowering:
                 operands = self._expr(node.left), self._expr(node.right)
                 self._logic(each, low.Apply(_LOGIC[node.op], operands), node.left, node.right)
             elif isinstance(node, ir.Not):
-                self._logic(each, low.Apply(Op.NOT, (self._expr(node.operand),)), node.operand)
+                self._not(each, node.operand)
             elif isinstance(node, ir.If):
                 self._if(each, node)
             elif isinstance(node, ir.While):
@@ -90,6 +92,13 @@ class _Lowering:
         else:
             self._values[step] = self._keep(expr)
 
+    def _not(self, step: Bits, operand: Bits) -> None:
+        """A negation is free as a part of other logic, so each scope that needs one makes it."""
+        if step in self._schedule.passing:
+            self._logic(step, low.Apply(Op.NOT, (self._expr(operand),)), operand)
+        elif operand in self._values:
+            self._values[operand] = self._keep(self._values[operand])
+
     def _compute(self, node: ir.Node) -> Value:
         carries, value = self._carries, self._value
         match node:
@@ -104,7 +113,7 @@ class _Lowering:
             case ir.Result(of, index):
                 return self._results[of, index]
         assert isinstance(node, ir.Read)
-        return self._look_ahead(node)
+        return Value(self._script, self._read(node))
 
     def _if(self, owner: Bits, node: ir.If) -> None:
         script, body = self._script, self._schedule.bodies[owner]
@@ -147,24 +156,35 @@ class _Lowering:
             enclosing += variables
         script.code.add(*loop)
 
-    def _look_ahead(self, node: ir.Read) -> Value:
-        whole, rest = divmod(node.ahead, self._block_bits)
-        self._ahead[node.stream] = max(self._ahead[node.stream], whole + (rest > 0))
-        first = Value(self._script, self._load(node, whole))
-        if not rest:
+    def _read(self, node: ir.Read) -> low.Expr:
+        words, bits = divmod(node.ahead, WORD)
+        first = self._words(node, words)
+        if not bits:
             return first
-        second = Value(self._script, self._load(node, whole + 1))
-        return blocks.straddle(first, second, self._block_bits - rest)
+        operands = self._words(node, words + 1), first, low.Const(WORD - bits, self._type)
+        return self._keep(low.Bitwise(low.BitOp.FUNNEL, operands))
 
-    def _load(self, node: ir.Read, blocks_on: int = 0) -> low.Expr:
-        first = blocks_on * node.stream.count
-        if isinstance(node.index, ir.Pick):
+    def _words(self, node: ir.Read, ahead: int) -> low.Expr:
+        if (found := self._loaded.get(key := (node.stream, node.index, ahead))) is None:
+            lanes, rest = self._lanes, ahead % self._lanes
+            if rest:
+                pair = self._words(node, ahead - rest), self._words(node, ahead - rest + lanes)
+                found = low.Shuffle(pair, tuple(range(rest, rest + lanes)))
+            else:
+                found = self._load(node.stream, node.index, ahead // lanes)
+            found = self._loaded[key] = self._keep(found)
+        return found
+
+    def _load(self, stream: Stream, member: int | ir.Pick, blocks_on: int) -> low.Expr:
+        self._ahead[stream] = max(self._ahead[stream], blocks_on)
+        first = blocks_on * stream.count
+        if isinstance(member, ir.Pick):
             fresh = self._script.code.register(low.INDEX, "pick")
-            offset = self._picks.setdefault((node.index, node.stream.count), fresh)
-            index: low.Expr = low.Apply(Op.ADD, (self._index(node.stream, first), offset))
+            offset = self._picks.setdefault((member, stream.count), fresh)
+            index: low.Expr = low.Apply(Op.ADD, (self._index(stream, first), offset))
         else:
-            index = self._index(node.stream, first + node.index)
-        return self._keep(low.Load(self._windows[node.stream].data.buffer, index, self._lanes))
+            index = self._index(stream, first + member)
+        return low.Load(self._windows[stream].data.buffer, index, self._lanes)
 
     def _read_picks(self) -> None:
         script = self._script
@@ -201,9 +221,12 @@ class _Lowering:
         if isinstance(node := stream.node, ir.Constant):
             return low.Const(FULL * node.value, self._type)
         # Each scope loads for itself, which is cheaper than to keep a value for it on the stack.
-        assert isinstance(node, ir.Read)
         if stream not in self._loaded:
-            self._loaded[stream] = self._load(node)
+            if isinstance(node, ir.Not):
+                self._loaded[stream] = self._keep(low.Apply(Op.NOT, (self._expr(node.operand),)))
+            else:
+                assert isinstance(node, ir.Read)
+                self._loaded[stream] = self._read(node)
         return self._loaded[stream]
 
     def _value(self, stream: Bits) -> Value:

@@ -1,7 +1,8 @@
 """Gives each expression of a bit program a body to lie in, and a turn in that body.
 
 What carries lies as far out as its variables allow, since it must see every block. Logic sinks
-into the `if` that holds all of its uses, but never into a loop.
+into the `if` that holds all of its uses, but never into a loop. A lookahead that only a few bodies
+need gets no step, and is left to each of them.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from polyopt.streams.bits import ir
 from polyopt.streams.bits.ir import Bits
 
 DEEPEST_NESTING = 200
+_RARITY = 8  # the body of an `if` is taken to run in one block of so many
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class Scope:
             scope = scope.parent
 
 
-def is_leaf(node: ir.Node) -> bool:
+def _is_leaf(node: ir.Node) -> bool:
     """Whether the value is at hand anywhere, without a step to compute it."""
     if isinstance(node, ir.Read):
         return not node.ahead
@@ -55,10 +57,13 @@ class Schedule:
     def _place(self, expressions: list[Bits], roots: list[Bits]) -> None:
         homes = self._homes
         around = dict.fromkeys(roots, self.top)  # the innermost scope that holds every use
-        shared = set(roots)
+        outputs, shared = frozenset(roots), set(roots)
         wanted: dict[Bits, set[int]] = {}
+        readers: dict[Bits, set[Scope]] = {}
         for each in reversed(expressions):
-            if each not in around or is_leaf(node := each.node):
+            if each not in around or _is_leaf(node := each.node):
+                continue
+            if each in readers and _seldom(readers[each], around[each]) and each not in outputs:
                 continue
             home = max((homes[v] for v in each.free), key=lambda s: s.depth, default=self.top)
             if isinstance(node, ir.Logic | ir.Not | ir.Read):
@@ -74,9 +79,11 @@ class Schedule:
             uses = self._uses(each, home, wanted.get(each, set()))
             self._operands[each] = tuple(operand for operand, _ in uses)
             for operand, scope in uses:
-                if operand in around:
+                if (earlier := around.get(operand)) is not None:
                     shared.add(operand)
-                around[operand] = _common(around.get(operand, scope), scope)
+                around[operand] = _common(earlier or scope, scope)
+                if isinstance(operand.node, ir.Read):
+                    readers.setdefault(operand, set()).add(scope)
 
     def _uses(self, user: Bits, home: Scope, wanted: set[int]) -> list[tuple[Bits, Scope]]:
         """The operands, each with the scope that needs it. This opens the body of the user."""
@@ -105,6 +112,11 @@ class Schedule:
                 pending.append((each, True))
                 ordered = sorted(self._operands.pop(each), key=lambda x: -heights.get(x, 0))
                 pending += ((operand, False) for operand in reversed(ordered))
+
+
+def _seldom(scopes: set[Scope], outer: Scope) -> bool:
+    """Whether the scopes together run less often than the one around them."""
+    return sum(1 if s.repeats else _RARITY ** (outer.depth - s.depth) for s in scopes) < 1
 
 
 def _common(a: Scope, b: Scope) -> Scope:
