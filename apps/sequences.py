@@ -64,7 +64,14 @@ def read_records(path: str, alphabet: Alphabet = BASES) -> Iterator[Record | Inp
     It raises if the file has no records, or cannot be read.
     """
     with open_text(path) as text:
-        yield from _records(name_of(path), _Lines(text), alphabet)
+        yield from parse_records(name_of(path), text, alphabet)
+
+
+def parse_records(
+    file: str, lines: Iterable[str], alphabet: Alphabet = BASES, first_line: int = 1
+) -> Iterator[Record | InputError]:
+    """`read_records` of a file's lines, from the start of a record on."""
+    return _records(file, _Lines(lines, first_line), alphabet)
 
 
 def read_sequences(path: str) -> Iterator[Record]:
@@ -78,9 +85,9 @@ def read_sequences(path: str) -> Iterator[Record]:
 class _Lines(Iterator[_Line]):
     """Numbered and stripped lines, of which those in `ahead` come first."""
 
-    def __init__(self, text: Iterable[str]) -> None:
+    def __init__(self, text: Iterable[str], first: int) -> None:
         # Files that were joined with `cat` have a byte-order mark wherever one of them began.
-        self._rest = enumerate((line.removeprefix("\ufeff").strip() for line in text), start=1)
+        self._rest = enumerate((line.removeprefix("\ufeff").strip() for line in text), first)
         self.ahead: deque[_Line] = deque()
 
     def __next__(self) -> _Line:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from polyopt.api.kernel import Kernel, kernel, load
     from polyopt.api.variants import PolyoptWarning
     from polyopt.apps.distances import distance, distance_many
+    from polyopt.apps.editd.search import editd
     from polyopt.apps.folding import fold, fold_many
     from polyopt.apps.grammar.parser import parse, parse_many
     from polyopt.apps.grep.pattern import Pattern, grep
@@ -49,6 +50,7 @@ __all__ = [
     "base64",
     "distance",
     "distance_many",
+    "editd",
     "fold",
     "fold_many",
     "grep",
@@ -70,6 +72,7 @@ _HOMES = {
     "base64": "polyopt.apps.transcoding.functions",
     "distance": "polyopt.apps.distances",
     "distance_many": "polyopt.apps.distances",
+    "editd": "polyopt.apps.editd.search",
     "fold": "polyopt.apps.folding",
     "fold_many": "polyopt.apps.folding",
     "grep": "polyopt.apps.grep.pattern",

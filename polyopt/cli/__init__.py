@@ -32,6 +32,7 @@ _MODULES = {
     "bench": "bench",
     "fold": "fold",
     "distance": "distance",
+    "editd": "editd",
     "parse": "parse",
     "grep": "grep",
     "u8u16": "transcode",

@@ -60,6 +60,16 @@ def test_the_commands(client, tmp_path, capfd):
     assert capfd.readouterr().out == "2\n0\n1\n"
 
 
+def test_editd(client, tmp_path, capfd):
+    path = tmp_path / "in.fa"
+    path.write_text(">a\nCCGATTACA\n>b\nTGTAATC\n")
+    command = ["editd", "GATTACA", str(path), "-k", "1"]
+    assert main(command) == main([*command, "--scheduler", client.scheduler.address]) == 0
+    lines = capfd.readouterr().out.splitlines()
+    assert (len(lines), lines[:3]) == (6, lines[3:])
+    assert polyopt.editd("GATTACA", "CCGATTACA", 0, client=client)[0].start == 2
+
+
 def test_a_worker_is_killed_midway(client):
     stems, rnas = hairpins(1200)
     got, victim = [], None

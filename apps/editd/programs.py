@@ -1,0 +1,92 @@
+"""The compiled parts of a search. The compiler is imported only if one is not in the cache."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+import struct
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+
+from polyopt.runtime import cache, host, jit, memory
+from polyopt.runtime.identity import identity
+
+if TYPE_CHECKING:
+    from polyopt.streams.graph import Graph
+
+T = TypeVar("T")
+
+
+class StreamKernel(NamedTuple):
+    entry: jit.Entry
+    state_words: int
+    inputs: tuple[int, ...]  # positions among its graph's streams, of which the sources are first
+
+
+class Routine(NamedTuple):
+    entry: jit.Entry
+    parameters: tuple[str, ...]
+
+    def __call__(self, threads: int, **arguments: Any) -> None:
+        values = (arguments[name] for name in self.parameters)
+        slots = [each if isinstance(each, int) else memory.address(each) for each in values]
+        self.entry(struct.pack(f"<{len(slots)}q", *slots), threads)
+
+
+@functools.cache
+def routine(name: Literal["find", "align"], cpu: str | None) -> Routine:
+    """Native code that serves every pattern."""
+
+    def build() -> tuple[jit.Binary, tuple[str, ...]]:
+        from polyopt.apps.editd import aligning_code, finding_code
+        from polyopt.codegen.llvm.compile import compile_function
+
+        function = finding_code.find() if name == "find" else aligning_code.align()
+        names = tuple(parameter.name for parameter in function.parameters)
+        return compile_function(function, host.machine(cpu)), names
+
+    binary, parameters = _cached(name, cpu, build)
+    return Routine(jit.load(binary), parameters)
+
+
+@functools.cache
+def classes(masks: tuple[int, ...], cpu: str | None) -> list[StreamKernel]:
+    """The transposition, and the kernel that makes these classes of its result."""
+
+    def graph() -> Graph:
+        from polyopt.apps.editd.scans import classes_graph
+
+        return classes_graph(masks)
+
+    return _kernels(("classes", masks), cpu, graph)
+
+
+@functools.lru_cache(1024)
+def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> StreamKernel:
+    def graph() -> Graph:
+        from polyopt.apps.editd.scans import scan_graph
+
+        return scan_graph(pieces, edits)
+
+    return _kernels(("scan", pieces, edits), cpu, graph)[0]
+
+
+def _kernels(what: object, cpu: str | None, graph: Callable[[], Graph]) -> list[StreamKernel]:
+    def build() -> list[tuple[jit.Binary, int, tuple[int, ...]]]:
+        from polyopt.codegen.streams.compile import compile_graph
+
+        plan = compile_graph(graph(), host.machine(cpu))
+        return [(each.binary, each.contract.state_words, each.inputs) for each in plan.stages]
+
+    stages = _cached(what, cpu, build)
+    return [StreamKernel(jit.load(binary), words, inputs) for binary, words, inputs in stages]
+
+
+def _cached(what: object, cpu: str | None, build: Callable[[], T]) -> T:
+    key = ascii(("editd", identity(), host.machine(cpu), what))
+    if (stored := cache.load(key)) is not None:
+        found: T = pickle.loads(stored)
+        return found
+    built = build()
+    cache.store(key, pickle.dumps(built))
+    return built
