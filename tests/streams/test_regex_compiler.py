@@ -12,7 +12,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.regex import compiler, guards
+from polyopt.streams.regex import compiler, guards, sieve
 from polyopt.streams.regex.parser import parse
 from polyopt.streams.regex.query import Query
 from polyopt.streams.regex.simplify import Terms
@@ -65,6 +65,8 @@ def check_random_trees(seed, monkeypatch, block_bits=None):
         trees = [Chain((Anchor(False), each, Anchor(True))) for each in trees]
     monkeypatch.setattr(compiler, "GROUP_STEPS", rng.choice([2000, 2000, 60]))
     monkeypatch.setattr(guards, "BLOCK", rng.choice([512, 4]))
+    monkeypatch.setattr(sieve, "WINDOW", rng.choice([1024, 4, 16]))
+    monkeypatch.setattr(sieve, "OVERHEAD", rng.choice([12, -1000]))
     lines = random_lines(rng, trees, 12 if block_bits is None else 60)
     for _ in range(4 * (block_bits is not None)):  # blocks that guards skip
         lines.insert(
@@ -137,6 +139,17 @@ def test_a_match_is_found_across_every_edge(as_set):
     hit = "QUIC\u212a\u2003é😀 - ЖУК!中".encode()
     lines = [b" " * gap + text for gap in range(150, 280) for text in (hit, hit[:-1])]
     assert search(trees, lines, 64) == [True, False] * 130
+
+
+@pytest.mark.parametrize("block_bits", [None, 512])
+def test_a_rare_part_may_be_any_way_along_the_line(block_bits):
+    trees = trees_of("^(\\w+ )+Holmes")
+    assert "sieve" in [kernel.name for kernel in graph_of(trees).kernels]
+    counts = [5000, *range(sieve.WINDOW - 8, sieve.WINDOW + 3), 1]
+    idle = [b"no one"] * 200
+    hits = [b"a" * count + b" Holmes" for count in counts]
+    lines = [line for hit in hits for line in (b"-" + hit, *idle, hit)]
+    assert search(trees, lines, block_bits) == [line in hits for line in lines]
 
 
 @pytest.mark.parametrize("options", [{}, {"whole_words": True}, {"whole_lines": True}])

@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Sequence
 
 from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits.algebra import when
+from polyopt.streams.bits import ir
+from polyopt.streams.bits.algebra import Algebra, when
 from polyopt.streams.bits.ir import Bits
 from polyopt.streams.regex import utf8
 from polyopt.streams.regex.classes import byte_class
@@ -61,8 +62,7 @@ class Alphabet:
             nearest = min(large, key=lambda known: len(known ^ inner))
             if len(nearest ^ inner) > _LARGE:
                 nearest = inner
-                found = utf8.wide_class(utf8.leads(basis[7], basis), basis, tuple(sorted(inner)))
-                (large[inner],) = self._assembly.publish("unicode", [found])
+                large[inner] = self._large_class(tuple(sorted(inner)))
             sums[edges] = FIRST_WIDE in edges, large[nearest], tuple(sorted(nearest ^ inner))
         small = list(dict.fromkeys(rest for _, _, rest in sums.values()))
 
@@ -77,3 +77,14 @@ class Alphabet:
             edges: self._starts & (~big if inverted else big) ^ smalls[rest]
             for edges, (inverted, big, rest) in sums.items()
         }
+
+    def _large_class(self, edges: Edges) -> Bits:
+        """Right wherever a well-formed character starts."""
+        basis = self._basis
+        if all(isinstance(each.node, ir.Read) for each in basis):
+            # In a table of its own, its code does not depend on what else has been made.
+            algebra = Algebra()
+            basis = [algebra.make(each.node) for each in basis]
+        found = utf8.wide_class(utf8.leads(basis[7], basis), basis, edges)
+        (stream,) = self._assembly.program("unicode", unicode=[found])
+        return self._assembly.read(stream)[0]

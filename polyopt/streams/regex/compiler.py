@@ -9,11 +9,12 @@ from polyopt.base.errors import PatternError
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits.algebra import scan_thru
 from polyopt.streams.bits.ir import Bits
+from polyopt.streams.regex import sieve
 from polyopt.streams.regex.alphabet import Alphabet
 from polyopt.streams.regex.groups import split
 from polyopt.streams.regex.matcher import Matcher
 from polyopt.streams.regex.simplify import Terms
-from polyopt.streams.regex.terms import Around, Either, Term, children, subterms
+from polyopt.streams.regex.terms import Around, Either, Term, children, options_of, subterms
 from polyopt.streams.regex.tree import Regex
 
 # In steps, each about the work of matching one byte.
@@ -56,13 +57,23 @@ def matching_lines(
     matcher = Matcher(assembly, alphabet)
     if is_set:
         matcher.assertions.publish(_assertions(used))
-    found = matcher.somewhere(groups[0])
-    for number, group in enumerate(groups[1:], 1):
-        (found,) = assembly.publish(f"group {number}", [found])
-        found |= matcher.somewhere(group)
     if len(groups) > 1:
-        (found,) = assembly.publish(f"group {len(groups)}", [found])
+        found = assembly.algebra.zeros
+        for number, group in enumerate(groups, 1):
+            found |= matcher.somewhere(options_of(group))
+            (found,) = assembly.publish(f"group {number}", [found])
+    else:
+        found = _sieved(assembly, alphabet, matcher, groups[0])
     return Lines(scan_thru(found, ~alphabet.breaks), alphabet.breaks)
+
+
+def _sieved(assembly: Assembly, alphabet: Alphabet, matcher: Matcher, term: Term) -> Bits:
+    parts = {each: sieve.rare_part(each) for each in options_of(term)}
+    found = matcher.somewhere([each for each, rare in parts.items() if not rare])
+    if costly := [each for each, rare in parts.items() if rare]:
+        rare = assembly.algebra.union(matcher.within(parts[each]) for each in costly)
+        found |= matcher.starting_at(costly, sieve.near(assembly, rare, alphabet.breaks))
+    return found
 
 
 def _assertions(used: Sequence[Term]) -> list[Term]:

@@ -14,7 +14,7 @@ from polyopt.streams.bits.ir import Bits
 from polyopt.streams.regex import guards
 from polyopt.streams.regex.alphabet import Alphabet
 from polyopt.streams.regex.assertions import Assertions
-from polyopt.streams.regex.terms import Either, Loop, Series, Term, openers, repeat_cost
+from polyopt.streams.regex.terms import Either, Loop, Series, Term, openers, options_of, repeat_cost
 from polyopt.streams.regex.tree import Byte, Chars
 
 _DEEPEST_GUARD = 4
@@ -49,17 +49,29 @@ class Matcher:
         self._lookahead = cache(lookahead)
         self.assertions = Assertions(assembly, alphabet, self.ends)
 
-    def somewhere(self, term: Term) -> Bits:
-        """At least one mark in each line with a match, counting its terminator, and no others."""
-        start = self._algebra.ones if term.facts.consumes else ~self._alphabet.tails
-        options = term.node.options if isinstance(term.node, Either) else [term]
-        return self._either(options, _Marks(start, 0, 1), _Place(last=True)).bits
+    def somewhere(self, options: Sequence[Term]) -> Bits:
+        """A mark in each match of any of these, or just after it."""
+        return self._either(options, self._anywhere(options), _Place(last=True)).bits
+
+    def starting_at(self, options: Sequence[Term], starts: Bits) -> Bits:
+        """Likewise, for the matches from these positions, which most blocks lack."""
+        marks = _Marks(self._anywhere(options).bits & starts, 0, 1)
+        return _guarded(marks, _Place(last=True), partial(self._either, options)).bits
+
+    def within(self, parts: Sequence[Term]) -> Bits:
+        """Likewise, for the matches of a series."""
+        return self._series(parts, self._anywhere(parts), _Place(last=True)).bits
 
     def ends(self, term: Term) -> Bits:
         """The position after each match."""
         if term not in self._ends:
             self._ends[term] = self._move(term, self._algebra.ones, 1, _Place())
         return self._ends[term]
+
+    def _anywhere(self, terms: Sequence[Term]) -> _Marks:
+        """A mark inside a character does no harm if it has to get past one."""
+        harmless = all(each.facts.consumes for each in terms)
+        return _Marks(self._algebra.ones if harmless else ~self._alphabet.tails, 0, 1)
 
     def _move(self, term: Term, bits: Bits, density: float, place: _Place) -> Bits:
         return self._match(term, _Marks(bits, 0, density), place).settled()
@@ -187,6 +199,9 @@ class Matcher:
         algebra, loop = self._algebra, {} if place.loop is None else place.loop
         reached = algebra.variable()
         more = self._move(body, reached | bits, 1, place._replace(loop=loop))
+        for option in options_of(body):
+            if isinstance(option.node, Chars):  # a whole run of it in each round
+                more = self._star(option, more, place)
         loop[reached] = reached | more
         if place.loop is not None:
             return loop[reached]

@@ -8,7 +8,17 @@ from typing import assert_never
 from polyopt.base.errors import PatternError
 from polyopt.streams.bits.algebra import LONGEST_ADVANCE
 from polyopt.streams.regex import ranges, tree
-from polyopt.streams.regex.terms import Around, Either, Loop, Node, Series, Term, facts_of
+from polyopt.streams.regex.terms import (
+    Around,
+    Either,
+    Loop,
+    Node,
+    Series,
+    Term,
+    facts_of,
+    options_of,
+    parts_of,
+)
 from polyopt.streams.regex.tree import Anchor, Byte, Chars, Ranges, Regex
 
 _DEEPEST_TRIE = 12
@@ -38,7 +48,7 @@ class Terms:
 
     def series(self, parts: Iterable[Term]) -> Term:
         flat: list[Term] = []
-        for part in (each for whole in parts for each in _parts(whole)):
+        for part in (each for whole in parts for each in parts_of(whole)):
             if part is self.never:
                 return part
             joined = self._join(flat[-1], part) if flat else None
@@ -49,7 +59,7 @@ class Terms:
         return flat[0] if len(flat) == 1 else self._make(Series(tuple(flat)))
 
     def either(self, options: Iterable[Term]) -> Term:
-        return self._trie([_parts(each) for whole in options for each in _options(whole)], 0)
+        return self._trie([parts_of(each) for whole in options for each in options_of(whole)], 0)
 
     def loop(self, body: Term, least: int, most: int | None) -> Term:
         if most == 0 or body is self.never or body.facts.length == 0:
@@ -123,7 +133,7 @@ class Terms:
         branches: dict[object, list[tuple[Term, ...]]] = {}
         for row in rows:
             branches.setdefault(row[0] if depth < _DEEPEST_TRIE else row, []).append(row)
-        found = [each for rows in branches.values() for each in _options(self._trie(rows, depth))]
+        found = [each for rows in branches.values() for each in options_of(self._trie(rows, depth))]
         classes = [each.node.ranges for each in found if isinstance(each.node, Chars)]
         if len(classes) > 1:
             found = [each for each in found if not isinstance(each.node, Chars)]
@@ -165,14 +175,6 @@ class Terms:
                 found = term
         self._trimmed[term, end] = found = self.empty if found.facts.optional else found
         return found
-
-
-def _parts(term: Term) -> tuple[Term, ...]:
-    return term.node.parts if isinstance(term.node, Series) else (term,)
-
-
-def _options(term: Term) -> tuple[Term, ...]:
-    return term.node.options if isinstance(term.node, Either) else (term,)
 
 
 def _common(rows: Sequence[tuple[Term, ...]]) -> int:

@@ -67,6 +67,7 @@ class Facts(NamedTuple):
     optional: bool  # it matches the empty string everywhere
     cost: int
     odds: float  # a guess at the matches from one position
+    loops: bool = False  # it needs a `while`
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,14 @@ def children(node: Node) -> tuple[Term, ...]:
         case Loop(body) | Around(body):
             return (body,)
     return ()
+
+
+def options_of(term: Term) -> tuple[Term, ...]:
+    return term.node.options if isinstance(term.node, Either) else (term,)
+
+
+def parts_of(term: Term) -> tuple[Term, ...]:
+    return term.node.parts if isinstance(term.node, Series) else (term,)
 
 
 def subterms(roots: Iterable[Term]) -> list[Term]:
@@ -129,6 +138,7 @@ def facts_of(node: Node) -> Facts:
                 all(each.optional for each in inner),
                 1 if length == 0 else sum(each.cost for each in inner),
                 min(math.prod(each.odds for each in inner), _LONGEST_RUN),
+                any(each.loops for each in inner),
             )
         case Either():
             length = _same([each.length for each in inner])
@@ -139,6 +149,7 @@ def facts_of(node: Node) -> Facts:
                 any(each.optional for each in inner),
                 1 if length == 0 else sum(each.cost for each in inner),
                 min(sum(each.odds for each in inner), _LONGEST_RUN),
+                any(each.loops for each in inner),
             )
         case Loop(body, least, most):
             (once,), exact = inner, least == most
@@ -151,6 +162,7 @@ def facts_of(node: Node) -> Facts:
                 least == 0,
                 _loop_cost(body, least, most),
                 odds**least * (1 - odds ** (more + 1)) / (1 - odds),
+                once.loops or (most is None and not isinstance(body.node, Chars)),
             )
     assert_never(node)
 
