@@ -140,7 +140,7 @@ class Base64Decoder(Codec):
         if end := bytes(data[start:]).rfind(b"\n") + 1:
             return start + end
         end = len(data) // 4 * 4
-        return end - (data[end - 1 : end] == b"\r")
+        return end - (end > 0 and data[end - 1] == ord("\r"))
 
     def ending(self, piece: memoryview, state: int, verdict: int) -> Ending:
         return Ending(verdict) if verdict >= 0 else Ending(error=_letter_offset(piece, ~verdict))

@@ -19,6 +19,7 @@ from polyopt.streams.graph import Graph, Stream
 _PAD, _INVALID = -2, -1
 _RANGES = (("A", 0, 26), ("a", 26, 26), ("0", 52, 10), ("+", 62, 1), ("/", 63, 1), ("=", _PAD, 1))
 _PADDING = 4
+_PREFETCH_BYTES = 2048
 _HOLDERS = {16: Scalar.U16, 32: Scalar.U32, 64: Scalar.U64}
 
 
@@ -42,6 +43,7 @@ def _alphabet(script: KernelScript, width: int, block_bits: int) -> Routine:
     (text,), (sextets, keep) = script.inputs, script.outputs
     words = (text.count + (block_bits - 1)) // block_bits * (block_bits // WORD)
     with script.for_(0, words) as word:
+        text.data.prefetch(word * WORD + _PREFETCH_BYTES)
         skipped = script.constant(0, Scalar.U64)
         for first in range(0, WORD, width):
             at = word * WORD + first

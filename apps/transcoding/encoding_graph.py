@@ -10,6 +10,8 @@ from polyopt.runtime.pipeline.plan import Rate
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.graph import Graph, Stream
 
+_PREFETCH_BYTES = 2048
+
 
 def encoding_graph(machine: Machine, wrapped: bool) -> Graph:
     """Wrapping takes the arguments `columns`, and `state` for the letters already on the line."""
@@ -30,6 +32,7 @@ def _expand(script: KernelScript, width: int) -> Routine:
     step = width // 4 * 3
     picks = [first + byte for first in range(0, step, 3) for byte in (2, 1, 0, 0)]
     with script.for_(0, (sextets.count + (width - 1)) // width) as firing:
+        data.data.prefetch(firing * step + _PREFETCH_BYTES)
         x = data.data.load(firing * step, width).shuffle(picks).view(Scalar.U32, width // 4)
         spread = x >> 18 & 63 | x >> 4 & 63 << 8 | x << 10 & 63 << 16 | x << 24 & 63 << 24
         sextets.data[firing * width] = spread.view(Scalar.U8, width)
@@ -48,7 +51,7 @@ def _alphabet(script: KernelScript, width: int) -> Routine:
 
 
 def _wrap(script: KernelScript, width: int) -> Routine:
-    """Copies whole vectors, except near the end of a window. Each line overwrites the excess."""
+    """Away from the ends of the windows it copies whole vectors, and then overwrites the excess."""
     (letters,), (lines,) = script.inputs, script.outputs
     columns, start = script.number("columns"), script.number("state")
     column = script.var(script.state[0].cast(Scalar.I64) ^ start)
@@ -58,11 +61,14 @@ def _wrap(script: KernelScript, width: int) -> Routine:
         return (letters.count - taken).min(lines.count - given - 1)
 
     with script.while_(lambda: left() > 0):
+        with script.if_(column.eq(0)), script.while_(lambda: columns + width <= left()):
+            with script.for_(0, columns, width) as at:
+                lines.data[given + at] = letters.data.load(taken + at, width)
+            lines.data[given + columns] = ord("\n")
+            taken.set(taken + columns)
+            given.set(given + columns + 1)
         count = left().min(columns - column)
-        with script.if_(count + width <= left()), script.for_(0, count, width) as at:
-            lines.data[given + at] = letters.data.load(taken + at, width)
-        with script.else_():
-            lines.data.copy(given, letters.data, taken, count)
+        lines.data.copy(given, letters.data, taken, count)
         lines.data[given + count] = ord("\n")
         full = (column + count).eq(columns)
         taken.set(taken + count)

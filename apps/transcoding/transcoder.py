@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _LINE = 64
 _CHUNKS_PER_THREAD = 4
-_SEGMENT = 16 << 10
+_SEGMENT = 64 << 10
 
 
 class Sizes(NamedTuple):

@@ -71,9 +71,9 @@ def _delete_integers(script: KernelScript, scalar: Scalar, machine: Machine, blo
             with script.if_(marks.eq(FULL)):
                 kept.data[given] = items.data.load(word * WORD, WORD)
                 given.set(given + WORD)
-            with script.else_(), script.for_(0, WORD, lanes) as first:
-                part = marks >> first.cast(Scalar.U64) & (1 << lanes) - 1
-                _pack_word(items.data, word * WORD + first, part, kept.data, given, machine)
+            with script.else_(), script.for_(0, WORD, lanes) as lane:
+                part = marks >> lane.cast(Scalar.U64) & (1 << lanes) - 1
+                _pack_word(items.data, word * WORD + lane, part, kept.data, given, machine)
     with script.for_(words * WORD, taken) as at:
         kept.data[given] = items.data[at]
         given.set(given + (mask.data[words] >> (at % WORD).cast(Scalar.U64) & 1).cast(Scalar.I64))
@@ -123,13 +123,13 @@ def _delete_bits(script: KernelScript, streams: int, machine: Machine, block_bit
         with script.for_(0, lanes) as lane:
             marks, shift = mask.data[block * lanes + lane], (given % WORD).cast(Scalar.U64)
             here, beyond = place(given // WORD), place(given // WORD + 1)
-            for at in range(0, size, lanes):
+            for row in range(0, size, lanes):
                 if _extracts(machine):
-                    bits = items.data[block * size + lane + at].bitwise(BitOp.EXTRACT, marks)
+                    bits = items.data[block * size + lane + row].bitwise(BitOp.EXTRACT, marks)
                 else:
-                    bits = packed[lane + at]
-                kept.data[here + at] = kept.data[here + at] | bits << shift
-                kept.data[beyond + at] = bits >> 1 >> (WORD - 1 - shift)
+                    bits = packed[lane + row]
+                kept.data[here + row] = kept.data[here + row] | bits << shift
+                kept.data[beyond + row] = bits >> 1 >> (WORD - 1 - shift)
             given.set(given + _population(marks))
     whole, rest = given // block_bits, given % block_bits
     with script.for_(rest // WORD + 1, lanes) as lane, script.for_(0, size, lanes) as at:
