@@ -13,8 +13,8 @@ from polyopt.streams.regex.query import Query
 def search_graph(query: Query, invert: bool, locate: bool) -> Graph:
     """Its first sink counts the selected lines.
 
-    To `locate` them, that sink counts the NUL bytes too, and two bitmaps follow it: of the ends of
-    the selected lines, and of the ends of all lines.
+    To `locate` them, that sink counts the NUL bytes and all lines too. Two bitmaps follow it: of
+    the ends of the selected lines, and of the ends of all lines.
     """
     assembly = Assembly()
     basis = assembly.transpose(assembly.source("text"))
@@ -22,7 +22,10 @@ def search_graph(query: Query, invert: bool, locate: bool) -> Graph:
     selected = breaks & ~matched if invert else matched
     if locate:
         counted, *bitmaps = assembly.program(
-            "select", counted=[selected, byte_class(basis, [0])], selected=[selected], ends=[breaks]
+            "select",
+            counted=[selected, byte_class(basis, [0]), breaks],
+            selected=[selected],
+            ends=[breaks],
         )
         assembly.sink(assembly.count(counted), *bitmaps)
     else:

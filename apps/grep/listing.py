@@ -21,6 +21,7 @@ class Table(NamedTuple):
 
     bounds: memoryview  # each line's start and end in the piece's text, without the terminator
     labels: memoryview  # each line's number and flags
+    addresses: tuple[int, int]
 
 
 class Lister:
@@ -28,19 +29,25 @@ class Lister:
         room = max(size // 24, 1)
         self._record = Listing(before=before, after=after, terminator=terminator, room=room)
         words = memory.zeros(24 * room).cast("q")
-        self._table = Table(words[: 2 * room], words[2 * room :])
-        self._addresses = tuple(map(memory.address, self._table))
+        self._bounds, self._labels = words[: 2 * room], words[2 * room :]
+        self._addresses = memory.address(self._bounds), memory.address(self._labels)
         self.restart()
 
-    def restart(self, limit: int = UNLIMITED) -> None:
+    def restart(self, limit: int = UNLIMITED, number: int = 1) -> None:
         """Starts on an input, of which at most `limit` lines are selected."""
         record = self._record
-        record.number, record.left, record.owed, record.pending = 1, limit, 0, 0
+        record.number, record.left, record.owed, record.pending = number, limit, 0, 0
         self._listed, self.selected_end = -1, 0  # offsets in the input
 
     @property
     def left(self) -> int:
         return int(self._record.left)
+
+    def pass_over(self, lines: int) -> int:
+        """Counts lines that it will not be shown, and gives the number of the first."""
+        first: int = self._record.number
+        self._record.number = first + lines
+        return first
 
     @property
     def pending(self) -> bool:
@@ -48,19 +55,19 @@ class Lister:
         return bool(self._record.pending)
 
     def tables(self, piece: Piece, marks: Marks, stop: int) -> Iterator[Table]:
-        """Of the piece's lines up to `stop`. Numbers are right if no piece is left out."""
+        """Of the piece's lines up to `stop`. Any piece left out must be passed over."""
         record, run = self._record, programs.routine("list_lines")
         record.start = record.cursor = piece.start
         record.stop, record.floor = stop, max(-piece.origin, 0)
         record.listed = self._listed - piece.origin
         record.selected_end = self.selected_end - piece.origin
-        inputs = memory.address(piece.text), marks.selected_bitmap, marks.ends_bitmap
+        inputs = piece.text_address, marks.selected_bitmap, marks.ends_bitmap
         frame = struct.pack("6Q", ctypes.addressof(record), *inputs, *self._addresses)
         while True:
             run(frame, 1)
             self._listed = record.listed + piece.origin
             self.selected_end = record.selected_end + piece.origin
             if count := record.count:
-                yield Table(self._table.bounds[: 2 * count], self._table.labels[:count])
+                yield Table(self._bounds[: 2 * count], self._labels[:count], self._addresses)
             if count < record.room:
                 return

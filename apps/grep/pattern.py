@@ -78,7 +78,7 @@ class Pattern:
 
     def lines(self, source: Source) -> Iterator[Line]:
         """The selected lines. The source is searched a batch at a time, as they are asked for."""
-        for piece, (bounds, labels) in self._tables(source):
+        for piece, (bounds, labels, _) in self._tables(source):
             text, origin = piece.text, piece.origin
             for label, start, end in zip(labels, bounds[::2], bounds[1::2], strict=True):
                 yield Line(label >> FLAG_BITS, origin + start, text[start:end].tobytes())
@@ -97,9 +97,11 @@ class Pattern:
     def _tables(self, source: Source) -> Iterator[tuple[Piece, Table]]:
         lister = Lister(self._search.query.terminators[0], self._schedule.sizes.table)
         for piece, marks in self._scan(self._search, source):
-            if piece.stop:
+            if marks.selected:
                 for table in lister.tables(piece, marks, piece.stop):
                     yield piece, table
+            else:
+                lister.pass_over(marks.lines)
 
     def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
         scanner, input = Scanner(*_compiled(search), self._schedule), Input()

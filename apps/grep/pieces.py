@@ -21,7 +21,7 @@ _MOST_MAPPED = 32  # each mapping holds a file descriptor
 
 
 class Sizes(NamedTuple):
-    """In bytes."""
+    """In bytes, but for the last."""
 
     small_file: int = _MIB  # up to here, reading a file is quicker than mapping it
     buffer: int = 4 * _MIB  # for small files, and for a stream until a line outgrows it
@@ -30,6 +30,7 @@ class Sizes(NamedTuple):
     chunk: int = 128 * _KIB  # the least that is worth a job of its own
     table: int = 128 * _KIB  # for the lines that are listed at once
     output: int = 256 * _KIB
+    shared_lines: int = 8000  # a piece with so many selected is worth printing on another thread
 
 
 class Input:
@@ -61,6 +62,10 @@ class Piece(NamedTuple):
     address: int
     last: bool = False
     copy: bytes | None = None  # keeps the memory at `address` alive
+
+    @property
+    def text_address(self) -> int:
+        return memory.address(self.text) if self.copy else self.address - self.start
 
 
 Batches = Iterator[list[Piece]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import itertools
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from polyopt.apps.grep import programs
@@ -34,32 +34,25 @@ class Style(NamedTuple):
         return b"\33[%bm%b" % (colour, erase), b"\33[m" + erase
 
     def paint(self, part: bytes, text: bytes) -> bytes:
-        return text.join(self.switches(part))
+        return text.join(self.switches(part)) if self.colours else text
 
     def name(self, input: Input, separator: bytes) -> bytes:
         return self.paint(b"fn", input.name) + (b"\0" if self.null_after_name else separator)
 
 
 class Printer:
-    def __init__(
-        self,
-        style: Style,
-        invert: bool,
-        terminator: int,
-        size: int,
-        write: Callable[[memoryview], object],
-    ) -> None:
+    def __init__(self, style: Style, invert: bool, terminator: int, size: int) -> None:
         self.any_group = False  # the first group of lines has no separator before it
         self._style = style
-        self._write = write
         self._record = Printing(style.numbers, style.offsets, style.only_matching, invert)
         self._record.terminator = terminator
-        self._sets = self._strings(b":", invert), self._strings(b"-", invert)
-        self._separators = style.paint(b"se", b":"), style.paint(b"se", b"-")
+        self._sets = [self._string_table(invert, named) for named in (False, True)]
+        self._set_addresses = [tuple(map(memory.address, each)) for each in self._sets]
         self._input: Input | None = None
         self._reserve(size)
 
-    def print(self, piece: Piece, table: Table, spans: memoryview | None) -> None:
+    def blocks(self, piece: Piece, table: Table, spans: memoryview | None) -> Iterator[memoryview]:
+        """The output for these lines. Blocks are good until the next `rewind`."""
         if piece.input is not self._input:
             self._start(piece.input)
         if not self.any_group:
@@ -69,52 +62,58 @@ class Printer:
         record.origin, record.text_size = piece.origin, len(piece.text)
         record.lines, record.spans = len(table.labels), len(spans) // 2 if spans else 0
         record.line, record.span, record.done = 0, 0, -1
-        arrays = [*map(memory.address, (piece.text, *table)), memory.address(spans) if spans else 0]
+        arrays = piece.text_address, *table.addresses, memory.address(spans) if spans else 0
+        strings = self._name_address, *self._set_addresses[piece.input.named]
         while True:
-            places = *arrays, *self._string_addresses, self._out_address
-            run(struct.pack("8Q", ctypes.addressof(record), *places), 1)
-            self._write(self._out[: record.used])
+            at, record.room = self._used, len(self._out) - self._used
+            frame = ctypes.addressof(record), *arrays, *strings, self._address + at
+            run(struct.pack("9Q", *frame), 1)
+            self._used += record.used
+            yield self._out[at : self._used]
             if not record.needed:
                 return
-            if record.needed > record.room:
-                self._reserve(2 * record.needed)
+            if record.needed > len(self._out) - self._used:
+                self._reserve(max(len(self._out), 2 * record.needed))
+
+    def rewind(self) -> None:
+        self._used = 0
 
     def _reserve(self, size: int) -> None:
         self._out = memory.zeros(size)
-        self._out_address, self._record.room = memory.address(self._out), size
+        self._address, self._used = memory.address(self._out), 0
 
     def _start(self, input: Input) -> None:
         style, record, self._input = self._style, self._record, input
-        strings: list[bytes] = []
-        for fixed, separator in zip(self._sets, self._separators, strict=True):
-            own = dict(fixed)
-            if input.named:
-                own["head"] = style.name(input, separator) + own["head"]
-            if style.tabs and (input.named or style.numbers or style.offsets):
-                own["tab"] = b"\t"
-            strings += (own.get(name, b"") for name in STRINGS)
-        starts = [0, *itertools.accumulate(map(len, strings))]
-        self._tables = b"".join(strings) + bytes(SLACK), struct.pack(f"{len(starts)}q", *starts)
-        self._string_addresses = tuple(map(memory.address, self._tables))
-        record.overhead = starts[-1] + 2 * _WIDEST_NUMBER + 2 + SLACK
+        name = style.paint(b"fn", input.name) if input.named else b""
+        self._name = name + bytes(SLACK)
+        self._name_address, record.name_size = memory.address(self._name), len(name)
+        record.overhead = len(self._name) + len(self._sets[True][0]) + 2 * _WIDEST_NUMBER + 2
         if style.tabs:
             size = input.size
             record.width = _WIDEST_NUMBER if size is None else len(str(size + style.numbers))
 
-    def _strings(self, mark: bytes, invert: bool) -> dict[str, bytes]:
-        """What goes around the parts of a selected line, or of a context line, in any input."""
+    def _string_table(self, invert: bool, named: bool) -> tuple[bytes, bytes]:
+        """The strings end to end, and where each starts."""
+        sets = (self._strings(mark, invert, named) for mark in (b":", b"-"))
+        strings = [each[name] for each in sets for name in STRINGS]
+        starts = [0, *itertools.accumulate(map(len, strings))]
+        return b"".join(strings) + bytes(SLACK), struct.pack(f"{len(starts)}q", *starts)
+
+    def _strings(self, mark: bytes, invert: bool, named: bool) -> dict[str, bytes]:
+        """What goes around the parts of a selected line, or of a context line."""
         style, selected = self._style, mark == b":"
         separator = style.paint(b"se", mark)
         number = style.switches(b"ln") if style.numbers else (b"", b"")
         offset = style.switches(b"bn") if style.offsets else (b"", b"")
         line = style.switches(b"sl" if selected != (invert and b"rv" in style.colours) else b"cx")
         match = style.switches(b"ms" if selected else b"mc")
-        gap = style.group_separator
+        gap, after_name = style.group_separator, b"\0" if style.null_after_name else separator
         return {
             "gap": b"" if gap is None else style.paint(b"se", gap) + b"\n",
-            "head": number[0] if style.numbers else offset[0],
+            "head": after_name * named + (number[0] if style.numbers else offset[0]),
             "after_number": number[1] + separator + offset[0],
             "after_offset": offset[1] + separator,
+            "tab": b"\t" * (style.tabs and (named or style.numbers or style.offsets)),
             "line_on": line[0],
             "line_off": line[1],
             "match_on": match[0],

@@ -23,6 +23,7 @@ class _Printer(Script):
         self.bounds = self.array("bounds", Scalar.I64)
         self.labels = self.array("labels", Scalar.I64)
         self.spans = self.array("spans", Scalar.I64)
+        self.name = self.array("name", Scalar.U8)
         self.strings = self.array("strings", Scalar.U8)
         self.string_starts = self.array("string_starts", Scalar.I64)
         self.out = self.array("out", Scalar.U8)
@@ -77,6 +78,10 @@ class _Printer(Script):
         return first, last
 
     def _head(self, number: Value, at: Value, has_text: Value) -> None:
+        with self.if_(self.now.name_size > 0):
+            self._append(
+                self.name, self.constant(0), self.now.name_size, self.now.name_size <= SLACK
+            )
         self._string("head")
         with self.if_(self.now.numbers.ne(0)):
             self._decimal(number)

@@ -47,7 +47,7 @@ class Printing(ctypes.Structure):
     _fields_ = _fields(
         "numbers offsets only_matching invert terminator "
         "width overhead "  # of a number at least, and of all but the text in one step at most
-        "origin text_size lines spans room "
+        "name_size origin text_size lines spans room "
         "line span done "  # where to go on: `done` bytes of the line are out, or -1 and no head
         "used needed"  # of the output; the room that the next step needs, or 0 at the end
     )

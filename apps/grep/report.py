@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
-from polyopt.apps.grep import programs
 from polyopt.apps.grep.files import Notice, StandardInput
 from polyopt.apps.grep.listing import UNLIMITED, Lister
 from polyopt.apps.grep.pieces import Input, Piece, Sizes
-from polyopt.apps.grep.printing import Printer, Style
+from polyopt.apps.grep.press import Press
+from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.scanner import Marks
-
-if TYPE_CHECKING:
-    from polyopt.apps.grep.extents import Extents
 
 # An input is binary from the start of the stretch of this size that holds its first NUL.
 BINARY_WINDOW = 96 << 10
@@ -54,6 +51,7 @@ class Report:
         wanted: Wanted,
         style: Style,
         sizes: Sizes,
+        threads: int,
         out: BinaryIO,
         complain: Callable[[bytes], None],
     ) -> None:
@@ -65,23 +63,25 @@ class Report:
         self._minds_nuls = wanted.binary_files == "without-match" or (
             wanted.binary_files == "binary" and self._prints
         )
-        terminator = search.query.terminators[0]
-        self._lister = Lister(terminator, sizes.table, wanted.before, wanted.after)
-        self._printer = Printer(style, search.invert, terminator, sizes.output, out.write)
-        coloured = style.colours.get(b"mc" if search.invert else b"ms")
-        any_match_shown = not search.invert or wanted.before or wanted.after
-        self._needs_spans = (style.only_matching or coloured) and any_match_shown
+        context = bool(wanted.before or wanted.after)
+        self._pieces_interact = (
+            context or self._limit < UNLIMITED or style.group_separator is not None
+        )
+        self._lister = Lister(search.query.terminators[0], sizes.table, wanted.before, wanted.after)
+        self._press = Press(search, style, context, sizes, threads, out)
         self._restart()
 
     def take_all(self, batches: Iterable[Iterable[tuple[Piece, Marks]]]) -> int:
         """The exit status."""
         quiet = self._wanted.output == "nothing"
-        for batch in batches:
-            for piece, marks in batch:
-                self._take(piece, marks)
-                if quiet and self._any_selected:
-                    return 0
-            self._out.flush()
+        with contextlib.closing(self._press):
+            for batch in batches:
+                for piece, marks in batch:
+                    self._take(piece, marks)
+                    if quiet and self._any_selected:
+                        return 0
+                self._press.drain()
+                self._out.flush()
         return 2 if self._any_error else 0 if self._any_selected else 1
 
     def _take(self, piece: Piece, marks: Marks) -> None:
@@ -110,14 +110,16 @@ class Report:
         stop = piece.stop
         if self._minds_nuls and (shows or marks.nuls):
             stop = self._text_stop(piece, marks)
-        left = lister.left
-        if stop > piece.start and (shows or self._style.numbers):
-            for table in lister.tables(piece, marks, stop):
-                if self._prints:
-                    spans = (
-                        self._spans.find(piece.text, table.bounds) if self._needs_spans else None
-                    )
-                    self._printer.print(piece, table, spans)
+        left, press = lister.left, self._press
+        if not shows or stop == piece.start:
+            lister.pass_over(marks.lines)
+        elif not self._prints:
+            collections.deque(lister.tables(piece, marks, stop), maxlen=0)
+        elif stop == piece.stop and not self._pieces_interact and press.worth_sharing(piece, marks):
+            press.share(piece, marks, lister.pass_over(marks.lines))
+            self._count += marks.selected
+        else:
+            press.print(lister, piece, marks, stop)
         self._count += left - lister.left
         input.done = not lister.left and not lister.pending
         if stop < piece.stop and not input.done:
@@ -130,9 +132,10 @@ class Report:
         elif self._count == self._limit:
             input.done = True
         elif selected and not self._binary_matches:
-            self._binary_matches = self._printer.any_group = True
+            self._binary_matches = True
+            self._press.count_as_group()
             if self._wanted.binary_notice:
-                self._complain(input.name + b": binary file matches")
+                self._mention(input, "binary file matches")
             # A pipe is read to its end all the same, or its writer would fail.
             input.done = not (isinstance(input, StandardInput) and input.size is None)
 
@@ -154,7 +157,7 @@ class Report:
         if error := input.error:
             self._any_error |= not isinstance(input, Notice)
             if wanted.errors:
-                self._complain(b"%b: %b" % (input.name, os.fsencode(error.strerror or str(error))))
+                self._mention(input, error.strerror or str(error))
         if found:
             self._any_selected = True
         if not input.opened:
@@ -170,6 +173,7 @@ class Report:
                 os.lseek(0, min(end, input.size) if self._count == self._limit else input.size, 0)
         self._restart()
 
-    @functools.cached_property
-    def _spans(self) -> Extents:
-        return programs.extents(self._search.query)
+    def _mention(self, input: Input, message: str) -> None:
+        self._press.drain()
+        self._out.flush()
+        self._complain(b"%b: %b" % (input.name, os.fsencode(message)))

@@ -38,10 +38,11 @@ class Schedule(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """What the pipeline found in a piece. Only a search that locates lines gives the last three."""
+    """What the pipeline found in a piece. A search that only counts gives only the first."""
 
     selected: int = 0
     nuls: int = 0
+    lines: int = 0
     selected_bitmap: int = 0  # addresses
     ends_bitmap: int = 0
 
@@ -55,7 +56,7 @@ class Scanner:
         self._pipeline = pipeline
         self._schedule = schedule
         self._profile = profile
-        self._threads = schedule.threads or host.default_threads()
+        self.threads = schedule.threads or host.default_threads()
         totals, *bitmaps = (plan.channels[each] for each in plan.sinks)
         self._totals_size = -(-totals.size(1) // 64) * 64
         self._bitmap = bitmaps[0] if bitmaps else None
@@ -65,8 +66,8 @@ class Scanner:
         mode, sizes = self._schedule.mode, self._schedule.sizes
         if not self._bitmap:
             sizes = sizes._replace(batch=sizes.batch * _COUNTING_BATCHES)
-        chunked = mode == "chunks" or (mode == "auto" and self._threads > 1)
-        chunks = _CHUNKS_PER_THREAD * self._threads if chunked else 1
+        chunked = mode == "chunks" or (mode == "auto" and self.threads > 1)
+        chunks = _CHUNKS_PER_THREAD * self.threads if chunked else 1
         return Cutter(terminators, sizes, chunks, history, whole_files=mode == "tasks")
 
     def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
@@ -95,12 +96,15 @@ class Scanner:
                 yield piece, Marks()
             elif bitmap:
                 _, selected, ends = next(outputs)
-                yield piece, Marks(words[word], words[word + 1], selected[0], ends[0])
+                yield (
+                    piece,
+                    Marks(words[word], words[word + 1], words[word + 2], selected[0], ends[0]),
+                )
             else:
                 yield piece, Marks(words[word])
 
     def _mode(self, lengths: list[int]) -> tuple[str, int]:
-        mode, threads, total = self._schedule.mode, self._threads, sum(lengths)
+        mode, threads, total = self._schedule.mode, self.threads, sum(lengths)
         if mode != "auto":
             return "tasks" if mode == "chunks" else mode, threads
         if threads == 1 or total < 2 * self._schedule.sizes.chunk:

@@ -45,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Looking for garbage among the modules, now and at exit, is a fifth of a short search.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+    if sys.stdout is None:  # it was closed, which is an error only once something is written
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notify(f"note: {message}")

@@ -71,17 +71,14 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
 
         profile = Profile(plan)
 
-    def complain(message: bytes) -> None:
-        out.flush()
-        _complain(message)
-
     output = os.fstat(out.fileno())
     may_feed_itself = stat.S_ISREG(output.st_mode) and wanted.output == "lines" and wanted.limit > 1
     if stat.S_ISCHR(output.st_mode) and os.path.samestat(output, os.stat(os.devnull)):
         wanted = wanted._replace(binary_notice=False)
     scanner = Scanner(plan, Pipeline(plan), asked.schedule, profile)
     cutter = scanner.cutter(query.terminators, wanted.before)
-    report = Report(asked.search, wanted, asked.style, asked.schedule.sizes, out, complain)
+    sizes = asked.schedule.sizes
+    report = Report(asked.search, wanted, asked.style, sizes, scanner.threads, out, _complain)
     batches = files.batches(asked.selection, cutter, output if may_feed_itself else None)
     status = report.take_all(map(scanner.scan, batches))
     if profile:

@@ -88,6 +88,13 @@ def test_a_full_disk_is_an_error():
     assert done.returncode == 2 and done.stderr.count(b"\n") == 1
 
 
+@pytest.mark.parametrize(("flag", "status"), [("-q", 0), ("-c", 2)])
+def test_a_closed_stdout(flag, status):
+    command = ["sh", "-c", '"$@" >&-', "sh", *COMMAND, flag, "x"]
+    done = subprocess.run(command, input=b"x\n", stderr=PIPE)
+    assert done.returncode == status and b"Traceback" not in done.stderr
+
+
 def test_a_cached_search_imports_no_compiler():
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "-on", "x+"]
     for _ in range(2):
