@@ -130,6 +130,7 @@ class BitOp(Enum):
     DEPOSIT = "deposit"  # of scalar uint64: the low bits, spread out under a mask
     FUNNEL = "funnel"  # the first << the third modulo the width, filled from the top of the second
     TRANSPOSE = "transpose"  # of uint64: bit j of byte k becomes bit k of byte j
+    LOOKUP = "lookup"  # of uint8: lanes of the second and third, chosen by the first modulo all
     COMPRESS = "compress"  # of a vector and bools: the lanes where they are true, and then zeros
 
 

@@ -15,6 +15,7 @@ from polyopt.codegen.low import INDEX, Type
 _BOOL = Type(Scalar.BOOL)
 _WORK = Type(Scalar.F64)
 
+_BIT_OPERANDS = {low.BitOp.FUNNEL: 3, low.BitOp.LOOKUP: 3, low.BitOp.COMPRESS: 2}
 _ROUNDINGS = {Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT, Op.POWER_OF_TWO}
 _UNARY = {Op.NEG, Op.ABS, Op.NOT, Op.SQRT, *_ROUNDINGS, *LIBRARY_CALLS} - {Op.ATAN2, Op.HYPOT}
 _ANY = {Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE, Op.EQ, Op.NE}
@@ -224,9 +225,12 @@ class _Checker:
             case low.Bitwise(bit_op, operands):
                 kind = self._type(operands[0])
                 masked = bit_op in (low.BitOp.EXTRACT, low.BitOp.DEPOSIT)
-                wanted = {low.BitOp.FUNNEL: 3, low.BitOp.COMPRESS: 2}.get(bit_op, 1 + masked)
+                wanted = _BIT_OPERANDS.get(bit_op, 1 + masked)
                 _require(len(operands) == wanted, "{.value} has the wrong operands", bit_op)
                 _require(kind.scalar.is_integer, "{.value} needs integers", bit_op)
+                if bit_op is low.BitOp.LOOKUP:
+                    _require(kind.lanes in (2, 4, 8, 16, 32, 64, 128), "a table of an odd size")
+                    self._expect(Type(Scalar.U8, kind.lanes), *operands)
                 if bit_op is low.BitOp.TRANSPOSE:
                     self._expect(Type(Scalar.U64, kind.lanes), *operands)
                 self._expect(Type(Scalar.U64) if masked else kind, *operands)

@@ -20,6 +20,8 @@ def apply(code: Builder, op: BitOp, operands: Sequence[Value]) -> Value:
             return code.intrinsic("cttz", first, constant(False, BOOL))
         case BitOp.FUNNEL:
             return code.intrinsic("fshl", *operands)
+        case BitOp.LOOKUP:
+            return _lookup(code, *operands)
         case BitOp.TRANSPOSE:
             return _transpose(code, first)
         case BitOp.COMPRESS:
@@ -27,6 +29,17 @@ def apply(code: Builder, op: BitOp, operands: Sequence[Value]) -> Value:
             return code.intrinsic("experimental.vector.compress", first, operands[1], rest)
         case BitOp.EXTRACT | BitOp.DEPOSIT:
             return code.value(first.type, f"call i64 {_mover(code, op)}({first}, {operands[1]})")
+
+
+def _lookup(code: Builder, indices: Value, first: Value, second: Value) -> Value:
+    kind, lanes = indices.type, indices.type.lanes
+    if code.module.has_feature("avx512vbmi") and lanes in (16, 32, 64):
+        callee = f"@llvm.x86.avx512.vpermi2var.qi.{8 * lanes}"
+        return code.value(kind, f"call {spell(kind)} {callee}({first}, {indices}, {second})")
+    table = code.shuffle([first, second], range(2 * lanes))
+    within = code.convert("zext", code.binary("and", indices, 2 * lanes - 1), Scalar.U32)
+    picks = [f"extractelement {table}, {code.lane(within, at)}" for at in range(lanes)]
+    return code.from_lanes([code.value(Type(Scalar.U8), each) for each in picks])
 
 
 def _transpose(code: Builder, words: Value) -> Value:
