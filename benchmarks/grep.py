@@ -25,7 +25,15 @@ EXPRESSIONS = [
     r"\b\w{5}\s+\w{5}\s+\w{5}\b",
 ]
 PRINTING = ["the", "-n the", "-v the", "-n -C2 Holmes", "-o [A-Z][a-z]+", "--color=always Watson"]
-STARS = {"(a*)*b": "a", "((a|bb)*)*c": "abb", "((ab)*c?)*d": "ab", "a|a*b": "a"}
+# A pattern, what is repeated to make the run, and what ends it. Only ^ keeps a leading star.
+STARS = [
+    ("(a*)*b", "a", " b"),
+    ("^(a*)*b", "a", "b"),
+    ("^((a|bb)*)*c", "abb", "c"),
+    ("^((ab)*c?)*d", "ababc", "d"),
+    ("^(aa|aaa)*b", "a", "b"),
+    ("a|a*b", "a", ""),
+]
 
 OURS = [sys.executable, "-m", "polyopt", "grep", f"--threads={THREADS}"]
 BARE = [sys.executable, "-c", "import llvmlite.binding"]
@@ -205,12 +213,11 @@ def pipe(args):
 
 def stars(args):
     rows, path = [], args.scratch / "run.txt"
-    for pattern, unit in STARS.items():
+    for pattern, unit, end in STARS:
         for flag in "-c", "-o":
             row = [code(f"{flag} {pattern}")]
             for size in 10 * MB, 20 * MB, 40 * MB:
-                # No match spans the run, and the line is selected only by what follows it.
-                path.write_text(unit * (size // len(unit)) + " bcd\n")
+                path.write_text(f"{unit * (size // len(unit))}{end}\n")
                 times = race(greps(args, flag, pattern, path), args) if size == 10 * MB else {}
                 times = times or race({"polyopt": [*OURS, flag, pattern, path]}, args)
                 row += cells(times, args)
