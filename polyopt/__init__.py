@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from polyopt.apps.grammar.parser import parse, parse_many
     from polyopt.apps.grep.pattern import Pattern, grep
     from polyopt.apps.transcoding.functions import base64, u8u16
+    from polyopt.apps.words.matcher import Matcher, match
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
 
@@ -37,6 +38,7 @@ __all__ = [
     "DeviceError",
     "InputError",
     "Kernel",
+    "Matcher",
     "MismatchError",
     "Partition",
     "Pattern",
@@ -56,6 +58,7 @@ __all__ = [
     "grep",
     "kernel",
     "load",
+    "match",
     "parse",
     "parse_many",
     "u8u16",
@@ -64,6 +67,7 @@ __all__ = [
 # These are imported on first use, so that a command that needs no NumPy starts without it.
 _HOMES = {
     "Kernel": "polyopt.api.kernel",
+    "Matcher": "polyopt.apps.words.matcher",
     "MismatchError": "polyopt.api.agreement",
     "Partition": "polyopt.partitions.lattice",
     "Pattern": "polyopt.apps.grep.pattern",
@@ -78,6 +82,7 @@ _HOMES = {
     "grep": "polyopt.apps.grep.pattern",
     "kernel": "polyopt.api.kernel",
     "load": "polyopt.api.kernel",
+    "match": "polyopt.apps.words.matcher",
     "parse": "polyopt.apps.grammar.parser",
     "parse_many": "polyopt.apps.grammar.parser",
     "u8u16": "polyopt.apps.transcoding.functions",

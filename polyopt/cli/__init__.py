@@ -35,6 +35,7 @@ _MODULES = {
     "editd": "editd",
     "parse": "parse",
     "grep": "grep",
+    "match": "match",
     "u8u16": "transcode",
     "base64": "transcode",
 }

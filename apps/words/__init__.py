@@ -1,0 +1,1 @@
+"""Finding many words at once, with an Aho-Corasick automaton."""

@@ -1,0 +1,95 @@
+"""The command `match`, which finds every occurrence of many words."""
+
+from __future__ import annotations
+
+import os
+import stat
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from polyopt.base.errors import InputError
+from polyopt.cli.output import notify
+from polyopt.cli.parsing import Commands
+
+if TYPE_CHECKING:
+    from polyopt.apps.words.windows import Window, Windows
+
+_BAD_INPUT = 2
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "match",
+        help="find every occurrence of many words (Aho-Corasick)",
+        description="Print START, END and WORD, separated by tabs, for every occurrence of every "
+        "word, overlapping ones included, ordered by end and then start. Offsets are in bytes from "
+        "0, and the end is exclusive. With several files, the file's name comes first.",
+        example="polyopt match -f words.txt book.txt\n"
+        "polyopt match -ci --longest -f words.txt *.log",
+    )
+    parser.add_argument("files", metavar="FILE", nargs="*", default=["-"], help="default: stdin")
+    parser.add_argument(
+        "-f",
+        "--file",
+        dest="lists",
+        metavar="WORDS",
+        action="append",
+        required=True,
+        help="a file with a word or phrase on each line; may be repeated",
+    )
+    parser.add_argument("-c", "--count", action="store_true", help="print only how many there are")
+    parser.add_argument("-i", "--ignore-case", action="store_true", help="in any alphabet")
+    parser.add_argument(
+        "--longest", action="store_true", help="only the leftmost longest, which do not overlap"
+    )
+    parser.add_argument("--threads", metavar="N", type=int, help="default: the usable cores")
+    parser.set_defaults(run=_match)
+
+
+def _match(args: Namespace) -> int:
+    from polyopt.apps.words.automaton import Automaton
+    from polyopt.apps.words.search import Printer, Search, Sizes, thread_count
+    from polyopt.apps.words.word_lists import read_words
+
+    threads = thread_count(args.threads)
+    if "-" in args.lists and "-" in args.files:
+        raise InputError("the words and the text cannot both come from stdin")
+    words = [word for path in args.lists for word in read_words(path)]
+    if not words:
+        notify(f"note: there are no words in {', '.join(args.lists)}")
+    search = Search(Automaton(words, args.ignore_case, args.longest, threads), threads, Sizes())
+    printer, status = Printer([] if args.count else words), 0
+    # Python's own stdout may be unbuffered, and would then write only part of a large block.
+    with open(1, "wb", closefd=False) as out:
+        for path in args.files:
+            prefix = os.fsencode(_name(path)) + b"\t" if len(args.files) > 1 else b""
+            windows = _read(search.windows, path, None if args.count else os.fstat(1))
+            try:
+                if args.count:
+                    out.write(b"%b%d\n" % (prefix, search.count(windows)))
+                else:
+                    for rows in search.rows(windows):
+                        out.writelines(printer.lines(rows, prefix))
+                        out.flush()
+            except InputError as error:
+                out.flush()
+                notify(str(error))
+                status = _BAD_INPUT
+    return status
+
+
+def _name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def _read(windows: Windows, path: str, output: os.stat_result | None) -> Iterator[Window]:
+    """Failing to read is bad input, unlike failing to write, which ends the command."""
+    try:
+        with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
+            status = os.fstat(file.fileno())
+            if output and stat.S_ISREG(output.st_mode) and os.path.samestat(status, output):
+                raise OSError("input file is also the output")
+            yield from windows.descriptor(file.fileno())
+    except OSError as error:
+        raise InputError(f"{_name(path)}: {error.strerror or error}") from None

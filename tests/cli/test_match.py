@@ -1,0 +1,93 @@
+"""The command `match`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "polyopt", "match", "-f", "words"]
+PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("words").write_bytes(b"he\nshe\nhis\nhers\n")
+    Path("a").write_bytes(b"ushers")
+    Path("b").write_bytes(b"\xff\0His")
+
+
+@pytest.mark.parametrize(
+    ("line", "out"),
+    [
+        ("a", "1\t4\tshe\n2\t4\the\n2\t6\thers\n"),
+        ("a --longest", "1\t4\tshe\n"),
+        ("-c a", "3\n"),
+        ("b", ""),
+        ("-c a b", "a\t3\nb\t0\n"),
+        ("-i --longest a b", "a\t1\t4\tshe\nb\t2\t5\this\n"),
+        ("-f a -c a", "4\n"),
+    ],
+)
+def test_output(polyopt, line, out):
+    assert polyopt(f"match -f words {line}") == (0, out, "")
+
+
+@pytest.mark.parametrize(
+    "data", [b"\xef\xbb\xbfshe\r\n\r\nus\r\nshe\r\n", b"\n\nshe\nus", b"she\rus\r"]
+)
+def test_forms_of_the_word_list(polyopt, data):
+    Path("words").write_bytes(data)
+    assert polyopt("match -f words a") == (0, "0\t2\tus\n1\t4\tshe\n", "")
+
+
+def test_no_words(polyopt):
+    Path("words").write_bytes(b"\n")
+    status, out, err = polyopt("match -c -f words a")
+    assert (status, out) == (0, "0\n")
+    assert "no words in words" in err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("-f missing a", "missing: No such file"),
+        ("-f wide a", "wide: this is not UTF-8"),
+        ("-f -", "both come from stdin"),
+        ("-f words a --threads 0", "positive"),
+        ("a", "required"),
+    ],
+)
+def test_bad_input(polyopt, line, cause):
+    Path("wide").write_text("she\n", encoding="utf-16")
+    status, out, err = polyopt(f"match {line}")
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+
+
+def test_the_other_files_are_searched(polyopt):
+    status, out, err = polyopt("match -c -f words missing . a")
+    assert (status, out) == (2, "a\t3\n")
+    assert err == "polyopt: missing: No such file or directory\npolyopt: .: Is a directory\n"
+
+
+def test_a_line_of_a_stream_is_answered_before_the_next_comes():
+    with subprocess.Popen([*COMMAND, "--longest", "-i"], bufsize=0, **PIPES) as process:
+        process.stdin.write(b"HERS\n")
+        assert process.stdout.readline() == b"0\t4\thers\n"
+        assert process.communicate(b"he") == (b"5\t7\the\n", b"")
+
+
+def test_a_closed_pipe_ends_quietly():
+    Path("a").write_bytes(b"she" * 1_000_000)
+    with subprocess.Popen([*COMMAND, "a"], **PIPES) as process:
+        assert process.stdout.readline() == b"0\t3\tshe\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_the_output_is_not_searched():
+    with Path("a").open("ab") as out:
+        done = subprocess.run([*COMMAND, "a"], stdout=out, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, Path("a").read_bytes()) == (2, b"ushers")
