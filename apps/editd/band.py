@@ -10,11 +10,11 @@ import functools
 import itertools
 import math
 
-MOST_COLUMNS = 100  # of edits in one bit program, whose marks then depend on under 512 positions
+MOST_COLUMNS = 100  # of edits in one bit program, so that a chunk's lead-in covers all its rows
 
 _NEGLIGIBLE = 1e-9  # marks so rare cost less to verify than to follow further
-_GUARDED = (0.04, 0.0005)  # the shares of blocks that should get past each guard
-_BLOCK = 512
+_GUARDED = (0.07, 0.001)  # the shares of blocks that should get past each guard
+_BLOCK = 1024
 
 
 def chance(letters: float, edits: int) -> float:

@@ -19,7 +19,8 @@ from polyopt.codegen.low import BitOp
 from polyopt.codegen.script import Array, Script, Value, Variable
 from polyopt.codegen.streams.blocks import WORD, any_mark, zeros
 
-_LANES = LEAD_IN // WORD  # of a vector
+_LANES = 8  # the words tested at once
+_SKIPPED = LEAD_IN // WORD
 _NEXT_TASK, _HITS, _FOREIGN = 0, 64, 128  # the counters' places, in bytes
 
 _NUMBERS = (
@@ -95,7 +96,7 @@ class _Finder:
         self._call(given["classifier"])
         foreign, total = self._stream("classes", given["class_count"]), zeros(script, _LANES)
         total = script.var(total)
-        with script.for_(foreign + _LANES, foreign + (count >> 6), _LANES) as word:
+        with script.for_(foreign + _SKIPPED, foreign + (count >> 6), _LANES) as word:
             total.set(total + self._desks.load(word, _LANES).bitwise(BitOp.POPULATION))
         return total.fold(Op.ADD).cast(Scalar.I64)
 
@@ -138,7 +139,7 @@ class _Finder:
         self._call(fields[Scan.KERNEL])
         with script.for_(0, outputs) as port:
             offset = self._scans[scan + len(Scan) + inputs + port]
-            marks = self._stream("marks", port) + _LANES
+            marks = self._stream("marks", port) + _SKIPPED
             target, bits = self._at["anchors"] + (offset >> 6), (offset & 63).cast(Scalar.U64)
             with script.for_(0, size >> 6, _LANES) as word:
                 block = desks.load(marks + word, _LANES)

@@ -2,81 +2,109 @@
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from polyopt.apps.editd import band, programs
 from polyopt.apps.editd.letters import ANY_BASE, ANYTHING, BASE_MASKS
-from polyopt.apps.editd.methods import Filter, grouped, pieces_of
+from polyopt.apps.editd.methods import Filter
 from polyopt.apps.editd.patterns import Pattern
+from polyopt.apps.editd.pieces import Grouping, Numbers, Pieces, cut, grouped
 from polyopt.apps.editd.programs import StreamKernel
-from polyopt.apps.editd.tables import CODES
+from polyopt.apps.editd.tables import CODES, Lane
 
 _PLAIN = (ANYTHING, *BASE_MASKS)
 _FILLING = b"\x1f"  # matches every code
-
-_Scan = tuple[StreamKernel, Sequence[int], list[int]]  # with the mask of each input, and each end
 
 
 class Lanes:
     """Each pattern on each strand, in that order. See `tables.py` for the fields."""
 
     def __init__(
-        self, patterns: Sequence[Pattern], filters: Sequence[Filter], strands: int, cpu: str | None
+        self,
+        patterns: Sequence[Pattern],
+        filters: Sequence[Filter],
+        strands: int,
+        cpu: str | None,
+        group: Grouping = grouped,
     ) -> None:
-        self.cpu = cpu
-        self.count = len(patterns) * strands
-        self.longest = max(len(each.letters) for each in patterns)
         words = [each.masks(bool(strand)) for each in patterns for strand in range(strands)]
-        is_plain = not b"".join(words).translate(None, bytes(_PLAIN))
-        self.classes = _PLAIN if is_plain else tuple(range(ANY_BASE + 1))
-        self.transposer, self.classifier = programs.classes(self.classes, cpu)
-        self.table, self.scans = array("q"), array("q")
-        self.kernels: set[StreamKernel] = set()  # which stay loaded for as long as they are here
-        self.most_outputs = 1
-
-        slots = bytes.maketrans(bytes(self.classes), bytes(range(len(self.classes))))
-        padded = bytearray()
-        for number, masks in enumerate(words):
-            which, is_reverse = divmod(number, strands)
-            limit, length = patterns[which].limit, len(masks)
-            scans = list(_scans(masks[::-1] if is_reverse else masks, limit, filters[which], cpu))
-            furthest = max((end for *_, ends in scans for end in ends), default=0)
-            shift = 1 - furthest + (0 if is_reverse else length)
-            first_word = len(padded) // 64 * CODES
-            padded += _FILLING * (-length % 64) + masks
-            self.table.extend((length, limit, is_reverse, len(padded) - length, first_word))
-            self.table.extend((len(self.scans), len(scans), shift))
-            for kernel, inputs, ends in scans:
-                self.kernels.add(kernel)
-                self.most_outputs = max(self.most_outputs, len(ends))
-                self.scans.extend(
-                    (kernel.entry.address, kernel.state_words, len(inputs), len(ends))
-                )
-                self.scans.extend(list(bytes(inputs).translate(slots)))
-                self.scans.extend([furthest - end for end in ends])
-
-        self.masks = bytes(padded)
+        self.cpu, self.count, self.longest = cpu, len(words), max(map(len, words))
+        self.masks = b"".join([_FILLING * (-len(word) % 64) + word for word in words])
         rows = np.frombuffer(self.masks, np.uint8).reshape(-1, 1, 64)
         codes = (1 << np.arange(CODES, dtype=np.uint8)).reshape(-1, 1)
         self.vectors = np.packbits(rows & codes, axis=2, bitorder="little")
 
+        self.table = np.zeros((len(words), len(Lane)), np.int64)
+        self._fields = fields = self.table.T
+        fields[Lane.LENGTH] = lengths = np.array(list(map(len, words)))
+        fields[Lane.LIMIT] = np.repeat([each.limit for each in patterns], strands)
+        fields[Lane.IS_REVERSE] = np.arange(len(words)) % strands
+        fields[Lane.MASKS] = 64 * np.cumsum(-(-lengths // 64)) - lengths
+        fields[Lane.WORDS] = fields[Lane.MASKS] // 64 * CODES
 
-def _scans(masks: bytes, limit: int, chosen: Filter, cpu: str | None) -> Iterator[_Scan]:
-    """Each scan of a word as the forward text has it, with the letter at which each output ends."""
-    if chosen.method == "unfiltered":
-        return
-    pieces = pieces_of(masks, limit, chosen.edits)
-    if chosen.method == "data":
-        rows = band.depth(chosen.edits)
-        kernel = programs.scan((range(rows),), chosen.edits, cpu)
-        for piece in pieces:
-            letters = piece.masks.ljust(rows, bytes([ANYTHING]))
-            yield kernel, [letters[row] for row in kernel.inputs], [piece.offset + rows]
-        return
-    for group in grouped(pieces, chosen.edits):
-        kernel = programs.scan(tuple(piece.masks for piece in group), chosen.edits, cpu)
-        # A program whose marks are a constant is given the first source, for its length.
-        yield kernel, kernel.inputs, [piece.offset + len(piece.masks) for piece in group]
+        # Scans read the forward text, in which the reverse strand's words run backwards.
+        self._letters = b"".join([w[::-1] if n % strands else w for n, w in enumerate(words)])
+        self._starts = np.cumsum(lengths) - lengths
+        is_plain = not self._letters.translate(None, bytes(_PLAIN))
+        self.classes = _PLAIN if is_plain else tuple(range(ANY_BASE + 1))
+        self.transposer, self.classifier = programs.classes(self.classes, cpu)
+        self._slots = np.zeros(ANY_BASE + 1, np.int64)
+        self._slots[list(self.classes)] = range(len(self.classes))
+
+        self.kernels: set[StreamKernel] = set()  # which stay loaded for as long as they are here
+        self.most_outputs, self._group = 1, group
+        self._records: list[Numbers] = [np.zeros(0, np.int64)]
+        self._size = 0
+        masks = np.frombuffer(self._letters, np.uint8)
+        for chosen in sorted(set(filters) - {Filter("unfiltered")}):
+            lanes = np.flatnonzero(np.repeat([each == chosen for each in filters], strands))
+            limits = fields[Lane.LIMIT, lanes]
+            pieces = cut(masks, self._starts[lanes], lengths[lanes], limits, chosen.edits)
+            bind = self._bind_as_data if chosen.method == "data" else self._bind_compiled
+            furthest = bind(lanes, pieces, chosen.edits) - self._starts[lanes]
+            to_anchor = np.where(fields[Lane.IS_REVERSE, lanes], 0, lengths[lanes])
+            fields[Lane.SHIFT, lanes] = 1 - furthest + to_anchor
+        self.scans = np.concatenate(self._records)
+
+    def _bind_as_data(self, lanes: Numbers, pieces: Pieces, edits: int) -> Numbers:
+        """Lists the lanes' scans. Gives the letter at which each lane's last output ends."""
+        counts, starts, lengths = pieces
+        rows = band.depth(edits)
+        self.kernels.add(kernel := programs.scan((range(rows),), edits, self.cpu))
+        inputs = np.array(kernel.inputs)
+        masks = np.frombuffer(self._letters, np.uint8).take(starts[:, None] + inputs, mode="clip")
+        classes = self._slots[np.where(inputs < lengths[:, None], masks, ANYTHING)]
+        ends = np.cumsum(counts)
+        last_starts = starts[ends - 1]
+        heads = np.tile(_head(kernel, 1), (len(starts), 1))
+        records = np.column_stack([heads, classes, np.repeat(last_starts, counts) - starts])
+        self._fields[Lane.SCANS, lanes] = self._size + (ends - counts) * records.shape[1]
+        self._fields[Lane.SCAN_COUNT, lanes] = counts
+        self._add(records.ravel())
+        return last_starts + rows
+
+    def _bind_compiled(self, lanes: Numbers, pieces: Pieces, edits: int) -> Numbers:
+        """Likewise, with kernels that are compiled for these letters."""
+        counts, starts, lengths = pieces
+        ends, bounds = starts + lengths, np.cumsum(counts)
+        spelled = [(self._letters[a:b], b) for a, b in zip(starts, ends, strict=True)]
+        for lane, count, bound in zip(lanes, counts, bounds, strict=True):
+            self._fields[Lane.SCANS, lane] = self._size
+            for group in self._group(spelled[bound - count : bound], edits):
+                letters, group_ends = zip(*group, strict=True)
+                self.kernels.add(kernel := programs.scan(letters, edits, self.cpu))
+                self.most_outputs = max(self.most_outputs, len(group))
+                classes, offsets = self._slots[list(kernel.inputs)], ends[bound - 1] - group_ends
+                self._add(np.concatenate([_head(kernel, len(group)), classes, offsets]))
+                self._fields[Lane.SCAN_COUNT, lane] += 1
+        return ends.take(bounds - 1)
+
+    def _add(self, records: Numbers) -> None:
+        self._records.append(records)
+        self._size += len(records)
+
+
+def _head(kernel: StreamKernel, outputs: int) -> list[int]:
+    return [kernel.entry.address, kernel.state_words, len(kernel.inputs), outputs]

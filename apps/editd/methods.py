@@ -1,14 +1,9 @@
-"""The cost model, which picks a filter for each pattern, and the pieces that a filter looks for.
-
-A match within k edits has, of any s disjoint pieces of the pattern, one within k // s edits. So no
-choice made here loses a hit.
-"""
+"""The cost model, which picks a filter for each pattern. No choice changes the hits."""
 
 from __future__ import annotations
 
 import collections
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -22,14 +17,12 @@ METHODS = ("auto", "base", "segments", "data", "unfiltered")
 
 # Few, so that patterns of all lengths and limits share a few programs.
 _PIECE_EDITS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 31)
-_GROUP_CELLS = 600  # the code of so many stays in the instruction cache
-_GROUP_PIECES = 8
 
 # In cycles. Those of a scan are for one vector of positions.
-_PER_CELL = {"base": 1.3, "segments": 1.3, "data": 1.4}
-_PER_PIECE = 6
-_PER_COLUMN, _PER_WORD = 4, 5
-_TO_COMPILE, _TO_COMPILE_A_CELL = 1e8, 2.5e6
+_PER_CELL = {"base": 2.6, "segments": 2.6, "data": 2.8}
+_PER_PIECE = 12
+_PER_COLUMN, _PER_WORD = 6, 7
+_TO_COMPILE, _TO_COMPILE_A_CELL = 1e8, 5e6
 _REUSES = 100  # of a program that has no pattern in it, by later searches
 
 _BITS_TOLD = [2 - math.log2(mask.bit_count() or 4) for mask in range(ANY_BASE + 1)]
@@ -39,11 +32,6 @@ _HALF_BITS = bytes(round(2 * _BITS_TOLD[mask]) for mask in PATTERN_MASKS)
 class Filter(NamedTuple):
     method: str
     edits: int = 0  # allowed in each piece
-
-
-class Piece(NamedTuple):
-    masks: bytes
-    offset: int
 
 
 class _Shape(NamedTuple):
@@ -68,7 +56,7 @@ def choose(patterns: Sequence[Pattern], method: str, positions: int, block: int)
     `positions` counts each strand, and `block` is how many fit in a vector.
     """
     shapes = [
-        _Shape(len(letters), limit, sum(letters.translate(_HALF_BITS)) // 4)
+        _Shape(_coarse(len(letters)), limit, _coarse(_worth(letters)))
         for letters, limit in patterns
     ]
     counts = collections.Counter(shapes)
@@ -93,6 +81,17 @@ def choose(patterns: Sequence[Pattern], method: str, positions: int, block: int)
     return [best[shape][1] for shape in shapes]
 
 
+def _worth(letters: bytes) -> int:
+    ambiguous = letters.translate(None, b"ACGT")
+    return len(letters) - len(ambiguous) + sum(ambiguous.translate(_HALF_BITS)) // 4
+
+
+def _coarse(number: int) -> int:
+    """Its first five bits, so that many reads have few shapes."""
+    dropped = max(0, number.bit_length() - 5)
+    return number >> dropped << dropped
+
+
 def _options(
     shape: _Shape, method: str, positions: int, block: int
 ) -> Iterator[tuple[Filter, float]]:
@@ -104,8 +103,9 @@ def _options(
         yield Filter("unfiltered"), positions * column
     enough = next((edits for edits in _PIECE_EDITS if edits >= limit), limit)
     options = [Filter("data", edits) for edits in _PIECE_EDITS if edits <= enough]
-    options += [Filter("segments", edits) for edits in _PIECE_EDITS if edits < max(limit, 1)]
-    options += [Filter("base", limit)] * (limit <= band.MOST_COLUMNS)
+    if method != "auto" or positions * column > _TO_COMPILE:
+        options += [Filter("segments", edits) for edits in _PIECE_EDITS if edits < max(limit, 1)]
+        options += [Filter("base", limit)] * (limit <= band.MOST_COLUMNS)
     for option in options:
         if method in ("auto", option.method):
             edits, is_data = option.edits, option.method == "data"
@@ -124,27 +124,3 @@ _chance = functools.cache(band.chance)
 
 def _compiling(rows: int, edits: int) -> float:
     return _TO_COMPILE + _TO_COMPILE_A_CELL * band.cells(rows, edits)
-
-
-def pieces_of(masks: bytes, limit: int, edits: int) -> list[Piece]:
-    """Disjoint pieces, of which a match within the limit leaves one within so many edits."""
-    count, depth = limit // (edits + 1) + 1, band.depth(edits)
-    pieces = []
-    for start, end in itertools.pairwise(len(masks) * at // count for at in range(count + 1)):
-        telling = masks[start:end].lstrip(bytes([ANY_BASE])) or masks[start:end]
-        pieces.append(Piece(telling[:depth], end - len(telling)))
-    return pieces
-
-
-def grouped(pieces: Sequence[Piece], edits: int) -> list[list[Piece]]:
-    """Pieces to compile together: those with the shortest common prefix that leaves few enough."""
-    most = max(1, min(_GROUP_PIECES, _GROUP_CELLS // band.cells(band.guards(edits)[0], edits)))
-
-    def split(group: list[Piece], prefix: int) -> Iterator[list[Piece]]:
-        if len(group) <= most or group[0].masks == group[-1].masks:
-            yield from (group[at : at + most] for at in range(0, len(group), most))
-        else:
-            for _, alike in itertools.groupby(group, lambda piece: piece.masks[:prefix]):
-                yield from split(list(alike), prefix + 1)
-
-    return list(split(sorted(pieces), 1))

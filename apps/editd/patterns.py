@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.apps.batch import attempt
 from polyopt.apps.editd.letters import COMPLEMENT, PATTERN_MASKS
@@ -33,9 +34,9 @@ class Tolerance:
     def __init__(self, k: int | None, error_rate: float | None) -> None:
         if (k is None) == (error_rate is None):
             raise InputError("give either k or an error rate")
-        if k is not None and (not isinstance(k, numbers.Integral) or k < 0):
+        if k is not None and not _is_within(k, numbers.Integral, math.inf):
             raise InputError(f"k must be a whole number of edits, 0 or more, not {k!r}")
-        if k is None and not (isinstance(error_rate, numbers.Real) and 0 <= float(error_rate) < 1):
+        if k is None and not _is_within(error_rate, numbers.Real, 1):
             raise InputError(f"the error rate must be at least 0 and below 1, not {error_rate!r}")
         self._edits = int(k or 0)
         self._rate = Fraction(str(error_rate or 0))  # as written: 0.29 * 100 is below 29
@@ -58,6 +59,11 @@ class Tolerance:
         if limit > MOST_EDITS:
             raise InputError(f"at most {MOST_EDITS:,} edits can be allowed, not {limit:,}")
         return Pattern(letters.encode(), limit)
+
+
+def _is_within(number: Any, kind: type, end: float) -> bool:
+    is_number = isinstance(number, kind) and not isinstance(number, bool)
+    return is_number and bool(0 <= number < end)
 
 
 def read_patterns(path: str, tolerance: Tolerance) -> Iterator[tuple[str, Pattern] | InputError]:

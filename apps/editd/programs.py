@@ -68,14 +68,19 @@ def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> Stre
 
         return scan_graph(pieces, edits)
 
-    return _kernels(("scan", pieces, edits), cpu, graph)[0]
+    # Each row waits for the one above. With few columns, a second vector fills that time.
+    is_narrow = edits < 8 and host.machine(cpu).vector_registers >= 32
+    return _kernels(("scan", pieces, edits), cpu, graph, vectors=1 + is_narrow)[0]
 
 
-def _kernels(what: object, cpu: str | None, graph: Callable[[], Graph]) -> list[StreamKernel]:
+def _kernels(
+    what: object, cpu: str | None, graph: Callable[[], Graph], vectors: int = 1
+) -> list[StreamKernel]:
     def build() -> list[tuple[jit.Binary, int, tuple[int, ...]]]:
         from polyopt.codegen.streams.compile import compile_graph
 
-        plan = compile_graph(graph(), host.machine(cpu))
+        machine = host.machine(cpu)
+        plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)
         return [(each.binary, each.contract.state_words, each.inputs) for each in plan.stages]
 
     stages = _cached(what, cpu, build)

@@ -6,18 +6,16 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from polyopt.apps.editd import programs
 from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.letters import BASE_MASKS, SEPARATOR, TEXT_MASKS
+from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE
 from polyopt.runtime import memory
 
-Numbers = NDArray[np.int64]
-
-CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache
-FIRST_ROOM = 1 << 20  # for anchors. If there are more, the search runs again with enough
+_CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache
+_FIRST_ROOM = 1 << 20  # for anchors. If there are more, the search runs again with enough
 _LONGEST_CHUNK = 256 << 10
 _TASK = 512 << 10  # positions times lanes
 _LANES_PER_TASK = 64  # enough to hide the transposition that each task repeats
@@ -51,18 +49,18 @@ class Anchors(NamedTuple):
         return Anchors(lanes[kept], positions[kept], costs[kept])
 
 
-def find(lanes: Lanes, text: bytes, threads: int) -> tuple[Anchors, int]:
+def find(lanes: Lanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, int]:
     """Every anchor within its limit, and the number of bytes that are no nucleotide code."""
     # A piece is padded to its program's rows, so its marks may lie past the end of the text.
     scanned = _whole(len(text), LEAD_IN) + LEAD_IN
-    chunk = min(max(CHUNK, _whole(4 * lanes.longest, LEAD_IN)), _LONGEST_CHUNK, scanned)
+    chunk = min(max(_CHUNK, _whole(4 * lanes.longest, LEAD_IN)), _LONGEST_CHUNK, scanned)
     lanes_per_task = min(lanes.count, _LANES_PER_TASK)
     chunks_per_task = max(1, _TASK // (chunk * lanes_per_task))
     tasks = -(-scanned // (chunk * chunks_per_task)) * -(-lanes.count // lanes_per_task)
     workers = min(threads, tasks)
     places, desk_words = _desk(lanes, chunk)
     desks = memory.zeros(8 * desk_words * workers)
-    room = min(FIRST_ROOM, scanned * lanes.count)
+    room = min(_FIRST_ROOM, scanned * lanes.count)
     while True:
         keys, costs = np.empty((2, room), np.int64)
         counters = np.zeros((3, 8), np.int64)
@@ -104,7 +102,7 @@ def find(lanes: Lanes, text: bytes, threads: int) -> tuple[Anchors, int]:
 
 
 def align(
-    lanes: Lanes, text: bytes, anchors: Anchors, reaches: Numbers, threads: int
+    lanes: Lanes, text: bytes | bytearray, anchors: Anchors, reaches: Numbers, threads: int
 ) -> tuple[Numbers, list[str]]:
     """The length of each hit in the text, and its CIGAR. `reaches` is the most that it can be."""
     numbers, positions, costs = anchors

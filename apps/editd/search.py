@@ -108,7 +108,7 @@ def _numbered(run: list[bytes], first: int) -> Text:
     return Text(letters, [b""] * len(run), "", first)
 
 
-def _foreign_letter(records: Iterable[bytes], first: int) -> InputError:
+def _foreign_letter(records: Iterable[bytes | bytearray], first: int) -> InputError:
     complaints = (BASES.complaint(each.decode(errors="surrogateescape")) for each in records)
     return next(InputError(f"text {at}: {why}") for at, why in enumerate(complaints, first) if why)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 
 # A chunk is scanned from this many positions before it, and its size is a multiple of them.
-LEAD_IN = 512
+LEAD_IN = 1024
 ANCHOR_BITS = 40  # a hit's key has its lane above them
 
 # Verification looks each byte up as the number of a base, or as one of these.
@@ -14,8 +14,11 @@ CODES = 5
 
 
 class Lane(IntEnum):
-    """One pattern on one strand. A hit's *anchor* is where the pattern's last letter ends: its end
-    on the forward strand, and its start on the reverse one."""
+    """One pattern on one strand.
+
+    A hit's *anchor* is the side of it with the pattern's last letter: its end on the forward
+    strand, and its start on the reverse one.
+    """
 
     LENGTH = 0
     LIMIT = 1

@@ -10,7 +10,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from polyopt.apps.editd.letters import LETTERS, SEPARATOR
 from polyopt.apps.sequences import UNNAMED, Record, parse_records
@@ -21,120 +21,146 @@ BLOCK_BYTES = 1 << 20
 
 _HEADER = re.compile(rb"\n>([^\n]*)")
 _QUALITIES = bytes(range(ord("!"), ord("~") + 1))
-_ENCODING = {"encoding": "utf-8", "errors": "surrogateescape"}
+_CODEC = ("utf-8", "surrogateescape")
+
+_Parts = tuple[bytes | bytearray, list[bytes]]
 
 
 class Text(NamedTuple):
-    letters: bytes  # with `SEPARATOR` between the records
+    letters: bytes | bytearray  # with `SEPARATOR` between the records
     headers: Sequence[bytes]
     place: str
     first: int = 0  # the number that hits give its first record
 
     def name(self, record: int) -> str:
-        words = self.headers[record].decode(**_ENCODING).split(maxsplit=1)
+        words = self.headers[record].decode(*_CODEC).split(maxsplit=1)
         return words[0] if words else UNNAMED
 
 
 def read_texts(path: str) -> Iterator[Text | InputError]:
     """The records of `read_records`, in runs of about a block. A long record is never cut."""
-    file, line = name_of(path), 1
+    file = name_of(path)
     with open_text(path) as text:
-        source: Any = text
-        binary, is_pipe = source.buffer, not _is_seekable(source.buffer)
-        pending, searched, at_end = bytearray(), 0, False
-        while not at_end:
+        reader = _BulkReader(cast("Any", text).buffer)
+        while not reader.at_end:
             failure = None
             try:
-                at_end = _fill(pending, binary, 1 if is_pipe else BLOCK_BYTES)
+                reader.fill()
             except Exception as error:  # what came before it is searched first
                 failure = error
-            if pending.startswith(b">"):
-                cut = len(pending) if at_end else pending.rfind(b"\n>", searched) + 1
-                parts = _fasta(pending, cut)
-            elif pending.startswith(b"@"):
-                cut, parts = _fastq(pending, at_end)
-            else:
-                cut, parts = 0, None
-            if parts is None:
-                rest = _failing(failure) if failure else text
-                pending += b"" if failure else binary.readline()
-                lines = itertools.chain(io.TextIOWrapper(io.BytesIO(pending), **_ENCODING), rest)
+            line = reader.line
+            if (parts := reader.take()) is None:
+                unread = io.TextIOWrapper(io.BytesIO(reader.unread(not failure)), *_CODEC)
+                lines = itertools.chain(unread, _failing(failure) if failure else text)
                 yield from _joined(parse_records(file, lines, first_line=line))
                 return
-            if cut:
+            if parts[1]:
                 yield Text(*parts, f"{file}:{line}")
-                line += pending.count(b"\n", 0, cut)
-                del pending[:cut]
-            searched = max(0, len(pending) - 1)
             if failure:
                 raise failure
 
 
-def _is_seekable(binary: Any) -> bool:
-    return bool(getattr(binary, "fileobj", binary).seekable())
+class _BulkReader:
+    def __init__(self, binary: Any) -> None:
+        self.at_end = False
+        self.line = 1  # at which the pending bytes start
+        self._binary = binary
+        self._is_pipe = not getattr(binary, "fileobj", binary).seekable()
+        self._pending = bytearray()  # from the start of a record
+        # The first letters of a long FASTA record, and their line breaks, taken from the above.
+        self._body, self._body_lines = bytearray(), 0
 
+    def fill(self) -> None:
+        pending = self._pending
+        least = 1 if self._is_pipe else BLOCK_BYTES
+        goal = len(pending) + (len(pending) if len(pending) > BLOCK_BYTES else least)
+        while len(pending) < goal and not self.at_end:
+            pending += (more := self._binary.read1(BLOCK_BYTES))
+            self.at_end = not more
 
-def _fill(pending: bytearray, binary: Any, least: int) -> bool:
-    """Reads so many bytes more, and says whether the input ended first."""
-    goal = len(pending) + least
-    while len(pending) < goal:
-        if not (more := binary.read1(BLOCK_BYTES)):
+    def take(self) -> _Parts | None:
+        """The letters and headers of the whole records so far, unless something is irregular."""
+        if self._pending.startswith(b">"):
+            return self._fasta()
+        return self._fastq() if self._pending.startswith(b"@") else None
+
+    def unread(self, finish_line: bool) -> bytearray:
+        """What has not been taken, with every later line at its own number."""
+        start = self._pending.find(b"\n") + 1
+        self._pending[start:start] = self._body + b"\n" * self._body_lines
+        self._pending += self._binary.readline() if finish_line else b""
+        return self._pending
+
+    def _fasta(self) -> _Parts | None:
+        pending = self._pending
+        cut = len(pending) if self.at_end else pending.rfind(b"\n>") + 1
+        if not cut:
+            return (b"", []) if len(pending) < BLOCK_BYTES or self._set_aside() else None
+        block = b"\n" + pending[:cut]
+        parts = _HEADER.split(block)
+        letters, headers = _without_breaks(SEPARATOR.join(parts[2::2])), parts[1::2]
+        if _has_lone_return(block) or _foreign(letters) != len(headers) - 1:
+            return None
+        self.line += self._body_lines + block.count(b"\n") - 1
+        del pending[:cut]
+        self._body += letters
+        whole, self._body, self._body_lines = self._body, bytearray(), 0
+        return whole, headers
+
+    def _set_aside(self) -> bool:
+        """Moves letters to the body while they are in the cache. A letter stays, as a landmark."""
+        start, end = self._pending.find(b"\n") + 1, len(self._pending.rstrip(b"\r\n")) - 1
+        if not 0 < start < end:
             return True
-        pending += more
-    return False
+        stretch = bytes(self._pending[start : end + 1])
+        letters = _without_breaks(stretch)
+        if _has_lone_return(stretch) or _foreign(letters):
+            return False
+        self._body += memoryview(letters)[:-1]
+        self._body_lines += stretch.count(b"\n")
+        del self._pending[start:end]
+        return True
+
+    def _fastq(self) -> _Parts | None:
+        """Records of four lines. One waits until the line after it is seen to be a header."""
+        block = bytes(self._pending)
+        block = block.replace(b"\r\n", b"\n") if b"\r" in block else block
+        lines = (block.removesuffix(b"\n") if self.at_end else block).split(b"\n")
+        count = len(lines) if self.at_end else max(0, len(lines) - 2) // 4 * 4
+        if count % 4 or b"\r" in block[:-1]:
+            return None
+        if not count:
+            return b"", []
+        bases, signs, qualities = (lines[at:count:4] for at in (1, 2, 3))
+        letters, titles = SEPARATOR.join(bases), b"\n" + b"\n".join(lines[: count + 1 : 4])
+        if (
+            titles.count(b"\n@") != titles.count(b"\n")
+            or (b"\n" + b"\n".join(signs)).count(b"\n+") != len(signs)
+            or list(map(len, bases)) != list(map(len, qualities))
+            or b"".join(qualities).translate(None, _QUALITIES)
+            or _foreign(letters) != len(bases) - 1
+        ):
+            return None
+        self.line += count
+        self._pending = bytearray(b"\n".join(lines[count:]))
+        return letters, titles.split(b"\n@")[1 : 1 + len(bases)]
 
 
-def _failing(error: Exception) -> Iterator[str]:
-    yield from ()
-    raise error
-
-
-_Parts = tuple[bytes, list[bytes]]
-
-
-def _fasta(pending: bytearray, cut: int) -> _Parts | None:
-    if not cut:
-        return b"", []
-    block = b"\n" + memoryview(pending)[:cut]
-    if _has_lone_return(block):
-        return None
-    parts = _HEADER.split(block)
-    del block
-    letters = SEPARATOR.join(parts[2::2]).replace(b"\n", b"").replace(b"\r", b"")
-    return _checked(letters, parts[1::2])
-
-
-def _fastq(pending: bytearray, at_end: bool) -> tuple[int, _Parts | None]:
-    """Records of four lines. Until the end one is held back, so that a header starts the rest."""
-    block = bytes(pending)
-    lines = (block.removesuffix(b"\n") if at_end else block).split(b"\n")
-    count = len(lines) if at_end else max(0, len(lines) - 2) // 4 * 4
-    if not count:
-        return 0, (b"", [])
-    if count % 4 or _has_lone_return(block.removesuffix(b"\r")):
-        return 0, None
-    headers, bases, signs, qualities = (lines[at:count:4] for at in range(4))
-    letters = SEPARATOR.join(bases)
-    titles = b"\n" + b"\n".join(lines[: count + 1 : 4])
-    if (
-        titles.count(b"\n@") != titles.count(b"\n")
-        or (b"\n" + b"\n".join(signs)).count(b"\n+") != len(signs)
-        or list(map(len, bases)) != list(map(len, qualities))
-        or len(b"".join(qualities).translate(None, _QUALITIES)) != letters.count(b"\r")
-    ):
-        return 0, None
-    cut = len(block) - len(b"\n".join(lines[count:]))
-    names = titles.split(b"\n@")[1 : 1 + len(headers)]
-    return cut, _checked(letters.replace(b"\r", b""), names)
+def _without_breaks(lines: bytes) -> bytes:
+    return lines.replace(b"\n", b"").replace(b"\r", b"")
 
 
 def _has_lone_return(block: bytes) -> bool:
     return b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
 
 
-def _checked(letters: bytes, headers: list[bytes]) -> _Parts | None:
-    is_clean = len(letters.translate(None, LETTERS)) == len(headers) - 1
-    return (letters, headers) if is_clean else None
+def _foreign(letters: bytes) -> int:
+    return len(letters.translate(None, LETTERS))
+
+
+def _failing(error: Exception) -> Iterator[str]:
+    yield from ()
+    raise error
 
 
 def _joined(records: Iterable[Record | InputError]) -> Iterator[Text | InputError]:
@@ -145,7 +171,7 @@ def _joined(records: Iterable[Record | InputError]) -> Iterator[Text | InputErro
         nonlocal run, size
         if run:
             letters = SEPARATOR.join([record.sequence.encode() for record in run])
-            yield Text(letters, [each.header.encode(**_ENCODING) for each in run], run[0].place)
+            yield Text(letters, [each.header.encode(*_CODEC) for each in run], run[0].place)
         run, size = [], 0
 
     try:

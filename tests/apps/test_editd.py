@@ -113,7 +113,7 @@ def planted(rng, pattern, k, copies, gap, letters="ACGT"):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(running, "_LONGEST_CHUNK", 1024)
+    monkeypatch.setattr(running, "_LONGEST_CHUNK", 2048)
     monkeypatch.setattr(running, "_TASK", 4096)
     monkeypatch.setattr(running, "_LANES_PER_TASK", 3)
 
@@ -139,12 +139,12 @@ def test_no_filter_loses_a_hit_at_any_edge(small_chunks, monkeypatch, method, ed
     rng = random.Random(edits)
     pattern = dna(rng, 48)
     text = "".join(
-        dna(rng, 1025 - len(c)) + c for c in (copy_with_edits(rng, pattern, k) for _ in range(1024))
+        dna(rng, 1025 - len(c)) + c for c in (copy_with_edits(rng, pattern, k) for _ in range(2048))
     )
     hits = editd(pattern, text, k, all_ends=True)
     monkeypatch.undo()
     assert hits == editd(pattern, text, k, all_ends=True, method="unfiltered")
-    assert len({round(hit.end / 1025) for hit in hits}) == 1024
+    assert len({round(hit.end / 1025) for hit in hits}) == 2048
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -158,6 +158,12 @@ def test_codes_repeats_and_many_records(small_chunks, seed):
     cuts = sorted([0, 0, len(whole), *rng.choices(range(len(whole)), k=12)])
     texts = [whole[start:end] for start, end in itertools.pairwise(cuts)]
     assert check(patterns, texts, k, seed % 2, method="data", threads=2)
+
+
+@pytest.mark.parametrize("pattern", ["AC" * 30, "N" * 14 + "GATTRCA" * 4, "A" * 50 + "CGT"])
+def test_pieces_that_are_alike_share_a_kernel(small_chunks, monkeypatch, pattern):
+    monkeypatch.setattr(methods, "choose", lambda *_: [methods.Filter("segments", 0)])
+    assert check([pattern], [planted(random.Random(0), pattern, 9, 8, 300)], 9, False)
 
 
 @pytest.mark.parametrize(("length", "k"), [(128, 64), (200, 130), (300, 63), (1500, 220)])
@@ -179,7 +185,7 @@ def test_narrower_vectors(small_chunks, cpu):
 
 
 def test_a_plateau_across_chunks_is_one_hit(small_chunks, monkeypatch):
-    monkeypatch.setattr(running, "FIRST_ROOM", 10)
+    monkeypatch.setattr(running, "_FIRST_ROOM", 10)
     hits = editd("AAAA", "C" + "A" * 9000 + "C" + "T" * 5000, 1, threads=2)
     assert [hit[2:6] for hit in hits] == [(0, "+", 8997, 9001), (0, "-", 9002, 9006)]
 

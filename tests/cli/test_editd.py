@@ -1,10 +1,11 @@
 """The command `editd`, and its reader against the general one."""
 
+import contextlib
 import gzip
+import io
 import random
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
@@ -125,10 +126,23 @@ def outcomes(entries, records):
     return found
 
 
-@pytest.mark.parametrize("whole", [CLEAN, FASTQ], ids=["fasta", "fastq"])
+@contextlib.contextmanager
+def trickling(path):
+    """Like a pipe, it gives a few bytes at a time."""
+
+    class Trickle(io.BytesIO):
+        def read1(self, size):
+            return super().read1(min(size, 1 + self.tell() % 13))
+
+    with io.TextIOWrapper(Trickle(Path(path).read_bytes()), "utf-8", "surrogateescape") as text:
+        yield text
+
+
+@pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
+@pytest.mark.parametrize("whole", [CLEAN, b">long\n" + b"GATTACA\n" * 9, FASTQ], ids=range(3))
 def test_the_bulk_reader_agrees_with_the_general_one(tmp_path, monkeypatch, whole):
     rng, path = random.Random(0), str(tmp_path / "in")
-    warnings.simplefilter("ignore")
+    monkeypatch.setattr(texts, "open_text", trickling)
     for _ in range(1500):
         data = bytearray((whole * 4).replace(b"\n", rng.choice([b"\n", b"\r\n"])))
         for _ in range(rng.randrange(3)):
@@ -144,4 +158,4 @@ def test_the_bulk_reader_agrees_with_the_general_one(tmp_path, monkeypatch, whol
                 (text.name(n), x.decode()) for n, x in enumerate(text.letters.split(b">"))
             ],
         )
-        assert bulk == outcomes(read_records(path), lambda r: [(r.name, r.sequence)]), data
+        assert bulk == outcomes(read_records(path), lambda r: [(r.name, r.sequence)]), repr(data)
