@@ -52,8 +52,34 @@ def edit_distance_nest(cell: type[np.integer]) -> Callable[..., Any]:
 
 edit_distance = edit_distance_nest(np.int32)
 
+
+def regex(
+    text: NDArray[np.uint8],
+    accepts: NDArray[np.bool],
+    follows: NDArray[np.bool],
+    final: NDArray[np.bool],
+    states: int = 8,
+) -> NDArray[np.bool]:
+    """Marks where a match ends, by a position automaton whose start, state 0, is always on.
+
+    It can step from `r` to `q` on the byte `c` if `follows[r, q]` and `accepts[q, c]`.
+    """
+    n = len(text)
+    on = np.zeros((states, n + 1), np.bool)
+    ends = np.zeros(n + 1, np.bool)
+    for p in range(n + 1):
+        on[0, p] = True
+        for q in range(states):
+            if p > 0 and q > 0 and accepts[q, text[p - 1]]:
+                for r in range(states):
+                    on[q, p] |= follows[r, q] & on[r, p - 1]
+            ends[p] |= final[q] & on[q, p]
+    return ends
+
+
 BUILT_IN: dict[str, Callable[..., object]] = {
     "cyk": cyk,
     "nussinov": nussinov,
     "edit-distance": edit_distance,
+    "regex": regex,
 }

@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from polyopt.base.errors import InputError, SpecError
-from polyopt.codegen.llvm.compile import module_text
 from polyopt.codegen.streams.compile import compile_graph
-from polyopt.codegen.streams.lowering import lower
-from polyopt.runtime import backend, host, memory
+from polyopt.codegen.streams.listing import kernels_text
+from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.streams import tracing
 from polyopt.streams.bits.interpreter import run_graph
@@ -144,15 +143,7 @@ class Program:
         graph, machine = self._graphs.marks, host.machine(self._cpu)
         if to == "pablo":
             return graph_text(graph)
-        translate, comment = (
-            (backend.assembly, "//") if to == "asm" else (backend.optimised_text, ";")
-        )
-        parts = []
-        for kernel in graph.kernels:
-            routine = lower(kernel, machine, self._block_bits or 8 * machine.vector_bytes)
-            code = translate(module_text(routine.function, machine), machine.triple, quick=True)
-            parts.append(f"{comment} kernel {kernel.name}\n{code}")
-        return "\n".join(parts)
+        return kernels_text(graph, machine, to, self._block_bits)
 
     def _run(
         self, graph: Graph, text: ReadableBuffer, running: _Running, room: int | None = None

@@ -4,16 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from polyopt.base.errors import Fault
+from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.ir import Nest
 from polyopt.nest.storage import Storage
 from polyopt.runtime.jit import Binary
+
+if TYPE_CHECKING:
+    from polyopt.partitions.streaming.loops import Specialisation
+    from polyopt.partitions.streaming.wiring import Wiring
+    from polyopt.runtime.pipeline.plan import Plan
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A nest that becomes bit streams once its short sizes and small tables are known."""
+
+    nest: Nest
+    preconditions: tuple[tuple[Condition, Fault, tuple[Affine, ...]], ...]
+
+
+@dataclass(frozen=True)
+class CompiledPipeline:
+    kind: Specialisation
+    wiring: Wiring
+    plan: Plan
 
 
 @dataclass(frozen=True)
 class Compiled:
     nest: Nest  # without its body: the arguments and results that the binary expects
-    binary: Binary
+    binary: Binary | Streamed
     written: frozenset[str]  # the argument arrays that may be written
     layout: str
     notices: tuple[str, ...]

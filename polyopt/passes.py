@@ -14,7 +14,9 @@ from polyopt.codegen.c.standalone import standalone_text
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
-from polyopt.compiled import Compiled
+from polyopt.codegen.streams.compile import compile_graph
+from polyopt.codegen.streams.nest import nest_graph
+from polyopt.compiled import Compiled, CompiledPipeline, Streamed
 from polyopt.nest import bounds, walk
 from polyopt.nest.counting import count
 from polyopt.nest.dead_stores import without_dead_fills
@@ -28,7 +30,11 @@ from polyopt.nest.temporaries import substitute_temporaries
 from polyopt.partitions.checker import check
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
+from polyopt.partitions.streaming.arithmetic import Array
+from polyopt.partitions.streaming.planner import StreamPlan, plan_streams
+from polyopt.partitions.streaming.wiring import Wiring
 from polyopt.partitions.tile_sizes import tile_sizes
+from polyopt.streams.graph import Graph
 
 # In steps of isl. Each stage that runs out leaves the nest correct, but less optimised.
 BOUNDS_BUDGET = 1_000_000
@@ -137,18 +143,66 @@ def _lower(scheduled: Scheduled, options: Options, machine: Machine, careful: bo
 
 
 def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) -> Compiled:
+    if options.target == "parabix":
+        return _streamed(nest, options)
     scheduled = schedule(nest, options, machine, careful)
     binary = compile_function(_lower(scheduled, options, machine, careful), machine)
     local_arrays = (v for v in scheduled.nest.variables if v.role is Role.LOCAL and v.shape)
     return Compiled(
         nest=replace(nest, body=()),
         binary=binary,
-        written=frozenset(v.name for v in walk.written(nest.body) if v.role is Role.ARGUMENT),
+        written=_written_arguments(nest),
         layout=scheduled.plan.layout if scheduled.plan else "source",
         notices=scheduled.notices,
         storage=(*map(Storage.of, local_arrays), *scheduled.channels),
         tile=tile_sizes(scheduled.plan) if scheduled.plan else None,
     )
+
+
+def stream_notices(options: Options) -> tuple[str, ...]:
+    if options.time is not None or options.space is not None:
+        raise ScheduleError(
+            "the parabix target chooses its own axis, and takes no `time` or `space`"
+        )
+    is_idle = options.layout != "auto" or options.tile
+    return ("`layout` and `tile` have no effect on the parabix target",) if is_idle else ()
+
+
+def _streamed(nest: Nest, options: Options) -> Compiled:
+    """All that can be done before the arguments' values are known."""
+    try:
+        with budget(BOUNDS_BUDGET):
+            checks = (*bounds.certain_faults(nest), *bounds.assumptions(nest))
+    except BudgetError:
+        message = f"the analysis of the bounds of `{nest.name}` ran past its budget"
+        raise ScheduleError(message, nest.span, 'Use target="cpu" for this nest.') from None
+    return Compiled(
+        nest=replace(nest, body=()),
+        binary=Streamed(nest, tuple((each.violated, each.fault, each.values) for each in checks)),
+        written=_written_arguments(nest),
+        layout="parabix",
+        notices=stream_notices(options),
+        storage=(),
+        tile=None,
+    )
+
+
+def _written_arguments(nest: Nest) -> frozenset[str]:
+    return frozenset(v.name for v in walk.written(nest.body) if v.role is Role.ARGUMENT)
+
+
+def stream_graph(
+    nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
+) -> tuple[StreamPlan, Graph, Wiring]:
+    plan = plan_streams(bounds.without_assumed_checks(nest), sizes, values)
+    return plan, *nest_graph(plan, 8 * machine.vector_bytes)
+
+
+def compile_pipeline(
+    nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
+) -> CompiledPipeline:
+    plan, graph, wiring = stream_graph(nest, sizes, values, machine)
+    return CompiledPipeline(plan.streaming.specialisation, wiring, compile_graph(graph, machine))
 
 
 def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:

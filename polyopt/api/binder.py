@@ -138,6 +138,11 @@ class _Writer:
 
 
 def _refuse(nest: Nest, values: Sequence[Any]) -> None:
+    require_in_range(nest, values)
+    raise InternalError("arguments were refused for no reason")
+
+
+def require_in_range(nest: Nest, values: Sequence[Any]) -> None:
     limit = f"2**{SIZE_LIMIT.bit_length() - 1}"
     for variable, value in zip(nest.arguments, values, strict=True):
         subject = f"argument '{variable.name}'"
@@ -152,4 +157,3 @@ def _refuse(nest: Nest, values: Sequence[Any]) -> None:
         elif variable.type is Scalar.I64 and not Scalar.I64.lowest <= value <= Scalar.I64.highest:
             wider = "np.uint64" if 0 < value <= Scalar.U64.highest else "float"
             raise SpecError(f"{subject} does not fit in int64; pass {wider}({variable.name})")
-    raise InternalError("arguments were refused for no reason")

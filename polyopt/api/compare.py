@@ -28,10 +28,12 @@ def compare(
     if not layouts or not isinstance(rounds, int) or rounds < 1:
         raise InputError("a comparison needs at least one layout and one round")
     entrants = [
-        dispatcher.updated({"layout": layout, "threads": count})
+        dispatcher.updated({"target": "cpu", "layout": layout, "threads": count})
         for layout in dict.fromkeys(layouts)
         for count in dict.fromkeys(counts)
     ]
+    if dispatcher.is_streamed():
+        entrants += [dispatcher.updated({"threads": count}) for count in dict.fromkeys(counts)]
     prepared = [Case(dispatcher, tuple(values)) for values in cases]
     timings: list[Timing] = []
     notes: list[str] = []
@@ -47,16 +49,22 @@ def compare(
     return Comparison(dispatcher.function.__name__, processor, tuple(timings), tuple(notes))
 
 
+def _label(entrant: Dispatcher) -> str:
+    return entrant.options.target if entrant.is_streamed() else entrant.options.layout
+
+
 def _check(
     case: Case, dispatcher: Dispatcher, entrants: Sequence[Dispatcher], step: Callable[[], object]
 ) -> str:
     """Raise unless every entrant is right, and say what they were checked against."""
     for entrant in entrants:
         entrant.variant(case.arguments)
-    plain = dispatcher.updated({"layout": "source", "threads": 1, **_NOTHING_IMPOSED})
+    plain = dispatcher.updated(
+        {"target": "cpu", "layout": "source", "threads": 1, **_NOTHING_IMPOSED}
+    )
     against = case.take_references(plain, "the source layout")
     for entrant in entrants:
-        case.require(f"the {entrant.options.layout} layout (threads={entrant.threads})", entrant)
+        case.require(f"the {_label(entrant)} layout (threads={entrant.threads})", entrant)
         step()
     return against
 
@@ -79,7 +87,7 @@ def _time(
         Timing(
             case=case.label,
             sizes=case.shown_sizes,
-            layout=entrant.options.layout,
+            layout=_label(entrant),
             layout_used=(compiled := entrant.variant(case.arguments).compiled).layout,
             threads=entrant.threads,
             seconds=tuple(seconds[entrant]),

@@ -111,10 +111,18 @@ class Dispatcher:
             from polyopt import passes
 
             machine, source = host.machine(self.options.cpu), self.program.source
+            if self.is_streamed(to):
+                from polyopt.api import stream_forms
+
+                return stream_forms.emit(nest, arguments, machine, to)
             if to == "c" and isinstance(source, CSource):
                 macros = [name for name, _ in source.request.defines]
                 return passes.emit_in_place(source.excerpts(), macros, options, machine)
             return passes.emit(nest, options, machine, to)
+
+    def is_streamed(self, to: str = "") -> bool:
+        """Whether the code is a bit program, which depends on some of the arguments' values."""
+        return self.options.target == "parabix" or to == "pablo"
 
     def updated(self, changes: Mapping[str, object]) -> Dispatcher:
         return Dispatcher(self.program, self.function, self.options.updated(changes))

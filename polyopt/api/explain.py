@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from polyopt import passes
-from polyopt.api import samples, survey
+from polyopt.api import samples, stream_forms, survey
 from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import compiler_lock
@@ -34,6 +34,11 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
     names = survey.written_names(nest)
     written = [at for at, each in enumerate(nest.arguments) if each.name in names]
     overlap = bool(entangled(arguments, written))
+    if dispatcher.is_streamed():
+        notices = (*passes.stream_notices(dispatcher.options), *[_OVERLAP] * overlap)
+        with compiler_lock():
+            machine = host.machine(dispatcher.options.cpu)
+            return stream_forms.explain(nest, arguments, machine, notices)
     return _report(
         dispatcher, arguments, nest, survey.size_values(nest, arguments), careful=overlap
     )
@@ -41,6 +46,8 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
 
 def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report:
     """The report for as much as is given. No array is made, so the sizes may be of any size."""
+    if dispatcher.is_streamed():  # but a bit program depends on the values
+        return explain(dispatcher, samples.stand_ins(dispatcher, given))
     arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
     nest = dispatcher.nest(arguments)
     sizes = survey.size_values(nest, arguments)

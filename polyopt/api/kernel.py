@@ -104,7 +104,7 @@ class Kernel(Generic[P, R]):
         return explain_types(dispatcher, given)
 
     def emit(self, to: str, /, *args: object, **kwargs: object) -> str:
-        """The code for arguments of these types, as "llvm", "asm" or "c". Nothing is run.
+        """The code for arguments of these types, as "llvm", "asm", "c" or "pablo". Nothing is run.
 
         Arguments may be left out, as for `explain`.
         """
@@ -114,7 +114,7 @@ class Kernel(Generic[P, R]):
         given = dispatcher.named(args, kwargs)
         if dispatcher.is_call(given):
             return dispatcher.emit(to, dispatcher.bind(args, kwargs))
-        return dispatcher.emit(to, stand_ins(dispatcher, given))
+        return dispatcher.emit(to, stand_ins(dispatcher, given, to))
 
     def compare(
         self,

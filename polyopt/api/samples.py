@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ ANY_EXTENT = "n"
 # Random integers are single digits, so they match often and are valid data-dependent subscripts.
 _INTEGERS = 10
 _DATA_DEPENDENT_EXTENT = 16
+_LONG, _SHORT = 32, 4  # for sizes that a bit program needs and that are not given
 _DTYPE_NAME = re.compile(rf"\b({'|'.join(scalar.value for scalar in Scalar)})_?\b")
 
 
@@ -66,9 +68,22 @@ def complete(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[objec
     return dispatcher.conformed(tuple(values))
 
 
-def stand_ins(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
-    """Values of the right types, which is all that compiling needs. Sizes may be left out."""
+def stand_ins(
+    dispatcher: Dispatcher, given: Mapping[str, object], to: str = ""
+) -> tuple[object, ...]:
+    """Values of the right types, which is all that compiling needs. Sizes may be left out.
+
+    A bit program needs values too, so for one the data are generated at some small sizes.
+    """
     declared = dispatcher.program.source.declarations()
+    if dispatcher.is_streamed(to):
+        wanted = _wanted(dispatcher, given, declared, needs_numbers=False)
+        required = (x for x, p in dispatcher.signature.parameters.items() if p.default is p.empty)
+        absent = (x for x in required if type(wanted[x]) is int and not wanted[x])
+        given = {x: _LONG if x == ANY_EXTENT else _SHORT for x in absent} | dict(given)
+        with contextlib.suppress(InputError):
+            return complete(dispatcher, given)
+        return complete(dispatcher, {ANY_EXTENT: _LONG, **given})
     return _stand_ins(_wanted(dispatcher, given, declared, needs_numbers=False), declared)
 
 

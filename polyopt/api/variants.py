@@ -57,22 +57,29 @@ class Program:
         return self.source.translate(signature)
 
     def _build(self, signature: Signature, options: Options, careful: bool) -> Variant:
+        if careful and options.target != "cpu":
+            return self.variant(signature, replace(options, target="cpu"), careful)
         if options.threads is not None:
             return self.variant(signature, replace(options, threads=None), careful)
         machine = host.machine(options.cpu)
         host.require_runnable(machine)
-        compiled = self._compiled(signature, options, machine, careful)
-        for notice in (*self.source.remarks(signature), *compiled.notices):
-            warnings.warn(notice, PolyoptWarning, stacklevel=_caller_level())
-        nest = compiled.nest
-        written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
-        return Variant(compiled, bind(nest, jit.load(compiled.binary)), tuple(written))
-
-    def _compiled(
-        self, signature: Signature, options: Options, machine: Machine, careful: bool
-    ) -> Compiled:
         compiler = (identity(), np.__version__)
         key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
+        compiled = self._compiled(key, signature, options, machine, careful)
+        for notice in (*self.source.remarks(signature), *compiled.notices):
+            _warn(notice)
+        nest = compiled.nest
+        written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
+        if isinstance(compiled.binary, jit.Binary):
+            return Variant(compiled, bind(nest, jit.load(compiled.binary)), tuple(written))
+        from polyopt.api.streamed import StreamedCall
+
+        call = StreamedCall(compiled, machine, key, compiler_lock, _warn)
+        return Variant(compiled, call, tuple(written))
+
+    def _compiled(
+        self, key: str, signature: Signature, options: Options, machine: Machine, careful: bool
+    ) -> Compiled:
         if (stored := cache.load(key)) is not None:
             found: Compiled = pickle.loads(stored)
             return found
@@ -99,6 +106,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
+
+
+def _warn(notice: str) -> None:
+    warnings.warn(notice, PolyoptWarning, stacklevel=_caller_level())
 
 
 def _caller_level() -> int:

@@ -9,10 +9,10 @@ from typing import Any, Protocol, runtime_checkable
 
 from polyopt.base.errors import DeviceError, ScheduleError
 
-TARGETS = ("cpu",)
+TARGETS = ("cpu", "parabix")
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
-EMIT_FORMATS = ("llvm", "asm", "c")
+EMIT_FORMATS = ("llvm", "asm", "c", "pablo")
 MOST_THREADS = 256
 TUNING_SECONDS = 60
 

@@ -20,21 +20,15 @@ _Nest = TypeVar("_Nest")
 
 
 def program_or(find_nest: Callable[[Namespace], _Nest], args: Namespace) -> Program | _Nest:
-    """A file is taken for a loop nest if it has one by that name, unless Pablo is asked for."""
-    if args.to != "pablo":
-        try:
-            return find_nest(args)
-        except InputError as error:
-            if error.__cause__ or (program := _find(args)) is None:  # a cause: the file raised
-                raise
-            return program
-    if (program := _find(args)) is None:
-        raise InputError(
-            f"{args.spec} is not a bit program, so it has no Pablo form",
-            hint="Decorate a function with @polyopt.bits.program. For a loop nest, use "
-            "--to llvm, asm or c.",
-        )
-    return program
+    """Of a loop nest and a bit program, Pablo is for the second and the rest for the first."""
+    if args.to == "pablo":
+        return _find(args) or find_nest(args)
+    try:
+        return find_nest(args)
+    except InputError as error:
+        if error.__cause__ or (program := _find(args)) is None:  # a cause: the file raised
+            raise
+        return program
 
 
 def _find(args: Namespace) -> Program | None:

@@ -55,13 +55,14 @@ def register(commands: Commands) -> None:
         "emit",
         help="print the generated code",
         description="Print the code generated for a loop nest. It depends on the arguments' types "
-        "alone, so sizes may be left out. SPEC may also be a program of polyopt.bits, which "
-        "--to pablo prints.",
+        "alone, so sizes may be left out. --to pablo prints a Boolean nest as a bit program, which "
+        "also depends on its short sizes and small tables. SPEC may also be a program of "
+        "polyopt.bits.",
         notes=VALUES,
         example="polyopt emit cyk v=float32 --to asm --cpu haswell",
     )
     add_operands(emit)
-    emit.add_argument("--to", required=True, choices=(*EMIT_FORMATS, "pablo"), help="the language")
+    emit.add_argument("--to", required=True, choices=EMIT_FORMATS, help="the language")
     emit.add_argument("-o", "--output", metavar="FILE", default="-", help="default: stdout")
     emit.set_defaults(run=_emit)
 
@@ -70,7 +71,7 @@ def register(commands: Commands) -> None:
 
 
 def add_operands(parser: Parser) -> None:
-    forms = "file.py[:function], file.c[:function], or cyk, nussinov or edit-distance"
+    forms = "file.py[:function], file.c[:function], or cyk, nussinov, edit-distance or regex"
     parser.add_argument("spec", metavar="SPEC", help=forms)
     parser.add_argument("values", metavar="NAME=VALUE", nargs="*", default=[], help="an argument")
     for flag, dest, metavar, explanation in (
@@ -150,7 +151,8 @@ def _check(args: Namespace) -> int:
     if not agreement.elements and agreement.error is None:
         notify("note: these arguments leave nothing to compare")
     layout = dispatcher.variant(dispatcher.describe(values)).compiled.layout
-    print(f"ok: the {layout} layout matches Python: {agreement}")
+    kind = "target" if dispatcher.is_streamed() else "layout"
+    print(f"ok: the {layout} {kind} matches Python: {agreement}")
     return 0
 
 
@@ -164,6 +166,8 @@ def _emit(args: Namespace) -> int:
         if isinstance(source, bit_programs.Program):
             text = source.emit(args.to)
         else:
-            text = source.emit(args.to, samples.stand_ins(source, read_values(args.values)))
+            text = source.emit(
+                args.to, samples.stand_ins(source, read_values(args.values), args.to)
+            )
         file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))
     return 0

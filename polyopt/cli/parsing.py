@@ -52,7 +52,7 @@ def add_options(parser: Parser, without: Sequence[str] = ()) -> None:
 
     add("layout", "--layout", metavar="NAME", help=f"auto (default), {', '.join(LAYOUTS)}")
     add("threads", "--threads", metavar="N", type=int, help="default: the usable cores")
-    add("target", "--target", metavar="NAME", help="cpu (default)")
+    add("target", "--target", metavar="NAME", help="cpu (default), or parabix for a Boolean nest")
     add("cpu", "--cpu", metavar="NAME", help="an LLVM processor name, such as haswell")
     add("tile", "--tile", metavar="A,B", type=integers, help="tile sizes, overriding the model's")
     for option in ("time", "space"):

@@ -29,10 +29,11 @@ def _render(template: str, report: model.Explanation, figures: Figures | None) -
     language = "c" if report.file.lower().endswith((".c", ".h")) else "python"
     source = _highlighted("\n".join(line.text for line in report.source), language)
     return (
-        _environment()
+        environment()
         .get_template(template)
         .render(
             report=report,
+            body="report.html",
             figures=figures,
             source=zip(report.source, source, strict=False),
             python=_highlighted(report.python.rstrip(), "python"),
@@ -43,16 +44,16 @@ def _render(template: str, report: model.Explanation, figures: Figures | None) -
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    made = jinja2.Environment(
         loader=jinja2.PackageLoader("polyopt.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"prose": _prose, "formula": _formula, "cells": _cells}
-    return environment
+    made.filters |= {"prose": _prose, "formula": _formula, "cells": _cells}
+    return made
 
 
 def _highlighted(code: str, language: str) -> list[Markup]:

@@ -35,7 +35,7 @@ def to_text(report: model.Explanation) -> str:
         ]
     scratch = [(each.name, each.dtype, wording.size(each.bytes)) for each in report.scratch]
     sections += [
-        ("Scratch arrays", _table(scratch)),
+        ("Scratch arrays", table(scratch)),
         ("Alternative architectures", _architectures(report)),
         ("The nest that runs", report.python.splitlines()),
     ]
@@ -57,7 +57,7 @@ def _heading(report: model.Explanation) -> Iterator[str]:
         rows.append(("operations", wording.count(report.operations)))
         rows.append(("traffic", wording.size(report.traffic)))
     rows += (("note", notice) for notice in report.notices)
-    yield from (f"  {line}" for line in _table(rows))
+    yield from (f"  {line}" for line in table(rows))
 
 
 def _source(report: model.Explanation) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _statements(report: model.Explanation) -> Iterator[str]:
         rows.append((each.name, loops, f"operations: {wording.count(each.operations)}"))
         if each.reduction:
             rows.append(("", "", wording.reduction(each.reduction)))
-    return _table(rows)
+    return table(rows)
 
 
 def _dependences(report: model.Explanation) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _dependences(report: model.Explanation) -> Iterator[str]:
         start = ("", "") if group == previous else group
         rows.append((*start, f"-> {named(each.sink)}", wording.distance(each)))
         previous = group
-    yield from _table(rows)
+    yield from table(rows)
     yield from _more(report.dependences)
     if report.statements and not rows:
         yield "none"
@@ -128,7 +128,7 @@ def _channels(report: model.Explanation, region: model.Region) -> Iterator[str]:
         if each.bytes:
             rows.append(("size", wording.size(each.bytes)))
         rows.append(("traffic", wording.size(each.traffic)))
-        yield from (f"  {line}" for line in _table(rows))
+        yield from (f"  {line}" for line in table(rows))
     yield from _more(channels)
 
 
@@ -138,7 +138,7 @@ def _elements(elements: Sequence[model.Element], region: model.Region) -> Iterat
         return statement + ", ".join(element.reads)
 
     own = [each for each in elements if each.region == region.index]
-    yield from _table([(reads(each), each.meaning) for each in own[:_LONGEST_LIST]])
+    yield from table([(reads(each), each.meaning) for each in own[:_LONGEST_LIST]])
     yield from _more(own)
 
 
@@ -149,7 +149,7 @@ def _candidates(region: model.Region) -> Iterator[str]:
         if each.cycles is not None and each.traffic:
             cycles = f"{wording.number(each.cycles)} cycles at size {NOMINAL_SIZE}"
             rows.append(("", f"{cycles}; moves {wording.size(each.traffic)}"))
-    return _table(rows)
+    return table(rows)
 
 
 def _architectures(report: model.Explanation) -> Iterator[str]:
@@ -162,7 +162,7 @@ def _architectures(report: model.Explanation) -> Iterator[str]:
             ("processors", wording.count(each.processors)),
             *((link.read, wording.link(link)) for link in each.links),
         ]
-        yield from (f"  {line}" for line in _table(rows))
+        yield from (f"  {line}" for line in table(rows))
 
 
 def _more(items: Sequence[object]) -> Iterator[str]:
@@ -170,7 +170,7 @@ def _more(items: Sequence[object]) -> Iterator[str]:
         yield f"... and {len(items) - _LONGEST_LIST} more, which the JSON and the HTML list"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Aligned columns, of which the last wraps."""
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     for *first, last in rows:

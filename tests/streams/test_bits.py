@@ -161,7 +161,7 @@ def total(x):
         (":after --to llvm --cpu haswell", 0, "<4 x i64>"),
         (":after --to c", 2, "choose from"),
         (":after n=3 --to pablo", 2, "takes no values"),
-        (":total --to pablo", 2, "is not a bit program"),
+        (":total --to pablo", 2, "is a float"),
         (":lost --to pablo", 2, "it has after, other"),
         (" --to pablo", 2, "several bit programs"),
     ],

@@ -1,0 +1,1 @@
+"""Boolean nests as bit streams: one axis is the position, and the other loops unroll."""

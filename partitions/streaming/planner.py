@@ -1,0 +1,80 @@
+"""Tries each loop as the stream, the likeliest first, until the nest fits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from polyopt.nest import walk
+from polyopt.nest.ir import If, Loop, Nest
+from polyopt.partitions.streaming import axis, loops
+from polyopt.partitions.streaming.arithmetic import Array
+from polyopt.partitions.streaming.axis import Candidate
+from polyopt.partitions.streaming.equations import Equations, formulate
+from polyopt.partitions.streaming.lines import Misfit, Origin, Unrolled
+from polyopt.partitions.streaming.unroll import MOST_ITERATIONS, too_long, unroll
+from polyopt.streams.assembly import Assembly
+
+_OVERESTIMATE = 6  # a box has this many times the points of a tetrahedron
+
+
+@dataclass(frozen=True)
+class StreamPlan:
+    nest: Nest
+    streaming: loops.Streaming
+    unrolled: Unrolled
+    axis: axis.Axis
+    candidates: tuple[Candidate, ...]
+    equations: Equations
+    assembly: Assembly
+
+
+def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array]) -> StreamPlan:
+    """Raises what the likeliest loop lacks, if none will do."""
+    choices = loops.choices(nest, sizes)
+    if not choices:
+        raise Misfit(f"`{nest.name}` has no loop with affine bounds to be the stream", nest.span)
+    misfits: list[Misfit] = []
+    for choice in choices:
+        try:
+            _check_quickly(nest, choice, sizes)
+            unrolled = unroll(nest, choice, sizes, values)
+            chosen, assembly = axis.choose(nest, choice, unrolled), Assembly()
+            equations = formulate(assembly.algebra, unrolled, chosen)
+        except Misfit as misfit:
+            misfits.append(misfit)
+            # Unrolling the loop that is plainly the stream would only hide what is wrong with it.
+            if all(choice.merit >= x.merit and choice.length > x.length for x in choices[1:]):
+                break
+            continue
+        reasons: list[str | None] = [each.message for each in misfits]
+        reasons += [None] + ["another loop is longer, or runs along more of the tables"] * len(
+            choices
+        )
+        candidates = {each.partition: each for each in chosen.candidates}
+        for other, reason in zip(choices, reasons, strict=False):
+            if other is not choice:
+                name = f"J({other.seed.variable})"
+                candidates.setdefault(name, Candidate(name, "a loop variable", reason))
+        ranked = sorted(candidates.values(), key=lambda each: each.objection is not None)
+        return StreamPlan(nest, choice, unrolled, chosen, tuple(ranked), equations, assembly)
+    raise misfits[0]
+
+
+def _check_quickly(nest: Nest, choice: loops.Streaming, sizes: Mapping[str, int]) -> None:
+    """Refuses what is hopeless without unrolling it first."""
+    streamed = {array for array, _ in choice.axes}
+    for access in walk.block_accesses(nest.body):
+        if access.variable.type.is_float and access.variable in streamed:
+            why = "is a float, and streams hold only truth values and bytes"
+            raise Origin(access, nest.span).misfit(why)
+    tests = (node for node in walk.nodes(nest.body) if isinstance(node, If))
+    doubtful = {id(inner) for test in tests for inner in walk.nodes((test,))}
+    for node, around in loops.placed(nest.body):
+        if isinstance(node, Loop) and id(node) not in doubtful:
+            path = (*around, node)
+            unrolled = (at for at, each in enumerate(path) if id(each) not in choice.loops)
+            turns = math.prod(loops.trips(path[: at + 1], sizes) for at in unrolled)
+            if turns > _OVERESTIMATE * MOST_ITERATIONS:
+                raise too_long(node, node.variable, nest.span)

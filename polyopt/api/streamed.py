@@ -1,0 +1,119 @@
+"""Calls a nest as a bit-stream pipeline, which is compiled for its short sizes and small tables."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from polyopt.api import binder
+from polyopt.api.pipelined import Pipelined
+from polyopt.base.machine import Machine
+from polyopt.compiled import Compiled, Streamed
+from polyopt.nest.affine import TRUE
+from polyopt.nest.ir import Nest, Result, Role, extent_name
+from polyopt.partitions.streaming.arithmetic import Array
+from polyopt.partitions.streaming.loops import Specialisation
+from polyopt.runtime import cache
+
+_KEPT_PIPELINES = 64
+
+
+def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict[str, Array]]:
+    """The sizes, and the other arguments as arrays, by name."""
+    binder.require_in_range(nest, values)
+    sizes, arrays = {}, {}
+    for variable, value in zip(nest.arguments, values, strict=True):
+        if variable.role is Role.SIZE:
+            sizes[variable.name] = int(value)
+        elif variable.shape:
+            arrays[variable.name] = value
+            sizes |= {extent_name(variable.name, d): n for d, n in enumerate(value.shape)}
+        else:
+            arrays[variable.name] = np.array(value, variable.type.value)
+    return sizes, arrays
+
+
+class StreamedCall:
+    """What `binder.bind` gives for the other target. `key` stands for the nest and the machine."""
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        machine: Machine,
+        key: str,
+        lock: Callable[[], AbstractContextManager[None]],
+        warn: Callable[[str], None],
+    ) -> None:
+        assert isinstance(compiled.binary, Streamed)
+        self._nest, self._entry = compiled.nest, compiled.binary
+        self._writes = bool(compiled.written)
+        self._machine = machine
+        self._key = key
+        self._lock = lock
+        self._warn = warn
+        self._kinds: tuple[Specialisation, ...] = ()
+        self._pipelines: dict[str, Pipelined] = {}
+        self._checked: Mapping[str, int] | None = None
+
+    def __call__(self, values: Sequence[Any], given: Sequence[object], threads: int) -> Any:
+        nest = self._nest
+        sizes, arrays = call_values(nest, values)
+        if sizes != self._checked:
+            for violated, fault, reported in self._entry.preconditions:
+                if violated.substitute(sizes) == TRUE:
+                    raise fault.exception(*(each.evaluate(sizes) for each in reported))
+            self._checked = sizes
+        pipeline = self._pipeline(sizes, arrays)
+        boxed = dict(zip((each.name for each in nest.arguments), given, strict=True))
+        results = [each for each in nest.variables if each.role is Role.RESULT]
+        for each in results:
+            arrays[each.name] = np.empty([x.evaluate(sizes) for x in each.shape], each.type.value)
+        pipeline.run(sizes, arrays, threads, self._writes, self._warn)
+        for each in results:
+            array = arrays[each.name]
+            boxed[each.name] = array if each.shape else array.item() if each.weak else array[()]
+        return _returned(nest.returns, boxed)
+
+    def _pipeline(self, sizes: Mapping[str, int], arrays: Mapping[str, Array]) -> Pipelined:
+        for kind in self._kinds:
+            if found := self._pipelines.get(_fingerprint(kind, sizes, arrays)):
+                return found
+        with self._lock():
+            index = cache.load(f"{self._key} kinds")
+            kinds = tuple(dict.fromkeys((*self._kinds, *(pickle.loads(index) if index else ()))))
+            names = (self._key + _fingerprint(kind, sizes, arrays) for kind in kinds)
+            if (stored := next(filter(None, map(cache.load, names)), None)) is None:
+                from polyopt import passes
+
+                made = passes.compile_pipeline(self._entry.nest, sizes, arrays, self._machine)
+                stored, kinds = pickle.dumps(made), tuple(dict.fromkeys((*kinds, made.kind)))
+                cache.store(self._key + _fingerprint(made.kind, sizes, arrays), stored)
+                cache.store(f"{self._key} kinds", pickle.dumps(kinds))
+            loaded = pickle.loads(stored)
+            if len(self._pipelines) >= _KEPT_PIPELINES:
+                del self._pipelines[next(iter(self._pipelines))]
+            found = self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = Pipelined(loaded)
+            self._kinds = kinds
+            return found
+
+
+def _fingerprint(
+    kind: Specialisation, sizes: Mapping[str, int], arrays: Mapping[str, Array]
+) -> str:
+    shapes = [arrays[name].shape for name in kind.values]
+    digest = hashlib.sha256(repr((kind, [sizes[name] for name in kind.sizes], shapes)).encode())
+    for name in kind.values:
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def _returned(returns: Result | tuple[Result, ...] | None, boxed: Mapping[str, Any]) -> Any:
+    if isinstance(returns, Result):
+        choice = int(boxed[returns.selector.name]) if returns.selector else 0
+        return boxed[returns.choices[choice].name]
+    return None if returns is None else tuple(_returned(each, boxed) for each in returns)
