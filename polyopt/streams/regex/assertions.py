@@ -100,5 +100,5 @@ class Assertions:
 def _too_far() -> PatternError:
     return PatternError(
         "the patterns look too far ahead",
-        hint="The limit is about 4,000 ASCII characters, or 400 of classes such as `.` and `\\w`.",
+        hint="The limit is about 4,000 ASCII characters, or 600 of classes such as `.` and `\\w`.",
     )
