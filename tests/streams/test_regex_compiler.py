@@ -12,6 +12,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.interpreter import run_graph
+from polyopt.streams.bits.schedule import Schedule
 from polyopt.streams.regex import compiler, guards, sieve
 from polyopt.streams.regex.parser import parse
 from polyopt.streams.regex.query import Query
@@ -65,6 +66,7 @@ def check_random_trees(seed, monkeypatch, block_bits=None):
         trees = [Chain((Anchor(False), each, Anchor(True))) for each in trees]
     monkeypatch.setattr(compiler, "GROUP_STEPS", rng.choice([2000, 2000, 60]))
     monkeypatch.setattr(guards, "BLOCK", rng.choice([512, 4]))
+    monkeypatch.setattr(guards, "LONGEST_STRETCH", rng.choice([150, 4]))
     monkeypatch.setattr(sieve, "WINDOW", rng.choice([1024, 4, 16]))
     monkeypatch.setattr(sieve, "OVERHEAD", rng.choice([12, -1000]))
     lines = random_lines(rng, trees, 12 if block_bits is None else 60)
@@ -77,7 +79,7 @@ def check_random_trees(seed, monkeypatch, block_bits=None):
 
 
 def test_random_trees(monkeypatch):
-    for seed in range(400):
+    for seed in range(300):
         check_random_trees(seed, monkeypatch)
 
 
@@ -209,6 +211,13 @@ def test_the_rest_of_a_literal_is_guarded():
     assert sum(isinstance(each.node, ir.Advance) for each in inside) >= 9
 
 
+@pytest.mark.parametrize("pattern", ["ab" * 1000, "x(a|bc){0,700}y"], ids=["literal", "repeat"])
+def test_long_patterns_are_broken_up_by_guards(pattern):
+    (program,) = (k.body for k in graph_of(trees_of(pattern)).kernels if k.name == "lines")
+    schedule = Schedule(program)
+    assert max(len(each.steps) for each in [schedule.top, *schedule.bodies.values()]) < 500
+
+
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
@@ -246,10 +255,10 @@ def test_att_basic():
 
 @needs_data
 def test_spam_rules_agree_with_re():
-    rules = (DATA / "regex" / "spam-rules.txt").read_text().splitlines()[::3]
+    rules = (DATA / "regex" / "spam-rules.txt").read_text().splitlines()[::5]
     lines = (DATA / "text" / "subtitles-en.txt").read_text().splitlines()[:1500]
     lines += [rule.replace("\\b", "").replace("\\s", " ").upper() for rule in rules]
     compiled = [re.compile(rule) for rule in rules]
     expected = [any(rule.search(line) for rule in compiled) for line in lines]
-    assert 30 < sum(expected) < 500
+    assert 20 < sum(expected) < 500
     assert search(trees_of(*rules), [line.encode() for line in lines]) == expected

@@ -6,7 +6,7 @@ A wrong guess costs time, and never changes a result.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from polyopt.streams.regex.ranges import contains
@@ -21,6 +21,7 @@ _CORRELATION = 0.75  # what follows part of a pattern is likelier than chance to
 _GUARD = 2
 _MISPREDICTION = 20
 _WORTH_A_SCRIPT_GUARD = 30
+LONGEST_STRETCH = 150
 
 
 def density_after(density: float, term: Term, count: int = 1) -> float:
@@ -48,6 +49,19 @@ def worth_guarding(density: float, part: Term, rest: int, share: float) -> bool:
     if (rest - now) * max(share, 0.05) < _GUARD:
         return False
     return now <= cost + guarded(rest - cost, min(density_after(density, part), density))
+
+
+def stretches(parts: Sequence[Term]) -> list[list[Term]]:
+    """Runs of parts, each for a guard of its own: LLVM is quadratic on code without a branch."""
+    found: list[list[Term]] = []
+    cost = LONGEST_STRETCH
+    for part in parts:
+        if cost >= LONGEST_STRETCH:
+            found.append([])
+            cost = 0
+        found[-1].append(part)
+        cost += part.facts.cost
+    return found
 
 
 def by_script(options: Iterable[Term]) -> tuple[list[Term], list[list[Term]]]:

@@ -17,7 +17,7 @@ from polyopt.streams.regex.assertions import Assertions
 from polyopt.streams.regex.terms import Either, Loop, Series, Term, openers, options_of, repeat_cost
 from polyopt.streams.regex.tree import Byte, Chars
 
-_DEEPEST_GUARD = 4
+_DEEPEST_GUARD = 6
 _FURTHEST_LAG = 16
 
 
@@ -132,7 +132,12 @@ class Matcher:
     def _series(self, parts: Sequence[Term], marks: _Marks, place: _Place) -> _Marks:
         rest = sum(each.facts.cost for each in parts)
         inner = place._replace(last=False) if place.last else place
-        may_guard = place.loop is None and place.guards < _DEEPEST_GUARD
+        may_guard = _may_guard(parts, place)
+        if may_guard and len(stretches := guards.stretches(parts)) > 1:
+            for at, stretch in enumerate(stretches, 1):
+                here = place if at == len(stretches) else inner
+                marks = _guarded(marks, here, partial(self._series, stretch))
+            return marks
         for at, part in enumerate(parts):
             fresh = may_guard and not isinstance(marks.bits.node, ir.Constant | ir.Variable)
             if fresh and guards.worth_guarding(marks.density, part, rest, place.share):
@@ -157,6 +162,11 @@ class Matcher:
 
     def _up_to(self, body: Term, count: int, marks: _Marks, place: _Place) -> _Marks:
         if repeat_cost(body, count) == count * body.facts.cost:
+            stretches = guards.stretches([body] * count)
+            if len(stretches) > 1 and _may_guard([body], place):
+                for stretch in stretches:
+                    marks = _guarded(marks, place, partial(self._up_to, body, len(stretch)))
+                return marks
             found = [marks]
             for _ in range(count):
                 found.append(self._match(body, found[-1], place))
@@ -209,7 +219,15 @@ class Matcher:
         return algebra.make(ir.Result(algebra.make(whole), len(loop) - 1))
 
 
+def _may_guard(terms: Sequence[Term], place: _Place) -> bool:
+    """The variables of a shared loop cannot be set from inside a guard."""
+    shares_loop = place.loop is not None and any(each.facts.loops for each in terms)
+    return place.guards < _DEEPEST_GUARD and not shares_loop
+
+
 def _guarded(marks: _Marks, place: _Place, match: Callable[[_Marks, _Place], _Marks]) -> _Marks:
+    if isinstance(marks.bits.node, ir.Constant):
+        return match(marks, place)
     inner = place._replace(guards=place.guards + 1, share=guards.blocks_with(marks.density))
     found = marks
 
