@@ -22,7 +22,7 @@ def test_commands(polyopt, line):
 
 
 @pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/grep.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/editd.md", "docs/grep.md"])
 def test_python_blocks(page, tmp_path):
     blocks = re.findall(
         r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
