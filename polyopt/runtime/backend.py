@@ -10,7 +10,7 @@ import functools
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import llvmlite.binding as llvm
 
@@ -50,10 +50,10 @@ def initialise() -> None:
     llvm.initialize_all_asmprinters()
 
 
-def target_machine(triple: str) -> llvm.TargetMachine:
+def target_machine(triple: str, level: int = 3) -> llvm.TargetMachine:
     initialise()
     return llvm.Target.from_triple(triple).create_target_machine(
-        cpu=BASELINES[architecture(triple)], opt=3, reloc="pic", codemodel="small"
+        cpu=BASELINES[architecture(triple)], opt=level, reloc="pic", codemodel="small"
     )
 
 
@@ -61,12 +61,30 @@ def target_machine(triple: str) -> llvm.TargetMachine:
 def _optimised(
     text: str, triple: str, quick: bool = False
 ) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
-    with LOCK, target_machine(triple) as target, llvm.create_context() as context:
+    with (
+        LOCK,
+        _unscheduled() if quick else nullcontext(),
+        target_machine(triple, 1 if quick else 3) as target,
+        llvm.create_context() as context,
+    ):
         header = f'target datalayout = "{target.target_data}" target triple = "{triple}" '
         with _parse(header + text, context) as module:
             module.name = "polyopt"
             _optimise(module, target, quick)
             yield module, target
+
+
+@contextmanager
+def _unscheduled() -> Iterator[None]:
+    """Keeps instructions in their order. On a long block, reordering is nine tenths of the time.
+
+    Level 1 leaves out the second scheduler. The first has only this switch, for the whole process.
+    """
+    llvm.set_option("polyopt", "-enable-misched=false")
+    try:
+        yield
+    finally:
+        llvm.set_option("polyopt", "-enable-misched=true")
 
 
 def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
