@@ -20,7 +20,7 @@ from polyopt.streams.graph import Kernel, Stream
 _LOGIC = {"&": Op.AND, "|": Op.OR, "^": Op.XOR}
 _TALLEST_EXPRESSION = 8  # the low IR is walked by recursion
 
-_Words = tuple[Stream, int | ir.Pick, int]  # a block's worth of one stream, so many words ahead
+_Words = tuple[Stream, int, int]  # a block's worth of one stream, so many words ahead
 
 
 def lower_program(kernel: Kernel, program: ir.Program, machine: Machine, bits: int) -> Routine:
@@ -45,7 +45,6 @@ class _Lowering:
                 self._destinations.setdefault(each, []).append((stream, at))
         self._ahead = dict.fromkeys(kernel.inputs, 0)  # in blocks
         self._starts: dict[Stream, low.Expr] = {}  # of the current block of each set
-        self._picks: dict[tuple[ir.Pick, int], low.Var] = {}  # the offset in a set of that size
         self._values: dict[Bits, low.Expr] = {}
         self._heights: dict[Bits, int] = {}
         self._loaded: dict[Bits | _Words, low.Expr] = {}  # by the current scope
@@ -55,15 +54,12 @@ class _Lowering:
     def routine(self) -> Routine:
         script, bits = self._script, self._block_bits
         count = script.inputs[0].count
-        total = blocks.firings(count, bits)
-        with script.code.block() as loop, self._carries.call(), script.for_(0, total) as block:
+        with self._carries.call(), script.for_(0, blocks.firings(count, bits)) as block:
             for stream in self._windows:
                 self._starts[stream] = (block * (stream.count * self._lanes)).expr
             self._scope(self._schedule.top)
             for leaf in list(self._destinations):
                 self._deliver(leaf)
-        self._read_picks()
-        script.code.add(*loop)
         self._clear_tail(count)
         inputs = [Rate(bits, self._ahead[each] * bits) for each in self._kernel.inputs]
         return script.routine(inputs, [Rate(bits)] * len(script.outputs), self._carries.words)
@@ -141,7 +137,10 @@ class _Lowering:
         self._resumed = resumed if node.monotone else None
         outer, self._loaded = self._loaded, {}
         with script.code.block() as loop, self._carries.repeated():
-            self._scope(self._schedule.bodies[owner])
+            body = self._schedule.bodies[owner]
+            if enclosing is None and sum(each.repeats for each in body.outwards()) > 1:
+                script.poll()  # the turns of such a nest multiply, so one block may take long
+            self._scope(body)
             following = [script.var(self._value(each)) for each in node.results]
             changes = blocks.zeros(script, self._lanes)
             for variable, value in zip(variables, following, strict=True):
@@ -175,24 +174,10 @@ class _Lowering:
             found = self._loaded[key] = self._keep(found)
         return found
 
-    def _load(self, stream: Stream, member: int | ir.Pick, blocks_on: int) -> low.Expr:
+    def _load(self, stream: Stream, member: int, blocks_on: int) -> low.Expr:
         self._ahead[stream] = max(self._ahead[stream], blocks_on)
-        first = blocks_on * stream.count
-        if isinstance(member, ir.Pick):
-            fresh = self._script.code.register(low.INDEX, "pick")
-            offset = self._picks.setdefault((member, stream.count), fresh)
-            index: low.Expr = low.Apply(Op.ADD, (self._index(stream, first), offset))
-        else:
-            index = self._index(stream, first + member)
+        index = self._index(stream, blocks_on * stream.count + member)
         return low.Load(self._windows[stream].data.buffer, index, self._lanes)
-
-    def _read_picks(self) -> None:
-        script = self._script
-        names = dict.fromkeys(pick.table for pick, _ in self._picks)
-        tables = {name: script.table(name, Scalar.U8) for name in names}
-        for (pick, count), offset in self._picks.items():
-            member = tables[pick.table][pick.slot].cast(Scalar.I64).min(count - 1)
-            Variable(script, offset).set(member * self._lanes)
 
     def _deliver(self, output: Bits) -> None:
         for stream, at in self._destinations.pop(output):

@@ -35,12 +35,6 @@ class Assembly:
         """The bit streams of a set, for use in the programs of later kernels."""
         return tuple(self.algebra.make(ir.Read(stream, at)) for at in range(stream.count))
 
-    def pick(self, stream: Stream, table: str, slot: int) -> Bits:
-        """The stream of a set whose index is `table[slot]`, which is known only at run time."""
-        if slot < 0:
-            raise SpecError(f"a table has no slot {slot}")
-        return self.algebra.make(ir.Read(stream, ir.Pick(table, slot)))
-
     def transpose(self, text: Stream) -> tuple[Bits, ...]:
         basis = Stream("basis", Scalar.BOOL, 8)
         self.kernel("transpose", Transpose(), [text], [basis])

@@ -9,15 +9,12 @@ import pytest
 from polyopt import ScheduleError, SpecError, bits
 from polyopt.codegen.llvm.compile import module_text
 from polyopt.codegen.streams import carries
-from polyopt.codegen.streams.compile import compile_graph
 from polyopt.codegen.streams.lowering import BLOCK_WIDTHS, lower
-from polyopt.runtime import backend, host, memory
-from polyopt.runtime.pipeline.runner import MODES, Job, Pipeline
+from polyopt.runtime import backend, host
+from polyopt.runtime.pipeline.runner import MODES
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits import ir
-from polyopt.streams.bits.algebra import lookahead, when
-from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.bits.printer import graph_text
+from polyopt.streams.bits.algebra import when
 from polyopt.streams.bits.schedule import DEEPEST_NESTING, Schedule
 from tests.streams import random_bits
 
@@ -76,22 +73,6 @@ def test_missing_basis_streams_are_zero(cpu, streams, width):
     program = bits.program(lambda text: text[:streams]).options(cpu=cpu, block_bits=width)
     text = random.Random(streams).randbytes(2100)
     assert program.translate(text) == bytes(byte % (1 << streams) for byte in text)
-
-
-def test_streams_picked_at_run_time():
-    assembly = Assembly()
-    basis = assembly.transpose(assembly.source("text"))[0].node.stream
-    first, second = (assembly.pick(basis, "pattern", slot) for slot in (0, 2))
-    marks = bits.advance(first) & lookahead(second, 600) ^ assembly.pick(basis, "other", 0)
-    graph = assembly.graph(*assembly.program("picked", marks=[marks]))
-    pipeline = Pipeline(compile_graph(graph, host.machine()))
-    assert "basis[pattern[2]]" in graph_text(graph)
-    text, sink = random.Random(0).randbytes(3000), bytearray(512)
-    job = Job([(memory.address(text), len(text))], [(memory.address(sink), len(text))])
-    for pattern in (b"\0\1\2", b"\7\0\3", b"\5\0\xff"):
-        tables = {"pattern": pattern, "other": b"\4"}
-        pipeline.run([job], arguments={k: memory.address(v) for k, v in tables.items()})
-        assert [[int.from_bytes(sink, "little")]] == run_graph(graph, text, tables)
 
 
 @pytest.mark.parametrize("width", [64, 512])

@@ -12,13 +12,10 @@ from polyopt.streams.bits import ir
 from polyopt.streams.bits.ir import Bits
 from polyopt.streams.graph import Count, Filter, Graph, Stream, Transpose, Untranspose
 
-Tables = Mapping[str, Sequence[int]]
-
-_NO_TABLES: Tables = {}
 _LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
 
-def run_graph(graph: Graph, text: bytes, tables: Tables = _NO_TABLES) -> list[list[int]]:
+def run_graph(graph: Graph, text: bytes) -> list[list[int]]:
     """For each sink, its bit streams, counts or bytes. The graph's one source is `text`."""
     values: dict[Stream, list[int]] = {graph.sources[0]: list(text)}
     lengths = {graph.sources[0]: len(text)}
@@ -39,7 +36,7 @@ def run_graph(graph: Graph, text: bytes, tables: Tables = _NO_TABLES) -> list[li
                 else:
                     results = [[first[p] for p in kept]]
             case ir.Program() as program:
-                results = run(program, values, length, tables)
+                results = run(program, values, length)
             case _:
                 raise InternalError(f"the kernel {kernel.name} is not a bit program")
         values.update(zip(kernel.outputs, results, strict=True))
@@ -48,18 +45,14 @@ def run_graph(graph: Graph, text: bytes, tables: Tables = _NO_TABLES) -> list[li
 
 
 def run(
-    program: ir.Program,
-    inputs: Mapping[Stream, Sequence[int]],
-    length: int,
-    tables: Tables = _NO_TABLES,
+    program: ir.Program, inputs: Mapping[Stream, Sequence[int]], length: int
 ) -> list[list[int]]:
-    machine = _Machine(inputs, (1 << length) - 1, tables)
+    machine = _Machine(inputs, (1 << length) - 1)
     return [machine.evaluate(group) for group in program.outputs]
 
 
 class _Machine:
-    def __init__(self, inputs: Mapping[Stream, Sequence[int]], ones: int, tables: Tables) -> None:
-        self._tables = tables
+    def __init__(self, inputs: Mapping[Stream, Sequence[int]], ones: int) -> None:
         self._inputs = inputs
         self._ones = ones
         self._values: dict[Bits, int] = {}
@@ -80,8 +73,6 @@ class _Machine:
             case ir.Constant(value):
                 return -value
             case ir.Read(stream, index, ahead):
-                if isinstance(index, ir.Pick):
-                    index = min(self._tables[index.table][index.slot], stream.count - 1)
                 return self._inputs[stream][index] >> ahead
             case ir.Not(operand):
                 return ~values[operand]

@@ -51,22 +51,11 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Pick:
-    """A number given at run time: an entry of the uint8 array that the caller passes by this name.
-
-    As the index of a stream, a number too large for the set stands for its last stream.
-    """
-
-    table: str
-    slot: int
-
-
-@dataclass(frozen=True)
 class Read:
     """One stream of a set, `ahead` positions further on. Past its end a stream is zero."""
 
     stream: Stream
-    index: int | Pick
+    index: int
     ahead: int = 0
 
 

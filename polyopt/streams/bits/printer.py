@@ -139,9 +139,7 @@ class _Printer:
                 return self._formula(expression.node)
         return self._texts[expression]
 
-    def _member(self, stream: Stream, index: int | ir.Pick) -> str:
-        if isinstance(index, ir.Pick):
-            return f"{self._names[stream]}[{index.table}[{index.slot}]]"
+    def _member(self, stream: Stream, index: int) -> str:
         return self._names[stream] + (f"[{index}]" if stream.count > 1 else "")
 
     def _assign(self, scope: Scope, letter: str, text: str) -> str:
