@@ -17,8 +17,8 @@ def cases(size):
     random = np.random.default_rng(0)
 
     def drawn(tokens):
-        picks = random.integers(len(tokens), size=size)
-        return np.frombuffer(b"".join(tokens[at] for at in picks)[:size], np.uint8)
+        picks = random.integers(len(tokens), size=min(size, 1 << 20))
+        return np.resize(np.frombuffer(b"".join(tokens[at] for at in picks), np.uint8), size)
 
     cyk, edits, regex = (
         runpy.run_path(str(EXAMPLES / f"{name}.py"))

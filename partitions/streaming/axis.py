@@ -47,6 +47,10 @@ class Axis:
         return apart + self.offsets[line.row] - self.offsets[read.row]
 
 
+class LaterRead(Misfit):
+    """Streams carry values only towards later positions."""
+
+
 class _Edge(NamedTuple):
     reader: Row
     read: Read
@@ -72,7 +76,7 @@ def choose(nest: Nest, streaming: loops.Streaming, unrolled: Unrolled) -> Axis:
             objection = "it fits too, and is no better"
         else:
             chosen = found
-        verdicts.append(Candidate(f"J({function})", source, objection))
+        verdicts.append(Candidate(_name(function, writes), source, objection))
     if chosen is None:
         found = _shifted(dict.fromkeys(rows, 0), edges, lambda row: row)
         if isinstance(found, Misfit):
@@ -144,6 +148,13 @@ def _functions(nest: Nest, writes: list[_Write]) -> dict[Affine, str]:
     return found or {affine("position"): "the only loop"}
 
 
+def _name(function: Affine, writes: list[_Write]) -> str:
+    """With the variables in loop order."""
+    order = {x: at for write in reversed(writes) for at, x in enumerate(write.variables)}
+    terms = sorted(function.terms, key=lambda term: order.get(str(term[0]), 0))
+    return f"J({Affine(tuple(terms))})"
+
+
 def _weights(function: Affine, writes: list[_Write]) -> dict[Variable, tuple[int, ...]]:
     """The function in terms of each array's subscripts, where one of its writes shows that."""
     found: dict[Variable, tuple[int, ...]] = {}
@@ -178,5 +189,6 @@ def _shifted(
         cyclic = [(a != b, x) for a, b, x in graph.edges(data=True) if part[a] == part[b]]
         _, worst = min(cyclic, key=lambda x: (x[1]["weight"] >= 0, x[0], x[1]["weight"]))
         origin: Origin = worst["origin"]
-        return origin.misfit(f"reads a later position of the stream, {-worst['weight']} ahead")
+        why = f"reads a later position of the stream, {-worst['weight']} ahead"
+        return LaterRead(f"`{origin.text}` {why}", origin.span)
     return {row: offset - int(delays[group(row)]) for row, offset in offsets.items()}

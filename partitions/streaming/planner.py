@@ -16,6 +16,7 @@ from polyopt.partitions.streaming.lines import Misfit, Origin, Unrolled
 from polyopt.partitions.streaming.unroll import MOST_ITERATIONS, too_long, unroll
 from polyopt.streams.assembly import Assembly
 
+_LONG = 1024
 _OVERESTIMATE = 6  # a box has this many times the points of a tetrahedron
 
 
@@ -44,8 +45,7 @@ def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Arra
             equations = formulate(assembly.algebra, unrolled, chosen)
         except Misfit as misfit:
             misfits.append(misfit)
-            # Unrolling the loop that is plainly the stream would only hide what is wrong with it.
-            if all(choice.merit >= x.merit and choice.length > x.length for x in choices[1:]):
+            if _is_plainly_the_stream(choice, choices[1:], misfit):
                 break
             continue
         reasons: list[str | None] = [each.message for each in misfits]
@@ -60,6 +60,15 @@ def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Arra
         ranked = sorted(candidates.values(), key=lambda each: each.objection is not None)
         return StreamPlan(nest, choice, unrolled, chosen, tuple(ranked), equations, assembly)
     raise misfits[0]
+
+
+def _is_plainly_the_stream(
+    choice: loops.Streaming, others: list[loops.Streaming], misfit: Misfit
+) -> bool:
+    """To unroll such a loop would only hide what is wrong with it."""
+    is_likeliest = all(choice.merit >= each.merit for each in others)
+    is_telling = choice.length > _LONG or (is_likeliest and isinstance(misfit, axis.LaterRead))
+    return is_telling and all(choice.length > each.length for each in others)
 
 
 def _check_quickly(nest: Nest, choice: loops.Streaming, sizes: Mapping[str, int]) -> None:

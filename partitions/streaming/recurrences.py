@@ -11,20 +11,21 @@ from polyopt.streams.bits import ir
 from polyopt.streams.bits.algebra import advance, fixed_point, match_star
 from polyopt.streams.bits.ir import Bits
 
+_LONGEST_STRIDE = 256  # a loop that steps so far settles a block in two or three turns
+
 
 def solve(
     definitions: Mapping[Bits, Bits], given: Mapping[Bits, Bits], wanted: Sequence[Bits]
 ) -> list[Bits]:
     """The wanted streams, with the given ones replaced and the defined variables eliminated."""
-    equations = {unknown: _closed(unknown, value) for unknown, value in definitions.items()}
     graph: nx.DiGraph[Bits] = nx.DiGraph()
-    graph.add_nodes_from(equations)
-    graph.add_edges_from((x, y) for x, value in equations.items() for y in _ordered(value.free))
+    graph.add_nodes_from(definitions)
+    graph.add_edges_from((x, y) for x, value in definitions.items() for y in _ordered(value.free))
     components, known = nx.condensation(graph), dict(given)
     for component in reversed(list(nx.topological_sort(components))):
         members = _ordered(components.nodes[component]["members"])
         order = list(nx.dfs_postorder_nodes(graph.subgraph(members), members[0]))
-        _solve_cycle({each: equations[each] for each in order}, known)
+        _solve_cycle({x: _closed(x, definitions[x], len(order) == 1) for x in order}, known)
     return [_substitute(each, known) for each in wanted]
 
 
@@ -54,13 +55,39 @@ def _solve_cycle(equations: Mapping[Bits, Bits], known: dict[Bits, Bits]) -> Non
             known[unknown] = _substitute(value, known)
 
 
-def _closed(unknown: Bits, value: Bits) -> Bits:
-    """`x = s | advance(x) & c` in closed form. So is any logic monotone in `advance(x)`."""
-    algebra, previous = unknown.algebra, advance(unknown)
+def _closed(unknown: Bits, value: Bits, is_alone: bool) -> Bits:
+    """The equation in a form that takes fewer turns, if it has the unknown at just one distance."""
+    algebra = unknown.algebra
     steps = ir.reachable(
         [value], lambda x: unknown in x.free and isinstance(x.node, ir.Logic | ir.Not)
     )
-    signs = {previous: {True}}  # whether more marks in `previous` give more here, or fewer
+    used = {value, *(x for each in steps for x in ir.operands(each.node))}
+    own = [x.node for x in used if isinstance(x.node, ir.Advance) and x.node.marks is unknown]
+    if not own:
+        return value
+    distance = min(each.distance for each in own)
+    previous, cofactors = advance(unknown, distance), []
+    for constant in (algebra.zeros, algebra.ones):
+        new = {previous: constant}
+        for each in steps:
+            new[each] = _rebuilt(each, [new.get(x, x) for x in ir.operands(each.node)])
+        cofactors.append(new[value])
+    start, stay = cofactors
+    if distance == 1 and _is_monotone(value, previous, steps):
+        return start | match_star(advance(start), stay) & stay
+    if not is_alone or unknown in start.free | stay.free:
+        return value
+    # Any logic on one bit is linear in it, so the recurrence can be composed with itself.
+    slope = start ^ stay
+    while distance < _LONGEST_STRIDE:
+        start ^= slope & advance(start, distance)
+        slope &= advance(slope, distance)
+        distance *= 2
+    return start ^ slope & advance(unknown, distance)
+
+
+def _is_monotone(value: Bits, operand: Bits, steps: Sequence[Bits]) -> bool:
+    signs = {operand: {True}}  # whether more marks in the operand give more here, or fewer
     for each in steps:
         found = set().union(*(signs.get(x, ()) for x in ir.operands(each.node)))
         if isinstance(each.node, ir.Not):
@@ -68,16 +95,7 @@ def _closed(unknown: Bits, value: Bits) -> Bits:
         elif isinstance(each.node, ir.Logic) and each.node.op == "^" and found:
             found = {True, False}
         signs[each] = found
-    if signs.get(value) != {True}:
-        return value
-    cofactors = []
-    for constant in (algebra.zeros, algebra.ones):
-        new = {previous: constant}
-        for each in steps:
-            new[each] = _rebuilt(each, [new.get(x, x) for x in ir.operands(each.node)])
-        cofactors.append(new[value])
-    start, stay = cofactors
-    return start | match_star(advance(start), stay) & stay
+    return signs[value] == {True}
 
 
 def _substitute(root: Bits, known: MutableMapping[Bits, Bits]) -> Bits:

@@ -71,7 +71,8 @@ class _Writer:
 
     def sweep(self):
         back = self.pick(0, 1, 1, 2, 3, 66)
-        stream = f"for p in range({back}, {self.pick('n', 'n', 'n - 1', 'min(n, 600)')}{self.pick('', '', '', ', 2')}):"
+        stop, step = self.pick("n", "n", "n - 1", "min(n, 600)"), self.pick(1, 1, 1, 2)
+        stream = f"for p in range({back}, {stop}, {step}):"
         loops = self.pick([stream], [stream, "for j in range(m):"], ["for j in range(m):", stream])
         body = [x for _ in range(self.pick(1, 2, 3)) for x in self.statement(back, len(loops) > 1)]
         self.lines += ["carried = s[0] if n > 0 else False"] if loops[0] == stream else []
