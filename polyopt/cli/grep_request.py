@@ -38,6 +38,7 @@ _SYNTAXES: dict[str, Literal["extended", "basic", "fixed"]] = {
     "fixed-strings": "fixed",
 }
 _DEFAULT_COLOURS = b"mt=01;31:fn=35:ln=32:bn=32:se=36"
+_DIALECTS_DIFFER = re.compile(rb"^[^[]*\[.*\\|[*+?}]\+")  # escapes in brackets; possessives
 
 Given = dict[str, Any]
 
@@ -106,8 +107,10 @@ def _query(flags: list[Flag], given: Given, wanted: Wanted) -> Query:
                     origins.setdefault(line, (place, number))
     # As in GNU grep, a NUL ends a line of a binary file. Before the first NUL that changes nothing.
     terminators = b"\n" if wanted.binary_files == "text" else b"\n\0"
+    # Where the dialects differ, a pattern is read as Perl's if it has something only Perl has.
+    mark = b"(?:)" * ("perl-regexp" in given)
     return Query(
-        tuple(origins),
+        tuple(mark + each if _DIALECTS_DIFFER.search(each) else each for each in origins),
         _SYNTAXES[syntaxes[0]] if syntaxes else "extended",
         given.get("fold", False),
         "word-regexp" in given and "line-regexp" not in given,

@@ -171,6 +171,8 @@ def test_an_error_in_a_pattern_file_names_its_line(grep):
         (["tea"], "caf\udce9 tea\ntea\n", "caf\udce9 tea\ntea\n"),
         (["-n", "f\udce9"], "café\ncaf\udce9\n", "2:caf\udce9\n"),
         (["-o", "ab|abcd"], "abcd", "abcd\n"),
+        (["-P", r"[\.]"], "\\\n.\n", ".\n"),
+        (["-oP", '".*?"'], '"a" "b"', '"a"\n"b"\n'),
         (["-P", r"\d+?"], "a\n1", "1\n"),
     ],
 )
