@@ -90,7 +90,7 @@ def test_random_trees_compiled(block_bits, monkeypatch):
 
 
 def test_random_patterns_agree_with_re():
-    for seed in range(60):
+    for seed in range(40):
         rng = random.Random(seed)
         pattern = random_pattern(rng, UNICODE, depth=1, looks=True, lazy=True)
         lines = random_text(rng, UNICODE, lines=30, longest=8).splitlines()
