@@ -43,7 +43,7 @@ class Axis:
     candidates: tuple[Candidate, ...]
 
     def distance(self, line: Line, read: Read) -> int:
-        apart = (line.coordinate - read.coordinate).constant
+        apart = line.coordinate.constant - read.coordinate.constant
         return apart + self.offsets[line.row] - self.offsets[read.row]
 
 
@@ -95,12 +95,13 @@ def _edges(unrolled: Unrolled) -> list[_Edge]:
                 raise leaf.data.origin.misfit("is needed in a stream, but known only at its end")
             if leaf.kind is Kind.COMPUTED:
                 read: Read = leaf.data
-                if not (apart := line.coordinate - read.coordinate).is_constant:
+                if line.coordinate.terms != read.coordinate.terms:
                     why = "is no constant distance along the stream from where it is used"
                     raise read.origin.misfit(why)
+                apart = line.coordinate.constant - read.coordinate.constant
                 known = tightest.get((line.row, read.row))
-                if known is None or apart.constant < known.apart:
-                    tightest[line.row, read.row] = _Edge(line.row, read, apart.constant)
+                if known is None or apart < known.apart:
+                    tightest[line.row, read.row] = _Edge(line.row, read, apart)
     return list(tightest.values())
 
 

@@ -6,6 +6,7 @@ A read takes the version that is current at its moment, advanced by its distance
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 
 import numpy as np
@@ -17,7 +18,7 @@ from polyopt.partitions.streaming import values
 from polyopt.partitions.streaming.axis import Axis
 from polyopt.partitions.streaming.lines import Line, Origin, Read, Row, Unrolled
 from polyopt.partitions.streaming.sources import Sources
-from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, reachable
+from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, in_iteration, reachable
 from polyopt.partitions.streaming.values import Byte, Case, NotBoolean, Value
 from polyopt.partitions.streaming.wiring import POSITION, Track
 from polyopt.streams.bits.algebra import Algebra, advance
@@ -130,14 +131,10 @@ class Equations:
 
     def _iteration(self, line: Line) -> Affine:
         """The stream loop's variable in terms of the position."""
-        coordinate = affine(POSITION) - self._axis.offsets[line.row]
-        if not (sign := line.coordinate.coefficient(ITERATION)):
-            return coordinate
-        return (coordinate - line.coordinate.substitute({ITERATION: 0})) * sign
+        return _iteration(line.coordinate, self._axis.offsets[line.row])
 
     def _mask(self, condition: Condition, line: Line) -> Bits:
-        placed = condition.substitute({ITERATION: self._iteration(line)})
-        return self.sources.mask(placed, line.origin)
+        return self.sources.mask(_placed(condition, self._iteration(line)), line.origin)
 
     def _flag(self, term: Term, line: Line) -> Bits:
         return values.flag(self._algebra, self._value(term, line))
@@ -209,9 +206,21 @@ class Equations:
     def _input(self, term: Term, line: Line) -> tuple[tuple[Track, int], int]:
         """A group of nearby reads, and by how many positions this one leads the group's track."""
         name, subscripts = term.data
-        placed = [each.substitute({ITERATION: self._iteration(line)}) for each in subscripts]
+        placed = [in_iteration(each, self._iteration(line)) for each in subscripts]
         direction = tuple(each.coefficient(POSITION) for each in placed)
         pairs = [(x.substitute({POSITION: 0}), d) for x, d in zip(placed, direction, strict=True)]
         lead = next((x.constant // step for x, step in pairs if step), 0)
         track = Track(name, tuple(x - lead * step for x, step in pairs), direction)
         return (track, round(lead / _NEARBY)), lead
+
+
+@functools.lru_cache(1024)
+def _iteration(coordinate: Affine, offset: int) -> Affine:
+    along = affine(POSITION) - offset
+    sign = coordinate.coefficient(ITERATION)
+    return (along - in_iteration(coordinate, Affine())) * sign if sign else along
+
+
+@functools.lru_cache(1024)
+def _placed(condition: Condition, iteration: Affine) -> Condition:
+    return condition.substitute({ITERATION: iteration})

@@ -14,10 +14,12 @@ from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most
 from polyopt.nest.ir import Role, Variable
 from polyopt.partitions.streaming import accumulators
 from polyopt.partitions.streaming.lines import Line, Moment, Origin, Read, Row, Unrolled
-from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, Terms, reachable
+from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, Terms, in_iteration, reachable
 
 # A scalar, or an element of an array that the stream does not move along.
 Cell = tuple[Variable, tuple[int, ...]]
+
+MOST_LINES = 20_000
 
 _HERE = affine(ITERATION)
 _TALLY = Variable("tally", Scalar.I64, Role.SCRATCH)
@@ -55,6 +57,8 @@ class Memory:
         self._guard = terms.true
         self._rows: dict[Cell, Row] = {}
         self._faults: list[Term] = []
+        self._written = 0
+        self._fresh: set[Read] = set()  # those that no write has followed
         self._inputs: dict[Term, Origin] = {}
         self.sweep: Sweep | None = None
 
@@ -110,7 +114,7 @@ class Memory:
             moment = (sweep.number + 1, 0, 0)  # after the iteration before
             read = Read(row, _HERE - sweep.step, moment, origin)
             previous = self._terms.leaf(Kind.COMPUTED, variable.type, read)
-            is_first = self._terms.holds(at_most(_HERE * sweep.sign, sweep.first * sweep.sign))
+            is_first = self._terms.holds(_no_later(_HERE, sweep.first, sweep.sign))
             value = self._terms.select(is_first, self._before(cell, sweep.depth), previous)
             sweep.carried[cell] = row, value, origin
         return sweep.carried[cell][1]
@@ -126,10 +130,19 @@ class Memory:
 
     def read(self, row: Row, coordinate: Affine, origin: Origin) -> Term:
         read = Read(row, coordinate, self._moment(row, coordinate, origin), origin)
+        self._fresh.add(read)
         return self._terms.leaf(Kind.COMPUTED, row.variable.type, read)
 
     def write(self, row: Row, coordinate: Affine, value: Term, origin: Origin) -> None:
         moment = self._moment(row, coordinate, origin)
+        if value.kind is Kind.COMPUTED and value.data in self._fresh:
+            read: Read = value.data
+            if (read.row, read.coordinate) == (row, coordinate):
+                return  # as in `x |= False`, which a dead rule leaves
+        self._fresh.clear()
+        self._written += 1
+        if self._written > MOST_LINES:
+            raise origin.misfit(f"takes the nest past the limit of {MOST_LINES:,} unrolled stores")
         self._line(row, coordinate, self._domain, self._guard, value, moment, origin)
 
     def row(self, variable: Variable, start: tuple[int, ...], direction: tuple[int, ...]) -> Row:
@@ -208,7 +221,7 @@ class Memory:
             return terms.select(ever, found[0], entry)
         read = Read(row, sweep.last, (sweep.number + 1, 0, 0), origin)
         last = terms.leaf(Kind.COMPUTED, final.type, read)
-        runs = terms.holds(at_most(sweep.first * sweep.sign, sweep.last * sweep.sign))
+        runs = terms.holds(_no_later(sweep.first, sweep.last, sweep.sign))
         return terms.select(runs, final if final.known else last, entry)
 
     def _picked(self, term: Term) -> Term:
@@ -236,9 +249,9 @@ class Memory:
     ) -> Line:
         ends = (coordinate, coordinate)
         if sweep := self.sweep:
-            a, b = (coordinate.substitute({ITERATION: end}) for end in (sweep.first, sweep.last))
+            a, b = (in_iteration(coordinate, end) for end in (sweep.first, sweep.last))
             ends = (a, b) if coordinate.coefficient(ITERATION) == sweep.sign else (b, a)
-            domain = all_of(sweep.domain, domain)
+            domain = sweep.domain if domain is TRUE else all_of(sweep.domain, domain)
         else:
             domain = all_of(equal(_HERE, coordinate), domain)
         row.writers.append(Line(row, coordinate, ends, domain, guard, value, moment, origin))
@@ -253,3 +266,8 @@ class Memory:
             raise origin.misfit("is no constant distance from the loop's other uses of that array")
         way = coordinate.coefficient(ITERATION) * sweep.sign
         return sweep.number, -way * coordinate.constant, now
+
+
+@functools.lru_cache(1024)
+def _no_later(early: Affine, late: Affine, sign: int) -> Condition:
+    return at_most(early * sign, late * sign)

@@ -17,7 +17,6 @@ from polyopt.partitions.streaming.unroll import MOST_ITERATIONS, too_long, unrol
 from polyopt.streams.assembly import Assembly
 
 _LONG = 1024
-_OVERESTIMATE = 6  # a box has this many times the points of a tetrahedron
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,12 @@ def _check_quickly(nest: Nest, choice: loops.Streaming, sizes: Mapping[str, int]
     for node, around in loops.placed(nest.body):
         if isinstance(node, Loop) and id(node) not in doubtful:
             path = (*around, node)
-            unrolled = (at for at, each in enumerate(path) if id(each) not in choice.loops)
-            turns = math.prod(loops.trips(path[: at + 1], sizes) for at in unrolled)
-            if turns > _OVERESTIMATE * MOST_ITERATIONS:
+            unrolled = (path[: at + 1] for at, x in enumerate(path) if id(x) not in choice.loops)
+            if math.prod(_mean_trips(each, sizes) for each in unrolled) > MOST_ITERATIONS:
                 raise too_long(node, node.variable, nest.span)
+
+
+def _mean_trips(path: loops.Path, sizes: Mapping[str, int]) -> float:
+    """It errs low."""
+    is_fixed = (path[-1].stop - path[-1].start).names() <= sizes.keys()
+    return loops.trips(path, sizes) / (1 if is_fixed else 4)

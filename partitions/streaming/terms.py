@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -205,6 +206,11 @@ class Terms:
         if (found := self._table.get(key)) is None:
             found = self._table[key] = Term(kind, scalar, data, operands, len(self._table), known)
         return found
+
+
+@functools.lru_cache(4096)
+def in_iteration(value: Affine, iteration: Affine) -> Affine:
+    return value.substitute({ITERATION: iteration})
 
 
 def as_affine(term: Term) -> Affine | None:

@@ -7,6 +7,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from polyopt.base.errors import Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import Affine, affine
+from polyopt.nest.affine import TRUE, Affine, Condition, affine
 from polyopt.nest.control import iterations
 from polyopt.partitions.streaming import loops
 from polyopt.partitions.streaming.arithmetic import OPERATORS, Array
@@ -22,11 +23,12 @@ from polyopt.partitions.streaming.lines import Misfit, Origin, Row, Unrolled
 from polyopt.partitions.streaming.memory import Memory, Sweep
 from polyopt.partitions.streaming.terms import ITERATION, Kind, Table, Term, Terms, as_affine
 
-MOST_ITERATIONS = 200_000
+MOST_ITERATIONS = 100_000
 MOST_CHOICES = 256  # of a subscript that depends on the data
 _LIMIT = f"takes the nest past the limit of {MOST_ITERATIONS:,} unrolled iterations"
 
 Subscripts = tuple[Affine, ...]
+_Form = TypeVar("_Form", Affine, Condition)
 
 
 def unroll(
@@ -49,6 +51,11 @@ def too_long(loop: ir.Loop | ir.DataLoop, name: str, span: Span, why: str = _LIM
     return origin.misfit(f"needs the loop over `{name}` unrolled, but that {why}")
 
 
+@functools.lru_cache(1024)
+def _covers(start: Affine, stop: Affine, step: int) -> list[tuple[Affine, Affine]]:
+    return [each for each in loops.spans(start, stop, step) if each[1].is_constant]
+
+
 class _Unroller:
     def __init__(
         self,
@@ -68,6 +75,8 @@ class _Unroller:
             known = self._directions.get(array.name, (0,) * len(array.shape))
             self._directions[array.name] = (*known[:axis], 1, *known[axis + 1 :])
         self._span = nest.span
+        self._sweeps: dict[int, Sweep] = {}  # each stream loop, before its bounds are filled in
+        self._forms: dict[int, tuple[object, tuple[str, ...], dict[object, Any]]] = {}
         self._left = MOST_ITERATIONS
 
     def block(self, block: ir.Block) -> None:
@@ -88,27 +97,38 @@ class _Unroller:
                     raise Misfit("this statement has no form as bit streams", self._span)
 
     def _sweep(self, loop: ir.Loop) -> None:
-        first, stop = loop.start.substitute(self._names), loop.stop.substitute(self._names)
-        sign, stride = (1 if loop.step > 0 else -1), abs(loop.step)
-        last = first + ((stop - first) * sign - 1) // stride * loop.step
         self._names[loop.variable] = affine(ITERATION)
-        domain = iterations(loop).substitute(self._names)
-        origin = Origin(
-            ir.Access(ir.Variable(loop.variable, Scalar.I64, ir.Role.LOCAL)), self._span
-        )
+        if (known := self._sweeps.get(id(loop))) is None:
+            counter = ir.Access(ir.Variable(loop.variable, Scalar.I64, ir.Role.LOCAL))
+            sign = 1 if loop.step > 0 else -1
+            last = loop.start + ((loop.stop - loop.start) * sign - 1) // abs(loop.step) * loop.step
+            written, origin = walk.written(loop.body), Origin(counter, self._span)
+            known = Sweep(loop.start, last, loop.step, iterations(loop), written, origin)
+            self._sweeps[id(loop)] = known
+        first, last, domain = self._at(known.first), self._at(known.last), self._at(known.domain)
         with self.memory.sweeping(
-            Sweep(first, last, loop.step, domain, walk.written(loop.body), origin)
+            Sweep(first, last, loop.step, domain, known.written, known.origin)
         ):
             self.block(loop.body)
 
+    def _at(self, form: _Form) -> _Form:
+        """A part of the nest in the current iteration. Most parts see few of the loops."""
+        if (known := self._forms.get(id(form))) is None:
+            known = self._forms[id(form)] = (form, tuple(form.names()), {})
+        _, names, results = known
+        if (key := tuple(map(self._names.get, names))) not in results:
+            results[key] = form.substitute(self._names)
+        found: _Form = results[key]
+        return found
+
     def _loop(self, loop: ir.Loop) -> None:
-        start, stop = loop.start.substitute(self._names), loop.stop.substitute(self._names)
-        covers = [each for each in loops.spans(start, stop, loop.step) if each[1].is_constant]
+        start, stop = self._at(loop.start), self._at(loop.stop)
+        covers = _covers(start, stop, loop.step)
         if not covers:
             raise too_long(loop, loop.variable, self._span, "has no fixed bound on its length")
         first, distance = min(covers, key=lambda each: each[1].constant)
-        is_exact = (stop - start).is_constant
-        inside = iterations(replace(loop, start=start, stop=stop))
+        is_exact = start.terms == stop.terms
+        inside = TRUE if is_exact else iterations(replace(loop, start=start, stop=stop))
         turns = len(range(0, distance.constant, abs(loop.step)))
         self._spend(turns, loop, loop.variable)
         for turn in range(turns):
@@ -139,9 +159,9 @@ class _Unroller:
             case ir.Const(value, scalar):
                 return terms.number(value, scalar)
             case ir.Index(index):
-                return terms.index(index.substitute(self._names))
+                return terms.index(self._at(index))
             case ir.Holds(condition):
-                return terms.holds(condition.substitute(self._names))
+                return terms.holds(self._at(condition))
             case ir.Access():
                 return self._read(expr)
             case ir.Cast(operand, scalar):
@@ -226,7 +246,7 @@ class _Unroller:
         for subscript, extent in zip(access.subscripts, access.variable.shape, strict=True):
             found.append(term := self._term(subscript))
             if not isinstance(subscript, ir.Index):
-                limit = terms.index(extent.substitute(self._names))
+                limit = terms.index(self._at(extent))
                 self.memory.fault(terms.apply(Op.LT, term, terms.number(0, Scalar.I64)))
                 self.memory.fault(terms.apply(Op.GE, term, limit))
         return found
@@ -238,7 +258,7 @@ class _Unroller:
             return None
         if all(each.kind is Kind.NUMBER for each in subscripts):
             return None
-        shape = [max(0, each.substitute(self._names).constant) for each in variable.shape]
+        shape = [max(0, self._at(each).constant) for each in variable.shape]
         if math.prod(shape) > MOST_ITERATIONS:
             return None
         axes = [
@@ -260,7 +280,7 @@ class _Unroller:
             if (value := as_affine(subscript)) is not None:
                 places = [(test, (*place, value)) for test, place in places]
                 continue
-            extent = variable.shape[axis].substitute(self._names)
+            extent = self._at(variable.shape[axis])
             if (variable, axis) in self._streaming.axes or not extent.is_constant:
                 raise origin.misfit("has a position that is not affine in the loop variables")
             if len(places) * extent.constant > MOST_CHOICES:
@@ -286,5 +306,7 @@ class _Unroller:
         coordinate = place[direction.index(1)]
         if self.memory.sweep and coordinate.slope(ITERATION) not in (1, -1):
             raise origin.misfit("does not move along the stream by one position at a time")
-        start = tuple(x - coordinate * step for x, step in zip(place, direction, strict=True))
+        start = tuple(
+            x - coordinate if step else x for x, step in zip(place, direction, strict=True)
+        )
         return self.memory.row(variable, self._fixed(start, origin), direction), coordinate

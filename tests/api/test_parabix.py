@@ -260,7 +260,7 @@ def numbered(m, n):
         (halved, (flags(1, 99), 99), r"`m\[0, p // 2\]` does not move .* one position"),
         (numbered, (flags(1, 99), 99), "`last` uses a position"),
         (cyk, (np.ones((9, 8)), 8), r"`v\[l, i\]` is a float"),
-        (cyk, (flags(2001, 2000), 2000), r"`v\[k, i\]` .* past the limit of 200,000"),
+        (cyk, (flags(2001, 2000), 2000), r"`v\[k, i\]` .* past the limit of 100,000"),
         (edit_distance, (digits(99), digits(4)), r"`d\[., .\]` "),
     ],
 )
