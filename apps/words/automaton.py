@@ -61,7 +61,8 @@ class Automaton:
         self.states, self.longest, self.folding = trie.nodes, trie.longest, trie.folding
         self.used = trie.used + (bytes([FILLER]) if ignore_case else b"")
         width, tests = 2 if trie.nodes < 1 << 16 else 4, (trie.sieve.depth, trie.sieve.pairs)
-        self.shape = Shape(width, backwards, ignore_case, LANES, STRIDE, *tests)
+        lanes = LANES * width // 2  # a large table misses the cache, and more loads should overlap
+        self.shape = Shape(width, backwards, ignore_case, lanes, STRIDE, *tests)
         height = (-(-trie.nodes // 32) | 1) * 32  # columns then start in different sets too
         self.table_bytes = (len(self.used) + 1) * height * self.shape.state_bytes
         if self.table_bytes > MOST_TABLE_BYTES:
@@ -130,7 +131,9 @@ def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None
     count, room = len(lengths), len(letters) + 1
     slot_bits = (room + room // 2).bit_length()
     by_node = {name: _huge(4 * room) for name in ("parents", "failures", "states")}
-    by_word = {name: memory.zeros(4 * count) for name in ("shorter", "totals", "growing", "tips")}
+    by_word = {name: memory.zeros(4 * count) for name in ("shorter", "totals", "tips")}
+    # In sorted order, prefixes that are alike, and so about equally busy, become neighbours.
+    keys = [word[::-1] for word in words] if backwards else words
     labels, outputs, sizes = memory.zeros(room), memory.zeros(4 * room), array("q", [0, 0])
     routine("automaton_code.link_trie")(
         addresses(by_node | by_word),
@@ -138,6 +141,7 @@ def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None
         starts=array("i", itertools.accumulate(lengths, initial=0)),
         lengths=lengths,
         words=count,
+        growing=array("i", sorted(range(count), key=keys.__getitem__)),
         backwards=backwards,
         slots=_huge(4 << slot_bits),
         slot_bits=slot_bits,

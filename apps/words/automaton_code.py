@@ -18,7 +18,8 @@ def link_trie() -> low.Function:
 class _Linker(Script):
     """All words grow a byte at a time, so the nodes come breadth first, each after its failure.
 
-    A child is found by hashing its parent and its byte. All arrays start as zeros.
+    A child is found by hashing its parent and its byte. `growing` starts with every word, and
+    the other arrays that it writes with zeros.
     """
 
     def __init__(self) -> None:
@@ -34,8 +35,6 @@ class _Linker(Script):
         starts, lengths = Table(self, "starts"), Table(self, "lengths")
         growing, tips = Table(self, "growing"), Table(self, "tips")
         alive, depth = self.var(count), self.var(0)
-        with self.for_(0, count) as word:
-            growing[word] = word
         self.ending[0] = NO_WORD
         shorter, totals = Table(self, "shorter"), Table(self, "totals")
         with self.while_(lambda: alive > 0):

@@ -58,6 +58,8 @@ def _match(args: Namespace) -> int:
     words = [word for path in args.lists for word in read_words(path)]
     if not words:
         notify(f"note: there are no words in {', '.join(args.lists)}")
+    if spaced := next((word for word in words if word[-1] in b" \t"), None):
+        notify(f"note: the space at the end of {spaced.decode(errors='replace')!r} must match too")
     search = Search(Automaton(words, args.ignore_case, args.longest, threads), threads, Sizes())
     printer, status = Printer([] if args.count else words), 0
     # Python's own stdout may be unbuffered, and would then write only part of a large block.

@@ -42,6 +42,13 @@ def test_forms_of_the_word_list(polyopt, data):
     assert polyopt("match -f words a") == (0, "0\t2\tus\n1\t4\tshe\n", "")
 
 
+def test_a_space_is_part_of_a_word(polyopt):
+    Path("words").write_bytes(b"us\nshe \n")
+    status, out, err = polyopt("match -f words a")
+    assert (status, out) == (0, "0\t2\tus\n")
+    assert "'she '" in err
+
+
 def test_no_words(polyopt):
     Path("words").write_bytes(b"\n")
     status, out, err = polyopt("match -c -f words a")
