@@ -60,7 +60,7 @@ def _plain_control(block: low.Block, serials: Iterator[int]) -> low.Block:
 def _general(fault: Fault) -> Fault:
     """A status tells neither values nor columns, so faults that differ only there are one."""
     text = fault.message.format(*"_" * low.MAX_REPORTED).replace("{", "{{").replace("}", "}}")
-    return Fault(fault.error, text, replace(fault.span, start=0, end=0))
+    return Fault(fault.error, text, fault.span._replace(start=0, end=0))
 
 
 def _diagonals(grid: low.Wavefront, serial: int) -> low.Block:

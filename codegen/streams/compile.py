@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable
-from dataclasses import replace
 
 from polyopt.base.errors import Fault, InternalError, ScheduleError
 from polyopt.base.machine import Machine
@@ -46,7 +45,7 @@ def compile_graph(
         for k, each in zip(graph.kernels, compiled, strict=True)
     )
     sources, sinks = tuple(map(number, graph.sources)), tuple(map(number, graph.sinks))
-    driver = replace(_driver(machine), faults=tuple(faults))
+    driver = _driver(machine)._replace(faults=tuple(faults))
     return Plan(tuple(channels.values()), stages, sources, sinks, block_bits, driver)
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A stretch of one source line. Lines count from 1, and columns in characters from 0."""
 
     file: str
@@ -75,8 +74,7 @@ class InternalError(Exception):
     """A bug in polyopt, caught before it could give a wrong result."""
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     """A way in which compiled code can stop, and the exception that the caller then sees.
 
     The message is a `str.format` template over the integers that the code reports. A fault whose

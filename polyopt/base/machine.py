@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
-from polyopt.base.scalars import Scalar
+if TYPE_CHECKING:
+    from polyopt.base.scalars import Scalar
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """A code generation target, in LLVM's names, with the figures that size vectors and tiles."""
 
     triple: str

@@ -97,7 +97,7 @@ def _unplaced(expr: Expr) -> Expr:
     """The expression without the places in the source that its faults would name."""
     expr = walk.map_operands(expr, _unplaced)
     if isinstance(expr, Checked):
-        return replace(expr, fault=replace(expr.fault, span=_NOWHERE))
+        return replace(expr, fault=expr.fault._replace(span=_NOWHERE))
     return replace(expr, strict=_NOWHERE) if isinstance(expr, Apply) and expr.strict else expr
 
 

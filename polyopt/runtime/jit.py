@@ -8,8 +8,7 @@ import os
 import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from polyopt.base.errors import Fault, InternalError
 from polyopt.runtime import elf, host, support
@@ -28,11 +27,10 @@ _PYTHON_API = (
 )
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(NamedTuple):
     """Object code with the function `void symbol(frame, call)`, and the ways it can fail."""
 
-    code: bytes = field(repr=False)
+    code: bytes
     symbol: str
     faults: tuple[Fault, ...]
     frame_size: int
