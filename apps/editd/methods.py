@@ -20,6 +20,7 @@ _PIECE_EDITS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 31)
 
 # In cycles. Those of a scan are for one vector of positions.
 _PER_CELL = {"base": 2.6, "segments": 2.6, "data": 2.8}
+_CROWDED_CELLS = 800  # so many take twice as long each, as code and carries outgrow the caches
 _PER_PIECE = 12
 _PER_COLUMN, _PER_WORD = 6, 7
 _TO_COMPILE, _TO_COMPILE_A_CELL = 1e8, 5e6
@@ -112,7 +113,8 @@ def _options(
             pieces, depth = shape.pieces(edits), band.depth(edits)
             letters = min(length // pieces, depth)
             rows = depth if is_data else letters
-            scan = _PER_PIECE + _PER_CELL[option.method] * band.cells_run(rows, edits)
+            cell = _PER_CELL[option.method] * (1 + band.cells(rows, edits) / _CROWDED_CELLS)
+            scan = _PER_PIECE + cell * band.cells_run(rows, edits)
             marks = pieces * _chance(letters * worth // length, edits)
             verifying = column * min(1, marks * (length + 3 * limit))
             cycles = positions * (pieces * scan / block + verifying)
