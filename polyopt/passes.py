@@ -195,7 +195,7 @@ def stream_graph(
     nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
 ) -> tuple[StreamPlan, Graph, Wiring]:
     plan = plan_streams(bounds.without_assumed_checks(nest), sizes, values)
-    return plan, *nest_graph(plan, 8 * machine.vector_bytes)
+    return plan, *nest_graph(plan, machine)
 
 
 def compile_pipeline(

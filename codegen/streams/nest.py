@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Literal
 
+from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.streams import nest_ports
 from polyopt.nest.affine import Affine, maximum, minimum
@@ -20,15 +21,16 @@ from polyopt.streams.graph import Graph, Stream
 MOST_OPERATIONS = 40_000
 
 
-def nest_graph(plan: StreamPlan, block_bits: int) -> tuple[Graph, Wiring]:
+def nest_graph(plan: StreamPlan, machine: Machine) -> tuple[Graph, Wiring]:
     """The graph's source has the first position of each block. Its last sink has the counts."""
-    return _Builder(plan, block_bits).build()
+    return _Builder(plan, machine).build()
 
 
 class _Builder:
-    def __init__(self, plan: StreamPlan, block_bits: int) -> None:
+    def __init__(self, plan: StreamPlan, machine: Machine) -> None:
         self._plan = plan
-        self._bits = block_bits
+        combs = {"+avx512bw", "+bmi2"}.issubset(machine.features.split(","))
+        self._shape = nest_ports.Shape(8 * machine.vector_bytes, combs)
         self._assembly = plan.assembly
         self._clock = plan.assembly.source("blocks", Scalar.I64)
         self._types = {v.name: v.type for v in plan.nest.arguments + plan.nest.variables}
@@ -85,7 +87,7 @@ class _Builder:
         switches = {key: x for key, x in sources.switches.items() if x in needed}
         stand_ins = [*thresholds.values(), *switches.values()]
         masks = Stream("masks", Scalar.BOOL, max(len(stand_ins), 1))  # constants need a length too
-        routine = nest_ports.masks(self._clock, masks, self._bits)
+        routine = nest_ports.masks(self._clock, masks, self._shape.block_bits)
         self._assembly.kernel("masks", routine, [self._clock], [masks])
         self._given.update(zip(stand_ins, self._assembly.read(masks), strict=False))
         return tuple(thresholds), list(switches)
@@ -100,7 +102,9 @@ class _Builder:
                 flags.setdefault(track.array, []).append((track, stand_ins[0], origin))
                 continue
             name, text = self._port("bytes", [track], origin), Stream(track.array, Scalar.U8)
-            routine = nest_ports.load_bytes(name, self._types[track.array], clock, text, self._bits)
+            routine = nest_ports.load_bytes(
+                name, self._types[track.array], clock, text, self._shape
+            )
             assembly.kernel("load", routine, [clock], [text])
             self._given.update(zip(stand_ins, assembly.transpose(text), strict=True))
         for array, group in flags.items():
@@ -111,7 +115,7 @@ class _Builder:
             )
             period = self._cycles[array].period if array in self._cycles else 0
             scalar = self._types.get(array, Scalar.BOOL)
-            routine = nest_ports.load_flags(name, scalar, clock, rows, self._bits, period)
+            routine = nest_ports.load_flags(name, scalar, clock, rows, self._shape, period)
             assembly.kernel("load", routine, [clock], [rows])
             self._given.update(zip(stand_ins, assembly.read(rows), strict=True))
 
@@ -130,7 +134,7 @@ class _Builder:
             tracks = [equations.track(row) for row, *_ in rows]
             name = self._port("store", tracks, rows[0][0].writers[-1].origin)
             done = Stream(f"stored {array.name}", Scalar.U8)
-            routine = nest_ports.store(name, array.type, clock, stream, done, self._bits)
+            routine = nest_ports.store(name, array.type, clock, stream, done, self._shape)
             assembly.kernel("store", routine, [clock, stream], [done])
             assembly.sink(done)
         if "marks" in sets:

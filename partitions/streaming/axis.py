@@ -142,7 +142,7 @@ def _functions(nest: Nest, writes: list[_Write]) -> dict[Affine, str]:
                 1,
                 -1,
             ):
-                source = f"the data access of `{Origin(read, nest.span).text}`"
+                source = f"the read `{Origin(read, nest.span).text}`"
                 found.setdefault(next(iter(shared)) * slope, source)
     for write in writes[:1]:
         found.setdefault(affine(write.along), "a loop variable")

@@ -160,7 +160,8 @@ class StreamReport(Report):
 
     def _facts(self) -> list[tuple[str, str]]:
         report = self._streams
-        fixed = [f"{name} = {size}" for name, size in report.sizes.items()]
+        sizes = (x for x in report.sizes.items() if x[0].partition(".")[0] not in report.values)
+        fixed = [f"{name} = {size}" for name, size in sizes]
         fixed += [f"the values of {', '.join(report.values)}"] * bool(report.values)
         counts = ", ".join(f"{n:,} {name}" for name, n in report.operations.items() if n)
         return [

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import platform
 import runpy
 from pathlib import Path
 
@@ -154,6 +155,13 @@ def test_forms_of_nest(name):
     kernel = streamed(function)
     for n in sorted(SIZES):  # the stream must be found where it is the shortest loop too
         assert kernel.check(*arguments(n)).error is None
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the processor is an x86")
+@pytest.mark.parametrize("name", ["strided", "states last"])
+def test_narrow_vectors(name):
+    function, arguments = NESTS[name]
+    assert streamed(function, cpu="x86-64").check(*arguments(1100)).error is None
 
 
 def test_a_c_function(tmp_path):
