@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "docs/cli.md", *sorted(ROOT.glob("examples/*.py"))]
+PAGES = [ROOT / "docs/cli.md", ROOT / "docs/parabix.md", *sorted(ROOT.glob("examples/*.py"))]
 COMMANDS = [
     line
     for page in PAGES
@@ -22,7 +22,9 @@ def test_commands(polyopt, line):
 
 
 @pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/editd.md", "docs/grep.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/editd.md", "docs/grep.md", "docs/parabix.md"]
+)
 def test_python_blocks(page, tmp_path):
     blocks = re.findall(
         r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
