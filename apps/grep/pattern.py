@@ -13,7 +13,7 @@ from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS
-from polyopt.apps.grep.scanner import Marks, Scanner, Schedule
+from polyopt.apps.grep.scanner import Marks, Scanner, Schedule, word_scanner
 from polyopt.base.errors import InputError, PatternError
 from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.streams.regex.query import Query
@@ -60,12 +60,13 @@ class Pattern:
         if syntax not in ("extended", "basic", "fixed"):
             raise PatternError(f"the syntax must be extended, basic or fixed, not {syntax!r}")
         listed = [patterns] if isinstance(patterns, str | bytes) else patterns
-        lines = tuple(line for each in listed for line in _encoded(each).split(b"\n"))
+        lines = tuple(line for each in listed for line in pattern_bytes(each).split(b"\n"))
         flags = bool(ignore_case), bool(whole_words), bool(whole_lines)
         query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n")
         self._search = Search(query, bool(invert), locate=True)
         self._schedule = Schedule(mode, threads).checked()
-        _compiled(self._search)  # so that a malformed pattern is refused here
+        if not word_scanner(self._search, self._schedule):
+            _compiled(self._search)  # so that a malformed pattern is refused here
 
     def __repr__(self) -> str:
         patterns = [each.decode(errors="backslashreplace") for each in self._search.query.patterns]
@@ -104,7 +105,8 @@ class Pattern:
                 lister.pass_over(marks.lines)
 
     def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
-        scanner, input = Scanner(*_compiled(search), self._schedule), Input()
+        schedule, input = self._schedule, Input()
+        scanner = word_scanner(search, schedule) or Scanner(*_compiled(search), schedule)
         cutter = scanner.cutter(search.query.terminators)
         for batches in _batches(cutter, input, source), cutter.flush():
             for batch in batches:
@@ -127,7 +129,7 @@ def _compiled(search: Search) -> tuple[Plan, Pipeline]:
     return plan, Pipeline(plan)
 
 
-def _encoded(pattern: object) -> bytes:
+def pattern_bytes(pattern: object) -> bytes:
     if isinstance(pattern, bytes):
         return pattern
     if not isinstance(pattern, str):

@@ -106,7 +106,7 @@ class Cutter:
             input.size = status.st_size
             input.position = os.lseek(fd, 0, os.SEEK_CUR) if shared else 0
             if input.size - input.position > self._sizes.small_file:
-                if (text := _mapping(fd)) is not None:
+                if (text := map_file(fd)) is not None:
                     yield from self.buffer(input, text, fd)
                     return
             elif not shared:
@@ -124,7 +124,7 @@ class Cutter:
         elif stat.S_ISFIFO(status.st_mode) and hasattr(fcntl, "F_SETPIPE_SZ"):
             with contextlib.suppress(OSError):  # the writer can then work while we do
                 fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _MIB)
-        yield from self.stream(input, lambda room: _read(fd, room), ahead)
+        yield from self.stream(input, lambda room: read_into(fd, room), ahead)
 
     def buffer(self, input: Input, text: memoryview, fd: int | None = None) -> Batches:
         base, start, step = memory.address(text), input.position, self._sizes.first_batch
@@ -140,7 +140,7 @@ class Cutter:
                 if fd is None:
                     continue
                 if len(searched) >= _WORTH_A_THREAD:
-                    threading.Thread(target=_release, args=(searched,)).start()
+                    threading.Thread(target=release_pages, args=(searched,)).start()
                 if os.fstat(fd).st_size < len(text):
                     input.error = OSError("the file shrank while it was being read")
                     input.done = True
@@ -244,21 +244,21 @@ class Cutter:
         return start
 
 
-def _mapping(fd: int) -> memoryview | None:
+def map_file(fd: int) -> memoryview | None:
     try:
         return memoryview(mmap.mmap(fd, 0, access=mmap.ACCESS_READ))
     except (OSError, ValueError):
         return None
 
 
-def _release(text: memoryview) -> None:
+def release_pages(text: memoryview) -> None:
     """Unmaps pages of a file beside the search. At the end, one thread would do it alone."""
     start = memory.address(text)
     place = ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(len(text))
     ctypes.CDLL(None).madvise(*place, mmap.MADV_DONTNEED)  # `mmap.madvise` would keep the GIL
 
 
-def _read(fd: int, room: memoryview) -> int:
+def read_into(fd: int, room: memoryview) -> int:
     while True:
         try:
             return os.readv(fd, [room])

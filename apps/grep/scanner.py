@@ -12,9 +12,13 @@ from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:
+    from polyopt.apps.grep.programs import Search
+    from polyopt.apps.words.lines import LineScanner
     from polyopt.runtime.pipeline.profile import Profile
 
 MODES = ("auto", "sequential", "pipeline", "data-pipeline", "tasks", "chunks")
+
+MANY_STRINGS = 16  # from here on, an automaton is ready sooner and scans no slower
 
 _CHUNKS_PER_THREAD = 12
 _COUNTING_BATCHES = 4  # a count needs no bitmaps, so its batches can be this much larger
@@ -45,6 +49,17 @@ class Marks(NamedTuple):
     lines: int = 0
     selected_bitmap: int = 0  # addresses
     ends_bitmap: int = 0
+
+
+def word_scanner(search: Search, schedule: Schedule) -> LineScanner | None:
+    """For many plain strings, unless something was asked of the bit streams in particular."""
+    tuned = schedule.mode != "auto" or schedule.segment or search.block_bits
+    if tuned or len(search.query.patterns) < MANY_STRINGS:
+        return None
+    from polyopt.apps.words import lines  # slow to import
+
+    automaton = lines.automaton_for(search.query)
+    return automaton and lines.LineScanner(automaton, search, schedule)
 
 
 class Scanner:

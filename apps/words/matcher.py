@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from polyopt.apps.grep.pattern import _encoded
+from polyopt.apps.grep.pattern import pattern_bytes
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW
 from polyopt.apps.words.search import Search, Sizes, thread_count
@@ -48,7 +48,7 @@ class Matcher:
             raise PatternError(f"the words must be in a list, not one {type(words).__name__}")
         self.words = tuple(words)
         self._options = {"ignore_case": ignore_case, "longest": longest, "threads": threads}
-        encoded = list(map(_encoded, self.words))
+        encoded = list(map(pattern_bytes, self.words))
         if not all(encoded):
             raise PatternError(f"the word at index {encoded.index(b'')} is empty")
         self._threads = thread_count(threads)

@@ -14,6 +14,7 @@ from polyopt.base.version import VERSION
 from polyopt.cli import grep_flags
 
 if TYPE_CHECKING:
+    from polyopt.apps.words.lines import LineScanner
     from polyopt.cli.grep_request import Request
     from polyopt.cli.parsing import Commands
 
@@ -56,26 +57,28 @@ def run(arguments: Sequence[str]) -> int:
 def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     from polyopt.apps.grep import files, programs
     from polyopt.apps.grep.report import Report
-    from polyopt.apps.grep.scanner import Scanner
+    from polyopt.apps.grep.scanner import Scanner, word_scanner
     from polyopt.runtime.pipeline.runner import Pipeline
 
     query, wanted = asked.search.query, asked.wanted
     matches_all = query.patterns == (b"",) and not (query.whole_lines or query.whole_words)
     if (wanted.limit == 0 or (matches_all and asked.search.invert)) and wanted.output != "others":
         return NONE_SELECTED
-    with _compile_progress() as progress:
-        plan = programs.plan(asked.search, progress)
     profile = None
-    if profiled:
-        from polyopt.runtime.pipeline.profile import Profile
+    scanner: Scanner | LineScanner | None
+    if profiled or not (scanner := word_scanner(asked.search, asked.schedule)):
+        with _compile_progress() as progress:
+            plan = programs.plan(asked.search, progress)
+        if profiled:
+            from polyopt.runtime.pipeline.profile import Profile
 
-        profile = Profile(plan)
+            profile = Profile(plan)
+        scanner = Scanner(plan, Pipeline(plan), asked.schedule, profile)
 
     output = os.fstat(out.fileno())
     may_feed_itself = stat.S_ISREG(output.st_mode) and wanted.output == "lines" and wanted.limit > 1
     if stat.S_ISCHR(output.st_mode) and os.path.samestat(output, os.stat(os.devnull)):
         wanted = wanted._replace(binary_notice=False)
-    scanner = Scanner(plan, Pipeline(plan), asked.schedule, profile)
     cutter = scanner.cutter(query.terminators, wanted.before)
     sizes = asked.schedule.sizes
     report = Report(asked.search, wanted, asked.style, sizes, scanner.threads, out, _complain)

@@ -174,6 +174,9 @@ def test_an_error_in_a_pattern_file_names_its_line(grep):
         (["-P", r"[\.]"], "\\\n.\n", ".\n"),
         (["-oP", '".*?"'], '"a" "b"', '"a"\n"b"\n'),
         (["-P", r"\d+?"], "a\n1", "1\n"),
+        (["-oP", "err|error"], "error\n", "err\n"),
+        (["-zoP", r"a\n.*"], "a\nb\nc\n", "a\nb\0"),
+        (["-zoP", r"(?s)a.*"], "a\nb\nc\n", "a\nb\nc\n\0"),
     ],
 )
 def test_text_that_others_get_wrong(grep, flags, text, expected):
@@ -220,7 +223,7 @@ def test_an_offset_past_32_bits(grep, monkeypatch):
     with contextlib.suppress(AttributeError, OSError):
         pages.obj.madvise(mmap.MADV_HUGEPAGE)
     pages[at] = ord("x")
-    monkeypatch.setattr(pieces, "_mapping", lambda fd: pages)
+    monkeypatch.setattr(pieces, "map_file", lambda fd: pages)
     with open("sparse", "wb") as file:
         file.truncate(len(pages))
     assert grep("-znb", "x", "sparse")[1] == b"%d:%d:x\0" % (at + 1, at)
