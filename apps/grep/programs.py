@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-import pickle
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from polyopt.runtime import cache, host, jit
-from polyopt.runtime.identity import identity
+from polyopt.runtime import host, jit
+from polyopt.runtime.products import remembered
 from polyopt.streams.regex.query import Query
 
 if TYPE_CHECKING:
@@ -68,10 +67,4 @@ def routine(name: Literal["list_lines", "print_lines"]) -> jit.Entry:
 
 
 def _cached(what: object, build: Callable[[], T]) -> T:
-    key = ascii(("grep", identity(), host.machine(None), what))
-    if (stored := cache.load(key)) is not None:
-        found: T = pickle.loads(stored)
-        return found
-    built = build()
-    cache.store(key, pickle.dumps(built))
-    return built
+    return remembered(("grep", host.machine(None), what), build)

@@ -7,7 +7,6 @@ the first. The guess is checked, and after a wrong one the input is no longer cu
 from __future__ import annotations
 
 import functools
-import pickle
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,9 +15,10 @@ from polyopt.apps.transcoding import sources
 from polyopt.apps.transcoding.codecs import Codec
 from polyopt.base.errors import TranscodingError
 from polyopt.base.machine import Machine
-from polyopt.runtime import cache, host, memory
-from polyopt.runtime.identity import identity
+from polyopt.runtime import host, memory
+from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline
+from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.pattern import Source
@@ -128,11 +128,10 @@ class Transcoder:
 @functools.lru_cache(16)
 def _pipeline(codec: Codec, machine: Machine, block_bits: int) -> Pipeline:
     """The compiler is imported only if the plan is not in the cache."""
-    key = ascii(("transcoding", identity(), machine, block_bits, codec.variant))
-    if (stored := cache.load(key)) is not None:
-        return Pipeline(pickle.loads(stored))
-    from polyopt.codegen.streams.compile import compile_graph
 
-    plan = compile_graph(codec.graph(machine, block_bits), machine, block_bits)
-    cache.store(key, pickle.dumps(plan))
-    return Pipeline(plan)
+    def build() -> Plan:
+        from polyopt.codegen.streams.compile import compile_graph
+
+        return compile_graph(codec.graph(machine, block_bits), machine, block_bits)
+
+    return Pipeline(remembered(("transcoding", machine, block_bits, codec.variant), build))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable
 
 from polyopt.base.errors import Fault, InternalError, ScheduleError
@@ -10,10 +9,9 @@ from polyopt.base.machine import Machine
 from polyopt.codegen.llvm.compile import compile_function
 from polyopt.codegen.streams import buffers
 from polyopt.codegen.streams.objects import compile_kernels
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import Binary
 from polyopt.runtime.pipeline.plan import Plan, Stage
+from polyopt.runtime.products import remembered
 from polyopt.streams.graph import Graph
 
 BLOCK_WIDTHS = (64, 128, 256, 512, 1024)
@@ -50,12 +48,9 @@ def compile_graph(
 
 
 def _driver(machine: Machine) -> Binary:
-    key = repr(("pipeline driver", identity(), machine))
-    if (stored := cache.load(key)) is not None:
-        found: Binary = pickle.loads(stored)
-        return found
-    from polyopt.codegen.streams.driver import driver_function  # seldom needed
+    def build() -> Binary:
+        from polyopt.codegen.streams.driver import driver_function  # seldom needed
 
-    binary = compile_function(driver_function(), machine)
-    cache.store(key, pickle.dumps(binary))
-    return binary
+        return compile_function(driver_function(), machine)
+
+    return remembered(("pipeline driver", machine), build)
