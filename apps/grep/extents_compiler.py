@@ -20,7 +20,7 @@ MEMO_WORDS = 8 << 20
 
 def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS) -> Extents:
     """`memo_words` bounds the int32 words that each thread spends on remembered transitions."""
-    tables = automaton.build(parser.parse(query))
+    tables = automaton.build(parser.parse(query), by_priority=query.syntax == "perl")
     states, symbols = len(tables.first_edge) - 1, len(tables.contexts)
     looks = len(tables.passes) // automaton.PASS_FIELDS - 1
     pairs = extents_memo.pair_words(symbols)

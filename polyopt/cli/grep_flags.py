@@ -19,7 +19,7 @@ Text is UTF-8. With no FILE, or with -, read stdin; with -r, the current folder.
 
 patterns:
   -E, --extended-regexp       POSIX extended syntax with Perl's escapes (default)
-  -P, --perl-regexp           the same
+  -P, --perl-regexp           the same, but Perl's meaning wherever they differ
   -G, --basic-regexp          POSIX basic syntax
   -F, --fixed-strings         plain strings
   -e, --regexp=PATTERNS       search for these; may be repeated

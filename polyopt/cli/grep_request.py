@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.apps.grep.files import Selection
 from polyopt.apps.grep.listing import UNLIMITED
@@ -15,7 +15,7 @@ from polyopt.apps.grep.report import Wanted
 from polyopt.apps.grep.scanner import Schedule
 from polyopt.base.errors import InputError
 from polyopt.cli.grep_flags import Flag, UsageError
-from polyopt.streams.regex.query import Query
+from polyopt.streams.regex.query import Query, Syntax
 
 # Flags that are a value of another, so that whichever comes last wins.
 _SHORTHANDS = {
@@ -31,14 +31,13 @@ _SHORTHANDS = {
     "no-ignore-case": ("fold", False),
     "no-group-separator": ("group-separator", None),
 }
-_SYNTAXES: dict[str, Literal["extended", "basic", "fixed"]] = {
+_SYNTAXES: dict[str, Syntax] = {
     "extended-regexp": "extended",
-    "perl-regexp": "extended",
+    "perl-regexp": "perl",
     "basic-regexp": "basic",
     "fixed-strings": "fixed",
 }
 _DEFAULT_COLOURS = b"mt=01;31:fn=35:ln=32:bn=32:se=36"
-_DIALECTS_DIFFER = re.compile(rb"^[^[]*\[.*\\|[*+?}]\+")  # escapes in brackets; possessives
 
 Given = dict[str, Any]
 
@@ -107,10 +106,8 @@ def _query(flags: list[Flag], given: Given, wanted: Wanted) -> Query:
                     origins.setdefault(line, (place, number))
     # As in GNU grep, a NUL ends a line of a binary file. Before the first NUL that changes nothing.
     terminators = b"\n" if wanted.binary_files == "text" else b"\n\0"
-    # Where the dialects differ, a pattern is read as Perl's if it has something only Perl has.
-    mark = b"(?:)" * ("perl-regexp" in given)
     return Query(
-        tuple(mark + each if _DIALECTS_DIFFER.search(each) else each for each in origins),
+        tuple(origins),
         _SYNTAXES[syntaxes[0]] if syntaxes else "extended",
         given.get("fold", False),
         "word-regexp" in given and "line-regexp" not in given,

@@ -44,9 +44,9 @@ class Automaton(NamedTuple):
     by_priority: bool  # Perl's choice of match, and not the longest
 
 
-def build(trees: Sequence[Regex]) -> Automaton:
+def build(trees: Sequence[Regex], by_priority: bool = False) -> Automaton:
     tree = Choice(tuple(trees))
-    builder = _Builder(_has_lazy(tree))
+    builder = _Builder(by_priority or _has_lazy(tree))
     builder.add_pass(tree, forwards=False)
     return builder.tables()
 

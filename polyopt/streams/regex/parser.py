@@ -42,12 +42,12 @@ def _read(text: str, origin: tuple[str, int], query: Query) -> tuple[Regex, Curs
     """Where GNU and Perl disagree, a pattern is GNU's unless it has something only Perl has."""
 
     def attempt(perl: bool) -> tuple[Regex, Cursor]:
-        flags = "si" if query.ignore_case else "s"
+        flags = "i" * query.ignore_case + "s" * (query.syntax != "perl")
         cursor = Cursor(text, origin, flags, basic=query.syntax == "basic", perl=perl)
         return Grammar(cursor, newlines=b"\n" not in query.terminators).choice(), cursor
 
     try:
-        return attempt(perl=False)
+        return attempt(perl=query.syntax == "perl")
     except IsPerl:
         pass
     return attempt(perl=True)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+Syntax = Literal["extended", "perl", "basic", "fixed"]
+
 
 class Query(NamedTuple):
     """Lines in which any of the patterns matches. Patterns and text are UTF-8."""
 
     patterns: tuple[bytes, ...]
-    syntax: Literal["extended", "basic", "fixed"] = "extended"
+    syntax: Syntax = "extended"
     ignore_case: bool = False
     whole_words: bool = False
     whole_lines: bool = False
