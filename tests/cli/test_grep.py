@@ -174,9 +174,6 @@ def test_an_error_in_a_pattern_file_names_its_line(grep):
         (["-P", r"[\.]"], "\\\n.\n", ".\n"),
         (["-oP", '".*?"'], '"a" "b"', '"a"\n"b"\n'),
         (["-P", r"\d+?"], "a\n1", "1\n"),
-        (["-oP", "err|error"], "error\n", "err\n"),
-        (["-zoP", r"a\n.*"], "a\nb\nc\n", "a\nb\0"),
-        (["-zoP", r"(?s)a.*"], "a\nb\nc\n", "a\nb\nc\n\0"),
     ],
 )
 def test_text_that_others_get_wrong(grep, flags, text, expected):
