@@ -31,6 +31,7 @@ from polyopt.partitions.checker import check
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
 from polyopt.partitions.streaming.arithmetic import Array
+from polyopt.partitions.streaming.lines import Misfit
 from polyopt.partitions.streaming.planner import StreamPlan, plan_streams
 from polyopt.partitions.streaming.wiring import Wiring
 from polyopt.partitions.tile_sizes import tile_sizes
@@ -194,8 +195,11 @@ def _written_arguments(nest: Nest) -> frozenset[str]:
 def stream_graph(
     nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
 ) -> tuple[StreamPlan, Graph, Wiring]:
-    plan = plan_streams(bounds.without_assumed_checks(nest), sizes, values)
-    return plan, *nest_graph(plan, machine)
+    try:
+        plan = plan_streams(bounds.without_assumed_checks(nest), sizes, values)
+        return plan, *nest_graph(plan, machine)
+    except Misfit as misfit:
+        raise ScheduleError(misfit.message, misfit.span, misfit.hint) from None
 
 
 def compile_pipeline(

@@ -17,7 +17,7 @@ import networkx as nx
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, total
-from polyopt.nest.ir import Access, Assign, If, Index, Nest, Variable
+from polyopt.nest.ir import Access, Assign, If, Index, Loop, Nest, Variable
 from polyopt.partitions.lattice import Partition
 from polyopt.partitions.streaming import loops
 from polyopt.partitions.streaming.lines import Line, Misfit, Origin, Read, Row, Unrolled
@@ -62,7 +62,7 @@ def choose(nest: Nest, streaming: loops.Streaming, unrolled: Unrolled) -> Axis:
     rows = {line.row for line in unrolled.lines} | {edge.read.row for edge in edges}
     writes = list(_writes(nest, streaming))
     chosen, verdicts = None, []
-    for function, source in _functions(nest, writes).items():
+    for function, source in _functions(nest, streaming.seed, writes).items():
         weights = _weights(function, writes)
         offsets = {
             row: sum(w * x for w, x in zip(weights.get(row.variable, ()), row.start, strict=False))
@@ -109,7 +109,7 @@ class _Write(NamedTuple):
     target: Access
     reads: list[Access]
     variables: tuple[str, ...]
-    along: str
+    along: Loop
 
 
 def _writes(nest: Nest, streaming: loops.Streaming) -> Iterator[_Write]:
@@ -117,7 +117,7 @@ def _writes(nest: Nest, streaming: loops.Streaming) -> Iterator[_Write]:
     nodes = sorted(loops.placed(nest.body), key=lambda each: -len(each[1]))
     tests = [node for node, _ in nodes if isinstance(node, If)]
     for node, path in nodes:
-        along = [loop.variable for loop in path if id(loop) in streaming.loops]
+        along = [loop for loop in path if id(loop) in streaming.loops]
         if isinstance(node, Assign) and along:
             around = [t.condition for t in tests if any(x is node for x in walk.nodes((t,)))]
             reads = [x for each in (node.value, *around) for x in walk.accesses(each)]
@@ -132,21 +132,21 @@ def _linear(access: Access) -> list[Affine]:
     ]
 
 
-def _functions(nest: Nest, writes: list[_Write]) -> dict[Affine, str]:
+def _functions(nest: Nest, seed: Loop, writes: list[_Write]) -> dict[Affine, str]:
+    """Each read is taken with its own statement's write, and with the loop's writes to its array."""
     found: dict[Affine, str] = {}
-    for write in writes:
-        written = Partition.over(write.variables, _linear(write.target))
-        for read in write.reads:
-            shared = written | Partition.over(write.variables, _linear(read))
-            if shared.rank == 1 and (slope := next(iter(shared)).coefficient(write.along)) in (
-                1,
-                -1,
-            ):
-                source = f"the read `{Origin(read, nest.span).text}`"
-                found.setdefault(next(iter(shared)) * slope, source)
-    for write in writes[:1]:
-        found.setdefault(affine(write.along), "a loop variable")
-    return found or {affine("position"): "the only loop"}
+    for consumer, producer in itertools.product(writes, repeat=2):
+        variables = tuple(dict.fromkeys(consumer.variables + producer.variables))
+        for read in consumer.reads if consumer.along is producer.along else ():
+            if producer is not consumer and read.variable != producer.target.variable:
+                continue
+            first, second = (Partition.over(variables, _linear(x)) for x in (producer.target, read))
+            functions = list(first | second)
+            slope = functions[0].coefficient(consumer.along.variable) if len(functions) == 1 else 0
+            if abs(slope) == 1:
+                found.setdefault(functions[0] * slope, f"the read `{Origin(read, nest.span).text}`")
+    found.setdefault(affine(seed.variable), "a loop variable")
+    return found
 
 
 def _name(function: Affine, writes: list[_Write]) -> str:

@@ -6,6 +6,7 @@ A read takes the version that is current at its moment, advanced by its distance
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Collection
 
@@ -53,6 +54,7 @@ class Equations:
         self._unknowns: dict[tuple[Row, int], Bits] = {}
         self._lowered: dict[Affine, dict[Term, Value]] = {}
         self._leads: dict[tuple[Track, int], int] = {}
+        self._bytes: dict[Row, list[Case] | None] = {}
         self._consulted: set[Row] = set()
         self.sources = Sources(algebra, unrolled.terms)
         self.reach = 0  # the longest distance
@@ -96,6 +98,8 @@ class Equations:
 
     def _write(self, line: Line) -> None:
         row, number = line.row, line.row.version(line.moment)
+        if self._delayed(row) is not None:
+            return
         try:
             value, guard = (self._flag(each, line) for each in (line.value, line.guard))
         except NotBoolean as error:
@@ -109,12 +113,25 @@ class Equations:
             value = values.select(runs, value, self._version(row, number, line.origin))
         self._versions[row, number + 1] = value
 
+    def _delayed(self, row: Row) -> list[Case] | None:
+        """The value of a scalar that only keeps a byte for the next iteration, as `last = text[p]`."""
+        if row not in self._bytes:
+            self._bytes[row] = None
+            if not row.direction and row.variable.type is not Scalar.BOOL:
+                (line,) = row.writers
+                if all(x.kind is Kind.INPUT or self._delayed(x.data.row) for x in line.leaves()):
+                    with contextlib.suppress(NotBoolean):
+                        value = self._value(line.value, line)
+                        self._bytes[row] = None if isinstance(value, Bits) else value
+        return self._bytes[row]
+
     def _tally(self, line: Line) -> None:
         try:
             found = values.histogram(self._algebra, self._value(line.value, line), line.value)
         except NotBoolean:
             found = None
-        if found is None or len(found) > _MOST_WEIGHTS or any(abs(x) > _HEAVIEST for x in found):
+        most = _MOST_WEIGHTS if ITERATION in line.coordinate.names() else values.MOST_CASES
+        if found is None or len(found) > most or any(abs(x) > _HEAVIEST for x in found):
             raise line.origin.misfit("adds up numbers, and not marks")
         domain = self._mask(line.domain, line)
         self.tallies[line] = {weight: marks & domain for weight, marks in found.items()}
@@ -171,6 +188,8 @@ class Equations:
         if term.kind is Kind.COMPUTED:
             read: Read = term.data
             distance = self._noted(self._axis.distance(line, read), read.origin)
+            if (cases := self._delayed(read.row)) is not None:
+                return [each.advanced(distance) for each in cases]
             return advance(
                 self._version(read.row, read.row.version(read.moment), read.origin), distance
             )

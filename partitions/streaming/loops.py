@@ -11,6 +11,7 @@ from polyopt.nest.affine import Affine, Extremum, affine
 from polyopt.nest.ir import Access, Assign, Block, Const, Loop, Nest, Node, Role, Variable
 
 _SHORT = 32  # up to this many iterations, a loop's length does not show that it is the stream
+_LONGEST_TABLE = 256
 _TOO_LONG_TO_UNROLL = 4096
 _NOMINAL = 1 << 30
 
@@ -115,7 +116,7 @@ class _Survey:
         loops = frozenset(id(path[-1]) for path in streams)
         axes = self._axes(loops)
         arrays = {array for array, _ in axes}
-        last = sum(axis == len(array.shape) - 1 for array, axis in axes)
+        last = sum(d == len(v.shape) - 1 for v, d in axes if v.type.size == 1 or v in self._written)
         long = long.union(*(self._long_sizes(path[-1], long) for path in streams))
         return Streaming(
             seed[-1],
@@ -165,9 +166,9 @@ class _Survey:
             for loop in path
             if (access.variable, axis) in axes and loop.variable in walk.names(subscript)
         }
-        lengths = [(trips(path, nominal), len(path), at) for at, path in enumerate(free)]
-        wanted = [x for x in lengths if id(free[x[2]][-1]) in movers or x[0] > _TOO_LONG_TO_UNROLL]
-        return free[max(wanted)[2]] if wanted else None
+        as_long = min(_TOO_LONG_TO_UNROLL, max(_LONGEST_TABLE, trips(streams[0], self._sizes) // 2))
+        wanted = [x for x in free if id(x[-1]) in movers or trips(x, nominal) > as_long]
+        return max(wanted, key=lambda path: (trips(path, nominal), len(path)), default=None)
 
     def _specialisation(
         self, loops: frozenset[int], axes: frozenset[tuple[Variable, int]], long: frozenset[str]

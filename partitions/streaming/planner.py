@@ -13,6 +13,7 @@ from polyopt.partitions.streaming.arithmetic import Array
 from polyopt.partitions.streaming.axis import Candidate
 from polyopt.partitions.streaming.equations import Equations, formulate
 from polyopt.partitions.streaming.lines import Misfit, Origin, Unrolled
+from polyopt.partitions.streaming.ranges import with_affine_ranges
 from polyopt.partitions.streaming.unroll import MOST_ITERATIONS, too_long, unroll
 from polyopt.streams.assembly import Assembly
 
@@ -32,6 +33,7 @@ class StreamPlan:
 
 def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array]) -> StreamPlan:
     """Raises what the likeliest loop lacks, if none will do."""
+    nest = with_affine_ranges(nest)
     choices = loops.choices(nest, sizes)
     if not choices:
         raise Misfit(f"`{nest.name}` has no loop with affine bounds to be the stream", nest.span)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,13 @@ class Case(NamedTuple):
     where: Bits
     byte: Byte | None
     values: Array
+
+    def advanced(self, distance: int) -> Case:
+        byte = self.byte and replace(self.byte, distance=self.byte.distance + distance)
+        is_everywhere = self.where is self.where.algebra.ones
+        return Case(
+            self.where if is_everywhere else advance(self.where, distance), byte, self.values
+        )
 
 
 Value = Bits | list[Case]  # marks stand for 1, and their absence for 0

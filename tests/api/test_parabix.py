@@ -129,6 +129,34 @@ def parity(m, text):
         m[1, p] = m[0, p] if text[p] == 1 else not m[1, p - 3]
 
 
+def repeats(text, out):
+    last = before = 0
+    for p in range(len(text)):
+        out[p] = text[p] == last != before
+        before = last
+        last = text[p]
+    return last == 2
+
+
+def subset_sums(items, n):
+    sums = np.zeros((len(items) + 1, n + 1), np.uint8)
+    sums[0, 0] = 1
+    for i in range(len(items)):
+        for s in range(n + 1):
+            sums[i + 1, s] = sums[i, s]
+        for s in range(items[i], n + 1):
+            sums[i + 1, s] = max(sums[i + 1, s], sums[i, s - items[i]])
+    return sums
+
+
+def few_mismatches(text, pattern, out):
+    for p in range(len(text) - len(pattern) + 1):
+        wrong = 0
+        for j in range(len(pattern)):
+            wrong += text[p + j] != pattern[j]
+        out[p] = wrong <= 2
+
+
 DELTA = np.array([[0, 1, 2, 0], [1, 2, 1, 1], [0, 2, 2, 1]])
 NESTS = {
     "runs": (runs, lambda n: (flags(n), flags(n + 1, density=0.01), flags(n, density=0.99), n)),
@@ -144,6 +172,9 @@ NESTS = {
     "own table": (own_table, lambda n: (digits(n).tobytes(), b"\0\1\3")),
     "windows": (windows, lambda n: (digits(n, 2, np.int32), digits(3, 2), np.full(n, 7, np.uint8))),
     "states last": (states_last, lambda n: (digits(n), DELTA, np.zeros((n + 1, 3), np.int32))),
+    "repeats": (repeats, lambda n: (digits(n).tobytes(), flags(n))),
+    "subset sums": (subset_sums, lambda n: (np.array([3, 70, 5, 600]), n)),
+    "mismatches": (few_mismatches, lambda n: (digits(n, 2), digits(7, 2), flags(n))),
     "parity": (parity, lambda n: (flags(2, n), digits(n))),
     "far back": (far_back, lambda n: (flags(2, n), np.array([[0, 1, 700], [1, 1, 5]]), n)),
 }
