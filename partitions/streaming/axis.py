@@ -133,7 +133,7 @@ def _linear(access: Access) -> list[Affine]:
 
 
 def _functions(nest: Nest, seed: Loop, writes: list[_Write]) -> dict[Affine, str]:
-    """Each read is taken with its own statement's write, and with the loop's writes to its array."""
+    """Each read is paired with its statement's write, and with the loop's writes to its array."""
     found: dict[Affine, str] = {}
     for consumer, producer in itertools.product(writes, repeat=2):
         variables = tuple(dict.fromkeys(consumer.variables + producer.variables))

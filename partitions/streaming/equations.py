@@ -114,7 +114,7 @@ class Equations:
         self._versions[row, number + 1] = value
 
     def _delayed(self, row: Row) -> list[Case] | None:
-        """The value of a scalar that only keeps a byte for the next iteration, as `last = text[p]`."""
+        """The value of a scalar that only keeps a byte for later, as in `last = text[p]`."""
         if row not in self._bytes:
             self._bytes[row] = None
             if not row.direction and row.variable.type is not Scalar.BOOL:

@@ -23,6 +23,7 @@ MOST_LINES = 20_000
 
 _HERE = affine(ITERATION)
 _TALLY = Variable("tally", Scalar.I64, Role.SCRATCH)
+_OVERFLOWS = ((Kind.FAILS, Op.ADD), (Kind.FAILS, Op.SUB))
 _ROOMY = 1 << 62
 
 
@@ -213,7 +214,7 @@ class Memory:
                 sweep.faults[:] = [  # no stream is long enough for a count to overflow
                     (reached, x)
                     for reached, x in sweep.faults
-                    if x.kind is not Kind.FAILS or steps.keys().isdisjoint(x.operands)
+                    if (x.kind, x.data) not in _OVERFLOWS or steps.keys().isdisjoint(x.operands)
                 ]
             return entry
         if carried and (found := accumulators.latch(terms, final, carried, entry)):

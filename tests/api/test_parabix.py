@@ -228,6 +228,14 @@ def test_examples_agree_with_python_and_with_the_cpu_on_threads(name, capsys):
     assert ends.any() and np.array_equal(ends, kernel.options(target="cpu")(text, *rest))
 
 
+def test_threads_update_a_table_in_place():
+    n = 700_001
+    ours, theirs = (flags(6, n, density=0.3) for _ in range(2))
+    streamed(spans_by_end, threads=2)(ours, n, 5)
+    polyopt.kernel(spans_by_end, layout="source")(theirs, n, 5)
+    assert np.array_equal(ours, theirs)
+
+
 def test_bounds_errors_come_before_any_write():
     m = np.zeros(100, bool)
     with pytest.raises(IndexError, match=r"`s` has shape \(50,\), but the loops need at least"):
