@@ -205,6 +205,25 @@ def test_the_deepest_nesting(repeat):
     assert search(trees_of(f"^{pattern}$"), lines) == [False, True, False]
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+def test_many_patterns_may_each_extend_another(backwards):
+    longest = "".join(random.Random(0).choices("abcdefgh", k=400))
+    parts = [longest[:size][:: -1 if backwards else 1] for size in range(1, 401)]
+    wanted = [size % 7 != 0 for size in range(1, 401)]
+    patterns = (part for part, kept in zip(parts, wanted, strict=True) if kept)
+    trees = trees_of(*patterns, whole_lines=True)
+    assert search(trees, [part.encode() for part in parts]) == wanted
+
+
+def test_tries_within_tries_are_refused():
+    pattern = "z"
+    for _ in range(60):
+        pattern = "(" + "".join("abcdefghijkl"[:size] + "|" for size in range(13)) + pattern + ")"
+        pattern = pattern.replace("l|", "l", 1)
+    with pytest.raises(PatternError, match="nest too deeply"):
+        graph_of(trees_of(f"^{pattern}$"))
+
+
 def test_the_rest_of_a_literal_is_guarded():
     (guard, *_) = nodes_of(graph_of(trees_of("Sherlock Holmes")), ir.If)
     inside = ir.body_of([guard.node.variable], guard.node.results)

@@ -37,6 +37,15 @@ def matching_lines(
 
     This may add kernels to the assembly. The results are for the caller's own kernel.
     """
+    try:
+        return _matching_lines(assembly, basis, trees, terminators)
+    except RecursionError:  # the parser bounds the depth of a tree, but each trie adds its own
+        raise PatternError("the choices in the patterns nest too deeply") from None
+
+
+def _matching_lines(
+    assembly: Assembly, basis: Sequence[Bits], trees: Sequence[Regex], terminators: bytes
+) -> Lines:
     terms = Terms(terminators)
     whole = terms.search(trees)
     _require_at_most(whole.facts.cost, MOST_STEPS, "the patterns need")

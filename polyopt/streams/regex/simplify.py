@@ -122,6 +122,10 @@ class Terms:
         rows = list(dict.fromkeys(rows))
         if len(rows) <= 1:
             return self.series(rows[0]) if rows else self.never
+        if () in rows and depth >= _DEEPEST_TRIE and len(rows) > 2:
+            # Rows that each extend the one before would nest as deeply as they are many.
+            rows, half = sorted(rows, key=len), len(rows) // 2
+            return self._choice([self._trie(each, depth) for each in (rows[:half], rows[half:])])
         if () in rows:
             return self.loop(self._trie([row for row in rows if row], depth), 0, 1)
         if start := _common(rows):
@@ -133,7 +137,11 @@ class Terms:
         branches: dict[object, list[tuple[Term, ...]]] = {}
         for row in rows:
             branches.setdefault(row[0] if depth < _DEEPEST_TRIE else row, []).append(row)
-        found = [each for rows in branches.values() for each in options_of(self._trie(rows, depth))]
+        return self._choice([self._trie(rows, depth) for rows in branches.values()])
+
+    def _choice(self, terms: Sequence[Term]) -> Term:
+        """Any of these, with the single characters among them in one class."""
+        found = [each for whole in terms for each in options_of(whole)]
         classes = [each.node.ranges for each in found if isinstance(each.node, Chars)]
         if len(classes) > 1:
             found = [each for each in found if not isinstance(each.node, Chars)]
