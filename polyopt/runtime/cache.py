@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 MOST_BYTES = 256 << 20
+_SWEEPS = 64  # in the time that it takes to store that much
 
 # The user may point the cache at a folder that holds other things, so only these are ever deleted.
 _OWN_FILE = re.compile(r"[0-9a-f]{64}\.polyopt(\.[0-9a-f]{16})?")
@@ -40,13 +41,16 @@ def load(key: str) -> bytes | None:
 def store(key: str, data: bytes) -> None:
     path = _path(key)
     partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+    checksum = _checksum(key, data)
     try:
         # Entries are run as code, so nobody else may write them.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial.touch(mode=0o644, exist_ok=False)
-        partial.write_bytes(_checksum(key, data) + data)
+        partial.write_bytes(checksum + data)
         partial.replace(path)
-        _evict(path.parent)
+        # To look through a full cache takes longer than to compile a kernel, so lots are drawn.
+        if int.from_bytes(checksum) % MOST_BYTES < _SWEEPS * len(data):
+            _evict(path.parent)
     except OSError:
         with contextlib.suppress(OSError):
             partial.unlink()

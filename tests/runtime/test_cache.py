@@ -1,11 +1,13 @@
 """The disk cache gives back what was stored, or nothing."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from polyopt.runtime import cache
+from polyopt.runtime.identity import identity
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +60,25 @@ def test_eviction_spares_what_was_just_used_and_what_is_not_ours(folder, monkeyp
     cache.store("new", bytes(1000))
     assert [key for key in ("used", "idle", "new") if cache.load(key)] == ["used", "new"]
     assert (folder / "thesis.tex").exists()
+
+
+def test_the_folder_is_seldom_looked_through_and_stays_near_its_limit(folder, monkeypatch):
+    sweeps, evict = [], cache._evict
+    monkeypatch.setattr(cache, "MOST_BYTES", 500_000)
+    monkeypatch.setattr(cache, "_evict", lambda directory: sweeps.append(evict(directory)))
+    for key in range(600):
+        cache.store(str(key), bytes(1000))
+    assert 0 < len(sweeps) < 150
+    assert sum(entry.stat().st_size for entry in folder.iterdir()) < 550_000
+
+
+def test_keys_change_with_the_package_that_has_the_unicode_tables(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "regex", raising=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "regex.py").touch()
+    before = identity.__wrapped__()
+    os.utime(package, (0, 0))
+    assert identity.__wrapped__() != before
 
 
 def test_a_reader_never_sees_half_a_write():

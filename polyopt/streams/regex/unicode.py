@@ -6,13 +6,12 @@ Reading a table takes tens of milliseconds, so each is kept in the disk cache.
 from __future__ import annotations
 
 import functools
-import importlib.util
-import os
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 
 from polyopt.runtime import cache
+from polyopt.runtime.identity import identity
 from polyopt.streams.regex import ranges
 from polyopt.streams.regex.tree import Ranges
 
@@ -138,17 +137,9 @@ def _planes() -> Iterator[tuple[int, str]]:
 
 
 def _table(name: str, read: Callable[[], Iterator[int]]) -> array[int]:
-    key = f"unicode {_edition()} {name}"
+    key = f"unicode {identity()} {name}"
     if (stored := cache.load(key)) is not None:
         return array("I", stored)
     table = array("I", read())
     cache.store(key, table.tobytes())
     return table
-
-
-@functools.cache
-def _edition() -> str:
-    """Changes when the package or this file does, and is known without importing the package."""
-    spec = importlib.util.find_spec("regex")
-    files = [__file__, *([spec.origin] if spec and spec.origin else [])]
-    return ascii([(name, os.stat(name).st_mtime_ns) for name in files])
