@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from polyopt.base.errors import Fault, InternalError, ScheduleError
+from polyopt.base.errors import Fault, InternalError
 from polyopt.base.machine import Machine
 from polyopt.codegen.llvm.compile import compile_function
 from polyopt.codegen.streams import buffers
+from polyopt.codegen.streams.lowering import require_block_width
 from polyopt.codegen.streams.objects import compile_kernels
 from polyopt.runtime.jit import Binary
 from polyopt.runtime.pipeline.plan import Plan, Stage
 from polyopt.runtime.products import remembered
 from polyopt.streams.graph import Graph
-
-BLOCK_WIDTHS = (64, 128, 256, 512, 1024)
 
 
 def compile_graph(
@@ -25,9 +24,7 @@ def compile_graph(
 ) -> Plan:
     """`progress` is told how many kernels are compiled, and how many there are."""
     block_bits = block_bits or 8 * machine.vector_bytes
-    if block_bits not in BLOCK_WIDTHS:
-        widths = ", ".join(map(str, BLOCK_WIDTHS))
-        raise ScheduleError(f"a block must have one of {widths} bits, not {block_bits}")
+    require_block_width(block_bits)
     faults: list[Fault] = []  # numbered over the whole graph, as the driver's call reports them
     total = len(graph.kernels)
     compiled = compile_kernels(

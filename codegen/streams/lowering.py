@@ -16,10 +16,14 @@ from polyopt.streams.graph import Count, Filter, Kernel, Transpose, Untranspose
 BLOCK_WIDTHS = (64, 128, 256, 512, 1024)
 
 
-def lower(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
+def require_block_width(block_bits: int) -> None:
     if block_bits not in BLOCK_WIDTHS:
         widths = ", ".join(map(str, BLOCK_WIDTHS))
         raise ScheduleError(f"the bits in a block must be one of {widths}, not {block_bits!r}")
+
+
+def lower(kernel: Kernel, machine: Machine, block_bits: int) -> Routine:
+    require_block_width(block_bits)
     match kernel.body:
         case Routine() as routine:
             return routine
