@@ -55,7 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        return INTERRUPTED
+        if argv is not None:
+            return INTERRUPTED
+        # Python then dies of the signal. After a mere status, a shell's loop would go on.
+        sys.excepthook = lambda *_: None
+        raise
     except BrokenPipeError:
         _abandon_stdout()
         return PIPE_CLOSED

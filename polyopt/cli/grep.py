@@ -58,6 +58,7 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     from polyopt.apps.grep import files, programs
     from polyopt.apps.grep.report import Report
     from polyopt.apps.grep.scanner import Scanner, word_scanner
+    from polyopt.cli.shrinking import exit_if_shrunk
     from polyopt.runtime.pipeline.runner import Pipeline
 
     query, wanted = asked.search.query, asked.wanted
@@ -83,7 +84,8 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     sizes = asked.schedule.sizes
     report = Report(asked.search, wanted, asked.style, sizes, scanner.threads, out, _complain)
     batches = files.batches(asked.selection, cutter, output if may_feed_itself else None)
-    status = report.take_all(map(scanner.scan, batches))
+    with exit_if_shrunk(_complain, TROUBLE):
+        status = report.take_all(map(scanner.scan, batches))
     if profile:
         print(profile.text().rstrip("\n"), file=sys.stderr)
     return status

@@ -49,7 +49,7 @@ def test_an_interrupt_ends_quietly():
         process.stdin.flush()
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read(), process.wait()) == (b"", 130)
+        assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)
 
 
 @pytest.mark.parametrize("command", ["", "run", "check", "emit", "bench", "fold"])

@@ -32,7 +32,7 @@ def test_lines_are_printed_as_they_arrive_until_an_interrupt():
         process.stdin.write(b"x\n")
         assert [process.stdout.readline() for _ in "12"] == [b"2-before\n", b"3:half an x\n"]
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read()) == (130, b"")
+        assert (process.wait(), process.stderr.read()) == (-signal.SIGINT, b"")
 
 
 @pytest.mark.parametrize("flag", ["-q", "-l", "-m1"])
@@ -48,6 +48,16 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(), process.stderr.read()) == (141, b"")
+
+
+@pytest.mark.parametrize("flags", [["-n"], ["-o", "--threads=2"]])
+def test_a_file_that_is_emptied_during_the_search_is_reported(tmp_path, flags):
+    (tmp_path / "text").write_bytes(LINES * 20)
+    with started(*flags, ".+", tmp_path / "text") as process:
+        process.stdout.readline()  # it now waits for room in the pipe, in the middle of a batch
+        os.truncate(tmp_path / "text", 0)
+        _, message = process.communicate()
+        assert (process.returncode, message.count(b"shrank")) == (2, 1)
 
 
 def test_earlier_files_are_printed_before_a_fifo_is_waited_for(tmp_path):
