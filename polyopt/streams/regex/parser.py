@@ -44,7 +44,8 @@ def _read(text: str, origin: tuple[str, int], query: Query) -> tuple[Regex, Curs
     def attempt(perl: bool) -> tuple[Regex, Cursor]:
         flags = "i" * query.ignore_case + "s" * (query.syntax != "perl")
         cursor = Cursor(text, origin, flags, basic=query.syntax == "basic", perl=perl)
-        return Grammar(cursor, newlines=b"\n" not in query.terminators).choice(), cursor
+        newlines = b"\n" not in query.terminators
+        return Grammar(cursor, newlines, gnu_anchors=query.syntax != "perl").choice(), cursor
 
     try:
         return attempt(perl=query.syntax == "perl")

@@ -26,8 +26,9 @@ _REFUSED_GROUPS = (
 
 
 class Grammar:
-    def __init__(self, cursor: Cursor, newlines: bool) -> None:
-        """With `newlines`, a line may have them inside it."""
+    def __init__(self, cursor: Cursor, newlines: bool, gnu_anchors: bool) -> None:
+        """With `newlines`, a line may have them inside it. Perl lacks `gnu_anchors` such as \\<."""
+        self._gnu_anchors = gnu_anchors
         self._cursor = cursor
         self._newlines = newlines
         self._mark = "\\" if cursor.basic else ""  # what comes before most operators
@@ -131,6 +132,8 @@ class Grammar:
             raise cursor.error("the pattern ends in a backslash", start)
         if letter in "123456789":
             raise cursor.error(_NO_REFERENCES, start, hint=_WHY)
+        if letter in "<>`'" and not self._gnu_anchors:
+            return self._literal(letter)
         if letter in "<>bB":
             return nodes.boundary(letter)
         if letter in "`'":
