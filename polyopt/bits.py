@@ -52,8 +52,8 @@ _LANGUAGES = ("pablo", "llvm", "asm")
 
 class _Running(TypedDict, total=False):
     mode: str
-    threads: int
-    segment: int
+    threads: int | None
+    segment: int | None
 
 
 def program(function: tracing.Function) -> Program:
@@ -164,7 +164,8 @@ class Program:
             [(memory.address(source), source.nbytes)],
             [(memory.address(each), items) for each in sinks],
         )
-        threads = running.get("threads", host.default_threads() if "mode" in running else 1)
+        if (threads := running.get("threads")) is None:
+            threads = host.default_threads() if "mode" in running else 1
         pipeline.run([job], running.get("mode", "data-pipeline"), threads, running.get("segment"))
         return sinks
 
@@ -178,6 +179,7 @@ def _view(text: ReadableBuffer) -> memoryview:
     except TypeError:
         hint = "Encode it first." if isinstance(text, str) else None
         raise InputError(f"a text must be bytes, not {type(text).__name__}", hint=hint) from None
+    memory.require_bytes(view)
     if not view.c_contiguous:
         raise InputError("a text must be contiguous in memory")
     return view

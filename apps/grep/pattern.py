@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import io
 import os
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, get_args
 
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
@@ -15,8 +15,9 @@ from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS
 from polyopt.apps.grep.scanner import Marks, Scanner, Schedule, word_scanner
 from polyopt.base.errors import InputError, PatternError
+from polyopt.runtime import memory
 from polyopt.runtime.pipeline.runner import Pipeline
-from polyopt.streams.regex.query import Query
+from polyopt.streams.regex.query import Query, Syntax
 
 if TYPE_CHECKING:
     from typing import BinaryIO
@@ -48,7 +49,7 @@ class Pattern:
         self,
         patterns: Patterns,
         *,
-        syntax: Literal["extended", "basic", "fixed"] = "extended",
+        syntax: Syntax = "extended",
         ignore_case: bool = False,
         whole_words: bool = False,
         whole_lines: bool = False,
@@ -57,10 +58,14 @@ class Pattern:
         mode: str = "auto",
         threads: int | None = None,
     ) -> None:
-        if syntax not in ("extended", "basic", "fixed"):
-            raise PatternError(f"the syntax must be extended, basic or fixed, not {syntax!r}")
+        if syntax not in get_args(Syntax):
+            raise PatternError(f"the syntax must be extended, perl, basic or fixed, not {syntax!r}")
         listed = [patterns] if isinstance(patterns, str | bytes) else patterns
-        lines = tuple(line for each in listed for line in pattern_bytes(each).split(b"\n"))
+        if not isinstance(listed, Iterable):
+            raise PatternError(f"a pattern must be str or bytes, not {type(patterns).__name__}")
+        lines = tuple(
+            line for each in listed for line in pattern_bytes(each).removesuffix(b"\n").split(b"\n")
+        )
         flags = bool(ignore_case), bool(whole_words), bool(whole_lines)
         query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n")
         self._search = Search(query, bool(invert), locate=True)
@@ -148,13 +153,22 @@ def _batches(cutter: Cutter, input: Input, source: Any) -> Batches:
     elif isinstance(source, io.TextIOBase):
         raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
     elif read := getattr(source, "readinto1", None) or getattr(source, "readinto", None):
-        yield from cutter.stream(input, read)
+        yield from cutter.stream(input, functools.partial(_waiting, source, read))
     else:
         try:
             view = memoryview(source)
         except TypeError:
             kind = type(source).__name__
             raise InputError(f"cannot search a {kind}: pass a buffer, a path or a file") from None
+        memory.require_bytes(view)
         if view.nbytes:
             text = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
             yield from cutter.buffer(input, text)
+
+
+def _waiting(file: BinaryIO, read: Callable[[memoryview], int | None], room: memoryview) -> int:
+    while (count := read(room)) is None:  # the file is non-blocking, and has nothing yet
+        import select
+
+        select.select([file], [], [])
+    return count

@@ -6,6 +6,8 @@ import ctypes
 import mmap
 from typing import TYPE_CHECKING
 
+from polyopt.base.errors import InputError
+
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
@@ -23,6 +25,13 @@ def address(buffer: ReadableBuffer) -> int:
     start: int = view[0] or 0
     _release(view)
     return start
+
+
+def require_bytes(text: memoryview) -> None:
+    """NumPy's arrays of strings are buffers too, but they hold pointers or UTF-32."""
+    if text.format.endswith(("O", "w")):
+        hint = "Join the strings and encode them first."
+        raise InputError("a text must be bytes, not an array of strings or objects", hint=hint)
 
 
 def zeros(size: int) -> memoryview:

@@ -3,9 +3,11 @@
 import array
 import gzip
 import io
+import os
 import pickle
 import random
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -41,6 +43,25 @@ def test_options():
     assert polyopt.Pattern([]).count(TEXT) == 0
 
 
+def test_the_last_newline_adds_no_pattern_that_matches_everything():
+    for patterns in "two\n333\n", io.StringIO("two\n333\n"):
+        assert [line.number for line in polyopt.grep(patterns, TEXT)] == [2, 4]
+
+
+def test_perl_syntax():
+    assert list(polyopt.Pattern("t|two", syntax="perl").spans(TEXT)) == [(6, 7)]
+
+
+@pytest.mark.parametrize("buffering", [0, -1])
+def test_a_non_blocking_pipe_is_read_to_its_end(digits, buffering):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    digits.count(b"1")
+    threading.Timer(0.05, lambda: (os.write(writer, TEXT), os.close(writer))).start()
+    with open(reader, "rb", buffering) as pipe:
+        assert digits.count(pipe) == 2
+
+
 def test_many_batches_from_several_threads(digits):
     rng = random.Random(0)
     text = bytes(rng.choices(b"abcdefghijklmnopqrstuvwxyz \0" * 20 + b"12\n\n\n", k=100_003)) * 60
@@ -60,13 +81,13 @@ def test_many_batches_from_several_threads(digits):
 
 
 def test_errors(digits, tmp_path):
-    for patterns in "[b-a]", [3], "\ud800":
+    for patterns in "[b-a]", [3], re.compile("a"), "\ud800":
         with pytest.raises(polyopt.PatternError):
             polyopt.Pattern(patterns)
     with pytest.raises(polyopt.ScheduleError, match="mode"):
         polyopt.Pattern("a", mode="fast")
     with pytest.raises(FileNotFoundError):
         digits.count(tmp_path / "missing")
-    for source in io.StringIO("1"), 3:
+    for source in io.StringIO("1"), 3, np.array(["12"]), np.array([b"1"], object):
         with pytest.raises(polyopt.InputError):
             digits.count(source)

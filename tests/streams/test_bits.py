@@ -171,3 +171,13 @@ def test_the_emit_command(arguments, status, shown, tmp_path, monkeypatch, capsy
     (tmp_path / "spec.py").write_text(FILE)
     assert main(f"emit spec.py{arguments}".split()) == status
     assert shown in capsys.readouterr()[bool(status)]
+
+
+def test_an_array_of_strings_is_no_text():
+    for text in np.array(["12"]), np.array([b"12"], object):
+        with pytest.raises(InputError, match="array of strings"):
+            numbers.count(text)
+
+
+def test_none_is_the_default_number_of_threads():
+    assert numbers.count(TEXT, threads=None, segment=None) == numbers.count(TEXT)
