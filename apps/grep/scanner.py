@@ -59,7 +59,7 @@ def word_scanner(search: Search, schedule: Schedule) -> LineScanner | None:
     from polyopt.apps.words import lines  # slow to import
 
     automaton = lines.automaton_for(search.query)
-    return automaton and lines.LineScanner(automaton, search, schedule)
+    return lines.LineScanner(automaton, search, schedule) if automaton else None
 
 
 class Scanner:

@@ -7,11 +7,11 @@ from array import array
 from collections.abc import Iterator
 
 from polyopt.apps.grep.pieces import Cutter, Piece
-from polyopt.apps.grep.programs import Search
+from polyopt.apps.grep.programs import Search, cached
 from polyopt.apps.grep.scanner import Marks, Schedule
 from polyopt.apps.words.automaton import Automaton, TooLarge
 from polyopt.apps.words.records import JOB, Delimiting
-from polyopt.apps.words.routines import BLOCK, cached, routine
+from polyopt.apps.words.routines import BLOCK, routine
 from polyopt.runtime import host, memory
 from polyopt.streams.regex.query import Query
 

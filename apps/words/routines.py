@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-import pickle
 import struct
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
-from polyopt.runtime import cache, host, jit, memory
-from polyopt.runtime.identity import identity
-
-T = TypeVar("T")
+from polyopt.apps.grep.programs import cached
+from polyopt.runtime import host, jit, memory
 
 BLOCK = 64  # positions in a word of marks
 FILLER = ord("A")  # folded text has no capitals, so one can stand for no byte at all
@@ -63,14 +60,4 @@ def routine(name: str, *choices: Hashable) -> Routine:
         parameters = tuple(each.name for each in function.parameters)
         return compile_function(function, host.machine(None)), parameters
 
-    return Routine(*cached((host.machine(None), name, choices), build))
-
-
-def cached(what: object, build: Callable[[], T]) -> T:
-    key = ascii(("words", identity(), what))
-    if (stored := cache.load(key)) is not None:
-        found: T = pickle.loads(stored)
-        return found
-    built = build()
-    cache.store(key, pickle.dumps(built))
-    return built
+    return Routine(*cached(("words", name, choices), build))

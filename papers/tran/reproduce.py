@@ -58,7 +58,7 @@ def gigabits(searches: Sequence[Search], text: bytes | memoryview) -> list[str]:
     if len({count(search, text) for search in searches}) != 1:
         raise SystemExit("the counts differ")
     best = [float("inf")] * len(searches)
-    for _ in range(3 if len(text) > 10**7 else 30):
+    for _ in range(3 if len(text) > 10**6 else 30):
         for at, search in enumerate(searches):
             start = time.perf_counter()
             count(search, text)
