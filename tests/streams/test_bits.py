@@ -116,6 +116,8 @@ def test_a_faulty_function_is_refused(function, complaint):
         (lambda: numbers.count(TEXT, mode="fast"), InputError, "unknown mode"),
         (lambda: numbers.count(TEXT, thread=2), InputError, "unknown option 'thread'"),
         (lambda: numbers.count(TEXT, threads=0), InputError, "positive"),
+        (lambda: numbers.count(TEXT, threads="2"), InputError, "positive integer"),
+        (lambda: numbers.count(TEXT, segment=1.5), InputError, "positive integer"),
         (lambda: bits.program(lambda t: [*t, t[0]]).translate(TEXT), SpecError, "room for 8"),
         (lambda: numbers.emit("c"), InputError, "choose from"),
         (lambda: numbers.options(cpu="z80"), ScheduleError, "unknown cpu"),

@@ -149,8 +149,9 @@ class Pipeline:
     ) -> _Options:
         if mode not in _SHARING:
             raise InputError(f"unknown mode {mode!r}", hint=f"The modes are {', '.join(MODES)}.")
-        if threads < 1 or (segment is not None and segment < 1):
-            raise InputError("the number of threads and the size of a segment must be positive")
+        for name, value in ("threads", threads), ("segment", 1 if segment is None else segment):
+            if not hasattr(value, "__index__") or value < 1:
+                raise InputError(f"{name} must be a positive integer, not {value!r}")
         width = {"sequential": 1, "pipeline": len(self._kernels), "tasks": jobs}
         threads = max(1, min(threads, width.get(mode, threads), support.MAX_THREADS))
         sharing = _SHARING[mode] if threads > 1 else tables.TASKS
