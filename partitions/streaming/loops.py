@@ -65,7 +65,7 @@ def choices(nest: Nest, sizes: Mapping[str, int]) -> list[Streaming]:
     """A choice for each loop, the likeliest first."""
     survey = _Survey(nest, sizes)
     found: dict[frozenset[int], Streaming] = {}
-    seeds = [path for path in survey.paths if not _only_fills(path[-1])] or survey.paths
+    seeds = [path for path in survey.paths if not only_fills(path[-1])] or survey.paths
     for path in sorted(seeds, key=lambda path: -sum(1 for _ in walk.nodes(path[-1].body))):
         choice = survey.choice(path)
         found.setdefault(choice.loops, choice)
@@ -76,7 +76,7 @@ def choices(nest: Nest, sizes: Mapping[str, int]) -> list[Streaming]:
     )
 
 
-def _only_fills(loop: Loop) -> bool:
+def only_fills(loop: Loop) -> bool:
     nodes = (each for each in walk.nodes(loop.body) if not isinstance(each, Loop))
     return all(isinstance(each, Assign) and isinstance(each.value, Const) for each in nodes)
 

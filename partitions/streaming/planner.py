@@ -75,13 +75,15 @@ def _is_plainly_the_stream(
 def _check_quickly(nest: Nest, choice: loops.Streaming, sizes: Mapping[str, int]) -> None:
     """Refuses what is hopeless without unrolling it first."""
     streamed = {array for array, _ in choice.axes}
-    for access in walk.block_accesses(nest.body):
+    # A message should name the user's own access, and not the filling of a new array.
+    body = tuple(sorted(nest.body, key=lambda x: isinstance(x, Loop) and loops.only_fills(x)))
+    for access in walk.block_accesses(body):
         if access.variable.type.is_float and access.variable in streamed:
             why = "is a float, and streams hold only truth values and bytes"
             raise Origin(access, nest.span).misfit(why)
     tests = (node for node in walk.nodes(nest.body) if isinstance(node, If))
     doubtful = {id(inner) for test in tests for inner in walk.nodes((test,))}
-    for node, around in loops.placed(nest.body):
+    for node, around in loops.placed(body):
         if isinstance(node, Loop) and id(node) not in doubtful:
             path = (*around, node)
             unrolled = (path[: at + 1] for at, x in enumerate(path) if id(x) not in choice.loops)

@@ -317,6 +317,15 @@ def test_refusals_name_the_access_and_its_line(function, arguments, message):
     assert caught.value.span.line > function.__code__.co_firstlineno
 
 
+@pytest.mark.parametrize(
+    "limit", ["partitions.streaming.memory.MOST_LINES", "codegen.streams.nest.MOST_OPERATIONS"]
+)
+def test_limits_on_the_unrolled_nest(limit, monkeypatch):
+    monkeypatch.setattr(f"polyopt.{limit}", 30)
+    with pytest.raises(polyopt.ScheduleError, match=r"`v\[l, i\]` .* limit (of|is) 30"):
+        streamed(cyk).emit("pablo", flags(13, 12), 12)
+
+
 def test_explain_shows_the_lattice_choosing_the_end_of_a_span():
     report = streamed(cyk).explain(flags(9, 8), 8)
     data = report.to_dict()
