@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import functools
-import pickle
 import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from polyopt.runtime import cache, host, jit, memory
-from polyopt.runtime.identity import identity
+from polyopt.runtime import host, jit, memory
+from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.streams.graph import Graph
-
-T = TypeVar("T")
 
 
 class StreamKernel(NamedTuple):
@@ -45,7 +42,7 @@ def routine(name: Literal["find", "align"], cpu: str | None) -> Routine:
         names = tuple(parameter.name for parameter in function.parameters)
         return compile_function(function, host.machine(cpu)), names
 
-    binary, parameters = _cached(name, cpu, build)
+    binary, parameters = remembered(("editd", host.machine(cpu), name), build)
     return Routine(jit.load(binary), parameters)
 
 
@@ -83,15 +80,5 @@ def _kernels(
         plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)
         return [(each.binary, each.contract.state_words, each.inputs) for each in plan.stages]
 
-    stages = _cached(what, cpu, build)
+    stages = remembered(("editd", host.machine(cpu), what), build)
     return [StreamKernel(jit.load(binary), words, inputs) for binary, words, inputs in stages]
-
-
-def _cached(what: object, cpu: str | None, build: Callable[[], T]) -> T:
-    key = ascii(("editd", identity(), host.machine(cpu), what))
-    if (stored := cache.load(key)) is not None:
-        found: T = pickle.loads(stored)
-        return found
-    built = build()
-    cache.store(key, pickle.dumps(built))
-    return built
