@@ -40,7 +40,7 @@ def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> 
         graph = search_graph(search.query, search.invert, search.locate)
         return compile_graph(graph, host.machine(None), search.block_bits, progress)
 
-    return cached(search._replace(query=search.query._replace(origins=())), build)
+    return _cached(search._replace(query=search.query._replace(origins=())), build)
 
 
 def extents(query: Query) -> Extents:
@@ -49,7 +49,7 @@ def extents(query: Query) -> Extents:
 
         return compile_extents(query, host.machine(None))
 
-    return cached(("extents", query._replace(origins=())), build)
+    return _cached(("extents", query._replace(origins=())), build)
 
 
 @functools.cache
@@ -63,8 +63,8 @@ def routine(name: Literal["list_lines", "print_lines"]) -> jit.Entry:
         write = listing_code.list_lines if name == "list_lines" else printing_code.print_lines
         return compile_function(write(), host.machine(None))
 
-    return jit.load(cached(name, build))
+    return jit.load(_cached(name, build))
 
 
-def cached(what: object, build: Callable[[], T]) -> T:
+def _cached(what: object, build: Callable[[], T]) -> T:
     return remembered(("grep", host.machine(None), what), build)

@@ -14,11 +14,11 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polyopt.apps.grep.programs import cached
 from polyopt.apps.words import cases, sieve
 from polyopt.apps.words.routines import FILLER, Shape, addresses, routine
 from polyopt.base.errors import PatternError
-from polyopt.runtime import memory
+from polyopt.runtime import host, memory
+from polyopt.runtime.products import remembered
 
 LONGEST_WORD = 1 << 16
 MOST_BYTES = 64 << 20  # of all the words together
@@ -124,7 +124,8 @@ def _trie(words: Sequence[bytes], ignore_case: bool, backwards: bool) -> _Trie:
     if sum(lengths) not in _WORTH_CACHING:
         return build()
     digest = hashlib.sha256(b"".join(words) + lengths.tobytes()).hexdigest()
-    return cached(("trie", digest, len(words), ignore_case, backwards), build)
+    key = "trie", host.machine(None), digest, len(words), ignore_case, backwards
+    return remembered(key, build)
 
 
 def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None) -> _Trie:

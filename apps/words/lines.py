@@ -7,12 +7,13 @@ from array import array
 from collections.abc import Iterator
 
 from polyopt.apps.grep.pieces import Cutter, Piece
-from polyopt.apps.grep.programs import Search, cached
+from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.scanner import Marks, Schedule
 from polyopt.apps.words.automaton import Automaton, TooLarge
 from polyopt.apps.words.records import JOB, Delimiting
 from polyopt.apps.words.routines import BLOCK, routine
 from polyopt.runtime import host, memory
+from polyopt.runtime.products import remembered
 from polyopt.streams.regex.query import Query
 
 _OPERATORS = b"\\[](){}|*+?.^$"
@@ -95,4 +96,4 @@ def _word_characters() -> bytes:
         bits = sum((2 << last) - (1 << first) for first, last in unicode.word())
         return bits.to_bytes(_DECODED_POINTS // 8, "little")
 
-    return cached("word characters", build)
+    return remembered("word characters", build)

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from polyopt.apps.grep.programs import cached
 from polyopt.runtime import host, jit, memory
+from polyopt.runtime.products import remembered
 
 BLOCK = 64  # positions in a word of marks
 FILLER = ord("A")  # folded text has no capitals, so one can stand for no byte at all
@@ -60,4 +60,4 @@ def routine(name: str, *choices: Hashable) -> Routine:
         parameters = tuple(each.name for each in function.parameters)
         return compile_function(function, host.machine(None)), parameters
 
-    return Routine(*cached(("words", name, choices), build))
+    return Routine(*remembered(("words", host.machine(None), name, choices), build))
