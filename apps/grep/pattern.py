@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 import functools
-import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, get_args
 
+from polyopt.apps import sources
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS
 from polyopt.apps.grep.scanner import Marks, Scanner, Schedule, word_scanner
-from polyopt.base.errors import InputError, PatternError
-from polyopt.runtime import memory
+from polyopt.apps.sources import Source
+from polyopt.base.errors import PatternError
 from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.streams.regex.query import Query, Syntax
 
 if TYPE_CHECKING:
-    from typing import BinaryIO
-
-    from _typeshed import ReadableBuffer
-
     from polyopt.runtime.pipeline.plan import Plan
 
-Source: TypeAlias = "ReadableBuffer | str | os.PathLike[str] | BinaryIO"
 Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
 
 
@@ -150,25 +145,7 @@ def _batches(cutter: Cutter, input: Input, source: Any) -> Batches:
         with open(source, "rb", buffering=0) as file:
             fd = file.fileno()
             yield from cutter.descriptor(input, fd, os.fstat(fd), shared=False)
-    elif isinstance(source, io.TextIOBase):
-        raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
-    elif read := getattr(source, "readinto1", None) or getattr(source, "readinto", None):
-        yield from cutter.stream(input, functools.partial(_waiting, source, read))
-    else:
-        try:
-            view = memoryview(source)
-        except TypeError:
-            kind = type(source).__name__
-            raise InputError(f"cannot search a {kind}: pass a buffer, a path or a file") from None
-        memory.require_bytes(view)
-        if view.nbytes:
-            text = view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
-            yield from cutter.buffer(input, text)
-
-
-def _waiting(file: BinaryIO, read: Callable[[memoryview], int | None], room: memoryview) -> int:
-    while (count := read(room)) is None:  # the file is non-blocking, and has nothing yet
-        import select
-
-        select.select([file], [], [])
-    return count
+    elif read := sources.reader(source):
+        yield from cutter.stream(input, read)
+    elif text := sources.as_bytes(source):
+        yield from cutter.buffer(input, text)

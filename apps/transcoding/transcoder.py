@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from polyopt.apps.grep.scanner import Schedule
-from polyopt.apps.transcoding import sources
+from polyopt.apps.transcoding.batches import batches
 from polyopt.apps.transcoding.codecs import Codec
 from polyopt.base.errors import TranscodingError
 from polyopt.base.machine import Machine
@@ -21,7 +21,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
-    from polyopt.apps.grep.pattern import Source
+    from polyopt.apps.sources import Source
     from polyopt.runtime.pipeline.profile import Profile
 
 _LINE = 64
@@ -68,7 +68,7 @@ class Transcoder:
         """
         codec, state, offset = self._codec, 0, 0
         chunked = self._schedule.mode in ("auto", "chunks") and self._threads > 1
-        for batch in sources.batches(source, self._sizes.batch, codec.cut):
+        for batch in batches(source, self._sizes.batch, codec.cut):
             while batch:
                 pieces, guess = self._chunks(batch) if chunked else [batch], state
                 for piece, output, verdict in self._transcode(pieces, guess, profile):
