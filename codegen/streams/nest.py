@@ -97,6 +97,8 @@ class _Builder:
         flags: dict[str, list[tuple[Track, Bits, Origin]]] = {}
         for track, (stand_ins, origin) in self._plan.equations.sources.tracks.items():
             if needed.isdisjoint(stand_ins):
+                # It may have dropped out only because its values were taken to be small.
+                self._port("flags" if len(stand_ins) == 1 else "bytes", [track], origin)
                 continue
             if len(stand_ins) == 1:
                 flags.setdefault(track.array, []).append((track, stand_ins[0], origin))

@@ -33,7 +33,10 @@ class Cycle(NamedTuple):
 
 
 class Port(NamedTuple):
-    """A kernel that moves some tracks of one array. It is given that, and `{name} tracks`."""
+    """A kernel that moves some tracks of one array. It is given that, and `{name} tracks`.
+
+    Tracks that the program does not need have no kernel, and are only checked.
+    """
 
     name: str
     kind: Literal["flags", "bytes", "store"]

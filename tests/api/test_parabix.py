@@ -267,6 +267,25 @@ def test_integers_that_are_not_truth_values():
         streamed(windows)(np.arange(300, dtype=np.int32), digits(3, 2), np.zeros(300, np.uint8))
 
 
+def beyond_a_byte(text):
+    count = 0
+    for p in range(len(text)):
+        count += text[p] == 300
+    return count
+
+
+def halves(text, out):
+    for p in range(len(text)):
+        out[p] = text[p] // 2
+
+
+def test_an_array_is_checked_even_if_small_values_would_not_matter():
+    with pytest.raises(polyopt.ScheduleError, match="other values than 0 to 255"):
+        streamed(beyond_a_byte)(np.arange(400))
+    with pytest.raises(polyopt.ScheduleError, match="other values than 0 and 1"):
+        streamed(halves)(digits(99), np.zeros(99, np.uint8))
+
+
 def test_pipelines_are_kept_by_the_values_of_small_arrays(monkeypatch):
     kernel, pattern = streamed(own_table), digits(2)
     before = kernel(digits(900), pattern)
