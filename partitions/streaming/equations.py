@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from polyopt.nest.affine import Affine, Choice, Condition, affine
 from polyopt.nest.ir import Role
 from polyopt.partitions.streaming import values
 from polyopt.partitions.streaming.axis import Axis
-from polyopt.partitions.streaming.lines import Line, Origin, Read, Row, Unrolled
+from polyopt.partitions.streaming.lines import FLOAT, Line, Origin, Read, Row, Unrolled
 from polyopt.partitions.streaming.sources import Sources
 from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, in_iteration, reachable
 from polyopt.partitions.streaming.values import Byte, Case, NotBoolean, Value
@@ -29,22 +29,42 @@ LONGEST_DISTANCE = 1 << 20
 _NEARBY = 4096  # reads of an argument that lie this close share one track
 _MOST_WEIGHTS = 16
 _HEAVIEST = 1 << 20
+_MOST_STATES = 64
+
+
+class _MoreStates(Exception):
+    """A carried scalar takes values that had no stream."""
+
+    def __init__(self, row: Row, numbers: frozenset[int]) -> None:
+        self.row, self.numbers = row, numbers
 
 
 def formulate(algebra: Algebra, unrolled: Unrolled, axis: Axis) -> Equations:
-    """An array of integers is a text, unless the nest is Boolean only if it holds 0 and 1."""
+    """An array of integers is a text, unless the nest is Boolean only if it holds 0 and 1.
+
+    A carried integer is a flag, or else has a stream for each value that it can reach.
+    """
     binary: set[str] = set()
+    states: dict[Row, frozenset[int]] = {}
     while True:
         try:
-            return Equations(algebra, unrolled, axis, binary)
+            return Equations(algebra, unrolled, axis, binary, states)
+        except _MoreStates as more:
+            states[more.row] = more.numbers
         except NotBoolean as error:
             assert error.array is not None
             binary.add(error.array)
+            states.clear()
 
 
 class Equations:
     def __init__(
-        self, algebra: Algebra, unrolled: Unrolled, axis: Axis, binary: Collection[str]
+        self,
+        algebra: Algebra,
+        unrolled: Unrolled,
+        axis: Axis,
+        binary: Collection[str],
+        states: Mapping[Row, frozenset[int]],
     ) -> None:
         self._algebra = algebra
         self._axis = axis
@@ -56,6 +76,13 @@ class Equations:
         self._leads: dict[tuple[Track, int], int] = {}
         self._bytes: dict[Row, list[Case] | None] = {}
         self._consulted: set[Row] = set()
+        self._states = {
+            row: {number: algebra.variable() for number in sorted(numbers)}
+            for row, numbers in states.items()
+            if len(numbers) <= _MOST_STATES
+        }
+        self._unbounded = states.keys() - self._states.keys()
+        self.definitions: dict[Bits, Bits] = {}
         self.sources = Sources(algebra, unrolled.terms)
         self.reach = 0  # the longest distance
         self.distances: dict[Origin, set[int]] = {}
@@ -70,7 +97,7 @@ class Equations:
                 self._write(line)
         for line in unrolled.tallies:
             self._tally(line)
-        self.definitions = {x: self._versions[key] for key, x in self._unknowns.items()}
+        self.definitions |= {x: self._versions[key] for key, x in self._unknowns.items()}
         self.outputs = [  # each with its final value, and where that is to be stored
             (
                 row,
@@ -101,10 +128,14 @@ class Equations:
         if self._delayed(row) is not None:
             return
         try:
+            if self._enumerated(line):
+                return
             value, guard = (self._flag(each, line) for each in (line.value, line.guard))
         except NotBoolean as error:
             if error.array is not None:
                 raise
+            if row in self._unbounded:
+                raise line.origin.misfit(f"may take over {_MOST_STATES} values") from None
             raise line.origin.misfit("is given other values than 0 and 1") from None
         if number or (
             row.variable.role is Role.ARGUMENT and row.direction and row in self._consulted
@@ -112,6 +143,19 @@ class Equations:
             runs = self._mask(line.domain, line) & guard
             value = values.select(runs, value, self._version(row, number, line.origin))
         self._versions[row, number + 1] = value
+
+    def _enumerated(self, line: Line) -> bool:
+        """Whether the line sets a scalar with a few states, whose streams it then defines."""
+        row = line.row
+        if row.direction or not row.variable.type.is_integer or row in self._unbounded:
+            return False
+        found = values.histogram(self._algebra, self._value(line.value, line), line.value)
+        states = self._states.get(row, {})
+        if not found.keys() <= set(states or (0, 1)):
+            raise _MoreStates(row, frozenset((*found, *states)))
+        for number, unknown in states.items():
+            self.definitions[unknown] = found.get(number, self._algebra.zeros)
+        return bool(states)
 
     def _delayed(self, row: Row) -> list[Case] | None:
         """The value of a scalar that only keeps a byte for later, as in `last = text[p]`."""
@@ -126,8 +170,11 @@ class Equations:
         return self._bytes[row]
 
     def _tally(self, line: Line) -> None:
+        if line.value.type.is_float:
+            raise line.origin.misfit(FLOAT)
         try:
             found = values.histogram(self._algebra, self._value(line.value, line), line.value)
+            found.pop(0, None)
         except NotBoolean:
             found = None
         most = _MOST_WEIGHTS if ITERATION in line.coordinate.names() else values.MOST_CASES
@@ -190,12 +237,17 @@ class Equations:
             distance = self._noted(self._axis.distance(line, read), read.origin)
             if (cases := self._delayed(read.row)) is not None:
                 return [each.advanced(distance) for each in cases]
+            if states := self._states.get(read.row):
+                return [
+                    Case(advance(marks, distance), None, np.array([number], term.type.value))
+                    for number, marks in states.items()
+                ]
             return advance(
                 self._version(read.row, read.row.version(read.moment), read.origin), distance
             )
         origin, (group, lead) = self._origins[term], self._input(term, line)
         if term.type.is_float:
-            raise origin.misfit("is a float, and streams hold only truth values and bytes")
+            raise origin.misfit(FLOAT)
         track, furthest = group[0], self._leads.get(group, lead)
         start = (x + furthest * step for x, step in zip(track.start, track.direction, strict=True))
         track, distance = track._replace(start=tuple(start)), self._noted(furthest - lead, origin)

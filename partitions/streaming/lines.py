@@ -17,6 +17,8 @@ from polyopt.partitions.streaming.terms import Kind, Term, Terms, reachable
 # others that touch it, and by which operation. It is the same for all elements.
 Moment = tuple[int, int, int]
 
+FLOAT = "is a float, and streams hold only truth values and bytes"
+
 _HINT = 'Use target="cpu" for this nest.'
 
 

@@ -8,7 +8,21 @@ from typing import NamedTuple
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Extremum, affine
-from polyopt.nest.ir import Access, Assign, Block, Const, Loop, Nest, Node, Role, Variable
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    Index,
+    Loop,
+    Nest,
+    Node,
+    Role,
+    Variable,
+)
+from polyopt.partitions.streaming.sources import period_of
+from polyopt.partitions.streaming.wiring import POSITION
 
 _SHORT = 32  # up to this many iterations, a loop's length does not show that it is the stream
 _LONGEST_TABLE = 256
@@ -142,11 +156,7 @@ class _Survey:
             for access, path in self._accesses
             for moving in [_moving(path, loops)]
             for axis, subscript in enumerate(access.subscripts)
-            if not moving.isdisjoint(walk.names(subscript))
-            and not any(
-                inner.subscripts and walk.names(inner) & moving
-                for inner in walk.accesses(subscript)
-            )
+            if _moves(subscript, moving, access.variable in self._written)
         )
 
     def _another(self, streams: list[Path], nominal: Mapping[str, int]) -> Path | None:
@@ -191,13 +201,28 @@ class _Survey:
         return Specialisation(tuple(sorted(fixed & self._sizes.keys())), tuple(sorted(values)))
 
 
-def _moving(path: Path, loops: frozenset[int]) -> set[str]:
-    """The stream loop's variable, and those of the loops over a window that moves with it."""
-    moving: set[str] = set()
+def _moving(path: Path, loops: frozenset[int]) -> dict[str, Affine]:
+    """How the stream loop's variable follows the position, and those of windows that move too."""
+    moving: dict[str, Affine] = {}
     for loop in path:
-        if id(loop) in loops or (moving & loop.start.names() and moving & loop.stop.names()):
-            moving.add(loop.variable)
+        if id(loop) in loops:
+            moving[loop.variable] = affine(POSITION)
+        elif moving.keys() & loop.start.names() and moving.keys() & loop.stop.names():
+            start, stop = loop.start.substitute(moving), loop.stop.substitute(moving)
+            covers = spans(start, stop, loop.step)
+            first, _ = min(covers, key=lambda each: POSITION in each[1].names())
+            moving[loop.variable] = first + affine(loop.variable)
     return moving
+
+
+def _moves(subscript: Expr, moving: Mapping[str, Affine], is_written: bool) -> bool:
+    """Neither the length of a window does, nor the `p % 2` of rows that take turns."""
+    if moving.keys().isdisjoint(walk.names(subscript)):
+        return False
+    if isinstance(subscript, Index):
+        value = subscript.value.substitute(moving)
+        return POSITION in value.names() and not (is_written and period_of(value))
+    return not any(x.subscripts and walk.names(x) & moving.keys() for x in walk.accesses(subscript))
 
 
 def constants(sizes: Mapping[str, int], names: tuple[str, ...]) -> dict[str, Affine]:

@@ -12,7 +12,7 @@ from polyopt.partitions.streaming import axis, loops
 from polyopt.partitions.streaming.arithmetic import Array
 from polyopt.partitions.streaming.axis import Candidate
 from polyopt.partitions.streaming.equations import Equations, formulate
-from polyopt.partitions.streaming.lines import Misfit, Origin, Unrolled
+from polyopt.partitions.streaming.lines import FLOAT, Misfit, Origin, Unrolled
 from polyopt.partitions.streaming.ranges import with_affine_ranges
 from polyopt.partitions.streaming.unroll import MOST_ITERATIONS, too_long, unroll
 from polyopt.streams.assembly import Assembly
@@ -79,8 +79,7 @@ def _check_quickly(nest: Nest, choice: loops.Streaming, sizes: Mapping[str, int]
     body = tuple(sorted(nest.body, key=lambda x: isinstance(x, Loop) and loops.only_fills(x)))
     for access in walk.block_accesses(body):
         if access.variable.type.is_float and access.variable in streamed:
-            why = "is a float, and streams hold only truth values and bytes"
-            raise Origin(access, nest.span).misfit(why)
+            raise Origin(access, nest.span).misfit(FLOAT)
     tests = (node for node in walk.nodes(nest.body) if isinstance(node, If))
     doubtful = {id(inner) for test in tests for inner in walk.nodes((test,))}
     for node, around in loops.placed(body):

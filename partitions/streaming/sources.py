@@ -60,8 +60,8 @@ class Sources:
         value = constraint.value
         if POSITION not in value.names():
             return self.switch(self._terms.holds(constraint))
-        if (trend := _trend(value)) and trend[0] == 0 and trend[1] <= _LONGEST_PERIOD:
-            name = self.cycles.setdefault(Cycle(constraint, trend[1]), f"cycle {len(self.cycles)}")
+        if period := period_of(value):
+            name = self.cycles.setdefault(Cycle(constraint, period), f"cycle {len(self.cycles)}")
             return self.track(Track(name, (Affine(),), (1,)), 1, origin)[0]
         if constraint.is_equality:
             return self.mask(all_of(at_most(0, value), at_most(value, 0)), origin)
@@ -92,6 +92,12 @@ class Sources:
     def _stand_ins(self, count: int) -> tuple[Bits, ...]:
         stream = Stream("stand-in", Scalar.BOOL, count)
         return tuple(self._algebra.make(Read(stream, at)) for at in range(count))
+
+
+def period_of(value: Affine) -> int | None:
+    """After how many positions the value repeats, if it does so soon."""
+    trend = _trend(value)
+    return trend[1] if trend and trend[0] == 0 and trend[1] <= _LONGEST_PERIOD else None
 
 
 def _trend(value: Affine) -> tuple[Fraction, int] | None:

@@ -277,7 +277,8 @@ class _Unroller:
         terms, variable = self._terms, origin.access.variable
         places: list[tuple[Term, Subscripts]] = [(terms.true, ())]
         for axis, subscript in enumerate(subscripts):
-            if (value := as_affine(subscript)) is not None:
+            value = as_affine(subscript)
+            if value is not None and (value.is_constant or not self._is_chosen(variable, axis)):
                 places = [(test, (*place, value)) for test, place in places]
                 continue
             extent = self._at(variable.shape[axis])
@@ -293,6 +294,11 @@ class _Unroller:
                 for test, place in places
             ]
         return places
+
+    def _is_chosen(self, variable: ir.Variable, axis: int) -> bool:
+        """Whether this is a short axis of a table with no stream, as that of `rows[p % 2]` is."""
+        is_small = variable.name in self._written and variable.name not in self._directions
+        return is_small and self._at(variable.shape[axis]).is_constant
 
     def _fixed(self, place: Subscripts, origin: Origin) -> tuple[int, ...]:
         if not all(each.is_constant for each in place):

@@ -81,12 +81,12 @@ def flag(algebra: Algebra, value: Value) -> Bits:
 
 
 def histogram(algebra: Algebra, value: Value, term: Term) -> dict[int, Bits]:
-    """Where the value is each number but zero."""
+    """Where the value is each number."""
     found: dict[int, Bits] = {}
     for case in _cases(value, term):
         for part in _split(case):
-            if number := int(part.values[0]):
-                found[number] = found.get(number, algebra.zeros) | part.where
+            number = int(part.values[0])
+            found[number] = found.get(number, algebra.zeros) | part.where
     return found
 
 

@@ -157,6 +157,39 @@ def few_mismatches(text, pattern, out):
         out[p] = wrong <= 2
 
 
+def one_state(text, delta, out):
+    state = 0
+    for p in range(len(text)):
+        state = delta[state, text[p]]
+        out[p] = state == 2
+    return state
+
+
+def short_runs(text, out):
+    length = 0
+    for p in range(len(text)):
+        length = min(length + 1, 5) if text[p] else 0
+        out[p] = length == 3
+
+
+def rows_in_turn(text, delta, out):
+    live = np.zeros((2, 3), np.bool_)
+    for p in range(len(text)):
+        for r in range(3):
+            live[(p + 1) % 2, r] = r == 0
+        for q in range(3):
+            if live[p % 2, q]:
+                live[(p + 1) % 2, delta[q, text[p]]] = True
+        out[p] = live[(p + 1) % 2, 2]
+
+
+def spans_by_start(v, n):
+    for j in range(2, n + 1):
+        for i in range(j - 2, max(j - 5, 0) - 1, -1):
+            for k in range(i + 1, j):
+                v[j - i, i] |= v[k - i, i] and v[j - k, k]
+
+
 DELTA = np.array([[0, 1, 2, 0], [1, 2, 1, 1], [0, 2, 2, 1]])
 NESTS = {
     "runs": (runs, lambda n: (flags(n), flags(n + 1, density=0.01), flags(n, density=0.99), n)),
@@ -175,6 +208,10 @@ NESTS = {
     "repeats": (repeats, lambda n: (digits(n).tobytes(), flags(n))),
     "subset sums": (subset_sums, lambda n: (np.array([3, 70, 5, 600]), n)),
     "mismatches": (few_mismatches, lambda n: (digits(n, 2), digits(7, 2), flags(n))),
+    "one state": (one_state, lambda n: (digits(n), DELTA, flags(n))),
+    "short runs": (short_runs, lambda n: (digits(n), flags(n))),
+    "rows in turn": (rows_in_turn, lambda n: (digits(n), DELTA, flags(n))),
+    "by start": (spans_by_start, lambda n: (flags(6, n, density=0.3), n)),
     "parity": (parity, lambda n: (flags(2, n), digits(n))),
     "far back": (far_back, lambda n: (flags(2, n), np.array([[0, 1, 700], [1, 1, 5]]), n)),
 }
@@ -318,6 +355,20 @@ def numbered(m, n):
     return last
 
 
+def long_runs(m, n):
+    length = 0
+    for p in range(n):
+        length = length + 1 if m[0, p] else 0
+        m[1, p] = length > 3
+
+
+def weighed(m, n):
+    total = 0.0
+    for p in range(n):
+        total += 0.5 * m[0, p]
+    return total
+
+
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
@@ -325,6 +376,8 @@ def numbered(m, n):
         (mirrored, (flags(1, 99), 99), r"`m\[0, n - 1 - p\]` is no constant distance"),
         (halved, (flags(1, 99), 99), r"`m\[0, p // 2\]` does not move .* one position"),
         (numbered, (flags(1, 99), 99), "`last` uses a position"),
+        (long_runs, (flags(2, 99), 99), "`length` may take over 64 values"),
+        (weighed, (flags(1, 99), 99), "`total` is given other values"),
         (cyk, (np.ones((9, 8)), 8), r"`v\[l, i\]` is a float"),
         (cyk, (flags(2001, 2000), 2000), r"`v\[k, i\]` .* past the limit of 100,000"),
         (edit_distance, (digits(99), digits(4)), r"`d\[., .\]` "),
