@@ -27,7 +27,8 @@ _ALWAYS_FITS = 2000  # bases; asking the system about memory would take longer t
 
 _A, _C, _G, _U = 1, 2, 4, 8
 _NUSSINOV = Kernel(nussinov)
-_ABREAST = Kernel(nussinov_abreast)
+# The cost model plans for long inputs, and with narrow vectors it would tile these short ones.
+_ABREAST = Kernel(nussinov_abreast, layout="source")
 _TRACE_BACK = Kernel(trace_back, layout="source")
 
 

@@ -114,7 +114,7 @@ def test_many_sequences_abreast_and_alone(min_loop, wobble):
 
 
 def test_the_compiler_gives_the_lanes_to_the_loop_over_sequences():
-    assert re.search(r"for s in range\(64\): +# vector", str(folding._ABREAST.explain(n=76)))
+    assert re.search(r"for s in range\(.*\): +# vector", str(folding._ABREAST.explain(n=76)))
 
 
 @pytest.mark.parametrize("half", [127, 128, 129])
