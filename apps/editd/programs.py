@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from polyopt.runtime import host, jit, memory
+from polyopt.apps.routines import Routine, compiled
+from polyopt.runtime import host, jit
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
+    from polyopt.codegen import low
     from polyopt.streams.graph import Graph
 
 
@@ -20,30 +21,16 @@ class StreamKernel(NamedTuple):
     inputs: tuple[int, ...]  # positions among its graph's streams, of which the sources are first
 
 
-class Routine(NamedTuple):
-    entry: jit.Entry
-    parameters: tuple[str, ...]
-
-    def __call__(self, threads: int, **arguments: Any) -> None:
-        values = (arguments[name] for name in self.parameters)
-        slots = [each if isinstance(each, int) else memory.address(each) for each in values]
-        self.entry(struct.pack(f"<{len(slots)}q", *slots), threads)
-
-
 @functools.cache
 def routine(name: Literal["find", "align"], cpu: str | None) -> Routine:
     """Native code that serves every pattern."""
 
-    def build() -> tuple[jit.Binary, tuple[str, ...]]:
+    def write() -> low.Function:
         from polyopt.apps.editd import aligning_code, finding_code
-        from polyopt.codegen.llvm.compile import compile_function
 
-        function = finding_code.find() if name == "find" else aligning_code.align()
-        names = tuple(parameter.name for parameter in function.parameters)
-        return compile_function(function, host.machine(cpu)), names
+        return finding_code.find() if name == "find" else aligning_code.align()
 
-    binary, parameters = remembered(("editd", host.machine(cpu), name), build)
-    return Routine(jit.load(binary), parameters)
+    return Routine(*compiled(("editd", name), host.machine(cpu), write))
 
 
 @functools.cache

@@ -65,8 +65,8 @@ def find(lanes: Lanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, 
         keys, costs = np.empty((2, room), np.int64)
         counters = np.zeros((3, 8), np.int64)
         programs.routine("find", lanes.cpu)(
+            places,
             workers,
-            **places,
             text=text,
             text_address=text,
             size=len(text),
@@ -109,7 +109,7 @@ def align(
     slot_ends = np.cumsum((2 * costs + 1) * (len(str(lanes.longest)) + 1) + 1)
     cigars, spans = bytearray(int(slot_ends[-1])), np.empty_like(costs)
     programs.routine("align", lanes.cpu)(
-        threads,
+        threads=threads,
         count=len(costs),
         parts=min(len(costs), 8 * threads),
         highest=int(costs.max()),

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import contextlib
 import mmap
-import struct
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
+from polyopt.apps.routines import Routine, addresses
 from polyopt.base.errors import InputError
 from polyopt.runtime import jit
-from polyopt.runtime.memory import address, zeros
+from polyopt.runtime.memory import zeros
 
 LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
 TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
@@ -43,7 +43,7 @@ class Extents:
     def __init__(
         self,
         binary: jit.Binary,
-        parameters: Sequence[str],
+        parameters: tuple[str, ...],
         tables: Mapping[str, array[int]],
         numbers: Mapping[str, int],
         scratch: Mapping[str, int],
@@ -53,7 +53,7 @@ class Extents:
         self._tables = tables
         self._numbers = numbers
         self._scratch = scratch
-        self._entry: jit.Entry | None = None
+        self._routine: Routine | None = None
         self._idle: list[dict[str, memoryview]] = []  # they keep the transitions they have learnt
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -75,7 +75,7 @@ class Extents:
     def _find(
         self, text: memoryview, lines: memoryview, space: dict[str, memoryview]
     ) -> memoryview:
-        entry = self._entry = self._entry or jit.load(self._binary)
+        routine = self._routine = self._routine or Routine(self._binary, self._parameters)
         registers = space["registers"].cast("q")
         registers[Register.LINE] = registers[Register.FOUND] = 0
         count, longest = len(lines) // 2, _USUAL_LINE
@@ -83,9 +83,8 @@ class Extents:
         arrays = {name: memoryview(table) for name, table in self._tables.items()}
         arrays.update(space, text=text, lines=lines, found=_room(16 * room))
         while True:
-            values = {name: address(each) for name, each in arrays.items()}
-            values.update(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
-            entry(struct.pack(f"{len(self._parameters)}q", *map(values.get, self._parameters)), 1)
+            numbers = dict(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
+            routine(addresses(arrays) | numbers)
             line, size = registers[Register.LINE], 16 * registers[Register.FOUND]
             done = arrays["found"][:size]
             if line == count:

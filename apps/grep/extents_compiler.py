@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import pickle
 from array import array
 
 from polyopt.apps.grep import extents_memo, extents_routine
 from polyopt.apps.grep.extents import Extents, Register
+from polyopt.apps.routines import compiled
 from polyopt.base.machine import Machine
-from polyopt.codegen.llvm.compile import compile_function
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
-from polyopt.runtime.jit import Binary
 from polyopt.streams.regex import automaton, parser, ranges
 from polyopt.streams.regex.query import Query
 
@@ -47,14 +43,5 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
         "buckets": 4 * extents_memo.BUCKETS,
         "memo": 4 * memo_words,
     }
-    return Extents(*_routine(machine), arrays, numbers, scratch)
-
-
-def _routine(machine: Machine) -> tuple[Binary, tuple[str, ...]]:
-    key = f"extents {identity()} {machine}"
-    if (stored := cache.load(key)) is None:
-        function = extents_routine.function()
-        names = tuple(parameter.name for parameter in function.parameters)
-        cache.store(key, stored := pickle.dumps((compile_function(function, machine), names)))
-    routine: tuple[Binary, tuple[str, ...]] = pickle.loads(stored)
-    return routine
+    code = compiled("extents", machine, extents_routine.function)
+    return Extents(*code, arrays, numbers, scratch)

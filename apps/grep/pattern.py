@@ -13,7 +13,8 @@ from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS
-from polyopt.apps.grep.scanner import Marks, Scanner, Schedule, word_scanner
+from polyopt.apps.grep.scanner import Marks, Scanner, word_scanner
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.sources import Source
 from polyopt.base.errors import PatternError
 from polyopt.runtime.pipeline.runner import Pipeline

@@ -12,25 +12,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 
 _KIB, _MIB = 1 << 10, 1 << 20
 _WORTH_A_THREAD = 16 * _MIB
 _MOST_PIECES = 512
 _MOST_MAPPED = 32  # each mapping holds a file descriptor
-
-
-class Sizes(NamedTuple):
-    """In bytes, but for the last."""
-
-    small_file: int = _MIB  # up to here, reading a file is quicker than mapping it
-    buffer: int = 4 * _MIB  # for small files, and for a stream until a line outgrows it
-    first_batch: int = 2 * _MIB  # batches grow, so that a search that stops early wastes little
-    batch: int = 32 * _MIB
-    chunk: int = 128 * _KIB  # the least that is worth a job of its own
-    table: int = 128 * _KIB  # for the lines that are listed at once
-    output: int = 256 * _KIB
-    shared_lines: int = 8000  # a piece with so many selected is worth printing on another thread
 
 
 class Input:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister
-from polyopt.apps.grep.pieces import Piece, Sizes
+from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.printing import Printer, Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.schedule import Sizes
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -10,11 +10,12 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from polyopt.apps.grep.files import Notice, StandardInput
 from polyopt.apps.grep.listing import UNLIMITED, Lister
-from polyopt.apps.grep.pieces import Input, Piece, Sizes
+from polyopt.apps.grep.pieces import Input, Piece
 from polyopt.apps.grep.press import Press
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.schedule import Sizes
 
 # An input is binary from the start of the stretch of this size that holds its first NUL.
 BINARY_WINDOW = 96 << 10

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from polyopt.apps.grep.pieces import Cutter, Piece, Sizes
-from polyopt.base.errors import ScheduleError
+from polyopt.apps.grep.pieces import Cutter, Piece
+from polyopt.apps.schedule import Schedule
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline
@@ -16,29 +16,10 @@ if TYPE_CHECKING:
     from polyopt.apps.words.lines import LineScanner
     from polyopt.runtime.pipeline.profile import Profile
 
-MODES = ("auto", "sequential", "pipeline", "data-pipeline", "tasks", "chunks")
-
 MANY_STRINGS = 16  # from here on, an automaton is ready sooner and scans no slower
 
 _CHUNKS_PER_THREAD = 12
 _COUNTING_BATCHES = 4  # a count needs no bitmaps, so its batches can be this much larger
-
-
-class Schedule(NamedTuple):
-    """How a search runs. None of it changes the result."""
-
-    mode: str = "auto"
-    threads: int | None = None
-    segment: int | None = None
-    sizes: Sizes = Sizes()
-
-    def checked(self) -> Schedule:
-        if self.mode not in MODES:
-            raise ScheduleError(f"the mode must be one of {', '.join(MODES)}, not {self.mode!r}")
-        for name, value in (("threads", self.threads), ("segment", self.segment)):
-            if value is not None and not (isinstance(value, int) and 0 < value < 1 << 31):
-                raise ScheduleError(f"{name} must be a positive integer, not {value!r}")
-        return self
 
 
 class Marks(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from typing import TYPE_CHECKING
 
-from polyopt.apps.grep.scanner import Schedule
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Codec, Utf16
 from polyopt.apps.transcoding.transcoder import Transcoder
 from polyopt.base.errors import TranscodingError

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from polyopt.apps.grep.scanner import Schedule
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.transcoding.batches import batches
 from polyopt.apps.transcoding.codecs import Codec
 from polyopt.base.errors import TranscodingError

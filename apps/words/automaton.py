@@ -14,8 +14,9 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from polyopt.apps.routines import addresses
 from polyopt.apps.words import cases, sieve
-from polyopt.apps.words.routines import FILLER, Shape, addresses, routine
+from polyopt.apps.words.routines import FILLER, Shape, routine
 from polyopt.base.errors import PatternError
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered

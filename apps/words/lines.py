@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.scanner import Marks, Schedule
+from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.words.automaton import Automaton, TooLarge
 from polyopt.apps.words.records import JOB, Delimiting
 from polyopt.apps.words.routines import BLOCK, routine

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from polyopt.apps.grep.pattern import Source
+    from polyopt.apps.sources import Source
 
 
 class Match(NamedTuple):

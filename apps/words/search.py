@@ -8,10 +8,11 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from polyopt.apps.grep.scanner import Schedule
+from polyopt.apps.routines import addresses
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW, Listing, Printing
-from polyopt.apps.words.routines import NO_WORD, SLACK, addresses, routine
+from polyopt.apps.words.routines import NO_WORD, SLACK, routine
 from polyopt.apps.words.windows import Window, Windows
 from polyopt.runtime import host, memory
 

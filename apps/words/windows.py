@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from polyopt.apps.grep import pieces
+from polyopt.apps.schedule import Sizes
 from polyopt.base.errors import InputError
 from polyopt.runtime import memory
 
-_SMALL_FILE = pieces.Sizes().small_file
+_SMALL_FILE = Sizes().small_file
 
 
 class Window(NamedTuple):

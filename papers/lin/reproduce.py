@@ -14,7 +14,8 @@ from pathlib import Path
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Input
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.scanner import Scanner, Schedule
+from polyopt.apps.grep.scanner import Scanner
+from polyopt.apps.schedule import Schedule
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.profile import Profile
 from polyopt.runtime.pipeline.runner import Pipeline

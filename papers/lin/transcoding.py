@@ -10,7 +10,7 @@ import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyopt.apps.grep.scanner import Schedule
+from polyopt.apps.schedule import Schedule
 from polyopt.apps.transcoding.codecs import Base64Encoder, Codec, Utf16
 from polyopt.apps.transcoding.transcoder import Transcoder
 from polyopt.runtime import host

@@ -12,7 +12,7 @@ from polyopt.apps.grep.listing import UNLIMITED
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.report import Wanted
-from polyopt.apps.grep.scanner import Schedule
+from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax

@@ -10,7 +10,7 @@ import stat
 import sys
 from argparse import Namespace
 
-from polyopt.apps.grep.scanner import MODES, Schedule
+from polyopt.apps.schedule import MODES, Schedule
 from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Codec, Utf16
 from polyopt.base.errors import InputError, TranscodingError
 from polyopt.cli.parsing import Commands, Parser

@@ -10,7 +10,7 @@ import re
 import pytest
 
 import polyopt
-from polyopt.apps.grep.scanner import MODES, Schedule
+from polyopt.apps.schedule import MODES, Schedule
 from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Utf16
 from polyopt.apps.transcoding.transcoder import Sizes, Transcoder
 from polyopt.base.errors import InputError, ScheduleError, TranscodingError

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from polyopt.apps.grep import pieces
-from polyopt.apps.grep.pieces import Sizes
 from polyopt.apps.grep.report import BINARY_WINDOW
+from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 from tests.cli.greps import gnu
 
