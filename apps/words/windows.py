@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from polyopt.apps.grep import pieces
 from polyopt.apps.schedule import Sizes
-from polyopt.base.errors import InputError
+from polyopt.apps.sources import Read, as_bytes, reader
 from polyopt.runtime import memory
 
 _SMALL_FILE = Sizes().small_file
@@ -40,22 +39,10 @@ class Windows:
         if isinstance(source, str | os.PathLike):
             with open(source, "rb", buffering=0) as file:
                 yield from self.descriptor(file.fileno())
-        elif isinstance(source, io.TextIOBase):
-            raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
-        elif read := getattr(source, "readinto1", None) or getattr(source, "readinto", None):
+        elif read := reader(source):
             yield from self._stream(read)
         else:
-            try:
-                view = memoryview(source)
-            except TypeError:
-                kind = type(source).__name__
-                raise InputError(
-                    f"cannot search a {kind}: pass a buffer, a path or a file"
-                ) from None
-            if view.nbytes:
-                yield from self._whole(
-                    view.cast("B") if view.c_contiguous else memoryview(view.tobytes())
-                )
+            yield from self._whole(as_bytes(source))
 
     def descriptor(self, fd: int) -> Iterator[Window]:
         status = os.fstat(fd)
@@ -75,7 +62,7 @@ class Windows:
             origin, stop = max(start - self._behind, 0), min(start + self._size, len(text))
             yield Window(text[origin : stop + self._ahead], start - origin, stop - origin, origin)
 
-    def _stream(self, read: Callable[[memoryview], int]) -> Iterator[Window]:
+    def _stream(self, read: Read) -> Iterator[Window]:
         buffer, start, filled, origin = self._buffer, 0, 0, 0
         while True:
             count = read(buffer[filled : start + self._size + self._ahead])

@@ -3,11 +3,14 @@
 import ctypes
 import io
 import mmap
+import os
 import pickle
 import random
+import threading
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import polyopt
@@ -235,3 +238,20 @@ def test_printing_numbers_of_every_width():
     for prefix in b"", b"name" * 20:
         printed = b"".join(map(bytes, Printer(words).lines(table, prefix)))
         assert printed == b"".join(b"%b%d\t%d\t%b\n" % (prefix, a, b, words[w]) for a, b, w in rows)
+
+
+@pytest.mark.parametrize("dtype", [object, str])
+def test_an_array_of_strings_is_not_taken_for_its_memory(dtype):
+    with pytest.raises(polyopt.InputError, match="not an array of strings or objects"):
+        polyopt.Matcher(["he"]).count(np.array(["he", "she"], dtype))
+
+
+@pytest.mark.parametrize("buffering", [0, -1])
+def test_a_non_blocking_file_is_waited_for(buffering):
+    matcher, (reading, writing) = polyopt.Matcher(["he"]), os.pipe()
+    assert matcher.count(b"ushers\n") == 1  # it is compiled before the wait starts
+    os.set_blocking(reading, False)
+    late = threading.Timer(0.05, lambda: (os.write(writing, b"ushers\n"), os.close(writing)))
+    with open(reading, "rb", buffering) as file:
+        late.start()
+        assert matcher.count(file) == 1
