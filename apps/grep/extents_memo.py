@@ -16,7 +16,8 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_right
 
-from polyopt.apps.grep.extents_threads import Table, Threads
+from polyopt.apps.grep.extents_threads import Threads
+from polyopt.apps.parameters_code import Table
 from polyopt.codegen.script import Script, Value
 from polyopt.streams.regex.automaton import Automaton
 

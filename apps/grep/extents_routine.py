@@ -14,7 +14,8 @@ from collections.abc import Callable
 
 from polyopt.apps.grep.extents import Register
 from polyopt.apps.grep.extents_memo import BORN, Memo
-from polyopt.apps.grep.extents_threads import Reader, Table, Threads
+from polyopt.apps.grep.extents_threads import Reader, Threads
+from polyopt.apps.parameters_code import Table
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.script import Script, Value, Variable

@@ -6,26 +6,13 @@ Threads are listed from the farthest end to the nearest, so the first to reach a
 
 from __future__ import annotations
 
+from polyopt.apps.parameters_code import Table
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.script import Script, Value, Variable
 from polyopt.streams.regex.automaton import EDGE_FIELDS, Kind
 from polyopt.streams.regex.automaton_symbols import EDGE, STRAY
 
 NO_MATCH = -2  # in place of the index of a thread
-
-
-class Table:
-    """A parameter that is an array of narrow integers, read and written as int64."""
-
-    def __init__(self, script: Script, name: str, scalar: Scalar = Scalar.I32) -> None:
-        self.array = script.array(name, scalar)
-
-    def __getitem__(self, index: Value | int) -> Value:
-        return self.array[index].cast(Scalar.I64)
-
-    def __setitem__(self, index: Value | int, value: Value | int) -> None:
-        scalar = self.array.buffer.scalar
-        self.array[index] = value.cast(scalar) if isinstance(value, Value) else value
 
 
 class Reader:

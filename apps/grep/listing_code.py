@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from polyopt.apps.grep.record_code import Registers
 from polyopt.apps.grep.records import AFTER_GAP, CONTEXT, FLAG_BITS, Listing
+from polyopt.apps.parameters_code import Registers
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp

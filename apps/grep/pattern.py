@@ -14,6 +14,7 @@ from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS
 from polyopt.apps.grep.scanner import Marks, Scanner, word_scanner
+from polyopt.apps.patterns import pattern_bytes
 from polyopt.apps.schedule import Schedule
 from polyopt.apps.sources import Source
 from polyopt.base.errors import PatternError
@@ -128,17 +129,6 @@ _extents = functools.lru_cache(64)(programs.extents)
 def _compiled(search: Search) -> tuple[Plan, Pipeline]:
     plan = programs.plan(search)
     return plan, Pipeline(plan)
-
-
-def pattern_bytes(pattern: object) -> bytes:
-    if isinstance(pattern, bytes):
-        return pattern
-    if not isinstance(pattern, str):
-        raise PatternError(f"a pattern must be str or bytes, not {type(pattern).__name__}")
-    try:
-        return pattern.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        raise PatternError(f"the pattern {pattern!r} has a lone surrogate") from None
 
 
 def _batches(cutter: Cutter, input: Input, source: Any) -> Batches:

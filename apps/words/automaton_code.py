@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polyopt.apps.grep.extents_threads import Table
+from polyopt.apps.parameters_code import Table
 from polyopt.apps.words.routines import NO_WORD
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polyopt.apps.grep.extents_threads import Table
+from polyopt.apps.parameters_code import Table
 from polyopt.apps.words.cases_code import Folder, letter_start, skip
 from polyopt.apps.words.marks_code import block, continues, decode, each_mark, marks, present, wide
 from polyopt.apps.words.records import JOB, Delimiting

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from polyopt.apps.grep.pattern import pattern_bytes
+from polyopt.apps.patterns import pattern_bytes
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW
 from polyopt.apps.words.search import Search, Sizes, thread_count

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from polyopt.apps.grep.extents_threads import Table
-from polyopt.apps.grep.record_code import Registers
+from polyopt.apps.parameters_code import Registers, Table
 from polyopt.apps.words.cases_code import letter_start, skip
 from polyopt.apps.words.marks_code import wide
 from polyopt.apps.words.records import ROW, Listing, Printing

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from polyopt.apps.grep.extents_threads import Table
+from polyopt.apps.parameters_code import Table
 from polyopt.apps.words.automaton_code import STATE_TYPES
 from polyopt.apps.words.marks_code import each_mark, marks, wide
 from polyopt.apps.words.routines import BLOCK, FILLER, Shape
