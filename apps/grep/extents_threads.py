@@ -7,6 +7,7 @@ Threads are listed from the farthest end to the nearest, so the first to reach a
 from __future__ import annotations
 
 from polyopt.apps.parameters_code import Table
+from polyopt.apps.utf8_code import decode, lead_before
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.script import Script, Value, Variable
 from polyopt.streams.regex.automaton import EDGE_FIELDS, Kind
@@ -38,29 +39,13 @@ class Reader:
             width.set(1)
             with s.if_(point >= 0x80):
                 point.set(point + STRAY)
-                floor = forwards.choose(at, begin.max(at - 4))
-                with s.while_(lambda: (lead > floor) & (text[lead] & 0xC0).eq(0x80)):
-                    lead.set(lead - 1)
-                first = text[lead]
-                size = (first >= 0xF0).choose(4, (first >= 0xE0).choose(3, 2))
-                fits = forwards.choose(lead + size <= end, (lead + size).eq(at))
-                with s.if_(fits & (first >= 0xC2) & (first <= 0xF4)):
-                    decoded, valid = self._decode(lead, size)
-                    point.set(valid.choose(decoded, point))
-                    width.set(valid.choose(size, 1))
+                with s.if_(~forwards):
+                    lead.set(lead_before(s, text.array, at, begin))
+                decoded, size = decode(s, text.array, lead, forwards.choose(end, at))
+                with s.if_((decoded >= 0) & (forwards | (lead + size).eq(at))):
+                    point.set(decoded)
+                    width.set(size)
         return self._symbol(point), width
-
-    def _decode(self, lead: Value, size: Value) -> tuple[Value, Value]:
-        s = self._script
-        point, wrong = s.var(self.text[lead] & (s.constant(0x7F) >> size)), s.var(0)
-        index = s.var(1)
-        with s.while_(lambda: index < size):
-            bits = self.text[lead + index] ^ 0x80
-            point.set(point << 6 | bits & 0x3F)
-            wrong.set(wrong | bits & 0xC0)
-            index.set(index + 1)
-        shortest = point >= size.eq(4).choose(0x10000, size.eq(3).choose(0x800, 0x80))
-        return point, wrong.eq(0) & shortest & (point <= 0x10FFFF) & (point >> 11).ne(EDGE >> 11)
 
     def _symbol(self, point: Value) -> Value:
         s = self._script

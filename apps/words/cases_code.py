@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from polyopt.apps.words.marks_code import block, continues, decode, each_mark, marks, present, wide
+from polyopt.apps.utf8_code import continues, decode
+from polyopt.apps.words.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.words.routines import BLOCK, FILLER
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low

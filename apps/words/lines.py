@@ -19,7 +19,6 @@ from polyopt.streams.regex.query import Query
 
 _OPERATORS = b"\\[](){}|*+?.^$"
 _PIECES_PER_THREAD = 12
-_DECODED_POINTS = 0x140000  # four bytes can spell more than Unicode has
 
 
 @functools.lru_cache(4)
@@ -92,9 +91,10 @@ def _word_characters() -> bytes:
     """A bit for each code point."""
 
     def build() -> bytes:
+        from polyopt.apps.utf8_code import CODE_POINTS
         from polyopt.streams.regex import unicode
 
         bits = sum((2 << last) - (1 << first) for first, last in unicode.word())
-        return bits.to_bytes(_DECODED_POINTS // 8, "little")
+        return bits.to_bytes(CODE_POINTS // 8, "little")
 
     return remembered("word characters", build)

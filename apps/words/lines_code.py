@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from polyopt.apps.parameters_code import Table
+from polyopt.apps.utf8_code import decode, lead_before
 from polyopt.apps.words.cases_code import Folder, letter_start, skip
-from polyopt.apps.words.marks_code import block, continues, decode, each_mark, marks, present, wide
+from polyopt.apps.words.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.words.records import JOB, Delimiting
 from polyopt.apps.words.routines import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.apps.words.scan_code import Walker
@@ -101,9 +102,7 @@ class _Selector(Script):
             if self.delimiting == "lines":
                 free.set(self._terminates(self.text[at - 1]))
             else:
-                lead, floor = self.var(at - 1), self.start.max(at - 4)
-                with self.while_(lambda: (lead > floor) & continues(self.text[lead])):
-                    lead.set(lead - 1)
+                lead = lead_before(self, self.text, at, self.start)
                 member, size = self._in_word(lead)
                 free.set(~(member & (lead + size).eq(at)))
         return free
