@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Piece
-from polyopt.apps.grep.records import Listing
-from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.grep.records import Listing, Marks
 from polyopt.runtime import memory
 
 UNLIMITED = (1 << 62) - 1

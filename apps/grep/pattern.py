@@ -12,8 +12,8 @@ from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.records import FLAG_BITS
-from polyopt.apps.grep.scanner import Marks, Scanner, word_scanner
+from polyopt.apps.grep.records import FLAG_BITS, Marks
+from polyopt.apps.grep.scanner import Scanner, word_scanner
 from polyopt.apps.patterns import pattern_bytes
 from polyopt.apps.schedule import Schedule
 from polyopt.apps.sources import Source

@@ -12,7 +12,7 @@ from polyopt.apps.grep.listing import Lister
 from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.printing import Printer, Style
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.grep.records import Marks
 from polyopt.apps.schedule import Sizes
 
 if TYPE_CHECKING:

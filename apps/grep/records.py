@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from typing import Literal, NamedTuple
 
 # A listed line's flags, which lie under its number.
 CONTEXT = 1
@@ -23,6 +24,21 @@ STRINGS = (
     "match_on",
     "match_off",
 )
+
+# A piece for the word automaton: its start, its size and where its two bitmaps go, and then the
+# counts of its selected lines, its NUL bytes and all its lines.
+JOB = 6
+Delimiting = Literal["none", "words", "lines"]
+
+
+class Marks(NamedTuple):
+    """What a scanner found in a piece. A search that only counts gives only the first."""
+
+    selected: int = 0
+    nuls: int = 0
+    lines: int = 0
+    selected_bitmap: int = 0  # addresses
+    ends_bitmap: int = 0
 
 
 def _fields(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:

@@ -14,7 +14,7 @@ from polyopt.apps.grep.pieces import Input, Piece
 from polyopt.apps.grep.press import Press
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.grep.records import Marks
 from polyopt.apps.schedule import Sizes
 
 # An input is binary from the start of the stretch of this size that holds its first NUL.

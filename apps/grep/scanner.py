@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from polyopt.apps.grep.pieces import Cutter, Piece
+from polyopt.apps.grep.records import Marks
 from polyopt.apps.schedule import Schedule
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.plan import Plan
@@ -13,7 +14,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.programs import Search
-    from polyopt.apps.words.lines import LineScanner
+    from polyopt.apps.grep.word_lines import LineScanner
     from polyopt.runtime.pipeline.profile import Profile
 
 MANY_STRINGS = 16  # from here on, an automaton is ready sooner and scans no slower
@@ -22,25 +23,15 @@ _CHUNKS_PER_THREAD = 12
 _COUNTING_BATCHES = 4  # a count needs no bitmaps, so its batches can be this much larger
 
 
-class Marks(NamedTuple):
-    """What the pipeline found in a piece. A search that only counts gives only the first."""
-
-    selected: int = 0
-    nuls: int = 0
-    lines: int = 0
-    selected_bitmap: int = 0  # addresses
-    ends_bitmap: int = 0
-
-
 def word_scanner(search: Search, schedule: Schedule) -> LineScanner | None:
     """For many plain strings, unless something was asked of the bit streams in particular."""
     tuned = schedule.mode != "auto" or schedule.segment or search.block_bits
     if tuned or len(search.query.patterns) < MANY_STRINGS:
         return None
-    from polyopt.apps.words import lines  # slow to import
+    from polyopt.apps.grep import word_lines  # slow to import
 
-    automaton = lines.automaton_for(search.query)
-    return lines.LineScanner(automaton, search, schedule) if automaton else None
+    automaton = word_lines.automaton_for(search.query)
+    return word_lines.LineScanner(automaton, search, schedule) if automaton else None
 
 
 class Scanner:

@@ -3,14 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Literal
 
 ROW = 3  # a match is its start, its end and the number of its word
-
-# A piece of lines to select from: its start, its size and where its two bitmaps go, and then the
-# counts of its selected lines, its NUL bytes and all its lines.
-JOB = 6
-Delimiting = Literal["none", "words", "lines"]
 
 
 class Listing(ctypes.Structure):

@@ -14,7 +14,7 @@ from polyopt.base.version import VERSION
 from polyopt.cli import grep_flags
 
 if TYPE_CHECKING:
-    from polyopt.apps.words.lines import LineScanner
+    from polyopt.apps.grep.word_lines import LineScanner
     from polyopt.cli.grep_request import Request
     from polyopt.cli.parsing import Commands
 

@@ -1,21 +1,25 @@
-"""Serves `grep` with an automaton, when its patterns are many and all plain strings."""
+"""Selects lines with an Aho-Corasick automaton, when the patterns are many and all plain strings."""
 
 from __future__ import annotations
 
 import functools
 from array import array
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.scanner import Marks
+from polyopt.apps.grep.records import JOB, Delimiting, Marks
+from polyopt.apps.routines import Routine, compiled
 from polyopt.apps.schedule import Schedule
 from polyopt.apps.words.automaton import Automaton, TooLarge
-from polyopt.apps.words.records import JOB, Delimiting
-from polyopt.apps.words.routines import BLOCK, routine
+from polyopt.apps.words.routines import BLOCK, Shape
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered
 from polyopt.streams.regex.query import Query
+
+if TYPE_CHECKING:
+    from polyopt.codegen import low
 
 _OPERATORS = b"\\[](){}|*+?.^$"
 _PIECES_PER_THREAD = 12
@@ -46,7 +50,7 @@ class LineScanner:
         delimiting: Delimiting = (
             "lines" if query.whole_lines else "words" if query.whole_words else "none"
         )
-        self._select = routine("lines_code.select_lines", automaton.shape, delimiting)
+        self._select = _selector(automaton.shape, delimiting)
         self._word_characters = _word_characters() if delimiting == "words" else b""
         self._arguments = automaton.arguments | {
             "reach": reach,
@@ -84,6 +88,18 @@ class LineScanner:
                 yield piece, Marks(selected, nuls, lines, place, place + 8 * -(-size // BLOCK))
             else:
                 yield piece, Marks()
+
+
+@functools.cache
+def _selector(shape: Shape, delimiting: Delimiting) -> Routine:
+    def write() -> low.Function:
+        from polyopt.apps.grep.word_lines_code import select_lines
+
+        return select_lines(shape, delimiting)
+
+    return Routine(
+        *compiled(("grep", "select_lines", shape, delimiting), host.machine(None), write)
+    )
 
 
 @functools.cache

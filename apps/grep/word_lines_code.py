@@ -1,12 +1,12 @@
-"""The code that selects the lines in which an automaton finds a word, for `grep`."""
+"""The code that selects the lines in which an automaton finds a word."""
 
 from __future__ import annotations
 
+from polyopt.apps.grep.records import JOB, Delimiting
 from polyopt.apps.parameters_code import Table
 from polyopt.apps.utf8_code import decode, lead_before
 from polyopt.apps.words.cases_code import Folder, letter_start, skip
 from polyopt.apps.words.marks_code import block, each_mark, marks, present, wide
-from polyopt.apps.words.records import JOB, Delimiting
 from polyopt.apps.words.routines import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.apps.words.scan_code import Walker
 from polyopt.base.scalars import Scalar
