@@ -30,7 +30,7 @@ def word_scanner(search: Search, schedule: Schedule) -> LineScanner | None:
         return None
     from polyopt.apps.grep import word_lines  # slow to import
 
-    automaton = word_lines.automaton_for(search.query)
+    automaton = word_lines.automaton_for(search.query, schedule.threads)
     return word_lines.LineScanner(automaton, search, schedule) if automaton else None
 
 

@@ -1,4 +1,4 @@
-"""Selects lines with an Aho-Corasick automaton, when the patterns are many and all plain strings."""
+"""Selects lines with an Aho-Corasick automaton, when the patterns are many plain strings."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PIECES_PER_THREAD = 12
 
 
 @functools.lru_cache(4)
-def automaton_for(query: Query) -> Automaton | None:
+def automaton_for(query: Query, threads: int | None) -> Automaton | None:
     """None if an automaton cannot give the same lines as the bit streams would."""
     letters = b"".join(query.patterns)
     special = query.terminators + (b"" if query.syntax == "fixed" else _OPERATORS)
@@ -35,7 +35,7 @@ def automaton_for(query: Query) -> Automaton | None:
     try:
         b"\n".join(query.patterns).decode()  # a stray byte would match within a character
         words = list(filter(None, query.patterns))
-        return Automaton(words, query.ignore_case, False, host.default_threads())
+        return Automaton(words, query.ignore_case, False, threads or host.default_threads())
     except (UnicodeDecodeError, TooLarge):
         return None
 

@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.apps.grep import word_lines
+from polyopt.runtime import host
 
 TEXT = b"one 1\ntwo\n\n22 and 333"
 FOUND = [(1, 0, b"one 1"), (4, 11, b"22 and 333")]
@@ -91,3 +93,12 @@ def test_errors(digits, tmp_path):
     for source in io.StringIO("1"), 3, np.array(["12"]), np.array([b"1"], object):
         with pytest.raises(polyopt.InputError):
             digits.count(source)
+
+
+def test_the_automaton_of_many_strings_is_built_on_the_threads_asked_for(monkeypatch):
+    counts, build = [], word_lines.Automaton
+    monkeypatch.setattr(word_lines, "Automaton", lambda *x: counts.append(x[-1]) or build(*x))
+    monkeypatch.setattr(host, "default_threads", lambda: 2)
+    pattern = polyopt.Pattern([f"lone{number}" for number in range(99)], threads=1)
+    assert pattern.count(b"a lone7\nnone\n") == 1
+    assert counts == [1]
