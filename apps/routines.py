@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from polyopt.runtime import jit, memory
@@ -41,7 +42,8 @@ class Routine:
 
 
 def addresses(arguments: Mapping[str, Any]) -> dict[str, int]:
+    """NumPy's integers are buffers too, but stand for their values."""
     return {
-        name: each if isinstance(each, int) else memory.address(each)
+        name: int(each) if isinstance(each, int | Integral) else memory.address(each)
         for name, each in arguments.items()
     }

@@ -5,8 +5,6 @@ A cached search loads this module, so it imports neither the parser nor the code
 
 from __future__ import annotations
 
-import contextlib
-import mmap
 from array import array
 from collections.abc import Mapping
 from enum import IntEnum
@@ -112,8 +110,4 @@ class Extents:
 
 def _room(size: int) -> memoryview:
     """Memory that is filled in order. With small pages, their faults cost more than the search."""
-    view = zeros(size)
-    if size >= _LARGE and isinstance(view.obj, mmap.mmap):
-        with contextlib.suppress(AttributeError, OSError):  # only Linux has huge pages
-            view.obj.madvise(mmap.MADV_HUGEPAGE)
-    return view
+    return zeros(size, huge_pages=size >= _LARGE)

@@ -6,10 +6,8 @@ are numbered breadth first, so the moves that text keeps taking share a few cach
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import itertools
-import mmap
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -176,8 +174,5 @@ def _huge(size: int) -> memoryview:
     """Zeros for reading at random. On small pages, most of those reads would miss the TLB."""
     if size < _HUGE_PAGE // 8:
         return memory.zeros(size)
-    view = memory.zeros(size + 2 * _HUGE_PAGE)
-    if isinstance(view.obj, mmap.mmap):
-        with contextlib.suppress(AttributeError, OSError):  # only Linux has huge pages
-            view.obj.madvise(mmap.MADV_HUGEPAGE)
+    view = memory.zeros(size + 2 * _HUGE_PAGE, huge_pages=True)
     return view[-memory.address(view) % _HUGE_PAGE :][:size]

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from polyopt.apps.grep import pieces
+from polyopt.apps.descriptors import map_file, read_into, release_pages
 from polyopt.apps.schedule import Sizes
 from polyopt.apps.sources import Read, as_bytes, reader
 from polyopt.runtime import memory
@@ -47,14 +47,14 @@ class Windows:
     def descriptor(self, fd: int) -> Iterator[Window]:
         status = os.fstat(fd)
         large = stat.S_ISREG(status.st_mode) and status.st_size > _SMALL_FILE
-        if not large or (text := pieces.map_file(fd)) is None:
-            yield from self._stream(lambda room: pieces.read_into(fd, room))
+        if not large or (text := map_file(fd)) is None:
+            yield from self._stream(lambda room: read_into(fd, room))
             return
         for window in self._whole(text[os.lseek(fd, 0, os.SEEK_CUR) :]):
             if os.fstat(fd).st_size < len(text):
                 raise OSError("the file shrank while it was being read")
             yield window
-            pieces.release_pages(window.text)
+            release_pages(window.text)
         os.lseek(fd, len(text), os.SEEK_SET)
 
     def _whole(self, text: memoryview) -> Iterator[Window]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import mmap
 from typing import TYPE_CHECKING
@@ -34,10 +35,13 @@ def require_bytes(text: memoryview) -> None:
         raise InputError("a text must be bytes, not an array of strings or objects", hint=hint)
 
 
-def zeros(size: int) -> memoryview:
+def zeros(size: int, huge_pages: bool = False) -> memoryview:
     """Bytes that start on a page, and that take no memory until they are touched."""
     try:
         pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
     except (OSError, OverflowError):
         raise MemoryError(f"cannot allocate {size:,} bytes") from None
+    if huge_pages:
+        with contextlib.suppress(AttributeError, OSError):  # only Linux has them
+            pages.madvise(mmap.MADV_HUGEPAGE)
     return memoryview(pages)[:size]
