@@ -1,5 +1,6 @@
 """The command `match`."""
 
+import gzip
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +36,14 @@ def test_output(polyopt, line, out):
 
 
 @pytest.mark.parametrize(
-    "data", [b"\xef\xbb\xbfshe\r\n\r\nus\r\nshe\r\n", b"\n\nshe\nus", b"she\rus\r"]
+    "data",
+    [
+        b"\xef\xbb\xbfshe\r\n\r\nus\r\nshe\r\n",
+        b"\n\nshe\nus",
+        b"she\rus\r",
+        b"she\n\xef\xbb\xbfus\n",
+        gzip.compress(b"she\nus\n", mtime=0),
+    ],
 )
 def test_forms_of_the_word_list(polyopt, data):
     Path("words").write_bytes(data)
