@@ -74,7 +74,7 @@ def read_patterns(path: str, tolerance: Tolerance) -> Iterator[tuple[str, Patter
     filled = [(at, line) for at, line in enumerate(lines, 1) if line and line[0] != ";"]
     if filled and not any(line[0] in ">@" for _, line in filled):
         records: Iterator[Record | InputError]
-        records = (Record(str(at), line, file, at) for at, line in filled)
+        records = (_headless(line, file, at) for at, line in filled)
     else:
         records = parse_records(file, lines)
     for record in records:
@@ -84,3 +84,12 @@ def read_patterns(path: str, tolerance: Tolerance) -> Iterator[tuple[str, Patter
             yield InputError(f"{record.place}: {pattern}")
         else:
             yield record.name, pattern
+
+
+def _headless(line: str, file: str, at: int) -> Record | InputError:
+    """A name in a column before the pattern may well be all nucleotide codes."""
+    if "\t" in line:
+        return InputError(
+            f"{file}:{at}: this line has columns; give the pattern alone, or use FASTA"
+        )
+    return Record(str(at), line, file, at)

@@ -68,6 +68,14 @@ def test_a_file_of_patterns(polyopt, listed, names):
     assert found == [f"{names[0]} r 0 + 2 6 GTTG 4=", f"{names[1]} r 0 + 4 8 TGCA 4="]
 
 
+def test_a_name_in_a_column_is_not_taken_for_bases(polyopt):
+    Path("in").write_bytes(CLEAN)
+    Path("listed").write_text("A\tGTTG\nTGCA\t\n")
+    finished = polyopt("editd -f listed in -k 1 --no-rc")
+    assert (finished.status, {row[0] for row in rows(finished)}) == (2, {"2"})
+    assert "listed:1: this line has columns" in finished.err
+
+
 def test_bad_records_spare_the_rest(polyopt):
     Path("in").write_text(">a\nGATTACA\n>b\nGA-T\n>c\nGATTACA\n")
     Path("listed").write_text(">short\nG\n>good\nGATTACA\n")
