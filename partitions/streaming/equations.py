@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from polyopt.base.scalars import Scalar
-from polyopt.nest.affine import Affine, Choice, Condition, affine
+from polyopt.nest.affine import Affine, Choice, Condition, affine, equal
 from polyopt.nest.ir import Role
 from polyopt.partitions.streaming import values
 from polyopt.partitions.streaming.axis import Axis
 from polyopt.partitions.streaming.lines import FLOAT, Line, Origin, Read, Row, Unrolled
-from polyopt.partitions.streaming.sources import Sources
+from polyopt.partitions.streaming.sources import Sources, period_of
 from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, in_iteration, reachable
 from polyopt.partitions.streaming.values import Byte, Case, NotBoolean, Value
 from polyopt.partitions.streaming.wiring import POSITION, Track
@@ -177,8 +178,9 @@ class Equations:
             found.pop(0, None)
         except NotBoolean:
             found = None
-        most = _MOST_WEIGHTS if ITERATION in line.coordinate.names() else values.MOST_CASES
-        if found is None or len(found) > most or any(abs(x) > _HEAVIEST for x in found):
+        is_sum = ITERATION in line.coordinate.names()  # or else it fetches one element
+        most, heaviest = (_MOST_WEIGHTS, _HEAVIEST) if is_sum else (values.MOST_CASES, math.inf)
+        if found is None or len(found) > most or any(abs(x) > heaviest for x in found):
             raise line.origin.misfit("adds up numbers, and not marks")
         domain = self._mask(line.domain, line)
         self.tallies[line] = {weight: marks & domain for weight, marks in found.items()}
@@ -257,15 +259,19 @@ class Equations:
         return [Case(everywhere, byte, np.arange(256).astype(term.type.value))]
 
     def _number(self, value: Affine, where: Bits, line: Line) -> list[Case]:
-        """An affine value that only chooses among constants, such as `int(p > 0)`."""
+        """An affine value that only chooses among constants, such as `int(p > 0)` or `p % 3`."""
         for atom, c in value.terms:
             if isinstance(atom, Choice):
                 test, rest = self._mask(atom.condition, line), value - Affine(((atom, c),))
                 sides = ((atom.then, test), (atom.otherwise, ~test))
                 return [y for x, on in sides for y in self._number(rest + x * c, where & on, line)]
-        if value.terms:
+        period = period_of(in_iteration(value, affine(POSITION)))
+        if value.names() - {ITERATION} or not period or period > _MOST_STATES:
             raise line.origin.misfit("uses a position or a length as a number")
-        return [Case(where, None, np.array([value.constant], np.int64))]
+        return [
+            Case(where & self._mask(equal(value, x), line), None, np.array([x], np.int64))
+            for x in sorted({value.evaluate({ITERATION: at}) for at in range(period)})
+        ]
 
     def _noted(self, distance: int, origin: Origin) -> int:
         if distance > LONGEST_DISTANCE:

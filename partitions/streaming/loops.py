@@ -156,7 +156,7 @@ class _Survey:
             for access, path in self._accesses
             for moving in [_moving(path, loops)]
             for axis, subscript in enumerate(access.subscripts)
-            if _moves(subscript, moving, access.variable in self._written)
+            if _moves(subscript, moving)
         )
 
     def _another(self, streams: list[Path], nominal: Mapping[str, int]) -> Path | None:
@@ -215,13 +215,13 @@ def _moving(path: Path, loops: frozenset[int]) -> dict[str, Affine]:
     return moving
 
 
-def _moves(subscript: Expr, moving: Mapping[str, Affine], is_written: bool) -> bool:
+def _moves(subscript: Expr, moving: Mapping[str, Affine]) -> bool:
     """Neither the length of a window does, nor the `p % 2` of rows that take turns."""
     if moving.keys().isdisjoint(walk.names(subscript)):
         return False
     if isinstance(subscript, Index):
         value = subscript.value.substitute(moving)
-        return POSITION in value.names() and not (is_written and period_of(value))
+        return POSITION in value.names() and not period_of(value)
     return not any(x.subscripts and walk.names(x) & moving.keys() for x in walk.accesses(subscript))
 
 

@@ -229,8 +229,16 @@ class _Unroller:
 
     def _assign(self, target: ir.Access, value: Term) -> None:
         origin = Origin(target, self._span)
-        for test, place in self._places(origin, self._subscripts(target)):
-            store = functools.partial(self._store, place, value, origin)
+        variable, places = target.variable, self._places(origin, self._subscripts(target))
+        old = self._read(target) if len(places) > 1 and self._is_small(variable) else None
+        for test, place in places:
+            here = value
+            if (
+                old and old.kind is Kind.SELECT
+            ):  # in `counts[state] += 1`, each element adds to itself
+                element = self.memory.get((variable, self._fixed(place, origin)), origin)
+                here = self._terms.replaced(value, {old: element})
+            store = functools.partial(self._store, place, here, origin)
             self.memory.branch(test, store, lambda: None)
 
     def _store(self, place: Subscripts, value: Term, origin: Origin) -> None:
@@ -297,8 +305,10 @@ class _Unroller:
 
     def _is_chosen(self, variable: ir.Variable, axis: int) -> bool:
         """Whether this is a short axis of a table with no stream, as that of `rows[p % 2]` is."""
-        is_small = variable.name in self._written and variable.name not in self._directions
-        return is_small and self._at(variable.shape[axis]).is_constant
+        return self._is_small(variable) and self._at(variable.shape[axis]).is_constant
+
+    def _is_small(self, variable: ir.Variable) -> bool:
+        return variable.name in self._written and variable.name not in self._directions
 
     def _fixed(self, place: Subscripts, origin: Origin) -> tuple[int, ...]:
         if not all(each.is_constant for each in place):

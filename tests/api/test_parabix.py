@@ -183,6 +183,22 @@ def rows_in_turn(text, delta, out):
         out[p] = live[(p + 1) % 2, 2]
 
 
+def visits(text, delta, counts):
+    state = 2
+    for p in range(len(text)):
+        state = delta[state, text[p]]
+        counts[p % 2, state] += 1
+
+
+def keyed(text, key, out):
+    mark = 1 << 40
+    for p in range(len(text)):
+        out[p] = text[p] == key[p % 3]
+        if text[p] == p % 2:
+            mark = -mark
+    return mark
+
+
 def spans_by_start(v, n):
     for j in range(2, n + 1):
         for i in range(j - 2, max(j - 5, 0) - 1, -1):
@@ -211,6 +227,8 @@ NESTS = {
     "one state": (one_state, lambda n: (digits(n), DELTA, flags(n))),
     "short runs": (short_runs, lambda n: (digits(n), flags(n))),
     "rows in turn": (rows_in_turn, lambda n: (digits(n), DELTA, flags(n))),
+    "visits": (visits, lambda n: (digits(n), DELTA, np.arange(6).reshape(2, 3))),
+    "keyed": (keyed, lambda n: (digits(n), b"\3\0\1", flags(n))),
     "by start": (spans_by_start, lambda n: (flags(6, n, density=0.3), n)),
     "parity": (parity, lambda n: (flags(2, n), digits(n))),
     "far back": (far_back, lambda n: (flags(2, n), np.array([[0, 1, 700], [1, 1, 5]]), n)),
