@@ -37,5 +37,5 @@ class Schedule(NamedTuple):
             raise ScheduleError(f"the mode must be one of {', '.join(MODES)}, not {self.mode!r}")
         for name, value in (("threads", self.threads), ("segment", self.segment)):
             if value is not None and not (isinstance(value, int) and 0 < value < 1 << 31):
-                raise ScheduleError(f"{name} must be a positive integer, not {value!r}")
+                raise ScheduleError(f"{name} must be a positive integer below 2**31, not {value!r}")
         return self

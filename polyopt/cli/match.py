@@ -51,6 +51,7 @@ def _match(args: Namespace) -> int:
     from polyopt.apps.words.automaton import Automaton
     from polyopt.apps.words.search import Printer, Search, Sizes, thread_count
     from polyopt.apps.words.word_lists import read_words
+    from polyopt.cli.shrinking import exit_if_shrunk
 
     threads = thread_count(args.threads)
     if "-" in args.lists and "-" in args.files:
@@ -58,12 +59,17 @@ def _match(args: Namespace) -> int:
     words = [word for path in args.lists for word in read_words(path)]
     if not words:
         notify(f"note: there are no words in {', '.join(args.lists)}")
+    if any(b"\0" in word for word in words):
+        notify("note: the NUL bytes in the words must match too; is their list UTF-16?")
     if spaced := next((word for word in words if word[-1] in b" \t"), None):
         notify(f"note: the space at the end of {spaced.decode(errors='replace')!r} must match too")
     search = Search(Automaton(words, args.ignore_case, args.longest, threads), threads, Sizes())
     printer, status = Printer([] if args.count else words), 0
     # Python's own stdout may be unbuffered, and would then write only part of a large block.
-    with open(1, "wb", closefd=False) as out:
+    with (
+        open(1, "wb", closefd=False) as out,
+        exit_if_shrunk(lambda message: notify(message.decode()), _BAD_INPUT),
+    ):
         for path in args.files:
             prefix = os.fsencode(_name(path)) + b"\t" if len(args.files) > 1 else b""
             windows = _read(search.windows, path, None if args.count else os.fstat(1))

@@ -106,3 +106,17 @@ def test_the_output_is_not_searched():
     with Path("a").open("ab") as out:
         done = subprocess.run([*COMMAND, "a"], stdout=out, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, Path("a").read_bytes()) == (2, b"ushers")
+
+
+def test_a_list_in_utf16_without_a_mark_gets_a_note():
+    Path("words").write_bytes("he\nshe".encode("utf-16-le"))
+    assert b"UTF-16" in subprocess.run([*COMMAND, "a"], capture_output=True).stderr
+
+
+def test_a_file_that_is_emptied_during_the_search_is_reported():
+    Path("a").write_bytes(b"ushers" * 1_000_000)
+    with subprocess.Popen([*COMMAND, "a"], **PIPES) as process:
+        process.stdout.readline()  # it now waits for room in the pipe
+        Path("a").write_bytes(b"")
+        _, message = process.communicate()
+    assert (process.returncode, message.count(b"shrank")) == (2, 1)
