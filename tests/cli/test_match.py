@@ -1,6 +1,7 @@
 """The command `match`."""
 
 import gzip
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -114,7 +115,8 @@ def test_a_list_in_utf16_without_a_mark_gets_a_note():
 
 
 def test_a_file_that_is_emptied_during_the_search_is_reported():
-    Path("a").write_bytes(b"ushers" * 1_000_000)
+    Path("a").write_bytes(b"ushers" * 100_000)
+    os.truncate("a", 1 << 28)  # several windows
     with subprocess.Popen([*COMMAND, "a"], **PIPES) as process:
         process.stdout.readline()  # it now waits for room in the pipe
         Path("a").write_bytes(b"")
