@@ -240,12 +240,14 @@ class Wavefront:
 class Allocate:
     """Undefined memory, aligned to a cache line, for the length of the body.
 
-    Memory that cannot be had raises `MemoryError` in the caller.
+    Memory that cannot be had raises `MemoryError` in the caller. In a `Kernel` the count is a
+    constant, and the memory is the thread's own unless it is `shared` by the block.
     """
 
     buffer: Buffer
     count: Expr
     body: Block
+    shared: bool = False
 
 
 @dataclass(frozen=True)
@@ -273,8 +275,45 @@ class Service:
     operands: tuple[Expr, ...]
 
 
+@dataclass(frozen=True)
+class Barrier:
+    """Waits for all threads of the block, or of the warp, and then sees what they have stored."""
+
+    warp_only: bool = False
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Each thread of a warp offers a value, and gets that of the lane it names, modulo 32."""
+
+    result: Var
+    value: Expr
+    lane: Expr
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """Bit i of the uint32 result is the condition in lane i of the warp."""
+
+    result: Var
+    condition: Expr
+
+
+@dataclass(frozen=True)
+class Atomic:
+    """Updates an integer of 32 or 64 bits indivisibly. The result is what it held before."""
+
+    result: Var
+    op: Op
+    buffer: Buffer
+    index: Expr
+    value: Expr
+
+
+# These are only for a `Kernel`. All threads that one waits for must reach that very statement.
+Teamwork = Barrier | Exchange | Ballot | Atomic
 Stmt = (Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll) | (
-    Loop | Break | Copy | Service
+    Loop | Break | Copy | Service | Teamwork
 )
 Block = tuple[Stmt, ...]
 
@@ -290,6 +329,28 @@ class Function:
     body: Block
     disjoint: bool
     fuse: bool
+
+
+WARP = 32
+ALIGNMENT = 16
+# The registers that tell a kernel's thread its place in the block, its block, and how many run.
+THREAD, BLOCK, BLOCKS = (Var(f"%{name}", INDEX) for name in ("thread", "block", "blocks"))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function that every thread of a GPU's grid runs, in blocks of `threads`.
+
+    Blocks run in any order, so none may wait for another. There are no masks, gathers, copies,
+    services or parallel loops. Buffers that are `aligned` start at a multiple of `ALIGNMENT`
+    bytes, which lets neighbouring accesses merge. `Fail` ends its thread and, if it is the first,
+    writes its number and values to the int64 buffer `status`; `Poll` ends the thread after that.
+    """
+
+    function: Function
+    threads: int
+    aligned: frozenset[Buffer] = frozenset()
+    status: Buffer | None = None
 
 
 def type_of(expr: Expr) -> Type:

@@ -48,7 +48,8 @@ def heading(statement: low.Stmt) -> str:
             )
             return f"wavefront {axes}, work {text(work)}:"
         case low.Allocate(buffer, count):
-            return f"allocate {buffer.name}: {buffer.scalar.value}[{text(count)}]:"
+            verb = "share" if statement.shared else "allocate"
+            return f"{verb} {buffer.name}: {buffer.scalar.value}[{text(count)}]:"
         case low.Fail(fault, values):
             arguments = ", ".join([repr(fault.message), *map(text, values)])
             return f"fail {fault.error.__name__}({arguments})"
@@ -63,6 +64,15 @@ def heading(statement: low.Stmt) -> str:
             return f"{text(result)} = {name}({', '.join(map(text, operands))})"
         case low.Poll():
             return "poll"
+        case low.Barrier(warp_only):
+            return "warp barrier" if warp_only else "barrier"
+        case low.Exchange(result, value, lane):
+            return f"{text(result)} = exchange({_list([value, lane])})"
+        case low.Ballot(result, condition):
+            return f"{text(result)} = ballot({text(condition)})"
+        case low.Atomic(result, op, buffer, index, value):
+            place = _place(buffer, index, 1, None)
+            return f"{text(result)} = atomic({op.value}, {place}, {text(value)})"
     assert_never(statement)
 
 

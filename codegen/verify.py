@@ -21,6 +21,7 @@ _UNARY = {Op.NEG, Op.ABS, Op.NOT, Op.SQRT, *_ROUNDINGS, *LIBRARY_CALLS} - {Op.AT
 _ANY = {Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE, Op.EQ, Op.NE}
 _NUMERIC = {Op.ADD, Op.SUB, Op.MUL, Op.FLOORDIV, Op.MOD, Op.POW, Op.NEG, Op.ABS, Op.REM}
 _BITWISE = {Op.AND, Op.OR, Op.XOR, Op.NOT}
+_ATOMIC = {Op.ADD, Op.MIN, Op.MAX, Op.AND, Op.OR, Op.XOR}
 _INTEGRAL = {Op.TRUNCDIV, Op.SHL, Op.SHR, Op.ADD_OVERFLOWS, Op.SUB_OVERFLOWS, Op.MUL_OVERFLOWS}
 
 
@@ -40,10 +41,11 @@ def applies(op: Op, scalar: Scalar) -> bool:
     return scalar.is_integer if op in _INTEGRAL else scalar.is_float
 
 
-def verify(function: low.Function) -> None:
+def verify(code: low.Function | low.Kernel) -> None:
     """Raises `InternalError` at the first statement that breaks a rule of the low IR."""
+    function, kernel = (code.function, code) if isinstance(code, low.Kernel) else (code, None)
     try:
-        _Checker().function(function)
+        _Checker(kernel).function(function)
     except _Broken as broken:
         place = f"\n    {printer.heading(broken.statement)}" if broken.statement else ""
         raise InternalError(f"invalid low IR in {function.name}: {broken}{place}") from None
@@ -59,7 +61,8 @@ def _require(condition: bool, complaint: str, *details: object) -> None:
 
 
 class _Checker:
-    def __init__(self) -> None:
+    def __init__(self, kernel: low.Kernel | None) -> None:
+        self._kernel = kernel
         self._registers: dict[str, Type] = {}
         self._buffers: dict[str, low.Buffer] = {}
         self._types: dict[int, Type] = {}  # of the current statement's shared subexpressions
@@ -72,6 +75,9 @@ class _Checker:
             else:
                 _require(parameter.name not in self._registers, f"{parameter.name} is given twice")
                 _require(self._type(parameter).lanes == 1, f"{parameter.name} is a vector")
+        if self._kernel:
+            threads = self._kernel.threads
+            _require(0 < threads <= 1024 and not threads % low.WARP, "a block of {}", threads)
         self._block(function.body)
 
     def _enclosed(self, block: low.Block, may_break: bool) -> None:
@@ -83,10 +89,24 @@ class _Checker:
         for statement in block:
             self._types = {}
             try:
+                self._placement(statement)
                 self._statement(statement)
             except _Broken as broken:
                 broken.statement = broken.statement or statement
                 raise
+
+    def _placement(self, statement: low.Stmt) -> None:
+        """Some statements are only for a GPU, and some are not for one."""
+        if self._kernel is None:
+            shares = isinstance(statement, low.Allocate) and statement.shared
+            _require(not (shares or isinstance(statement, low.Teamwork)), "this needs a GPU")
+            return
+        hosted = isinstance(statement, low.Parallel | low.Wavefront | low.Copy | low.Service)
+        _require(not hosted, "a GPU cannot do this")
+        if isinstance(statement, low.Allocate):
+            _require(isinstance(statement.count, low.Const), "the size is not a constant")
+        if isinstance(statement, low.Fail | low.Poll):
+            _require(self._kernel.status in self._buffers.values(), "there is no status buffer")
 
     def _statement(self, statement: low.Stmt) -> None:
         match statement:
@@ -136,8 +156,20 @@ class _Checker:
             case low.Service(result, _, operands):
                 for each in (result, *operands):
                     self._expect(INDEX, each)
-            case low.Poll():
+            case low.Poll() | low.Barrier():
                 pass
+            case low.Exchange(result, value, lane):
+                _require(self._type(result).lanes == 1, "a vector is exchanged")
+                self._expect(result.type, value)
+                self._expect(INDEX, lane)
+            case low.Ballot(result, condition):
+                self._expect(Type(Scalar.U32), result)
+                self._expect(_BOOL, condition)
+            case low.Atomic(result, op, buffer, index, value):
+                self._access(buffer, index, 1, None)
+                self._expect(Type(buffer.scalar), result, value)
+                is_word = buffer.scalar.is_integer and buffer.scalar.size >= 4
+                _require(is_word and op in _ATOMIC, "there is no such atomic update")
             case _:
                 assert_never(statement)
 
@@ -150,6 +182,8 @@ class _Checker:
     ) -> None:
         in_scope = self._buffers.get(buffer.name) == buffer
         _require(in_scope, "no {0.scalar.value} buffer {0.name} is in scope", buffer)
+        if self._kernel:
+            _require(mask is None and self._type(index) == INDEX, "a GPU has no masks or gathers")
         if self._type(index) != INDEX:
             self._expect(Type(Scalar.I64, lanes), index)
         if mask is not None:

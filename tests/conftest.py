@@ -1,4 +1,6 @@
-"""Keeps the tests out of the user's cache of compiled code."""
+"""Keeps the tests out of the user's cache of compiled code, and shuffles the simulated GPU."""
+
+import os
 
 import pytest
 
@@ -7,6 +9,7 @@ import pytest
 def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("POLYOPT_SIM_SEED", os.environ.get("POLYOPT_SIM_SEED", "1"))
         yield
 
 
@@ -15,3 +18,11 @@ def no_planning_budget(monkeypatch, tmp_path):
     """Makes every compile give a notice, in a cache of its own."""
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr("polyopt.passes.PLANNING_BUDGET", 1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from tests.gpu.support import why_no_gpu
+
+        if reason := why_no_gpu():
+            pytest.skip(reason)

@@ -278,7 +278,8 @@ def _outlined(
 
 def _library(code: Builder, name: str, *operands: Value) -> Value:
     scalar = operands[0].type.scalar
-    symbol, t = f"@{name}{'f' if scalar is Scalar.F32 else ''}", spell(Type(scalar))
+    symbol = f"@{code.module.math_prefix}{name}{'f' if scalar is Scalar.F32 else ''}"
+    t = spell(Type(scalar))
     # `nobuiltin` keeps LLVM from trading one function for another that rounds differently.
     attributes = "nobuiltin nounwind willreturn memory(none)"
     parameters = ", ".join([t] * len(operands))

@@ -85,7 +85,8 @@ _remembered = functools.lru_cache(4096)(_constant)
 class Module:
     """The functions, declarations and metadata of one LLVM module."""
 
-    def __init__(self, attributes: str) -> None:
+    def __init__(self, attributes: str, math_prefix: str = "") -> None:
+        self.math_prefix = math_prefix  # before the C library's names for its functions
         self._attributes = attributes
         self._entities: dict[str, str] = {}
         self._metadata: list[str] = []

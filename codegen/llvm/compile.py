@@ -39,13 +39,13 @@ def assembly_text(function: low.Function, machine: Machine) -> str:
 
 def _translate(function: low.Function, machine: Machine, faults: list[Fault] | None = None) -> Unit:
     verify(function)
-    module = Module(_attributes(machine))
+    module = Module(attributes(machine))
     unit = Unit(module, symbol(function), function.fuse, [] if faults is None else faults)
     emit_kernel(unit, function)
     return unit
 
 
-def _attributes(machine: Machine) -> str:
+def attributes(machine: Machine) -> str:
     settings = {
         "target-features": machine.features,
         "tune-cpu": machine.cpu,

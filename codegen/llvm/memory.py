@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from polyopt.base.scalars import Scalar
@@ -12,11 +13,15 @@ from polyopt.codegen.low import Type
 
 @dataclass(frozen=True)
 class Pointer:
-    """The start of a buffer, and the attributes that it has as a function's parameter."""
+    """The start of a buffer, and the attributes that it has as a function's parameter.
+
+    `guard`, if there is one, writes a test before each access, from its address and its bytes.
+    """
 
     scalar: Scalar
     ref: str
     attributes: str = ""
+    guard: Callable[[str, int], None] | None = None
 
     @property
     def stored(self) -> Scalar:
@@ -25,7 +30,7 @@ class Pointer:
 
 def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | None) -> Value:
     kind = Type(base.stored, lanes)
-    address = _address(code, base, index, inbounds=mask is None)
+    address = accessed(code, base, index, lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
         value = code.value(kind, f"load {spell(kind)}, ptr {address}, align {base.stored.size}")
     else:
@@ -39,7 +44,7 @@ def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | N
 
 def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value | None) -> None:
     value = cast(code, value, base.stored)
-    address = _address(code, base, index, inbounds=mask is None)
+    address = accessed(code, base, index, value.type.lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
         code.do(f"store {value}, ptr {address}, align {base.stored.size}")
         return
@@ -58,6 +63,14 @@ def copy(
 def prefetch(code: Builder, base: Pointer, index: Value) -> None:
     address = _address(code, base, index, inbounds=False)
     code.do(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 2, i32 1)")
+
+
+def accessed(code: Builder, base: Pointer, index: Value, lanes: int, inbounds: bool) -> str:
+    """The address of an access that is about to happen."""
+    address = _address(code, base, index, inbounds and not base.guard)
+    if base.guard:
+        base.guard(address, lanes * base.stored.size)
+    return address
 
 
 def _address(code: Builder, base: Pointer, index: Value, inbounds: bool) -> str:

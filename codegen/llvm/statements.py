@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import assert_never
 
-from polyopt.base.errors import Fault
+from polyopt.base.errors import Fault, InternalError
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.llvm import memory
@@ -55,6 +55,11 @@ class Unit:
     faults: list[Fault] = field(default_factory=list)
     bodies: int = 0
 
+    def number(self, fault: Fault) -> int:
+        if fault not in self.faults:
+            self.faults.append(fault)
+        return self.faults.index(fault) + 1
+
 
 def emit_kernel(unit: Unit, function: low.Function) -> None:
     """Defines `void symbol(frame, call)` and all that it needs."""
@@ -66,7 +71,7 @@ def emit_kernel(unit: Unit, function: low.Function) -> None:
         if isinstance(p, low.Buffer)
     }
     scope = Scope(Builder(unit.module), registers, buffers)
-    _Routine(unit, scope, function.body, (), stack_bytes=0).whole(f"@{unit.symbol}.body", [])
+    Routine(unit, scope, function.body, (), stack_bytes=0).whole(f"@{unit.symbol}.body", [])
 
     code = Builder(unit.module)
     arguments = ["ptr %call"]
@@ -86,8 +91,10 @@ def emit_kernel(unit: Unit, function: low.Function) -> None:
     )
 
 
-class _Routine:
+class Routine:
     """Emits one inner function: the kernel's body, a range of iterations, or a cell."""
+
+    unrolls = False  # whether LLVM may unroll long loops too
 
     def __init__(
         self, unit: Unit, scope: Scope, body: low.Block, own: tuple[low.Var, ...], stack_bytes: int
@@ -169,10 +176,10 @@ class _Routine:
                 to = scope.pointer(target), emit(target_index)
                 memory.copy(code, to, (scope.pointer(source), emit(source_index)), emit(count))
             case low.Parallel(var, count, work, body):
-                task = self._outline(body, (var,), _Routine.ranged)
+                task = self._outline(body, (var,), Routine.ranged)
                 self._service_may_stop("parallel", f"{task}, {emit(count)}, {emit(work)}")
             case low.Wavefront(variables, (rows, columns), ordered, work, body):
-                task = self._outline(body, variables, _Routine.whole)
+                task = self._outline(body, variables, Routine.whole)
                 axes = ", ".join(f"i1 zeroext {constant(flag, BOOL).ref}" for flag in ordered)
                 shape = f"{emit(rows)}, {emit(columns)}, {axes}"
                 self._service_may_stop("wavefront", f"{task}, {shape}, {emit(work)}")
@@ -187,6 +194,8 @@ class _Routine:
                 scope.write(result, code.value(INDEX, f"call i64 {symbol}({given})"))
             case low.Poll():
                 self._poll()
+            case low.Barrier() | low.Exchange() | low.Ballot() | low.Atomic():
+                raise InternalError("a GPU's statement is in code for the host")
             case _:
                 assert_never(statement)
 
@@ -239,7 +248,7 @@ class _Routine:
             and stop.known is not None
             and (stop.known - start.known) / step <= _UNROLLED_TRIPS
         )
-        setting = "llvm.loop.mustprogress" if short else "llvm.loop.unroll.disable"
+        setting = "llvm.loop.mustprogress" if short or self.unrolls else "llvm.loop.unroll.disable"
         code.branch(more, head, after, f"!llvm.loop {self.unit.module.loop_metadata(setting)}")
         code.begin(after)
 
@@ -247,7 +256,7 @@ class _Routine:
         self,
         body: low.Block,
         own: tuple[low.Var, ...],
-        define: Callable[[_Routine, str, list[Value]], None],
+        define: Callable[[Routine, str, list[Value]], None],
     ) -> str:
         """Defines `void task(closure, call, i64, i64)`, and gives it and a closure as operands."""
         code, scope, unit = self.code, self.scope, self.unit
@@ -256,7 +265,7 @@ class _Routine:
         visible = scope.outer_registers.union(self.own, _assigned(self.body)).difference(own)
         inner = Scope(Builder(unit.module), visible, {**scope.outer_buffers, **scope.own_buffers})
         arguments = [Value(INDEX, "%first"), Value(INDEX, "%second")]
-        define(_Routine(unit, inner, body, own, self.stack_bytes), f"{symbol}.body", arguments)
+        define(Routine(unit, inner, body, own, self.stack_bytes), f"{symbol}.body", arguments)
 
         fields = [("ptr", scope.pointer(buffer).ref) for buffer in inner.captured_buffers]
         fields += [(spell(var.type), scope.read(var).ref) for var in inner.captured_registers]
@@ -317,14 +326,12 @@ class _Routine:
         del self.scope.own_buffers[buffer]
 
     def _fail(self, fault: Fault, values: list[Value]) -> None:
-        code, faults = self.code, self.unit.faults
-        if fault not in faults:
-            faults.append(fault)
+        code = self.code
         report = Pointer(Scalar.I64, code.alloca(f"[{low.MAX_REPORTED} x i64]", "report"))
         code.do(f"call void @llvm.lifetime.start.p0(ptr {report.ref})")
         for position, value in enumerate(values):
             memory.store(code, report, constant(position, INDEX), value, None)
-        operands = f"i64 {faults.index(fault) + 1}, ptr {report.ref}, i64 {len(values)}"
+        operands = f"i64 {self.unit.number(fault)}, ptr {report.ref}, i64 {len(values)}"
         code.do(f"call void {self._service('stop')}(ptr %call, {operands})")
         code.do(f"call void @llvm.lifetime.end.p0(ptr {report.ref})")
         code.jump(self.escape)
@@ -362,6 +369,8 @@ def _assigned(block: low.Block) -> Iterator[low.Var]:
     while pending:
         match pending.pop():
             case low.Set(var) | low.Service(var):
+                yield var
+            case low.Exchange(var) | low.Ballot(var) | low.Atomic(var):
                 yield var
             case low.If(_, then, otherwise):
                 pending += then + otherwise

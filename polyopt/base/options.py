@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from polyopt.base.errors import DeviceError, ScheduleError
 
+GPU_TARGETS = ("cuda", "cuda-sim")
 TARGETS = ("cpu", "parabix")
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")

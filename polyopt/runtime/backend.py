@@ -22,6 +22,9 @@ os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_
 
 BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 
+# A driver compiles PTX for whichever GPU it has, from this generation on.
+GPU_TRIPLE, _OLDEST_GPU, _PTX_VERSION = "nvptx64-nvidia-cuda", "sm_75", "+ptx70"
+
 
 def architecture(triple: str) -> str:
     name = triple.partition("-")[0]
@@ -44,6 +47,12 @@ def optimised_text(text: str, triple: str, quick: bool = False) -> str:
         return str(module)
 
 
+def ptx(text: str, library: bytes | None) -> str:
+    """The library is bitcode, of which only the functions that the module calls are kept."""
+    with _optimised(text, GPU_TRIPLE, library=library) as (module, target):
+        return str(target.emit_assembly(module))
+
+
 @functools.cache
 def initialise() -> None:
     llvm.initialize_all_targets()
@@ -52,14 +61,17 @@ def initialise() -> None:
 
 def target_machine(triple: str, level: int = 3) -> llvm.TargetMachine:
     initialise()
-    return llvm.Target.from_triple(triple).create_target_machine(
+    target = llvm.Target.from_triple(triple)
+    if triple == GPU_TRIPLE:
+        return target.create_target_machine(cpu=_OLDEST_GPU, features=_PTX_VERSION, opt=level)
+    return target.create_target_machine(
         cpu=BASELINES[architecture(triple)], opt=level, reloc="pic", codemodel="small"
     )
 
 
 @contextmanager
 def _optimised(
-    text: str, triple: str, quick: bool = False
+    text: str, triple: str, quick: bool = False, library: bytes | None = None
 ) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
     with (
         LOCK,
@@ -70,6 +82,8 @@ def _optimised(
         header = f'target datalayout = "{target.target_data}" target triple = "{triple}" '
         with _parse(header + text, context) as module:
             module.name = "polyopt"
+            if library:
+                _link(module, llvm.parse_bitcode(library, context))
             _optimise(module, target, quick)
             yield module, target
 
@@ -98,6 +112,15 @@ def _parse(text: str, context: llvm.ContextRef) -> llvm.ModuleRef:
         module.close()
         raise InternalError(f"LLVM rejects the generated code: {error}") from None
     return module
+
+
+def _link(module: llvm.ModuleRef, library: llvm.ModuleRef) -> None:
+    library.triple, library.data_layout = module.triple, module.data_layout
+    names = [each.name for each in library.functions if not each.is_declaration]
+    module.link_in(library)
+    for each in module.functions:
+        if each.name in names:
+            each.linkage = llvm.Linkage.internal
 
 
 def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine, quick: bool) -> None:

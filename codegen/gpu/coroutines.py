@@ -1,0 +1,137 @@
+"""Kernels for the simulator: each thread is a coroutine that suspends where it meets others."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from enum import IntEnum
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import low
+from polyopt.codegen.gpu.routine import PLACES, KernelRoutine
+from polyopt.codegen.llvm.builder import BOOL, Value
+from polyopt.codegen.llvm.memory import Pointer
+from polyopt.codegen.llvm.statements import Unit
+from polyopt.codegen.low import INDEX
+
+
+class Field(IntEnum):
+    """The 64-bit words of the record by which a thread and the scheduler talk."""
+
+    THREAD, BLOCK, BLOCKS, SHARED, HANDLE = range(5)
+    STATE = 5  # a `State`, plus `SITE` times the number of the statement that it waits at
+    WORD = 6  # what it offers, and then what it gets
+    LANE = 7
+
+
+class State(IntEnum):
+    READY, DONE, STRAYED, AT_BARRIER, AT_WARP_BARRIER, AT_EXCHANGE, AT_BALLOT = range(7)
+
+
+SITE = 8
+
+
+class SimulatedRoutine(KernelRoutine):
+    """The arguments are three words for each parameter: itself, and the ends of its memory."""
+
+    def __init__(self, unit: Unit, kernel: low.Kernel) -> None:
+        super().__init__(unit, kernel)
+        self._sites = 0
+
+    def define(self) -> None:
+        """`ptr symbol(arguments, record)` starts a thread, and gives the handle that resumes it."""
+        code, symbol = self.code, f"@{self.unit.symbol}"
+        code.do("%id = call token @llvm.coro.id(i32 16, ptr null, ptr null, ptr null)")
+        code.do("%size = call i64 @llvm.coro.size.i64()")
+        code.do("%memory = call ptr @malloc(i64 %size)")
+        code.do("%handle = call ptr @llvm.coro.begin(token %id, ptr %memory)")
+        given: dict[low.Buffer | low.Var, Pointer | str] = {}
+        for at, parameter in enumerate(self.kernel.function.parameters):
+            if isinstance(parameter, low.Var):
+                given[parameter] = self._argument("i64", 3 * at)
+            else:
+                start, first, end = (self._argument("ptr", 3 * at + k) for k in range(3))
+                given[parameter] = Pointer(parameter.scalar, start, guard=self._guard(first, end))
+        self.run([self._get(Field(at)) for at in range(len(PLACES))], given)
+        for label, state in (("", State.DONE), ("%strayed", State.STRAYED)):
+            if label:
+                code.begin(label)
+            self._put(Field.STATE, f"i64 {state}")
+            code.jump("%finish")
+        code.begin("%finish")
+        code.do("%frame = call ptr @llvm.coro.free(token %id, ptr %handle)")
+        code.do("call void @free(ptr %frame)")
+        code.jump("%suspend")
+        code.begin("%suspend")
+        code.do("call void @llvm.coro.end(ptr %handle, i1 false, token none)")
+        code.do("ret ptr %handle")
+        module = self.unit.module
+        module.declare("@malloc", "declare ptr @malloc(i64) nobuiltin")
+        module.declare("@free", "declare void @free(ptr) nobuiltin")
+        header = f"internal ptr {symbol}(ptr %arguments, ptr %record) presplitcoroutine noinline"
+        module.define(symbol, header, code.text())
+
+    def barrier(self, warp_only: bool) -> None:
+        self._meet(State.AT_WARP_BARRIER if warp_only else State.AT_BARRIER)
+
+    def exchange(self, word: Value, lane: Value) -> Value:
+        self._put(Field.LANE, str(self.code.convert("zext", lane, Scalar.I64)))
+        return self._traded(word, State.AT_EXCHANGE)
+
+    def ballot(self, condition: Value) -> Value:
+        return self._traded(condition, State.AT_BALLOT)
+
+    def shared(self, buffer: low.Buffer, offset: int, size: int) -> Pointer:
+        block = self.code.let(f"inttoptr {self._get(Field.SHARED)} to ptr")
+        start = self.code.let(f"getelementptr i8, ptr {block}, i64 {offset}")
+        return self.private(buffer, start, size)
+
+    def private(self, buffer: low.Buffer, start: str, size: int) -> Pointer:
+        end = self.code.let(f"getelementptr i8, ptr {start}, i64 {size}")
+        return Pointer(buffer.scalar, start, guard=self._guard(start, end))
+
+    def prefetch(self, base: Pointer, index: Value) -> None:
+        """A hint has no effect to simulate."""
+
+    def _guard(self, first: str, end: str) -> Callable[[str, int], None]:
+        return functools.partial(self._require_within, first, end)
+
+    def _require_within(self, first: str, end: str, address: str, size: int) -> None:
+        code = self.code
+        low_end, high_end, at = (
+            code.value(INDEX, f"ptrtoint ptr {each} to i64") for each in (first, end, address)
+        )
+        room = code.binary("sub", high_end, low_end)
+        places = code.intrinsic("usub.sat", room, Value(INDEX, str(size - 1)))
+        inside, after = (
+            code.compare("ult", code.binary("sub", at, low_end), places),
+            code.name("in"),
+        )
+        code.branch(Value(BOOL, inside.ref), after, "%strayed")
+        code.begin(after)
+
+    def _traded(self, offer: Value, state: State) -> Value:
+        self._put(Field.WORD, str(self.code.convert("zext", offer, Scalar.I64)))
+        self._meet(state)
+        return self.code.convert("trunc", self._get(Field.WORD), Scalar.U32)
+
+    def _meet(self, state: State) -> None:
+        code, resumed = self.code, self.code.name("resumed")
+        self._sites += 1
+        self._put(Field.STATE, f"i64 {state + SITE * self._sites}")
+        how = code.let("call i8 @llvm.coro.suspend(token none, i1 false)")
+        code.do(f"switch i8 {how}, label %suspend [i8 0, label {resumed} i8 1, label %finish]")
+        code.begin(resumed)
+
+    def _argument(self, kind: str, at: int) -> str:
+        place = self.code.let(f"getelementptr i64, ptr %arguments, i64 {at}")
+        return self.code.let(f"load {kind}, ptr {place}")
+
+    def _field(self, field: Field) -> str:
+        return self.code.let(f"getelementptr i64, ptr %record, i64 {field}")
+
+    def _get(self, field: Field) -> Value:
+        return self.code.value(INDEX, f"load volatile i64, ptr {self._field(field)}")
+
+    def _put(self, field: Field, value: str) -> None:
+        self.code.do(f"store volatile {value}, ptr {self._field(field)}")
