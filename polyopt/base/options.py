@@ -10,10 +10,11 @@ from typing import Any, Protocol, runtime_checkable
 from polyopt.base.errors import DeviceError, ScheduleError
 
 GPU_TARGETS = ("cuda", "cuda-sim")
-TARGETS = ("cpu", "parabix")
+DEVICE_TARGETS = ("cpu", *GPU_TARGETS)
+TARGETS = (*DEVICE_TARGETS, "parabix")
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
-EMIT_FORMATS = ("llvm", "asm", "c", "pablo")
+EMIT_FORMATS = ("llvm", "asm", "c", "ptx", "pablo")
 MOST_THREADS = 256
 TUNING_SECONDS = 60
 
@@ -44,6 +45,16 @@ class Options:
         return replace(self, **valid)
 
 
+def require_device_target(target: object) -> None:
+    """For an application, whose `target` says only where it runs."""
+    _require_target(target, DEVICE_TARGETS)
+
+
+def _require_target(target: object, known: Sequence[str]) -> None:
+    if target not in known:
+        raise DeviceError(f"there is no target {target!r}; choose {_either(known)}")
+
+
 def _validate(name: str, value: object) -> object:
     def refuse(expected: str) -> ScheduleError:
         return ScheduleError(f"{name} must be {expected}, not {value!r}")
@@ -52,8 +63,7 @@ def _validate(name: str, value: object) -> object:
         case "threads" | "time" | "space" | "tile" | "cpu", None:
             return None
         case "target", _:
-            if value not in TARGETS:
-                raise DeviceError(f"there is no target {value!r}; choose {_either(TARGETS)}")
+            _require_target(value, TARGETS)
         case "layout", _:
             if value not in ("auto", *LAYOUTS):
                 raise refuse(_either(("auto", *LAYOUTS)))

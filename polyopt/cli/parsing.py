@@ -7,12 +7,14 @@ import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from polyopt.base.options import LAYOUTS
+from polyopt.base.options import DEVICE_TARGETS, LAYOUTS
 
 if TYPE_CHECKING:
     from polyopt.api.kernel import OptionValues
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+
+_DEVICES = "cpu (default), cuda, or cuda-sim to simulate the GPU on the host"
 
 
 class Parser(argparse.ArgumentParser):
@@ -42,6 +44,13 @@ def names(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
 
 
+def add_device_flag(parser: argparse._ActionsContainer) -> None:
+    """`--target`, for a command that has no other kernel options."""
+    parser.add_argument(
+        "--target", metavar="NAME", choices=DEVICE_TARGETS, default="cpu", help=_DEVICES
+    )
+
+
 def add_options(parser: Parser, without: Sequence[str] = ()) -> None:
     """Add a flag for each kernel option. One that is not given leaves the kernel's own alone."""
     group = parser.add_argument_group("kernel options")
@@ -52,7 +61,7 @@ def add_options(parser: Parser, without: Sequence[str] = ()) -> None:
 
     add("layout", "--layout", metavar="NAME", help=f"auto (default), {', '.join(LAYOUTS)}")
     add("threads", "--threads", metavar="N", type=int, help="default: the usable cores")
-    add("target", "--target", metavar="NAME", help="cpu (default), or parabix for a Boolean nest")
+    add("target", "--target", metavar="NAME", help=f"{_DEVICES}; parabix for a Boolean nest")
     add("cpu", "--cpu", metavar="NAME", help="an LLVM processor name, such as haswell")
     add("tile", "--tile", metavar="A,B", type=integers, help="tile sizes, overriding the model's")
     for option in ("time", "space"):

@@ -30,8 +30,8 @@ def test_bad_option(options, message):
 
 
 def test_missing_target():
-    with pytest.raises(polyopt.DeviceError, match="there is no target 'cuda'; choose 'cpu'"):
-        polyopt.kernel(lambda: None, target="cuda")
+    with pytest.raises(polyopt.DeviceError, match="there is no target 'tpu'; choose 'cpu'"):
+        polyopt.kernel(lambda: None, target="tpu")
 
 
 def test_spellings_of_one_value_are_equal():

@@ -152,7 +152,7 @@ def test_plot_without_matplotlib(polyopt, monkeypatch):
         ("run cyk n=10000000000000", "n is too large"),
         ("run edit-distance", "reads the shape of 'a'; give it, as in a=uint8:100"),
         ("run cyk n=3 --threads 0", "threads must be an integer from 1"),
-        ("run cyk n=3 --target cuda", "there is no target 'cuda'"),
+        ("run cyk n=3 --target tpu", "there is no target 'tpu'"),
         ("run cyk n=3 --tile big", "expected integers such as 1,2, not 'big'"),
         ("run cyk n=3 -o absent/out.npz", "cannot write absent/out.npz: No such file"),
         ("run cyk n=3 -o .", "cannot write .: Is a directory"),
