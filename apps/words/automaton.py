@@ -10,7 +10,7 @@ import hashlib
 import itertools
 from array import array
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.apps.routines import addresses
 from polyopt.apps.words import cases, sieve
@@ -78,7 +78,7 @@ class Automaton:
         columns = array("I", bytes(4 * 256))
         for number, byte in enumerate(self.used, 1):
             columns[byte] = number * height
-        self._memory = {
+        self.parts: dict[str, Any] = {  # numbers and buffers, by the names that code knows
             **(trie.folding._asdict() if trie.folding else {}),
             **{name: getattr(trie, name) for name in ("outputs", "lengths", "shorter", "totals")},
             "table": _huge(self.table_bytes),
@@ -87,7 +87,7 @@ class Automaton:
             "buckets": trie.sieve.buckets,
             "accepting": trie.accepting,
         }
-        self.arguments = addresses(self._memory)
+        self.arguments = addresses(self.parts)
         routine("automaton_code.fill_table", self.shape.state_bytes)(
             self.arguments,
             threads,

@@ -10,6 +10,10 @@ from polyopt.codegen import low
 from polyopt.codegen.script import Array, Script, Value, Variable
 
 
+def lower_ascii(data: Value) -> Value:
+    return (data - ord("A") < 26).choose(data | 0x20, data)
+
+
 class Folder:
     def __init__(self, s: Script) -> None:
         self._script = s
@@ -27,8 +31,7 @@ class Folder:
         padded = s.var(0)
 
         def lower(at: Value) -> None:
-            data = block(s, text, at, stop)
-            lowered = (data - ord("A") < 26).choose(data | 0x20, data)
+            lowered = lower_ascii(block(s, text, at, stop))
             with s.if_(at + BLOCK <= stop):
                 out.store(at + shift, lowered)
             with s.else_():
@@ -38,13 +41,25 @@ class Folder:
         with s.for_(start, stop, BLOCK) as at:
             with s.if_(at + BLOCK < stop):  # first, as a letter may reach into the next block
                 lower(at + BLOCK)
-            data = block(s, text, at, stop)
-            short, long = (marks((data >= first) & (data <= last)) for first, last in self._leads)
-            with each_mark(s, short) as offset:
-                self._short(text, at + offset, stop, out, shift, padded)
-            with each_mark(s, long) as offset:
-                self._long(text, at + offset, stop, out, shift, padded)
+            self.respell(block(s, text, at, stop), text, at, stop, out, shift, padded)
         return padded
+
+    def respell(
+        self,
+        data: Value,
+        text: Array,
+        at: Value,
+        stop: Value,
+        out: Array,
+        shift: Value | int,
+        padded: Variable,
+    ) -> None:
+        """Folds the letters outside ASCII that start in `data`, which is the text from `at`."""
+        short, long = (marks((data >= first) & (data <= last)) for first, last in self._leads)
+        with each_mark(self._script, short) as offset:
+            self._short(text, at + offset, stop, out, shift, padded)
+        with each_mark(self._script, long) as offset:
+            self._long(text, at + offset, stop, out, shift, padded)
 
     def _short(
         self, text: Array, at: Value, stop: Value, out: Array, shift: Value | int, padded: Variable

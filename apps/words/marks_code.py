@@ -10,13 +10,15 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.script import Array, Script, Value
 
+_BITS = {16: Scalar.U16, BLOCK: Scalar.I64}
+
 
 def wide(value: Value) -> Value:
     return value.cast(Scalar.I64)
 
 
 def marks(lanes: Value) -> Value:
-    return lanes.view(Scalar.I64)
+    return wide(lanes.view(_BITS[lanes.type.lanes]))
 
 
 @contextmanager

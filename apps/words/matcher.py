@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polyopt.apps.patterns import pattern_bytes
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW
-from polyopt.apps.words.search import Search, Sizes, thread_count
+from polyopt.apps.words.search import Search, Searcher, Sizes, stream_count, thread_count
 from polyopt.base.errors import PatternError
 
 if TYPE_CHECKING:
@@ -34,6 +34,9 @@ class Matcher:
     With `longest` it finds only the leftmost longest ones, which do not overlap. A source is a
     buffer, the path of a file, or a file that is open for reading bytes. A matcher can be pickled,
     and several threads may use it at once.
+
+    With the `target` "cuda" or "cuda-sim" it searches on a GPU, through so many `streams`, and a
+    source may also be an array on that GPU.
     """
 
     def __init__(
@@ -43,33 +46,44 @@ class Matcher:
         ignore_case: bool = False,
         longest: bool = False,
         threads: int | None = None,
+        target: str = "cpu",
+        streams: int | None = None,
     ) -> None:
         if isinstance(words, str | bytes) or not isinstance(words, Iterable):
             raise PatternError(f"the words must be in a list, not one {type(words).__name__}")
         self.words = tuple(words)
-        self._options = {"ignore_case": ignore_case, "longest": longest, "threads": threads}
+        self._options: dict[str, Any] = {"ignore_case": ignore_case, "longest": longest}
+        self._options.update(threads=threads, target=target, streams=streams)
         encoded = list(map(pattern_bytes, self.words))
         if not all(encoded):
             raise PatternError(f"the word at index {encoded.index(b'')} is empty")
-        self._threads = thread_count(threads)
-        self._automaton = Automaton(encoded, bool(ignore_case), bool(longest), self._threads)
-        self._idle: list[Search] = []
+        threads, streams = thread_count(threads), stream_count(target, streams)
+        self._automaton = Automaton(encoded, bool(ignore_case), bool(longest), threads)
+        self._idle: list[Searcher[Any]] = []
+        self._another: Callable[[Sizes], Searcher[Any]]
+        if target == "cpu":
+            self._another = functools.partial(Search, self._automaton, threads)
+        else:
+            from polyopt.apps.words.gpu_search import GpuSearch
+            from polyopt.apps.words.gpu_tables import Tables
+
+            tables = Tables(self._automaton, target)
+            self._another = functools.partial(GpuSearch, tables, threads, streams)
 
     def __repr__(self) -> str:
         return f"<polyopt.Matcher of {len(self.words):,} words, {self._automaton.states:,} states>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rebuild: Any = functools.partial(Matcher, **self._options)  # type: ignore[arg-type]
-        return rebuild, (self.words,)
+        return functools.partial(Matcher, **self._options), (self.words,)
 
     def count(self, source: Source) -> int:
         with self._search() as search:
-            return search.count(search.windows.of(source))
+            return search.count(search.cut(source))
 
     def matches(self, source: Source) -> Iterator[Match]:
         """The source is searched a window at a time, as they are asked for."""
         with self._search() as search:
-            for rows in search.rows(search.windows.of(source)):
+            for rows in search.rows(search.cut(source)):
                 words = map(self.words.__getitem__, rows[2::ROW])
                 yield from map(Match, rows[::ROW], rows[1::ROW], words)
 
@@ -79,16 +93,16 @@ class Matcher:
 
         found = bytearray()
         with self._search() as search:
-            for rows in search.rows(search.windows.of(source)):
+            for rows in search.rows(search.cut(source)):
                 found += rows
         return np.frombuffer(found, np.int64).reshape(-1, ROW)
 
     @contextlib.contextmanager
-    def _search(self) -> Iterator[Search]:
+    def _search(self) -> Iterator[Searcher[Any]]:
         try:
             search = self._idle.pop()
         except IndexError:
-            search = Search(self._automaton, self._threads, Sizes())
+            search = self._another(Sizes())
         yield search
         self._idle.append(search)
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.apps.routines import Routine, compiled
 from polyopt.runtime import host
-
-if TYPE_CHECKING:
-    from polyopt.codegen import low
 
 BLOCK = 64  # positions in a word of marks
 FILLER = ord("A")  # folded text has no capitals, so one can stand for no byte at all
@@ -33,12 +30,11 @@ class Shape(NamedTuple):
 
 @functools.cache
 def routine(name: str, *choices: Hashable) -> Routine:
-    """The code that the function `name`, with its module in this package, writes for `choices`."""
-
-    def write() -> low.Function:
-        module, _, writer = name.partition(".")
-        writers = importlib.import_module(f"{__package__}.{module}")
-        function: low.Function = getattr(writers, writer)(*choices)
-        return function
-
+    write = functools.partial(written, name, *choices)
     return Routine(*compiled(("words", name, choices), host.machine(None), write))
+
+
+def written(name: str, *choices: Hashable) -> Any:
+    """What the function `name`, with its module in this package, writes for `choices`."""
+    module, _, writer = name.partition(".")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), writer)(*choices)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from polyopt.apps.routines import addresses
 from polyopt.apps.schedule import Schedule
@@ -14,10 +15,16 @@ from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW, Listing, Printing
 from polyopt.apps.words.routines import NO_WORD, SLACK, routine
 from polyopt.apps.words.windows import Window, Windows
+from polyopt.base.errors import ScheduleError
+from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory
 
 _LONGEST_CHARACTER = 4
 _LONGEST_LINE = 1 << 17  # of output, without the file's name
+_USUAL_STREAMS = 4
+_MOST_STREAMS = 32  # a GPU has no more queues for work
+
+W = TypeVar("W")
 
 
 class Sizes(NamedTuple):
@@ -26,48 +33,93 @@ class Sizes(NamedTuple):
     window: int = 8 << 20  # a hit takes 8 bytes, and there may be one at each byte of a window
     chunk: int = 64 << 10  # what a thread takes at a time, rounded up to whole tiles
     rows: int = 8 << 10
+    fetched: int = 256 << 10  # the hits that come from a GPU at a time
+    in_place: int = 256 << 20  # the window on a GPU where nothing is stored for each byte
 
 
 def thread_count(wanted: int | None) -> int:
     return Schedule(threads=wanted).checked().threads or host.default_threads()
 
 
-class Search:
-    """For one thread at a time, as it owns the memory that the scan writes."""
+def stream_count(target: str, wanted: int | None) -> int:
+    require_device_target(target)
+    if wanted is None:
+        return _USUAL_STREAMS
+    if not (isinstance(wanted, int) and 1 <= wanted <= _MOST_STREAMS):
+        raise ScheduleError(f"streams must be an integer from 1 to {_MOST_STREAMS}, not {wanted!r}")
+    if target == "cpu":
+        raise ScheduleError("streams are for the targets cuda and cuda-sim; the CPU has threads")
+    return wanted
+
+
+def margins(automaton: Automaton) -> tuple[int, int]:
+    """The bytes that a window needs behind its new ones, and ahead of them."""
+    backwards, folded = automaton.shape.backwards, automaton.shape.folded
+    overlap, letter = automaton.reach(folded) - 1, _LONGEST_CHARACTER * folded
+    return letter + overlap * (not backwards), letter + overlap * backwards
+
+
+class Searcher(ABC, Generic[W]):
+    """Makes matches of the hits that a subclass finds. It is for one thread at a time."""
 
     def __init__(self, automaton: Automaton, threads: int, sizes: Sizes) -> None:
         self._automaton, self._threads, self._sizes = automaton, threads, sizes
-        self._longest, folded = automaton.shape.backwards, automaton.shape.folded
-        overlap, letter = automaton.reach(folded) - 1, _LONGEST_CHARACTER * folded
-        behind, ahead = letter + overlap * (not self._longest), letter + overlap * self._longest
-        joining = automaton.used
-        if folded:
+        self._longest, joining = automaton.shape.backwards, automaton.used
+        if automaton.shape.folded:
             joining += joining.upper() + bytes(range(0x80, 0x100))
-        self.windows = Windows(sizes.window, behind, ahead, joining)
-        size = behind + sizes.window + ahead
-        self._folded, self._padded = memory.zeros(size * folded), bytearray(size // sizes.chunk + 1)
-        self._counts, self._sums = (array("q", bytes(8 * len(self._padded))) for _ in range(2))
+        self.windows = Windows(sizes.window, *margins(automaton), joining)
+        self._widest = sizes.window + sum(margins(automaton))
         self._rows = memory.zeros(8 * ROW * sizes.rows).cast("q")
-        self._hits = memory.zeros(8 * sizes.window)
-        own = {"counts": self._counts, "sums": self._sums, "rows": self._rows, "hits": self._hits}
-        self._arguments = automaton.arguments | addresses(own)
 
-    def count(self, windows: Iterable[Window]) -> int:
+    @abstractmethod
+    def cut(self, source: Any) -> Iterator[W]:
+        """The windows of any source that this can search."""
+
+    def count(self, windows: Iterable[W]) -> int:
         if self._longest:
             return sum(map(len, self.rows(windows))) // ROW
-        return sum(sum(self._sums[: self._scan(each, kept=False)["tasks"]]) for each in windows)
+        return self._count_all(windows)
 
-    def rows(self, windows: Iterable[Window]) -> Iterator[memoryview]:
+    def rows(self, windows: Iterable[W]) -> Iterator[memoryview]:
         """Tables of int64 rows, each good until the next is made."""
-        record, room = Listing(word=NO_WORD), self._sizes.rows
-        for window in windows:
-            found = self._scan(window, kept=True)
-            found.update(record=ctypes.addressof(record), room=room, origin=window.origin)
-            record.task = 0
+        record = Listing(word=NO_WORD)
+        own = addresses({"record": record, "rows": self._rows, "room": self._sizes.rows})
+        for found in self._find(windows):
+            record.task, arguments = 0, self._automaton.arguments | found | own
             while record.task < found["tasks"]:
-                routine("report_code.list_matches", self._longest)(found)
+                routine("report_code.list_matches", self._longest)(arguments)
                 if record.count:
                     yield self._rows[: ROW * record.count]
+
+    @abstractmethod
+    def _count_all(self, windows: Iterable[W]) -> int:
+        """The matches, overlapping ones included."""
+
+    @abstractmethod
+    def _find(self, windows: Iterable[W]) -> Iterator[dict[str, int]]:
+        """Batches of hits in order, each as the arguments with which it can be listed."""
+
+
+class Search(Searcher[Window]):
+    """On the CPU."""
+
+    def __init__(self, automaton: Automaton, threads: int, sizes: Sizes) -> None:
+        super().__init__(automaton, threads, sizes)
+        self._folded = memory.zeros(self._widest * automaton.shape.folded)
+        self._padded = bytearray(self._widest // sizes.chunk + 1)
+        self._counts, self._sums = (array("q", bytes(8 * len(self._padded))) for _ in range(2))
+        self._hits = memory.zeros(8 * sizes.window)
+        own = {"counts": self._counts, "sums": self._sums, "hits": self._hits}
+        self._arguments = automaton.arguments | addresses(own)
+
+    def cut(self, source: Any) -> Iterator[Window]:
+        return self.windows.of(source)
+
+    def _count_all(self, windows: Iterable[Window]) -> int:
+        return sum(sum(self._sums[: self._scan(each, kept=False)["tasks"]]) for each in windows)
+
+    def _find(self, windows: Iterable[Window]) -> Iterator[dict[str, int]]:
+        return (self._scan(each, kept=True) | {"origin": each.origin} for each in windows)
 
     def _scan(self, window: Window, kept: bool) -> dict[str, int]:
         """The arguments with which the hits can be listed."""

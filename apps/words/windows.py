@@ -57,10 +57,15 @@ class Windows:
             release_pages(window.text)
         os.lseek(fd, len(text), os.SEEK_SET)
 
+    def cuts(self, length: int, size: int) -> Iterator[tuple[int, int, int, int]]:
+        """Where each window of an input begins, where its new bytes start and stop, and its end."""
+        for start in range(0, length, size):
+            stop = min(start + size, length)
+            yield max(start - self._behind, 0), start, stop, min(stop + self._ahead, length)
+
     def _whole(self, text: memoryview) -> Iterator[Window]:
-        for start in range(0, len(text), self._size):
-            origin, stop = max(start - self._behind, 0), min(start + self._size, len(text))
-            yield Window(text[origin : stop + self._ahead], start - origin, stop - origin, origin)
+        for origin, start, stop, end in self.cuts(len(text), self._size):
+            yield Window(text[origin:end], start - origin, stop - origin, origin)
 
     def _stream(self, read: Read) -> Iterator[Window]:
         buffer, start, filled, origin = self._buffer, 0, 0, 0

@@ -6,13 +6,15 @@ import os
 import stat
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from polyopt.base.errors import InputError
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Commands
+from polyopt.cli.parsing import Commands, add_device_flag
 
 if TYPE_CHECKING:
+    from polyopt.apps.words.automaton import Automaton
+    from polyopt.apps.words.search import Searcher
     from polyopt.apps.words.windows import Window, Windows
 
 _BAD_INPUT = 2
@@ -44,16 +46,20 @@ def register(commands: Commands) -> None:
         "--longest", action="store_true", help="only the leftmost longest, which do not overlap"
     )
     parser.add_argument("--threads", metavar="N", type=int, help="default: the usable cores")
+    add_device_flag(parser)
+    parser.add_argument(
+        "--streams", metavar="N", type=int, help="on a GPU, the parts under way at once; default: 4"
+    )
     parser.set_defaults(run=_match)
 
 
 def _match(args: Namespace) -> int:
     from polyopt.apps.words.automaton import Automaton
-    from polyopt.apps.words.search import Printer, Search, Sizes, thread_count
+    from polyopt.apps.words.search import Printer, stream_count, thread_count
     from polyopt.apps.words.word_lists import read_words
     from polyopt.cli.shrinking import exit_if_shrunk
 
-    threads = thread_count(args.threads)
+    threads, streams = thread_count(args.threads), stream_count(args.target, args.streams)
     if "-" in args.lists and "-" in args.files:
         raise InputError("the words and the text cannot both come from stdin")
     words = [word for path in args.lists for word in read_words(path)]
@@ -63,7 +69,8 @@ def _match(args: Namespace) -> int:
         notify("note: the NUL bytes in the words must match too; is their list UTF-16?")
     if spaced := next((word for word in words if word[-1] in b" \t"), None):
         notify(f"note: the space at the end of {spaced.decode(errors='replace')!r} must match too")
-    search = Search(Automaton(words, args.ignore_case, args.longest, threads), threads, Sizes())
+    automaton = Automaton(words, args.ignore_case, args.longest, threads)
+    search = _search(automaton, args.target, threads, streams)
     printer, status = Printer([] if args.count else words), 0
     # Python's own stdout may be unbuffered, and would then write only part of a large block.
     with (
@@ -85,6 +92,17 @@ def _match(args: Namespace) -> int:
                 notify(str(error))
                 status = _BAD_INPUT
     return status
+
+
+def _search(automaton: Automaton, target: str, threads: int, streams: int) -> Searcher[Any]:
+    from polyopt.apps.words.search import Search, Sizes
+
+    if target == "cpu":
+        return Search(automaton, threads, Sizes())
+    from polyopt.apps.words.gpu_search import GpuSearch
+    from polyopt.apps.words.gpu_tables import Tables
+
+    return GpuSearch(Tables(automaton, target), threads, streams, Sizes())
 
 
 def _name(path: str) -> str:

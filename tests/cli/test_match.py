@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.gpu.support import TARGETS, why_no_gpu
+
 COMMAND = [sys.executable, "-m", "polyopt", "match", "-f", "words"]
 PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
@@ -32,8 +34,9 @@ def files(tmp_path, monkeypatch):
         ("-f a -c a", "4\n"),
     ],
 )
-def test_output(polyopt, line, out):
-    assert polyopt(f"match -f words {line}") == (0, out, "")
+@pytest.mark.parametrize("target", ["cpu", *TARGETS])
+def test_output(polyopt, line, out, target):
+    assert polyopt(f"match -f words {line} --target {target}") == (0, out, "")
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,10 @@ def test_no_words(polyopt):
         ("-f -", "both come from stdin"),
         ("-f words a --threads 0", "positive"),
         ("a", "required"),
+        ("-f words a --streams 2", "for the targets cuda and cuda-sim"),
+        ("-f words a --target cuda-sim --streams 0", "from 1 to 32, not 0"),
+        ("-f words a --target cuda-sim --streams 33", "from 1 to 32, not 33"),
+        ("-f words a --target parabix", "cuda-sim"),
     ],
 )
 def test_bad_input(polyopt, line, cause):
@@ -88,8 +95,25 @@ def test_the_other_files_are_searched(polyopt):
     assert err == "polyopt: missing: No such file or directory\npolyopt: .: Is a directory\n"
 
 
-def test_a_line_of_a_stream_is_answered_before_the_next_comes():
-    with subprocess.Popen([*COMMAND, "--longest", "-i"], bufsize=0, **PIPES) as process:
+def test_a_missing_gpu_is_reported(polyopt):
+    if not why_no_gpu():
+        pytest.skip("there is a GPU")
+    status, out, err = polyopt("match -f words a --target cuda")
+    assert (status, out, err.splitlines()[0]) == (2, "", f"polyopt: {why_no_gpu()}")
+
+
+def test_the_cpu_imports_nothing_for_a_gpu():
+    for _ in range(2):  # the first run may compile
+        command = [sys.executable, "-X", "importtime", *COMMAND[1:], "a"]
+        imported = subprocess.run(command, capture_output=True, check=True).stderr
+    assert b"words.search" in imported
+    assert b"gpu" not in imported
+
+
+@pytest.mark.parametrize("target", ["cpu", *TARGETS])
+def test_a_line_of_a_stream_is_answered_before_the_next_comes(target):
+    command = [*COMMAND, "--longest", "-i", "--target", target]
+    with subprocess.Popen(command, bufsize=0, **PIPES) as process:
         process.stdin.write(b"HERS\n")
         assert process.stdout.readline() == b"0\t4\thers\n"
         assert process.communicate(b"he") == (b"5\t7\the\n", b"")

@@ -7,6 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from polyopt.apps.words.search import Sizes
+from tests.gpu.support import TARGETS
+
 SCRIPT = Path(__file__).parents[2] / "papers" / "tran" / "reproduce.py"
 paper = SimpleNamespace(**runpy.run_path(str(SCRIPT)))
 
@@ -17,6 +20,12 @@ WORDS = paper.patterns(TEXT, 200)
 @pytest.mark.parametrize("lanes", [1, 3, 16])
 def test_the_number_of_streams_changes_no_count(lanes):
     assert paper.count(paper.searcher(WORDS, lanes, 2), TEXT) == paper.count_naively(WORDS, TEXT)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_number_of_cuda_streams_changes_no_count(target):
+    searches = paper.gpu_searchers(WORDS, target, Sizes(window=1000))
+    assert {paper.count(each, TEXT) for each in searches} == {paper.count_naively(WORDS, TEXT)}
 
 
 def test_parts_lose_matches_without_overlap_and_repeat_them_with_it():
