@@ -108,4 +108,5 @@ class Device(ABC):
         """Makes ready memory that another library owns, or refuses it if it is not this device's.
 
         `producer` is a stream as `__cuda_array_interface__` names one, whose work is waited for.
+        For None that is the legacy stream, on which older versions of the interface rely.
         """
