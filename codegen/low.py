@@ -342,9 +342,10 @@ class Kernel:
     """A function that every thread of a GPU's grid runs, in blocks of `threads`.
 
     Blocks run in any order, so none may wait for another. There are no masks, gathers, copies,
-    services or parallel loops. Buffers that are `aligned` start at a multiple of `ALIGNMENT`
-    bytes, which lets neighbouring accesses merge. `Fail` ends its thread and, if it is the first,
-    writes its number and values to the int64 buffer `status`; `Poll` ends the thread after that.
+    services or parallel loops. Buffers that are `aligned` or allocated start at a multiple of
+    `ALIGNMENT` bytes, and a vector in one must lie at a multiple of that or of its own size.
+    `Fail` ends its thread and, if it is the first, writes its number and values to the int64
+    buffer `status`; `Poll` ends the thread after that.
     """
 
     function: Function

@@ -23,6 +23,7 @@ from polyopt.partitions.geometry import (
     operations,
     trip_counts,
 )
+from polyopt.partitions.gpu_cost import GPU_ACCESS_CYCLES, gpu_cycles
 from polyopt.partitions.plan import Leaf, Level, Region, Series, Step, descend
 from polyopt.partitions.strides import Stride, drift, stride
 
@@ -49,9 +50,12 @@ class Model:
     small: Collection[Variable] = ()
 
     def cycles(self, step: Step, outer: Sequence[Level] = ()) -> float:
-        return self.computing(step, outer) + self._waiting(step, tuple(outer))
+        waiting = 0 if self.machine.is_gpu else self._waiting(step, tuple(outer))
+        return self.computing(step, outer) + waiting
 
     def computing(self, step: Step, outer: Sequence[Level]) -> float:
+        if self.machine.is_gpu:
+            return gpu_cycles(step, outer, self._stride)
         cycles = 0.0
         for part, levels in descend(step, tuple(outer)):
             if isinstance(part, Tiling):
@@ -216,4 +220,5 @@ def model_of(region: Region, machine: Machine) -> Model:
 
 def region_cycles(region: Region, machine: Machine) -> float:
     copied = sum(NOMINAL_SIZE ** len(channel.axes) for channel in region.channels)
-    return model_of(region, machine).cycles(region.step) + copied * 2 * _ACCESS_CYCLES[Stride.LARGE]
+    each = (GPU_ACCESS_CYCLES if machine.is_gpu else _ACCESS_CYCLES)[Stride.LARGE]
+    return model_of(region, machine).cycles(region.step) + copied * 2 * each

@@ -1,4 +1,7 @@
-"""Deciding which levels of a hierarchy run on threads and which in vector lanes."""
+"""Deciding which levels of a hierarchy run on threads and which in vector lanes.
+
+On a GPU every level that can have threads gets them, and the lanes of a warp share a reduction.
+"""
 
 from __future__ import annotations
 
@@ -27,14 +30,17 @@ def map_to_machine(step: Step, cell: Cell, model: Model) -> Step:
 def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> Step:
     if isinstance(step, Series):
         parts = [_visit(each, cell.only(each.statements), model, outer) for each in step.steps]
-        return Series(tuple(_kept_local(each, parts) if outer else each for each in parts))
+        has_caches = outer and not model.machine.is_gpu
+        return Series(tuple(_kept_local(each, parts) if has_caches else each for each in parts))
     if not isinstance(step, Level):
         return step
     level, inner = step, cell.divided(step.functions)
     if _is_innermost(level, inner):
         level = replace(level, accumulated=_accumulated(cell))
     threaded, vectored = any(each.threads for each in outer), any(each.vector for each in outer)
-    serial = "an outer level has the threads" if threaded else _why_serial(level, inner)
+    on_gpu = model.machine.is_gpu
+    taken = threaded and not on_gpu
+    serial = "an outer level has the threads" if taken else _why_serial(level, inner)
     obstacle = "an outer level has the lanes" if vectored else _why_scalar(level, inner)
 
     def mapped(scalar: str | None) -> Level:
@@ -43,6 +49,9 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
         own = replace(level, threads=serial is None, vector=scalar is None, remarks=said)
         return replace(own, inner=_visit(level.inner, inner, model, (*outer, own)))
 
+    if on_gpu and not (level.carried and level.accumulated):
+        own = mapped("only a reduction needs the lanes")
+        return replace(own, remarks=own.remarks[:-1])
     if obstacle:
         return mapped(obstacle)
     unprofitable = "a level further in suits the lanes better"

@@ -15,6 +15,7 @@ from polyopt.runtime.jit import Binary
 if TYPE_CHECKING:
     from polyopt.partitions.streaming.loops import Specialisation
     from polyopt.partitions.streaming.wiring import Wiring
+    from polyopt.runtime.gpu.nests import NestProgram
     from polyopt.runtime.pipeline.plan import Plan
 
 
@@ -36,7 +37,7 @@ class CompiledPipeline:
 @dataclass(frozen=True)
 class Compiled:
     nest: Nest  # without its body: the arguments and results that the binary expects
-    binary: Binary | Streamed
+    binary: Binary | Streamed | NestProgram
     written: frozenset[str]  # the argument arrays that may be written
     layout: str
     notices: tuple[str, ...]

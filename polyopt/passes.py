@@ -11,6 +11,9 @@ from polyopt.base.options import Options
 from polyopt.codegen import low
 from polyopt.codegen.c.regions import Excerpt, replaced_text
 from polyopt.codegen.c.standalone import standalone_text
+from polyopt.codegen.gpu.compile import compile_kernels
+from polyopt.codegen.gpu.hosting import host_source, listing
+from polyopt.codegen.gpu.launches import Launches, lower_launches
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
@@ -35,6 +38,8 @@ from polyopt.partitions.streaming.lines import Misfit
 from polyopt.partitions.streaming.planner import StreamPlan, plan_streams
 from polyopt.partitions.streaming.wiring import Wiring
 from polyopt.partitions.tile_sizes import tile_sizes
+from polyopt.runtime.gpu.nests import NestProgram
+from polyopt.runtime.jit import Binary
 from polyopt.streams.graph import Graph
 
 # In steps of isl. Each stage that runs out leaves the nest correct, but less optimised.
@@ -143,11 +148,24 @@ def _lower(scheduled: Scheduled, options: Options, machine: Machine, careful: bo
     )
 
 
+def _launches(scheduled: Scheduled, options: Options) -> Launches:
+    return lower_launches(
+        scheduled.nest, scheduled.preconditions, checked=scheduled.checked, fuse=options.reassociate
+    )
+
+
 def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) -> Compiled:
     if options.target == "parabix":
         return _streamed(nest, options)
     scheduled = schedule(nest, options, machine, careful)
-    binary = compile_function(_lower(scheduled, options, machine, careful), machine)
+    binary: Binary | NestProgram
+    if machine.is_gpu:
+        launches = _launches(scheduled, options)
+        binary = NestProgram(
+            compile_kernels(launches.kernels, options.target), *host_source(launches)
+        )
+    else:
+        binary = compile_function(_lower(scheduled, options, machine, careful), machine)
     local_arrays = (v for v in scheduled.nest.variables if v.role is Role.LOCAL and v.shape)
     return Compiled(
         nest=replace(nest, body=()),
@@ -210,6 +228,8 @@ def compile_pipeline(
 
 
 def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
+    if machine.is_gpu:
+        return listing(_launches(schedule(nest, options, machine), options), to)
     function = _lower(schedule(nest, options, machine), options, machine, careful=False)
     if to == "c":
         careful = _lower(schedule(nest, options, machine, True), options, machine, careful=True)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import weakref
 from collections.abc import Hashable
 
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.routines import FILLER, written
-from polyopt.base.errors import DeviceError
 from polyopt.runtime import host
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.device import Device, Image
@@ -25,13 +23,7 @@ class LastingJob(Job):
 
     def __init__(self, device: Device, owner: object) -> None:
         super().__init__(device)
-        weakref.finalize(owner, self._end).atexit = False
-
-    def _end(self) -> None:
-        with contextlib.suppress(DeviceError), self.device.current():
-            for ending in self._endings():
-                with contextlib.suppress(DeviceError):
-                    ending()
+        weakref.finalize(owner, self.close).atexit = False
 
 
 class Tables:

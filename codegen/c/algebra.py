@@ -14,8 +14,7 @@ from typing import Any
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.c import walk
+from polyopt.codegen import build, low, walk
 from polyopt.codegen.low import INDEX, Apply, Const
 
 UNBOUNDED = 1 << 63

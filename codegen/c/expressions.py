@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from polyopt.base.errors import InternalError
 from polyopt.base.operators import PREDICATES, Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.c import algebra, scalars, syntax, walk
+from polyopt.codegen import build, low, walk
+from polyopt.codegen.c import algebra, scalars, syntax
 from polyopt.codegen.c.algebra import COMPARISONS, RING, Magnitudes, Sum, known
 from polyopt.codegen.c.library import Library
 from polyopt.codegen.c.names import Names

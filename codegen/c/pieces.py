@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.base.errors import InternalError
 from polyopt.base.operators import Op
-from polyopt.codegen import build, low
-from polyopt.codegen.c import names, walk
+from polyopt.codegen import build, low, walk
+from polyopt.codegen.c import names
 from polyopt.codegen.c.algebra import Sum, known
 from polyopt.codegen.c.webs import Classes
 

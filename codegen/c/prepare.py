@@ -10,8 +10,8 @@ from dataclasses import replace
 from polyopt.base.errors import Fault
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.c import names, walk
+from polyopt.codegen import build, low, walk
+from polyopt.codegen.c import names
 from polyopt.codegen.c.pieces import split_vectors
 from polyopt.codegen.c.webs import separate
 from polyopt.codegen.verify import verify

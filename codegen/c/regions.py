@@ -10,8 +10,8 @@ from polyopt.base.errors import SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.c import names, splice, syntax, unit, walk
+from polyopt.codegen import build, low, walk
+from polyopt.codegen.c import names, splice, syntax, unit
 from polyopt.codegen.c.algebra import Magnitudes, simplify
 from polyopt.codegen.c.expressions import Expressions, MaskSizes
 from polyopt.codegen.c.extents import rows_of

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from polyopt.base.errors import Fault, InternalError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.c import names, syntax, walk
+from polyopt.codegen import build, low, walk
+from polyopt.codegen.c import names, syntax
 from polyopt.codegen.c.algebra import UNBOUNDED, Magnitudes, simplify
 from polyopt.codegen.c.expressions import Expressions, MaskSizes
 from polyopt.codegen.c.library import Library

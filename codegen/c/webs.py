@@ -13,8 +13,7 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from polyopt.codegen import build, low
-from polyopt.codegen.c import walk
+from polyopt.codegen import build, low, walk
 from polyopt.codegen.c.algebra import known, simplify
 
 T = TypeVar("T", bound=Hashable)

@@ -7,10 +7,12 @@ from importlib import metadata
 from pathlib import Path
 
 from polyopt.base.errors import DeviceError, Fault
+from polyopt.base.machine import GPU
 from polyopt.codegen import low
 from polyopt.codegen.gpu import scheduler
 from polyopt.codegen.gpu.coroutines import SimulatedRoutine
-from polyopt.codegen.gpu.nvptx import GpuRoutine, alignment
+from polyopt.codegen.gpu.nvptx import GpuRoutine
+from polyopt.codegen.gpu.routine import alignment
 from polyopt.codegen.llvm.builder import Module, identifier
 from polyopt.codegen.llvm.compile import attributes
 from polyopt.codegen.llvm.statements import Unit, emit_kernel
@@ -38,7 +40,7 @@ def ptx_text(kernels: Sequence[low.Kernel]) -> str:
 
 def llvm_text(kernels: Sequence[low.Kernel]) -> str:
     """The module after optimisation, in which the math library is only declared."""
-    return backend.optimised_text(_gpu_module(kernels, []), backend.GPU_TRIPLE)
+    return backend.optimised_text(_gpu_module(kernels, []), GPU.triple)
 
 
 def _symbol(position: int, kernel: low.Kernel) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Sequence
 from enum import IntEnum
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.gpu.routine import PLACES, KernelRoutine
-from polyopt.codegen.llvm.builder import BOOL, Value
+from polyopt.codegen.gpu.routine import PLACES, KernelRoutine, alignment
+from polyopt.codegen.llvm.builder import Value
 from polyopt.codegen.llvm.memory import Pointer
 from polyopt.codegen.llvm.statements import Unit
 from polyopt.codegen.low import INDEX
@@ -51,7 +51,9 @@ class SimulatedRoutine(KernelRoutine):
                 given[parameter] = self._argument("i64", 3 * at)
             else:
                 start, first, end = (self._argument("ptr", 3 * at + k) for k in range(3))
-                given[parameter] = Pointer(parameter.scalar, start, guard=self._guard(first, end))
+                given[parameter] = self._guarded(
+                    parameter, start, alignment(self.kernel, parameter), first, end
+                )
         self.run([self._get(Field(at)) for at in range(len(PLACES))], given)
         for label, state in (("", State.DONE), ("%strayed", State.STRAYED)):
             if label:
@@ -88,26 +90,25 @@ class SimulatedRoutine(KernelRoutine):
 
     def private(self, buffer: low.Buffer, start: str, size: int) -> Pointer:
         end = self.code.let(f"getelementptr i8, ptr {start}, i64 {size}")
-        return Pointer(buffer.scalar, start, guard=self._guard(start, end))
+        return self._guarded(buffer, start, low.ALIGNMENT, start, end)
 
     def prefetch(self, base: Pointer, index: Value) -> None:
         """A hint has no effect to simulate."""
 
-    def _guard(self, first: str, end: str) -> Callable[[str, int], None]:
-        return functools.partial(self._require_within, first, end)
+    def _guarded(self, buffer: low.Buffer, start: str, boundary: int, *ends: str) -> Pointer:
+        guard = functools.partial(self._require_within, ends)
+        return Pointer(buffer.scalar, start, alignment=boundary, guard=guard)
 
-    def _require_within(self, first: str, end: str, address: str, size: int) -> None:
+    def _require_within(self, ends: Sequence[str], address: str, size: int, boundary: int) -> None:
         code = self.code
         low_end, high_end, at = (
-            code.value(INDEX, f"ptrtoint ptr {each} to i64") for each in (first, end, address)
+            code.value(INDEX, f"ptrtoint ptr {each} to i64") for each in (*ends, address)
         )
         room = code.binary("sub", high_end, low_end)
         places = code.intrinsic("usub.sat", room, Value(INDEX, str(size - 1)))
-        inside, after = (
-            code.compare("ult", code.binary("sub", at, low_end), places),
-            code.name("in"),
-        )
-        code.branch(Value(BOOL, inside.ref), after, "%strayed")
+        is_inside = code.compare("ult", code.binary("sub", at, low_end), places)
+        is_aligned = code.compare("eq", code.binary("and", at, boundary - 1), 0)
+        code.branch(code.binary("and", is_inside, is_aligned), after := code.name("in"), "%strayed")
         code.begin(after)
 
     def _traded(self, offer: Value, state: State) -> Value:

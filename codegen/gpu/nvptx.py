@@ -5,7 +5,7 @@ from __future__ import annotations
 from polyopt.base.errors import InternalError
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.gpu.routine import WORD, KernelRoutine
+from polyopt.codegen.gpu.routine import WORD, KernelRoutine, alignment
 from polyopt.codegen.llvm import memory
 from polyopt.codegen.llvm.builder import Value
 from polyopt.codegen.llvm.memory import Pointer
@@ -27,8 +27,9 @@ class GpuRoutine(KernelRoutine):
                 declared.append(f"i64 %p{at}")
             else:
                 # No `noalias`: it would let LLVM move accesses across a barrier.
-                given[parameter] = Pointer(parameter.scalar, f"%p{at}")
-                declared.append(f"ptr align {alignment(kernel, parameter)} %p{at}")
+                boundary = alignment(kernel, parameter)
+                given[parameter] = Pointer(parameter.scalar, f"%p{at}", alignment=boundary)
+                declared.append(f"ptr align {boundary} %p{at}")
         registers = (
             f"call i32 @llvm.nvvm.read.ptx.sreg.{x}.x()" for x in ("tid", "ctaid", "nctaid")
         )
@@ -58,15 +59,11 @@ class GpuRoutine(KernelRoutine):
         memory = f"internal addrspace(3) global [{size} x i8] undef, align {low.ALIGNMENT}"
         self.unit.module.declare(symbol, f"{symbol} = {memory}")
         start = self.code.let(f"addrspacecast ptr addrspace(3) {symbol} to ptr")
-        return Pointer(buffer.scalar, start)
+        return self.private(buffer, start, size)
 
     def private(self, buffer: low.Buffer, start: str, size: int) -> Pointer:
-        return Pointer(buffer.scalar, start)
+        return Pointer(buffer.scalar, start, alignment=low.ALIGNMENT)
 
     def prefetch(self, base: Pointer, index: Value) -> None:
         address = memory.accessed(self.code, base, index, 1, inbounds=False)
         self.code.do(f'call void asm sideeffect "prefetch.L2 [$0];", "l"(ptr {address})')
-
-
-def alignment(kernel: low.Kernel, buffer: low.Buffer) -> int:
-    return low.ALIGNMENT if buffer in kernel.aligned else buffer.scalar.size

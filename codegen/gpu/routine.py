@@ -137,6 +137,10 @@ class KernelRoutine(Routine, ABC):
         self._escape_if(self.code.compare("ne", status, 0))
 
 
+def alignment(kernel: low.Kernel, buffer: low.Buffer) -> int:
+    return low.ALIGNMENT if buffer in kernel.aligned else buffer.scalar.size
+
+
 def _update(op: Op, scalar: Scalar) -> str:
     if op in (Op.MIN, Op.MAX):
         return op.value if scalar.is_signed else f"u{op.value}"

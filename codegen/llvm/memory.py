@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,24 +16,29 @@ from polyopt.codegen.low import Type
 class Pointer:
     """The start of a buffer, and the attributes that it has as a function's parameter.
 
-    `guard`, if there is one, writes a test before each access, from its address and its bytes.
+    Vectors in it lie at multiples of their size, up to `alignment`. `guard`, if there is one,
+    writes a test before each access, from its address, its bytes and their alignment.
     """
 
     scalar: Scalar
     ref: str
     attributes: str = ""
-    guard: Callable[[str, int], None] | None = None
+    alignment: int = 1
+    guard: Callable[[str, int, int], None] | None = None
 
     @property
     def stored(self) -> Scalar:
         return Scalar.U8 if self.scalar is Scalar.BOOL else self.scalar
+
+    def aligned(self, lanes: int) -> int:
+        return max(math.gcd(lanes * self.stored.size, self.alignment), self.stored.size)
 
 
 def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | None) -> Value:
     kind = Type(base.stored, lanes)
     address = accessed(code, base, index, lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
-        value = code.value(kind, f"load {spell(kind)}, ptr {address}, align {base.stored.size}")
+        value = code.value(kind, f"load {spell(kind)}, ptr {address}, align {base.aligned(lanes)}")
     else:
         callee, place, enabled = _masked(code, ("load", "gather"), kind, index, address, mask)
         operands = f"{place}, {enabled}, {vector(kind)} zeroinitializer"
@@ -46,7 +52,7 @@ def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value 
     value = cast(code, value, base.stored)
     address = accessed(code, base, index, value.type.lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
-        code.do(f"store {value}, ptr {address}, align {base.stored.size}")
+        code.do(f"store {value}, ptr {address}, align {base.aligned(value.type.lanes)}")
         return
     callee, place, enabled = _masked(code, ("store", "scatter"), value.type, index, address, mask)
     code.do(f"call void {callee}({code.as_vector(value)}, {place}, {enabled})")
@@ -69,7 +75,7 @@ def accessed(code: Builder, base: Pointer, index: Value, lanes: int, inbounds: b
     """The address of an access that is about to happen."""
     address = _address(code, base, index, inbounds and not base.guard)
     if base.guard:
-        base.guard(address, lanes * base.stored.size)
+        base.guard(address, lanes * base.stored.size, base.aligned(lanes))
     return address
 
 

@@ -11,8 +11,9 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.lower.statements import Statements
+from polyopt.nest.affine import affine
 from polyopt.nest.bounds import Precondition
-from polyopt.nest.ir import Nest, Role
+from polyopt.nest.ir import Nest, Role, Variable
 
 
 def lower(
@@ -26,21 +27,9 @@ def lower(
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
     code = build.Code()
-    parameters: list[low.Buffer | low.Var] = []
     results = [each for each in nest.variables if each.role is Role.RESULT]
     with code.block() as body:
-        for argument in nest.arguments:
-            if argument.shape:
-                parameters += arrays.argument_parameters(argument)
-            elif argument.role is Role.SIZE:
-                given = low.Var(f"{argument.name}%given", low.Type(argument.type))
-                code.add(low.Set(low.Var(argument.name, low.INDEX), build.cast(given, Scalar.I64)))
-                parameters.append(given)
-            else:
-                parameters.append(SCALAR.register(argument))
-        for each in preconditions:
-            code.fail_if(SCALAR.holds(each.violated), each.fault, *map(SCALAR.value, each.values))
-
+        parameters = enter(nest, preconditions, code)
         local_arrays = [each for each in nest.variables if each.shape and each.role is Role.LOCAL]
         statements = Statements(Expressions(code, checked, nest.span), machine)
         statements.scope(local_arrays, nest.body, SCALAR)
@@ -48,7 +37,33 @@ def lower(
         for result in results:
             buffer = arrays.buffer_of(result)
             if not result.shape:
-                buffer = low.Buffer(f"{result.name}%out", result.type)
+                buffer = arrays.buffer_of(outlet(result))
                 code.add(low.Store(buffer, build.index(0), SCALAR.register(result)))
             parameters.append(buffer)
     return low.Function(nest.name, tuple(parameters), tuple(body), disjoint, fuse)
+
+
+def enter(
+    nest: Nest, preconditions: Sequence[Precondition], code: build.Code
+) -> list[low.Buffer | low.Var]:
+    """Writes what comes before the loops, and gives the parameters for the arguments."""
+    parameters: list[low.Buffer | low.Var] = []
+    for argument in nest.arguments:
+        if argument.shape:
+            parameters += arrays.argument_parameters(argument)
+        elif argument.role is Role.SIZE:
+            given = low.Var(f"{argument.name}%given", low.Type(argument.type))
+            code.add(low.Set(low.Var(argument.name, low.INDEX), build.cast(given, Scalar.I64)))
+            parameters.append(given)
+        else:
+            parameters.append(SCALAR.register(argument))
+    for each in preconditions:
+        code.fail_if(SCALAR.holds(each.violated), each.fault, *map(SCALAR.value, each.values))
+    return parameters
+
+
+def outlet(result: Variable) -> Variable:
+    """The array in which a result is handed back."""
+    if result.shape:
+        return result
+    return Variable(f"{result.name}%out", result.type, Role.SCRATCH, (affine(1),))

@@ -121,7 +121,7 @@ class Statements:
         counter = low.Var(loop.variable, low.INDEX)
         start, stop = SCALAR.value(loop.start), SCALAR.value(loop.stop)
         match loop.mode:
-            case ir.Mode.VECTOR:
+            case ir.Mode.VECTOR | ir.Mode.ALIGNED:
                 vector_loop(loop, self.code, self.machine, self.block)
             case ir.Mode.UNROLLED if is_unrollable(loop):
                 for turn in range(trip_count(loop).constant):
@@ -141,14 +141,19 @@ class Statements:
 
     def _body(self, loop: ir.Loop, lanes: Lanes) -> None:
         if needs_poll(loop):
-            self.code.add(low.Poll())
+            self._poll()
         self.block(loop.body, lanes)
+
+    def _poll(self) -> None:
+        if not self.machine.is_gpu:  # nothing can interrupt a launch
+            self.code.add(low.Poll())
 
     def _data_loop(self, loop: ir.DataLoop) -> None:
         start, stop = (self.expressions.lower(bound, SCALAR) for bound in (loop.start, loop.stop))
         counter = self.code.register(low.INDEX, loop.variable.name)
         with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
-            self.code.add(low.Poll(), low.Set(SCALAR.register(loop.variable), counter))
+            self._poll()
+            self.code.add(low.Set(SCALAR.register(loop.variable), counter))
             self.block(loop.body, SCALAR)
 
     def _wavefront(self, node: ir.Wavefront) -> None:

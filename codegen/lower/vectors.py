@@ -22,20 +22,26 @@ _MOST_VECTORS_AT_ONCE = 16
 _INDEPENDENT_CHAINS = 4
 
 
-def vector_loop(
-    loop: ir.Loop, code: build.Code, machine: Machine, lower: Callable[[ir.Block, Lanes], None]
-) -> None:
-    size = lane_bytes(loop.body)
-    width = machine.vector_bytes // size
+def reduced_scalars(loop: ir.Loop) -> dict[ir.Variable, Op]:
+    """Those that the loop only reduces into."""
     nodes = list(walk.nodes(loop.body))
     assigned = {node.target for node in nodes if isinstance(node, ir.Assign)}
-    reduced = {
+    return {
         node.target.variable: node.op
         for node in nodes
         if isinstance(node, ir.Reduce)
         and not node.target.subscripts
         and node.target not in assigned
     }
+
+
+def vector_loop(
+    loop: ir.Loop, code: build.Code, machine: Machine, lower: Callable[[ir.Block, Lanes], None]
+) -> None:
+    size = lane_bytes(loop.body)
+    width = machine.vector_bytes // size
+    nodes = list(walk.nodes(loop.body))
+    reduced = reduced_scalars(loop)
     varying = frozenset(each for each in walk.written(loop.body) if not each.shape)
     writer = _Writer(
         loop, code, lower, reduced, Lanes(width, loop.variable, loop.step, size, varying)

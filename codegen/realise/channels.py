@@ -35,6 +35,7 @@ class ChannelArrays:
     def __init__(self, region: Region, computation: Computation, scratch: Scratch) -> None:
         self._statements = region.step.statements
         self._computation = computation
+        self._inner_mode = Mode.THREADS if scratch.machine.is_gpu else Mode.SERIAL
         self._arrays = [self._allocate(channel, scratch) for channel in region.channels]
 
     def redirect(self, statement: Statement, body: Block) -> Block:
@@ -85,7 +86,7 @@ class ChannelArrays:
         if not live.is_simple:
             live = array.held  # copying more than is needed does no harm
         element = walk.element(source, *map(affine, names))
-        order = (key(names[0], Mode.THREADS), *map(key, names[1:]))
+        order = (key(names[0], Mode.THREADS), *(key(each, self._inner_mode) for each in names[1:]))
         copy = Assign(array.element(element), element)
         return scan([Item(tuple(names), live, order, (copy,))], EVERYTHING, compact=True)
 

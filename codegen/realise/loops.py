@@ -22,7 +22,9 @@ _VECTORS_PER_OUTER_BLOCK = 4
 
 
 def finish_loop(loop: Loop, level: Level, scratch: Scratch) -> Block:
-    if (guard := _common_guard(loop)) is not None:
+    # A GPU's threads are launched by the host, which cannot test the device's scalars.
+    is_launched = scratch.machine.is_gpu and not level.accumulated
+    if not is_launched and (guard := _common_guard(loop)) is not None:
         inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
         return (replace(guard, then=finish_loop(replace(loop, body=inside), level, scratch)),)
     before: Block = ()

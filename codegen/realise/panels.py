@@ -45,8 +45,7 @@ class Panels:
     def allocate(
         cls, channel: PackedChannel, width: int, outer: Sequence[str], scratch: Scratch
     ) -> Panels:
-        source = next(walk.accesses(channel.value), None)
-        name = f"{source.variable.name if source else 'values'}.packed"
+        name = channel.name
         count, rows = (scratch.scalar(f"{name}.{what}", Scalar.I64) for what in ("panels", "rows"))
         values = scratch.array(name, type_of(channel.value), (rows.variable.name, width))
         starts = scratch.array(f"{name}.starts", Scalar.I64, (count.variable.name,))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from polyopt.base.machine import Machine
 from polyopt.codegen.realise.channels import ChannelArrays
 from polyopt.codegen.realise.contractions import contract
+from polyopt.codegen.realise.gpu.fronts import realise_fronts
 from polyopt.codegen.realise.loops import finish_loop
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.codegen.realise.tiles import realise_tiling
@@ -71,7 +72,8 @@ class _Items:
             case Tiling(statements, depth):
                 first = statements[0]
                 outer = union(each.domain.without(each.variables[depth:]) for each in statements)
-                body = realise_tiling(step, outer, self.scratch)
+                write = realise_fronts if self.scratch.machine.is_gpu else realise_tiling
+                body = write(step, outer, self.scratch)
                 yield Item(first.variables[:depth], outer, self.keys(first, path), body)
 
     def keys(self, statement: Statement, path: Sequence[Level | int]) -> tuple[Key, ...]:

@@ -13,7 +13,7 @@ from polyopt.nest.ir import Assign, Block, Expr, Holds, If, Loop, Mode, Scope
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, scan, scan_set
 from polyopt.partitions.blocked.registers import register_tile, release_width
-from polyopt.partitions.blocked.tiling import RUN, TILE_Y, X, Y, Z
+from polyopt.partitions.blocked.tiling import RUN, TILE_Y, Hoisted, TileShape, X, Y, Z
 
 _CHUNK, _BLOCK_X, _BLOCK_Y = "tile.chunk", "block.x", "block.y"
 
@@ -35,7 +35,10 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
     chunk = swept & in_chunk
     chunks = chunk.without([Z])
     cell = all_of(at_most(top, X), at_most(X, top + height - 1))
-    mask, panels = _mask(code, phase, swept & given & cell), {stream: affine(_CHUNK)}
+    mask, panels = (
+        lane_mask(code.update, shape, phase, swept & given & cell),
+        {stream: affine(_CHUNK)},
+    )
     is_whole_tile = height == shape.rows
 
     def along_z(body: Block, number: Affine, passes: int) -> Block:
@@ -68,7 +71,7 @@ def release(code: UpdateCode, given: Points) -> Block:
         return ()
     # Accumulators up to the end of the run have been used, so their lanes need no mask.
     beyond = (affine(RUN) + 1) * shape.run
-    mask = _mask(code, phase, swept & given, at_most(beyond, Y))
+    mask = lane_mask(code.update, shape, phase, swept & given, at_most(beyond, Y))
     kernel = _Kernel(code, mask, code.reads({awaited: affine(TILE_Y)}))
     waiting = swept.without([Z])
 
@@ -86,11 +89,13 @@ def release(code: UpdateCode, given: Points) -> Block:
     return walk.when(waiting.condition(given), body)
 
 
-def _mask(code: UpdateCode, phase: Points, swept: Points, unused: Condition = TRUE) -> Condition:
+def lane_mask(
+    update: Hoisted, shape: TileShape, phase: Points, swept: Points, unused: Condition = TRUE
+) -> Condition:
     """Lanes whose accumulator is never read may compute anything that cannot fault."""
-    lanes = swept & code.shape.has(X, Y)
-    if not code.update.must_mask:
-        lanes = lanes & code.update.updates.without([Z]) & unused
+    lanes = swept & shape.has(X, Y)
+    if not update.must_mask:
+        lanes = lanes & update.updates.without([Z]) & unused
     return phase.condition(lanes)
 
 

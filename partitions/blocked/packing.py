@@ -27,16 +27,20 @@ from polyopt.partitions.blocked.tiling import (
 
 
 def pack(
-    hoisted: Sequence[Hoisted], shape: TileShape
+    hoisted: Sequence[Hoisted], shape: TileShape, broadcasts: bool = True
 ) -> tuple[tuple[Hoisted, ...], tuple[PackedChannel, ...]]:
-    """Operands that fill vectors fix a channel's layout; those that are broadcast can use any."""
+    """Operands that fill vectors fix a channel's layout; those that are broadcast can use any.
+
+    Without `broadcasts`, as on a GPU, every operand has a row of its channel for each z.
+    """
     channels: list[PackedChannel] = []
     placed: dict[tuple[int, Expr], Operand] = {}
     for axes in ({Z, Y}, {X, Z}):
         for at, update in enumerate(hoisted):
             for operand in update.operands:
                 if operand.axes == axes:
-                    placed[at, operand.value] = _place(operand, update, channels, shape)
+                    order = (Z, Y) if Y in axes else (X, Z) if broadcasts else (Z, X)
+                    placed[at, operand.value] = _place(operand, order, update, channels, shape)
     updates = tuple(
         replace(update, operands=tuple(placed.get((at, o.value), o) for o in update.operands))
         for at, update in enumerate(hoisted)
@@ -45,9 +49,13 @@ def pack(
 
 
 def _place(
-    operand: Operand, update: Hoisted, channels: list[PackedChannel], shape: TileShape
+    operand: Operand,
+    order: tuple[str, str],
+    update: Hoisted,
+    channels: list[PackedChannel],
+    shape: TileShape,
 ) -> Operand:
-    p, q = (Z, Y) if Y in operand.axes else (X, Z)
+    p, q = order
     shared = (
         (at, place)
         for at, channel in enumerate(channels)
@@ -57,7 +65,7 @@ def _place(
 
     filled = operand.needed.image({P: place[0], Q: place[1]}, operand.axes)
     touched = update.updates
-    if X in operand.axes:  # a register tile reads all its rows, needed or not
+    if p == X:  # a register tile reads all its rows, needed or not
         touched = (touched & shape.has_row(X)).without([X, Y]) & shape.has_row(X)
     extent = touched.image({PANEL: place[1] // shape.columns, P: place[0]}, [X, Y, Z, TILE_X])
     if at < len(channels):
@@ -77,7 +85,7 @@ def _places_in(channel: PackedChannel, operand: Operand, p: str, q: str) -> Iter
         return
     solution = linear.solve([a - b for a, b in zip(theirs, ours, strict=True)], (P, Q))
     for signs in itertools.product((1, -1), repeat=2):
-        if solution is None or (q == Y and solution[Q] != affine(Y)):
+        if solution is None or (q != Z and solution[Q] != affine(q)):
             return
         shifts = (solution[P] - affine(p) * signs[0], solution[Q] - affine(q) * signs[1])
         if (

@@ -16,10 +16,18 @@ _STRIP = 8
 _RUN = 4
 _RELEASED_VECTORS = 2
 
+# On a GPU, tiles are square, and a block of threads holds one's accumulators in its registers.
+_GPU_TILES = (8, 16, 32, 64, 128)
+_FEWEST_THREADS, _MOST_THREADS = 64, 512
+_ACCUMULATOR_BYTES = 256
+
 
 def tile_shape(
     reductions: Sequence[Statement], machine: Machine, tile: tuple[int, ...] | None
 ) -> TileShape:
+    if machine.is_gpu:
+        side = max((each for each in _GPU_TILES if each <= (tile or [_TILE])[0]), default=8)
+        return TileShape(side, side, side, side)
     lanes = machine.vector_bytes // max(lane_bytes((each.node,)) for each in reductions)
     rows, columns = (
         (tile[0], tile[-1]) if tile else (_TILE, min(max(_TILE, 4 * lanes), _WIDEST_TILE))
@@ -47,3 +55,13 @@ def register_tile(update: Hoisted, rows: int, columns: int, machine: Machine) ->
 def release_width(update: Hoisted, columns: int, machine: Machine) -> int:
     """How many accumulators of a row are updated together after a run. It divides the row."""
     return math.gcd(columns, _RELEASED_VECTORS * _lanes(update, machine))
+
+
+def thread_tile(update: Hoisted, side: int) -> tuple[int, int]:
+    """The rows and columns of accumulators that one of a GPU's threads has."""
+    each = max(update.accumulation.type.size, 4) * (2 if update.scaled else 1)
+    each += 8 * (update.rank is not None)
+    count = 1 << (_ACCUMULATOR_BYTES // each).bit_length() - 1
+    count = max(min(count, side * side // _FEWEST_THREADS), side * side // _MOST_THREADS)
+    columns = 1 << (count.bit_length() - 1) // 2
+    return count // columns, columns

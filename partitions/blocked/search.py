@@ -109,7 +109,9 @@ class _Search:
             raise refusal
         if any(operand.producer for update in hoisted for operand in update.operands):
             ordered = (True, True)
-        tiling = Tiling(cell.statements, depth, points, ordered, shape, *pack(hoisted, shape))
+        on_gpu = self.machine.is_gpu
+        packed = pack(hoisted, shape, broadcasts=not on_gpu)
+        tiling = Tiling(cell.statements, depth, points, ordered, shape, *packed, on_gpu)
         try:
             check_tiling(tiling, cell)
         except Violation as violation:

@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from polyopt.nest import walk
 from polyopt.nest.accumulation import Accumulation
 from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most
 from polyopt.nest.ir import Expr
@@ -86,6 +87,11 @@ class PackedChannel:
     extent: Points  # over (panel, p): the rows that may be read, if only into unused lanes
     producer: Point | None
 
+    @property
+    def name(self) -> str:
+        source = next(walk.accesses(self.value), None)
+        return f"{source.variable.name if source else 'values'}.packed"
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -154,6 +160,7 @@ class Tiling:
     shape: TileShape
     hoisted: tuple[Hoisted, ...]
     channels: tuple[PackedChannel, ...]
+    on_gpu: bool = False  # where a tile's points go by diagonals, and its only cells are those
 
     @property
     def stragglers(self) -> list[Statement]:

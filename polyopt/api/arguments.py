@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar
 
@@ -37,6 +38,8 @@ class Argument:
 
 def describe(name: str, value: object) -> Argument:
     """The argument with its type, or a `SpecError` that says what to pass instead."""
+    if isinstance(value, Remote):
+        return _array(name, value, value, weak=False)
     if isinstance(value, np.ndarray):
         return _array(name, value, _plain_view(name, value), weak=False)
     if isinstance(value, np.number | np.bool):
@@ -49,6 +52,8 @@ def describe(name: str, value: object) -> Argument:
         return _array(name, value, np.asarray(memoryview(value)), weak=True)
     if isinstance(value, str):
         hint = f"pass bytes, such as {name}.encode()"
+    elif hasattr(type(value), "__cuda_array_interface__"):
+        hint = 'it is on a GPU, so use target="cuda"'
     elif isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
         hint = f"pass a NumPy array, such as np.asarray({name})"
     else:

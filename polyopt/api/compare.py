@@ -11,6 +11,7 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.base.errors import InputError
 from polyopt.report.comparison import Comparison, Timing
 from polyopt.runtime import host
+from polyopt.runtime.gpu.choice import device_for
 
 _NOTHING_IMPOSED = {"time": None, "space": None, "tile": None}
 
@@ -27,8 +28,13 @@ def compare(
     counts = [threads] if isinstance(threads, int) else threads or [dispatcher.threads]
     if not layouts or not isinstance(rounds, int) or rounds < 1:
         raise InputError("a comparison needs at least one layout and one round")
+    target = dispatcher.options.target if dispatcher.on_gpu else "cpu"
+    if dispatcher.on_gpu:  # so that a missing one is found before anything slow
+        counts, processor = counts[:1], device_for(target).name
+    else:
+        processor = host.machine(dispatcher.options.cpu).cpu
     entrants = [
-        dispatcher.updated({"target": "cpu", "layout": layout, "threads": count})
+        dispatcher.updated({"target": target, "layout": layout, "threads": count})
         for layout in dict.fromkeys(layouts)
         for count in dict.fromkeys(counts)
     ]
@@ -45,7 +51,8 @@ def compare(
             checked_against = _check(case, dispatcher, entrants, progress.update)
             timings += _time(case, entrants, rounds, checked_against, progress.update)
             notes += case.notes
-    processor = host.machine(dispatcher.options.cpu).cpu
+    if dispatcher.on_gpu:
+        notes.append("each time includes copying the arrays to the device and back")
     return Comparison(dispatcher.function.__name__, processor, tuple(timings), tuple(notes))
 
 

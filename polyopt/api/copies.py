@@ -9,12 +9,20 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from polyopt.api.arguments import Argument, Array
+from polyopt.api.remote import Remote
+from polyopt.base.errors import SpecError
 
 _CACHE_LINE = 64
 
 
 def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
     """Values that behave as the given ones do, in memory of their own."""
+    for each in arguments:
+        if isinstance(each.view, Remote):
+            raise SpecError(
+                f"argument '{each.name}' is on the GPU, and this works on copies on the host; "
+                "pass a NumPy array"
+            )
     views = {
         at: each.view
         for at, each in enumerate(arguments)

@@ -21,9 +21,10 @@ from polyopt.api.arguments import (
     is_native,
     require_writable,
 )
+from polyopt.api.remote import Remote, dressed
 from polyopt.api.variants import Program, Variant, compiler_lock
 from polyopt.base.errors import AssumptionError, InputError, SpecError
-from polyopt.base.options import EMIT_FORMATS, Options
+from polyopt.base.options import EMIT_FORMATS, GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
 from polyopt.frontend.c.source import CSource
 from polyopt.nest.ir import Nest
@@ -46,9 +47,10 @@ class Dispatcher:
         self.signature = inspect.signature(function, follow_wrapped=False)
         self.names = list(self.signature.parameters)
         self._conform = program.source.conform
+        self.on_gpu = options.target in GPU_TARGETS
         # The number of positional arguments that need no binding, if there is one.
         is_plain = len(self.names) == function.__code__.co_argcount and not self._conform
-        self.arity = len(self.names) if is_plain else None
+        self.arity = len(self.names) if is_plain and not self.on_gpu else None
         self.options = options
         self.threads = options.threads or host.default_threads()
         self._tables = tuple(table for _, table in program.source.tables)
@@ -78,6 +80,7 @@ class Dispatcher:
         return all(each.name in given or each.default is not each.empty for each in parameters)
 
     def conformed(self, values: tuple[object, ...]) -> tuple[object, ...]:
+        values = tuple(map(dressed, values)) if self.on_gpu else values
         return self._conform(values) if self._conform else values
 
     def call(self, values: tuple[Any, ...]) -> Any:
@@ -105,12 +108,16 @@ class Dispatcher:
     def emit(self, to: str, values: Sequence[object]) -> str:
         if to not in EMIT_FORMATS:
             raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
+        if to == "ptx" and self.options.target == "cpu":
+            return self.updated({"target": "cuda"}).emit(to, values)
+        if self.on_gpu and to in ("c", "pablo"):
+            raise InputError(f"code for a GPU has no {to!r} form; choose 'ptx' or 'llvm'")
         arguments = self.describe(values)
         nest, options = self.nest(arguments), self.options_for(arguments)
         with compiler_lock():
             from polyopt import passes
 
-            machine, source = host.machine(self.options.cpu), self.program.source
+            machine, source = host.planned_for(self.options), self.program.source
             if self.is_streamed(to):
                 from polyopt.api import stream_forms
 
@@ -153,11 +160,17 @@ class Dispatcher:
 
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
         signature = _signature_of(arguments)
-        options = self.options if careful else self._options_for(signature)
+        options = self._careful_options(arguments) if careful else self._options_for(signature)
         return self.program.variant(signature, options, careful)
 
     def nest(self, arguments: Sequence[Argument]) -> Nest:
         return self.program.nest(_signature_of(arguments))
+
+    def _careful_options(self, arguments: Sequence[Argument]) -> Options:
+        """The careful variant is serial, so it runs where the arrays are."""
+        if self.on_gpu and not any(isinstance(each.view, Remote) for each in arguments):
+            return replace(self.options, target="cpu")
+        return self.options
 
     def _options_for(self, signature: Signature) -> Options:
         if not self._use_tuned:
@@ -174,7 +187,7 @@ class Dispatcher:
         arrays = [at for at, each in enumerate(arguments) if each.view is not None]
         pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
         signature, run, threads = _signature_of(arguments), variant.run, self.threads
-        program, options = self.program, self.options
+        program, options = self.program, self._careful_options(arguments)
 
         def shortcut(values: Sequence[Any]) -> Any:
             for first, second in pairs:
@@ -191,6 +204,13 @@ class Dispatcher:
 
     def _call_generally(self, arguments: Sequence[Argument], variant: Variant) -> Any:
         shared = entangled(arguments, variant.written)
+        if any(isinstance(each.view, Remote) for each in arguments):
+            for each in (arguments[at] for at in sorted(shared)):
+                if not isinstance(each.view, Remote):
+                    raise SpecError(
+                        f"argument '{each.name}' overlaps host memory that the kernel writes, "
+                        "which a copy on the GPU would not; pass a copy, or only host arrays"
+                    )
         given = [each.given for each in arguments]
         values = [_usable(each, at in shared) for at, each in enumerate(arguments)]
         try:

@@ -74,7 +74,7 @@ def _report(
     sizes: Mapping[str, int],
     careful: bool,
 ) -> Report:
-    options, machine = dispatcher.options_for(arguments), host.machine(dispatcher.options.cpu)
+    options, machine = dispatcher.options_for(arguments), host.planned_for(dispatcher.options)
     mentioned = survey.mentioned_names(nest)
     sizes = {name: size for name, size in sizes.items() if name in mentioned}
     for name, size in sizes.items():

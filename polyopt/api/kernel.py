@@ -104,9 +104,9 @@ class Kernel(Generic[P, R]):
         return explain_types(dispatcher, given)
 
     def emit(self, to: str, /, *args: object, **kwargs: object) -> str:
-        """The code for arguments of these types, as "llvm", "asm", "c" or "pablo". Nothing is run.
+        """The code for arguments of these types, as "llvm", "asm", "c", "ptx" or "pablo".
 
-        Arguments may be left out, as for `explain`.
+        Nothing is run. Arguments may be left out, as for `explain`.
         """
         from polyopt.api.samples import stand_ins
 

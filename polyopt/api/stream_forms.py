@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from polyopt import passes
 from polyopt.api.arguments import Argument
-from polyopt.api.streamed import call_values
+from polyopt.api.outcomes import call_values
 from polyopt.base.errors import InputError
 from polyopt.base.machine import Machine
 from polyopt.codegen.streams.listing import kernels_text

@@ -8,34 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
-
-from polyopt.api import binder
+from polyopt.api.outcomes import call_values, fresh_results, returned
 from polyopt.api.pipelined import Pipelined
 from polyopt.base.machine import Machine
 from polyopt.compiled import Compiled, Streamed
 from polyopt.nest.affine import TRUE
-from polyopt.nest.ir import Nest, Result, Role, extent_name
 from polyopt.partitions.streaming.arithmetic import Array
 from polyopt.partitions.streaming.loops import Specialisation
 from polyopt.runtime import cache
 
 _KEPT_PIPELINES = 64
-
-
-def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict[str, Array]]:
-    """The sizes, and the other arguments as arrays, by name."""
-    binder.require_in_range(nest, values)
-    sizes, arrays = {}, {}
-    for variable, value in zip(nest.arguments, values, strict=True):
-        if variable.role is Role.SIZE:
-            sizes[variable.name] = int(value)
-        elif variable.shape:
-            arrays[variable.name] = value
-            sizes |= {extent_name(variable.name, d): n for d, n in enumerate(value.shape)}
-        else:
-            arrays[variable.name] = np.array(value, variable.type.value)
-    return sizes, arrays
 
 
 class StreamedCall:
@@ -69,15 +51,9 @@ class StreamedCall:
                     raise fault.exception(*(each.evaluate(sizes) for each in reported))
             self._checked = sizes
         pipeline = self._pipeline(sizes, arrays)
-        boxed = dict(zip((each.name for each in nest.arguments), given, strict=True))
-        results = [each for each in nest.variables if each.role is Role.RESULT]
-        for each in results:
-            arrays[each.name] = np.empty([x.evaluate(sizes) for x in each.shape], each.type.value)
-        pipeline.run(sizes, arrays, threads, self._writes, self._warn)
-        for each in results:
-            array = arrays[each.name]
-            boxed[each.name] = array if each.shape else array.item() if each.weak else array[()]
-        return _returned(nest.returns, boxed)
+        results = fresh_results(nest, sizes)
+        pipeline.run(sizes, arrays | results, threads, self._writes, self._warn)
+        return returned(nest, given, results)
 
     def _pipeline(self, sizes: Mapping[str, int], arrays: Mapping[str, Array]) -> Pipelined:
         for kind in self._kinds:
@@ -110,10 +86,3 @@ def _fingerprint(
     for name in kind.values:
         digest.update(arrays[name].tobytes())
     return digest.hexdigest()
-
-
-def _returned(returns: Result | tuple[Result, ...] | None, boxed: Mapping[str, Any]) -> Any:
-    if isinstance(returns, Result):
-        choice = int(boxed[returns.selector.name]) if returns.selector else 0
-        return boxed[returns.choices[choice].name]
-    return None if returns is None else tuple(_returned(each, boxed) for each in returns)

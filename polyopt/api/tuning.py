@@ -69,7 +69,7 @@ def tune(
         case.notes.append(f"{cache.folder()} cannot be written, so this holds for one process only")
     return Tuning(
         kernel=dispatcher.function.__name__,
-        cpu=host.machine(dispatcher.options.cpu).cpu,
+        cpu=host.planned_for(dispatcher.options).cpu,
         case=case.label,
         threads=dispatcher.threads,
         model=found.model,

@@ -17,7 +17,7 @@ from polyopt.api.binder import Bound, bind
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.base.scalars import Signature
-from polyopt.compiled import Compiled
+from polyopt.compiled import Compiled, Streamed
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
 from polyopt.runtime import cache, host, jit
@@ -57,13 +57,12 @@ class Program:
         return self.source.translate(signature)
 
     def _build(self, signature: Signature, options: Options, careful: bool) -> Variant:
-        if careful and options.target != "cpu":
+        if careful and options.target == "parabix":
             return self.variant(signature, replace(options, target="cpu"), careful)
         if options.threads is not None:
             return self.variant(signature, replace(options, threads=None), careful)
-        machine = host.machine(options.cpu)
-        host.require_runnable(machine)
-        compiler = (identity(), np.__version__)
+        host.require_runnable(processor := host.machine(options.cpu))
+        machine, compiler = host.planned_for(options), (identity(), np.__version__, processor)
         key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
         compiled = self._compiled(key, signature, options, machine, careful)
         for notice in (*self.source.remarks(signature), *compiled.notices):
@@ -72,6 +71,11 @@ class Program:
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
         if isinstance(compiled.binary, jit.Binary):
             return Variant(compiled, bind(nest, jit.load(compiled.binary)), tuple(written))
+        if not isinstance(compiled.binary, Streamed):
+            from polyopt.api.launched import LaunchedCall
+
+            launched = LaunchedCall(compiled, compiled.binary, options.target)
+            return Variant(compiled, launched, tuple(written))
         from polyopt.api.streamed import StreamedCall
 
         call = StreamedCall(compiled, machine, key, compiler_lock, _warn)

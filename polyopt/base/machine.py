@@ -22,5 +22,13 @@ class Machine(NamedTuple):
     def architecture(self) -> str:
         return self.triple.partition("-")[0].replace("arm64", "aarch64")
 
+    @property
+    def is_gpu(self) -> bool:
+        return self.architecture == GPU.architecture
+
     def lanes(self, scalar: Scalar) -> int:
         return self.vector_bytes // scalar.size
+
+
+# Any NVIDIA GPU. Its vector is a warp's worth of 32-bit words.
+GPU = Machine("nvptx64-nvidia-cuda", "a CUDA GPU", "", 128, 255, cheap_masks=True)

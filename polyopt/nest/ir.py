@@ -165,6 +165,7 @@ class Mode(Enum):
     THREADS = "threads"  # each iteration has its own copy of every scalar
     VECTOR = "vector"  # likewise, except for scalars that the loop only reduces into
     UNROLLED = "unrolled"  # if it is short, and its length is known
+    ALIGNED = "one aligned vector"  # on a GPU: a copy of a few elements from a multiple of as many
 
 
 @dataclass(frozen=True)

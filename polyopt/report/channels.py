@@ -145,6 +145,7 @@ def _tiled_layout(
         place = (value.substitute(axes) for value in operand.place)
         rows, columns = naming.functions_text(place, statement)
         how = "loaded as vectors" if Y in operand.axes else "broadcast"
+        how = "staged in shared memory" if tiling.on_gpu else how
         layout = f"packed as `[{rows}, {columns}]` in panels {tiling.shape.columns} wide, {how}"
         return layout, arrays.get(tiling.channels[operand.channel])
     varies = walk.names(access) & {X, Y}

@@ -72,7 +72,7 @@ def _parameter(variable: Variable) -> str:
 def _with_plan(
     outline: model.Explanation, subject: Subject, plan: Plan, counter: Counter
 ) -> model.Explanation:
-    statements = plan.computation.statements
+    statements, on_gpu = plan.computation.statements, subject.machine.is_gpu
     arrays = arrays_of(plan, subject.arrays)
     cycles = [region_cycles(region, subject.machine) for region in plan.regions]
     regions, data = [], []
@@ -90,10 +90,10 @@ def _with_plan(
                 (min(lines), max(lines)) if lines else None,
                 cycles[index] / (sum(cycles) or 1),
                 tuple(_candidates(plan, index, counter)),
-                () if hierarchy is region.step else describe_levels(hierarchy, index),
+                () if hierarchy is region.step else describe_levels(hierarchy, index, on_gpu),
             )
         )
-        levels += describe_levels(region.step, index)
+        levels += describe_levels(region.step, index, on_gpu)
         data.append(describe_channels(region, index, hierarchy, arrays, counter))
     return replace(
         outline,

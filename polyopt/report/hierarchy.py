@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, total
-from polyopt.nest.points import Points
+from polyopt.nest.points import Points, union
 from polyopt.nest.statements import Statement
 from polyopt.partitions.blocked.tiling import Phases, Tiling
 from polyopt.partitions.cells import Cell
@@ -21,6 +22,9 @@ from polyopt.partitions.operations import determines
 from polyopt.partitions.plan import Leaf, Level, Plan, Step, descend
 from polyopt.report import model, naming
 
+_IN_REGISTERS = "that are free for the tile run first, in vector registers"
+_IN_BLOCKS = "that are free for the tile run first, in register tiles, on one or more blocks"
+_IN_GROUPS = "that remain are shared out along z, just before their point"
 _FREE = "that are free for the {} run before it, in vector lanes"
 _AFTER_RUN = "that waited for this run follow it, in vector lanes"
 _AT_POINT = "that wait for their own run come just before their point"
@@ -40,18 +44,18 @@ class Division:
     alternatives: tuple[Extension, ...] = ()
 
 
-def divisions(root: Step) -> Iterator[Division]:
+def divisions(root: Step, on_gpu: bool = False) -> Iterator[Division]:
     for step, outer in descend(root):
         match step:
             case Level():
-                yield _level(step, len(outer))
+                yield _level(step, len(outer), _on_gpu(step, outer) if on_gpu else _on_cpu(step))
             case Tiling():
                 yield from _tiling(step, len(outer))
             case Leaf():
                 yield from _leftover(step, outer)
 
 
-def describe_levels(step: Step, region: int) -> tuple[model.Level, ...]:
+def describe_levels(step: Step, region: int, on_gpu: bool) -> tuple[model.Level, ...]:
     return tuple(
         model.Level(
             each.kind,
@@ -64,7 +68,7 @@ def describe_levels(step: Step, region: int) -> tuple[model.Level, ...]:
             each.remarks,
             tuple(map(_extension, each.alternatives)),
         )
-        for each in divisions(step)
+        for each in divisions(step, on_gpu)
     )
 
 
@@ -99,9 +103,29 @@ def _extension(extension: Extension) -> model.Extension:
     return model.Extension(naming.cells(extension.partition), tuple(dict.fromkeys(reads)))
 
 
-def _level(level: Level, depth: int) -> Division:
+def _on_cpu(level: Level) -> str:
     means = {"threads": level.threads, "vector lanes": level.vector}
-    runs_on = " and ".join(name for name, used in means.items() if used) or "a serial loop"
+    return " and ".join(name for name, used in means.items() if used) or "a serial loop"
+
+
+def _on_gpu(level: Level, outer: tuple[Level, ...]) -> str:
+    inner = [
+        (each, path) for each, path in descend(level.inner) if isinstance(each, Level | Tiling)
+    ]
+    threaded = [path for each, path in inner if isinstance(each, Tiling) or each.threads]
+    if level.vector:
+        return "the lanes of a warp"
+    if not level.threads:
+        if not threaded:
+            return "a serial loop"
+        return "barriers" if any(each.threads for each in outer) else "launches"
+    if any(not each.threads for path in threaded for each in path):
+        in_grid = all(each.threads for each in itertools.dropwhile(lambda e: not e.threads, outer))
+        return "blocks" if in_grid else "warps"
+    return "warps" if any(isinstance(e, Level) and e.vector for e, _ in inner) else "threads"
+
+
+def _level(level: Level, depth: int, runs_on: str) -> Division:
     kinds: dict[str, set[str]] = defaultdict(set)
     for dependence in level.carried:
         kinds[dependence.variable.name].add(dependence.kind.value)
@@ -150,15 +174,18 @@ def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
     if ordered := [axis for axis in (0, 1) if tiling.ordered[axis]]:
         fronts = {s: (total(progress(s, a, extents[a]) for a in ordered),) for s in statements}
         how = "there is no barrier: a tile starts as soon as the neighbours it waits for are done"
-        yield Division("time", fronts, depth, "a wavefront", "front", remarks=(how,))
+        runs_on, said = ("launches", ()) if tiling.on_gpu else ("a wavefront", (how,))
+        yield Division("time", fronts, depth, runs_on, "front", remarks=said)
         depth += 1
 
     tiles = {
         each: tuple(upright(value) // size for value, size in zip(point, extents, strict=True))
         for each, point in tiling.points.items()
     }
-    remarks = free(lambda p: p.tile, "that are free for the tile run first, in vector registers")
-    yield Division("space", tiles, depth, "threads", "tile", remarks=remarks)
+    remarks = free(lambda p: p.tile, _IN_BLOCKS if tiling.on_gpu else _IN_REGISTERS)
+    yield Division(
+        "space", tiles, depth, "blocks" if tiling.on_gpu else "threads", "tile", remarks=remarks
+    )
 
     deep = [*tiling.stragglers, *(update.statement for update in tiling.hoisted)]
     scalar = tuple(
@@ -167,6 +194,15 @@ def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
     )
     if others := ", ".join(each.name for each in statements if each not in deep):
         scalar += (f"each point runs its operations of {others} in source order",)
+    if tiling.on_gpu:
+        if ordered:
+            steps = {s: (total(progress(s, a, 1) for a in ordered),) for s in statements}
+            remarks = free(lambda p: union(p.coarsest_first[1:]), _IN_GROUPS)
+            yield Division("time", steps, depth := depth + 1, "barriers", "step", remarks=remarks)
+        axes = [axis for axis in (0, 1) if axis not in ordered[:1]]
+        points = {s: tuple(progress(s, axis, 1) for axis in axes) for s in statements}
+        yield Division("space", points, depth + 1, "threads", "point", remarks=scalar)
+        return
     inner = (
         ("strip", 0, shape.strip, free(lambda p: p.strip, _FREE.format("strip"))),
         ("row", 0, 1, free(lambda p: p.row, _FREE.format("row"))),

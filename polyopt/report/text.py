@@ -48,9 +48,7 @@ def to_text(report: model.Explanation) -> str:
 
 def _heading(report: model.Explanation) -> Iterator[str]:
     yield from _wrapped("", report.signature, "    ")
-    rows = [
-        ("layout", f"{report.layout}, for {report.cpu} ({8 * report.vector_bytes}-bit vectors)")
-    ]
+    rows = [("layout", f"{report.layout}, for {report.cpu} ({wording.width(report)})")]
     if report.sizes:
         rows.append(("sizes", wording.sizes(report)))
     if report.operations and report.traffic:

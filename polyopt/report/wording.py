@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from polyopt.base.machine import GPU
 from polyopt.report import model
 
 TOP = "top"
@@ -127,3 +128,7 @@ def planned_regions(explanation: model.Explanation) -> list[model.Region]:
 def is_minor(found: model.Region) -> bool:
     """Whether it takes too little of the time for its details to be shown unasked."""
     return found.share < _MINOR_SHARE
+
+
+def width(report: model.Explanation) -> str:
+    return "warps of 32" if report.cpu == GPU.cpu else f"{8 * report.vector_bytes}-bit vectors"

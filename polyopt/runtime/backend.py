@@ -15,6 +15,7 @@ from contextlib import contextmanager, nullcontext
 import llvmlite.binding as llvm
 
 from polyopt.base.errors import InternalError
+from polyopt.base.machine import GPU
 
 # Held around all use of LLVM, and over a fork, so that no child inherits LLVM's own locks taken.
 LOCK = threading.RLock()
@@ -23,7 +24,7 @@ os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_
 BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 
 # A driver compiles PTX for whichever GPU it has, from this generation on.
-GPU_TRIPLE, _OLDEST_GPU, _PTX_VERSION = "nvptx64-nvidia-cuda", "sm_75", "+ptx70"
+_OLDEST_GPU, _PTX_VERSION = "sm_75", "+ptx70"
 
 
 def architecture(triple: str) -> str:
@@ -49,7 +50,7 @@ def optimised_text(text: str, triple: str, quick: bool = False) -> str:
 
 def ptx(text: str, library: bytes | None) -> str:
     """The library is bitcode, of which only the functions that the module calls are kept."""
-    with _optimised(text, GPU_TRIPLE, library=library) as (module, target):
+    with _optimised(text, GPU.triple, library=library) as (module, target):
         return str(target.emit_assembly(module))
 
 
@@ -62,7 +63,7 @@ def initialise() -> None:
 def target_machine(triple: str, level: int = 3) -> llvm.TargetMachine:
     initialise()
     target = llvm.Target.from_triple(triple)
-    if triple == GPU_TRIPLE:
+    if triple == GPU.triple:
         return target.create_target_machine(cpu=_OLDEST_GPU, features=_PTX_VERSION, opt=level)
     return target.create_target_machine(
         cpu=BASELINES[architecture(triple)], opt=level, reloc="pic", codemodel="small"

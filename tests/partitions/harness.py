@@ -149,7 +149,7 @@ def check_program(program):
     for n in program.sizes:
         args = program.arguments(n)
         expected = outcome(function, args)
-        if not program.tolerance and options.get("reassociate", True) and _has_rounded(expected):
+        if not program.tolerance and options.get("reassociate", True) and has_rounded(expected):
             continue
         candidates = [kernel]
         if n <= 9 and not isinstance(expected, Exception):
@@ -162,8 +162,8 @@ def check_program(program):
     return plan
 
 
-def _has_rounded(result):
+def has_rounded(result):
     if isinstance(result, tuple):
-        return any(map(_has_rounded, result))
+        return any(map(has_rounded, result))
     values = np.asarray(result)
     return values.dtype.kind == "f" and np.any(np.isfinite(values) & (np.abs(values) > 2**40))

@@ -109,6 +109,14 @@ class Job:
     def wait(self, stream: Stream | None = None) -> None:
         self.device.wait(self._or_first(stream))
 
+    def close(self) -> None:
+        """Gives everything back, once the work is done."""
+        # After a failed launch every call fails, and the first cause is the one to report.
+        with contextlib.suppress(DeviceError), self.device.current():
+            for ending in self._endings():
+                with contextlib.suppress(DeviceError):
+                    ending()
+
     def _or_first(self, stream: Stream | None) -> Stream:
         return self._streams[0] if stream is None else stream
 
@@ -123,13 +131,6 @@ class Job:
 @contextlib.contextmanager
 def job_on(device: Device) -> Iterator[Job]:
     """Whoever wants to know whether work has failed waits for it within the job."""
-    with device.current():
-        job = Job(device)
-        try:
-            job.stream()
-            yield job
-        finally:
-            for ending in job._endings():
-                # After a failed launch every call fails, and the first cause is the one to report.
-                with contextlib.suppress(DeviceError):
-                    ending()
+    with device.current(), contextlib.closing(Job(device)) as job:
+        job.stream()
+        yield job

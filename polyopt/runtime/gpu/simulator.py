@@ -38,7 +38,7 @@ class Outcome(IntEnum):
 
 
 _CAUSES = {
-    Outcome.STRAYED: "accessed memory outside its buffer",
+    Outcome.STRAYED: "accessed memory outside its buffer, or out of alignment",
     Outcome.DIVERGED: "waits at another barrier, shuffle or vote than the others",
 }
 

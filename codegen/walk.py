@@ -1,4 +1,4 @@
-"""Visiting and rebuilding the expressions and statements of the low IR."""
+"""Visiting and rebuilding the expressions and statements of the low IR that nests lower to."""
 
 from __future__ import annotations
 
@@ -72,6 +72,8 @@ def own(statement: low.Stmt) -> tuple[low.Expr, ...]:
             return (index, value) if mask is None else (index, value, mask)
         case low.For(start=start, stop=stop):
             return start, stop
+        case low.Exchange(_, value, lane):
+            return value, lane
         case low.Parallel(count=count, work=work):
             return count, work
         case low.Wavefront(counts=counts, work=work):

@@ -1,0 +1,60 @@
+"""Runs the host's side of a loop nest, on arrays that are already on the device."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from polyopt.base.errors import Fault
+from polyopt.runtime.gpu.device import Image
+from polyopt.runtime.gpu.job import Job
+from polyopt.runtime.support import MAX_REPORTED
+
+# A block of threads does about this much of one thread's work in the time that a launch takes.
+NARROW_CYCLES = 200_000.0
+_STATUS = struct.Struct(f"{1 + MAX_REPORTED}q")
+
+
+class NestProgram(NamedTuple):
+    """The kernels, and the Python function that launches them, with the faults that it finds."""
+
+    image: Image
+    source: str
+    faults: tuple[Fault, ...]
+
+    def host(self) -> Callable[..., None]:
+        scope: dict[str, Any] = {}
+        exec(compile(self.source, "<launches>", "exec"), scope)
+        function: Callable[..., None] = scope["host"]
+        return function
+
+
+class NestRun:
+    """What the host's function may do during one call."""
+
+    def __init__(self, job: Job, program: NestProgram) -> None:
+        self._job, self._program = job, program
+        self._kernels = list(job.load(program.image).values())
+        self._status = 0
+        self.narrow = NARROW_CYCLES
+        self.allocate, self.release = job.allocate, job.release
+
+    def state(self, scalars: int) -> list[int]:
+        """The addresses of the status, and of so many scalars."""
+        self._status = self._job.zeros(_STATUS.size + 8 * scalars)
+        return [self._status, *(self._status + _STATUS.size + 8 * at for at in range(scalars))]
+
+    def launch(self, position: int, blocks: int, arguments: Sequence[int]) -> None:
+        kernel = self._kernels[position]
+        names = (each.name for each in kernel.entry.parameters)
+        self._job.launch(kernel, blocks, dict(zip(names, arguments, strict=True)))
+
+    def fail(self, number: int, *values: int) -> None:
+        raise self._program.faults[number - 1].exception(*values)
+
+    def finish(self) -> None:
+        """Waits for the kernels, and raises the first fault that any has met."""
+        number, *values = _STATUS.unpack(self._job.read(self._status, _STATUS.size))
+        if number:
+            raise self._program.image.faults[number - 1].exception(*values)
