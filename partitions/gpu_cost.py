@@ -27,6 +27,7 @@ _LAUNCH_CYCLES, _BARRIER_CYCLES = 10_000, 600  # a barrier is followed by a trip
 _OPERATION_LATENCY = 40
 _LANES = 8_000  # that compute at once, on the whole card
 _RESIDENT_THREADS, _BLOCK, _WARP = 100_000, 256, 32
+_WIDER = 16  # what is worth sending to a GPU has this many times the nominal size
 # By the stride from one thread of a warp to the next.
 GPU_ACCESS_CYCLES = {
     Stride.NONE: 1 / 4000,
@@ -58,7 +59,7 @@ def _statement(statement: Statement, levels: Sequence[Level], stride_of: StrideO
     within = math.prod(loops[at].trips for at in parallel if at not in grid)
     has_block = any(levels[at].threads for at in parallel if at not in grid)
     width = math.prod(loops[at].trips for at in grid) * min(within, _BLOCK if has_block else _WARP)
-    latency = count / min(width, _RESIDENT_THREADS) * _OPERATION_LATENCY
+    latency = count / min(width * (_WIDER if grid else 1), _RESIDENT_THREADS) * _OPERATION_LATENCY
 
     arrays = (each for each in statement.references if each.variable.shape)
     each = sum(GPU_ACCESS_CYCLES[stride_of(reference, loops[last])] for reference in arrays)

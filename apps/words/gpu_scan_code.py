@@ -114,12 +114,16 @@ class _Scan(_Parts):
         loaded = [self.text.piece(self.part_of(of) + offset + at * PIECE) for of, at in errands]
         self.barrier(warp_only=True)
         for (owner, piece), data in zip(errands, loaded, strict=True):
-            staged.store(slot(self.warp * WARP + owner, piece), data.view(Scalar.U32, _QUADS))
+            first, quads = slot(self.warp * WARP + owner, piece), data.view(Scalar.U32, _QUADS)
+            for quad in range(_QUADS):  # the padding leaves a piece unaligned for one access
+                staged[first + quad] = quads.shuffle([quad])
         self.barrier(warp_only=True)
         needless = (0 - overlap - passed).max(0) // PIECE
         with self.if_(self.first < self.stop), self.for_(wide(needless), _PIECES) as turn:
             piece = narrow(_PIECES - 1 - turn if self.backwards else turn)
-            data = staged.load(slot(narrow(self.thread), piece), _QUADS).view(Scalar.U8, PIECE)
+            first = slot(narrow(self.thread), piece)
+            a, b, c, d = (staged[first + quad].view(Scalar.U8, 4) for quad in range(_QUADS))
+            data = a.shuffle(range(8), b).shuffle(range(PIECE), c.shuffle(range(8), d))
             at = self.first + offset + piece * PIECE
             wanted = (passed >= 0).choose(among(at, self.start, self.stop), 0)
             self._walk(data, at, wanted)

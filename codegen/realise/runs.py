@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from polyopt.codegen.realise.panels import Panels
@@ -14,7 +14,7 @@ from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most
 from polyopt.nest.ir import Assign, Block, Holds, If, Mode, Prefetch
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, key, scan
-from polyopt.nest.statements import Statement
+from polyopt.nest.statements import Reference, Statement
 from polyopt.partitions import linear
 from polyopt.partitions.blocked.tiling import RUN, TILE_Y, P, Point, Q, Tiling, X, Y, Z, at_worst
 
@@ -134,18 +134,24 @@ def _keys(y: Affine, stage: int, order: Sequence[Affine]) -> tuple[Key, ...]:
 
 def _prefetches(tiling: Tiling) -> dict[Statement, Block]:
     """For each table that the points walk through, one statement asks for a later row's element."""
-    hoisted = {update.statement: update.loop_values for update in tiling.hoisted}
     hints: dict[Statement, Block] = defaultdict(tuple)
+    for statement, reference, values in walked_tables(tiling):
+        ahead = {name: affine(name) + v.coefficient(X) * _ROWS_AHEAD for name, v in values.items()}
+        hints[statement] += walk.substitute((Prefetch(reference.access),), ahead)
+    return hints
+
+
+def walked_tables(tiling: Tiling) -> Iterator[tuple[Statement, Reference, Mapping[str, Affine]]]:
+    """A reference to each table with an element for each point, and its loops from x, y and z."""
+    hoisted = {update.statement: update.loop_values for update in tiling.hoisted}
     seen = set()
     for statement in sorted(tiling.statements, key=lambda each: each not in hoisted):
         x, y = tiling.points[statement]
         loops = statement.variables[tiling.depth :]
         if not (values := hoisted.get(statement) or linear.solve([x - X, y - Y], loops)):
             continue
-        ahead = {name: affine(name) + values[name].coefficient(X) * _ROWS_AHEAD for name in loops}
         for each in statement.references:
             axes = walk.names(walk.substitute_expression(each.access, values)) & {X, Y, Z}
             if each.subscripts and axes == {X, Y} and each.variable not in seen:
                 seen.add(each.variable)
-                hints[statement] += walk.substitute((Prefetch(each.access),), ahead)
-    return hints
+                yield statement, each, values

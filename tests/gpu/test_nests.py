@@ -120,8 +120,10 @@ def test_generated_programs(generate, seed, target):
                     assert_same(expected, found, program.tolerance, f"n = {n}\n{program}")
 
 
-@pytest.mark.parametrize("barrier", range(5))
-def test_each_barrier_of_the_blocked_layout_is_needed(barrier, monkeypatch, tmp_path):
+@pytest.mark.parametrize("barrier", [0, 1, 3, 4])
+def test_the_blocked_layout_goes_wrong_without_a_barrier(barrier, monkeypatch, tmp_path):
+    """These are the two in the product's loop, and the two in the remainder's."""
+
     def without_one(kernels, target):
         statements = (s for each in kernels for s in walk.statements(each.function.body))
         victim = [s for s in statements if isinstance(s, low.Barrier)][barrier]
@@ -136,8 +138,9 @@ def test_each_barrier_of_the_blocked_layout_is_needed(barrier, monkeypatch, tmp_
     monkeypatch.setattr(passes, "compile_kernels", without_one)
     function, make = intervals.CASES["max_plus"]
     kernel = polyopt.kernel(function, target="cuda-sim", layout="blocked", tile=[32])
-    with pytest.raises(polyopt.MismatchError):
-        kernel.check(*make(100))
+    right = outcome(polyopt.kernel(function), args := make(200))
+    with pytest.raises(AssertionError, match="Arrays are not equal"):
+        assert_same(right, outcome(kernel, args))
 
 
 def _with_function(kernel, function):

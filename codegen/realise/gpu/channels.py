@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polyopt.codegen.realise.scratch import Scratch
+from polyopt.codegen.realise.gpu.names import Names
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.ir import Access, Assign, Axis, Block, Holds, If, Loop, Mode, Variable, type_of
@@ -27,10 +27,13 @@ class GlobalChannel:
 
     @classmethod
     def allocate(
-        cls, channel: PackedChannel, width: int, outer: Sequence[str], scratch: Scratch
+        cls, channel: PackedChannel, width: int, outer: Sequence[str], names: Names
     ) -> GlobalChannel:
+        scratch = names.scratch
         axes = [affine(PANEL), affine(P)]
-        origin, shape = channel.extent.box(axes, [PANEL, P])
+        (panel, row), (count, rows) = channel.extent.box(axes, [PANEL, P])
+        origin = names.let("first.panel", panel), names.let("first.row", row)
+        shape = names.let("panels", count), names.let("rows", rows)
         values = scratch.array(channel.name, type_of(channel.value), (*shape, width))
         _, (count, rows) = channel.extent.without(outer).box(axes, [PANEL, P])
         panels = Axis(PANEL, affine(0), count, ordered=False)

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from polyopt.codegen.realise.gpu.channels import GlobalChannel
 from polyopt.codegen.realise.gpu.partials import Partials
+from polyopt.codegen.realise.runs import walked_tables
 from polyopt.codegen.realise.updates import counted
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most, equal
@@ -62,9 +63,9 @@ class Remainder:
         for each in self.updates:
             store = tuple(map(Assign, each.in_slot(slot), each.scalars))
             joined += self._joined(each, slot, splits) + store
-            target = each.update.accumulation.reduction.target
-            is_updated = each.update.updates.without([Z]).condition(self.given)
-            joined += walk.when(is_updated, (Prefetch(target),))
+        for _, reference, values in walked_tables(self.tiling):
+            is_used = reference.points.substitute(values).without([Z]).condition(self.given)
+            joined += walk.when(is_used, walk.substitute((Prefetch(reference.access),), values))
         return self._each_point(joined) + self._steps(slot)
 
     def _each_point(self, body: Block) -> Block:
