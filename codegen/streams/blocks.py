@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
@@ -42,6 +44,11 @@ def straddle(earlier: Value, later: Value, distance: int) -> Value:
     def back(words: int) -> Value:
         return earlier.shuffle(range(lanes - words, 2 * lanes - words), later) if words else later
 
+    return moved_on(back, distance)
+
+
+def moved_on(back: Callable[[int], Value], distance: int) -> Value:
+    """A block moved on by positions, given how to move it on by whole words."""
     words, bits = divmod(distance, WORD)
     return shift_in(back(words), back(words + 1), bits) if bits else back(words)
 

@@ -58,7 +58,12 @@ def compile_kernels(
 
 
 def _key(kernel: Kernel, machine: Machine, block_bits: int) -> str | None:
-    """All that the code depends on, for the kinds of kernel that have no faults to number."""
+    found = description(kernel)
+    return found and repr(("stream kernel", identity(), machine, block_bits, found))
+
+
+def description(kernel: Kernel) -> str | None:
+    """All of a kernel that its code depends on, for the kinds that have no faults to number."""
     if isinstance(body := kernel.body, ir.Program):
         structure = _structure(body, kernel.inputs)
     elif isinstance(body, Transpose | Untranspose | Count):
@@ -66,7 +71,7 @@ def _key(kernel: Kernel, machine: Machine, block_bits: int) -> str | None:
     else:
         return None
     shapes = [[(s.scalar, s.count) for s in side] for side in (kernel.inputs, kernel.outputs)]
-    return repr(("stream kernel", identity(), machine, block_bits, shapes, structure))
+    return repr((shapes, structure))
 
 
 def _structure(program: ir.Program, inputs: Sequence[Stream]) -> str:

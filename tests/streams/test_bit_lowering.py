@@ -8,7 +8,7 @@ import pytest
 
 from polyopt import ScheduleError, SpecError, bits
 from polyopt.codegen.llvm.compile import module_text
-from polyopt.codegen.streams import carries
+from polyopt.codegen.streams import vector_carries
 from polyopt.codegen.streams.lowering import BLOCK_WIDTHS, lower
 from polyopt.runtime import backend, host
 from polyopt.runtime.pipeline.runner import MODES
@@ -44,7 +44,7 @@ def random_program(rng):
 def test_random_programs(seed, monkeypatch):
     rng = random.Random(seed)
     if rng.random() < 0.3:
-        monkeypatch.setattr(carries, "_ROOMY_STATE_BYTES", 0)
+        monkeypatch.setattr(vector_carries, "_ROOMY_STATE_BYTES", 0)
     width = BLOCK_WIDTHS[seed % 5]
     program = random_program(rng).options(cpu=CPUS[seed % len(CPUS)], block_bits=width)
     for length in (0, 1, width - 1, width, 2 * width + 1, rng.randrange(5000)):
