@@ -9,7 +9,8 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from polyopt.base.errors import InputError, SpecError
+from polyopt.base.errors import InputError, ScheduleError, SpecError
+from polyopt.base.options import require_device_target
 from polyopt.codegen.streams.compile import compile_graph
 from polyopt.codegen.streams.listing import kernels_text
 from polyopt.runtime import host, memory
@@ -33,6 +34,8 @@ from polyopt.streams.tracing import (
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+    from polyopt.runtime.gpu.bit_plan import BitPlan
+
 __all__ = [
     "Bits",
     "Program",
@@ -47,7 +50,7 @@ __all__ = [
     "when",
 ]
 
-_LANGUAGES = ("pablo", "llvm", "asm")
+_LANGUAGES = ("pablo", "llvm", "asm", "ptx")
 
 
 class _Running(TypedDict, total=False):
@@ -97,20 +100,33 @@ class Program:
     which no result depends.
     """
 
-    def __init__(self, graphs: _Graphs, cpu: str | None = None, block_bits: int | None = None):
+    def __init__(
+        self,
+        graphs: _Graphs,
+        cpu: str | None = None,
+        block_bits: int | None = None,
+        target: str = "cpu",
+    ) -> None:
         self._graphs = graphs
+        self._target = target
         self._cpu = cpu
         self._block_bits = block_bits
         self._pipelines: dict[int, Pipeline] = {}  # by the identity of the graph
+        self._gpu_plans: dict[int, BitPlan] = {}
 
     def __repr__(self) -> str:
         return f"<bit program {self._graphs.name}>"
 
-    def options(self, *, cpu: str | None = None, block_bits: int | None = None) -> Program:
-        """The same program for another processor, or with another number of bits in a block."""
+    def options(
+        self, *, cpu: str | None = None, block_bits: int | None = None, target: str | None = None
+    ) -> Program:
+        """The same program for a GPU or another processor, or with another width of a block."""
+        require_device_target(target := self._target if target is None else target)
         host.machine(cpu)
         bits = self._block_bits if block_bits is None else block_bits
-        return Program(self._graphs, cpu or self._cpu, bits)
+        if target != "cpu" and bits is not None:
+            raise ScheduleError(f"block_bits is only for the target 'cpu', not for {target!r}")
+        return Program(self._graphs, cpu or self._cpu, bits, target)
 
     def count(self, text: ReadableBuffer, **running: Unpack[_Running]) -> Any:
         """The number of marks."""
@@ -136,13 +152,19 @@ class Program:
         return self._shaped([each for (each,) in run_graph(self._graphs.marks, bytes(_view(text)))])
 
     def emit(self, to: str = "pablo") -> str:
-        """The program as "pablo", or each of its kernels as "llvm" or "asm"."""
+        """The program as "pablo", or each of its kernels as "llvm", "asm" or "ptx"."""
         if to not in _LANGUAGES:
             choices = ", ".join(map(repr, _LANGUAGES))
             raise InputError(f"cannot emit a bit program as {to!r}; choose from {choices}")
         graph, machine = self._graphs.marks, host.machine(self._cpu)
         if to == "pablo":
             return graph_text(graph)
+        if to == "ptx":
+            from polyopt.codegen.gpu.bits.compile import graph_ptx
+
+            return graph_ptx(graph)
+        if self._target != "cpu":
+            raise InputError(f"a bit program for a GPU is emitted as 'pablo' or 'ptx', not {to!r}")
         return kernels_text(graph, machine, to, self._block_bits)
 
     def _run(
@@ -153,6 +175,10 @@ class Program:
                 f"unknown option {min(unknown)!r}; there are mode, threads and segment"
             )
         source = _view(text)
+        if self._target != "cpu":
+            if running:
+                raise ScheduleError(f"{min(running)} is only for the target 'cpu'")
+            return self._run_on_gpu(graph, source)
         if (pipeline := self._pipelines.get(id(graph))) is None:
             machine = host.machine(self._cpu)
             host.require_runnable(machine)
@@ -168,6 +194,17 @@ class Program:
             threads = host.default_threads() if "mode" in running else 1
         pipeline.run([job], running.get("mode", "data-pipeline"), threads, running.get("segment"))
         return sinks
+
+    def _run_on_gpu(self, graph: Graph, source: memoryview) -> list[memoryview]:
+        from polyopt.codegen.gpu.bits.compile import compile_for_gpu
+        from polyopt.runtime.gpu.bit_runner import run_plan
+        from polyopt.runtime.gpu.choice import device_for
+
+        device = device_for(self._target)
+        if (plan := self._gpu_plans.get(id(graph))) is None:
+            plan = self._gpu_plans[id(graph)] = compile_for_gpu(graph, self._target)
+        parts = [source.cast("B")] if source.nbytes else []
+        return run_plan(plan, device, parts, [(0, source.nbytes)])
 
     def _shaped(self, results: Sequence[object]) -> Any:
         return results[0] if self._graphs.trace.single else tuple(results)

@@ -49,7 +49,6 @@ def _find(args: Namespace) -> Program | None:
         listed = ", ".join(names)
         raise InputError(f"{path} has several bit programs ({listed}); name one after a colon")
     options = chosen_options(args)
-    if args.values or options.keys() - {"cpu"}:
-        raise InputError("a bit program takes no values, and no option but --cpu")
-    program = programs[names[0]]
-    return program.options(cpu=options["cpu"]) if "cpu" in options else program
+    if args.values or options.keys() - {"cpu", "target"}:
+        raise InputError("a bit program takes no values, and no option but --cpu and --target")
+    return programs[names[0]].options(cpu=options.get("cpu"), target=options.get("target"))
