@@ -22,6 +22,8 @@ from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.streams.regex.query import Query, Syntax
 
 if TYPE_CHECKING:
+    from polyopt.apps.grep.gpu_scanner import GpuScanner
+    from polyopt.apps.grep.word_lines import LineScanner
     from polyopt.runtime.pipeline.plan import Plan
 
 Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
@@ -54,6 +56,7 @@ class Pattern:
         null_data: bool = False,
         mode: str = "auto",
         threads: int | None = None,
+        target: str = "cpu",
     ) -> None:
         if syntax not in get_args(Syntax):
             raise PatternError(f"the syntax must be extended, perl, basic or fixed, not {syntax!r}")
@@ -65,10 +68,9 @@ class Pattern:
         )
         flags = bool(ignore_case), bool(whole_words), bool(whole_lines)
         query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n")
-        self._search = Search(query, bool(invert), locate=True)
+        self._search = Search(query, bool(invert), locate=True, target=target)
         self._schedule = Schedule(mode, threads).checked()
-        if not word_scanner(self._search, self._schedule):
-            _compiled(self._search)  # so that a malformed pattern is refused here
+        self._scanner(self._search)  # so that a malformed pattern is refused here
 
     def __repr__(self) -> str:
         patterns = [each.decode(errors="backslashreplace") for each in self._search.query.patterns]
@@ -106,9 +108,16 @@ class Pattern:
             else:
                 lister.pass_over(marks.lines)
 
+    def _scanner(self, search: Search) -> Scanner | LineScanner | GpuScanner:
+        schedule = self._schedule
+        if search.target != "cpu":
+            from polyopt.apps.grep import gpu_scanner  # slow to import
+
+            return gpu_scanner.GpuScanner(search, schedule)
+        return word_scanner(search, schedule) or Scanner(*_compiled(search), schedule)
+
     def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
-        schedule, input = self._schedule, Input()
-        scanner = word_scanner(search, schedule) or Scanner(*_compiled(search), schedule)
+        scanner, input = self._scanner(search), Input()
         cutter = scanner.cutter(search.query.terminators)
         for batches in _batches(cutter, input, source), cutter.flush():
             for batch in batches:

@@ -12,6 +12,7 @@ from polyopt.streams.regex.query import Query
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
+    from polyopt.runtime.gpu.bit_plan import BitPlan
     from polyopt.runtime.pipeline.plan import Plan
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ class Search(NamedTuple):
     invert: bool = False
     locate: bool = False  # find where the selected lines are, and not only how many
     block_bits: int | None = None
+    target: str = "cpu"
 
     def explain(self) -> str:
         from polyopt.apps.grep.graph import search_graph
@@ -40,7 +42,18 @@ def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> 
         graph = search_graph(search.query, search.invert, search.locate)
         return compile_graph(graph, host.machine(None), search.block_bits, progress)
 
-    return _cached(search._replace(query=search.query._replace(origins=())), build)
+    return _cached(_key(search), build)
+
+
+def gpu_plan(search: Search, progress: Callable[[int, int], None] | None = None) -> BitPlan:
+    def build() -> BitPlan:
+        from polyopt.apps.grep.graph import search_graph
+        from polyopt.codegen.gpu.bits.compile import compile_for_gpu
+
+        graph = search_graph(search.query, search.invert, search.locate)
+        return compile_for_gpu(graph, search.target, progress)
+
+    return _cached(_key(search), build)
 
 
 def extents(query: Query) -> Extents:
@@ -64,6 +77,10 @@ def routine(name: Literal["list_lines", "print_lines"]) -> jit.Entry:
         return compile_function(write(), host.machine(None))
 
     return jit.load(_cached(name, build))
+
+
+def _key(search: Search) -> Search:
+    return search._replace(query=search.query._replace(origins=()))
 
 
 def _cached(what: object, build: Callable[[], T]) -> T:

@@ -9,11 +9,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from polyopt.base.errors import PolyoptError
+from polyopt.base.errors import PolyoptError, ScheduleError
 from polyopt.base.version import VERSION
 from polyopt.cli import grep_flags
 
 if TYPE_CHECKING:
+    from polyopt.apps.grep.gpu_scanner import GpuScanner
     from polyopt.apps.grep.word_lines import LineScanner
     from polyopt.cli.grep_request import Request
     from polyopt.cli.parsing import Commands
@@ -66,8 +67,17 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     if (wanted.limit == 0 or (matches_all and asked.search.invert)) and wanted.output != "others":
         return NONE_SELECTED
     profile = None
-    scanner: Scanner | LineScanner | None
-    if profiled or not (scanner := word_scanner(asked.search, asked.schedule)):
+    scanner: Scanner | LineScanner | GpuScanner | None
+    if asked.search.target != "cpu":
+        from polyopt.apps.grep import gpu_scanner
+
+        if profiled:
+            raise ScheduleError(
+                f"a profile is only for the target 'cpu', not {asked.search.target!r}"
+            )
+        with _compile_progress() as progress:
+            scanner = gpu_scanner.GpuScanner(asked.search, asked.schedule, progress)
+    elif profiled or not (scanner := word_scanner(asked.search, asked.schedule)):
         with _compile_progress() as progress:
             plan = programs.plan(asked.search, progress)
         if profiled:

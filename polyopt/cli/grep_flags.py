@@ -71,6 +71,7 @@ files:
   -I                          take such files not to match
 
 running:
+      --target=NAME           cpu (default), cuda, or cuda-sim to simulate a GPU
       --mode=MODE             auto (default), sequential, pipeline, data-pipeline,
                               tasks (files side by side) or chunks (of one file)
       --threads=NUM           default: the usable cores

@@ -63,12 +63,20 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
         query, invert = Query((b"",), terminators=query.terminators), not invert
     threads, segment, block_bits = (_number(given, x) for x in ("threads", "segment", "block-bits"))
     return Request(
-        Search(query, invert, wanted.needs_places, block_bits),
+        Search(query, invert, wanted.needs_places, block_bits, _target(given)),
         _selection(flags, given, operands),
         wanted,
         _style(given),
         Schedule(given.get("mode", "auto"), threads, segment).checked(),
     )
+
+
+def _target(given: Given) -> str:
+    if (target := given.get("target", "cpu")) != "cpu":
+        from polyopt.base.options import require_device_target  # slow to import
+
+        require_device_target(target)
+    return str(target)
 
 
 def _wanted(given: Given) -> Wanted:
