@@ -49,7 +49,6 @@ class Lanes:
         self._starts = np.cumsum(lengths) - lengths
         is_plain = not self._letters.translate(None, bytes(_PLAIN))
         self.classes = _PLAIN if is_plain else tuple(range(ANY_BASE + 1))
-        self.transposer, self.classifier = programs.classes(self.classes, cpu)
         self._slots = np.zeros(ANY_BASE + 1, np.int64)
         self._slots[list(self.classes)] = range(len(self.classes))
 
@@ -72,13 +71,13 @@ class Lanes:
         """Lists the lanes' scans. Gives the letter at which each lane's last output ends."""
         counts, starts, lengths = pieces
         rows = band.depth(edits)
-        self.kernels.add(kernel := programs.scan((range(rows),), edits, self.cpu))
-        inputs = np.array(kernel.inputs)
+        kernel, sources = self._scan((range(rows),), edits)
+        inputs = np.array(sources)
         masks = np.frombuffer(self._letters, np.uint8).take(starts[:, None] + inputs, mode="clip")
         classes = self._slots[np.where(inputs < lengths[:, None], masks, ANYTHING)]
         ends = np.cumsum(counts)
         last_starts = starts[ends - 1]
-        heads = np.tile(_head(kernel, 1), (len(starts), 1))
+        heads = np.tile([*kernel, len(inputs), 1], (len(starts), 1))
         records = np.column_stack([heads, classes, np.repeat(last_starts, counts) - starts])
         self._fields[Lane.SCANS, lanes] = self._size + (ends - counts) * records.shape[1]
         self._fields[Lane.SCAN_COUNT, lanes] = counts
@@ -94,17 +93,20 @@ class Lanes:
             self._fields[Lane.SCANS, lane] = self._size
             for group in self._group(spelled[bound - count : bound], edits):
                 letters, group_ends = zip(*group, strict=True)
-                self.kernels.add(kernel := programs.scan(letters, edits, self.cpu))
+                kernel, inputs = self._scan(letters, edits)
                 self.most_outputs = max(self.most_outputs, len(group))
-                classes, offsets = self._slots[list(kernel.inputs)], ends[bound - 1] - group_ends
-                self._add(np.concatenate([_head(kernel, len(group)), classes, offsets]))
+                classes, offsets = self._slots[list(inputs)], ends[bound - 1] - group_ends
+                self._add(np.concatenate([[*kernel, len(inputs), len(group)], classes, offsets]))
                 self._fields[Lane.SCAN_COUNT, lane] += 1
         return ends.take(bounds - 1)
+
+    def _scan(
+        self, pieces: tuple[Sequence[int], ...], edits: int
+    ) -> tuple[list[int], Sequence[int]]:
+        """The fields of a scan that stand for its kernel, and the letters that are its inputs."""
+        self.kernels.add(kernel := programs.scan(pieces, edits, self.cpu))
+        return [kernel.entry.address, kernel.state_words], kernel.inputs
 
     def _add(self, records: Numbers) -> None:
         self._records.append(records)
         self._size += len(records)
-
-
-def _head(kernel: StreamKernel, outputs: int) -> list[int]:
-    return [kernel.entry.address, kernel.state_words, len(kernel.inputs), outputs]

@@ -44,9 +44,11 @@ class _Shape(NamedTuple):
         return self.limit // (edits + 1) + 1
 
 
-def require_method(method: str, patterns: Sequence[Pattern]) -> None:
+def require_method(method: str, patterns: Sequence[Pattern], target: str = "cpu") -> None:
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; the methods are {', '.join(METHODS)}")
+    if method == "unfiltered" and target != "cpu":
+        raise InputError("the method unfiltered has no bit program to run on a GPU; use another")
     if method == "base" and any(each.limit > band.MOST_COLUMNS for each in patterns):
         raise InputError(f"the method base allows {band.MOST_COLUMNS} edits at most; use another")
 

@@ -12,6 +12,8 @@ from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
+    from polyopt.runtime.gpu.bit_plan import BitPlan
+    from polyopt.runtime.gpu.device import Image
     from polyopt.streams.graph import Graph
 
 
@@ -22,13 +24,15 @@ class StreamKernel(NamedTuple):
 
 
 @functools.cache
-def routine(name: Literal["find", "align"], cpu: str | None) -> Routine:
+def routine(name: Literal["find", "verify", "align"], cpu: str | None) -> Routine:
     """Native code that serves every pattern."""
 
     def write() -> low.Function:
-        from polyopt.apps.editd import aligning_code, finding_code
+        from polyopt.apps.editd import aligning_code, finding_code, gpu_code
 
-        return finding_code.find() if name == "find" else aligning_code.align()
+        return {"find": finding_code.find, "verify": gpu_code.verify, "align": aligning_code.align}[
+            name
+        ]()
 
     return Routine(*compiled(("editd", name), host.machine(cpu), write))
 
@@ -55,6 +59,36 @@ def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> Stre
     # Each row waits for the one above. With few columns, a second vector fills that time.
     is_narrow = edits < 8 and host.machine(cpu).vector_registers >= 32
     return _kernels(("scan", pieces, edits), cpu, graph, vectors=1 + is_narrow)[0]
+
+
+@functools.cache
+def gpu_classes(masks: tuple[int, ...], target: str) -> BitPlan:
+    def build() -> BitPlan:
+        from polyopt.apps.editd.scans import classes_graph
+        from polyopt.codegen.gpu.bits.compile import compile_for_gpu
+
+        return compile_for_gpu(classes_graph(masks, as_set=True), target)
+
+    return remembered(("editd", target, host.machine(None), "classes", masks), build)
+
+
+@functools.lru_cache(1024)
+def gpu_scan(
+    pieces: tuple[Sequence[int], ...], edits: int, target: str
+) -> tuple[Image, tuple[int, ...]]:
+    """The same program as `scan`, and the letters that are its inputs."""
+
+    def build() -> tuple[Image, tuple[int, ...]]:
+        from polyopt.apps.editd.gpu_code import scan_kernel
+        from polyopt.apps.editd.scans import scan_graph
+        from polyopt.codegen.gpu.compile import compile_kernels
+
+        graph = scan_graph(pieces, edits)
+        (kernel,) = graph.kernels
+        inputs = tuple(map(graph.sources.index, kernel.inputs))
+        return compile_kernels([scan_kernel(kernel)], target), inputs
+
+    return remembered(("editd", target, host.machine(None), "scan", pieces, edits), build)
 
 
 def _kernels(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.letters import BASE_MASKS, SEPARATOR, TEXT_MASKS
 from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE
+from polyopt.apps.routines import addresses
 from polyopt.runtime import memory
 
 _CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache
@@ -32,6 +34,12 @@ class Anchors(NamedTuple):
     lanes: Numbers
     positions: Numbers
     costs: Numbers
+
+    @staticmethod
+    def of(keys: Numbers, costs: Numbers) -> Anchors:
+        """From those reported, in any order and perhaps more than once."""
+        unique, first = np.unique(keys, return_index=True)
+        return Anchors(unique >> ANCHOR_BITS, unique & (1 << ANCHOR_BITS) - 1, costs[first])
 
     def local_minima(self, strands: int) -> Anchors:
         """Of each run of equal costs with none lower beside it, the last along the strand.
@@ -59,46 +67,54 @@ def find(lanes: Lanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, 
     tasks = -(-scanned // (chunk * chunks_per_task)) * -(-lanes.count // lanes_per_task)
     workers = min(threads, tasks)
     places, desk_words = _desk(lanes, chunk)
+    transposer, classifier = programs.classes(lanes.classes, lanes.cpu)
     desks = memory.zeros(8 * desk_words * workers)
-    room = min(_FIRST_ROOM, scanned * lanes.count)
-    while True:
-        keys, costs = np.empty((2, room), np.int64)
-        counters = np.zeros((3, 8), np.int64)
+    counters = np.zeros((3, 8), np.int64)
+
+    def search(keys: Numbers, costs: Numbers) -> int:
+        counters[:] = 0
         programs.routine("find", lanes.cpu)(
-            places,
+            places | verifying(lanes, text, keys, costs),
             workers,
-            text=text,
             text_address=text,
-            size=len(text),
             scanned=scanned,
             chunk=chunk,
-            codes=_CODES,
-            lanes=lanes.table,
             scans=lanes.scans,
-            vectors=lanes.vectors,
-            longest=lanes.longest,
             lane_count=lanes.count,
             lanes_per_task=lanes_per_task,
             chunks_per_task=chunks_per_task,
-            transposer=lanes.transposer.entry.address,
-            classifier=lanes.classifier.entry.address,
+            transposer=transposer.entry.address,
+            classifier=classifier.entry.address,
             class_count=len(lanes.classes),
             workers=workers,
             desks=desks,
             desks_address=desks,
             desk_words=desk_words,
             counters=counters,
-            keys=keys,
-            costs=costs,
-            room=room,
         )
-        _, found, foreign = counters[:, 0].tolist()
-        if found <= room:
-            break
+        return int(counters[1, 0])
+
+    anchors = Anchors.of(*reported(search, scanned * lanes.count))
+    return anchors, int(counters[2, 0]) - (scanned - len(text))
+
+
+def verifying(
+    lanes: Lanes, text: bytes | bytearray, keys: Numbers, costs: Numbers
+) -> dict[str, int]:
+    """The arguments of any routine that verifies anchors and reports them."""
+    tables = {"codes": _CODES, "lanes": lanes.table, "vectors": lanes.vectors}
+    sizes = {"size": len(text), "longest": lanes.longest, "room": len(keys)}
+    return addresses({**tables, **sizes, "text": text, "keys": keys, "costs": costs})
+
+
+def reported(search: Callable[[Numbers, Numbers], int], most: int) -> tuple[Numbers, Numbers]:
+    """The keys and costs that a search fills in. It gives their number, whether they fit or not."""
+    room = min(_FIRST_ROOM, most)
+    while True:
+        keys, costs = np.empty((2, room), np.int64)
+        if (found := search(keys, costs)) <= room:
+            return keys[:found], costs[:found]
         room = found
-    unique, first = np.unique(keys[:found], return_index=True)
-    anchors = Anchors(unique >> ANCHOR_BITS, unique & (1 << ANCHOR_BITS) - 1, costs[first])
-    return anchors, foreign - (scanned - len(text))
 
 
 def align(

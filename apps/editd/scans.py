@@ -21,8 +21,11 @@ from polyopt.streams.regex.classes import byte_class
 Row = dict[int, Bits]  # by number of edits
 
 
-def classes_graph(masks: Sequence[int]) -> Graph:
-    """From bytes to a stream for each mask, and last to the bytes that are no nucleotide code."""
+def classes_graph(masks: Sequence[int], as_set: bool = False) -> Graph:
+    """From bytes to a stream for each mask, and last to the bytes that are no nucleotide code.
+
+    With `as_set` the first are one set, and the last is only counted.
+    """
     assembly = Assembly()
     basis = assembly.transpose(assembly.source("text"))
     bases = {
@@ -35,8 +38,11 @@ def classes_graph(masks: Sequence[int]) -> Graph:
             return assembly.algebra.ones
         return assembly.algebra.union(stream for base, stream in bases.items() if base & mask)
 
-    outputs = {f"class{mask}": [members(mask)] for mask in masks}
-    foreign = [~byte_class(basis, LETTERS)]
+    streams, foreign = list(map(members, masks)), [~byte_class(basis, LETTERS)]
+    if as_set:
+        classes, strays = assembly.program("classes", classes=streams, foreign=foreign)
+        return assembly.graph(classes, assembly.count(strays))
+    outputs = {f"class{mask}": [each] for mask, each in zip(masks, streams, strict=True)}
     return assembly.graph(*assembly.program("classes", **outputs, foreign=foreign))
 
 

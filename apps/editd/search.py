@@ -9,20 +9,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from polyopt.apps.batch import attempt, results_of
-from polyopt.apps.editd import methods, running
+from polyopt.apps.editd import gpu_running, methods, running
+from polyopt.apps.editd.gpu_lanes import GpuLanes
 from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.letters import COMPLEMENT, SEPARATOR
 from polyopt.apps.editd.patterns import Pattern, Tolerance
 from polyopt.apps.editd.texts import BLOCK_BYTES, Text
 from polyopt.apps.sequences import BASES
 from polyopt.base.errors import InputError
-from polyopt.base.options import Options
+from polyopt.base.options import Options, require_device_target
 from polyopt.runtime import host
+from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
+from polyopt.runtime.gpu.choice import device_for
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _SECONDS_PER_EDIT = 2e-11  # for each position and strand, roughly
+_GPU_WIDTH = 8 * BLOCK_BITS  # a guess at what a GPU scans while all the cores scan a vector each
 
 
 class Hit(NamedTuple):
@@ -51,6 +55,7 @@ def editd(
     threads: int | None = None,
     cpu: str | None = None,
     client: Client | None = None,
+    target: str = "cpu",
 ) -> list[Hit]:
     """Where each pattern matches each text within `k` edits, or within a share of its length.
 
@@ -64,7 +69,7 @@ def editd(
         if isinstance(pattern, InputError):
             raise InputError(f"pattern {number}: {pattern}")
         valid.append(pattern)
-    searcher = Searcher(valid, all_ends, rc, method, cpu)
+    searcher = Searcher(valid, all_ends, rc, method, cpu, target)
     threads = Options().updated({"threads": threads}).threads
     if client is None and isinstance(texts, str | bytes):
         (text,) = _runs([texts])
@@ -117,11 +122,19 @@ class Searcher:
     """It picks its filters again as the text grows, for more text repays more compilation."""
 
     def __init__(
-        self, patterns: Sequence[Pattern], all_ends: bool, rc: bool, method: str, cpu: str | None
+        self,
+        patterns: Sequence[Pattern],
+        all_ends: bool,
+        rc: bool,
+        method: str,
+        cpu: str | None,
+        target: str = "cpu",
     ) -> None:
-        methods.require_method(method, patterns)
+        require_device_target(target)
+        methods.require_method(method, patterns, target)
         Options().updated({"cpu": cpu})
-        self._arguments = patterns, all_ends, rc, method, cpu
+        self._arguments = patterns, all_ends, rc, method, cpu, target
+        self._target = target
         self._patterns, self._all_ends, self._method, self._cpu = patterns, all_ends, method, cpu
         self._strands = 2 if rc else 1
         self._edits = self._strands * sum(pattern.limit + 2 for pattern in patterns)
@@ -144,7 +157,10 @@ class Searcher:
             return []
         letters, count = text.letters, len(text.headers)
         lanes = self._lanes_for(len(letters))
-        anchors, foreign = running.find(lanes, letters, threads)
+        if isinstance(lanes, GpuLanes):
+            anchors, foreign = gpu_running.find(lanes, letters, threads)
+        else:
+            anchors, foreign = running.find(lanes, letters, threads)
         if foreign >= count:
             raise _foreign_letter(letters.split(SEPARATOR, count - 1), text.first)
         if not len(anchors.costs):
@@ -179,8 +195,17 @@ class Searcher:
             if self._lanes is None or self._seen > 8 * self._planned:
                 host.require_runnable(machine := host.machine(self._cpu))
                 work, block = self._seen * self._strands, 8 * machine.vector_bytes
-                filters = methods.choose(self._patterns, self._method, work, block)
+                method = self._method
+                if self._target != "cpu":  # `auto` might pick no filter, and leave the GPU idle
+                    method, block = "data" if method == "auto" else method, _GPU_WIDTH
+                filters = methods.choose(self._patterns, method, work, block)
                 if self._lanes is None or filters != self._filters:
-                    self._lanes = Lanes(self._patterns, filters, self._strands, self._cpu)
+                    self._lanes = self._new_lanes(filters)
                 self._filters, self._planned = filters, self._seen
             return self._lanes
+
+    def _new_lanes(self, filters: Sequence[methods.Filter]) -> Lanes:
+        if self._target == "cpu":
+            return Lanes(self._patterns, filters, self._strands, self._cpu)
+        device_for(self._target)  # if there is none, nothing need be compiled
+        return GpuLanes(self._patterns, filters, self._strands, self._cpu, self._target)

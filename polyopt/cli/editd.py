@@ -11,7 +11,7 @@ from polyopt.base.errors import InputError
 from polyopt.base.options import Options
 from polyopt.cli.batches import add_scheduler, print_batch
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Commands, add_options, chosen_options
+from polyopt.cli.parsing import Commands, add_device_flag, add_options, chosen_options
 
 _HEADER = b"pat_id\ttext_id\tcost\tstrand\tstart\tend\tmatch_region\tcigar\n"
 
@@ -49,6 +49,7 @@ def register(commands: Commands) -> None:
         default="auto",
         help="auto (default), base, segments, data or unfiltered; all give the same hits",
     )
+    add_device_flag(parser)
     add_scheduler(parser)
     add_options(parser, without=("layout", "target", "tile", "reassociate", "time", "space"))
     parser.set_defaults(run=_editd)
@@ -58,6 +59,7 @@ def _editd(args: Namespace) -> int:
     from polyopt.apps.editd.patterns import Pattern, Tolerance, read_patterns
     from polyopt.apps.editd.search import Hit, Searcher
     from polyopt.apps.editd.texts import Text, read_texts
+    from polyopt.runtime.gpu.choice import device_for
 
     if (args.k is None) == (args.error_rate is None):
         raise InputError("give either -k or --error-rate")
@@ -98,6 +100,9 @@ def _editd(args: Namespace) -> int:
         )
 
     options = Options().updated(chosen_options(args))
-    searcher = Searcher([each for _, each in named], args.all, args.rc, args.method, options.cpu)
+    patterns = [each for _, each in named]
+    searcher = Searcher(patterns, args.all, args.rc, args.method, options.cpu, args.target)
+    if args.target != "cpu" and args.scheduler is None:
+        device_for(args.target)  # so that a missing one is reported before anything is printed
     sys.stdout.buffer.write(_HEADER)
     return print_batch(args, searcher, texts(), show, lambda text: text.place) or status
