@@ -41,9 +41,10 @@ class SimulatedRoutine(KernelRoutine):
     def define(self) -> None:
         """`ptr symbol(arguments, record)` starts a thread, and gives the handle that resumes it."""
         code, symbol = self.code, f"@{self.unit.symbol}"
-        code.do("%id = call token @llvm.coro.id(i32 16, ptr null, ptr null, ptr null)")
+        code.do("%id = call token @llvm.coro.id(i32 0, ptr null, ptr null, ptr null)")
         code.do("%size = call i64 @llvm.coro.size.i64()")
-        code.do("%memory = call ptr @malloc(i64 %size)")
+        code.do("%alignment = call i64 @llvm.coro.align.i64()")  # more than malloc's, for vectors
+        code.do("%memory = call ptr @aligned_alloc(i64 %alignment, i64 %size)")
         code.do("%handle = call ptr @llvm.coro.begin(token %id, ptr %memory)")
         given: dict[low.Buffer | low.Var, Pointer | str] = {}
         for at, parameter in enumerate(self.kernel.function.parameters):
@@ -68,7 +69,7 @@ class SimulatedRoutine(KernelRoutine):
         code.do("call void @llvm.coro.end(ptr %handle, i1 false, token none)")
         code.do("ret ptr %handle")
         module = self.unit.module
-        module.declare("@malloc", "declare ptr @malloc(i64) nobuiltin")
+        module.declare("@aligned_alloc", "declare ptr @aligned_alloc(i64, i64) nobuiltin")
         module.declare("@free", "declare void @free(ptr) nobuiltin")
         header = f"internal ptr {symbol}(ptr %arguments, ptr %record) presplitcoroutine noinline"
         module.define(symbol, header, code.text())
