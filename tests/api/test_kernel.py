@@ -128,8 +128,8 @@ def test_emit():
     assert "define" in scale.emit("llvm", x)
     assert "define" not in scale.emit("asm", x)
     assert x.tolist() == [1, 1]
-    with pytest.raises(polyopt.InputError, match="cannot emit 'ptx'; choose 'llvm' or 'asm'"):
-        scale.emit("ptx", x)
+    with pytest.raises(polyopt.InputError, match="cannot emit 'wasm'; choose 'llvm' or 'asm'"):
+        scale.emit("wasm", x)
 
 
 @pytest.mark.usefixtures("no_planning_budget")

@@ -37,6 +37,7 @@ _THREAD, _ROW, _COLUMN, _PIECE = "block.thread", "thread.row", "thread.column", 
 _FIRST_Z, _DEPTH = "chunk.first", "chunk.z"
 _VECTOR_BYTES = 16  # of the widest access to memory
 _STAGED_BYTES = 128  # that a thread holds of the next chunk
+_SHARED_BYTES = 32 << 10
 
 
 class Product:
@@ -51,8 +52,8 @@ class Product:
         kinds = [type_of(each.value) for each in partials.packed]
         self.width = _VECTOR_BYTES // max((max(kind.size, 4) for kind in kinds), default=4)
         row_bytes = side * sum(max(kind.size, 4) for kind in kinds)
-        self.depth = CHUNK
-        while self.depth > 1 and self.depth * row_bytes > _STAGED_BYTES * threads:
+        self.depth, room = CHUNK, min(_STAGED_BYTES * threads, _SHARED_BYTES)
+        while self.depth > 1 and self.depth * row_bytes > room:
             self.depth //= 2
         self.pieces = -(-self.depth * side // threads)
         self.shared = [scratch.array("shared", kind, (self.depth, side)) for kind in kinds]
