@@ -26,7 +26,7 @@ def test_a_matcher_searches_host_and_device_memory(cuda):
 
 
 @each_driver
-@pytest.mark.parametrize("command", ["match"])
+@pytest.mark.parametrize("command", ["match", "grep"])
 def test_a_command_prints_what_it_does_on_the_cpu(driver, command, files):
     cpu, gpu = (
         run_mocked(driver, "polyopt", command, *files, "--target", each) for each in ("cpu", "cuda")
@@ -36,7 +36,7 @@ def test_a_command_prints_what_it_does_on_the_cpu(driver, command, files):
 
 
 @each_driver
-@pytest.mark.parametrize("command", ["match"])
+@pytest.mark.parametrize("command", ["match", "grep"])
 @pytest.mark.parametrize(
     ("faults", "cause"),
     [
