@@ -10,6 +10,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.routine import PLACES, KernelRoutine, alignment
 from polyopt.codegen.llvm.builder import Value
+from polyopt.codegen.llvm.expressions import Evaluator
 from polyopt.codegen.llvm.memory import Pointer
 from polyopt.codegen.llvm.statements import Unit
 from polyopt.codegen.low import INDEX
@@ -29,6 +30,8 @@ class State(IntEnum):
 
 
 SITE = 8
+_FEW_SITES = 8
+_BITS = low.Type(Scalar.U64)
 
 
 class SimulatedRoutine(KernelRoutine):
@@ -95,6 +98,21 @@ class SimulatedRoutine(KernelRoutine):
 
     def prefetch(self, base: Pointer, index: Value) -> None:
         """A hint has no effect to simulate."""
+
+    def _statement(self, statement: low.Stmt) -> None:
+        """Hides where words of bits came from, once there are many places to suspend at.
+
+        LLVM would compute a chain of logic again after each, which takes quadratic time to compile.
+        """
+        super()._statement(statement)
+        if (
+            self._sites > _FEW_SITES
+            and isinstance(statement, low.Set)
+            and statement.var.type == _BITS
+        ):
+            word = Evaluator(self.scope, self.unit.fuse)(statement.var)
+            call = f"call i64 @llvm.annotation.i64.p0({word}, ptr null, ptr null, i32 0)"
+            self.scope.write(statement.var, self.code.value(_BITS, call))
 
     def _guarded(self, buffer: low.Buffer, start: str, boundary: int, *ends: str) -> Pointer:
         guard = functools.partial(self._require_within, ends)
