@@ -79,11 +79,11 @@ class Run:
         sizes = [each.state_words * BLOCK_BYTES for each in plan.stages]
         self._carried = [[job.zeros(size), job.zeros(size)] if size else [0, 0] for size in sizes]
 
-        free, overlap = job.device.free_memory(), overlap + plan.ahead
+        state, overlap = max(sizes), overlap + plan.ahead
+        free = job.device.free_memory() - 4 * state  # two stretches at least, with two states each
         width = sum(each for at, each in enumerate(plan.widths) if at not in self.totals)
         room = min(free * 3 // 8, _MOST_BYTES) // (width * BLOCK_BYTES)
         own = max(min(room - overlap, _whole(self.size, BLOCK_BITS)), 1)
-        state = max(sizes)
         warps = min(
             job.device.multiprocessors * WARPS_A_MULTIPROCESSOR,
             max(min(free // 8, _MOST_BYTES) // (2 * state or 1) - 1, 1),
