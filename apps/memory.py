@@ -36,6 +36,8 @@ def scratch_bytes(
 ) -> int:
     """What a call allocates for itself. An array named in `shapes` stands for one of that shape."""
     dispatcher = dispatcher_of(kernel)
+    if dispatcher.on_gpu:  # where it is not the host's memory, and too much is refused at once
+        return 0
     compiled = dispatcher.variant(dispatcher.describe(values)).compiled
     sizes: dict[str, int] = {}
     for name, value in zip(dispatcher.names, values, strict=True):

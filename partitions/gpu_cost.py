@@ -59,7 +59,12 @@ def _statement(statement: Statement, levels: Sequence[Level], stride_of: StrideO
     within = math.prod(loops[at].trips for at in parallel if at not in grid)
     has_block = any(levels[at].threads for at in parallel if at not in grid)
     width = math.prod(loops[at].trips for at in grid) * min(within, _BLOCK if has_block else _WARP)
-    latency = count / min(width * (_WIDER if grid else 1), _RESIDENT_THREADS) * _OPERATION_LATENCY
+    is_untiled = all(level.functions[statement].is_linear for level in levels)
+    latency = (
+        count
+        / min(width * (_WIDER if grid and is_untiled else 1), _RESIDENT_THREADS)
+        * _OPERATION_LATENCY
+    )
 
     arrays = (each for each in statement.references if each.variable.shape)
     each = sum(GPU_ACCESS_CYCLES[stride_of(reference, loops[last])] for reference in arrays)
@@ -86,3 +91,20 @@ def _tiling(tiling: Tiling) -> float:
         cycles += operations(update.statement) * each * idle
     width = NOMINAL_SIZE ** (1 if ordered else 2)
     return cycles + sum(map(operations, tiling.stragglers)) / width * _OPERATION_LATENCY
+
+
+def why_risky(step: Step, as_written: Step) -> str | None:
+    """Why a plan with tiles could be far slower than one without, at sizes that are common.
+
+    The model takes all loops to be long, but a batch or a number of time steps may be anything.
+    """
+    parts = list(descend(step))
+    if any(isinstance(part, Tiling) for part, _ in parts):
+        around = (level for part, levels in parts if isinstance(part, Tiling) for level in levels)
+        is_batch = any(level.kind == "space" for level in around)
+        return "each of many small products would take its own launches" if is_batch else None
+    busiest = max(step.statements, key=operations)
+    own = (e for e, _ in descend(as_written) if isinstance(e, Level) and busiest in e.functions)
+    if len(busiest.loops) > 2 or any(level.kind == "space" for level in own):
+        return "with few time steps, too few tiles would run at once"
+    return None

@@ -65,10 +65,10 @@ def _steps(
 
 def _hierarchy(cell: Cell, time: list[Affine] | None, space: list[Affine]) -> Step:
     def in_space(inner: Cell) -> Step:
-        return _levels(inner, "space", [_everywhere(cell, value) for value in space], alternating)
+        return _levels(inner, "space", [everywhere(cell, value) for value in space], alternating)
 
     if time is not None:
-        return _levels(cell, "time", [_everywhere(cell, value) for value in time], in_space)
+        return _levels(cell, "time", [everywhere(cell, value) for value in time], in_space)
     # Without `time`, keep the time levels that the compiler would put before its own space level.
     chosen: list[Functions] = []
     step = alternating(cell)
@@ -78,7 +78,7 @@ def _hierarchy(cell: Cell, time: list[Affine] | None, space: list[Affine]) -> St
     return _levels(cell, "time", chosen, in_space)
 
 
-def _everywhere(cell: Cell, value: Affine) -> Functions:
+def everywhere(cell: Cell, value: Affine) -> Functions:
     """The function for every statement.
 
     One that is outside a loop named takes that loop's first value, or its last if it comes after.

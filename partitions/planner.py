@@ -17,6 +17,7 @@ from polyopt.partitions.blocked.tiling import NotBlockable, Tiling
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.channels import choose_channels
 from polyopt.partitions.contraction import fold, proposals
+from polyopt.partitions.gpu_cost import why_risky
 from polyopt.partitions.hierarchy import alternating, as_written
 from polyopt.partitions.imposed import impose
 from polyopt.partitions.mapping import map_to_machine
@@ -33,6 +34,9 @@ def make_plan(computation: Computation, options: Options, machine: Machine) -> P
         return _imposed_plan(computation, options, machine)
     plan = _plan(computation, options, machine)
     for rewrite, layouts in _REWRITES:
+        # A GPU has the threads without it, and the array could be far larger than the arguments.
+        if rewrite is _expand_scalars and machine.is_gpu and options.layout == "auto":
+            continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
             rival = _plan(other, options, machine)
             if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN:
@@ -73,6 +77,9 @@ def _candidate(layout: str, cell: Cell, options: Options, machine: Machine) -> C
             step = alternating(cell) if layout == "channels" else as_written(cell)
     except NotBlockable as obstacle:
         return Candidate(layout, None, obstacle=str(obstacle))
+    is_optional = layout == "blocked" and options.layout == "auto"
+    if machine.is_gpu and is_optional and (risk := why_risky(step, as_written(cell))):
+        return Candidate(layout, None, obstacle=f"on a GPU it must be asked for, as {risk}")
     region = _region(layout, step, cell, machine)
     return Candidate(layout, region, cost.region_cycles(region, machine))
 

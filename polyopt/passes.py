@@ -14,6 +14,7 @@ from polyopt.codegen.c.standalone import standalone_text
 from polyopt.codegen.gpu.compile import compile_kernels
 from polyopt.codegen.gpu.hosting import host_source, listing
 from polyopt.codegen.gpu.launches import Launches, lower_launches
+from polyopt.codegen.gpu.shapes import lone_loops
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
@@ -49,6 +50,7 @@ PLANNING_BUDGET = 12_000_000
 
 _FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as written: {}"
 _OVER_BUDGET = "the analysis of `{}` ran past its budget, so it runs in source order"
+_ONE_THREAD = "in `{}`, the loop on line {} runs on one thread of the GPU; `explain` says why"
 _EMITTERS = {"llvm": llvm_text, "asm": assembly_text}
 
 
@@ -148,6 +150,12 @@ def _lower(scheduled: Scheduled, options: Options, machine: Machine, careful: bo
     )
 
 
+def _serial_on_gpu(nest: Nest) -> tuple[str, ...]:
+    """One thread of a GPU is far slower than a CPU's."""
+    lines = [loop.span.line for loop in lone_loops(nest.body) if loop.span][:1]
+    return tuple(_ONE_THREAD.format(nest.name, line) for line in lines)
+
+
 def _launches(scheduled: Scheduled, options: Options) -> Launches:
     return lower_launches(
         scheduled.nest, scheduled.preconditions, checked=scheduled.checked, fuse=options.reassociate
@@ -159,8 +167,10 @@ def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) 
         return _streamed(nest, options)
     scheduled = schedule(nest, options, machine, careful)
     binary: Binary | NestProgram
+    notices = scheduled.notices
     if machine.is_gpu:
         launches = _launches(scheduled, options)
+        notices += () if careful else _serial_on_gpu(scheduled.nest)
         binary = NestProgram(
             compile_kernels(launches.kernels, options.target), *host_source(launches)
         )
@@ -172,7 +182,7 @@ def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) 
         binary=binary,
         written=_written_arguments(nest),
         layout=scheduled.plan.layout if scheduled.plan else "source",
-        notices=scheduled.notices,
+        notices=notices,
         storage=(*map(Storage.of, local_arrays), *scheduled.channels),
         tile=tile_sizes(scheduled.plan) if scheduled.plan else None,
     )

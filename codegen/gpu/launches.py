@@ -216,7 +216,7 @@ class _Host:
         line = next((f"_line{span.line}" for span in spans if span), "")
         name = f"{self.nest.name}{line}_{len(self.kernels)}"
         aligned = frozenset(each for each in self.allocated if each in parameters)
-        function = low.Function(name, parameters, body, disjoint=False, fuse=self.fuse)
+        function = low.Function(name, parameters, body, disjoint=not self.checked, fuse=self.fuse)
         launch = (build.index(len(self.kernels)), blocks)
         self.kernels.append(low.Kernel(function, threads, aligned, STATUS))
         self.code.add(low.Service(self.code.register(low.INDEX), LAUNCH, launch))
@@ -264,9 +264,11 @@ def _with_polls(kernels: Sequence[low.Kernel]) -> tuple[low.Kernel, ...]:
     def unpolled(block: low.Block) -> low.Block:
         return tuple(low_walk.map_blocks(s, unpolled) for s in block if not isinstance(s, low.Poll))
 
-    first = (low.Poll(),) if any(map(can_fail, kernels)) else ()
-    bodies = (k.function.body if can_fail(k) else unpolled(k.function.body) for k in kernels)
-    return tuple(
-        replace(kernel, function=replace(kernel.function, body=first + body))
-        for kernel, body in zip(kernels, bodies, strict=True)
-    )
+    def guarded(kernel: low.Kernel) -> low.Kernel:
+        body = kernel.function.body if can_fail(kernel) else unpolled(kernel.function.body)
+        if any(map(can_fail, kernels)):
+            # A plain load sees what earlier launches did, and unlike a poll, it may be cached.
+            body = (low.If(build.apply(Op.EQ, low.Load(STATUS, build.index(0)), 0), body),)
+        return replace(kernel, function=replace(kernel.function, body=body))
+
+    return tuple(map(guarded, kernels))

@@ -20,15 +20,18 @@ class GpuRoutine(KernelRoutine):
     def define(self) -> None:
         code, kernel, symbol = self.code, self.kernel, f"@{self.unit.symbol}"
         given: dict[low.Buffer | low.Var, Pointer | str] = {}
-        declared = []
+        declared, count = [], len(kernel.function.parameters)
+        # These are for single accesses. `noalias` would let LLVM move them across a barrier.
+        apart = (
+            self.unit.module.disjoint_scopes(count) if kernel.function.disjoint else [""] * count
+        )
         for at, parameter in enumerate(kernel.function.parameters):
             if isinstance(parameter, low.Var):
                 given[parameter] = f"%p{at}"
                 declared.append(f"i64 %p{at}")
             else:
-                # No `noalias`: it would let LLVM move accesses across a barrier.
                 boundary = alignment(kernel, parameter)
-                given[parameter] = Pointer(parameter.scalar, f"%p{at}", alignment=boundary)
+                given[parameter] = Pointer(parameter.scalar, f"%p{at}", "", boundary, apart[at])
                 declared.append(f"ptr align {boundary} %p{at}")
         registers = (
             f"call i32 @llvm.nvvm.read.ptx.sreg.{x}.x()" for x in ("tid", "ctaid", "nctaid")
@@ -66,4 +69,4 @@ class GpuRoutine(KernelRoutine):
 
     def prefetch(self, base: Pointer, index: Value) -> None:
         address = memory.accessed(self.code, base, index, 1, inbounds=False)
-        self.code.do(f'call void asm sideeffect "prefetch.L2 [$0];", "l"(ptr {address})')
+        self.code.do(f'call void asm sideeffect "prefetch.L1 [$0];", "l"(ptr {address})')

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -66,6 +67,26 @@ def modes(block: ir.Block) -> set[ir.Mode]:
 
 def has_parallel_loop(node: ir.Node) -> bool:
     return not modes((node,)).isdisjoint(_PARALLEL)
+
+
+def lone_loops(block: ir.Block, depth: int | None = None) -> Iterator[ir.Loop | ir.DataLoop]:
+    """The deepest nests of unknown length, if they have no parallel loop inside or around them."""
+    depth = _depth(block) if depth is None else depth
+    for node in block:
+        if isinstance(node, ir.If | ir.Scope):
+            for inner in walk.blocks(node):
+                yield from lone_loops(inner, depth)
+        elif isinstance(node, ir.Loop | ir.DataLoop) and not has_parallel_loop(node):
+            yield from [node] * (0 < _depth((node,)) == depth)
+
+
+def _depth(block: ir.Block) -> int:
+    def own(node: ir.Node) -> int:
+        is_long = isinstance(node, ir.Loop) and not trip_count(node).is_constant
+        inside = max(map(_depth, walk.blocks(node)), default=0)
+        return inside + (is_long or isinstance(node, ir.DataLoop))
+
+    return max(map(own, block), default=0)
 
 
 def member_of(team: Team, body: ir.Block) -> Team:

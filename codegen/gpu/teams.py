@@ -11,7 +11,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import InternalError
@@ -107,23 +107,27 @@ class TeamCode:
         with self.code.inside(functools.partial(low.If, build.apply(Op.EQ, self.rank, 0))):
             self._alone(block)
         elsewhere = _uses(self.whole) - _uses(block)
-        if wanted := [each for each in elsewhere if each in written and not each.shape]:
-            self._broadcast([SCALAR.register(each) for each in wanted])
+        for each in elsewhere:
+            if each in written and not each.shape:
+                self._broadcast(SCALAR.register(each))
         return None
 
-    def _broadcast(self, registers: Sequence[low.Var]) -> None:
-        """Gives every thread the first one's values."""
-        is_first = build.apply(Op.EQ, self.rank, 0)
-        for register in registers:
-            if self.team is Team.WARP:
-                self.code.add(low.Exchange(register, register, build.index(0)), low.Poll())
-                continue
-            box, at = low.Buffer(self.code.register(low.INDEX).name, register.type.scalar), _ZERO
-            with self.code.inside(functools.partial(low.Allocate, box, _ONE, shared=True)):
-                self.code.add(low.If(is_first, (low.Store(box, at, register),)))
-                self._barrier()
-                self.code.add(low.Set(register, low.Load(box, at)))
-                self._barrier()
+    def _broadcast(self, register: low.Var, op: Op | None = None) -> None:
+        """Gives every thread the first one's value, or that of each warp's first, combined.
+
+        Even a sum needs it: lanes may differ in the sign of a zero, and must not go different ways.
+        """
+        if self.team is Team.WARP:
+            return self.code.add(low.Exchange(register, register, build.index(0)), low.Poll())
+        warps, warp = self.size // low.WARP, build.apply(Op.FLOORDIV, self.rank, low.WARP)
+        box = low.Buffer(self.code.register(low.INDEX).name, register.type.scalar)
+        with self.code.inside(lambda body: low.Allocate(box, build.index(warps), body, True)):
+            is_first = build.apply(Op.EQ, build.apply(Op.MOD, self.rank, low.WARP), 0)
+            self.code.add(low.If(is_first, (low.Store(box, warp, register),)))
+            self._barrier()
+            values = [low.Load(box, build.index(at)) for at in range(warps)]
+            self.code.add(low.Set(register, build.combine(op, values) if op else values[0]))
+            return self._barrier()
 
     def _parallel(self, chain: Chain) -> None:
         member = shapes.member_of(self.team, chain.body)
@@ -136,14 +140,7 @@ class TeamCode:
             return self.deal(chain, number, member)
 
     def _reduction(self, loop: ir.Loop) -> None:
-        """The lanes of a warp share the iterations, and then combine their sums by shuffles."""
-        if self.team is Team.WARP:
-            return self._over_lanes(loop)
-        with self.code.inside(functools.partial(low.If, build.apply(Op.LT, self.rank, low.WARP))):
-            TeamCode(self.expressions, Team.WARP, self.threads, self.whole)._over_lanes(loop)
-        return self._broadcast([SCALAR.register(each) for each in reduced_scalars(loop)])
-
-    def _over_lanes(self, loop: ir.Loop) -> None:
+        """The threads share the iterations. Shuffles combine each warp's sums."""
         code, reduced = self.code, reduced_scalars(loop)
         for scalar, op in reduced.items():
             total, is_first = SCALAR.register(scalar), build.apply(Op.EQ, self.rank, 0)
@@ -156,8 +153,7 @@ class TeamCode:
                 other = code.register(total.type)
                 code.add(low.Exchange(other, total, build.apply(Op.XOR, self.rank, distance)))
                 code.add(low.Set(total, build.apply(op, total, other)))
-        # Lanes may differ in the sign of a zero, and must not go different ways.
-        self._broadcast([SCALAR.register(each) for each in reduced])
+            self._broadcast(total, op)
 
     def _repeated(self, loop: ir.Loop) -> None:
         touches = self._touches(loop.body)
@@ -185,6 +181,7 @@ class TeamCode:
         self.code.add(low.If(condition, sides[0], sides[1]))
 
     def _scope(self, scope: ir.Scope) -> None:
+        """A block's arrays are of constant size, and in registers or in shared memory."""
         if not scope.variables:
             return self.block(scope.body)
         array, *others = scope.variables
@@ -213,9 +210,6 @@ class TeamCode:
             return frozenset(each for each in variables if each.shape) - self._private
 
         return _Touched(shared(_uses(block)), shared(walk.written(block)))
-
-
-_ZERO, _ONE = build.index(0), build.index(1)
 
 
 def _uses(block: ir.Block) -> Counter[ir.Variable]:

@@ -106,8 +106,19 @@ class Module:
 
     def loop_metadata(self, setting: str) -> str:
         """LLVM ignores a loop's node unless it refers to itself."""
+        return self._distinct(f', !{{!"{setting}"}}')
+
+    def disjoint_scopes(self, count: int) -> list[str]:
+        """For each of so many buffers, metadata which says that an access touches no other."""
+        domain = self._distinct("")
+        scopes = [self._distinct(f", {domain}") for _ in range(count)]
+        others = (", ".join(each for each in scopes if each != own) for own in scopes)
+        pairs = zip(scopes, others, strict=True)
+        return [f", !alias.scope !{{{own}}}, !noalias !{{{rest}}}" for own, rest in pairs]
+
+    def _distinct(self, rest: str) -> str:
         name = f"!{len(self._metadata)}"
-        self._metadata.append(f'{name} = distinct !{{{name}, !{{!"{setting}"}}}}')
+        self._metadata.append(f"{name} = distinct !{{{name}{rest}}}")
         return name
 
     def __str__(self) -> str:

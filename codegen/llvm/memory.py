@@ -24,6 +24,7 @@ class Pointer:
     ref: str
     attributes: str = ""
     alignment: int = 1
+    metadata: str = ""  # for each of its loads and stores
     guard: Callable[[str, int, int], None] | None = None
 
     @property
@@ -38,7 +39,9 @@ def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | N
     kind = Type(base.stored, lanes)
     address = accessed(code, base, index, lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
-        value = code.value(kind, f"load {spell(kind)}, ptr {address}, align {base.aligned(lanes)}")
+        value = code.value(
+            kind, f"load {spell(kind)}, ptr {address}, align {base.aligned(lanes)}{base.metadata}"
+        )
     else:
         callee, place, enabled = _masked(code, ("load", "gather"), kind, index, address, mask)
         operands = f"{place}, {enabled}, {vector(kind)} zeroinitializer"
@@ -52,7 +55,9 @@ def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value 
     value = cast(code, value, base.stored)
     address = accessed(code, base, index, value.type.lanes, inbounds=mask is None)
     if mask is None and index.type.lanes == 1:
-        code.do(f"store {value}, ptr {address}, align {base.aligned(value.type.lanes)}")
+        code.do(
+            f"store {value}, ptr {address}, align {base.aligned(value.type.lanes)}{base.metadata}"
+        )
         return
     callee, place, enabled = _masked(code, ("store", "scatter"), value.type, index, address, mask)
     code.do(f"call void {callee}({code.as_vector(value)}, {place}, {enabled})")

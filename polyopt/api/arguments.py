@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar
+from polyopt.runtime.gpu.foreign import DeviceArray
 
 Array = NDArray[Any]
 BUFFERS = (bytes, bytearray, memoryview, array.array, mmap.mmap)
@@ -52,7 +53,7 @@ def describe(name: str, value: object) -> Argument:
         return _array(name, value, np.asarray(memoryview(value)), weak=True)
     if isinstance(value, str):
         hint = f"pass bytes, such as {name}.encode()"
-    elif hasattr(type(value), "__cuda_array_interface__"):
+    elif DeviceArray.of(value):
         hint = 'it is on a GPU, so use target="cuda"'
     elif isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
         hint = f"pass a NumPy array, such as np.asarray({name})"

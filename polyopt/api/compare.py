@@ -10,8 +10,6 @@ from polyopt.api.cases import Case
 from polyopt.api.dispatch import Dispatcher
 from polyopt.base.errors import InputError
 from polyopt.report.comparison import Comparison, Timing
-from polyopt.runtime import host
-from polyopt.runtime.gpu.choice import device_for
 
 _NOTHING_IMPOSED = {"time": None, "space": None, "tile": None}
 
@@ -29,10 +27,7 @@ def compare(
     if not layouts or not isinstance(rounds, int) or rounds < 1:
         raise InputError("a comparison needs at least one layout and one round")
     target = dispatcher.options.target if dispatcher.on_gpu else "cpu"
-    if dispatcher.on_gpu:  # so that a missing one is found before anything slow
-        counts, processor = counts[:1], device_for(target).name
-    else:
-        processor = host.machine(dispatcher.options.cpu).cpu
+    counts, processor = counts[:1] if dispatcher.on_gpu else counts, dispatcher.processor
     entrants = [
         dispatcher.updated({"target": target, "layout": layout, "threads": count})
         for layout in dict.fromkeys(layouts)

@@ -22,13 +22,14 @@ from polyopt.api.arguments import (
     require_writable,
 )
 from polyopt.api.remote import Remote, dressed
-from polyopt.api.variants import Program, Variant, compiler_lock
+from polyopt.api.variants import Program, Variant, compiler_lock, planned_for
 from polyopt.base.errors import AssumptionError, InputError, SpecError
 from polyopt.base.options import EMIT_FORMATS, GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
 from polyopt.frontend.c.source import CSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
+from polyopt.runtime.gpu.choice import device_for
 
 _Shortcut = Callable[[Sequence[Any]], Any]
 
@@ -57,6 +58,13 @@ class Dispatcher:
         self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
         self._use_tuned = use_tuned and options.tile is None
         self._tuned: dict[Signature, Options] = {}
+
+    @property
+    def processor(self) -> str:
+        """The name of what the code runs on. A GPU must be there."""
+        if self.on_gpu:
+            return device_for(self.options.target).name
+        return host.machine(self.options.cpu).cpu
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         try:
@@ -117,7 +125,7 @@ class Dispatcher:
         with compiler_lock():
             from polyopt import passes
 
-            machine, source = host.planned_for(self.options), self.program.source
+            machine, source = planned_for(self.options), self.program.source
             if self.is_streamed(to):
                 from polyopt.api import stream_forms
 

@@ -11,7 +11,7 @@ from polyopt import passes
 from polyopt.api import samples, stream_forms, survey
 from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.variants import compiler_lock
+from polyopt.api.variants import compiler_lock, planned_for
 from polyopt.base.errors import InputError
 from polyopt.nest import points
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
@@ -74,7 +74,7 @@ def _report(
     sizes: Mapping[str, int],
     careful: bool,
 ) -> Report:
-    options, machine = dispatcher.options_for(arguments), host.planned_for(dispatcher.options)
+    options, machine = dispatcher.options_for(arguments), planned_for(dispatcher.options)
     mentioned = survey.mentioned_names(nest)
     sizes = {name: size for name, size in sizes.items() if name in mentioned}
     for name, size in sizes.items():

@@ -43,6 +43,8 @@ def dressed(value: object) -> object:
         view = np.asarray(SimpleNamespace(__array_interface__=interface)).view(Remote)
     except (TypeError, ValueError) as error:
         raise DeviceError(f"this {type(value).__name__} cannot be used: {error}") from None
+    if not view.ndim:
+        raise DeviceError("a number on the GPU cannot be an argument; pass a Python number")
     if not (view.dtype.isnative and view.flags.aligned):
         raise DeviceError("an array on the GPU must be aligned, and in native byte order")
     view.owner, view.described = value, found

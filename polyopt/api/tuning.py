@@ -18,7 +18,7 @@ from polyopt.api.tuned import Tile
 from polyopt.api.variants import PolyoptWarning
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.report.tuning import Tuning
-from polyopt.runtime import cache, host
+from polyopt.runtime import cache
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f} of {total:g} s"
 
@@ -69,7 +69,7 @@ def tune(
         case.notes.append(f"{cache.folder()} cannot be written, so this holds for one process only")
     return Tuning(
         kernel=dispatcher.function.__name__,
-        cpu=host.planned_for(dispatcher.options).cpu,
+        cpu=dispatcher.processor,
         case=case.label,
         threads=dispatcher.threads,
         model=found.model,

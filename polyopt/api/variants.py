@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyopt.api.binder import Bound, bind
-from polyopt.base.machine import Machine
-from polyopt.base.options import Options
+from polyopt.base.machine import GPU, Machine
+from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
 from polyopt.compiled import Compiled, Streamed
 from polyopt.frontend.source import Source
@@ -62,7 +62,7 @@ class Program:
         if options.threads is not None:
             return self.variant(signature, replace(options, threads=None), careful)
         host.require_runnable(processor := host.machine(options.cpu))
-        machine, compiler = host.planned_for(options), (identity(), np.__version__, processor)
+        machine, compiler = planned_for(options), (identity(), np.__version__, processor)
         key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
         compiled = self._compiled(key, signature, options, machine, careful)
         for notice in (*self.source.remarks(signature), *compiled.notices):
@@ -93,6 +93,11 @@ class Program:
         compiled = passes.compile_nest(nest, options, machine, careful)
         cache.store(key, pickle.dumps(compiled))
         return compiled
+
+
+def planned_for(options: Options) -> Machine:
+    processor = host.machine(options.cpu)
+    return GPU if options.target in GPU_TARGETS else processor
 
 
 _lock = threading.RLock()

@@ -11,8 +11,7 @@ from pathlib import Path, PurePosixPath
 import llvmlite
 
 from polyopt.base.errors import InputError, ScheduleError
-from polyopt.base.machine import GPU, Machine
-from polyopt.base.options import GPU_TARGETS, Options
+from polyopt.base.machine import Machine
 from polyopt.runtime import cache
 
 _V1 = ("sse", "sse2")
@@ -60,11 +59,6 @@ def machine(cpu: str | None = None) -> Machine:
     if _host().architecture != architecture:
         triple = f"{architecture}-unknown-linux-gnu"
     return _describe(triple, cpu, features)
-
-
-def planned_for(options: Options) -> Machine:
-    processor = machine(options.cpu)
-    return GPU if options.target in GPU_TARGETS else processor
 
 
 def require_runnable(machine: Machine) -> None:

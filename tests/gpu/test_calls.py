@@ -16,6 +16,7 @@ from polyopt.base.options import Options
 from polyopt.cli import main
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
+from tests import sweeps
 from tests.gpu.support import TARGETS, assemble
 from tests.partitions.harness import interpreted, nest_of
 
@@ -79,6 +80,31 @@ def row_pivots(a, pivots):
         pivots[i] = first
         for j in range(a.shape[1]):
             a[i, j] -= first
+
+
+def normalise(out, a, where):
+    for i in range(a.shape[0]):
+        total = 0
+        for j in range(a.shape[1]):
+            total += a[i, where[i, j]]
+        for j in range(a.shape[1]):
+            out[i, j] = a[i, j] - total
+
+
+def histogram(counts, values):
+    for i in range(len(values)):
+        counts[values[i]] += 1
+
+
+def powers(c, a, steps):
+    for _ in range(steps):
+        for i in range(len(c)):
+            for j in range(len(c)):
+                for k in range(len(c)):
+                    c[i, j] += a[i, k] * a[k, j]
+        for i in range(len(c)):
+            for j in range(len(c)):
+                a[i, j] = c[i, j] % 5
 
 
 VIEWS = [
@@ -149,7 +175,7 @@ def test_what_cannot_take_a_device_array_says_so():
             kernel(remote.view(lambda x: np.broadcast_to(x, x.shape)), a, 2.0)
         assert "a.shape[0] = 2" in str(kernel.explain(a, remote, 2.0))
     with pytest.raises(polyopt.DeviceError, match="not in the memory of the simulated GPU"):
-        kernel(a, remote, 2.0)
+        kernel(a, OnDevice(None, a, address=a.ctypes.data), 2.0)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -175,6 +201,36 @@ def test_a_fault_names_its_line_and_leaves_host_arrays_alone(target):
     assert not out.any()
     with pytest.raises(IndexError, match="the loops need at least"):
         polyopt.kernel(gather, target=target)(out, np.ones(10), where[:5])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_thread_may_fail_before_a_shuffle_and_a_barrier(target):
+    rng, kernel = (
+        np.random.default_rng(0),
+        polyopt.kernel(normalise, target=target, layout="source"),
+    )
+    a, where = rng.integers(0, 9, (2, 5, 700))
+    kernel.check(np.zeros_like(a), a, where)
+    assert all(each in kernel.emit("ptx", a, a, where) for each in ("shfl.sync", "barrier.sync"))
+    where[3, 333] = 700
+    with pytest.raises(IndexError, match="subscript 700 is out of range"):
+        kernel(np.zeros_like(a), a, where)
+
+
+def test_a_loop_that_gets_one_thread_is_pointed_out():
+    with pytest.warns(polyopt.PolyoptWarning, match=r"line \d+ runs on one thread of the GPU"):
+        polyopt.kernel(histogram, target="cuda-sim").check(np.zeros(4, int), np.arange(9) % 4)
+
+
+def test_a_repeated_product_allocates_once(monkeypatch):
+    device, sizes = device_for("cuda-sim"), []
+    kernel = polyopt.kernel(powers, target="cuda-sim", layout="blocked")
+    allocate, (c, a) = device.allocate, np.random.default_rng(0).integers(0, 5, (2, 9, 9))
+    monkeypatch.setattr(device, "allocate", lambda size: sizes.append(size) or allocate(size))
+    kernel.check(c, a, 1)
+    once = len(sizes)
+    kernel.check(c, a, 4)
+    assert len(sizes) == 2 * once
 
 
 def test_too_little_memory_leaves_host_arrays_alone(monkeypatch):
@@ -233,6 +289,18 @@ def test_the_product_uses_wide_loads_and_fused_multiplies():
 def test_explain_says_what_each_level_runs_on(function, layout, expected):
     report = polyopt.kernel(function, target="cuda", layout=layout).explain().to_dict()
     assert [level["runs_on"] for level in report["hierarchy"]] == expected
+
+
+@pytest.mark.parametrize("name", ["jacobi", "seidel", "mode_product"])
+def test_tiles_that_need_long_outer_loops_must_be_asked_for(name):
+    function, make = sweeps.CASES[name]
+    report = polyopt.kernel(function, target="cuda").explain(*make(9))
+    assert report.to_dict()["layout"] != "blocked"
+
+
+def test_edit_distance_needs_only_linear_memory(monkeypatch):
+    monkeypatch.setattr(device_for("cuda-sim"), "capacity", 100_000)
+    assert polyopt.distance("ACGT" * 800, "AGT" * 800, target="cuda-sim") == 800
 
 
 def test_the_nest_that_explain_prints_computes_the_same():

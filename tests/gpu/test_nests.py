@@ -21,7 +21,7 @@ from tests.random_nests import random_interval_program, random_nest, random_prod
 from tests.random_sweeps import random_alignment, random_stencil
 from tests.test_random_nests import seeds
 
-pytestmark = pytest.mark.filterwarnings("ignore:the blocked layout", "ignore:the plan for")
+pytestmark = pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning", "error:a bug in polyopt")
 
 # One either side of a warp, and of one and two small tiles.
 EDGES = (0, 1, 2, 3, 7, 8, 9, 16, 17, 31, 32, 33, 35)
@@ -116,7 +116,9 @@ def test_generated_programs(generate, seed, target):
         expected = outcome(function, args := program.arguments(n))
         if program.tolerance or not (options.get("reassociate", True) and has_rounded(expected)):
             for found in both_ways(kernel, args):
-                if not isinstance(found, SpecError):  # a limit of polyopt's may stop a run
+                if isinstance(found, SpecError):  # a limit of polyopt's may stop a run anywhere
+                    assert isinstance(outcome(kernel.options(target="cpu"), args), SpecError)
+                else:
                     assert_same(expected, found, program.tolerance, f"n = {n}\n{program}")
 
 

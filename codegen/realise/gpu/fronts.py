@@ -23,7 +23,7 @@ _FRONT, _SPLIT = "tile.front", "tile.split"
 _TILES = (TILE_X, TILE_Y)
 # A front with fewer tiles than fill a large card splits each one's z over several blocks. The
 # figures are fixed, so the order of a float sum is the same on every card.
-_ENOUGH_BLOCKS, _MOST_SPLITS, _SHORTEST_SPLIT = 1024, 32, 4 * CHUNK
+_ENOUGH_BLOCKS, _MOST_SPLITS, _SHORTEST_SPLIT = 768, 32, 4 * CHUNK
 
 
 def realise_fronts(tiling: Tiling, given: Points, scratch: Scratch) -> Block:

@@ -41,14 +41,14 @@ def run_plan(
     """
     with job_on(device) as job:
         run = Run(job, plan, parts, ranges)
-        whole = _whole(run.size, BLOCK_BITS) * BLOCK_BYTES
+        whole = _groups(run.size, BLOCK_BITS) * BLOCK_BYTES
         streams = {
             x: memory.zeros(whole * plan.widths[x]) for x in plan.sinks if x not in run.totals
         }
         for start, own, _ in run.chunks():
             for sink, results in streams.items():
                 width = plan.widths[sink]
-                first, size = start // 8 * width, _whole(own, BLOCK_BITS) * BLOCK_BYTES * width
+                first, size = start // 8 * width, _groups(own, BLOCK_BITS) * BLOCK_BYTES * width
                 job.download(results[first : first + size], run.addresses[sink])
         for sink, size in run.totals.items():
             streams[sink] = memoryview(job.read(run.addresses[sink], size))
@@ -83,13 +83,13 @@ class Run:
         free = job.device.free_memory() - 4 * state  # two stretches at least, with two states each
         width = sum(each for at, each in enumerate(plan.widths) if at not in self.totals)
         room = min(free * 3 // 8, _MOST_BYTES) // (width * BLOCK_BYTES)
-        own = max(min(room - overlap, _whole(self.size, BLOCK_BITS)), 1)
+        own = max(min(room - overlap, _groups(self.size, BLOCK_BITS)), 1)
         warps = min(
             job.device.multiprocessors * WARPS_A_MULTIPROCESSOR,
             max(min(free // 8, _MOST_BYTES) // (2 * state or 1) - 1, 1),
         )
         lead_in = max(each.lead_in for each in plan.stages)
-        self._stretch = min(max(_whole(own, warps), _LEAD_INS_A_STRETCH * lead_in), own)
+        self._stretch = min(max(_groups(own, warps), _LEAD_INS_A_STRETCH * lead_in), own)
         self._stretches = own // self._stretch + 1
         self._room = (own + overlap) * BLOCK_BITS
         self._states = job.allocate(2 * state * self._stretches)
@@ -127,7 +127,7 @@ class Run:
             yield from parts if is_long else [b"".join(parts)]
 
     def _launch(self, stage: Stage, chunk: Chunk, carried: list[int]) -> None:
-        job, blocks = self._job, _whole(chunk.length, BLOCK_BITS)
+        job, blocks = self._job, _groups(chunk.length, BLOCK_BITS)
         (kernel,) = job.load(stage.image).values()
         streams = enumerate(stage.inputs + stage.outputs)
         given = {f"stream{at}": self.addresses[each] for at, each in streams}
@@ -136,7 +136,7 @@ class Run:
             job.launch(kernel, blocks * BLOCK_BITS // (THREADS * bit_plan.BYTES_A_THREAD), given)
         elif stage.kind == "count":
             longest = min(max((stop - start for start, stop in self._ranges), default=0), chunk.own)
-            sharers = _whole(longest, 64 * _WORDS_A_THREAD * THREADS)
+            sharers = _groups(longest, 64 * _WORDS_A_THREAD * THREADS)
             given |= {"length": chunk.own, "origin": chunk.start, "ranges": self._bounds}
             job.launch(kernel, sharers * len(self._ranges), given | {"sharers": sharers})
         else:
@@ -151,11 +151,11 @@ class Run:
             }
             joined, span = 0, 1
             while joined < (stretches if stage.state_words else 1):
-                grid = _whole(stretches, span * WARPS)
+                grid = _groups(stretches, span * WARPS)
                 job.launch(kernel, grid, given | {"joined": joined, "span": span})
                 joined, span = span, span * _BRANCHING
 
 
-def _whole(number: int, unit: int) -> int:
+def _groups(number: int, unit: int) -> int:
     """How many units hold the number."""
     return -(-number // unit)

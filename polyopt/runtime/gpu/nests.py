@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from polyopt.base.errors import Fault
+from polyopt.base.errors import DeviceError, Fault
 from polyopt.runtime.gpu.device import Image
 from polyopt.runtime.gpu.job import Job
 from polyopt.runtime.support import MAX_REPORTED
@@ -38,7 +38,25 @@ class NestRun:
         self._kernels = list(job.load(program.image).values())
         self._status = 0
         self.narrow = NARROW_CYCLES
-        self.allocate, self.release = job.allocate, job.release
+        self._sizes: dict[int, int] = {}
+        self._spare: list[int] = []
+
+    def allocate(self, size: int) -> int:
+        """Launches run in order, so memory can be used again without waiting for them."""
+        if fitting := [each for each in self._spare if self._sizes[each] >= size]:
+            self._spare.remove(address := min(fitting, key=self._sizes.__getitem__))
+            return address
+        while self._spare:
+            self._job.release(self._spare.pop())
+        try:
+            self._sizes[address := self._job.allocate(size)] = size
+        except DeviceError as error:
+            hint = "This is for an array of the kernel's own; `explain` lists them for each layout."
+            raise DeviceError(error.message, hint=error.hint or hint) from None
+        return address
+
+    def release(self, address: int) -> None:
+        self._spare.append(address)
 
     def state(self, scalars: int) -> list[int]:
         """The addresses of the status, and of so many scalars."""
