@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import InternalError, ScheduleError
+from polyopt.base.errors import AssumptionError, InternalError, ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.codegen import low
@@ -20,8 +20,10 @@ from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
 from polyopt.codegen.streams.compile import compile_graph
 from polyopt.codegen.streams.nest import nest_graph
+from polyopt.codegen.verilog.file import Samples, verilog_text
 from polyopt.compiled import Compiled, CompiledPipeline, Streamed
 from polyopt.nest import bounds, walk
+from polyopt.nest.affine import TRUE
 from polyopt.nest.counting import count
 from polyopt.nest.dead_stores import without_dead_fills
 from polyopt.nest.dependences import Computation, analyse
@@ -32,6 +34,9 @@ from polyopt.nest.statements import extract, sink_conditions
 from polyopt.nest.storage import Storage
 from polyopt.nest.temporaries import substitute_temporaries
 from polyopt.partitions.checker import check
+from polyopt.partitions.hardware.candidates import Candidate, candidates
+from polyopt.partitions.hardware.design import Design
+from polyopt.partitions.hardware.limits import require_buildable
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
 from polyopt.partitions.streaming.arithmetic import Array
@@ -245,6 +250,45 @@ def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
         careful = _lower(schedule(nest, options, machine, True), options, machine, careful=True)
         return standalone_text(nest, function, careful, machine)
     return _EMITTERS[to](function, machine)
+
+
+def hardware(nest: Nest, sizes: Mapping[str, int], options: Options) -> list[Candidate]:
+    """The architectures for these sizes, the default first. At least that one can be built."""
+    require_buildable(nest)
+    try:
+        with budget(PLANNING_BUDGET):
+            _require_in_bounds(nest, sizes)
+            nest = substitute_temporaries(bounds.without_assumed_checks(nest))
+            found = candidates(analyse(nest, reassociate=True), sizes, options)
+    except BudgetError:
+        raise ScheduleError(f"the analysis of `{nest.name}` ran past its budget") from None
+    if found[0].obstacle:
+        message = f"`{nest.name}` cannot be built at these sizes: {found[0].obstacle}"
+        raise ScheduleError(message, hint="Give smaller sizes, or another `time` and `space`.")
+    return found
+
+
+def _require_in_bounds(nest: Nest, sizes: Mapping[str, int]) -> None:
+    for each in (*bounds.certain_faults(nest), *bounds.assumptions(nest)):
+        if each.violated.substitute(sizes) != TRUE:
+            continue
+        if each.fault.error is AssumptionError:
+            message = "at these sizes only the data keep some subscript or value in range"
+            raise ScheduleError(f"{message}, which hardware cannot rely on", nest.span)
+        raise each.fault.exception(*(value.evaluate(sizes) for value in each.values))
+
+
+def emit_verilog(
+    nest: Nest,
+    sizes: Mapping[str, int],
+    options: Options,
+    samples: Callable[[Design], Samples] | None,
+) -> str:
+    chosen = hardware(nest, sizes, options)[0]
+    assert chosen.design
+    data = samples(chosen.design) if samples else None
+    with budget():
+        return verilog_text(chosen, data)
 
 
 def emit_in_place(

@@ -16,11 +16,11 @@ from polyopt.partitions import linear
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_step
 from polyopt.partitions.communication import ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.hierarchy import alternating, as_written
+from polyopt.partitions.hierarchy import as_written
 from polyopt.partitions.lattice import Partition
 from polyopt.partitions.operations import Functions, partition_by
 from polyopt.partitions.plan import Leaf, Level, Series
-from polyopt.partitions.splitting.crossings import Crossing, Table, tables
+from polyopt.partitions.splitting.crossings import Crossing, Table, table_hierarchy, tables
 from polyopt.partitions.splitting.fusion import Fused, fuse, with_locals
 from polyopt.partitions.strides import change
 
@@ -107,7 +107,7 @@ def split_architectures(computation: Computation) -> tuple[SplitArchitecture, ..
     """For each table that splits, its fastest schedule, and then its fastest systolic one."""
     regions = Cell.whole(computation).by_position(0)
     hierarchy = Series(
-        tuple(alternating(cell) if _may_split(cell) else as_written(cell) for cell in regions)
+        tuple(table_hierarchy(cell) if _may_split(cell) else as_written(cell) for cell in regions)
     )
     return tuple(
         architecture

@@ -7,6 +7,7 @@ it needs its newest operands last.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,8 +18,11 @@ from polyopt.nest.points import union
 from polyopt.nest.reductions import Contest
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.partitions import linear
+from polyopt.partitions.blocked.axes import assign_points, is_product_shaped, target_of
+from polyopt.partitions.blocked.tiling import NotBlockable
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.checker import Violation, check_step
+from polyopt.partitions.hierarchy import alternating
 from polyopt.partitions.operations import Functions, freedom
 from polyopt.partitions.plan import Leaf, Level, Series, Step, descend
 from polyopt.partitions.strides import change, only_direction
@@ -66,6 +70,28 @@ def tables(hierarchy: Step, cell: Cell) -> Iterator[Table]:
             outer = [level.functions for level in around]
             if (space := _space(step, outer)) and (table := _table(step, space, outer, cell)):
                 yield table
+
+
+def table_hierarchy(cell: Cell) -> Step:
+    """The alternating hierarchy, or if that has no table, one by the diagonals of the target.
+
+    A reduction whose loop is not the innermost has its table hidden in this way.
+    """
+    usual = alternating(cell)
+    steps = itertools.chain([usual], _by_elements(cell))
+    return next((each for each in steps if any(tables(each, cell))), usual)
+
+
+def _by_elements(cell: Cell) -> Iterator[Step]:
+    for leader in (each for each in cell.statements if is_product_shaped(each, 0)):
+        subscripts = target_of(leader).subscripts or ()
+        for first, second in itertools.permutations(subscripts, 2):
+            try:
+                points = assign_points(leader, (second - first, first), 0, cell.statements)
+            except NotBlockable:
+                continue
+            time, space = ({s: point[at] for s, point in points.items()} for at in (0, 1))
+            yield Level("time", time, Level("space", space, Leaf(cell.statements)))
 
 
 def _space(time: Level, outer: Sequence[Functions]) -> Functions | None:

@@ -13,6 +13,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal, maximum
 from polyopt.nest.dependences import Computation, Dependence, primes
 from polyopt.nest.ir import (
+    SIZE_LIMIT,
     Access,
     Apply,
     Assign,
@@ -60,6 +61,8 @@ def fuse(table: Table, hierarchy: Step) -> Fused | None:
     """None if the table's loops do not map one to one onto its time and space."""
     computation = table.point.computation
     writer = _Writer(table)
+    if writer.older & at_most(_OLDER, -SIZE_LIMIT):  # the first step is not at a constant time
+        return None
     last = writer.older.least(_OLDER, writer.older.names())
     if not last.is_constant or any(writer.loop_values(each) is None for each in table.order):
         return None

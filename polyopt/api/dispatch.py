@@ -113,9 +113,13 @@ class Dispatcher:
         """Call the plain function."""
         return self.program.source.interpret(values)
 
-    def emit(self, to: str, values: Sequence[object]) -> str:
+    def emit(self, to: str, values: Sequence[object], testbench: bool = False) -> str:
         if to not in EMIT_FORMATS:
             raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
+        if to == "verilog":
+            from polyopt.api.hardware import verilog
+
+            return verilog(self, values, testbench)
         if to == "ptx" and self.options.target == "cpu":
             return self.updated({"target": "cuda"}).emit(to, values)
         if self.on_gpu and to in ("c", "pablo"):

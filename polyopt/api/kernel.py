@@ -106,15 +106,17 @@ class Kernel(Generic[P, R]):
     def emit(self, to: str, /, *args: object, **kwargs: object) -> str:
         """The code for arguments of these types, as "llvm", "asm", "c", "ptx" or "pablo".
 
-        Nothing is run. Arguments may be left out, as for `explain`.
+        Nothing is run. Arguments may be left out, as for `explain`. "verilog" is hardware for the
+        arguments' sizes, and with `testbench=True` has a bench for their values.
         """
         from polyopt.api.samples import stand_ins
 
         dispatcher = self._dispatcher()
+        testbench = to == "verilog" and bool(kwargs.pop("testbench", False))
         given = dispatcher.named(args, kwargs)
-        if dispatcher.is_call(given):
-            return dispatcher.emit(to, dispatcher.bind(args, kwargs))
-        return dispatcher.emit(to, stand_ins(dispatcher, given, to))
+        is_call = dispatcher.is_call(given)
+        values = dispatcher.bind(args, kwargs) if is_call else stand_ins(dispatcher, given, to)
+        return dispatcher.emit(to, values, testbench)
 
     def compare(
         self,

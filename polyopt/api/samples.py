@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,13 +36,18 @@ class Random:
     shape: tuple[int, ...] | None = None
 
 
-def complete(dispatcher: Dispatcher, given: Mapping[str, object]) -> tuple[object, ...]:
-    """A value for each parameter: as given, or its default, or generated."""
+def complete(
+    dispatcher: Dispatcher,
+    given: Mapping[str, object],
+    vet: Callable[[Nest, Mapping[str, int]], None] = lambda nest, sizes: None,
+) -> tuple[object, ...]:
+    """A value for each parameter: as given, or its default, or generated once `vet` has agreed."""
     declared = dispatcher.program.source.declarations()
     wanted = _wanted(dispatcher, given, declared, needs_numbers=True)
     arguments = dispatcher.describe(_stand_ins(wanted, declared))
     nest = dispatcher.nest(arguments)
     known = _known_sizes(nest, wanted, given, survey.size_values(nest, arguments))
+    vet(nest, known)
     shapes: Mapping[str, tuple[int | None, ...]] = {}
     if any(isinstance(v, Random) and v.shape is None and k in declared for k, v in wanted.items()):
         with compiler_lock():
@@ -76,6 +81,8 @@ def stand_ins(
     A bit program needs values too, so for one the data are generated at some small sizes.
     """
     declared = dispatcher.program.source.declarations()
+    if to == "verilog":
+        return complete(dispatcher, given, _vet_for_hardware)
     if dispatcher.is_streamed(to):
         wanted = _wanted(dispatcher, given, declared, needs_numbers=False)
         required = (x for x, p in dispatcher.signature.parameters.items() if p.default is p.empty)
@@ -85,6 +92,17 @@ def stand_ins(
             return complete(dispatcher, given)
         return complete(dispatcher, {ANY_EXTENT: _LONG, **given})
     return _stand_ins(_wanted(dispatcher, given, declared, needs_numbers=False), declared)
+
+
+def _vet_for_hardware(nest: Nest, sizes: Mapping[str, int]) -> None:
+    """Refuses at once what would be refused after gigabytes had been generated."""
+    with compiler_lock():
+        from polyopt import passes
+        from polyopt.partitions.hardware import limits
+
+        limits.require_buildable(nest)
+        with contextlib.suppress(KeyError):  # a size that is not known yet
+            limits.require_few(passes.count_updates(nest, sizes), nest)
 
 
 def _wanted(

@@ -14,7 +14,7 @@ DEVICE_TARGETS = ("cpu", *GPU_TARGETS)
 TARGETS = (*DEVICE_TARGETS, "parabix")
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
-EMIT_FORMATS = ("llvm", "asm", "c", "ptx", "pablo")
+EMIT_FORMATS = ("llvm", "asm", "c", "ptx", "pablo", "verilog")
 MOST_THREADS = 256
 TUNING_SECONDS = 60
 

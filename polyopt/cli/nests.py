@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from polyopt.base.errors import InputError
 from polyopt.base.options import EMIT_FORMATS
 from polyopt.cli.output import notify, replacing
 from polyopt.cli.parsing import Commands, Parser, add_options, chosen_options
@@ -56,14 +57,21 @@ def register(commands: Commands) -> None:
         help="print the generated code",
         description="Print the code generated for a loop nest. It depends on the arguments' types "
         "alone, so sizes may be left out. --to pablo prints a Boolean nest as a bit program, which "
-        "also depends on its short sizes and small tables. SPEC may also be a program of "
+        "also depends on its short sizes and small tables. --to verilog builds an integer nest as "
+        "an array of processing elements, at the sizes given. SPEC may also be a program of "
         "polyopt.bits.",
         notes=VALUES,
-        example="polyopt emit cyk v=float32 --to asm --cpu haswell",
+        example="polyopt emit cyk v=float32 --to asm --cpu haswell\n"
+        "polyopt emit cyk n=8 v=int32 --to verilog --testbench -o cyk.v",
     )
     add_operands(emit)
     emit.add_argument("--to", required=True, choices=EMIT_FORMATS, help="the language")
     emit.add_argument("-o", "--output", metavar="FILE", default="-", help="default: stdout")
+    emit.add_argument(
+        "--testbench",
+        action="store_true",
+        help="with verilog: add a bench that prints PASS or FAIL",
+    )
     emit.set_defaults(run=_emit)
 
     for parser in (run, check, emit):
@@ -159,15 +167,17 @@ def _check(args: Namespace) -> int:
 def _emit(args: Namespace) -> int:
     from polyopt.api import samples
     from polyopt.cli import bit_programs
-    from polyopt.cli.operands import read_values
+    from polyopt.cli.operands import kernel_errors, read_values
 
+    if args.testbench and args.to != "verilog":
+        raise InputError("--testbench goes with --to verilog")
     source = bit_programs.program_or(dispatcher_for, args)
     with replacing(args.output) as file:
         if isinstance(source, bit_programs.Program):
             text = source.emit(args.to)
         else:
-            text = source.emit(
-                args.to, samples.stand_ins(source, read_values(args.values), args.to)
-            )
+            values = samples.stand_ins(source, read_values(args.values), args.to)
+            with kernel_errors():
+                text = source.emit(args.to, values, args.testbench)
         file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))
     return 0

@@ -175,7 +175,7 @@ def test_what_cannot_take_a_device_array_says_so():
             kernel(remote.view(lambda x: np.broadcast_to(x, x.shape)), a, 2.0)
         assert "a.shape[0] = 2" in str(kernel.explain(a, remote, 2.0))
     with pytest.raises(polyopt.DeviceError, match="not in the memory of the simulated GPU"):
-        kernel(a, OnDevice(None, a, address=a.ctypes.data), 2.0)
+        kernel(a.copy(), OnDevice(None, a, address=a.ctypes.data), 2.0)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -18,6 +18,7 @@ from tests.random_nests import random_interval_program
 
 SPLIT = [
     "log_sum",
+    "nussinov_by_partner",
     "sum_product",
     "max_plus",
     "recognise",

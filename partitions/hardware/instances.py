@@ -1,0 +1,74 @@
+"""A statement's operations at given sizes, one by one, and affine functions of them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
+from polyopt.nest.ir import Nest
+from polyopt.nest.statements import Statement
+from polyopt.partitions.hardware.limits import require_few
+
+Numbers = NDArray[np.int64]
+Flags = NDArray[np.bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """Each loop variable's value in each operation, in source order."""
+
+    count: int
+    loops: Mapping[str, Numbers]
+    sizes: Mapping[str, int]
+
+    @classmethod
+    def of(cls, statement: Statement, sizes: Mapping[str, int], nest: Nest) -> Instances:
+        found = cls(1, {}, sizes)
+        for loop in statement.loops:
+            start, stop = found.values(loop.start), found.values(loop.stop)
+            trips = np.maximum(-((start - stop) // loop.step), 0)
+            require_few(int(trips.sum(dtype=object)), nest)
+            outer = np.repeat(np.arange(found.count), trips)
+            turn = np.arange(len(outer)) - (np.cumsum(trips) - trips)[outer]
+            loops = {**found.only(outer).loops, loop.variable: start[outer] + turn * loop.step}
+            found = cls(len(outer), loops, sizes)
+        return found.only(np.flatnonzero(found.where(statement.domain.condition())))
+
+    def only(self, picks: NDArray[np.intp]) -> Instances:
+        loops = {name: values[picks] for name, values in self.loops.items()}
+        return Instances(len(picks), loops, self.sizes)
+
+    def values(self, function: Affine) -> Numbers:
+        total = np.full(self.count, function.constant, np.int64)
+        for atom, factor in function.terms:
+            total += self._atom(atom) * factor
+        return total
+
+    def where(self, condition: Condition) -> Flags:
+        if isinstance(condition, Junction):
+            join = np.logical_and if condition.kind == "and" else np.logical_or
+            start = np.full(self.count, condition.kind == "and")
+            return functools.reduce(join, map(self.where, condition.parts), start)
+        values = self.values(condition.value)
+        holds: Flags = values == 0 if condition.is_equality else values >= 0
+        return holds
+
+    def at(self, operation: int) -> dict[str, int]:
+        return {**self.sizes, **{name: int(each[operation]) for name, each in self.loops.items()}}
+
+    def _atom(self, atom: Atom) -> Numbers | int:
+        match atom:
+            case str():
+                return self.loops[atom] if atom in self.loops else self.sizes[atom]
+            case Quotient(dividend, divisor):
+                return self.values(dividend) // divisor
+            case Extremum(kind, operands):
+                pick = np.minimum if kind == "min" else np.maximum
+                return functools.reduce(pick, map(self.values, operands))
+            case Choice(condition, then, otherwise):
+                return np.where(self.where(condition), self.values(then), self.values(otherwise))
