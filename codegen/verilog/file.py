@@ -20,8 +20,8 @@ Samples = tuple[Mapping[Word, int], Mapping[Word, int]]  # what goes in, and wha
 _PROTOCOL = (
     "After a reset it takes its words, one at each rising edge with in_valid and in_ready. Then "
     "start sets it going, and done rises when it has finished; error is high by then if the "
-    "compiled nest would have raised. It gives its results likewise on out_data, and is ready for more. A word "
-    "is in the low bits, and the capture table in the top module names each one."
+    "compiled nest would have raised. It gives its results likewise on out_data, and is ready for "
+    "more. A word is in the low bits, and the capture table in the top module names each one."
 )
 # Elements at the edges leave ports idle, and a test may be constant for some places or types.
 _WAIVED = ("DECLFILENAME", "UNUSED", "PINCONNECTEMPTY", "CMPCONST", "UNSIGNED")
