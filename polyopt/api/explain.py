@@ -11,8 +11,9 @@ from polyopt import passes
 from polyopt.api import samples, stream_forms, survey
 from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
+from polyopt.api.explain_hardware import applies, hardware_report
 from polyopt.api.variants import compiler_lock, planned_for
-from polyopt.base.errors import InputError
+from polyopt.base.errors import InputError, ScheduleError
 from polyopt.nest import points
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 from polyopt.partitions.plan import Plan
@@ -25,6 +26,7 @@ from polyopt.runtime import host
 _OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
 _TUNED = "tuning chose `tile={}` in place of the model's sizes"
 _IN_ORDER = "`reassociate=False` keeps float sums and products in source order"
+_HARDWARE_ONLY = "`time` and `space` apply only to the hardware, because in software: {}"
 
 
 def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
@@ -51,18 +53,23 @@ def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report
     arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
     nest = dispatcher.nest(arguments)
     sizes = survey.size_values(nest, arguments)
-    any_extent = given.get(samples.ANY_EXTENT)
+    any_extent, mentioned = given.get(samples.ANY_EXTENT), survey.mentioned_names(nest)
+    # C's arrays get their axes at the call, so even one that is given has only a stand-in here.
+    typed = {name for name, each in dispatcher.program.source.declarations().items() if each.scalar}
     for variable, parameter in zip(
         nest.arguments, dispatcher.signature.parameters.values(), strict=False
     ):
         value = given.get(parameter.name, parameter.default)
         if variable.role is Role.SIZE and not isinstance(value, int | np.integer):
             del sizes[variable.name]
-        elif value is parameter.empty or isinstance(value, samples.Random):
+        elif (
+            value is parameter.empty or isinstance(value, samples.Random) or parameter.name in typed
+        ):
             shape = (isinstance(value, samples.Random) and value.shape) or ()
             for axis in range(len(variable.shape)):
                 del sizes[name := extent_name(variable.name, axis)]
-                if isinstance(extent := shape[axis] if axis < len(shape) else any_extent, int):
+                otherwise = any_extent if name in mentioned else None
+                if isinstance(extent := shape[axis] if axis < len(shape) else otherwise, int):
                     sizes[name] = extent
     return _report(dispatcher, arguments, nest, sizes, careful=False)
 
@@ -71,18 +78,28 @@ def _report(
     dispatcher: Dispatcher,
     arguments: Sequence[Argument],
     nest: Nest,
-    sizes: Mapping[str, int],
+    known: Mapping[str, int],
     careful: bool,
 ) -> Report:
     options, machine = dispatcher.options_for(arguments), planned_for(dispatcher.options)
     mentioned = survey.mentioned_names(nest)
-    sizes = {name: size for name, size in sizes.items() if name in mentioned}
+    sizes = {name: size for name, size in known.items() if name in mentioned}
     for name, size in sizes.items():
         if abs(size) >= SIZE_LIMIT:
             raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
+    has_hardware, objection = applies(nest, known), None
     with compiler_lock():
-        scheduled = passes.schedule(nest, options, machine, careful)
+        try:
+            scheduled = passes.schedule(nest, options, machine, careful)
+        except ScheduleError as error:
+            if not has_hardware or (options.time is None and options.space is None):
+                raise
+            # They may name the loops of a split nest, which only the hardware has.
+            objection, options = error, replace(options, time=None, space=None)
+            scheduled = passes.schedule(nest, options, machine, careful)
         plan, notices = scheduled.plan, scheduled.notices
+        if objection:
+            notices += (_HARDWARE_ONLY.format(objection.message),)
         notices += (_OVERLAP,) * careful + (_IN_ORDER,) * (not options.reassociate)
         if options.tile and not dispatcher.options.tile and not careful:
             notices += (_TUNED.format(list(options.tile)),)
@@ -92,6 +109,14 @@ def _report(
         )
         with points.budget():
             explanation = describe(subject)
+        if has_hardware:
+            hardware = hardware_report(dispatcher, nest, known, explanation.operations, careful)
+            if objection and hardware.refusal:
+                hint = objection.hint
+                if hardware.refusal != objection.message:
+                    hint = f"{hint or ''}\nNor is there hardware: {hardware.refusal}.".lstrip()
+                raise ScheduleError(objection.message, objection.span, hint)
+            explanation = replace(explanation, hardware=hardware)
 
     def figures() -> Figures | None:
         if plan is None:

@@ -13,6 +13,8 @@ from pygments.lexers import get_lexer_by_name
 
 from polyopt.partitions.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
+from polyopt.report.hardware import phrases
+from polyopt.report.hardware.picture import array_picture
 from polyopt.report.pictures.figures import Figures
 
 
@@ -39,6 +41,8 @@ def _render(template: str, report: model.Explanation, figures: Figures | None) -
             python=_highlighted(report.python.rstrip(), "python"),
             nominal_size=NOMINAL_SIZE,
             wording=wording,
+            phrases=phrases,
+            array_picture=array_picture,
         )
     )
 

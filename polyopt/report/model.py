@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from polyopt.report.hardware.model import Hardware
+
 # A partition: its functions for each statement. No functions make the top, which has one cell.
 Cells = Mapping[str, tuple[str, ...]]
 Kind = Literal["time", "space"]
@@ -202,3 +204,4 @@ class Explanation:
     interconnect: tuple[Element, ...] = ()
     memory: tuple[Element, ...] = ()
     architectures: tuple[Architecture, ...] = ()
+    hardware: Hardware | None = None

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.partitions.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
+from polyopt.report.hardware import phrases
+from polyopt.report.hardware.model import Hardware
+from polyopt.report.hardware.sketch import sketch
 
 WIDTH = 100
 _LONGEST_LIST = 16
@@ -37,6 +40,7 @@ def to_text(report: model.Explanation) -> str:
     sections += [
         ("Scratch arrays", table(scratch)),
         ("Alternative architectures", _architectures(report)),
+        ("Hardware", _hardware(report.hardware) if report.hardware else ()),
         ("The nest that runs", report.python.splitlines()),
     ]
     parts = ["\n".join(_heading(report))]
@@ -161,6 +165,35 @@ def _architectures(report: model.Explanation) -> Iterator[str]:
             *((link.read, wording.link(link)) for link in each.links),
         ]
         yield from (f"  {line}" for line in table(rows))
+
+
+def _hardware(hardware: Hardware) -> Iterator[str]:
+    if hardware.refusal:
+        yield from _wrapped("none: ", hardware.refusal, "  ")
+        return
+    rows: list[tuple[str, ...]] = [("", "time", "space", *phrases.FIGURES)]
+    for each in hardware.candidates:
+        name = f"{'*' if each.default else ' '} {each.origin}"
+        rows.append((name, *map(phrases.functions, (each.time, each.space)), *phrases.costs(each)))
+    if sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) > WIDTH:
+        rows = list(zip(*rows, strict=True))  # then a column for each candidate is narrower
+    yield from table(rows)
+    for each in hardware.candidates:
+        if each.obstacle:
+            which = f"{each.origin} at time {phrases.functions(each.time)}"
+            yield from _wrapped("", f"{which} cannot be built: {each.obstacle}", "  ")
+    sequel = " Its operands:" if hardware.operands else ""
+    yield f"* is the default, which `emit --to verilog` builds.{sequel}"
+    rows = [
+        ("" if at else phrases.operand(each, hardware), phrases.supply(supply))
+        for each in hardware.operands[:_LONGEST_LIST]
+        for at, supply in enumerate(each.supplies)
+    ]
+    yield from (f"  {line}" for line in table(rows))
+    yield from _more(hardware.operands)
+    if drawing := sketch(hardware):
+        yield from ("", *drawing, "")
+        yield from table([(f"[{name}]", meaning) for name, meaning in phrases.kinds(hardware)])
 
 
 def _more(items: Sequence[object]) -> Iterator[str]:

@@ -1,0 +1,126 @@
+"""Building the model of the hardware section from the candidates' designs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polyopt.nest.printer import expression_text
+from polyopt.nest.statements import Statement
+from polyopt.partitions.hardware.candidates import Candidate
+from polyopt.partitions.hardware.design import Design
+from polyopt.partitions.hardware.routing import Formula, Route, Source
+from polyopt.partitions.hardware.signals import Signal
+from polyopt.partitions.hardware.taps import Keeping, Tap
+from polyopt.partitions.hardware.trace import NO_VERSION, Word
+from polyopt.report import naming
+from polyopt.report.hardware import model
+
+_WAYS: dict[Keeping, model.Way] = {
+    Keeping.DELAYED: "delay",
+    Keeping.HELD: "register",
+    Keeping.ROW_END: "row_end",
+    Keeping.ROW: "memory",
+}
+
+
+def describe_hardware(candidates: Sequence[Candidate]) -> model.Hardware:
+    """The first candidate is the default, and has a design."""
+    default, design = candidates[0], candidates[0].design
+    assert design is not None
+    placement = design.placement
+    runs: list[tuple[Statement, ...]] = [()] * len(placement.elements)
+    for statement, placed in placement.statements.items():
+        for element in np.unique(placed.elements).tolist():
+            runs[element] += (statement,)
+    kinds = list(dict.fromkeys(runs))
+    busiest = max(
+        placement.statements.items(),
+        key=lambda pair: (pair[0] is default.leader, pair[1].instances.count),
+    )[1]
+    main = placement.elements[busiest.elements[0]].array
+    operands = (
+        model.Operand(operand.statement.name, _text(operand), _supplies(design, route))
+        for operand, route in design.routes.items()
+    )
+    return model.Hardware(
+        candidates=tuple(_candidate(each, each is default) for each in candidates),
+        operands=tuple(each for each in operands if each.supplies),
+        kinds=tuple(map(_kind, kinds)),
+        elements=tuple(
+            model.Element(0 if array == main else array + (array < main), place, kinds.index(own))
+            for (array, place), own in zip(placement.elements, runs, strict=True)
+        ),
+    )
+
+
+def _candidate(candidate: Candidate, is_default: bool) -> model.Candidate:
+    time = naming.functions_text(candidate.time, candidate.leader)
+    space = naming.functions_text(candidate.space, candidate.leader)
+    outline = model.Candidate(candidate.origin, time, space, is_default, candidate.obstacle)
+    if (design := candidate.design) is None:
+        return outline
+    return replace(
+        outline,
+        elements=len(design.placement.elements),
+        links=len(design.links),
+        longest_link=design.longest_link,
+        memory_bits=design.memory_bits,
+        cycles=design.placement.clock.cycles,
+        systolic=design.is_systolic,
+    )
+
+
+def _kind(statements: Sequence[Statement]) -> model.Kind:
+    lines = sorted({each.span.line for each in statements if each.span})
+    return model.Kind(tuple(each.name for each in statements), tuple(lines))
+
+
+def _text(signal: Signal) -> str:
+    return naming.access_text(signal.access, signal.statement.variables)
+
+
+def _supplies(design: Design, route: Route) -> tuple[model.Supply, ...]:
+    versions = design.trace.versions[route.operand]
+    elements = design.placement.statements[route.operand.statement].elements
+    found: dict[model.Supply, list[tuple[int, int]]] = defaultdict(list)
+    for number, (_, source) in enumerate(route.rules):
+        served = (route.chosen == number) & (versions != NO_VERSION)
+        targets = elements[served].tolist()
+        origins = _origins(design, route.operand, source, targets, versions[served].tolist())
+        for (supply, origin), target in zip(origins, targets, strict=True):
+            found[supply].append((origin, target))
+    supplies = (
+        replace(supply, operations=len(routes), routes=tuple(sorted(set(routes))))
+        for supply, routes in found.items()
+    )
+    return tuple(sorted(supplies, key=lambda each: -each.operations))
+
+
+def _origins(
+    design: Design, operand: Signal, source: Source, targets: list[int], versions: list[int]
+) -> Iterator[tuple[model.Supply, int]]:
+    """For each operation, how its operand arrives and from which element."""
+    if isinstance(source, Tap):
+        signal, keeping, amount = source.store
+        value = f"the result {_text(signal)}" if signal.is_result else _text(signal)
+        if signal.statement is not operand.statement:
+            value += f" of {signal.statement.name}"
+        delay = amount if keeping is Keeping.DELAYED else None
+        supply = model.Supply(
+            _WAYS[keeping], 0, (), None if signal is operand else value, source.hop, delay
+        )
+        yield from ((supply, at) for at in design.holders.behind(source.hop)[targets].tolist())
+    elif isinstance(source, Formula):
+        supply = model.Supply("formula", 0, (), expression_text(source.value))
+        yield from ((supply, at) for at in targets)
+    else:
+        for target, version in zip(targets, versions, strict=True):
+            if maker := design.maker(version):
+                yield model.Supply("queue", 0, ()), maker[1]
+            else:
+                is_given = isinstance(design.trace.origin(version), Word)
+                yield model.Supply("input" if is_given else "constant", 0, ()), target
