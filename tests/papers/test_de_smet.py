@@ -1,6 +1,7 @@
-"""Section 6 of De Smet's lattice model, as the script in papers/de-smet derives it."""
+"""Sections 5 and 6 of De Smet's lattice model, as the scripts in papers/de-smet derive them."""
 
 import importlib.util
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,10 +11,20 @@ from polyopt.apps.specs import cyk
 from polyopt.partitions.lattice import Partition
 from tests.partitions.harness import assert_agrees, interpreted
 
-SCRIPT = Path(__file__).parents[2] / "papers" / "de-smet" / "reproduce.py"
-_spec = importlib.util.spec_from_file_location("de_smet", SCRIPT)
-paper = sys.modules["de_smet"] = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(paper)
+FOLDER = Path(__file__).parents[2] / "papers" / "de-smet"
+
+
+def script(name):
+    spec = importlib.util.spec_from_file_location(f"de_smet_{name}", FOLDER / f"{name}.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+paper, arrays = script("reproduce"), script("arrays")
+needs_tools = pytest.mark.skipif(
+    not all(map(shutil.which, arrays.TOOLS)), reason="Icarus Verilog or Yosys is not installed"
+)
 
 ALPHA, DELTA, EPSILON = "v[l, i]", "v[k, i]", "v[l - k, i + k]"
 
@@ -106,3 +117,21 @@ def test_the_script(capsys):
     printed = capsys.readouterr().out
     assert all(f"Equation {number}" in printed for number in (16, 17, 18, 22))
     assert all(layout in printed for layout in ("source", "channels", "blocked"))
+
+
+@needs_tools
+def test_the_two_arrays_side_by_side(capsys):
+    arrays.main(["4"])
+    titles, _, row = capsys.readouterr().out.splitlines()
+    assert titles in (FOLDER / "README.md").read_text(encoding="utf-8")
+    n, *figures = (int(each.replace(",", "")) for each in row.strip("|").split("|"))
+    linear, triangular = arrays.Cost(*figures[::2]), arrays.Cost(*figures[1::2])
+    assert (linear.cycles, linear.elements) == (n * (n - 1) // 2, n - 1)
+    assert (triangular.cycles, triangular.elements) == (2 * n - 3, n * (n - 1) // 2)
+    assert all(each.cells > each.flip_flops > 8 * n for each in (linear, triangular))
+
+
+@needs_tools
+def test_a_design_that_fails_its_bench_is_not_measured():
+    with pytest.raises(AssertionError, match="fails its bench"):
+        arrays.simulate('module bench; initial $display("cycles: 3 FAIL"); endmodule')
