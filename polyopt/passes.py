@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import AssumptionError, InternalError, ScheduleError
@@ -20,7 +20,8 @@ from polyopt.codegen.lower.function import lower
 from polyopt.codegen.realise.regions import realise
 from polyopt.codegen.streams.compile import compile_graph
 from polyopt.codegen.streams.nest import nest_graph
-from polyopt.codegen.verilog.file import Samples, verilog_text
+from polyopt.codegen.verilog.bench import Sample
+from polyopt.codegen.verilog.file import verilog_text
 from polyopt.compiled import Compiled, CompiledPipeline, Streamed
 from polyopt.nest import bounds, walk
 from polyopt.nest.affine import TRUE
@@ -35,7 +36,6 @@ from polyopt.nest.storage import Storage
 from polyopt.nest.temporaries import substitute_temporaries
 from polyopt.partitions.checker import check
 from polyopt.partitions.hardware.candidates import Candidate, candidates
-from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.limits import require_buildable
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.planner import make_plan
@@ -278,17 +278,9 @@ def _require_in_bounds(nest: Nest, sizes: Mapping[str, int]) -> None:
         raise each.fault.exception(*(value.evaluate(sizes) for value in each.values))
 
 
-def emit_verilog(
-    nest: Nest,
-    sizes: Mapping[str, int],
-    options: Options,
-    samples: Callable[[Design], Samples] | None,
-) -> str:
-    chosen = hardware(nest, sizes, options)[0]
-    assert chosen.design
-    data = samples(chosen.design) if samples else None
+def emit_verilog(candidate: Candidate, samples: Sequence[Sample]) -> str:
     with budget():
-        return verilog_text(chosen, data)
+        return verilog_text(candidate, samples)
 
 
 def emit_in_place(

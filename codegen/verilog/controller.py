@@ -43,6 +43,7 @@ def controller(design: Design) -> list[str]:
         "    running <= start;",
         f"  end else if (step == {width}'d0 || in_valid) begin",
         f"    step <= step + {width}'d1;",
+        *["    running <= start;"] * (not loads),
         "  end",
         "end",
         "",

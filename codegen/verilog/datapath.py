@@ -37,6 +37,10 @@ class Datapath:
         self._logic.run(code.statements())
         return self._logic.net(lowered)
 
+    def result(self, access: Access) -> Net:
+        """What the statement leaves in an element."""
+        return self._logic.values[self._registers[access].variable.name]
+
     def run(self, node: Node) -> None:
         body = walk.map_expressions((node,), self._rewritten)
         Statements(self._expressions(code := build.Code()), _NO_VECTORS).block(body, SCALAR)

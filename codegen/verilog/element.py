@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.verilog.control import Control
@@ -122,7 +122,9 @@ class ElementModule:
 
     def _statement(self, statement: Statement) -> None:
         design, prefix, span = self._design, statement.name.lower(), statement.span
-        source = f", line {span.line}: {span.line_text.strip()}" if span else ""
+        source = (
+            f", line {span.line}: {span.line_text.strip()}" if span else ", of the compiler's own"
+        )
         self._lines += ["", comment(f"Statement {statement.name}{source}")]
         control = self._locate(statement)
         fixed = self._kind.fixed
@@ -137,7 +139,7 @@ class ElementModule:
         datapath.bind(operands)
         datapath.run(statement.node)
         for each in (each for each in signals if each.is_result):
-            self._assign(self._of(each), _type(each), datapath.value(each.access).text)
+            self._assign(self._of(each), _type(each), datapath.result(each.access).text)
         self._faults += [f"({self._runs[statement]} && {each})" for each in logic.faults]
 
     def _locate(self, statement: Statement) -> Control:
@@ -179,8 +181,9 @@ class ElementModule:
             "\n    ".join([""] * (len(rules) > 1) + choices).lstrip(" "),
         )
         if operand in self._kind.queued:
-            taken = control.holds(_when_queued(rules))
-            test = self._runs[operand.statement] + ("" if len(rules) == 1 else f" && ({taken})")
+            # All the rules count here, as the queue has a word for just the operations they choose.
+            taken = _when_queued(self._design.routes[operand].rules)
+            test = self._runs[operand.statement] + f" && ({control.holds(taken)})" * (taken != TRUE)
             self._assign(self._queue(operand)[1], "", test)
         return Net(self._of(operand), scalar)
 
@@ -229,7 +232,7 @@ def _net_or_register(store: Store) -> str:
     return "wire" if store.is_wire or store.keeping is Keeping.ROW else "reg"
 
 
-def _when_queued(rules: list[tuple[Condition, Source]]) -> Condition:
+def _when_queued(rules: Sequence[tuple[Condition, Source]]) -> Condition:
     return any_of(
         *(
             all_of(*(~earlier for earlier, other in rules[:at] if other != Queue()), test)

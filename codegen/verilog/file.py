@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import itertools
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from polyopt.codegen.verilog.array import ArrayModule, word_text
-from polyopt.codegen.verilog.bench import bench
+from polyopt.codegen.verilog.bench import Sample, bench
 from polyopt.codegen.verilog.element import ElementModule
 from polyopt.codegen.verilog.kinds import Vocabulary, kinds_of
 from polyopt.codegen.verilog.text import Names, comment
 from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.trace import Word
-
-Samples = tuple[Mapping[Word, int], Mapping[Word, int]]  # what goes in, and what must come out
 
 _PROTOCOL = (
     "After a reset it takes its words, one at each rising edge with in_valid and in_ready. Then "
@@ -27,7 +25,7 @@ _PROTOCOL = (
 _WAIVED = ("DECLFILENAME", "UNUSED", "PINCONNECTEMPTY", "CMPCONST", "UNSIGNED")
 
 
-def verilog_text(candidate: Candidate, samples: Samples | None = None) -> str:
+def verilog_text(candidate: Candidate, samples: Sequence[Sample] = ()) -> str:
     design = candidate.design
     assert design is not None
     stem, vocabulary = Names().fresh(design.nest.name), Vocabulary(design)
@@ -39,7 +37,7 @@ def verilog_text(candidate: Candidate, samples: Samples | None = None) -> str:
         ["`default_nettype none", *(f"/* verilator lint_off {each} */" for each in _WAIVED)],
         *(each.lines() for each in elements.values()),
         ArrayModule(design, kinds, failing, vocabulary).lines(f"{stem}_array"),
-        *([bench(design, stem, *samples)] if samples else []),
+        *([bench(design, stem, samples)] if samples else []),
         ["`default_nettype wire"],
     ]
     return "\n\n".join("\n".join(each) for each in parts) + "\n"

@@ -51,9 +51,7 @@ class Logic:
         for statement in block:
             match statement:
                 case low.Set(var, value):
-                    net = self.net(value)
-                    is_reused = var.name.startswith("%") and not net.is_atom
-                    self.values[var.name] = self.wire(net, "value") if is_reused else net
+                    self.values[var.name] = self.net(value)
                 case low.Fail():
                     self.faults.append(" && ".join(path) or "1'b1")
                 case low.If(condition, then, otherwise):
@@ -75,7 +73,7 @@ class Logic:
             case low.Const(value, low.Type(scalar)):
                 return Net(literal(scalar.number(value), scalar), scalar)
             case low.Var(name, low.Type(scalar)):
-                return self.values.get(name) or Net(literal(0, scalar), scalar)
+                return self._short(self.values.get(name) or Net(literal(0, scalar), scalar))
             case low.Cast(value, scalar) if (known := _known(value)) is not None and (
                 scalar.lowest <= known <= scalar.highest
             ):
@@ -95,6 +93,10 @@ class Logic:
                 return self._apply(op, self.net(operands[0]), self.net(operands[-1]))
         raise InternalError(f"a {type(expr).__name__} is not logic")
 
+    def _short(self, net: Net) -> Net:
+        """In a form that is cheap to mention again."""
+        return net if net.is_atom else self.wire(net, "value")
+
     def _branch(
         self, test: Net, then: low.Block, otherwise: low.Block, path: tuple[str, ...]
     ) -> None:
@@ -106,7 +108,7 @@ class Logic:
         self.values = sides[0] | sides[1]
         for name, value in sides[0].items():
             if (other := sides[1].get(name, value)) != value:
-                self.values[name] = _choice(test, value, other)
+                self.values[name] = _choice(test, *map(self._short, (value, other)))
 
     def _cast(self, value: Net, scalar: Scalar) -> Net:
         old, new = bits_of(value.scalar), bits_of(scalar)
@@ -126,7 +128,7 @@ class Logic:
             return Net(f"{a} {sign} {b}", op.result(scalar), False)
         if op in (Op.NEG, Op.NOT):
             return Net(f"{'-' if op is Op.NEG else '~'}{a}", scalar, False)
-        a, b = (x if x.is_atom else self.wire(x, "term") for x in (a, b))
+        a, b = self._short(a), self._short(b)
         if op in (Op.MIN, Op.MAX):
             return _choice(self._apply(Op.LT if op is Op.MIN else Op.GT, b, a), b, a)
         if op is Op.ABS:

@@ -54,7 +54,8 @@ def bits_for(count: int) -> int:
 
 def comment(text: str) -> str:
     """It must start with words of ours, since tools take orders from some comments."""
-    plain = re.sub(r"[^ -~]|[`\\]", "?", text).replace("*/", "* /").replace("/*", "/ *")
+    plain = re.sub(r"[^ -~]|[`\\]", lambda odd: f"<U+{ord(odd[0]):04X}>", text.expandtabs(1))
+    plain = plain.replace("*/", "* /").replace("/*", "/ *")
     return f"// {plain}".rstrip()
 
 

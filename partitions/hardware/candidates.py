@@ -22,6 +22,7 @@ from polyopt.partitions.hardware.schedules import (
     MOST_DIMENSIONS,
     Schedule,
     flattened,
+    leader_of,
     planned,
     projections,
 )
@@ -66,7 +67,8 @@ def candidates(
         for dimensions in range(MOST_DIMENSIONS)[::-1]:
             if not any(each.design and each.design.is_systolic for each in found):
                 found.append(plain.build("hierarchy", planned(plain.main, dimensions)))
-    return sorted({(each.time, each.space): each for each in found}.values(), key=_rank)
+    best = {(each.time, each.space): each for each in sorted(found, key=_rank, reverse=True)}
+    return sorted(best.values(), key=_rank)
 
 
 def _rank(candidate: Candidate) -> tuple[int, ...]:
@@ -116,11 +118,8 @@ class _Subject:
     def _work(self, cell: Cell) -> int:
         return sum(self.instances[each].count for each in cell.statements)
 
-    def _leader(self, schedule: Schedule) -> Statement:
-        return max(schedule.statements, key=lambda s: (len(s.loops), self.instances[s].count))
-
     def build(self, origin: str, schedule: Schedule) -> Candidate:
-        leader = self._leader(schedule)
+        leader = leader_of(schedule.statements, self.instances)
         time, space = (tuple(f[leader] for f in each) for each in (schedule.time, schedule.space))
         time = tuple(each for each in time if not each.is_constant)
         schedules = [schedule if each is self.main else self._own(each) for each in self.arrays]
@@ -153,7 +152,7 @@ class _Subject:
         return False
 
     def fits(self, schedule: Schedule, options: Options) -> bool:
-        leader = self._leader(schedule)
+        leader = leader_of(schedule.statements, self.instances)
         return self.knows(options) and all(
             texts is None
             or self._parsed(texts) == [f[leader] for f in own if not f[leader].is_constant]

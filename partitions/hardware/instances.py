@@ -58,6 +58,24 @@ class Instances:
         holds: Flags = values == 0 if condition.is_equality else values >= 0
         return holds
 
+    def reach(self, function: Affine | Condition) -> int:
+        """No value that is met in working it out is larger in magnitude."""
+        if not isinstance(function, Affine):
+            parts = function.parts if isinstance(function, Junction) else (function.value,)
+            return max(map(self.reach, parts), default=0)
+        return abs(function.constant) + sum(abs(c) * self._atom_reach(a) for a, c in function.terms)
+
+    def _atom_reach(self, atom: Atom) -> int:
+        match atom:
+            case str():
+                return int(np.abs(self._atom(atom)).max(initial=0))
+            case Quotient(dividend, divisor):
+                return self.reach(dividend) + divisor
+            case Extremum(_, operands):
+                return max(map(self.reach, operands))
+            case Choice(condition, then, otherwise):
+                return max(self.reach(condition), self.reach(then), self.reach(otherwise))
+
     def at(self, operation: int) -> dict[str, int]:
         return {**self.sizes, **{name: int(each[operation]) for name, each in self.loops.items()}}
 

@@ -12,6 +12,7 @@ MOST_ELEMENTS = 4096
 MOST_CYCLES = 100_000
 MOST_WORDS = 100_000  # that wait in queues
 MOST_TABLE_WORDS = 4096
+LARGEST_INDEX = 1 << 24
 
 
 class Unbuildable(Exception):

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polyopt.base.errors import ScheduleError
+from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
+from polyopt.nest.ir import Holds, Index
 from polyopt.nest.points import union
 from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.clock import Clock, time_name
 from polyopt.partitions.hardware.instances import Instances, Numbers
-from polyopt.partitions.hardware.limits import MOST_ELEMENTS, Unbuildable
+from polyopt.partitions.hardware.limits import LARGEST_INDEX, MOST_ELEMENTS, Unbuildable
 from polyopt.partitions.hardware.schedules import Schedule
 
 
@@ -55,6 +58,7 @@ def place(
         for each in (s for s in schedule.statements if instances[s].count):
             times[each] = (*phase, *(f[each].substitute(sizes) for f in schedule.time))
             spaces[each] = tuple(f[each].substitute(sizes) for f in schedule.space)
+            _require_small(each, instances[each], (*times[each], *spaces[each]))
             columns = [instances[each].values(f) for f in (affine(array), *spaces[each])]
             found, which = np.unique(np.stack(columns, axis=1), axis=0, return_inverse=True)
             cells[each] = [Element(row[0], tuple(row[1:])) for row in found.tolist()], which
@@ -82,3 +86,17 @@ def place(
         for each, (own, which) in cells.items()
     }
     return Placement(clock, tuple(elements), placed)
+
+
+def _require_small(statement: Statement, own: Instances, functions: Sequence[Affine]) -> None:
+    """Counters and loop variables have 32 bits, which leaves room for the tests on them."""
+    parts = [p for expr in walk.expressions((statement.node,)) for p in walk.subexpressions(expr)]
+    values = [*functions, *map(affine, statement.variables)]
+    values += [p.value for p in parts if isinstance(p, Index) and p.value.names() & {*own.loops}]
+    tests = (part.condition for part in parts if isinstance(part, Holds))
+    if max(*map(own.reach, values), *map(own.reach, tests), 0) >= LARGEST_INDEX:
+        raise ScheduleError(
+            f"in hardware, loop variables and sums of them must stay below {LARGEST_INDEX:,}",
+            statement.span,
+            "Count from zero, and add a large offset as a NumPy integer.",
+        )

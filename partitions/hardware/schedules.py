@@ -110,12 +110,18 @@ def _paths(
                 yield each, [*own, *each.order[1:] * has_loops], [f[each] for f in space]
 
 
+def leader_of(
+    statements: Sequence[Statement], instances: Mapping[Statement, Instances]
+) -> Statement:
+    return max(statements, key=lambda each: (len(each.loops), instances[each].count))
+
+
 def projections(cell: Cell, instances: Mapping[Statement, Instances]) -> Iterator[Schedule]:
     """The classic systolic arrays, fastest first: one loop is projected away, and time is skewed.
 
     No read may be needed by two elements at once. Loops beyond the inner three stay in time.
     """
-    leader = max(cell.statements, key=lambda each: (len(each.loops), instances[each].count))
+    leader = leader_of(cell.statements, instances)
     own, outer = instances[leader], leader.variables[: -MOST_DIMENSIONS - 1]
     inner = leader.variables[len(outer) :]
     if len(inner) < 2 or not own.count:

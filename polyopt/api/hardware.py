@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from polyopt import passes
 from polyopt.api import survey
-from polyopt.api.arguments import Argument, entangled
+from polyopt.api.arguments import Argument, Array, entangled
 from polyopt.api.copies import copy_arguments
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.variants import compiler_lock
+from polyopt.api.variants import compiler_lock, warn
 from polyopt.base.errors import SpecError
+from polyopt.codegen.verilog.bench import Sample
 from polyopt.nest.ir import Nest
+from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.trace import Word
 
@@ -26,13 +28,75 @@ def verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bool) -
     if entangled(arguments, [at for at, each in enumerate(nest.arguments) if each.name in names]):
         raise SpecError("hardware has a copy of each array, so one that is written cannot overlap")
 
-    def samples(design: Design) -> tuple[dict[Word, int], dict[Word, int]]:
-        before, after = _run(dispatcher, nest, arguments, len(values))
-        return _picked(design.inputs, before), _picked([*design.trace.outputs], after)
-
     with compiler_lock():
-        sizes = survey.size_values(nest, arguments)
-        return passes.emit_verilog(nest, sizes, dispatcher.options, samples if testbench else None)
+        chosen, *others = passes.hardware(
+            nest, survey.size_values(nest, arguments), dispatcher.options
+        )
+    assert chosen.design
+    for notice in _notices(chosen.design, others):
+        warn(notice)
+    samples = [*_samples(dispatcher, chosen.design, arguments, len(values))] if testbench else []
+    with compiler_lock():
+        return passes.emit_verilog(chosen, samples)
+
+
+def _notices(design: Design, others: Sequence[Candidate]) -> Iterator[str]:
+    """Where the default is not the array that a user would hope for."""
+    name = design.nest.name
+    for each in others:
+        if each.obstacle:
+            time, space = (", ".join(map(str, own)) for own in (each.time, each.space))
+            yield f"the array with time {time} and space {space} is left out, as {each.obstacle}"
+    has_arrays = any(each.design and len(each.design.placement.elements) > 1 for each in others)
+    if len(design.placement.elements) == 1 and has_arrays:
+        yield (
+            f"no array for `{name}` has only neighbour links, so it gets one element; "
+            "`explain` lists the others, and `space` chooses one"
+        )
+
+
+def _samples(
+    dispatcher: Dispatcher, design: Design, arguments: Sequence[Argument], count: int
+) -> Iterator[Sample]:
+    """The arguments as given, and then with other values, of those on which nothing raises.
+
+    With one set alone, ties in a maximum can hide a link that is broken.
+    """
+    plain = {"target": "cpu", "layout": "source", "time": None, "space": None, "tile": None}
+    compiled, rng = dispatcher.updated(plain), np.random.default_rng(0)
+    for change in (None, *_CHANGES):
+        values = copy_arguments(arguments[:count])
+        for at, each in enumerate(values):
+            if change and isinstance(each, np.ndarray):
+                values[at] = change(each, rng).astype(each.dtype)
+        own = dispatcher.describe(values)
+        try:
+            compiled.call(tuple(copy_arguments(own[:count])))
+            before, after = _run(dispatcher, design.nest, own, count)
+        except (ArithmeticError, LookupError, ValueError, SpecError):
+            if change is None:
+                raise
+            continue
+        yield Sample(_picked(design.inputs, before), _picked([*design.trace.outputs], after))
+
+
+def _shuffled(array: Array, rng: np.random.Generator) -> Array:
+    return rng.permutation(array.ravel()).reshape(array.shape)
+
+
+def _small(array: Array, rng: np.random.Generator) -> Array:
+    if array.dtype.kind == "b":
+        return rng.random(array.shape) < 0.2
+    return rng.integers(-50 * (array.dtype.kind == "i"), 50, array.shape)
+
+
+def _any(array: Array, rng: np.random.Generator) -> Array:
+    if array.dtype.kind == "b":
+        return rng.random(array.shape) < 0.4
+    return rng.integers(0, 1 << 64, array.shape, np.uint64)
+
+
+_CHANGES = (_shuffled, _small, _any, _small, _any)
 
 
 def _run(

@@ -66,7 +66,7 @@ class Program:
         key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
         compiled = self._compiled(key, signature, options, machine, careful)
         for notice in (*self.source.remarks(signature), *compiled.notices):
-            _warn(notice)
+            warn(notice)
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
         if isinstance(compiled.binary, jit.Binary):
@@ -78,7 +78,7 @@ class Program:
             return Variant(compiled, launched, tuple(written))
         from polyopt.api.streamed import StreamedCall
 
-        call = StreamedCall(compiled, machine, key, compiler_lock, _warn)
+        call = StreamedCall(compiled, machine, key, compiler_lock, warn)
         return Variant(compiled, call, tuple(written))
 
     def _compiled(
@@ -117,7 +117,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def _warn(notice: str) -> None:
+def warn(notice: str) -> None:
     warnings.warn(notice, PolyoptWarning, stacklevel=_caller_level())
 
 

@@ -148,3 +148,25 @@ def blur(a, b, steps):
         for i in range(len(a)):
             for j in range(len(a)):
                 a[i, j] = b[i, j]
+
+
+@case(lambda n: (np.zeros((n + 1, n + 1), np.int16), n))
+def pascal(c, n):
+    """It loads nothing."""
+    for i in range(n + 1):
+        c[i, 0] = c[i, i] = 1
+        for j in range(1, i):
+            c[i, j] = c[i - 1, j - 1] + c[i - 1, j]
+
+
+@case(lambda n: (numbers(n + 2, n + 2), numbers(n + 2), numbers(n + 2, n + 2), n))
+def dead_reads(a, b, c, n):
+    """Some queued words go to operations whose results nothing uses."""
+    for i in range(n + 2):
+        a[0, i] = 0
+    for i in range(1, n + 1):
+        b[i] += a[i, 0]
+        for j in range(1, i + 1):
+            b[j] = a[i, j] - (c[i - 1, j] if i > j else 1)
+            if i == 1:
+                c[i, j] += a[i, j - 1]

@@ -9,9 +9,11 @@ import polyopt
 from polyopt.apps.specs import cyk
 from tests.frontend.harness import outcome
 from tests.hardware.nests import CASES, numbers
-from tests.hardware.tools import heading, lint, simulate, synthesise
+from tests.hardware.tools import heading, lint, run, simulate, synthesise
 from tests.random_nests import random_interval_program, random_nest, random_product
 from tests.test_random_nests import seeds
+
+pytestmark = pytest.mark.filterwarnings("ignore:no array for")
 
 TRIANGULAR = ["cyk", "recognise", "splits_in_the_middle", "chain_with_splits"]
 TRIANGULAR += ["nussinov_by_rows", "nussinov_by_columns", "chain_by_lengths", "chain_by_rows"]
@@ -92,6 +94,7 @@ def test_gate_level_synthesis_keeps_no_more_bits_than_reported():
         (r"\.X\(4\)", ".X(5)"),
         (r"done <= step == \d+'d\d+", "done <= 1'b0"),
         (r"CYCLES = 9", "CYCLES = 10"),
+        (r"out_valid = done", "out_valid = 1'b1"),
     ],
 )
 def test_the_bench_fails_on_a_corrupted_design(right, wrong):
@@ -133,14 +136,17 @@ def test_error_rises_where_python_would_raise(position, spoilt):
     text = passing(polyopt.kernel(lookup).emit("verilog", *arguments, testbench=True))
     text, count = re.subn(rf"'h\w+;  // for {position}", f"'h{spoilt:x};", text, count=1)
     assert count
-    assert (
-        simulate(
-            text.replace("error !== 1'b0", "error !== 1'b1").replace(
-                "|| out_data !== expected[at]", ""
-            )
-        )[0]
-        == "PASS"
-    )
+    printed = run(text, ["iverilog", "-o", "sim", "design.v"], ["vvp", "sim"])
+    assert re.findall(r"run (\d).*error is high", printed) == ["0"]  # and it clears for the next
+
+
+def test_the_bench_sees_each_kind_of_link_cut():
+    text = verilog("nussinov_by_rows", 8)
+    links = set(re.findall(r"\.(\w+_from_\w+)\(pe", text))
+    assert len(links) >= 5
+    for each in links:
+        cut = re.sub(rf"\.{each}\((pe\w+)\)", rf".{each}(\1 & ~\1)", text)
+        assert simulate(cut)[0] == "FAIL", each
 
 
 @pytest.mark.parametrize("generate", [random_nest, random_product, random_interval_program])
@@ -162,8 +168,6 @@ def test_generated_programs(generate):
             text = polyopt.kernel(function).emit("verilog", *args, testbench=True)
         except polyopt.PolyoptError:
             continue
-        if simulate(text)[0] == "FAIL":  # only a limit of polyopt's may raise `error`
-            assert isinstance(outcome(polyopt.kernel(function), args), polyopt.SpecError), program
-            continue
+        assert simulate(text) == ("PASS", heading(text, "Cycles")), program
         built += 1
     assert built >= 2

@@ -37,6 +37,11 @@ def guarded(a, values):
             a[i + 1] = 0
 
 
+def far(a, values):
+    for i in range(len(values)):
+        a[i] = values[i] + (i + 2147483645)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -44,6 +49,7 @@ def guarded(a, values):
         (chase, "only an argument that is never written"),
         (halve, r"this computes a float.*\n.*values\[i\] / 2"),
         (ragged, "a loop's bounds cannot depend on the data"),
+        (far, "must stay below 16,777,216"),
         (guarded, "only the data keep some subscript or value in range"),
     ],
 )
@@ -78,6 +84,23 @@ def test_too_many_elements():
 
     with pytest.raises(polyopt.ScheduleError, match="5,000 elements, and the limit is 4,096"):
         polyopt.kernel(double, space=["i"]).emit("verilog", numbers(5000))
+
+
+def test_a_default_that_is_second_best_is_pointed_out(monkeypatch):
+    monkeypatch.setattr("polyopt.partitions.hardware.placement.MOST_ELEMENTS", 10)
+    with pytest.warns(polyopt.PolyoptWarning, match="is left out, as it has 15 elements"):
+        assert heading(polyopt.kernel(cyk).emit("verilog", numbers(7, 6), 6), "Elements") == 5
+
+
+def test_no_bench_is_made_for_arguments_that_raise():
+    def horner(c, x):
+        r = 0
+        for i in range(len(c)):
+            r = r * x + int(c[i])
+        return r
+
+    with pytest.raises(polyopt.SpecError, match="does not fit in 64 bits"):
+        polyopt.kernel(horner).emit("verilog", numbers(30, low=1), 9, testbench=True)
 
 
 def test_a_bench_is_only_for_verilog(capsys):
