@@ -117,6 +117,10 @@ class Program:
     def __repr__(self) -> str:
         return f"<bit program {self._graphs.name}>"
 
+    @property
+    def name(self) -> str:
+        return self._graphs.name
+
     def options(
         self, *, cpu: str | None = None, block_bits: int | None = None, target: str | None = None
     ) -> Program:
@@ -229,3 +233,8 @@ def _positions(bitmap: memoryview) -> Any:
     busy = np.flatnonzero(words)
     found = np.flatnonzero(np.unpackbits(words[busy].view(np.uint8), bitorder="little").view(bool))
     return busy[found >> 6] * 64 + (found & 63)
+
+
+def stage_of(program: Program) -> Graph:
+    """For a stream graph: the kernels that `translate` runs."""
+    return program._graphs.text

@@ -17,7 +17,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["docs/tutorial.md", "docs/explain.md", "docs/gpu.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/tutorial.md", "docs/explain.md", "docs/gpu.md", "docs/stream-programs.md"]
+)
 def test_python_runs_and_prints_the_quoted_text(page, tmp_path, capsys):
     script = tmp_path / "page.py"
     script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")

@@ -20,10 +20,10 @@ def buffer_of(array: Variable) -> low.Buffer:
 def argument_parameters(array: Variable) -> list[low.Buffer | low.Var]:
     axes = range(len(array.shape))
     extents = [low.Var(extent_name(array.name, axis), low.INDEX) for axis in axes]
-    return [buffer_of(array), *extents, *(_stride_parameter(array, axis) for axis in axes)]
+    return [buffer_of(array), *extents, *(stride_parameter(array, axis) for axis in axes)]
 
 
-def _stride_parameter(array: Variable, axis: int) -> low.Var:
+def stride_parameter(array: Variable, axis: int) -> low.Var:
     return low.Var(f"{array.name}.strides[{axis}]", low.INDEX)
 
 
@@ -51,7 +51,7 @@ def _stride(array: Variable, axis: int) -> low.Expr | None:
     if is_adjacent(array, axis):
         return None
     if array.role is Role.ARGUMENT:
-        return _stride_parameter(array, axis)
+        return stride_parameter(array, axis)
     return build.combine(Op.MUL, map(SCALAR.value, array.shape[axis + 1 :]))
 
 

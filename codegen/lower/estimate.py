@@ -8,18 +8,13 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import build, low
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import Affine, maximum
+from polyopt.nest.control import trip_count
 from polyopt.nest.work import arithmetic_cycles, lane_bytes
 
 _GUESSED_TRIPS = 16  # of a loop whose bounds depend on the data
 _SHORT_LOOP = 1024
 _LONGEST_UNROLLED = 16
 _ACCESS_CYCLES = 1.0
-
-
-def trip_count(loop: ir.Loop) -> Affine:
-    sign = 1 if loop.step > 0 else -1
-    return maximum(((loop.stop - loop.start) * sign + abs(loop.step) - 1) // abs(loop.step), 0)
 
 
 def cycles(block: ir.Block, machine: Machine, code: build.Code, lanes: int = 1) -> low.Expr:

@@ -10,11 +10,12 @@ from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.codegen import build, low
 from polyopt.codegen.lower import arrays
-from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll, trip_count
+from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
+from polyopt.nest.control import trip_count
 
 
 def _fused(update: low.Expr) -> low.Expr:

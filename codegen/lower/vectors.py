@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.codegen import build, low
-from polyopt.codegen.lower.estimate import needs_poll, trip_count
+from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine, at_most
+from polyopt.nest.control import trip_count
 from polyopt.nest.reductions import neutral
 from polyopt.nest.work import lane_bytes
 

@@ -24,7 +24,8 @@ def channels(graph: Graph, contracts: Sequence[Contract], block_bits: int) -> di
         inputs = list(zip(kernel.inputs, contract.inputs, strict=True))
         outputs = list(zip(kernel.outputs, contract.outputs, strict=True))
         waits = (
-            lag[each] + (rate.ahead + (rate.items if step[each] % rate.items else 0)) / scale[each]
+            lag[each]
+            + (rate.ahead + rate.items * bool(step[each] % (rate.items or 1))) / scale[each]
             for each, rate in inputs
         )
         own_lag = max(waits, default=0.0)

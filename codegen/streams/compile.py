@@ -21,14 +21,18 @@ def compile_graph(
     machine: Machine,
     block_bits: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    quick: bool = True,
 ) -> Plan:
-    """`progress` is told how many kernels are compiled, and how many there are."""
+    """`progress` is told how many kernels are compiled, and how many there are.
+
+    `quick` leaves out the passes that gain straight bit logic nothing.
+    """
     block_bits = block_bits or 8 * machine.vector_bytes
     require_block_width(block_bits)
     faults: list[Fault] = []  # numbered over the whole graph, as the driver's call reports them
     total = len(graph.kernels)
     compiled = compile_kernels(
-        graph.kernels, machine, block_bits, faults, lambda n: progress and progress(n, total)
+        graph.kernels, machine, block_bits, faults, lambda n: progress and progress(n, total), quick
     )
     for kernel, (_, contract) in zip(graph.kernels, compiled, strict=True):
         if any(r.exact for r in contract.outputs) and not any(r.exact for r in contract.inputs):

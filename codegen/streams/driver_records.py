@@ -23,7 +23,7 @@ class Driver(Script):
     """The driver's function. For each source and then each sink, a job has an address and a count.
 
     It leaves in their place the items that were taken or given. If `resuming`, the one job carries
-    on from the last call. Unless `final`, more of its sources will follow.
+    on from the last call. `final` has a bit for each source, which says that no more of it follows.
     """
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Driver(Script):
         self.threads = self.scalar("threads")
         self.profiling = self.scalar("profiling", Scalar.BOOL)
         self.resuming = self.scalar("resuming", Scalar.BOOL)
-        self.final = self.scalar("final", Scalar.BOOL)
+        self.final = self.scalar("final")
         self.header = Record(self, self.constant(0), HEADER)
 
     def address(self, word: Value) -> Value:
@@ -126,7 +126,7 @@ class Instance:
             channel["address"] = driver.jobs[at] - (origin * channel["item_bits"] >> 3)
             with driver.if_(is_source):
                 channel["produced"] = origin + driver.jobs[at + 1]
-                channel["closed"] = driver.final.cast(Scalar.I64)
+                channel["closed"] = (driver.final >> at // 2) & 1
             with driver.else_():
                 channel["room"] = origin + driver.jobs[at + 1]
 

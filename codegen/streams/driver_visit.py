@@ -58,6 +58,7 @@ class Visit:
             closed = port.channel.observe("closed").ne(0)  # first, so that the length is final
             span = port.channel.observe("produced") - port.shared["claimed"]
             port.cursor["position"], port.cursor["span"] = port.shared["claimed"], span
+            port.cursor["closed"] = closed.cast(Scalar.I64)
             starved = span < port.items + port.ahead
             self._exhausted.set(self._exhausted & closed)
             with driver.if_(port.exact):
@@ -143,7 +144,8 @@ class Visit:
                     driver.service("move", address, cursor["address"], there)
         slot = self._frame + 3 + 2 * port.number
         driver.arena[slot], driver.arena[slot + 1] = address, cursor["count"]
-        driver.arena[self._report + 1 + port.number] = 0
+        is_last = port.is_input & cursor.has("closed") & cursor["count"].eq(cursor["span"])
+        driver.arena[self._report + 1 + port.number] = is_last.choose(-1, 0)
 
     def _invoke(self, last: Value) -> None:
         driver, stage, arena, frame = self._driver, self._stage, self._driver.arena, self._frame

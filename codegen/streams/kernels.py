@@ -35,6 +35,10 @@ class Window:
     report: Array
     slot: int
 
+    def is_last(self) -> Value:
+        """At a rate that is not exact, and before `used`: whether this window ends an input."""
+        return self.report[self.slot] < 0
+
     def used(self, items: Value | int) -> None:
         """Reports how many items were taken or given, at a rate that is not exact. Else none."""
         self.report[self.slot] = items
@@ -50,9 +54,9 @@ class KernelScript(Script):
 
     def __init__(self, inputs: Sequence[Stream], outputs: Sequence[Stream]) -> None:
         super().__init__()
-        self.state = self.array("state", Scalar.U64)
-        self._report = self.array("report", Scalar.I64)
-        self.last = self.scalar("last", Scalar.BOOL)
+        self.state = self.array("%state", Scalar.U64)
+        self._report = self.array("%report", Scalar.I64)
+        self.last = self.scalar("%last", Scalar.BOOL)
         windows = [self._window(at, each) for at, each in enumerate([*inputs, *outputs])]
         self.inputs, self.outputs = windows[: len(inputs)], windows[len(inputs) :]
         self._arguments: list[str] = []
@@ -60,12 +64,12 @@ class KernelScript(Script):
     def table(self, name: str, scalar: Scalar) -> Array:
         """A read-only array, whose address the caller of the pipeline gives under this name."""
         self._arguments.append(name)
-        return self.array(f"argument{len(self._arguments)}", scalar)
+        return self.array(f"%argument{len(self._arguments)}", scalar)
 
     def number(self, name: str) -> Value:
         """An int64 that the caller of the pipeline gives under this name."""
         self._arguments.append(name)
-        return self.scalar(f"argument{len(self._arguments)}")
+        return self.scalar(f"%argument{len(self._arguments)}")
 
     def finish(self, done: Value) -> None:
         """Says whether the outputs are complete, which by default they are after `last`.
@@ -87,5 +91,5 @@ class KernelScript(Script):
 
     def _window(self, at: int, stream: Stream) -> Window:
         scalar = Scalar.U64 if stream.scalar is Scalar.BOOL else stream.scalar
-        data, count = self.array(f"stream{at}", scalar), self.scalar(f"count{at}")
+        data, count = self.array(f"%stream{at}", scalar), self.scalar(f"%count{at}")
         return Window(data, count, self._report, 1 + at)

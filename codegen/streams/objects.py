@@ -34,6 +34,7 @@ def compile_kernels(
     block_bits: int,
     faults: list[Fault],
     tell: Callable[[int], object],
+    quick: bool = True,
 ) -> list[Compiled]:
     """The kernels' faults join those given. `tell` hears how many kernels are finished."""
     keys = [_key(kernel, machine, block_bits) for kernel in kernels]
@@ -49,7 +50,7 @@ def compile_kernels(
             lowered.append((symbol(function), 8 * len(function.parameters), routine.contract))
             yield module_text(function, machine, faults)
 
-    codes = farm.object_codes(texts(), machine.triple, lambda count: tell(len(done) + count))
+    codes = farm.object_codes(texts(), machine.triple, lambda count: tell(len(done) + count), quick)
     for at, code, (name, frame_size, contract) in zip(missing, codes, lowered, strict=True):
         done[at] = Compiled(Binary(code, name, (), frame_size), contract)
         if key := keys[at]:

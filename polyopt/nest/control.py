@@ -7,7 +7,18 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.nest import walk
-from polyopt.nest.affine import FALSE, TRUE, Condition, affine, all_of, any_of, at_most, equal
+from polyopt.nest.affine import (
+    FALSE,
+    TRUE,
+    Affine,
+    Condition,
+    affine,
+    all_of,
+    any_of,
+    at_most,
+    equal,
+    maximum,
+)
 from polyopt.nest.ir import (
     Apply,
     Block,
@@ -48,6 +59,11 @@ def iterations(loop: Loop) -> Condition:
         at_most(counter * sign + 1, loop.stop * sign),
         equal((counter - loop.start) % abs(loop.step), 0),
     )
+
+
+def trip_count(loop: Loop) -> Affine:
+    sign = 1 if loop.step > 0 else -1
+    return maximum(((loop.stop - loop.start) * sign + abs(loop.step) - 1) // abs(loop.step), 0)
 
 
 def within(array: Variable, subscripts: Sequence[str]) -> Condition:

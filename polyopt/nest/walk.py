@@ -236,3 +236,17 @@ def when(condition: Condition, block: Block) -> Block:
     if condition == FALSE or not block:
         return ()
     return block if condition == TRUE else (If(Holds(condition), block),)
+
+
+def with_variables(block: Block, changes: Mapping[Variable, Variable]) -> Block:
+    def change(expr: Expr) -> Expr:
+        if isinstance(expr, Access):
+            expr = replace(expr, variable=changes.get(expr.variable, expr.variable))
+        return map_operands(expr, change)
+
+    def counted(node: Node) -> Block:
+        if isinstance(node, DataLoop):
+            return (replace(node, variable=changes.get(node.variable, node.variable)),)
+        return (node,)
+
+    return rewrite_nodes(map_expressions(block, change), counted)

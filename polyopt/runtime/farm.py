@@ -19,8 +19,13 @@ if TYPE_CHECKING:
 _TEXT_FOR_ONE_PROCESS = 600_000
 
 
-def object_codes(texts: Iterable[str], triple: str, tell: Callable[[int], object]) -> list[bytes]:
-    """The texts may be made meanwhile. `tell` hears how many are finished."""
+def object_codes(
+    texts: Iterable[str], triple: str, tell: Callable[[int], object], quick: bool = True
+) -> list[bytes]:
+    """The texts may be made meanwhile. `tell` hears how many are finished.
+
+    Only the `quick` passes, which are for bit programs, are ever shared among processes.
+    """
     codes: dict[int, bytes] = {}
     pending: dict[int, tuple[str, Future[bytes]]] = {}
     hands: Farmhands | None = None
@@ -39,13 +44,15 @@ def object_codes(texts: Iterable[str], triple: str, tell: Callable[[int], object
 
     try:
         for at, text in enumerate(texts):
-            key = hashlib.sha256(f"{llvmlite.__version__} {triple} {text}".encode()).hexdigest()
+            key = hashlib.sha256(
+                f"{llvmlite.__version__} {triple} {quick} {text}".encode()
+            ).hexdigest()
             if (stored := cache.load(key)) is not None:
                 codes[at] = stored
                 continue
             size += len(text)
-            if size <= _TEXT_FOR_ONE_PROCESS or threads == 1:
-                finish(at, key, backend.object_code(text, triple, quick=True))
+            if size <= _TEXT_FOR_ONE_PROCESS or threads == 1 or not quick:
+                finish(at, key, backend.object_code(text, triple, quick))
                 continue
             if hands is None:
                 from polyopt.runtime import farmhands

@@ -15,7 +15,7 @@ from polyopt.frontend.c.interface import Array, Interface
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Declared, Values
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Block, Expr, Nest, Variable
+from polyopt.nest.ir import Nest
 
 if TYPE_CHECKING:
     from polyopt.frontend.c.excerpts import Excerpt
@@ -67,7 +67,7 @@ class CSource:
             if isinstance(kind, ArrayType) and kind.unit_axis != each.unit_axis
         }
         arguments = tuple(changed.get(each, each) for each in nest.arguments)
-        return replace(nest, arguments=arguments, body=with_variables(nest.body, changed))
+        return replace(nest, arguments=arguments, body=walk.with_variables(nest.body, changed))
 
     def remarks(self, signature: Signature) -> tuple[str, ...]:
         is_flat = self._nest_for(_ranks(signature)) is not self.nest
@@ -103,15 +103,6 @@ class CSource:
     def _nest_for(self, ranks: Sequence[int]) -> Nest:
         is_shaped = list(ranks) == [len(each.shape) for each in self.nest.arguments]
         return self.nest if is_shaped else self.flat
-
-
-def with_variables(body: Block, changes: Mapping[Variable, Variable]) -> Block:
-    def change(expr: Expr) -> Expr:
-        if isinstance(expr, Access):
-            expr = replace(expr, variable=changes.get(expr.variable, expr.variable))
-        return walk.map_operands(expr, change)
-
-    return walk.map_expressions(body, change)
 
 
 def _ranks(signature: Signature) -> list[int]:

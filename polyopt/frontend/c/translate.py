@@ -15,7 +15,6 @@ from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.context import Context, View
 from polyopt.frontend.c.interface import Array, Folding, Interface, Parameter
 from polyopt.frontend.c.polynomials import Polynomial
-from polyopt.frontend.c.source import with_variables
 from polyopt.frontend.c.statements import Statements
 from polyopt.frontend.c.subjects import Subject
 from polyopt.frontend.c.values import Value, constant, integer
@@ -217,7 +216,7 @@ class _Round:
         changes = {old: new for old, (new, _) in shaped.items()}
         changes |= {old: replace(old, role=Role.RESULT) for old in self.results if old.shape}
         body = rows.reshaped(tuple(context.block), dict(shaped.values()))
-        body, scalars = webs.split(with_variables(body, changes), copy.deepcopy(context.names))
+        body, scalars = webs.split(walk.with_variables(body, changes), copy.deepcopy(context.names))
         arguments = (*(self.variables[each] for each in self.arguments), *(context.tables or ()))
         own = dict.fromkeys((*context.arrays, *scalars, *self.results))
         results = tuple(Result((changes.get(each, each),)) for each in self.results)

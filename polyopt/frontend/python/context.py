@@ -213,7 +213,7 @@ class Context(build.Writer):
         return self.emit_if(condition, first_block, second_block, span)
 
     @contextmanager
-    def repeating(self, loop: ast.For, runs: bool) -> Iterator[None]:
+    def repeating(self, loop: ast.For | ast.While, runs: bool) -> Iterator[None]:
         """Brings the bindings at the end of a loop's body round to its start, and past the loop."""
         stored = (n for n in ast.walk(loop) if isinstance(n, ast.Name))
         names = sorted({n.id for n in stored if isinstance(n.ctx, ast.Store)})

@@ -36,7 +36,9 @@ class Iteration:
         return counter if self.item is None else self.item(counter)
 
 
-def emit_loop(expressions: Expressions, node: ast.For, body: Callable[[Thing], None]) -> None:
+def emit_loop(
+    expressions: Expressions, node: ast.For, body: Callable[[Thing], None], may_break: bool
+) -> None:
     context = expressions.context
     span = context.span(node)
     limits.check_loop_depth(len(context.loops), span)
@@ -54,7 +56,8 @@ def emit_loop(expressions: Expressions, node: ast.For, body: Callable[[Thing], N
             body(iteration.at(counter))
         context.loops.pop()
 
-    if start.affine is not None and stop.affine is not None and abs(step) <= COEFFICIENT_LIMIT:
+    is_regular = abs(step) <= COEFFICIENT_LIMIT and not may_break
+    if start.affine is not None and stop.affine is not None and is_regular:
         name = context.names.loop(name, context.loops)
         block, _ = context.collect(lambda: translate(name, integer(af.affine(name), low, high)))
         bounds = context.as_size(start.affine), context.as_size(stop.affine)

@@ -29,10 +29,12 @@ class Statements(Expressions):
             with self.context.visiting(node):
                 if isinstance(node, ast.Continue):
                     return
-                if isinstance(node, ast.If) and _contains(node, ast.Continue):
+                if isinstance(node, ast.If) and contains([node], ast.Continue, ast.Break):
                     self._if(node, body[position + 1 :])
                     return
                 self._statement(node)
+                if isinstance(node, ast.Break):
+                    return
 
     def inline(self, helper: Function, call: Call) -> Thing:
         context, caller = self.context, self.context.frame
@@ -55,7 +57,7 @@ class Statements(Expressions):
                 context.frame.bindings[name] = Binding(known=thing)
             else:
                 context.bind(name, _read_only(thing), context.site(call.node, name), span)
-        result = self._result(helper.definition.body)
+        result = self.result(helper.definition.body)
         context.frame = caller
         return result
 
@@ -78,14 +80,14 @@ class Statements(Expressions):
                 given[name] = self.outside(helper.defaults[name], call.span)
         return given
 
-    def _result(self, body: Sequence[ast.stmt]) -> Thing:
+    def result(self, body: Sequence[ast.stmt]) -> Thing:
         """What a helper returns if it goes on with these statements."""
         context = self.context
         for position, node in enumerate(body):
             with context.visiting(node):
                 if isinstance(node, ast.Return):
                     return NONE if node.value is None else self.thing(node.value)
-                if isinstance(node, ast.If) and _contains(node, ast.Return):
+                if isinstance(node, ast.If) and contains([node], ast.Return):
                     return self._result_of_if(node, body[position + 1 :])
                 self._statement(node)
         return NONE
@@ -93,8 +95,8 @@ class Statements(Expressions):
     def _result_of_if(self, node: ast.If, rest: Sequence[ast.stmt]) -> Thing:
         return self.context.choose(
             self.condition(node.test),
-            lambda: self._result([*node.body, *rest]),
-            lambda: self._result([*node.orelse, *rest]),
+            lambda: self.result([*node.body, *rest]),
+            lambda: self.result([*node.orelse, *rest]),
             self.context.site(node),
             self.context.span(node),
         )
@@ -137,7 +139,7 @@ class Statements(Expressions):
                     self._assign(target, item, context.span(target))
                     self.block(body)
 
-                emit_loop(self, node, iteration)
+                emit_loop(self, node, iteration, may_break=contains(body, ast.Break))
             case ast.Expr(value):
                 self.thing(value)
                 hint = "Assign it to something, or remove the line."
@@ -183,13 +185,13 @@ class Statements(Expressions):
         return place
 
 
-def _contains(node: ast.If, kind: type[ast.stmt]) -> bool:
-    """Whether the statement has one of this kind in it, outside any loop."""
-    pending: list[ast.stmt] = [node]
+def contains(body: Sequence[ast.stmt], *kinds: type[ast.stmt]) -> bool:
+    """Whether there is a statement of one of these kinds, outside any loop."""
+    pending = list(body)
     for each in pending:
         if isinstance(each, ast.If):
             pending += each.body + each.orelse
-    return any(isinstance(each, kind) for each in pending)
+    return any(isinstance(each, kinds) for each in pending)
 
 
 def _is_variable(thing: Thing) -> bool:

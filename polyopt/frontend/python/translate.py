@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import TypeVar
 
 from polyopt.base.errors import InternalError, Span, SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
@@ -33,8 +34,10 @@ from polyopt.nest.ir import (
     type_of,
 )
 
+T = TypeVar("T")
+
 _MOST_ROUNDS = 100
-_TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument to write to it."
+TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument to write to it."
 
 
 def translate(source: Source, signature: Signature) -> Nest:
@@ -48,20 +51,18 @@ def translate(source: Source, signature: Signature) -> Nest:
         for name, kind in types.items()
         if isinstance(kind, NumberType) and kind.scalar.is_integer
     }
-    try:
-        # Taking every integer for a size shows which of them have to be.
-        nest, sizes = _settle(source, types, integers)
-        return nest if integers <= sizes else _settle(source, types, integers & sizes)[0]
-    except RecursionError:  # the caller may have left little of the stack
-        definition = source.function.definition
-        span = definition.span(definition.node)
-        raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
+
+    def settled(sizes: Collection[str]) -> tuple[Nest, set[str]]:
+        """Also gives the names that were used as sizes."""
+        return settle(source, types, lambda c: (_round(c, source, types, sizes), c.sizes))
+
+    # Taking every integer for a size shows which of them have to be.
+    nest, sizes = settled(integers)
+    return nest if integers <= sizes else settled(integers & sizes)[0]
 
 
-def _settle(
-    source: Source, types: dict[str, NumberType | ArrayType], sizes: Collection[str]
-) -> tuple[Nest, set[str]]:
-    """Translates until the facts stop growing. Also gives the names that were used as sizes."""
+def settle(source: Source, names: Collection[str], one_round: Callable[[Context], T]) -> T:
+    """Translates until the facts stop growing. The names are those of the arguments."""
     definition = source.function.definition
     loops = [
         name.id
@@ -73,12 +74,16 @@ def _settle(
     facts = Facts()
     for _ in range(_MOST_ROUNDS):
         facts.changed = False
-        context = Context(source.function, facts, Names(types, loops))
-        nest = _round(context, source, types, sizes)
+        context = Context(source.function, facts, Names(names, loops))
+        try:
+            result = one_round(context)
+        except RecursionError:  # the caller may have left little of the stack
+            span = definition.span(definition.node)
+            raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
         if not facts.changed:
             if context.unassigned is not None:
                 raise context.unassigned
-            return nest, context.sizes
+            return result
     message = "the types of the variables depend on one another in too long a chain"
     raise SpecError(message, definition.span(definition.node), limits.SPLIT_KERNEL)
 
@@ -99,7 +104,7 @@ def _round(
         if name in source.parameters:
             context.bind(name, thing, context.site(definition.node, name), span)
         elif isinstance(thing, Array):
-            context.tables[name] = replace(thing, read_only=_TABLES_ONLY_READ)
+            context.tables[name] = replace(thing, read_only=TABLES_ONLY_READ)
     statements = Statements(context)
     *body, last = definition.body
     returns: Result | tuple[Result, ...] | None = None

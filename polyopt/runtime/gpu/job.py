@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from polyopt.base.errors import DeviceError
@@ -105,6 +105,10 @@ class Job:
             entry, function = kernel
             words = [arguments[each.name] & _WORD for each in entry.parameters]
             self.device.launch(function, blocks, entry.threads, words, self._or_first(stream))
+
+    def launch_in_order(self, kernel: Loaded, blocks: int, arguments: Iterable[int]) -> None:
+        names = (each.name for each in kernel.entry.parameters)
+        self.launch(kernel, blocks, dict(zip(names, arguments, strict=True)))
 
     def wait(self, stream: Stream | None = None) -> None:
         self.device.wait(self._or_first(stream))

@@ -14,6 +14,7 @@ from polyopt.runtime.support import MAX_REPORTED
 # A block of threads does about this much of one thread's work in the time that a launch takes.
 NARROW_CYCLES = 200_000.0
 _STATUS = struct.Struct(f"{1 + MAX_REPORTED}q")
+STATUS_BYTES = _STATUS.size
 
 
 class NestProgram(NamedTuple):
@@ -60,19 +61,21 @@ class NestRun:
 
     def state(self, scalars: int) -> list[int]:
         """The addresses of the status, and of so many scalars."""
-        self._status = self._job.zeros(_STATUS.size + 8 * scalars)
-        return [self._status, *(self._status + _STATUS.size + 8 * at for at in range(scalars))]
+        self._status = self._job.zeros(STATUS_BYTES + 8 * scalars)
+        return [self._status, *(self._status + STATUS_BYTES + 8 * at for at in range(scalars))]
 
     def launch(self, position: int, blocks: int, arguments: Sequence[int]) -> None:
-        kernel = self._kernels[position]
-        names = (each.name for each in kernel.entry.parameters)
-        self._job.launch(kernel, blocks, dict(zip(names, arguments, strict=True)))
+        self._job.launch_in_order(self._kernels[position], blocks, arguments)
 
     def fail(self, number: int, *values: int) -> None:
         raise self._program.faults[number - 1].exception(*values)
 
     def finish(self) -> None:
-        """Waits for the kernels, and raises the first fault that any has met."""
-        number, *values = _STATUS.unpack(self._job.read(self._status, _STATUS.size))
-        if number:
-            raise self._program.image.faults[number - 1].exception(*values)
+        raise_fault(self._job, self._status, self._program.image)
+
+
+def raise_fault(job: Job, status: int, image: Image) -> None:
+    """Waits for the kernels, and raises the first fault that any has met."""
+    number, *values = _STATUS.unpack(job.read(status, STATUS_BYTES))
+    if number:
+        raise image.faults[number - 1].exception(*values)

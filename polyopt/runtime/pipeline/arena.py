@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from polyopt.runtime import memory
@@ -19,6 +19,7 @@ from polyopt.runtime.pipeline.tables import (
     LINE_WORDS,
     PORT,
     STAGE,
+    Shape,
 )
 
 _LINE_BYTES = 8 * LINE_WORDS
@@ -67,9 +68,42 @@ class Arena:
 
         self.setting = setting
         self.address = memory.address(words)
-        self.argument_names = names
-        self.arguments, self.cycles = views["arguments"], views["cycles"]
-        self.blocked = views["blocked"]
+        self.cycles, self.blocked = views["cycles"], views["blocked"]
+        self._plan, self._table, self._names, self._views = plan, table, names, views
+
+    def give(self, arguments: Mapping[str, int]) -> None:
+        self._views["arguments"][:] = array("q", [arguments[name] for name in self._names])
+
+    def carry_on(self, old: Arena) -> None:
+        """Takes over the one job of an arena whose rings are no larger, so that it can resume."""
+        table, new, before = self._table, self._views["instances"], old._views["instances"]
+        states = slice(len(table.words), len(table.words) + table.state_bytes // 8)
+        new[: len(table.words)], new[states] = self._views["blank"], before[states]
+        for shape, places, fields in table.progress():
+            for at in (place + shape.offsets[name] for place in places for name in fields):
+                new[at] = before[at]
+        for number, channel in enumerate(self._plan.channels):
+            if number not in self._plan.sources + self._plan.sinks:
+                produced = new[table.channel_at(number) + CHANNEL.offsets["produced"]]
+                _move_ring(self._ring(number), old._ring(number), channel.size(produced))
+                new[table.channel_at(number) + CHANNEL.offsets["address"]] += memory.address(new)
+
+    def _ring(self, number: int) -> tuple[memoryview, int]:
+        """A channel's bytes with its margin, and how many come before that."""
+        at, size = self._table.channel_at(number), self._plan.channels[number].size
+        fields = (CHANNEL.offsets[each] for each in ("address", "capacity", "margin"))
+        start, capacity, margin = (self._table.words[at + each] for each in fields)
+        return self._views["instances"].cast("B")[start:][: size(capacity + margin)], size(capacity)
+
+
+def _move_ring(new: tuple[memoryview, int], old: tuple[memoryview, int], end: int) -> None:
+    """Copies the latest bytes of a stream, which ends at `end`, into a larger ring."""
+    (target, room), (source, kept) = new, old
+    at = max(end - kept, 0)
+    while count := min(end - at, room - at % room, kept - at % kept):
+        target[at % room :][:count] = source[at % kept :][:count]
+        at += count
+    target[room:] = target[: len(target) - room]
 
 
 class _Table:
@@ -80,7 +114,7 @@ class _Table:
         self._channels = STAGE.words * len(plan.stages)
         self._ports = self._channels + CHANNEL.words * len(plan.channels)
         self.ends = self._ports + PORT.words * sum(len(s.inputs + s.outputs) for s in plan.stages)
-        ends = [self._channel_at(number) for number in plan.sources + plan.sinks]
+        ends = [self.channel_at(number) for number in plan.sources + plan.sinks]
 
         start = self.size = 8 * _round_up(self.ends + len(ends), LINE_WORDS)
         states = [self._reserve(8 * stage.contract.state_words) for stage in plan.stages]
@@ -98,12 +132,24 @@ class _Table:
         self.words += self._port_words + ends
         self.words += [0] * (start // 8 - len(self.words))
 
+    def progress(self) -> list[tuple[Shape, range, tuple[str, ...]]]:
+        """Each kind of record, where they are, and the fields that say how far a job has got."""
+        return [
+            (STAGE, range(0, self._channels, STAGE.words), ("ended",)),
+            (
+                CHANNEL,
+                range(self._channels, self._ports, CHANNEL.words),
+                ("origin", "produced", "closed"),
+            ),
+            (PORT, range(self._ports, self.ends, PORT.words), ("claimed", "released")),
+        ]
+
     def _reserve(self, size: int) -> int:
         start = self.size
         self.size += _round_up(size, _LINE_BYTES)
         return start
 
-    def _channel_at(self, number: int) -> int:
+    def channel_at(self, number: int) -> int:
         return self._channels + CHANNEL.words * number
 
     def _stage(self, stage: Stage, kernel: int, state: int, owner: int) -> list[int]:
@@ -123,7 +169,7 @@ class _Table:
                 if rate.exact:
                     paces.append(share / rate.items)
             self._port_words += PORT.record(
-                channel=self._channel_at(number),
+                channel=self.channel_at(number),
                 items=rate.items,
                 ahead=rate.ahead,
                 exact=rate.exact,

@@ -51,7 +51,7 @@ class Piece(NamedTuple):
     items: int
 
 
-class _Options(NamedTuple):
+class Options(NamedTuple):
     mode: str
     sharing: int
     setting: Setting
@@ -66,6 +66,7 @@ class Pipeline:
         self.plan = plan
         self._driver = jit.load(plan.driver)
         self._kernels = [jit.load(stage.binary) for stage in plan.stages]
+        self.addresses = [kernel.address for kernel in self._kernels]
         weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
         self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])
         self._idle: dict[Setting, Arena] = {}
@@ -83,11 +84,11 @@ class Pipeline:
 
         In the mode `tasks` the threads take whole jobs. In the others they share each in turn.
         """
-        options = self._options(mode, threads, len(jobs), segment, arguments, profile)
+        options = self.options(mode, threads, len(jobs), segment, arguments, profile)
         if not jobs:
             return []
         with self._arena(options) as arena:
-            counts = self._drive(arena, options, jobs)
+            counts = self.drive(arena, options, jobs)
             if any(arena.blocked):
                 raise self._deadlock(arena)
         sources, ends = len(self.plan.sources), len(self.plan.sources + self.plan.sinks)
@@ -111,7 +112,7 @@ class Pipeline:
         plan = self.plan
         if len(plan.sources) > 1 or any(set(s.inputs) & set(plan.sinks) for s in plan.stages):
             raise InternalError("this graph can only be run on whole streams")
-        options = self._options(mode, threads, 1, segment, arguments, profile)
+        options = self.options(mode, threads, 1, segment, arguments, profile)
         item_bits = plan.channels[plan.sources[0]].item_bits
         sinks = [plan.channels[number] for number in plan.sinks]
         rooms = [max(8 * sink_bytes // sink.item_bits, sink.margin) for sink in sinks]
@@ -125,7 +126,7 @@ class Pipeline:
                 data = (memoryview(left + data) if left else data).cast("B")
                 while True:
                     job = Job([(memory.address(data), 8 * len(data) // item_bits)], places)
-                    taken, *given = self._drive(arena, options, [job], resuming, final)
+                    taken, *given = self.drive(arena, options, [job], resuming, -final)
                     data, resuming = data[taken * item_bits // 8 :], True
                     if any(given):
                         rows = zip(buffers, sinks, given, strict=True)
@@ -138,7 +139,7 @@ class Pipeline:
                 if final or len(left) > _MOST_LEFT_OVER:
                     raise self._deadlock(arena)
 
-    def _options(
+    def options(
         self,
         mode: str,
         threads: int,
@@ -146,7 +147,7 @@ class Pipeline:
         segment: int | None,
         arguments: Mapping[str, int],
         profile: Profile | None,
-    ) -> _Options:
+    ) -> Options:
         if mode not in _SHARING:
             raise InputError(f"unknown mode {mode!r}", hint=f"The modes are {', '.join(MODES)}.")
         for name, value in ("threads", threads), ("segment", 1 if segment is None else segment):
@@ -157,27 +158,30 @@ class Pipeline:
         sharing = _SHARING[mode] if threads > 1 else tables.TASKS
         shared = sharing != tables.TASKS
         setting = Setting(segment or self._segment, threads, shared)
-        return _Options(mode, sharing, setting, arguments, profile)
+        return Options(mode, sharing, setting, arguments, profile)
 
     @contextmanager
-    def _arena(self, options: _Options) -> Iterator[Arena]:
-        setting, kernels = options.setting, [kernel.address for kernel in self._kernels]
-        arena = self._idle.pop(setting, None) or Arena(self.plan, kernels, setting)
-        arena.arguments[:] = array("q", [options.arguments[name] for name in arena.argument_names])
+    def _arena(self, options: Options) -> Iterator[Arena]:
+        setting = options.setting
+        arena = self._idle.pop(setting, None) or Arena(self.plan, self.addresses, setting)
+        arena.give(options.arguments)
         yield arena
         if len(self._idle) >= _KEPT_ARENAS:
             self._idle.clear()
         self._idle[setting] = arena
 
-    def _drive(
+    def drive(
         self,
         arena: Arena,
-        options: _Options,
+        options: Options,
         jobs: Sequence[Job],
         resuming: bool = False,
-        final: bool = True,
+        final: int = -1,
     ) -> Sequence[int]:
-        """For each job in turn, the items taken from each source and given to each sink."""
+        """For each job in turn, the items taken from each source and given to each sink.
+
+        `final` has a bit set for each source that ends here.
+        """
         flatten = itertools.chain.from_iterable
         words = array("q", flatten(flatten(flatten(jobs))))
         ends, threads = len(self.plan.sources + self.plan.sinks), options.setting.threads

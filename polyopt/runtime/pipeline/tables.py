@@ -62,6 +62,7 @@ CURSOR = Shape(
     "address",
     "offset",  # of the position in the buffer, in items
     "count",  # the items that the kernel was shown
+    "closed",  # whether an input ends with the span
 )
 
 STAGE = Shape(

@@ -1,0 +1,1 @@
+"""Lowering the firings of stream kernels: in batches, one at a time, or on a GPU."""

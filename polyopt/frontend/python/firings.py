@@ -1,0 +1,182 @@
+"""Translates the body of a stream kernel: the scalar language, with `pop`, `peek` and `push`."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend import build, limits
+from polyopt.frontend.python import arrays
+from polyopt.frontend.python.cases import Case
+from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.conversions import Route, to_numpy
+from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.source import Source
+from polyopt.frontend.python.statements import Statements, contains
+from polyopt.frontend.python.things import NONE, Array, Static, Thing
+from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle
+from polyopt.frontend.python.values import unknown
+from polyopt.nest.affine import affine
+from polyopt.nest.ir import Access, Const, DataLoop, Node, Role, Variable
+from polyopt.streams.firings import firing as ir
+from polyopt.streams.firings.firing import Firing
+
+_ARITY = {"pop": 0, "peek": 1, "push": 1}
+
+
+@dataclass
+class _Port:
+    """An output has no variable until the types of its items are known."""
+
+    name: str
+    variable: Variable | None
+    pushed: list[Case] = field(default_factory=list)
+
+
+def translate_firing(
+    source: Source,
+    inputs: Mapping[str, Scalar],
+    outputs: Mapping[str, Scalar | None],
+    values: Mapping[str, Any],
+) -> Firing:
+    """An output of no stated type takes that of what is pushed.
+
+    `values` has the other parameters and the tables. An array or a float stands only for its type
+    and shape. The firing's arguments have their names as keys.
+    """
+    types, names = {**inputs, **outputs}, [*source.parameters, *(n for n, _ in source.tables)]
+    while True:
+        ports = {name: _Port(name, kind and ir.port(name, kind)) for name, kind in types.items()}
+        firing = settle(source, names, functools.partial(_round, source, ports, values))
+        if all(types.values()):
+            variables = [each.variable for each in ports.values() if each.variable]
+            return replace(
+                firing, inputs=(*variables[: len(inputs)],), outputs=(*variables[len(inputs) :],)
+            )
+        types = {name: kind or _common_type(ports[name].pushed) for name, kind in types.items()}
+
+
+def _common_type(cases: list[Case]) -> Scalar:
+    """As NumPy promotes them, so that a literal takes the type of the items beside it."""
+    typed = (each.scalar.number(0) if each.weak else np.dtype(each.scalar.value) for each in cases)
+    return Scalar(np.result_type(*typed).name) if cases else Scalar.F64
+
+
+def _round(
+    source: Source, ports: Mapping[str, _Port], values: Mapping[str, Any], context: Context
+) -> Firing:
+    definition, statements = source.function.definition, _Statements(context)
+    span, arguments = definition.span(definition.node), {}
+    context.clear_flags(span)
+    for name, port in ports.items():
+        port.pushed.clear()
+        context.bind(name, Static(port), context.site(definition.node, name), span)
+    for name, value in values.items():
+        variable, thing = _given(name, value) or (None, statements.outside(value, span))
+        if variable:
+            arguments[variable] = name
+        if name in source.parameters:
+            context.bind(name, thing, context.site(definition.node, name), span)
+        elif isinstance(thing, Array):
+            context.tables[name] = replace(thing, read_only=TABLES_ONLY_READ)
+    result = statements.result(definition.body)
+    if not (isinstance(result, Static) and result.value is None):
+        raise SpecError("a stream kernel returns nothing", span, "Push the value instead.")
+    return Firing((), (), arguments, tuple(context.block), span)
+
+
+def _given(name: str, value: Any) -> tuple[Variable, Thing] | None:
+    """What is passed at run time. Anything else is compiled in."""
+    if isinstance(value, float | np.floating):
+        weak = not isinstance(value, np.floating)
+        variable = Variable(name, Scalar(np.result_type(value).name), Role.ARGUMENT, weak=weak)
+        return variable, unknown(Access(variable), weak)
+    if isinstance(value, GivenArray):
+        shape = tuple(map(affine, value.items.shape))
+        scalar, last = Scalar(value.items.dtype.name), len(shape) - 1
+        variable = Variable(name, scalar, Role.ARGUMENT, shape, last, value.weak)
+        return variable, Array(variable, shape)
+    return None
+
+
+class _Statements(Statements):
+    uses = 0  # of the ports, so far
+
+    def _statement(self, node: ast.stmt) -> None:
+        before = self.uses
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            attempt: list[Node] = []
+            with self.context.into(attempt):
+                self.thing(node.value)
+            if self.uses > before:
+                return self.context.block.extend(attempt)
+        if isinstance(node, ast.Break):
+            return self.context.emit(ir.LEAVE)
+        if isinstance(node, ast.While | ast.For) and node.orelse:
+            span = self.context.span(node.orelse[0])
+            raise SpecError("`else` on a loop is not supported", span, "Set a flag before `break`.")
+        return self._while(node) if isinstance(node, ast.While) else super()._statement(node)
+
+    def _while(self, node: ast.While) -> None:
+        context, span = self.context, self.context.span(node)
+        if (
+            isinstance(node.test, ast.Constant)
+            and node.test.value
+            and not contains(node.body, ast.Break)
+        ):
+            hint = "A kernel's body is one firing, and is repeated for as long as its inputs last."
+            raise SpecError("this loop never ends, so no firing would be complete", span, hint)
+        limits.check_loop_depth(len(context.loops), span)
+        template = Variable("turn", Scalar.I64, Role.LOCAL)
+        turn = context.webs.declare(context.site(node), template, of_loop=True)
+        body: list[Node] = []
+        context.loops.append(turn.name)
+        with context.into(body), context.repeating(node, runs=True):
+            test, leave = self.condition(node.test), functools.partial(context.emit, ir.LEAVE)
+            context.fork(test, lambda: self.block(node.body), leave, span)
+        context.loops.pop()
+        start, stop = Const(0, Scalar.I64), Const(np.iinfo(np.int64).max, Scalar.I64)
+        context.block.append(DataLoop(turn, start, stop, 1, tuple(body), span))
+
+    def _call(self, node: ast.Call, name: str) -> Thing:
+        method, frame = node.func, self.context.frame
+        if isinstance(method, ast.Attribute) and isinstance(method.value, ast.Name):
+            binding = frame.bindings.get(method.value.id)
+            owner = binding.known if binding else None
+            if isinstance(owner, Static) and isinstance(owner.value, _Port):
+                return self._use(owner.value, method.attr, node)
+        return super()._call(node, name)
+
+    def _use(self, port: _Port, method: str, node: ast.Call) -> Thing:
+        context, span = self.context, self.context.span(node)
+        if node.keywords or _ARITY.get(method) != len(node.args):
+            hint = "An input has pop() and peek(i), and an output has push(value)."
+            raise SpecError(f"this is not something that the stream {port.name} can do", span, hint)
+        self.uses += 1
+        if method == "push":
+            port.pushed += (value := self.number(node.args[0])).cases
+            if port.variable:
+                item = to_numpy(value, port.variable.type, Route.STORE, span)
+                context.emit(ir.push(port.variable, item.expr, span))
+            return NONE
+        assert port.variable
+        offset = build.index(affine(0))
+        if node.args:
+            index = arrays.whole_number(self.thing(node.args[0]), "the place to peek at", span)
+            offset = (
+                build.cast(index.expr, Scalar.I64)
+                if index.affine is None
+                else build.index(index.affine)
+            )
+        item = unknown(ir.peek(port.variable, offset, span), weak=False)
+        held = context.hold(item, f"{port.name}.item", context.site(node, "item"), span)
+        if method == "pop":
+            context.emit(ir.pop(port.variable, span))
+        return held

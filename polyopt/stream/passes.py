@@ -1,0 +1,185 @@
+"""The compiler for stream programs, as the ordered list of its passes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polyopt.base.errors import ScheduleError
+from polyopt.base.machine import Machine
+from polyopt.base.scalars import Scalar
+from polyopt.bits import stage_of
+from polyopt.codegen.firings.batches import batch_routine, lanes_for
+from polyopt.codegen.firings.gpu import firing_kernel
+from polyopt.codegen.firings.suspending import suspending_routine
+from polyopt.codegen.gpu.compile import compile_kernels
+from polyopt.codegen.streams.compile import compile_graph
+from polyopt.codegen.streams.lowering import lower
+from polyopt.frontend.python.firings import translate_firing
+from polyopt.nest.points import budget
+from polyopt.runtime.pipeline.plan import Plan
+from polyopt.stream.built import Built, Section, Settings, Step
+from polyopt.stream.parts import Deal, Gather, Network, Node, Written
+from polyopt.stream.values import Given
+from polyopt.streams import graph
+from polyopt.streams.firings.actors import Actor, dealing, gathering, repetitions
+from polyopt.streams.firings.firing import Firing
+from polyopt.streams.firings.fusion import fused
+from polyopt.streams.firings.rates import with_rates
+from polyopt.streams.firings.tidying import guarded, tidied
+
+_Types = dict[int, Scalar]
+
+
+def analyse(
+    network: Network, given: Mapping[int, Given], sources: Sequence[Scalar]
+) -> tuple[list[Actor], _Types]:
+    """The kernels with their rates, and each stream's type."""
+    types, actors = dict(zip(network.sources, sources, strict=True)), []
+    with budget():
+        for at, node in enumerate(network.nodes):
+            work = _work(node, at, given, [types[each] for each in node.inputs])
+            made = [each.type for each in work.outputs] if isinstance(work, Firing) else [Scalar.U8]
+            types |= dict(zip(node.outputs, made, strict=True))
+            actors.append(Actor(node.name, work, node.inputs, node.outputs, (at,)))
+    return actors, types
+
+
+def _work(
+    node: Node, at: int, given: Mapping[int, Given], types: list[Scalar]
+) -> Firing | graph.Graph:
+    match node.work:
+        case Written(inputs=inputs):
+            source, values, outputs = given[at]
+            firing = translate_firing(
+                source, dict(zip(inputs, types, strict=True)), outputs, values
+            )
+            keys = {variable: f"{at} {name}" for variable, name in firing.arguments.items()}
+            return with_rates(tidied(guarded(replace(firing, arguments=keys))))
+        case Deal(weights):
+            return tidied(dealing(weights, types[0]))
+        case Gather(weights):
+            joined = Scalar(np.result_type(*(each.value for each in types)).name)
+            return tidied(gathering(weights, types, joined))
+    if types != [Scalar.U8]:
+        raise ScheduleError(
+            f"the bit program `{node.name}` takes uint8, and is given {types[0].value}"
+        )
+    return stage_of(node.work)
+
+
+def build(
+    network: Network,
+    given: Mapping[int, Given],
+    sources: Sequence[Scalar],
+    settings: Settings,
+    machine: Machine,
+    with_code: bool = True,
+) -> Built:
+    actors, types = analyse(network, given, sources)
+    kernels, sections = _steps(actors), []
+    for own, on_gpu, ends in _sections(actors, network, settings.target != "cpu"):
+        own = fused(own, ends[1]) if "fusion" in settings.optimisations else own
+        steps = _steps(own) if on_gpu else _on_cpu(own, settings, machine)
+        section = Section(steps, *ends)
+        if with_code and on_gpu:
+            firings = (each.work for each in own if isinstance(each.work, Firing))
+            code = [firing_kernel(each, f"kernel{at}") for at, each in enumerate(firings)]
+            section = section._replace(image=compile_kernels(code, settings.target))
+        elif with_code:
+            section = section._replace(plan=_plan(own, section, types, machine))
+        sections.append(section._replace(on_gpu=on_gpu))
+    return Built(types, kernels, tuple(sections))
+
+
+def _steps(actors: Sequence[Actor]) -> tuple[Step, ...]:
+    counts = repetitions(actors)
+    period = math.lcm(*(each.denominator for each in counts.values()))
+
+    def step(actor: Actor) -> Step:
+        work, (pops, peeks, pushes) = actor.work, actor.rates or (None, (), ())
+        keys = work.arguments if isinstance(work, Firing) else {}
+        state = tuple(keys[each] for each in work.state) if isinstance(work, Firing) else ()
+        place = (actor.name, actor.members, actor.inputs, actor.outputs)
+        count = int(counts.get(actor, 0) * period)
+        is_bits = not isinstance(work, Firing)
+        return Step(*place, pops, peeks, pushes, count, (*keys.values(),), state, is_bits)
+
+    return tuple(map(step, actors))
+
+
+def _on_cpu(actors: Sequence[Actor], settings: Settings, machine: Machine) -> tuple[Step, ...]:
+    def mapped(actor: Actor, step: Step) -> Step:
+        if not (isinstance(actor.work, Firing) and actor.is_stateless):
+            return step
+        lanes = lanes_for(actor.work, machine) if "batching" in settings.optimisations else 1
+        return step._replace(lanes=lanes, is_split="fission" in settings.optimisations)
+
+    return tuple(map(mapped, actors, _steps(actors)))
+
+
+def _sections(
+    actors: Sequence[Actor], network: Network, has_gpu: bool
+) -> Iterator[tuple[list[Actor], bool, tuple[tuple[int, ...], tuple[int, ...]]]]:
+    """Work passes between the host and a GPU only where the graph narrows to one stream."""
+    if not has_gpu:
+        yield list(actors), False, (network.sources, network.sinks)
+        return
+    pieces: list[tuple[list[Actor], bool, tuple[int, ...]]] = []
+    own, known = [], set(network.sources)
+    for at, actor in enumerate(actors):
+        own.append(actor)
+        known.update(actor.outputs)
+        live = known & {*network.sinks, *(s for each in actors[at + 1 :] for s in each.inputs)}
+        is_last = actor is actors[-1]
+        if is_last or (len(live) == 1 and live <= set(actor.outputs) - set(network.sinks)):
+            on_gpu = all(each.is_stateless for each in own)
+            earlier = pieces.pop()[0] if pieces and pieces[-1][1] == on_gpu else []
+            pieces.append((earlier + own, on_gpu, network.sinks if is_last else tuple(live)))
+            own = []
+    if not any(on_gpu for _, on_gpu, _ in pieces):
+        name = next(each.name for each in actors if not each.is_stateless)
+        raise ScheduleError(
+            f"no part of this graph can run on a GPU, because of `{name}`",
+            hint="A GPU takes kernels with fixed rates and no state, and split-joins of them.",
+        )
+    starts = (network.sources, *(sinks for _, _, sinks in pieces))
+    for (own, on_gpu, sinks), sources in zip(pieces, starts, strict=False):
+        yield own, on_gpu, (sources, sinks)
+
+
+def _plan(actors: Sequence[Actor], section: Section, types: _Types, machine: Machine) -> Plan:
+    """Truth values take a byte each, as in NumPy."""
+    streams = {
+        number: graph.Stream(f"stream {number}", Scalar.U8 if kind is Scalar.BOOL else kind)
+        for number, kind in types.items()
+    }
+    kernels: list[graph.Kernel] = []
+    for actor, step in zip(actors, section.steps, strict=True):
+        inputs, outputs = (
+            tuple(streams[n] for n in side) for side in (actor.inputs, actor.outputs)
+        )
+        if not isinstance(work := actor.work, Firing):
+            kernels += _spliced(work, actor.name, inputs + outputs, machine)
+        elif work.rates:
+            routine = batch_routine(work, machine, step.lanes, step.is_split)
+            kernels.append(graph.Kernel(actor.name, routine, inputs, outputs))
+        else:
+            routine = suspending_routine(work, actor.name, machine)
+            kernels.append(graph.Kernel(actor.name, routine, inputs, outputs))
+    sources, sinks = (tuple(streams[n] for n in side) for side in (section.sources, section.sinks))
+    return compile_graph(graph.Graph(sources, tuple(kernels), sinks), machine, quick=False)
+
+
+def _spliced(
+    program: graph.Graph, name: str, ends: Sequence[graph.Stream], machine: Machine
+) -> Iterator[graph.Kernel]:
+    """A bit program's own kernels, between these two streams."""
+    own = {stream: replace(stream) for each in program.kernels for stream in each.outputs}
+    own |= dict(zip(program.sources + program.sinks, ends, strict=True))
+    for each in program.kernels:
+        inputs, outputs = (tuple(own[s] for s in side) for side in (each.inputs, each.outputs))
+        yield graph.Kernel(name, lower(each, machine, 8 * machine.vector_bytes), inputs, outputs)

@@ -1,0 +1,67 @@
+"""What a kernel is given beside its streams, as it stands when a run begins."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polyopt.api.arguments import describe_table
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.source import Source, capture
+from polyopt.stream.parts import Written
+
+
+class Given(NamedTuple):
+    """`values` has the parameters that are not ports, and then the function's outside tables."""
+
+    source: Source
+    values: dict[str, Any]
+    types: dict[str, Scalar | None]  # of the outputs, where they are annotated
+
+    @classmethod
+    def of(cls, kernel: Written, name: str) -> Given:
+        source, parameters = capture(kernel.function), kernel.signature.parameters
+        defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
+        bound = {**defaults, **kernel.given}
+        if missing := [each for each in parameters if each not in bound]:
+            definition = source.function.definition
+            raise SpecError(
+                f"`{name}` has no value for `{missing[0]}`",
+                definition.span(definition.node),
+                f"Call the kernel with it: {kernel.function.__name__}({missing[0]}=...).",
+            )
+        values = {each: _value(each, value) for each, value in [*bound.items(), *source.tables]}
+        return cls(source, values, {each: _annotated(kernel, each) for each in kernel.outputs})
+
+    @property
+    def key(self) -> object:
+        """All that the code depends on."""
+
+        def kind(value: object) -> object:
+            if isinstance(value, GivenArray):
+                return value.items.dtype.name, value.items.shape, value.weak
+            return type(value).__name__, None if isinstance(value, float | np.floating) else value
+
+        return self.source.fingerprint, {n: kind(v) for n, v in self.values.items()}, self.types
+
+
+def _value(name: str, value: object) -> object:
+    if value is None or isinstance(value, str):
+        return value
+    described = describe_table(name, value)
+    if described.view is None:
+        return value
+    return GivenArray(
+        np.array(described.view, described.type.scalar.value, order="C"), described.type.weak
+    )
+
+
+def _annotated(kernel: Written, port: str) -> Scalar | None:
+    """`dst: np.uint8`, which under `from __future__ import annotations` is a string."""
+    note = kernel.function.__annotations__.get(port)
+    name = note.rpartition(".")[2] if isinstance(note, str) else getattr(note, "__name__", "")
+    name = {"int": "int64", "float": "float64", "bool_": "bool"}.get(name, name)
+    return next((each for each in Scalar if each.value == name), None)

@@ -1,0 +1,78 @@
+"""Sources and sinks."""
+
+import io
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import polyopt
+from polyopt import stream
+from tests.stream_programs.kernels import by_sign, difference, scale
+
+ITEMS = np.random.default_rng(0).normal(size=5000).astype(np.float32)
+
+
+def test_every_kind_of_source_gives_the_same(tmp_path):
+    ITEMS.tofile(tmp_path / "raw")
+    np.save(tmp_path / "saved.npy", ITEMS.astype(">f4"))
+    raw, spaced = ITEMS.tobytes(), np.repeat(ITEMS, 2)[::2]
+    cut = (raw[at : at + 999] for at in range(0, len(raw), 999))
+    files = [tmp_path / "raw", str(tmp_path / "saved.npy"), io.BytesIO(raw)]
+    for source in [*files, raw, cut, spaced, ITEMS.tolist(), np.split(ITEMS, [0, 1, 7])]:
+        assert np.array_equal(difference.run(source, dtype=np.float32), np.diff(ITEMS))
+
+
+def test_an_iterator_may_fill_one_array_again_and_again():
+    def chunks(held=np.empty(10, np.float32)):  # noqa: B008
+        for held[:] in ITEMS.reshape(-1, 10):
+            yield held
+
+    assert np.array_equal(difference.run(chunks()), np.diff(ITEMS))
+
+
+def test_sinks(tmp_path):
+    kept, file = [], io.BytesIO()
+    assert by_sign.run(ITEMS, out=(kept.append, file)) == (sum(ITEMS < 0), sum(ITEMS >= 0))
+    assert np.array_equal(np.concatenate(kept), ITEMS[ITEMS < 0])
+    assert file.getvalue() == ITEMS[ITEMS >= 0].tobytes()
+    ITEMS.tofile(path := tmp_path / "in place")
+    assert scale.run(path, dtype="f4", out=path) == len(ITEMS)
+    assert path.read_bytes() == (2 * ITEMS).tobytes()
+
+
+def test_a_run_that_fails_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "out").write_text("old")
+    with pytest.raises(polyopt.InputError, match="ends 1 bytes into an item of int16"):
+        scale.run(io.BytesIO(b"odd"), dtype=np.int16, out=path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_endless_source_runs_in_bounded_memory():
+    graph = stream.pipeline(difference, difference)
+    chunks = graph.chunks(itertools.repeat(np.ones(1 << 16)), threads=2)
+    next(chunks)
+    tracemalloc.start()
+    try:
+        assert sum(map(len, itertools.islice(chunks, 200))) == 200 << 16
+        assert tracemalloc.get_traced_memory()[1] < 32 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("no such file", "cannot read no such file"),
+        (np.ones((2, 2)), "one dimension"),
+        (np.ones(2, complex), "complex"),
+        (io.StringIO("12"), "open for text"),
+        (iter([1, 2]), "not single items"),
+        (iter([np.ones(2), np.arange(2)]), "a chunk of int64 follows one of float64"),
+        (None, "cannot read a NoneType"),
+    ],
+)
+def test_sources_that_are_refused(source, message):
+    with pytest.raises(polyopt.InputError, match=message):
+        scale.run(source)
