@@ -12,21 +12,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from polyopt.base.operators import Op
+from polyopt.base.operators import COMPARISONS, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen import build, low, walk
 from polyopt.codegen.low import INDEX, Apply, Const
 
 UNBOUNDED = 1 << 63
 RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG)
-COMPARISONS: dict[Op, Callable[[Any, Any], bool]] = {
-    Op.LT: operator.lt,
-    Op.LE: operator.le,
-    Op.GT: operator.gt,
-    Op.GE: operator.ge,
-    Op.EQ: operator.eq,
-    Op.NE: operator.ne,
-}
 _FOLDED: dict[Op, Callable[[Any, Any], Any]] = {
     Op.ADD: operator.add,
     Op.SUB: operator.sub,

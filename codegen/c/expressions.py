@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from polyopt.base.errors import InternalError
-from polyopt.base.operators import PREDICATES, Op
+from polyopt.base.operators import COMPARISONS, PREDICATES, Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import build, low, walk
 from polyopt.codegen.c import algebra, scalars, syntax
-from polyopt.codegen.c.algebra import COMPARISONS, RING, Magnitudes, Sum, known
+from polyopt.codegen.c.algebra import RING, Magnitudes, Sum, known
 from polyopt.codegen.c.library import Library
 from polyopt.codegen.c.names import Names
 from polyopt.codegen.c.syntax import Text, binary, conditional, unary

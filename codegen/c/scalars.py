@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from polyopt.base.operators import EXPONENT_LIMITS, Op
+from polyopt.base.operators import COMPARISONS, EXPONENT_LIMITS, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen.c import syntax
-from polyopt.codegen.c.algebra import COMPARISONS, RING
+from polyopt.codegen.c.algebra import RING
 from polyopt.codegen.c.library import Library, math_name
 from polyopt.codegen.c.syntax import Text, binary, call, literal, unary
 from polyopt.codegen.low import Type

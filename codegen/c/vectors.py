@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polyopt.base.operators import EXPONENT_LIMITS, Op
+from polyopt.base.operators import COMPARISONS, EXPONENT_LIMITS, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen.c import scalars, syntax, x86
-from polyopt.codegen.c.algebra import COMPARISONS, RING
+from polyopt.codegen.c.algebra import RING
 from polyopt.codegen.c.library import Library
 from polyopt.codegen.c.syntax import Text, binary, call
 from polyopt.codegen.low import Type

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from polyopt.base.graphs import closure
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.nest.affine import (
@@ -80,13 +81,8 @@ def compute(kind: Kind, scalar: Scalar, data: Any, operands: list[Array]) -> Arr
 
 
 def reachable(roots: Iterable[Term], within: Callable[[Term], bool] = lambda _: True) -> list[Term]:
-    """Operands first. Terms are too deep for recursion."""
-    seen: set[Term] = set()
-    pending = list(roots)
-    while pending:
-        if (each := pending.pop()) not in seen and within(each):
-            seen.add(each)
-            pending += each.operands
+    """Operands first."""
+    seen = closure(roots, lambda each: each.operands, within)
     return sorted(seen, key=lambda each: each.serial)
 
 

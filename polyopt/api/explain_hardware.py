@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from polyopt import passes
-from polyopt.api import survey
+from polyopt.api import samples, survey
 from polyopt.api.dispatch import Dispatcher
 from polyopt.base.errors import PolyoptError
 from polyopt.nest import walk
@@ -17,7 +17,6 @@ from polyopt.report.model import Amount
 
 # Each candidate is routed operation by operation. Up to here, that takes about as long as planning.
 MOST_OPERATIONS = 5000
-_TABLE_EXTENT = 16  # as in the arguments that `emit` generates
 
 
 def applies(nest: Nest, known: Mapping[str, int]) -> bool:
@@ -54,16 +53,13 @@ def hardware_report(
 
 
 def _with_shapes(dispatcher: Dispatcher, nest: Nest, known: Mapping[str, int]) -> dict[str, int]:
-    """An extent that was not given is as declared, or else the least that the nest touches."""
+    """An extent that was not given is as in the arguments that `emit` generates."""
     sizes, declarations = dict(known), dispatcher.program.source.declarations()
     arrays = [each for each in nest.arguments if each.shape]
     if all(extent_name(v.name, axis) in known for v in arrays for axis in range(len(v.shape))):
         return sizes
-    for name, shape in passes.touched_shapes(nest, known).items():
-        declared = dict(enumerate(declarations[name].extents if name in declarations else ()))
-        for axis, touched in enumerate(shape):
-            size = _TABLE_EXTENT if touched is None else touched
-            if (extent := declared.get(axis)) and extent.names() <= known.keys():
-                size = max(extent.evaluate(known), 0 if axis else size)
+    for name, touched in passes.touched_shapes(nest, known).items():
+        shape = samples.smallest_shape(name, touched, known, declarations.get(name), known)
+        for axis, size in enumerate(shape):
             sizes.setdefault(extent_name(name, axis), size)
     return sizes

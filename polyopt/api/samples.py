@@ -62,12 +62,7 @@ def complete(
         if isinstance(value, Random):
             name = variable.name
             touched = shapes.get(name, (None,) * len(variable.shape))
-            shape = tuple(
-                known.get(extent_name(name, axis), _DATA_DEPENDENT_EXTENT if need is None else need)
-                for axis, need in enumerate(touched)
-            )
-            if name in declared:
-                shape = _declared_shape(declared[name], shape, wanted)
+            shape = smallest_shape(name, touched, known, declared.get(name), wanted)
             value = _generate(name, value.scalar, value.shape or shape, position, name in written)
         values.append(value)
     return dispatcher.conformed(tuple(values))
@@ -146,14 +141,22 @@ def _wanted(
     return wanted
 
 
-def _declared_shape(
-    declared: Declared, touched: tuple[int, ...], wanted: Mapping[str, object]
+def smallest_shape(
+    name: str,
+    touched: tuple[int | None, ...],
+    known: Mapping[str, int],
+    declared: Declared | None,
+    values: Mapping[str, object],
 ) -> tuple[int, ...]:
-    sizes = {name: int(v) for name, v in wanted.items() if isinstance(v, int | np.integer)}
-    shape = list(touched)
-    for axis, extent in enumerate(declared.extents[: len(shape)]):
+    """An extent is as declared in terms of the `values`, or else known, or else as touched."""
+    sizes = {each: int(v) for each, v in values.items() if isinstance(v, int | np.integer)}
+    shape = [
+        known.get(extent_name(name, axis), _DATA_DEPENDENT_EXTENT if need is None else need)
+        for axis, need in enumerate(touched)
+    ]
+    for axis, extent in enumerate(declared.extents[: len(shape)] if declared else ()):
         if extent and extent.names() <= sizes.keys():
-            shape[axis] = max(extent.evaluate(sizes), 0 if axis else touched[0])
+            shape[axis] = max(extent.evaluate(sizes), 0 if axis else shape[0])
     return tuple(shape)
 
 

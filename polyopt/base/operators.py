@@ -8,7 +8,10 @@ by the width or more (or by a negative count) shifts every bit out, and floats f
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Callable
 from enum import Enum
+from typing import Any
 
 from polyopt.base.scalars import Number, Scalar
 
@@ -108,6 +111,14 @@ def _run(first: Op, last: Op) -> frozenset[Op]:
 
 
 PREDICATES = _run(Op.LT, Op.MUL_OVERFLOWS)
+COMPARISONS: dict[Op, Callable[[Any, Any], bool]] = {
+    Op.LT: operator.lt,
+    Op.LE: operator.le,
+    Op.GT: operator.gt,
+    Op.GE: operator.ge,
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+}
 LIBRARY_CALLS = _run(Op.CBRT, Op.ERFC)
 # A NaN counts as the lower limit. They leave room to multiply without reaching the denormals.
 EXPONENT_LIMITS = {Scalar.F32: 96, Scalar.F64: 960}

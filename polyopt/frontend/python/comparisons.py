@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from polyopt.base.errors import Span
-from polyopt.base.operators import Op
-from polyopt.base.scalars import Number, Scalar
+from polyopt.base.operators import COMPARISONS, Op
+from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, intervals
 from polyopt.frontend.build import cast
 from polyopt.frontend.limits import is_manageable
@@ -32,15 +30,6 @@ from polyopt.frontend.python.values import (
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.ir import Apply, Const, Expr, type_of
-
-_TESTS: dict[Op, Callable[[Number, Number], bool]] = {
-    Op.LT: operator.lt,
-    Op.LE: operator.le,
-    Op.GT: operator.gt,
-    Op.GE: operator.ge,
-    Op.EQ: operator.eq,
-    Op.NE: operator.ne,
-}
 
 
 def compare(op: Op, left: Value, right: Value, span: Span) -> Value:
@@ -133,7 +122,7 @@ def _test(op: Op, left: Value, right: Value, span: Span) -> Expr:
     exact = all(rounding is None for _, _, rounding in pairs)
     match left.expr, right.expr:
         case Const(first), Const(second) if exact and len(pairs) == 1:
-            return constant(_TESTS[op](first, second)).expr
+            return constant(COMPARISONS[op](first, second)).expr
     both = join(left.cases + right.cases)
     common = carrier(both)
     if exact and (left.has_sentinel or right.has_sentinel) and not common.is_float:
@@ -168,7 +157,7 @@ def _across_signs(op: Op, left: Value, right: Value) -> Expr:
     signed = (right if flipped else left).expr
     unsigned = Apply(op, (cast(left.expr, Scalar.U64), cast(right.expr, Scalar.U64)))
     zero = cast(build.FALSE, type_of(signed))
-    if _TESTS[op](0, -1) if flipped else _TESTS[op](-1, 0):
+    if COMPARISONS[op](0, -1) if flipped else COMPARISONS[op](-1, 0):
         return Apply(Op.OR, (Apply(Op.LT, (signed, zero)), unsigned))
     return Apply(Op.AND, (Apply(Op.GE, (signed, zero)), unsigned))
 

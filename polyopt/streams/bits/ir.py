@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, assert_never
 
+from polyopt.base.graphs import closure
 from polyopt.streams.graph import Body, Stream
 
 if TYPE_CHECKING:
@@ -183,13 +184,8 @@ def bound(node: Node) -> tuple[Bits, ...]:
 
 
 def reachable(roots: Iterable[Bits], within: Callable[[Bits], bool] = lambda _: True) -> list[Bits]:
-    """The roots and all that they use, operands first. Programs are too deep for recursion."""
-    seen: set[Bits] = set()
-    pending = list(roots)
-    while pending:
-        if (each := pending.pop()) not in seen and within(each):
-            seen.add(each)
-            pending += operands(each.node)
+    """The roots and all that they use, operands first."""
+    seen = closure(roots, lambda each: operands(each.node), within)
     return sorted(seen, key=lambda each: each.serial)
 
 
