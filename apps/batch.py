@@ -7,17 +7,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import queue
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 
+from polyopt.apps.live_input import Pause, with_pauses
 from polyopt.base.errors import InputError
 from polyopt.base.options import Options
 from polyopt.runtime import host
@@ -36,8 +33,6 @@ R_co = TypeVar("R_co", covariant=True)
 # Enough work to hide the cost of handing it over, and little enough to wait for after Ctrl-C.
 CHUNK_SECONDS = 0.02
 _LEAST_SECONDS = 1e-5  # so that a chunk of trivial records is bounded too
-_PATIENCE_SECONDS = 0.05
-_READ_AHEAD = 64
 
 
 class Job(Protocol[T_contra, R_co]):
@@ -113,7 +108,7 @@ def run_batch(
 
     flying: deque[tuple[_Chunk[T], Pending[R]]] = deque()
     with contextlib.closing(workers), contextlib.ExitStack() as stack:
-        source = stack.enter_context(contextlib.closing(_with_pauses(records))) if live else records
+        source = stack.enter_context(contextlib.closing(with_pauses(records))) if live else records
         failure = None
         for chunk in _chunks(job, source):
             failure = chunk.failure
@@ -159,11 +154,6 @@ def attempt(function: Callable[..., R], *arguments: object) -> R | InputError:
         return InputError(f"out of memory: {error}" if str(error) else "out of memory")
 
 
-class _Pause(Enum):
-    PAUSE = "the input is slow, so what has come should not wait for more"
-    END = "no more will come"
-
-
 @dataclass
 class _Chunk(Generic[T]):
     entries: list[T | InputError] = field(default_factory=list)
@@ -175,11 +165,11 @@ class _Chunk(Generic[T]):
         return len(self.entries) == 1 and self.seconds >= CHUNK_SECONDS
 
 
-def _chunks(job: Job[T, R], source: Iterable[T | InputError | _Pause]) -> Iterator[_Chunk[T]]:
+def _chunks(job: Job[T, R], source: Iterable[T | InputError | Pause]) -> Iterator[_Chunk[T]]:
     chunk: _Chunk[T] = _Chunk()
     try:
         for entry in source:
-            if not isinstance(entry, _Pause):
+            if not isinstance(entry, Pause):
                 seconds = _LEAST_SECONDS + (0 if isinstance(entry, InputError) else job.cost(entry))
                 if seconds >= CHUNK_SECONDS:
                     yield chunk
@@ -201,48 +191,6 @@ def _outcomes(chunk: _Chunk[T], pending: Pending[R]) -> list[tuple[T, R | InputE
         entry if isinstance(entry, InputError) else (entry, next(results))
         for entry in chunk.entries
     ]
-
-
-def _with_pauses(records: Iterable[T]) -> Generator[T | _Pause, None, None]:
-    """The records, with a pause for each while that is spent waiting for them."""
-    arrivals: queue.Queue[T | _Pause] = queue.Queue(_READ_AHEAD)
-    abandoned = threading.Event()
-    failures: list[BaseException] = []
-
-    def read() -> None:
-        try:
-            for record in records:
-                arrivals.put(record)
-                if abandoned.is_set():
-                    return
-        except BaseException as error:
-            failures.append(error)
-        arrivals.put(_Pause.END)
-
-    # A daemon, because nothing can call a thread back from reading a silent pipe.
-    threading.Thread(target=read, name="polyopt-reader", daemon=True).start()
-    try:
-        waited = 0.0
-        while True:
-            if waited >= _PATIENCE_SECONDS:
-                waited = 0.0
-                yield _Pause.PAUSE
-            began = time.monotonic()
-            try:
-                arrival = arrivals.get(timeout=_PATIENCE_SECONDS - waited)
-            except queue.Empty:
-                continue
-            finally:
-                waited += time.monotonic() - began
-            if arrival is _Pause.END:
-                break
-            yield arrival
-    finally:
-        abandoned.set()
-        while not arrivals.empty():
-            arrivals.get()
-    if failures:
-        raise failures[0]
 
 
 class _Threads(Generic[T, R]):

@@ -17,7 +17,7 @@ import numpy as np
 
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table
-from polyopt.apps.grammar import dense
+from polyopt.apps.grammar import dense_nest
 from polyopt.apps.grammar.parser import ChartParser
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -118,10 +118,10 @@ def rna(args):
     parser = ChartParser(grammar, "best", None, True, {})
     shape, weighting = parser._shape, parser._weighting
     tokens = np.array([parser._tables.words[base] for base in bases], np.int32)
-    kernel = dense.kernel_for(shape, weighting.semiring)
+    kernel = dense_nest.kernel_for(shape, weighting.semiring)
     peer = numba.njit(kernel.py_func)
-    peer(*dense.arguments_for(shape, weighting, tokens[:9]))
-    expected, arguments = (dense.arguments_for(shape, weighting, tokens) for _ in range(2))
+    peer(*dense_nest.arguments_for(shape, weighting, tokens[:9]))
+    expected, arguments = (dense_nest.arguments_for(shape, weighting, tokens) for _ in range(2))
     theirs = timed(lambda: peer(*expected))[1]
     kernel(*arguments)
     require(np.array_equal(arguments[-1], expected[-1]), "the RNA chart")

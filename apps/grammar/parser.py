@@ -13,7 +13,7 @@ import numpy as np
 from polyopt.api.kernel import OptionValues
 from polyopt.api.variants import PolyoptWarning
 from polyopt.apps.batch import CHUNK_SECONDS, Kernels, attempt, checked, results_of
-from polyopt.apps.grammar import dense, sparse
+from polyopt.apps.grammar import dense, dense_shape, sparse
 from polyopt.apps.grammar.semirings import BOOLEAN, LOG_SUM, MAX_PLUS, RESIDUES
 from polyopt.apps.grammar.sentences import Sentence, as_sentence
 from polyopt.apps.grammar.sources import GrammarSource, tables_for
@@ -227,14 +227,14 @@ class ChartParser:
         return Weighting(MAX_PLUS if self._mode == "best" else LOG_SUM, *weights)
 
     @functools.cached_property
-    def _shape(self) -> dense.Shape | None:
+    def _shape(self) -> dense_shape.Shape | None:
         """None if no input would get a dense chart, where inf would meet -inf and make NaN."""
-        is_small = len(self._tables.parent) <= dense.MOST_RULES
+        is_small = len(self._tables.parent) <= dense_shape.MOST_RULES
         is_finite = np.isfinite(self._weighting.chains).all()
-        return dense.Shape(self._tables) if is_small and is_finite else None
+        return dense_shape.Shape(self._tables) if is_small and is_finite else None
 
-    def _dense_shape(self, tokens: int) -> dense.Shape | None:
-        shape = self._shape if tokens >= dense.FEWEST_TOKENS else None
+    def _dense_shape(self, tokens: int) -> dense_shape.Shape | None:
+        shape = self._shape if tokens >= dense_shape.FEWEST_TOKENS else None
         return shape if shape and shape.suits(tokens) else None
 
     def _charts(
@@ -265,7 +265,7 @@ class ChartParser:
             return {}
         counts = {at: 0 for at, logarithm in logarithms.items() if logarithm < math.inf}
         n = max(len(tokens[at]) for at in logarithms)
-        bits = dense.modulus_bits(n) if self._dense_shape(n) else sparse.MODULUS_BITS
+        bits = dense_shape.modulus_bits(n) if self._dense_shape(n) else sparse.MODULUS_BITS
         product = 1
         for modulus in range(2**bits - 1, 1, -2):
             if math.gcd(modulus, product) > 1:

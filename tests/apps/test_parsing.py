@@ -13,7 +13,7 @@ import pytest
 
 import polyopt
 from polyopt import InputError, parse, parse_many
-from polyopt.apps.grammar import dense, sources
+from polyopt.apps.grammar import dense_nest, dense_shape, sources
 from polyopt.apps.grammar.parser import ChartParser
 from polyopt.apps.grammar.sentences import Sentence
 from tests.apps import grammars
@@ -25,8 +25,8 @@ CATALAN = "S -> S S | 'a'"
 
 @pytest.fixture
 def always_dense(monkeypatch):
-    monkeypatch.setattr(dense, "FEWEST_TOKENS", 2)
-    monkeypatch.setattr(dense.Shape, "suits", lambda self, tokens: True)
+    monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 2)
+    monkeypatch.setattr(dense_shape.Shape, "suits", lambda self, tokens: True)
 
 
 def agrees_with_brute_force(seed, longest):
@@ -62,7 +62,7 @@ def test_written_nests_against_brute_force(seed, always_dense, monkeypatch):
 def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monkeypatch):
     bases = "".join(random.Random(1).choices("ACGU", k=150))
     expected = parse(RNA, bases, mode, chars=True)
-    monkeypatch.setattr(dense, "FEWEST_TOKENS", 2)
+    monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 2)
     result = parse(RNA, bases, mode, chars=True)
     assert result.value == (expected.value if mode == "count" else pytest.approx(expected.value))
     if mode == "best":
@@ -75,8 +75,8 @@ def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monk
         assert (total, "".join(tree.leaves())) == (pytest.approx(result.value), bases)
 
         parser = ChartParser(RNA, mode, None, True, {})
-        kernel = dense.kernel_for(parser._shape, parser._weighting.semiring)
-        arguments = dense.arguments_for(parser._shape, parser._weighting, np.ones(9, np.int32))
+        kernel = dense_nest.kernel_for(parser._shape, parser._weighting.semiring)
+        arguments = dense_nest.arguments_for(parser._shape, parser._weighting, np.ones(9, np.int32))
         assert kernel.explain(*arguments).to_dict()["layout"] == "blocked"
 
 
