@@ -37,12 +37,14 @@ def read_c(request: Request) -> CSource:
 
 def run_file(path: Path) -> ModuleType:
     """The file as a new module. It never comes from a `.pyc`, which can miss a quick edit."""
-    if path.suffix != ".py":
+    if path.suffix.lower() != ".py":
         raise InputError(f"{path}: a specification must be a .py or .c file")
     try:
         text = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    if b"\0" in text:
+        raise InputError(f"{path} is binary or UTF-16; save it as UTF-8")
     file = str(path.absolute())
     linecache.cache.pop(file, None)
     module = ModuleType(f"_polyopt_spec_{hashlib.sha256(ascii(file).encode()).hexdigest()[:16]}")

@@ -12,6 +12,7 @@ from typing import TypeVar
 from polyopt.api.files import run_file
 from polyopt.base.errors import InputError
 from polyopt.bits import Program
+from polyopt.cli.operands import split_spec
 from polyopt.cli.parsing import chosen_options
 
 __all__ = ["Program", "program_or"]
@@ -32,10 +33,8 @@ def program_or(find_nest: Callable[[Namespace], _Nest], args: Namespace) -> Prog
 
 
 def _find(args: Namespace) -> Program | None:
-    path, _, wanted = args.spec.rpartition(":")
-    if not (path and wanted.isidentifier()):
-        path, wanted = args.spec, ""
-    if Path(path).suffix != ".py":
+    path, wanted = split_spec(args.spec)
+    if Path(path).suffix.lower() != ".py":
         return None
     with contextlib.redirect_stdout(sys.stderr):
         members = vars(run_file(Path(path)))

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import re
 import sys
+import tokenize
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,17 @@ def find_kernel(
 ) -> Kernel[..., Any]:
     if spec in BUILT_IN:
         return Kernel(BUILT_IN[spec])
-    path, _, function = spec.rpartition(":")
-    if not (path and function.isidentifier()):
-        path, function = spec, ""
+    path, function = split_spec(spec)
     if not Path(path).suffix:
         raise InputError(f"'{spec}' is neither a .py or .c file nor one of {', '.join(BUILT_IN)}")
     with contextlib.redirect_stdout(sys.stderr):  # whatever the file prints is not our result
         return load(path, function or None, defines, folders)
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """The file, and the name after its colon if there is one."""
+    path, _, name = spec.rpartition(":")
+    return (path, name) if path and name.isidentifier() else (spec, "")
 
 
 def read_values(operands: Sequence[str]) -> dict[str, object]:
@@ -99,6 +104,8 @@ def _read_array(name: str) -> object:
     try:
         with Path(name).expanduser().open("rb") as file:
             array = np.lib.format.read_array(file, allow_pickle=False)
+    except (SyntaxError, tokenize.TokenError):  # NumPy reads the header as Python
+        raise InputError(f"{name} is not a .npy file of numbers: its header is damaged") from None
     except (ValueError, EOFError) as error:
         raise InputError(f"{name} is not a .npy file of numbers: {error}") from None
     return array if array.ndim else array[()]

@@ -48,7 +48,7 @@ def test_an_edit_is_seen_at_once(load):
         ("x = 1\ndef f(:\n", None, "spec.py:2: invalid syntax\n    def f(:\n          ^"),
         ("\nimport absent_module\n", None, "spec.py:2: running spec.py raised ModuleNotFoundError"),
         ("raise SystemExit(3)\n", None, "raised SystemExit: 3"),
-        ("\0", None, "null bytes"),
+        ("\0", None, "binary or UTF-16"),
     ],
 )
 def test_bad_file(load, text, function, message):
@@ -62,3 +62,12 @@ def test_bad_file(load, text, function, message):
 def test_bad_path(name, message, tmp_path):
     with pytest.raises(polyopt.InputError, match=message):
         polyopt.load(tmp_path / name)
+
+
+def test_an_upper_case_suffix_and_utf16(tmp_path):
+    path = tmp_path / "SPEC.PY"
+    path.write_text(LOOP.format("nest"))
+    assert polyopt.load(path).__name__ == "nest"
+    path.write_text(LOOP.format("nest"), encoding="utf-16")
+    with pytest.raises(polyopt.InputError, match="save it as UTF-8"):
+        polyopt.load(path)

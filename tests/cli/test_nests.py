@@ -35,6 +35,7 @@ def _files(tmp_path):
     (tmp_path / "text.npy").write_text("1,2,3")
     np.save(tmp_path / "x.npy", np.array([1, 2, 3]))
     np.save(tmp_path / "ten.npy", 10)
+    (tmp_path / "torn.npy").write_bytes((tmp_path / "x.npy").read_bytes().replace(b")", b" "))
 
 
 def test_run_saves_arrays_and_results(polyopt):
@@ -147,6 +148,7 @@ def test_plot_without_matplotlib(polyopt, monkeypatch):
         ("run cyk n=3 v=1", "'v' is an array; give a .npy file"),
         ("run cyk n=3 v=int32:3,3", "write a shape as in v=int32:30x40"),
         ("run cyk n=3 v=absent.npy", "absent.npy: No such file or directory"),
+        ("run cyk n=3 v=torn.npy", "torn.npy is not a .npy file of numbers"),
         ("run cyk n=3 v=text.npy", "text.npy is not a .npy file of numbers"),
         ("run cyk n=10000000000", "which does not fit in memory"),
         ("run cyk n=10000000000000", "n is too large"),
