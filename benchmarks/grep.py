@@ -138,7 +138,7 @@ def spam(args):
     search = [*OURS, "-c", "-f", rules]
     compiling = seconds(run, [*search, os.devnull])
     modes = "auto", "sequential", "pipeline", "data-pipeline", "chunks"
-    times = race({f"polyopt, {x}": [*search, path, f"--mode={x}"] for x in modes}, args)
+    times = race({f"polyopt, {x}": [*search, path, f"--pipeline={x}"] for x in modes}, args)
     base = times["polyopt, sequential"]
     if scan := hyperscan_seconds(rules, text, int(subprocess.check_output([*search, path])), args):
         times["Hyperscan, the scan alone"] = scan

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from polyopt.cli.grep_request import Request
     from polyopt.cli.parsing import Commands
 
-SELECTED, NONE_SELECTED, TROUBLE = range(3)
+NONE_SELECTED, TROUBLE = 1, 2
 
 _KERNELS_WORTH_A_BAR = 8
 
@@ -44,6 +44,8 @@ def run(arguments: Sequence[str]) -> int:
         from polyopt.cli.grep_request import request
 
         asked = request(flags, operands)
+        for notice in asked.notices:
+            _complain(b"note: " + os.fsencode(notice))
         if "explain" in names:
             print(asked.search.explain().rstrip("\n"))
             return 0

@@ -24,7 +24,7 @@ patterns:
   -F, --fixed-strings         plain strings
   -e, --regexp=PATTERNS       search for these; may be repeated
   -f, --file=FILE             search for each line of FILE
-  -U, --binary                keep the BOM and carriage returns of such a file
+  -U, --binary                take such a file as it is, BOM and CRs included
   -i, --ignore-case           fold case; -y is the same
       --no-ignore-case        do not (default)
   -w, --word-regexp           match only whole words
@@ -72,7 +72,8 @@ files:
 
 running:
       --target=NAME           cpu (default), cuda, or cuda-sim to simulate a GPU
-      --mode=MODE             auto (default), sequential, pipeline, data-pipeline,
+      --pipeline=MODE, --mode=MODE
+                              auto (default), sequential, pipeline, data-pipeline,
                               tasks (files side by side) or chunks (of one file)
       --threads=NUM           default: the usable cores
       --segment=BYTES         what a kernel takes at a time
@@ -89,7 +90,7 @@ examples:
   polyopt grep -rl --include='*.py' -w TODO
 """
 
-_ALIASES = {"silent": "quiet", "colour": "color"}
+_ALIASES = {"silent": "quiet", "colour": "color", "mode": "pipeline"}
 
 Flag = tuple[str, str | None]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.report import Wanted
 from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
+from polyopt.cli import grep_lists
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax
 
@@ -40,6 +40,7 @@ _SYNTAXES: dict[str, Syntax] = {
 _DEFAULT_COLOURS = b"mt=01;31:fn=35:ln=32:bn=32:se=36"
 
 Given = dict[str, Any]
+Origins = dict[bytes, tuple[str, int]]
 
 
 class Request(NamedTuple):
@@ -48,6 +49,7 @@ class Request(NamedTuple):
     wanted: Wanted
     style: Style
     schedule: Schedule
+    notices: list[str]
 
 
 def request(flags: list[Flag], operands: list[str]) -> Request:
@@ -58,7 +60,8 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
             raise UsageError("no pattern is given")
         flags, operands = [("regexp", operands[0]), *flags], operands[1:]
     wanted = _wanted(given)
-    query, invert = _query(flags, given, wanted), "invert-match" in given
+    origins, notices = _patterns(flags, given)
+    query, invert = _query(origins, given, wanted), "invert-match" in given
     if not query.patterns:  # no line matches, as if every line matched and -v were flipped
         query, invert = Query((b"",), terminators=query.terminators), not invert
     threads, segment, block_bits = (_number(given, x) for x in ("threads", "segment", "block-bits"))
@@ -67,7 +70,8 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
         _selection(flags, given, operands),
         wanted,
         _style(given),
-        Schedule(given.get("mode", "auto"), threads, segment).checked(),
+        Schedule(given.get("pipeline", "auto"), threads, segment).checked(),
+        [] if given.keys() & {"binary", "no-messages", "quiet"} else notices,
     )
 
 
@@ -96,22 +100,30 @@ def _wanted(given: Given) -> Wanted:
     )
 
 
-def _query(flags: list[Flag], given: Given, wanted: Wanted) -> Query:
-    if len(syntaxes := [name for name in _SYNTAXES if name in given]) > 1:
-        raise InputError("conflicting matchers specified")
-    origins: dict[bytes, tuple[str, int]] = {}
+def _patterns(flags: list[Flag], given: Given) -> tuple[Origins, list[str]]:
+    """Each pattern with where it first stands, and what looks like a slip in their files."""
+    origins: Origins = {}
+    notices: list[str] = []
     for name, value in flags:
         if name in ("regexp", "file") and value is not None:
             if name == "regexp":
                 place, lines = "pattern", [os.fsencode(value).split(b"\n")]
             else:
-                data = _contents(value)
-                place, lines = value, [_lines(data if "binary" in given else _cleaned(data))]
-                if "line-regexp" in given:  # the text may have been saved in the same way
-                    lines.append([] if _is_utf16(data) else _lines(data))
+                data = grep_lists.contents(value)
+                place, lines = value, [grep_lists.lines(data, as_saved="binary" in given)]
+                notices += grep_lists.slips(value, lines[0], "line-regexp" in given)
+                if "line-regexp" in given and not grep_lists.is_utf16(data):
+                    # The text may have been saved in the same way.
+                    lines.append(grep_lists.lines(data, as_saved=True))
             for version in lines:
                 for number, line in enumerate(version, 1):
                     origins.setdefault(line, (place, number))
+    return origins, notices
+
+
+def _query(origins: Origins, given: Given, wanted: Wanted) -> Query:
+    if len(syntaxes := [name for name in _SYNTAXES if name in given]) > 1:
+        raise InputError("conflicting matchers specified")
     # As in GNU grep, a NUL ends a line of a binary file. Before the first NUL that changes nothing.
     terminators = b"\n" if wanted.binary_files == "text" else b"\n\0"
     return Query(
@@ -131,7 +143,7 @@ def _selection(flags: list[Flag], given: Given, operands: list[str]) -> Selectio
         if name in ("include", "exclude"):
             globs.append((os.fsencode(value or ""), name == "include"))
         elif name == "exclude-from":
-            globs += [(x, False) for x in _lines(_cleaned(_contents(value or ""))) if x]
+            globs += [(x, False) for x in grep_lists.lines(grep_lists.contents(value or "")) if x]
         elif name == "exclude-dir":
             folders.append(os.fsencode(value or "").rstrip(b"/") or b"/")
     return Selection(
@@ -200,26 +212,3 @@ def _context(given: Given, name: str) -> int | None:
     if (lines := _number(given, name, complaint)) is not None and lines < 0:
         raise InputError(complaint)
     return lines
-
-
-def _contents(name: str) -> bytes:
-    try:
-        with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
-            return file.read()
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
-
-
-def _is_utf16(data: bytes) -> bool:
-    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-
-
-def _cleaned(data: bytes) -> bytes:
-    """Without what an editor on Windows adds. Other bytes stay, whether they are UTF-8 or not."""
-    if _is_utf16(data):
-        data = data.decode("utf-16", errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-
-
-def _lines(data: bytes) -> list[bytes]:
-    return data.removesuffix(b"\n").split(b"\n") if data else []

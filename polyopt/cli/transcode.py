@@ -52,7 +52,8 @@ def register(commands: Commands) -> None:
 def _add_shared(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="default: stdin")
     add = parser.add_argument_group("running").add_argument
-    add("--mode", metavar="MODE", default="auto", help=f"{', '.join(MODES)}; default: auto")
+    modes = f"{', '.join(MODES)}; default: auto"
+    add("--pipeline", "--mode", dest="mode", metavar="MODE", default="auto", help=modes)
     add("--threads", metavar="N", type=int, help="default: the usable cores")
     add("--segment", metavar="BYTES", type=int, help="what a kernel takes at a time")
     add("--block-bits", metavar="N", type=int, help="the width of a block of a bit stream")

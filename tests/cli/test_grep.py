@@ -191,6 +191,20 @@ def test_pattern_files_from_windows(grep, encoding):
         assert grep("-cxf", "rules", "rules", "text")[1] == b"rules:2\ntext:2\n"
 
 
+@pytest.mark.parametrize(
+    ("saved", "note"),
+    [
+        (b"two\n\n", b"rules:2: a blank line"),
+        (b"one\r\ntwo \r\n", b"rules:2: the space at the end"),
+        (b"one\rtwo\r", b"rules: a CR alone"),
+    ],
+)
+def test_hidden_characters_in_a_pattern_file_get_a_note(grep, saved, note):
+    Path("rules").write_bytes(saved)
+    assert grep("-m0", "-f", "rules", "rules")[2].startswith(b"grep: note: " + note)
+    assert [grep("-m0", flag, "rules", "rules")[2] for flag in ("-Uf", "-sf", "-qf")] == [b""] * 3
+
+
 @pytest.mark.parametrize("mode", ["sequential", "pipeline", "data-pipeline", "chunks"])
 def test_a_match_slid_across_every_edge(grep, mode):
     lines = [b"." * at + "néédle".encode() + b"." * (at % 3) for at in range(1100)]

@@ -69,7 +69,7 @@ def test_against_gnu(grep, seed, monkeypatch):
         grep.sizes = sizes(rng)
         if piped and b"\0" in Path("one").read_bytes():
             grep.sizes = None  # a pipe turns binary at the read that brings the NUL
-        running = [width, f"--mode={rng.choice(MODES)}", f"--threads={rng.randint(1, 4)}"]
+        running = [width, f"--pipeline={rng.choice(MODES)}", f"--threads={rng.randint(1, 4)}"]
         running += [f"--segment={rng.choice([1, 512, 1000, 4096])}"] * (rng.random() < 0.7)
         results = []
         for run, extra in (gnu, []), (grep, running):

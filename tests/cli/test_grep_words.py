@@ -1,6 +1,7 @@
 """`grep` with so many plain strings that an automaton serves it, against GNU grep."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,8 @@ def test_against_gnu(grep, seed, monkeypatch):
             Path(name).write_bytes(text.encode())
         flags = [*matching, *output_flags(rng, matching), "-f", "words", "one", "two"]
         grep.sizes = sizes(rng)
-        assert grep(f"--threads={rng.randint(1, 3)}", *flags) == gnu(*flags), flags
+        status, out, err = grep(f"--threads={rng.randint(1, 3)}", *flags)
+        assert (status, out, re.sub(rb"grep: note: .*\n", b"", err)) == gnu(*flags), flags
 
 
 @pytest.mark.parametrize("whole", ["whole_words", "whole_lines"])

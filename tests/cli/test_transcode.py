@@ -83,7 +83,7 @@ def test_output_keeps_up_with_a_pipe_and_a_closed_one_ends_quietly():
 
 def test_the_profile_names_the_kernels():
     data = random.Random(0).randbytes(500_000)
-    status, output, profile = run("base64", "--profile", "--mode=pipeline", input=data)
+    status, output, profile = run("base64", "--profile", "--pipeline=pipeline", input=data)
     assert (status, output) == (0, base64.encodebytes(data))
     assert [line.split()[0] for line in profile.splitlines()[1:4]] == ["expand", "alphabet", "wrap"]
 
