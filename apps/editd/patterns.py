@@ -66,15 +66,17 @@ def _is_within(number: Any, kind: type, end: float) -> bool:
     return is_number and bool(0 <= number < end)
 
 
-def read_patterns(path: str, tolerance: Tolerance) -> Iterator[tuple[str, Pattern] | InputError]:
-    """Each pattern with its name. A file without headers has one on each line, named by number."""
+def read_patterns(
+    path: str, tolerance: Tolerance, prefix: str = ""
+) -> Iterator[tuple[str, Pattern] | InputError]:
+    """Each pattern with its name. Without headers, each line is one: `prefix` and its number."""
     with open_text(path) as text:
         lines = [line.removeprefix("\ufeff").strip() for line in text]
     file = name_of(path)
     filled = [(at, line) for at, line in enumerate(lines, 1) if line and line[0] != ";"]
     if filled and not any(line[0] in ">@" for _, line in filled):
         records: Iterator[Record | InputError]
-        records = (_headless(line, file, at) for at, line in filled)
+        records = (_headless(f"{prefix}{at}", line, file, at) for at, line in filled)
     else:
         records = parse_records(file, lines)
     for record in records:
@@ -86,10 +88,10 @@ def read_patterns(path: str, tolerance: Tolerance) -> Iterator[tuple[str, Patter
             yield record.name, pattern
 
 
-def _headless(line: str, file: str, at: int) -> Record | InputError:
+def _headless(name: str, line: str, file: str, at: int) -> Record | InputError:
     """A name in a column before the pattern may well be all nucleotide codes."""
     if "\t" in line:
         return InputError(
             f"{file}:{at}: this line has columns; give the pattern alone, or use FASTA"
         )
-    return Record(str(at), line, file, at)
+    return Record(name, line, file, at)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from polyopt.base.errors import InputError
 from polyopt.cli.batches import add_scheduler, print_batch
-from polyopt.cli.parsing import Commands, add_options, chosen_options
+from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 if TYPE_CHECKING:
     from polyopt.apps.sequences import Record
@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
         "--all-pairs", action="store_true", help="pair every record of A with every record of B"
     )
     add_scheduler(parser)
-    add_options(parser, without=("reassociate", "time", "space"))
+    add_application_options(parser)
     parser.set_defaults(run=_distance)
 
 

@@ -11,7 +11,7 @@ from polyopt.base.errors import InputError
 from polyopt.base.options import Options
 from polyopt.cli.batches import add_scheduler, print_batch
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Commands, add_device_flag, add_options, chosen_options
+from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 _HEADER = b"pat_id\ttext_id\tcost\tstrand\tstart\tend\tmatch_region\tcigar\n"
 
@@ -35,7 +35,13 @@ def register(commands: Commands) -> None:
         help="IUPAC codes, unless -f is given; then FASTA or FASTQ, plain or gzipped, or stdin",
     )
     parser.add_argument(
-        "-f", dest="patterns", metavar="PATTERNS", help="FASTA, FASTQ, or one pattern on each line"
+        "-f",
+        "--file",
+        dest="lists",
+        metavar="PATTERNS",
+        action="append",
+        default=[],
+        help="FASTA, FASTQ, or one pattern on each line; may be repeated",
     )
     parser.add_argument("-k", metavar="K", type=int, help="the most edits")
     parser.add_argument(
@@ -49,9 +55,8 @@ def register(commands: Commands) -> None:
         default="auto",
         help="auto (default), base, segments, data or unfiltered; all give the same hits",
     )
-    add_device_flag(parser)
     add_scheduler(parser)
-    add_options(parser, without=("layout", "target", "tile", "reassociate", "time", "space"))
+    add_application_options(parser, without=("layout", "tile"))
     parser.set_defaults(run=_editd)
 
 
@@ -63,20 +68,20 @@ def _editd(args: Namespace) -> int:
 
     if (args.k is None) == (args.error_rate is None):
         raise InputError("give either -k or --error-rate")
-    if args.patterns is None and not args.operands:
+    if not (args.lists or args.operands):
         raise InputError("give a pattern, or a file of them with -f")
     tolerance, status = Tolerance(args.k, args.error_rate), 0
-    files = args.operands[args.patterns is None :] or ["-"]
-    if args.patterns == "-" and "-" in files:
+    files = args.operands[not args.lists :] or ["-"]
+    if "-" in args.lists and "-" in files:
         raise InputError("the patterns and the text cannot both come from standard input")
     named: list[tuple[str, Pattern]] = []
-    if args.patterns is None:
+    if not args.lists:
         try:
             named.append(("pattern", tolerance.pattern(args.operands[0])))
         except InputError as error:
             raise InputError(f"{args.operands[0][:40]!r}: {error}") from None
-    else:
-        for entry in read_patterns(args.patterns, tolerance):
+    for path in args.lists:
+        for entry in read_patterns(path, tolerance, f"{path}:" if len(args.lists) > 1 else ""):
             if isinstance(entry, InputError):
                 notify(str(entry))
                 status = 2
@@ -101,8 +106,8 @@ def _editd(args: Namespace) -> int:
 
     options = Options().updated(chosen_options(args))
     patterns = [each for _, each in named]
-    searcher = Searcher(patterns, args.all, args.rc, args.method, options.cpu, args.target)
-    if args.target != "cpu" and args.scheduler is None:
-        device_for(args.target)  # so that a missing one is reported before anything is printed
+    searcher = Searcher(patterns, args.all, args.rc, args.method, options.cpu, options.target)
+    if options.target != "cpu" and args.scheduler is None:
+        device_for(options.target)  # so that a missing one is reported before anything is printed
     sys.stdout.buffer.write(_HEADER)
     return print_batch(args, searcher, texts(), show, lambda text: text.place) or status

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from polyopt.base.errors import InputError
 from polyopt.cli.batches import add_scheduler, print_batch
-from polyopt.cli.parsing import Commands, add_options, chosen_options
+from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 
 def register(commands: Commands) -> None:
@@ -35,7 +35,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--no-wobble", dest="wobble", action="store_false", help="forbid G-U pairs")
     add_scheduler(parser)
-    add_options(parser, without=("reassociate", "time", "space"))
+    add_application_options(parser)
     parser.set_defaults(run=_fold)
 
 

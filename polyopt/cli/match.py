@@ -8,9 +8,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from polyopt.apps.text_files import name_of
 from polyopt.base.errors import InputError
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Commands, add_device_flag
+from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 if TYPE_CHECKING:
     from polyopt.apps.words.automaton import Automaton
@@ -45,11 +46,10 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--longest", action="store_true", help="only the leftmost longest, which do not overlap"
     )
-    parser.add_argument("--threads", metavar="N", type=int, help="default: the usable cores")
-    add_device_flag(parser)
     parser.add_argument(
         "--streams", metavar="N", type=int, help="on a GPU, the parts under way at once; default: 4"
     )
+    add_application_options(parser, without=("layout", "cpu", "tile"))
     parser.set_defaults(run=_match)
 
 
@@ -59,7 +59,9 @@ def _match(args: Namespace) -> int:
     from polyopt.apps.words.word_lists import read_words
     from polyopt.cli.shrinking import exit_if_shrunk
 
-    threads, streams = thread_count(args.threads), stream_count(args.target, args.streams)
+    options = chosen_options(args)
+    target = options.get("target", "cpu")
+    threads, streams = thread_count(options.get("threads")), stream_count(target, args.streams)
     if "-" in args.lists and "-" in args.files:
         raise InputError("the words and the text cannot both come from stdin")
     words = [word for path in args.lists for word in read_words(path)]
@@ -70,7 +72,7 @@ def _match(args: Namespace) -> int:
     if spaced := next((word for word in words if word[-1] in b" \t"), None):
         notify(f"note: the space at the end of {spaced.decode(errors='replace')!r} must match too")
     automaton = Automaton(words, args.ignore_case, args.longest, threads)
-    search = _search(automaton, args.target, threads, streams)
+    search = _search(automaton, target, threads, streams)
     printer, status = Printer([] if args.count else words), 0
     # Python's own stdout may be unbuffered, and would then write only part of a large block.
     with (
@@ -78,7 +80,7 @@ def _match(args: Namespace) -> int:
         exit_if_shrunk(lambda message: notify(message.decode()), _BAD_INPUT),
     ):
         for path in args.files:
-            prefix = os.fsencode(_name(path)) + b"\t" if len(args.files) > 1 else b""
+            prefix = os.fsencode(name_of(path)) + b"\t" if len(args.files) > 1 else b""
             windows = _read(search.windows, path, None if args.count else os.fstat(1))
             try:
                 if args.count:
@@ -105,10 +107,6 @@ def _search(automaton: Automaton, target: str, threads: int, streams: int) -> Se
     return GpuSearch(Tables(automaton, target), threads, streams, Sizes())
 
 
-def _name(path: str) -> str:
-    return "<stdin>" if path == "-" else path
-
-
 def _read(windows: Windows, path: str, output: os.stat_result | None) -> Iterator[Window]:
     """Failing to read is bad input, unlike failing to write, which ends the command."""
     try:
@@ -118,4 +116,4 @@ def _read(windows: Windows, path: str, output: os.stat_result | None) -> Iterato
                 raise OSError("input file is also the output")
             yield from windows.descriptor(file.fileno())
     except OSError as error:
-        raise InputError(f"{_name(path)}: {error.strerror or error}") from None
+        raise InputError(f"{name_of(path)}: {error.strerror or error}") from None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from polyopt.base.errors import InputError
 
@@ -73,8 +74,21 @@ def replacing(name: str) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+class _Output(io.FileIO):
+    """The system's error for a full disk does not say which file it was."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            error.filename = self.name
+            raise
+
+
 def _create(path: Path, name: str) -> BinaryIO:
     try:
-        return path.open("wb")
+        raw = _Output(path, "wb")
     except OSError as error:
         raise InputError(f"cannot write {name}: {error.strerror}") from None
+    raw.name = name
+    return io.BufferedWriter(raw)

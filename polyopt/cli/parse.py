@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from polyopt.base.errors import InputError
 from polyopt.cli.batches import add_scheduler, print_batch
 from polyopt.cli.output import notify
-from polyopt.cli.parsing import Commands, add_options, chosen_options
+from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 if TYPE_CHECKING:
     from polyopt.apps.grammar.parser import Parse
@@ -23,7 +23,8 @@ def register(commands: Commands) -> None:
         "parse",
         help="parse sentences with a context-free grammar (CYK)",
         description="Parse each line with a grammar in NLTK's CFG or PCFG notation, and print one "
-        "line for it. The grammar needs no normal form.",
+        "line for it. The grammar needs no normal form. --layout, --tile and --target apply to "
+        "long sentences of small grammars, which get a dense chart.",
         notes="modes:\n"
         "  best       the best tree's natural-log probability, a tab, and the tree\n"
         "  inside     the natural log of the total probability of all trees\n"
@@ -46,7 +47,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--chars", action="store_true", help="take each character as a token")
     parser.add_argument("--json", action="store_true", help="print a JSON object for each line")
     add_scheduler(parser)
-    add_options(parser, without=("reassociate", "time", "space", "target"))
+    add_application_options(parser)
     parser.set_defaults(run=_parse)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
@@ -29,6 +30,10 @@ class Parser(argparse.ArgumentParser):
             **rest,
         )
 
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # while help that cannot be written can still be reported in one line
+        super().exit(status, message)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
@@ -44,14 +49,12 @@ def names(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
 
 
-def add_device_flag(parser: argparse._ActionsContainer) -> None:
-    """`--target`, for a command that has no other kernel options."""
-    parser.add_argument(
-        "--target", metavar="NAME", choices=DEVICE_TARGETS, default="cpu", help=_DEVICES
-    )
+def add_application_options(parser: Parser, without: Sequence[str] = ()) -> None:
+    """The options of a command whose nest is fixed, so that `--target` says only where it runs."""
+    add_options(parser, ("time", "space", "reassociate", *without), only_devices=True)
 
 
-def add_options(parser: Parser, without: Sequence[str] = ()) -> None:
+def add_options(parser: Parser, without: Sequence[str] = (), only_devices: bool = False) -> None:
     """Add a flag for each kernel option. One that is not given leaves the kernel's own alone."""
     group = parser.add_argument_group("kernel options")
 
@@ -61,7 +64,10 @@ def add_options(parser: Parser, without: Sequence[str] = ()) -> None:
 
     add("layout", "--layout", metavar="NAME", help=f"auto (default), {', '.join(LAYOUTS)}")
     add("threads", "--threads", metavar="N", type=int, help="default: the usable cores")
-    add("target", "--target", metavar="NAME", help=f"{_DEVICES}; parabix for a Boolean nest")
+    if only_devices:
+        add("target", "--target", metavar="NAME", choices=DEVICE_TARGETS, help=_DEVICES)
+    else:
+        add("target", "--target", metavar="NAME", help=f"{_DEVICES}; parabix for a Boolean nest")
     add("cpu", "--cpu", metavar="NAME", help="an LLVM processor name, such as haswell")
     add("tile", "--tile", metavar="A,B", type=integers, help="tile sizes, overriding the model's")
     for option in ("time", "space"):

@@ -63,3 +63,53 @@ def test_no_command_shows_the_help(polyopt):
     status, _, err = polyopt("")
     assert status == 2
     assert "commands:" in err
+
+
+@pytest.mark.parametrize("command", ["fold", "distance a b", "editd", "parse g", "match -f w"])
+def test_an_applications_target_is_a_device(polyopt, command):
+    options = polyopt(f"{command} --help").out.partition("kernel options:")[2]
+    assert "--target" in options
+    assert "parabix" not in options
+    assert "invalid choice: 'parabix'" in polyopt(f"{command} --target parabix").err
+
+
+@pytest.mark.parametrize("moment", ["Converted()", "Finalised(); time.sleep(60)"])
+def test_an_interrupt_that_python_would_disguise_or_drop(moment):
+    script = f"""
+import signal, sys, time
+from polyopt.__main__ import main
+
+class Converted:
+    def __init__(self):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError from None
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+class Importer:
+    def find_spec(*_):
+        {moment}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Importer())
+main()
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGINT, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk(polyopt, monkeypatch):
+    message = "No space left on device\n"
+    assert polyopt("emit cyk --to llvm --layout source -o /dev/full")[::2] == (
+        2,
+        f"polyopt: /dev/full: {message}",
+    )
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "wb") as full:
+        ended = subprocess.run([*FOLD, "--help"], stdout=full, stderr=PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (2, f"polyopt: {message}")

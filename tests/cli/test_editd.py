@@ -167,3 +167,11 @@ def test_the_bulk_reader_agrees_with_the_general_one(tmp_path, monkeypatch, whol
             ],
         )
         assert bulk == outcomes(read_records(path), lambda r: [(r.name, r.sequence)]), repr(data)
+
+
+def test_every_file_of_patterns_is_searched_for(polyopt):
+    Path("in").write_bytes(CLEAN)
+    Path("a").write_text("GTTG\n")
+    Path("b").write_text("\nCAAC\n")
+    finished = polyopt("editd -f a --file b in -k 0 --no-rc")
+    assert rows(finished) == ["a:1 r 0 + 2 6 GTTG 4=", "b:2 t 0 + 1 5 caac 4="]
