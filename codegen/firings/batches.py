@@ -30,6 +30,7 @@ from polyopt.streams.firings.tidying import LONGEST_UNROLLED, scalar_for, scalar
 FIRING = "%firing"
 _CHAINS = 4  # vectors in flight, where a loop in the firing makes each wait for its own sums
 _WIDEST_STEP = 8  # at a larger step between lanes, a gather beats a load and a shuffle
+_MOST_STRIDED = 512  # items that are moved one by one; LLVM takes minutes over thousands
 
 
 def lanes_for(firing: Firing, machine: Machine) -> int:
@@ -39,9 +40,14 @@ def lanes_for(firing: Firing, machine: Machine) -> int:
         return 1
     has_loops = any(isinstance(node, ir.Loop) for node in nodes)
     is_cheap = not any(map(is_costly, walk.expressions(firing.body)))
-    return (
-        machine.vector_bytes // lane_bytes(firing.body) * (_CHAINS if has_loops and is_cheap else 1)
-    )
+    lanes = machine.vector_bytes // lane_bytes(firing.body)
+    lanes *= _CHAINS if has_loops and is_cheap else 1
+    assert firing.rates
+    rates = dict(zip(firing.ports, firing.rates.pops + firing.rates.pushes, strict=True))
+    strided = sum(rates.get(each.variable, 1) > 1 for each in walk.block_accesses(firing.body))
+    while lanes > 1 and lanes * strided > _MOST_STRIDED:
+        lanes //= 2
+    return lanes
 
 
 def batch_routine(firing: Firing, machine: Machine, lanes: int, may_split: bool) -> Routine:

@@ -36,6 +36,12 @@ class _Cursor:
     kept: Variable  # where the last whole firing left it
 
 
+def _bits(value: Value) -> Value:
+    """Unlike a NaN, they equal themselves."""
+    words = {Scalar.F32: Scalar.U32, Scalar.F64: Scalar.U64}
+    return value.view(words[value.type.scalar]) if value.type.scalar in words else value
+
+
 class _Journal:
     """The old value of each element of a state that the firing has changed.
 
@@ -60,7 +66,7 @@ class _Journal:
         changed = self._script.var(self._script.constant(False, Scalar.BOOL))
         with self._script.for_(0, self.length) as entry:
             now = self._state[self._words[self._size + entry]]
-            changed.set(changed | now.ne(self._values[entry]))
+            changed.set(changed | _bits(now).ne(_bits(self._values[entry])))
         return changed
 
     def undo(self) -> None:

@@ -19,6 +19,14 @@ class Settings(NamedTuple):
     optimisations: frozenset[str]
 
 
+class Running(NamedTuple):
+    target: str
+    threads: int
+    buffer: int | None
+    memory: int
+    at_once: bool  # whether the whole output is wanted as one array
+
+
 class Step(NamedTuple):
     """One kernel as it runs, which may stand for several of the graph's, its `members`.
 

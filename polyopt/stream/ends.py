@@ -6,7 +6,6 @@ import contextlib
 import functools
 import io
 import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,11 @@ from numpy.typing import DTypeLike
 
 from polyopt.api.arguments import BUFFERS, Array, describe
 from polyopt.base.errors import InputError, SpecError
+from polyopt.base.files import replacing
 from polyopt.base.scalars import Scalar
 
 _FILE_CHUNK_BYTES = 1 << 22
+_NOT_BLOCKING = "is a non-blocking file that is not ready; make it a blocking one"
 
 
 class Feed:
@@ -42,8 +43,7 @@ class Feed:
             feed.has_ended = True
             return feed
         if hasattr(source, "read"):
-            read = getattr(source, "read1", source.read)
-            source, dtype = iter(functools.partial(read, _FILE_CHUNK_BYTES), b""), dtype or np.uint8
+            source, dtype = _pieces(source), dtype or np.uint8
         if not isinstance(source, Iterable):
             kind = type(source).__name__
             raise InputError(
@@ -53,12 +53,16 @@ class Feed:
         first = _items((), dtype) if dtype else next(chunks, _items((), None))
         return cls(chunks, Scalar(first.dtype.name), first)
 
-    def refill(self) -> None:
-        self.pending = self.pending.copy()  # an iterator may fill its last chunk again
-        if (chunk := next(self._chunks, None)) is None:
-            self.has_ended = True
-        else:
-            self.pending = np.concatenate([self.pending, chunk]) if len(self.pending) else chunk
+    def refill(self, least: int = 0) -> None:
+        """Reads a chunk, and then more until so many items are pending."""
+        parts, count = [self.pending], len(self.pending)
+        while not self.has_ended and (len(parts) == 1 or count < least):
+            parts[-1] = parts[-1].copy()  # an iterator may fill its last chunk again
+            chunk = next(self._chunks, None)
+            self.has_ended = chunk is None
+            parts.append(self.pending[:0] if chunk is None else chunk)
+            count += len(parts[-1])
+        self.pending = parts[-1] if len(parts[-1]) == count else np.concatenate(parts)
 
     def take(self, count: int) -> None:
         self.pending = self.pending[count:]
@@ -79,6 +83,14 @@ def _opened(path: Path, stack: contextlib.ExitStack) -> object:
         ) from None
 
 
+def _pieces(file: Any) -> Iterator[bytes]:
+    """`read1` does not wait for a whole chunk, but only `read` tells the end from a pause."""
+    while piece := getattr(file, "read1", file.read)(_FILE_CHUNK_BYTES) or file.read(1):
+        yield piece
+    if piece is None:
+        raise InputError(f"the source {_NOT_BLOCKING}")
+
+
 def _items(chunk: Any, dtype: DTypeLike | None) -> Array:
     """A contiguous vector in native byte order, of a type that a kernel can take."""
     try:
@@ -94,7 +106,7 @@ def _items(chunk: Any, dtype: DTypeLike | None) -> Array:
 
 def _chunks(source: Iterable[Any], dtype: DTypeLike | None) -> Iterator[Array]:
     """An item may straddle two chunks of raw bytes."""
-    rest, first = b"", None
+    rest, first, items = b"", None, None
     for chunk in source:
         if dtype and isinstance(chunk, bytes | bytearray):
             whole = memoryview(rest + chunk if rest else chunk)
@@ -107,6 +119,8 @@ def _chunks(source: Iterable[Any], dtype: DTypeLike | None) -> Iterator[Array]:
                 f"a chunk of {items.dtype} follows one of {first}", hint="Give `dtype`."
             )
         yield items
+    if first is None and items is not None:
+        yield items  # for its type
     if rest:
         raise InputError(f"the source ends {len(rest)} bytes into an item of {np.dtype(dtype)}")
 
@@ -117,28 +131,24 @@ def writer(sink: Any) -> Iterator[Callable[[Array], object]]:
     if callable(sink):
         yield sink
     elif hasattr(sink, "write") and not isinstance(sink, io.TextIOBase):
-        yield lambda chunk: sink.write(chunk.data.cast("B"))
-    elif not isinstance(sink, str | os.PathLike) or Path(sink).suffix == ".npy":
-        hint = "For an array, or for np.save, leave out `out`."
+        yield functools.partial(_write, sink)
+    elif not isinstance(sink, str | os.PathLike):
+        hint = "For an array, leave out `out`."
         raise InputError("`out` is a path or a binary file for raw items, or a function", hint=hint)
+    elif Path(sink).suffix == ".npy":
+        hint = "Leave out `out`, and give the result to np.save."
+        raise InputError("`out` takes raw items, which would not make an .npy file", hint=hint)
     else:
-        with _replacing(Path(sink)) as file:
-            yield lambda chunk: file.write(chunk.data.cast("B"))
+        with replacing(os.fspath(sink)) as file:
+            yield functools.partial(_write, file)
 
 
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[io.BufferedWriter]:
-    is_plain = path.is_file() or not path.exists()
-    partial = path.resolve().with_name(f".{path.name}.{secrets.token_hex(4)}") if is_plain else path
-    try:
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-        if is_plain:
-            partial.replace(path.resolve())
-    finally:
-        if is_plain:
-            partial.unlink(missing_ok=True)
+def _write(file: Any, chunk: Array) -> None:
+    data = chunk.data.cast("B")
+    if not isinstance(file, io.RawIOBase):
+        file.write(data)
+        return
+    while data:  # a raw file may take only a part
+        if (count := file.write(data)) is None:
+            raise InputError(f"`out` {_NOT_BLOCKING}")
+        data = data[count:]

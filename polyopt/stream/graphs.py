@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -21,7 +22,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.bits import Program, stage_of
 from polyopt.runtime import host
 from polyopt.runtime.products import remembered
-from polyopt.stream.built import OPTIMISATIONS, Built, Settings
+from polyopt.stream.built import OPTIMISATIONS, Built, Running, Settings
 from polyopt.stream.ends import Feed, writer
 from polyopt.stream.parts import (
     Deal,
@@ -35,7 +36,7 @@ from polyopt.stream.parts import (
     arity,
     label,
 )
-from polyopt.stream.running import Running, run_built
+from polyopt.stream.running import run_built
 from polyopt.stream.values import Given
 from polyopt.streams.bits.printer import graph_text
 
@@ -46,8 +47,11 @@ _MEMORY = 1 << 30
 _MOST_SOURCES = 62
 
 
+Types = DTypeLike | Sequence[DTypeLike | None] | None  # for all sources, or for each
+
+
 class RunOptions(TypedDict, total=False):
-    dtype: DTypeLike | None
+    dtype: Types
     threads: int | None
     target: str
     buffer: int | None
@@ -88,6 +92,11 @@ class Graph:
                 raise InputError(
                     f"the graph has {self.outputs} outputs, and `out` has {len(sinks)}"
                 )
+            paths = [
+                os.path.realpath(each) for each in sinks if isinstance(each, str | os.PathLike)
+            ]
+            if any(paths.count(each) > 1 and each != os.devnull for each in paths):
+                raise InputError("`out` names one file twice")
             writers, counts = (
                 [stack.enter_context(writer(each)) for each in sinks],
                 [0] * len(sinks),
@@ -106,7 +115,7 @@ class Graph:
                 if any(map(len, pieces)):
                     yield self._shaped(pieces)
 
-    def interpret(self, /, *sources: Any, dtype: DTypeLike | None = None) -> Any:
+    def interpret(self, /, *sources: Any, dtype: Types = None) -> Any:
         """What `run` gives, worked out slowly by firing the plain functions."""
         from polyopt.stream import interpreter, passes
 
@@ -149,13 +158,21 @@ class Graph:
         }
 
     def _feeds(
-        self, sources: Sequence[Any], dtype: DTypeLike | None, stack: contextlib.ExitStack
+        self, sources: Sequence[Any], dtype: Types, stack: contextlib.ExitStack
     ) -> list[Feed]:
         if len(sources) != self.inputs:
             raise InputError(f"the graph takes {self.inputs} sources, and is given {len(sources)}")
-        if not self.outputs or self.inputs > _MOST_SOURCES:
-            raise ScheduleError(f"a graph needs an output, and at most {_MOST_SOURCES} inputs")
-        return [Feed.of(each, dtype, stack) for each in sources]
+        if not self.outputs:
+            hint = "A kernel gives an item with dst.push(value), where dst is a parameter."
+            raise ScheduleError(f"`{label(self._part)}` has no output stream", hint=hint)
+        if self.inputs > _MOST_SOURCES:
+            raise ScheduleError(f"a graph has at most {_MOST_SOURCES} inputs")
+        dtypes: Any = dtype if isinstance(dtype, tuple | list) else [dtype] * self.inputs
+        if len(dtypes) != self.inputs:
+            raise InputError(
+                f"the graph takes {self.inputs} sources, and `dtype` has {len(dtypes)}"
+            )
+        return [Feed.of(each, kind, stack) for each, kind in zip(sources, dtypes, strict=True)]
 
     def _start(
         self,
@@ -213,7 +230,8 @@ def _text(work: Work) -> str:
 
 def _settings(target: str, optimisations: Collection[str]) -> Settings:
     require_device_target(target)
-    if isinstance(optimisations, str) or not set(optimisations) <= set(OPTIMISATIONS):
+    is_collection = isinstance(optimisations, Collection) and not isinstance(optimisations, str)
+    if not is_collection or not set(optimisations) <= set(OPTIMISATIONS):
         raise ScheduleError(f"optimisations must be some of {OPTIMISATIONS}, not {optimisations!r}")
     return Settings(target, frozenset(optimisations))
 
@@ -278,7 +296,7 @@ def splitjoin(
     `split` is "duplicate" or "roundrobin", and `join` is "roundrobin". Either may instead be how
     many items each branch has in a round, or a kernel. With no `join` the outputs stay apart.
     """
-    middle = parallel(*branches)
+    middle = Graph(Joined(_parts(branches, "a split-join"), in_series=False))
     is_duplicate = isinstance(split, str) and split == "duplicate"
     first = Graph(Duplicate(middle.inputs)) if is_duplicate else _dealer(Deal, split, middle.inputs)
     return pipeline(

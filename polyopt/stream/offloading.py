@@ -15,10 +15,11 @@ from polyopt.base.scalars import Scalar
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import Job, job_on
 from polyopt.runtime.gpu.nests import STATUS_BYTES, raise_fault
-from polyopt.stream.built import Section
+from polyopt.stream.built import Running, Section
 from polyopt.stream.ends import Feed
 
 _WINDOW_BYTES = 256 << 20  # of all streams together
+_FIRST_PERIODS = 256
 
 
 def offloaded(
@@ -26,23 +27,25 @@ def offloaded(
     types: Mapping[int, Scalar],
     arrays: Mapping[str, Array],
     feeds: Sequence[Feed],
-    target: str,
-    buffer: int | None,
+    how: Running,
 ) -> Iterator[tuple[Array, ...]]:
-    device, steps = device_for(target), section.steps
+    device, steps = device_for(how.target), section.steps
     period = dict.fromkeys(section.sources, 1)
     for step in steps:
         rates = zip(step.inputs + step.outputs, (step.pops or ()) + step.pushes, strict=True)
         period |= {stream: step.repetitions * items for stream, items in rates}
     with device.current():
-        room = min(_WINDOW_BYTES, device.free_memory() // 2)
-    periods = max(buffer or room // sum(n * types[s].size for s, n in period.items()), 1)
+        room = min(_WINDOW_BYTES, device.free_memory() // 2, how.memory)
+    most = room // sum(n * types[s].size for s, n in period.items())
+    most = max(min(most, (how.buffer or room) // max(period[s] for s in section.sources)), 1)
+    # The window of an iterator starts small and doubles, so that the first output comes soon.
+    periods = most if all(each.has_ended for each in feeds) else min(most, _FIRST_PERIODS)
     sent = dict.fromkeys(section.sinks, 0)  # of the window's output, what is already out
     while True:
         wanted = [periods * period[each] for each in section.sources]
         for feed, count in zip(feeds, wanted, strict=True):
-            while len(feed.pending) < count and not feed.has_ended:
-                feed.refill()
+            if len(feed.pending) < count and not feed.has_ended:
+                feed.refill(count)
         windows = [feed.pending[:count] for feed, count in zip(feeds, wanted, strict=True)]
         lengths = section.lengths([*map(len, windows)])
         assert lengths is not None
@@ -60,12 +63,13 @@ def offloaded(
         assert endless is not None
         if all(endless[each] <= sent[each] for each in section.sinks):
             return
-        done = min(step.firings(lengths) // step.repetitions for step in steps)
-        if 2 * done < periods:  # most of the window went on lookahead
-            periods *= 2
+        going = (step for step in steps if step.firings(endless) > step.firings(lengths))
+        done = min(step.firings(lengths) // step.repetitions for step in going)
+        # If most of the window went on lookahead, it must grow.
+        periods = 2 * periods if 2 * done < periods else max(periods, min(2 * periods, most))
         for feed, source in zip(feeds, section.sources, strict=True):
             feed.take(done * period[source])
-        sent = {each: count - done * period[each] for each, count in sent.items()}
+        sent = {each: max(count - done * period[each], 0) for each, count in sent.items()}
 
 
 def _launch(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,17 +12,15 @@ from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.bits import stage_of
-from polyopt.codegen.firings.batches import batch_routine, lanes_for
+from polyopt.codegen.firings.batches import lanes_for
 from polyopt.codegen.firings.gpu import firing_kernel
-from polyopt.codegen.firings.suspending import suspending_routine
 from polyopt.codegen.gpu.compile import compile_kernels
-from polyopt.codegen.streams.compile import compile_graph
-from polyopt.codegen.streams.lowering import lower
 from polyopt.frontend.python.firings import translate_firing
 from polyopt.nest.points import budget
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.stream.assembly import assemble
 from polyopt.stream.built import Built, Section, Settings, Step
 from polyopt.stream.parts import Deal, Gather, Network, Node, Written
+from polyopt.stream.placement import placed
 from polyopt.stream.values import Given
 from polyopt.streams import graph
 from polyopt.streams.firings.actors import Actor, dealing, gathering, repetitions
@@ -81,7 +79,7 @@ def build(
 ) -> Built:
     actors, types = analyse(network, given, sources)
     kernels, sections = _steps(actors), []
-    for own, on_gpu, ends in _sections(actors, network, settings.target != "cpu"):
+    for own, on_gpu, ends in placed(actors, network, settings.target != "cpu"):
         own = fused(own, ends[1]) if "fusion" in settings.optimisations else own
         steps = _steps(own) if on_gpu else _on_cpu(own, settings, machine)
         section = Section(steps, *ends)
@@ -90,7 +88,7 @@ def build(
             code = [firing_kernel(each, f"kernel{at}") for at, each in enumerate(firings)]
             section = section._replace(image=compile_kernels(code, settings.target))
         elif with_code:
-            section = section._replace(plan=_plan(own, section, types, machine))
+            section = section._replace(plan=assemble(own, section, types, machine))
         sections.append(section._replace(on_gpu=on_gpu))
     return Built(types, kernels, tuple(sections))
 
@@ -119,67 +117,3 @@ def _on_cpu(actors: Sequence[Actor], settings: Settings, machine: Machine) -> tu
         return step._replace(lanes=lanes, is_split="fission" in settings.optimisations)
 
     return tuple(map(mapped, actors, _steps(actors)))
-
-
-def _sections(
-    actors: Sequence[Actor], network: Network, has_gpu: bool
-) -> Iterator[tuple[list[Actor], bool, tuple[tuple[int, ...], tuple[int, ...]]]]:
-    """Work passes between the host and a GPU only where the graph narrows to one stream."""
-    if not has_gpu:
-        yield list(actors), False, (network.sources, network.sinks)
-        return
-    pieces: list[tuple[list[Actor], bool, tuple[int, ...]]] = []
-    own, known = [], set(network.sources)
-    for at, actor in enumerate(actors):
-        own.append(actor)
-        known.update(actor.outputs)
-        live = known & {*network.sinks, *(s for each in actors[at + 1 :] for s in each.inputs)}
-        is_last = actor is actors[-1]
-        if is_last or (len(live) == 1 and live <= set(actor.outputs) - set(network.sinks)):
-            on_gpu = all(each.is_stateless for each in own)
-            earlier = pieces.pop()[0] if pieces and pieces[-1][1] == on_gpu else []
-            pieces.append((earlier + own, on_gpu, network.sinks if is_last else tuple(live)))
-            own = []
-    if not any(on_gpu for _, on_gpu, _ in pieces):
-        name = next(each.name for each in actors if not each.is_stateless)
-        raise ScheduleError(
-            f"no part of this graph can run on a GPU, because of `{name}`",
-            hint="A GPU takes kernels with fixed rates and no state, and split-joins of them.",
-        )
-    starts = (network.sources, *(sinks for _, _, sinks in pieces))
-    for (own, on_gpu, sinks), sources in zip(pieces, starts, strict=False):
-        yield own, on_gpu, (sources, sinks)
-
-
-def _plan(actors: Sequence[Actor], section: Section, types: _Types, machine: Machine) -> Plan:
-    """Truth values take a byte each, as in NumPy."""
-    streams = {
-        number: graph.Stream(f"stream {number}", Scalar.U8 if kind is Scalar.BOOL else kind)
-        for number, kind in types.items()
-    }
-    kernels: list[graph.Kernel] = []
-    for actor, step in zip(actors, section.steps, strict=True):
-        inputs, outputs = (
-            tuple(streams[n] for n in side) for side in (actor.inputs, actor.outputs)
-        )
-        if not isinstance(work := actor.work, Firing):
-            kernels += _spliced(work, actor.name, inputs + outputs, machine)
-        elif work.rates:
-            routine = batch_routine(work, machine, step.lanes, step.is_split)
-            kernels.append(graph.Kernel(actor.name, routine, inputs, outputs))
-        else:
-            routine = suspending_routine(work, actor.name, machine)
-            kernels.append(graph.Kernel(actor.name, routine, inputs, outputs))
-    sources, sinks = (tuple(streams[n] for n in side) for side in (section.sources, section.sinks))
-    return compile_graph(graph.Graph(sources, tuple(kernels), sinks), machine, quick=False)
-
-
-def _spliced(
-    program: graph.Graph, name: str, ends: Sequence[graph.Stream], machine: Machine
-) -> Iterator[graph.Kernel]:
-    """A bit program's own kernels, between these two streams."""
-    own = {stream: replace(stream) for each in program.kernels for stream in each.outputs}
-    own |= dict(zip(program.sources + program.sinks, ends, strict=True))
-    for each in program.kernels:
-        inputs, outputs = (tuple(own[s] for s in side) for side in (each.inputs, each.outputs))
-        yield graph.Kernel(name, lower(each, machine, 8 * machine.vector_bytes), inputs, outputs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from polyopt.frontend.python.ports import GivenArray
 from polyopt.runtime.pipeline.flow import Flow
 from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Pipeline
-from polyopt.stream.built import Built, Section
+from polyopt.stream.built import Built, Running, Section
 from polyopt.stream.ends import Feed
 from polyopt.stream.values import Given
 
@@ -24,14 +23,6 @@ _CACHED_BYTES = 256 << 10  # in one segment, of the streams between kernels
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 64, 1 << 19
 _SEGMENTS_PER_THREAD = 8
 _CHUNK_ITEMS = 1 << 20
-
-
-class Running(NamedTuple):
-    target: str
-    threads: int
-    buffer: int | None
-    memory: int
-    at_once: bool  # whether the whole output is wanted as one array
 
 
 def run_built(
@@ -52,7 +43,7 @@ def run_built(
         if section.on_gpu:
             from polyopt.stream.offloading import offloaded
 
-            chunks = offloaded(section, built.types, arrays, feeds, how.target, how.buffer)
+            chunks = offloaded(section, built.types, arrays, feeds, how)
         else:
             chunks = _driven(section, types, arrays, feeds, how)
     return chunks
@@ -77,12 +68,13 @@ def _driven(
     addresses = {key: each.ctypes.data for key, each in tables.items()}
     items = max(len(each.pending) if each.has_ended else _CHUNK_ITEMS for each in feeds)
     segment = how.buffer or _segment(plan, items // (_SEGMENTS_PER_THREAD * how.threads))
-    flow = Flow(_loaded(plan), how.threads, segment, addresses)
+    flow = Flow(_loaded(plan), how.threads, segment, addresses, how.memory)
 
     is_known = how.at_once and all(each.has_ended for each in feeds)
     lengths = section.lengths([len(each.pending) for each in feeds]) if is_known else None
     rooms = [lengths[each] if lengths else 0 for each in section.sinks]
     sinks = [np.empty(room, kind) for room, kind in zip(rooms, types, strict=True)]
+    turns = dict(zip(plan.sources, feeds, strict=True))  # the one read longest ago is first
     while True:
         for at, channel in enumerate(plan.sinks):
             if not lengths and len(sinks[at]) < (needed := flow.needs(channel)):
@@ -99,10 +91,12 @@ def _driven(
         is_full = any(len(s) < flow.needs(c) for s, c in zip(sinks, plan.sinks, strict=True))
         if is_full and not lengths:
             continue
-        pairs = zip(feeds, plan.sources, strict=True)
-        if hungry := [f for f, c in pairs if not f.has_ended and len(f.pending) < flow.needs(c)]:
-            min(hungry, key=lambda each: len(each.pending)).refill()
-        elif not flow.grow(how.memory):
+        live = [c for c, feed in turns.items() if not feed.has_ended and flow.awaits(c)]
+        if hungry := [c for c in live if len(turns[c].pending) < flow.needs(c)]:
+            feed = turns[hungry[0]] = turns.pop(hungry[0])
+            # A suspended firing starts again at each step, so a long one should see few of them.
+            feed.refill(min(2 * len(feed.pending), flow.needs(hungry[0])) if how.at_once else 0)
+        elif not flow.grow(live):
             names = ", ".join(f"`{each}`" for each in dict.fromkeys(flow.blocked))
             raise ScheduleError(
                 f"the graph is deadlocked at {names}",

@@ -62,6 +62,12 @@ def _value(name: str, value: object) -> object:
 def _annotated(kernel: Written, port: str) -> Scalar | None:
     """`dst: np.uint8`, which under `from __future__ import annotations` is a string."""
     note = kernel.function.__annotations__.get(port)
-    name = note.rpartition(".")[2] if isinstance(note, str) else getattr(note, "__name__", "")
-    name = {"int": "int64", "float": "float64", "bool_": "bool"}.get(name, name)
-    return next((each for each in Scalar if each.value == name), None)
+    if isinstance(note, str):
+        note = note.rpartition(".")[2]
+    try:
+        dtype = np.dtype(object if note is None else note)
+    except TypeError:
+        return None  # a hint for type checkers
+    if dtype.kind in "biufc" and dtype.name not in {each.value for each in Scalar}:
+        raise SpecError(f"`{port}` of `{kernel.function.__name__}` cannot carry {dtype.name}")
+    return Scalar(dtype.name) if dtype.kind in "biuf" else None

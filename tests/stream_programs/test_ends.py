@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import os
 import tracemalloc
 
 import numpy as np
@@ -76,3 +77,38 @@ def test_an_endless_source_runs_in_bounded_memory():
 def test_sources_that_are_refused(source, message):
     with pytest.raises(polyopt.InputError, match=message):
         scale.run(source)
+
+
+def test_a_raw_file_that_takes_little_at_a_time_gets_everything():
+    class Slow(io.RawIOBase):
+        taken = b""
+
+        def write(self, data):
+            self.taken += bytes(data[:5])
+            return len(data[:5])
+
+    assert stream.identity.run(bytes(range(99)), out=(file := Slow())) == 99
+    assert file.taken == bytes(range(99))
+
+
+def test_a_pause_in_a_non_blocking_source_is_not_its_end():
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    with open(reader, "rb") as source, open(writer, "wb", 0) as sink:
+        sink.write(b"abc")
+        with pytest.raises(polyopt.InputError, match="non-blocking"):
+            stream.identity.run(source)
+
+
+def test_each_source_may_have_its_own_type():
+    pair = stream.parallel(stream.identity, stream.identity)
+    assert [*map(list, pair.run([1.5], [1.5], dtype=(np.int32, np.float32)))] == [[1], [1.5]]
+    assert stream.identity.run(iter([np.zeros(0, np.int32)])).dtype == np.int32
+
+
+def test_an_output_file_keeps_its_mode_and_is_named_once(tmp_path):
+    (path := tmp_path / "out.raw").touch(0o600)
+    stream.identity.run(b"abc", out=path)
+    with pytest.raises(polyopt.InputError, match="twice"):
+        stream.splitjoin(stream.identity, stream.identity, join=None).run(b"x", out=(path, path))
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"abc", 0o600)

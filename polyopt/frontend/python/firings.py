@@ -29,6 +29,7 @@ from polyopt.streams.firings import firing as ir
 from polyopt.streams.firings.firing import Firing
 
 _ARITY = {"pop": 0, "peek": 1, "push": 1}
+_A_STREAM = "a stream, which has only pop(), peek(i) and push(value)"
 
 
 @dataclass
@@ -77,7 +78,7 @@ def _round(
     context.clear_flags(span)
     for name, port in ports.items():
         port.pushed.clear()
-        context.bind(name, Static(port), context.site(definition.node, name), span)
+        context.bind(name, Static(port, _A_STREAM), context.site(definition.node, name), span)
     for name, value in values.items():
         variable, thing = _given(name, value) or (None, statements.outside(value, span))
         if variable:
@@ -130,6 +131,7 @@ class _Statements(Statements):
             isinstance(node.test, ast.Constant)
             and node.test.value
             and not contains(node.body, ast.Break)
+            and not any(isinstance(each, ast.Return) for each in ast.walk(node))
         ):
             hint = "A kernel's body is one firing, and is repeated for as long as its inputs last."
             raise SpecError("this loop never ends, so no firing would be complete", span, hint)

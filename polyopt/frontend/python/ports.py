@@ -32,7 +32,7 @@ def ports_of(source: Source) -> tuple[list[str], list[str]]:
         hint = "A stream goes one way: give the kernel a parameter for each direction."
         raise SpecError(f"`{both[0]}` is both read and pushed to", span, hint)
     if not inputs:
-        hint = "A kernel fires for as long as its inputs last, so it needs one to pop from."
+        hint = "A kernel fires for as long as its inputs last: call pop() on a parameter, by name."
         raise SpecError(f"`{definition.name}` has no input stream", span, hint)
     return inputs, outputs
 

@@ -25,6 +25,7 @@ class Static:
     """An object that is used up during translation: a function, a module, a dtype, a string."""
 
     value: object
+    phrase: str | None = None  # for messages, where its type would say nothing
 
 
 Thing = Value | Array | Static | tuple["Thing", ...]
@@ -42,6 +43,8 @@ def describe(thing: Thing) -> str:
             return "a tuple"
         case Static(None):
             return "None"
+        case Static(phrase=str(phrase)):
+            return phrase
     return "a function" if callable(thing.value) else f"a {type(thing.value).__name__} object"
 
 

@@ -31,6 +31,11 @@ class Setting(NamedTuple):
     shared: bool  # whether the threads work on one instance, or each on its own
 
 
+def instance_bytes(plan: Plan, setting: Setting) -> int:
+    """Those of one job's rings, states and records."""
+    return _Table(plan, [0] * len(plan.stages), setting).size
+
+
 class Arena:
     def __init__(self, plan: Plan, kernels: Sequence[int], setting: Setting) -> None:
         table = _Table(plan, kernels, setting)

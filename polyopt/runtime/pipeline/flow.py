@@ -9,8 +9,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 
-from polyopt.runtime.pipeline.arena import Arena
-from polyopt.runtime.pipeline.plan import Channel
+from polyopt.base.errors import ScheduleError
+from polyopt.runtime.pipeline.arena import Arena, instance_bytes
+from polyopt.runtime.pipeline.plan import Channel, Plan, Stage
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 _FIRST_REACH, _GROWTH = 256, 4
@@ -22,18 +23,34 @@ class Flow:
     """`reach` is how many adjacent items a kernel with no fixed rate is sure to be shown."""
 
     def __init__(
-        self, pipeline: Pipeline, threads: int, segment: int, arguments: Mapping[str, int]
+        self,
+        pipeline: Pipeline,
+        threads: int,
+        segment: int,
+        arguments: Mapping[str, int],
+        most: int,
     ) -> None:
-        self._pipeline, self._plan = pipeline, pipeline.plan
-        self._options = pipeline.options("data-pipeline", threads, 1, segment, arguments, None)
-        self._segment, self._resuming = segment, False
-        self.reach = min(_FIRST_REACH, segment)
+        """The buffers take `most` bytes at most, for which the segment may have to be shorter."""
+        self._pipeline, self._plan, self._most = pipeline, pipeline.plan, most
+        self._resuming = False
+        while True:
+            self._options = pipeline.options("data-pipeline", threads, 1, segment, arguments, None)
+            self.reach = min(_FIRST_REACH, segment)
+            if (size := self._bytes(self.reach)) <= most:
+                break
+            if not (segment := segment // 2):
+                raise self._too_large(size)
         self._arena = self._new_arena()
 
     @property
     def blocked(self) -> list[str]:
         """After a step, the kernels that have not ended."""
         return [each.name for each in itertools.compress(self._plan.stages, self._arena.blocked)]
+
+    def awaits(self, source: int) -> bool:
+        """Whether a kernel that reads it has not ended."""
+        blocked = itertools.compress(self._plan.stages, self._arena.blocked)
+        return any(source in each.inputs for each in blocked)
 
     def needs(self, channel: int) -> int:
         """The most items of a source or a sink that a kernel may be waiting for."""
@@ -50,29 +67,41 @@ class Flow:
         self._resuming = True
         return list(counts[: len(sources)]), list(counts[len(sources) :])
 
-    def grow(self, most_bytes: int) -> bool:
-        """False if the buffers would then take more than that."""
-        reach = self.reach * _GROWTH
-        if sum(each.size(4 * reach) for each in self._plan.channels) > most_bytes:
+    def grow(self, open_sources: Sequence[int]) -> bool:
+        """False if the buffers would take too much, with the caller's for the sinks and these."""
+        reach, ends = self.reach * _GROWTH, (*open_sources, *self._plan.sinks)
+        if self._bytes(reach) + sum(self._plan.channels[n].size(reach) for n in ends) > self._most:
             return False
         self.reach, old = reach, self._arena
         self._arena = self._new_arena()
         self._arena.carry_on(old)
         return True
 
+    def _too_large(self, size: int) -> ScheduleError:
+        def window(stage: Stage) -> int:
+            return max(r.items + r.ahead for r in stage.contract.inputs + stage.contract.outputs)
+
+        return ScheduleError(
+            f"the graph needs {size:,} bytes of buffers, which is more than memory={self._most:,}",
+            hint=f"The firings of `{max(self._plan.stages, key=window).name}` span the most items.",
+        )
+
+    def _bytes(self, reach: int) -> int:
+        return instance_bytes(self._widened(reach), self._options.setting)
+
     def _new_arena(self) -> Arena:
+        arena = Arena(self._widened(self.reach), self._pipeline.addresses, self._options.setting)
+        arena.give(self._options.arguments)
+        return arena
+
+    def _widened(self, reach: int) -> Plan:
         plan, varying = self._plan, set[int]()
         for stage in (each for each in plan.stages if not each.contract.exact):
             varying.update(stage.inputs + stage.outputs)
 
         def widened(number: int, channel: Channel) -> Channel:
-            more = -(-self.reach // channel.granule) * channel.granule
+            more = -(-reach // channel.granule) * channel.granule
             margin = channel.margin + more * (number in varying)
             return channel._replace(margin=margin, slack=channel.slack + 2 * more)
 
-        channels = tuple(itertools.starmap(widened, enumerate(plan.channels)))
-        arena = Arena(
-            plan._replace(channels=channels), self._pipeline.addresses, self._options.setting
-        )
-        arena.give(self._options.arguments)
-        return arena
+        return plan._replace(channels=tuple(itertools.starmap(widened, enumerate(plan.channels))))
