@@ -9,7 +9,7 @@ import pytest
 from polyopt.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("papers/**/*.md")])]
 
 
 def blocks(page, language):
@@ -18,7 +18,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/tutorial.md", "docs/explain.md", "docs/gpu.md", "docs/stream-programs.md"]
+    "page",
+    [f"docs/{each}.md" for each in ("tutorial", "explain", "gpu", "stream-programs", "profile")],
 )
 def test_python_runs_and_prints_the_quoted_text(page, tmp_path, capsys):
     script = tmp_path / "page.py"

@@ -26,12 +26,23 @@ def lower(
     fuse: bool,
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
-    code = build.Code()
+    statements = Statements(Expressions(build.Code(), checked, nest.span), machine)
+    return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
+
+
+def lower_with(
+    statements: Statements,
+    nest: Nest,
+    preconditions: Sequence[Precondition],
+    *,
+    disjoint: bool,
+    fuse: bool,
+) -> low.Function:
+    code = statements.code
     results = [each for each in nest.variables if each.role is Role.RESULT]
     with code.block() as body:
         parameters = enter(nest, preconditions, code)
         local_arrays = [each for each in nest.variables if each.shape and each.role is Role.LOCAL]
-        statements = Statements(Expressions(code, checked, nest.span), machine)
         statements.scope(local_arrays, nest.body, SCALAR)
 
         for result in results:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
-from polyopt.base.scalars import ArrayType, NumberType, Scalar
+from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
 from polyopt.runtime.gpu.foreign import DeviceArray
 
 Array = NDArray[Any]
@@ -173,3 +173,22 @@ def require_writable(argument: Argument) -> None:
         raise (TypeError if is_buffer else ValueError)(
             f"argument '{argument.name}' is read-only, but the kernel writes to it; pass {copy}"
         )
+
+
+def signature_of(arguments: Sequence[Argument]) -> Signature:
+    return tuple(each.type for each in arguments)
+
+
+def usable(argument: Argument, shared: bool) -> Any:
+    """What compiled code is given: the number, the array's own memory, or else a native copy."""
+    view = argument.view
+    if view is None:
+        return argument.given
+    if is_native(view):
+        return view
+    if shared:
+        raise SpecError(
+            f"argument '{argument.name}' is misaligned or byte-swapped and also overlaps memory "
+            "that the kernel writes; pass views of an aligned array in native byte order"
+        )
+    return view.astype(view.dtype.newbyteorder("="), order="C")

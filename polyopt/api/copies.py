@@ -29,7 +29,7 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
         if each.view is not None and not isinstance(each.given, bytes)
     }
     values = [each.given for each in arguments]
-    for low, high, members in _regions(views):
+    for low, high, members in regions_of(views):
         block, start = _copy_region(low, high)
         for at in members:
             view = views[at]
@@ -40,7 +40,7 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
     return values
 
 
-def _regions(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:
+def regions_of(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:
     """Disjoint address ranges, each with the positions of the arrays that lie in it."""
     regions: list[tuple[int, int, list[int]]] = []
     for (low, high), at in sorted((byte_bounds(v), at) for at, v in views.items() if v.size):

@@ -18,8 +18,9 @@ from polyopt.api.arguments import (
     describe_table,
     entangled,
     is_dense,
-    is_native,
     require_writable,
+    signature_of,
+    usable,
 )
 from polyopt.api.remote import Remote, dressed
 from polyopt.api.variants import Program, Variant, compiler_lock, planned_for
@@ -152,12 +153,12 @@ class Dispatcher:
 
     def options_for(self, arguments: Sequence[Argument]) -> Options:
         """The options, with the tile sizes that were tuned for arguments of these types."""
-        return self._options_for(_signature_of(arguments))
+        return self._options_for(signature_of(arguments))
 
     def adopt(self, arguments: Sequence[Argument], tile: tuned.Tile | None) -> bool:
         """Make these the tuned sizes. Says whether other processes will see them too."""
         with compiler_lock():
-            saved = tuned.remember(self.program, _signature_of(arguments), self.options, tile)
+            saved = tuned.remember(self.program, signature_of(arguments), self.options, tile)
             for each in _settled:
                 each._tuned.clear()
                 each._shortcuts.clear()
@@ -171,12 +172,12 @@ class Dispatcher:
         ]
 
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
-        signature = _signature_of(arguments)
+        signature = signature_of(arguments)
         options = self._careful_options(arguments) if careful else self._options_for(signature)
         return self.program.variant(signature, options, careful)
 
     def nest(self, arguments: Sequence[Argument]) -> Nest:
-        return self.program.nest(_signature_of(arguments))
+        return self.program.nest(signature_of(arguments))
 
     def _careful_options(self, arguments: Sequence[Argument]) -> Options:
         """The careful variant is serial, so it runs where the arrays are."""
@@ -198,7 +199,7 @@ class Dispatcher:
         """For later calls with the same key, which settles all but overlap between arrays."""
         arrays = [at for at, each in enumerate(arguments) if each.view is not None]
         pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
-        signature, run, threads = _signature_of(arguments), variant.run, self.threads
+        signature, run, threads = signature_of(arguments), variant.run, self.threads
         program, options = self.program, self._careful_options(arguments)
 
         def shortcut(values: Sequence[Any]) -> Any:
@@ -224,7 +225,7 @@ class Dispatcher:
                         "which a copy on the GPU would not; pass a copy, or only host arrays"
                     )
         given = [each.given for each in arguments]
-        values = [_usable(each, at in shared) for at, each in enumerate(arguments)]
+        values = [usable(each, at in shared) for at, each in enumerate(arguments)]
         try:
             if not shared:
                 try:
@@ -237,22 +238,3 @@ class Dispatcher:
                 view = arguments[at].view
                 if view is not None and view is not values[at]:
                     view[...] = values[at]
-
-
-def _signature_of(arguments: Sequence[Argument]) -> Signature:
-    return tuple(each.type for each in arguments)
-
-
-def _usable(argument: Argument, shared: bool) -> Any:
-    """What compiled code is given: the number, the array's own memory, or else a native copy."""
-    view = argument.view
-    if view is None:
-        return argument.given
-    if is_native(view):
-        return view
-    if shared:
-        raise SpecError(
-            f"argument '{argument.name}' is misaligned or byte-swapped and also overlaps memory "
-            "that the kernel writes; pass views of an aligned array in native byte order"
-        )
-    return view.astype(view.dtype.newbyteorder("="), order="C")

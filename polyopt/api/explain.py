@@ -19,6 +19,7 @@ from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 from polyopt.partitions.plan import Plan
 from polyopt.partitions.splitting import SplitArchitecture, split_architectures
 from polyopt.report.describe import Subject, describe
+from polyopt.report.loops import with_loops
 from polyopt.report.pictures.figures import SMALL_TILE, Figures, draw, wants_small_tiles
 from polyopt.report.report import Report
 from polyopt.runtime import host
@@ -109,6 +110,8 @@ def _report(
         )
         with points.budget():
             explanation = describe(subject)
+        if plan and not careful:
+            explanation = with_loops(explanation, nest, options.reassociate)
         if has_hardware:
             hardware = hardware_report(dispatcher, nest, known, explanation.operations, careful)
             if objection and hardware.refusal:

@@ -20,10 +20,13 @@ from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.frontend.c.request import Defines, Folder, Request
 from polyopt.frontend.python.source import capture
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
+from polyopt.profiling.speculation import Speculation
 
 if TYPE_CHECKING:
     from polyopt.api.agreement import Agreement
+    from polyopt.api.profile import Inputs
     from polyopt.report.comparison import Comparison
+    from polyopt.report.profile.text import Profile
     from polyopt.report.report import Report
     from polyopt.report.tuning import Tuning
 
@@ -143,6 +146,29 @@ class Kernel(Generic[P, R]):
         dispatcher = self._dispatcher()
         return tune(dispatcher, dispatcher.bind(args, kwargs), seconds)
 
+    def profile(
+        self,
+        /,
+        *inputs: object,
+        cores: int = Speculation.cores,
+        spawn: int = Speculation.spawn,
+        commit: int = Speculation.commit,
+        squash: int = Speculation.squash,
+        task: int = Speculation.task,
+        **kwargs: object,
+    ) -> Profile:
+        """Why each loop is serial, and whether it need be, from runs on copies of the inputs.
+
+        Give the arguments of one call, or a tuple or a mapping of arguments for each of several.
+        The five settings describe the speculation whose speed-up is estimated.
+        """
+        from polyopt.api.profile import Recursion, numbered
+
+        settings = {"cores": cores, "spawn": spawn, "commit": commit, "squash": squash}
+        speculation = Speculation.of({**settings, "task": task})
+        bind = (Recursion.of(self._function) or self._dispatcher()).bind
+        return profile_of(self, numbered(inputs, kwargs, bind), speculation)
+
     def __repr__(self) -> str:
         defaults = vars(Options())
         changed = (f" {k}={v!r}" for k, v in vars(self._options).items() if v != defaults[k])
@@ -242,6 +268,14 @@ def _load_python(file: Path, function: str | None) -> Kernel[..., Any]:
 def dispatcher_of(kernel: Kernel[..., Any]) -> Dispatcher:
     """For the command line, which must know a kernel's nest in order to make its arguments."""
     return kernel._dispatcher()
+
+
+def profile_of(kernel: Kernel[..., Any], inputs: Inputs, speculation: Speculation) -> Profile:
+    from polyopt.api.profile import Recursion, profile_nest
+
+    if recursion := Recursion.of(kernel._function):
+        return recursion.profile(inputs, speculation, kernel._options.reassociate)
+    return profile_nest(kernel._dispatcher(), inputs, speculation)
 
 
 def _lookup(module: object, qualified_name: str) -> Any:

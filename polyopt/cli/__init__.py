@@ -30,6 +30,7 @@ _MODULES = {
     "emit": "nests",
     "explain": "explain",
     "bench": "bench",
+    "profile": "profile",
     "fold": "fold",
     "distance": "distance",
     "editd": "editd",
@@ -84,7 +85,8 @@ def _run(argv: list[str]) -> int:
 
     parser = Parser(
         prog="polyopt",
-        description="Compile textbook loop nests to threaded SIMD code.",
+        description="Compile textbook loop nests to threaded SIMD code, GPU PTX, bit streams, C "
+        "or Verilog.",
         example="polyopt bench cyk n=500,1000\npolyopt fold examples/ecoli-rrna.fa",
     )
     parser.add_argument("--version", action="version", version=f"polyopt {VERSION}")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from polyopt.base.errors import InputError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS
-from polyopt.cli.nests import MISMATCH, VALUES, add_operands, dispatcher_for
 from polyopt.cli.output import notify, replacing
 from polyopt.cli.parsing import Commands, add_options, integers, names
+from polyopt.cli.specs import MISMATCH, VALUES, add_operands, dispatcher_for
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
 _ROUNDS = 5

@@ -7,9 +7,9 @@ import json
 from argparse import Namespace
 
 from polyopt.base.errors import InputError
-from polyopt.cli.nests import VALUES, add_operands, dispatcher_for
 from polyopt.cli.output import replacing
 from polyopt.cli.parsing import Commands, add_options
+from polyopt.cli.specs import VALUES, add_operands, dispatcher_for
 
 
 def register(commands: Commands) -> None:

@@ -5,25 +5,13 @@ from __future__ import annotations
 import contextlib
 from argparse import Namespace
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from polyopt.base.errors import InputError
 from polyopt.base.options import EMIT_FORMATS
 from polyopt.cli.output import notify, replacing
-from polyopt.cli.parsing import Commands, Parser, add_options, chosen_options
-
-if TYPE_CHECKING:
-    from polyopt.api.dispatch import Dispatcher
-
-MISMATCH = 1
-VALUES = """\
-values:
-  n=100  x=0.5  flag=true   a number
-  a=data.npy                an array from a file
-  a=int32                   seeded random data of the smallest shape that works
-  a=int32:30x40             the same, of a given shape
-An array left out is generated from its C declaration or its annotation, or else
-as float64. If a function reads such an array's len() or .shape, n=100 sets it."""
+from polyopt.cli.parsing import Commands, add_options
+from polyopt.cli.specs import MISMATCH, VALUES, add_operands, dispatcher_for
 
 
 def register(commands: Commands) -> None:
@@ -76,27 +64,6 @@ def register(commands: Commands) -> None:
 
     for parser in (run, check, emit):
         add_options(parser)
-
-
-def add_operands(parser: Parser) -> None:
-    forms = "file.py[:function], file.c[:function], or cyk, nussinov, edit-distance or regex"
-    parser.add_argument("spec", metavar="SPEC", help=forms)
-    parser.add_argument("values", metavar="NAME=VALUE", nargs="*", default=[], help="an argument")
-    for flag, dest, metavar, explanation in (
-        ("-D", "defines", "NAME[=VALUE]", "define a macro for a .c file"),
-        ("-I", "folders", "DIR", "look there for a .c file's headers"),
-    ):
-        parser.add_argument(
-            flag, dest=dest, metavar=metavar, action="append", default=[], help=explanation
-        )
-
-
-def dispatcher_for(args: Namespace) -> Dispatcher:
-    from polyopt.api.kernel import dispatcher_of
-    from polyopt.cli.operands import find_kernel
-
-    kernel = find_kernel(args.spec, args.defines, args.folders)
-    return dispatcher_of(kernel.options(**chosen_options(args)))
 
 
 def _run(args: Namespace) -> int:

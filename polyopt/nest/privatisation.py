@@ -25,7 +25,7 @@ def with_private_arrays(computation: Computation) -> Computation:
         for array in dict.fromkeys(each.variable for _, each in members if each.writes):
             own = [member for member in members if member[1].variable == array]
             outer = _repeating_loops(own, members) if array.shape else ()
-            if outer and all(_is_filled_first(member, outer, computation) for member in own):
+            if outer and all(is_filled_first(member, outer, computation) for member in own):
                 rewritten = (
                     *body[:at],
                     *_privatised(loop, own, outer, computation),
@@ -49,7 +49,7 @@ def _repeating_loops(own: Sequence[Member], members: Sequence[Member]) -> tuple[
     return outer if any(set(outer) <= walk.names(table) for table in tables) else ()
 
 
-def _is_filled_first(member: Member, outer: Sequence[str], computation: Computation) -> bool:
+def is_filled_first(member: Member, outer: Sequence[str], computation: Computation) -> bool:
     statement, reference = member
     if reference.use is Use.WRITE:
         return reference.reach.certain

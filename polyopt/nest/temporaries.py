@@ -163,7 +163,7 @@ def private_scalars(body: Block) -> dict[Variable, tuple[str, ...]]:
         for node in block:
             inner = (*loops, node.variable) if isinstance(node, Loop) else loops
             if isinstance(node, Loop):
-                exposed, _ = _exposed(node.body)
+                exposed, _ = exposure(node.body)
                 for variable, count in _mentions(node.body).items():
                     if count == totals[variable] and variable not in exposed:
                         homes[variable] = inner
@@ -181,7 +181,7 @@ def _mentions(block: Block) -> Counter[Variable]:
     return Counter(scalars + counters)
 
 
-def _exposed(block: Block) -> tuple[set[Variable], set[Variable]]:
+def exposure(block: Block) -> tuple[set[Variable], set[Variable]]:
     """The variables that the block may read before it sets them, and those it is sure to set."""
     exposed: set[Variable] = set()
     defined: set[Variable] = set()
@@ -190,7 +190,7 @@ def _exposed(block: Block) -> tuple[set[Variable], set[Variable]]:
         if isinstance(node, Assign):
             read = (node.value, *node.target.subscripts)
         exposed |= {access.variable for expr in read for access in walk.accesses(expr)} - defined
-        inner = [_exposed(nested) for nested in walk.blocks(node)]
+        inner = [exposure(nested) for nested in walk.blocks(node)]
         counter = {node.variable} if isinstance(node, DataLoop) else set()
         for needs, _ in inner:
             exposed |= needs - defined - counter

@@ -64,6 +64,28 @@ class Dependence:
 
 
 @dataclass(frozen=True)
+class Loop:
+    """A loop of the source, with a proven verdict or else an obstacle to one.
+
+    A `certain` obstacle follows from the subscripts, whatever the arrays hold.
+    """
+
+    line: int
+    counter: str
+    depth: int
+    verdict: str | None
+    skeleton: str | None
+    obstacle: str | None
+    certain: bool
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    lines: tuple[int, int]
+    skeleton: str
+
+
+@dataclass(frozen=True)
 class Extension:
     """A choice of functions for a space level, and the reads that it keeps on one processor."""
 
@@ -205,3 +227,5 @@ class Explanation:
     memory: tuple[Element, ...] = ()
     architectures: tuple[Architecture, ...] = ()
     hardware: Hardware | None = None
+    loops: tuple[Loop, ...] = ()
+    neighbours: tuple[Neighbours, ...] = ()

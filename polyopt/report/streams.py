@@ -13,8 +13,9 @@ from polyopt.base.machine import Machine
 from polyopt.nest.ir import Role
 from polyopt.partitions.streaming.planner import StreamPlan
 from polyopt.partitions.streaming.terms import Kind
-from polyopt.report import html, text
+from polyopt.report import html
 from polyopt.report.report import Report
+from polyopt.report.tables import table
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.printer import graph_text
 from polyopt.streams.graph import Graph
@@ -142,8 +143,8 @@ class StreamReport(Report):
         if (more := len(program) - _SHOWN_LINES) > 0:
             program[_SHOWN_LINES:] = [f"... {more:,} more lines, which `emit --to pablo` prints"]
         facts = [*self._facts(), *(("note", each) for each in report.notices)]
-        sections = [(report.name, text.table(facts))]
-        sections += [(title, text.table(rows)) for title, rows in self._sections() if rows[1:]]
+        sections = [(report.name, table(facts))]
+        sections += [(title, table(rows)) for title, rows in self._sections() if rows[1:]]
         sections.append(("The bit program", iter(program)))
         bodies = ((title, textwrap.indent("\n".join(lines), "  ")) for title, lines in sections)
         return "\n\n".join(f"{title}\n{body}" for title, body in bodies)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.partitions.geometry import NOMINAL_SIZE
@@ -10,10 +9,7 @@ from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.model import Hardware
 from polyopt.report.hardware.sketch import sketch
-
-WIDTH = 100
-_LONGEST_LIST = 16
-_WIDEST_COLUMN = 44
+from polyopt.report.tables import LONGEST_LIST, WIDTH, sectioned, table, wrapped
 
 
 def to_text(report: model.Explanation) -> str:
@@ -21,6 +17,7 @@ def to_text(report: model.Explanation) -> str:
         ("Source", _source(report)),
         ("Statements", _statements(report)),
         ("Dependences", _dependences(report)),
+        ("Loops as written", table(wording.loops(report))),
     ]
     regions = wording.planned_regions(report)
     for region in regions:
@@ -43,15 +40,11 @@ def to_text(report: model.Explanation) -> str:
         ("Hardware", _hardware(report.hardware) if report.hardware else ()),
         ("The nest that runs", report.python.splitlines()),
     ]
-    parts = ["\n".join(_heading(report))]
-    for title, lines in sections:
-        if body := "\n".join(lines):
-            parts.append(f"{title}\n{textwrap.indent(body, '  ')}")
-    return "\n\n".join(parts)
+    return sectioned("\n".join(_heading(report)), sections)
 
 
 def _heading(report: model.Explanation) -> Iterator[str]:
-    yield from _wrapped("", report.signature, "    ")
+    yield from wrapped("", report.signature, "    ")
     rows = [("layout", f"{report.layout}, for {report.cpu} ({wording.width(report)})")]
     if report.sizes:
         rows.append(("sizes", wording.sizes(report)))
@@ -87,7 +80,7 @@ def _dependences(report: model.Explanation) -> Iterator[str]:
         return f"{use.statement} {use.text}" if len(report.statements) > 1 else use.text
 
     rows, previous = [], None
-    for each in report.dependences[:_LONGEST_LIST]:
+    for each in report.dependences[:LONGEST_LIST]:
         group = (each.kind, named(each.source))
         start = ("", "") if group == previous else group
         rows.append((*start, f"-> {named(each.sink)}", wording.distance(each)))
@@ -107,14 +100,14 @@ def _levels(levels: Sequence[model.Level]) -> Iterator[str]:
         cells = wording.partition(level.partition)
         yield f"{margin}{level.kind} {cells}{among}: {name}{level.runs_on}"
         for note in wording.level_notes(level):
-            yield from _wrapped(f"{margin}  | ", note, f"{margin}  |   ")
+            yield from wrapped(f"{margin}  | ", note, f"{margin}  |   ")
 
 
 def _channels(report: model.Explanation, region: model.Region) -> Iterator[str]:
     channels = [each for each in report.channels if each.region == region.index]
     if channels and region.alternating:
         yield "Regularity, at levels (g, h), is that of the alternating hierarchy."
-    for each in channels[:_LONGEST_LIST]:
+    for each in channels[:LONGEST_LIST]:
         writes = ", ".join(dict.fromkeys(write.text for write in each.writes))
         source = f"written as {writes}" if writes else "only read"
         yield f"{each.read} in {each.statement}, {source}"
@@ -140,7 +133,7 @@ def _elements(elements: Sequence[model.Element], region: model.Region) -> Iterat
         return statement + ", ".join(element.reads)
 
     own = [each for each in elements if each.region == region.index]
-    yield from table([(reads(each), each.meaning) for each in own[:_LONGEST_LIST]])
+    yield from table([(reads(each), each.meaning) for each in own[:LONGEST_LIST]])
     yield from _more(own)
 
 
@@ -156,7 +149,7 @@ def _candidates(region: model.Region) -> Iterator[str]:
 
 def _architectures(report: model.Explanation) -> Iterator[str]:
     for each in report.architectures:
-        yield from _wrapped("", wording.architecture(each), "  ")
+        yield from wrapped("", wording.architecture(each), "  ")
         rows = [
             ("time", f"J({', '.join(each.time)})"),
             ("space", f"J({', '.join(each.space)})"),
@@ -169,7 +162,7 @@ def _architectures(report: model.Explanation) -> Iterator[str]:
 
 def _hardware(hardware: Hardware) -> Iterator[str]:
     if hardware.refusal:
-        yield from _wrapped("none: ", hardware.refusal, "  ")
+        yield from wrapped("none: ", hardware.refusal, "  ")
         return
     rows: list[tuple[str, ...]] = [("", "time", "space", *phrases.FIGURES)]
     for each in hardware.candidates:
@@ -181,12 +174,12 @@ def _hardware(hardware: Hardware) -> Iterator[str]:
     for each in hardware.candidates:
         if each.obstacle:
             which = f"{each.origin} at time {phrases.functions(each.time)}"
-            yield from _wrapped("", f"{which} cannot be built: {each.obstacle}", "  ")
+            yield from wrapped("", f"{which} cannot be built: {each.obstacle}", "  ")
     sequel = " Its operands:" if hardware.operands else ""
     yield f"* is the default, which `emit --to verilog` builds.{sequel}"
     rows = [
         ("" if at else phrases.operand(each, hardware), phrases.supply(supply))
-        for each in hardware.operands[:_LONGEST_LIST]
+        for each in hardware.operands[:LONGEST_LIST]
         for at, supply in enumerate(each.supplies)
     ]
     yield from (f"  {line}" for line in table(rows))
@@ -197,21 +190,5 @@ def _hardware(hardware: Hardware) -> Iterator[str]:
 
 
 def _more(items: Sequence[object]) -> Iterator[str]:
-    if len(items) > _LONGEST_LIST:
-        yield f"... and {len(items) - _LONGEST_LIST} more, which the JSON and the HTML list"
-
-
-def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Aligned columns, of which the last wraps."""
-    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
-    for *first, last in rows:
-        start = "".join(f"{cell:{width}}  " for cell, width in zip(first, widths, strict=False))
-        yield from _wrapped(start, last, " " * sum(width + 2 for width in widths[:-1]))
-
-
-def _wrapped(start: str, text: str, margin: str) -> list[str]:
-    width = max(WIDTH - 4, len(start) + _WIDEST_COLUMN)
-    lines = textwrap.wrap(
-        text, width, initial_indent=start, subsequent_indent=margin, break_long_words=False
-    )
-    return lines or [start.rstrip()]
+    if len(items) > LONGEST_LIST:
+        yield f"... and {len(items) - LONGEST_LIST} more, which the JSON and the HTML list"

@@ -69,6 +69,24 @@ def reduction(found: model.Reduction) -> str:
     return f"a `{found.operator}` reduction into `{found.target}`{winner}"
 
 
+def loops(report: model.Explanation) -> list[tuple[str, str]]:
+    rows = [
+        (f"{'  ' * each.depth}line {each.line}, over {each.counter}", _standing(each))
+        for each in report.loops
+    ]
+    for each in report.neighbours:
+        rows.append((f"lines {each.lines[0]} and {each.lines[1]}", f"{each.skeleton}, proven"))
+    return rows
+
+
+def _standing(loop: model.Loop) -> str:
+    if loop.obstacle is None:
+        return f"{loop.verdict}, proven: {loop.skeleton}"
+    if loop.certain:
+        return f"carries {loop.obstacle}"
+    return f"may carry {loop.obstacle}; `profile` shows whether data do"
+
+
 def region(found: model.Region) -> str:
     names = found.statements
     statements = ", ".join(names) if len(names) <= 4 else f"{names[0]} to {names[-1]}"

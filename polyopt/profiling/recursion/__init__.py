@@ -1,0 +1,1 @@
+"""Tests whether the calls that a plain Python function makes to itself commute."""

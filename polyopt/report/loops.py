@@ -1,0 +1,42 @@
+"""The part of a report that says what is proven of each loop as it was written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from polyopt.nest.dependences import Kind
+from polyopt.nest.ir import Nest
+from polyopt.profiling.findings import Proofs, is_map_reduce, skeleton
+from polyopt.profiling.outline import Outline, located, outline, spelling
+from polyopt.profiling.proofs import prove
+from polyopt.report import model
+
+
+def with_loops(report: model.Explanation, nest: Nest, reassociate: bool) -> model.Explanation:
+    nest = located(nest)
+    written = outline(nest, reassociate)
+    proofs = prove(nest, written, reassociate)
+    loops, neighbours = _loops(written, proofs), _neighbours(written, proofs)
+    return replace(report, loops=tuple(loops), neighbours=tuple(neighbours))
+
+
+def _loops(written: Outline, proofs: Proofs) -> Iterator[model.Loop]:
+    for path, facts in written.loops.items():
+        place = path[-1].span.line, path[-1].counter, len(path) - 1
+        if finding := proofs.loops.get(path):
+            yield model.Loop(*place, finding.verdict, skeleton(finding, facts, written), None, True)
+        elif obstacles := proofs.obstacles.get(path):
+            kind, variable, certain = obstacles[0]
+            obstacle = f"{Kind(kind).phrase} on `{spelling(variable)}`"
+            yield model.Loop(*place, None, None, obstacle, certain)
+
+
+def _neighbours(written: Outline, proofs: Proofs) -> Iterator[model.Neighbours]:
+    for pair in written.pairs:
+        lines = pair[0][-1].span.line, pair[1][-1].span.line
+        first, second = map(proofs.loops.get, pair)
+        if pair in proofs.independent:
+            yield model.Neighbours(lines, "task parallel")
+        elif pair in proofs.feeding and first and second and is_map_reduce(first, second):
+            yield model.Neighbours(lines, "map/reduce")

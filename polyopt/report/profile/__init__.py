@@ -1,0 +1,1 @@
+"""What `profile` found, as plain values and as text."""
