@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import pickle
 import struct
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, TypeVar
@@ -26,8 +25,8 @@ from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.tables import Tally, Traceable
 from polyopt.profiling.traces import Element, Recording, Trace
 from polyopt.profiling.verdicts import Effect
-from polyopt.runtime import cache, host, jit
-from polyopt.runtime.identity import identity
+from polyopt.runtime import host, jit
+from polyopt.runtime.products import remembered
 
 T = TypeVar("T")
 LiveOuts = Mapping[str, Any]
@@ -67,12 +66,15 @@ class Runs:
         self._tracer, self.outline = jit.load(binary), self._tables.outline
         self.trace, self._expected = self._traced(None)
         self._latest: LiveOuts = {}
-        self._terms = self.trace.operations * self._reassociate
+        self._terms = 0  # of the sums that the latest reordering may have rounded otherwise
 
     def watching(self, element: Element) -> Trace:
         return self._traced(element)[0]
 
-    def reordered(self, choice: Path | Pair, order: int, dead: Set[str]) -> Effect | None:
+    def reordered(
+        self, choice: Path | Pair, order: int, dead: Set[str], exact: bool
+    ) -> Effect | None:
+        self._terms = self.trace.operations if self._reassociate and not exact else 0
         number = [*self.outline.loops, *self.outline.pairs].index(choice)
         iterations = sum(each[Tally.ITERATIONS] for each in self.trace.tallies.values())
         parameters = struct.pack("=3q", number, order, _PATIENCE * iterations + 1000)
@@ -128,15 +130,9 @@ class Runs:
         return live | _named(self._nest.returns, call(values, values, 1), "return")
 
     def _cached(self, what: object, make: Callable[[], T]) -> T:
-        compiler = (identity(), np.__version__, host.machine(None))
-        key = repr(("profile", compiler, self._key, self._reassociate, what))
-        if (stored := cache.load(key)) is not None:
-            found: T = pickle.loads(stored)
-            return found
+        key = ("profile", np.__version__, host.machine(), self._key, self._reassociate, what)
         with compiler_lock():
-            made = make()
-        cache.store(key, pickle.dumps(made))
-        return made
+            return remembered(repr(key), make)
 
 
 def _named(returns: Result | tuple[Result, ...] | None, value: Any, name: str) -> dict[str, Any]:

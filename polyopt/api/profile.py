@@ -82,15 +82,15 @@ class Recursion:
             replays = Replays(self._function, tree, values, exact=not reassociate)
             summaries.append(model.Input(name, replays.steps, 0, 0, None, None))
             regions.append(list(_regions(name, replays, orders)))
-        worst = tuple(
+        worst = dict.fromkeys(
             max(each, key=lambda region: VERDICTS.index(region.verdict))
             for each in zip(*regions, strict=True)
         )
-        alone = "no recursive call is followed by another"
+        alone = "it has no two calls to itself that could be exchanged"
         lone = model.Region("calls", (tree.lineno,) * 2, "sequential", False, None, None, alone)
         file = self._function.__code__.co_filename
         return Profile(
-            model.Findings(tree.name, file, speculation, tuple(summaries), worst or (lone,))
+            model.Findings(tree.name, file, speculation, tuple(summaries), (*worst,) or (lone,))
         )
 
 

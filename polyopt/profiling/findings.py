@@ -6,6 +6,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from polyopt.base.errors import Span
 from polyopt.profiling.outline import Facts, Outline, Path
 
 Verdict = Literal["unobserved", "parallel", "reduction", "commutative", "sequential"]
@@ -32,12 +33,15 @@ class Obstacle(NamedTuple):
     kind: str
     variable: str
     certain: bool
+    source: Span | None
+    sink: Span | None
 
 
 @dataclass(frozen=True)
 class Proofs:
     loops: dict[Path, Finding] = field(default_factory=dict)
     obstacles: dict[Path, list[Obstacle]] = field(default_factory=dict)  # of the other loops
+    private: dict[Path, Set[str]] = field(default_factory=dict)  # in spite of any obstacles
     independent: set[Pair] = field(default_factory=set)
     feeding: set[Pair] = field(default_factory=set)  # the second may read what the first wrote
 

@@ -50,9 +50,16 @@ def is_invariant(expr: Expr, loop: AnyLoop) -> bool:
     return read.isdisjoint(walk.written((loop,))) and loop.variable not in walk.names(expr)
 
 
+def ignores_counter(loop: AnyLoop) -> bool:
+    inner = (each for each in walk.nodes(loop.body) if isinstance(each, Loop))
+    used: set[object] = {name for each in inner for name in each.start.names() | each.stop.names()}
+    used.update(*map(walk.names, walk.expressions(loop.body)), mentions(loop.body))
+    return loop.variable not in used and not inductions(loop)
+
+
 def inductions(loop: AnyLoop) -> dict[Variable, Expr]:
     """The integers that every iteration uses and advances alike, each with its step."""
-    stores = Counter(n.target.variable for n in walk.nodes(loop.body) if isinstance(n, Assign))
+    stores = _stores(loop.body)
     uses = Counter(access.variable for access in walk.block_accesses(loop.body))
     inner = (n.variable for n in walk.nodes(loop.body) if isinstance(n, Loop))
     inner_counters = frozenset(inner)
@@ -66,6 +73,10 @@ def inductions(loop: AnyLoop) -> dict[Variable, Expr]:
             if step and is_invariant(step, loop) and inner_counters.isdisjoint(walk.names(step)):
                 found[variable] = Cast(step, variable.type)
     return found
+
+
+def _stores(block: Block) -> Counter[Variable]:
+    return Counter(each.target.variable for each in walk.nodes(block) if isinstance(each, Assign))
 
 
 def _step(target: Access, value: Expr) -> Expr | None:
@@ -90,16 +101,15 @@ def mentions(block: Block) -> Counter[Variable]:
     return Counter(access.variable for access in walk.block_accesses(block))
 
 
-def work_arrays(loop: AnyLoop, everywhere: Counter[Variable]) -> set[Variable]:
-    """Those that it writes and reads, at the same subscripts each time or else as its very own."""
-    own = {v for v, n in mentions((loop,)).items() if v.role is Role.LOCAL and n == everywhere[v]}
+def work_arrays(loop: AnyLoop) -> set[Variable]:
+    """The arrays that all iterations write and read at the same subscripts."""
     moving = {
         access.variable
         for access in walk.block_accesses(loop.body)
         if not all(is_invariant(each, loop) for each in access.subscripts)
     }
     read = {access.variable for node in walk.nodes(loop.body) for access in reads(node)}
-    return {each for each in walk.written(loop.body) if each.shape} & read - (moving - own)
+    return {each for each in walk.written(loop.body) if each.shape} & read - moving
 
 
 def reads(node: Node) -> Iterator[Access]:
@@ -116,6 +126,8 @@ def accumulation(node: Node, loop: AnyLoop, reassociate: bool) -> tuple[str, set
         return update.op.value, {update.target}
     if (contest := as_contest(node)) is None:
         return None
+    if any(_stores(loop.body)[variable] > count for variable, count in _stores((node,)).items()):
+        return None  # the loop starts the contest afresh, or has two of them share a note
     best = contest.reduction.target
     targets = {each.target for each in walk.nodes((node,)) if isinstance(each, Assign)}
     subscripts = (each for target in targets for each in target.subscripts)

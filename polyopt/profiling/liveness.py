@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -25,10 +25,30 @@ class Difference(NamedTuple):
 
 
 def first_difference(
-    expected: Mapping[str, object], found: Mapping[str, object], terms: int
+    expected: Mapping[str, object],
+    found: Mapping[str, object],
+    terms: int,
+    origins: Mapping[int, int] = {},
 ) -> Difference | None:
-    """Floats may differ by the rounding of a sum of so many terms."""
+    """Floats may differ by the rounding of a sum of so many terms.
+
+    `origins` takes the identity of each copied object to that of its original.
+    """
     seen: set[tuple[int, int]] = set()
+
+    def known(value: Any) -> Any:
+        """What stands for a value that equals only itself, or for a set of such."""
+        if isinstance(value, set | frozenset):
+            return frozenset(Counter(map(known, value)).items())
+        if isinstance(value, tuple):
+            return tuple(map(known, value))
+        if value is None or _has_equality(value):
+            return value
+        return f"<{type(value).__name__} {origins.get(id(value), 'made in the run')}>"
+
+    def parts(value: object) -> Mapping[Any, object] | None:
+        own = _parts(value)
+        return own and {known(key): each for key, each in own.items()}
 
     def compare(name: str, at: tuple[Any, ...], a: Any, b: Any) -> Iterator[Difference]:
         if isinstance(a, np.ndarray) and np.shape(b) == a.shape and a.dtype != object:
@@ -38,8 +58,8 @@ def first_difference(
         elif isinstance(a, float | np.floating) and isinstance(b, float | np.floating):
             if _wrong(np.array([a]), np.array([b]), terms).any():
                 yield Difference(name, at, a, b)
-        elif (mine := _parts(a)) is None or (theirs := _parts(b)) is None:
-            if np.any(a != b):
+        elif (mine := parts(a)) is None or (theirs := parts(b)) is None:
+            if np.any(known(a) != known(b)):
                 yield Difference(name, at, a, b)
         elif mine.keys() != theirs.keys():
             yield Difference(name, at, a, b)
@@ -56,7 +76,13 @@ def first_difference(
     return None
 
 
+def _has_equality(value: object) -> bool:
+    return any("__eq__" in vars(each) for each in type(value).__mro__[:-1])
+
+
 def _parts(value: object) -> Mapping[Any, object] | None:
+    if isinstance(value, OrderedDict):
+        return dict(enumerate(value.items()))
     if isinstance(value, Mapping):
         return value
     if isinstance(value, list | tuple | deque):

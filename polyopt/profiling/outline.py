@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from polyopt.base.errors import Span
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Assign, Block, Expr, If, Nest, Node, Variable
+from polyopt.nest.ir import Access, Assign, Block, Expr, If, Nest, Node, Role, Variable
 from polyopt.profiling import idioms
 from polyopt.profiling.idioms import AnyLoop
 from polyopt.profiling.neighbours import neighbours
@@ -44,11 +44,13 @@ class Facts:
     """What the text says of one loop. Variables go by their names in the nest."""
 
     step: int
+    repeats: bool = True  # whether its iterations are all alike, so that every order is the same
     inductions: set[str] = field(default_factory=set)
     private: set[str] = field(default_factory=set)
+    outliving: set[str] = field(default_factory=set)  # its variables that are used elsewhere
     work_arrays: set[str] = field(default_factory=set)
     updates: dict[Site, str] = field(default_factory=dict)  # with their operators
-    read: set[str] = field(default_factory=set)
+    bounds: set[Site] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
 
 
@@ -155,12 +157,18 @@ class _Survey:
     def _loop(self, loop: AnyLoop, path: Path) -> None:
         """A loop that follows a `continue` or is in a helper may be met several times."""
         facts = self.loops.setdefault(path, Facts(loop.step))
+        facts.repeats &= idioms.ignores_counter(loop)
+        facts.outliving |= {
+            each.name
+            for each, count in idioms.mentions((loop,)).items()
+            if each.role is not Role.LOCAL or count < self.mentions[each]
+        }
+        facts.bounds |= {site for site, _ in _sites(loop, path[:-1])}
         facts.inductions |= {each.name for each in idioms.inductions(loop)}
         facts.private |= {each.name for each in idioms.private_scalars(loop, self.mentions)}
-        facts.work_arrays |= {each.name for each in idioms.work_arrays(loop, self.mentions)}
+        facts.work_arrays |= {each.name for each in idioms.work_arrays(loop)}
         facts.written |= {each.name for each in walk.written((loop,))}
         for node, place in _placed(loop.body, path):
-            facts.read |= {access.variable.name for access in idioms.reads(node)}
             if found := idioms.accumulation(node, loop, self.reassociate):
                 operator, targets = found
                 for part in walk.nodes((node,)):

@@ -45,6 +45,7 @@ def prove(nest: Nest, outline: Outline, reassociate: bool) -> Proofs:
             prover = _Prover(computation, outline, relaxed)
             for path in outline.loops:
                 finding, obstacles = prover.loop(path)
+                proofs.private[path] = finding.private
                 if obstacles:
                     proofs.obstacles[path] = obstacles
                 else:
@@ -69,12 +70,18 @@ class _Relaxed:
     def __init__(self, nest: Nest) -> None:
         self.inexact: set[Path] = set()  # the loops that need not run all their iterations
         self._paths: dict[str, Path] = {}
+        self._bounded: dict[Variable, Path] = {}
         self._serials = itertools.count()
         body = walk.map_expressions(nest.body, idioms.plain)
         self.nest = replace(nest, body=self._block(body, ()))
 
     def paths(self, statement: Statement) -> list[Path]:
         return [self._paths[name] for name in statement.variables if name in self._paths]
+
+    def belongs(self, statement: Statement, path: Path) -> bool:
+        """Whether it is in that loop, or reads its bounds."""
+        bounded = (self._bounded.get(each.variable) for each in statement.references)
+        return path in (*self.paths(statement), *bounded)
 
     def _block(self, block: Block, path: Path) -> Block:
         return tuple(new for node in block for new in self._node(node, path))
@@ -103,7 +110,9 @@ class _Relaxed:
                     return value
             return expr
 
-        yield from map(self._use, (loop.start, loop.stop))
+        for use in map(self._use, (loop.start, loop.stop)):
+            self._bounded[use.target.variable] = path
+            yield use
         body = self._block(walk.map_expressions(loop.body, counted), path)
         start, stop = affine(f"{name}.start"), affine(f"{name}.stop")
         yield Loop(name, start, stop, 1 if loop.step > 0 else -1, body, loop.span)
@@ -120,25 +129,30 @@ class _Prover:
     def loop(self, path: Path) -> tuple[Finding, list[Obstacle]]:
         """The finding holds if there are no obstacles. Of those, the certain ones come first."""
         facts, level = self._outline.loops[path], len(path) - 1
-        reductions: dict[str, str] = {}
+        operators: dict[str, set[str]] = {}
         private, obstacles = set(facts.private), set()
         for each in self._carried(path):
             name = each.variable.name
             if name in private:
                 continue
             if operator := self._operator(each, level):
-                reductions[name] = operator
+                operators.setdefault(name, set()).add(operator)
             elif name in facts.work_arrays and self._is_refilled(each.variable, path):
                 private.add(name)
             else:
-                obstacles.add(Obstacle(each.kind.value, name, self._is_certain(each)))
-        reductions = {name: op for name, op in reductions.items() if name not in private}
+                spans = each.source_reference.access.span, each.sink_reference.access.span
+                obstacles.add(Obstacle(each.kind.value, name, self._is_certain(each), *spans))
+        reductions = {
+            x: " and ".join(sorted(ops)) for x, ops in operators.items() if x not in private
+        }
         finding = Finding("reduction" if reductions else "parallel", reductions, private)
-        return finding, sorted(obstacles, key=lambda o: (not o.certain, o.kind != "flow", o))
+        return finding, sorted(obstacles, key=lambda o: (not o.certain, o.kind != "flow", o[:2]))
 
     def between(self, first: Path, second: Path) -> Iterator[Dependence]:
         for each in self._computation.dependences:
-            if first in self._paths[each.source] and second in self._paths[each.sink]:
+            if self._relaxed.belongs(each.source, first) and self._relaxed.belongs(
+                each.sink, second
+            ):
                 level = len(first) - 1
                 if each.source.shared_depth(each.sink) >= level and _within(each, level):
                     yield each

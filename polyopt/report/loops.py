@@ -27,7 +27,7 @@ def _loops(written: Outline, proofs: Proofs) -> Iterator[model.Loop]:
         if finding := proofs.loops.get(path):
             yield model.Loop(*place, finding.verdict, skeleton(finding, facts, written), None, True)
         elif obstacles := proofs.obstacles.get(path):
-            kind, variable, certain = obstacles[0]
+            kind, variable, certain, _, _ = obstacles[0]
             obstacle = f"{Kind(kind).phrase} on `{spelling(variable)}`"
             yield model.Loop(*place, None, None, obstacle, certain)
 

@@ -17,7 +17,10 @@ def to_text(report: model.Explanation) -> str:
         ("Source", _source(report)),
         ("Statements", _statements(report)),
         ("Dependences", _dependences(report)),
-        ("Loops as written", table(wording.loops(report))),
+        (
+            "Loops as written",
+            [*table(wording.loops(report)), *[wording.PROVISO] * bool(report.loops)],
+        ),
     ]
     regions = wording.planned_regions(report)
     for region in regions:

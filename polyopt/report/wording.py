@@ -8,6 +8,7 @@ from polyopt.base.machine import GPU
 from polyopt.report import model
 
 TOP = "top"
+PROVISO = "Proofs assume that no written array overlaps another, nor one of its rows the next."
 _MINOR_SHARE = 0.05
 
 

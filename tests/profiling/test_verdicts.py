@@ -93,6 +93,33 @@ CASES = {
         DISTINCT,
         ("parallel", False, "map"),
     ),
+    "work array that is an argument": (
+        loop("p[0] = x[i] % 9", "y[p[0] * 0 + i] = p[0]"),
+        DISTINCT,
+        ("parallel", False, "map"),
+    ),
+    "contest that restarts": (
+        loop(
+            "b = 20", "if p[i] < b:", "    b = p[i]", "    w = i", before="w = 0", after="return w"
+        ),
+        DISTINCT,
+        ("sequential", False, None),
+    ),
+    "last hit, also read": (
+        loop("if p[i] < 20:", "    w = x[i]", "    y[i] = w", before="w = x[0]", after="return w"),
+        DISTINCT,
+        ("sequential", False, None),
+    ),
+    "collision beside a harmless certainty": (
+        loop("y[39] = 1", "y[p[i]] = x[i]"),
+        REPEATED,
+        ("sequential", False, None),
+    ),
+    "pointer chase": (
+        loop("k = p[k]", before="k = p[0]", after="return k"),
+        DISTINCT,
+        ("sequential", True, None),
+    ),
     "never reached": (
         "if x[0] < 0:\n    for i in range(len(x)):\n        y[p[i]] = i",
         DISTINCT,
@@ -170,6 +197,30 @@ def test_branch_coverage_grows_with_the_inputs():
 def test_neighbouring_loops(second, p, expected):
     body = "for i in range(10):\n    y[i] += x[i]" + loop(second)
     assert [summary(each) for each in profiled(body, p)["regions"]] == [expected]
+
+
+def test_a_loop_that_sets_the_next_ones_bound_is_not_independent_of_it():
+    body = loop("m += p[i] % 2", before="m = 0", after="for j in range(m):\n    y[j] = 1")
+    assert [summary(each) for each in profiled(body, DISTINCT)["regions"]] == [
+        ("sequential", False, None)
+    ]
+
+
+def test_an_order_that_never_ends_is_stopped():
+    [found, _] = profiled(CASES["order decides a bound"][0], DISTINCT)["loops"]
+    assert found["witness"]["effect"] == "a loop runs on and on"
+
+
+def test_a_copy_gets_no_allowance_for_rounding():
+    x, p = np.ones(N, np.float32), DISTINCT.copy()
+    x[9], p[9] = 1.000001, p[3]
+    assert profiled(SCATTER, p, x=x)["loops"][0]["verdict"] == "sequential"
+
+
+def test_a_last_value_is_named():
+    body = loop("y[p[i]] = 1", "t = x[i]", before="t = x[0]", after="return t")
+    [found] = profiled(body, REPEATED)["loops"]
+    assert (found["verdict"], found["last_values"]) == ("commutative", ["t"])
 
 
 def test_float_sums_commute_only_where_they_may_be_reordered():

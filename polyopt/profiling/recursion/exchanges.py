@@ -48,8 +48,8 @@ def _edits(function: ast.FunctionDef) -> Iterator[tuple[tuple[int, int], Callabl
         match node:
             case ast.For(body=repeated):
                 inner = [each for part in repeated for each in (part, *_own(part))]
-            case ast.ListComp(element) | ast.GeneratorExp(element):
-                inner = [element, *_own(element)]
+            case ast.ListComp(element, clauses) | ast.GeneratorExp(element, clauses):
+                inner = [each for part in (element, *clauses[1:]) for each in (part, *_own(part))]
             case _:
                 continue
         if call := next((each for each in inner if _is_call(each, function.name)), None):
@@ -72,11 +72,19 @@ def _pair(
         return functools.partial(_hold, function, first, second)
     for _, block in ast.iter_fields(common):
         if isinstance(block, list) and early[0] in block and late[0] in block:
-            before = block[block.index(early[0]) : block.index(late[0])]
-            if any(isinstance(node, _JUMPS) for part in before for node in (part, *_own(part))):
+            if _leaves(early):
                 return None
             return functools.partial(_overtake, function, block, early, late)
     return None
+
+
+def _leaves(lineage: Sequence[ast.AST]) -> bool:
+    """Whether a jump is sure to follow the last node, before the first is over."""
+    for parent, child in itertools.pairwise(lineage):
+        for _, block in ast.iter_fields(parent):
+            if isinstance(block, list) and child in block and isinstance(block[-1], _JUMPS):
+                return True
+    return any(isinstance(each, ast.Return) for each in lineage)
 
 
 def _hold(function: ast.FunctionDef, first: ast.Call, second: ast.Call) -> bool:
@@ -115,15 +123,27 @@ def _overtake(
     _replace(function, second, marked if is_guarded else _name(_HELD))
     if not is_guarded:
         mover = ast.Assign([_name(_HELD, ast.Store())], marked)
-    rest = [each for each in block[start : end + 1] if each not in (*ahead, mover)]
-    block[start : end + 1] = [*ahead, mover, *rest]
+    # The statements that are overtaken must still see the values that they did.
+    saves: list[ast.AST] = []
+    restores: list[ast.AST] = []
+    rest: list[ast.AST] = []
+    for each in block[start : end + 1]:
+        if each not in (*ahead, mover):
+            rest.append(each)
+        elif each is not mover:
+            seen = {name for earlier in rest for name in _names(earlier, ast.Load)}
+            for name in sorted(seen & _names(each, ast.Store)):
+                saves.append(_copy(f"<old {name}>", name))
+                restores += (_copy(f"<new {name}>", name), _copy(name, f"<old {name}>"))
+                rest.append(_copy(name, f"<new {name}>"))
+    block[start : end + 1] = [*saves, *ahead, mover, *restores, *rest]
     return True
 
 
 def _reverse(function: ast.FunctionDef, node: ast.For | ast.ListComp | ast.GeneratorExp) -> bool:
     if isinstance(node, ast.For):
         node.iter = _call(REVERSED, node.iter)
-        return True
+        return not _feeds_itself(node, function.name)
     for each in node.generators:
         each.iter = _call(REVERSED, each.iter)
     values = ast.ListComp(node.elt, node.generators)
@@ -132,6 +152,17 @@ def _reverse(function: ast.FunctionDef, node: ast.For | ast.ListComp | ast.Gener
         function, node, restored if isinstance(node, ast.ListComp) else _call("iter", restored)
     )
     return True
+
+
+def _feeds_itself(loop: ast.For, name: str) -> bool:
+    """Whether the result of a call reaches the arguments of a later one."""
+    assignments = [n for n in _own(loop) if isinstance(n, ast.Assign | ast.AugAssign)]
+    results = {name}
+    for each in assignments * len(assignments):
+        if results & _names(each.value, ast.Load):
+            results |= _names(each, ast.Store)
+    calls = (each for each in _own(loop) if _is_call(each, name))
+    return any(_names(call, ast.Load) & (results - {name}) for call in calls)
 
 
 def _is_call(node: ast.AST, name: str) -> TypeGuard[ast.Call]:
@@ -172,6 +203,10 @@ def _replace(root: ast.AST, old: ast.AST, new: ast.AST) -> None:
 
 def _name(name: str, use: ast.expr_context | None = None) -> ast.Name:
     return ast.Name(name, use or ast.Load())
+
+
+def _copy(target: str, source: str) -> ast.Assign:
+    return ast.Assign([_name(target, ast.Store())], _name(source))
 
 
 def _call(name: str, argument: ast.expr) -> ast.Call:

@@ -95,8 +95,7 @@ def _loop(path: Path, runs: Named, speculation: Speculation) -> model.Loop:
     proven, witness = all(path in each.proofs.loops for _, each in runs), None
     for name, each in runs:
         if counterexample := each.loops[path][1]:
-            witness, edge = _witness(name, path, counterexample), counterexample.sighting.edge
-            proven = (edge.kind, edge.sink.variable, True) in each.proofs.obstacles.get(path, ())
+            witness, proven = _witness(name, path, counterexample), counterexample.is_certain
             break
     limits = None
     if work := totals[Tally.WORK]:
@@ -105,15 +104,18 @@ def _loop(path: Path, runs: Named, speculation: Speculation) -> model.Loop:
         limits = model.Limits(work, critical, work / critical, totals[Tally.SQUASHES], work / time)
     is_free = finding.verdict != "sequential"
     arrays = {name for name, each in outline.variables.items() if each.shape}
+    facts = outline.loops[path]
+    kept = finding.private & facts.outliving & facts.written
     return model.Loop(
         path[-1].span.line,
         path[-1].counter,
         len(path) - 1,
         finding.verdict,
         proven,
-        skeleton(finding, outline.loops[path], outline),
+        skeleton(finding, facts, outline),
         {spelling(name): op for name, op in finding.reductions.items() if is_free},
         tuple(sorted(spelling(name) for name in finding.private & arrays if is_free)),
+        tuple(sorted({spelling(name) for name in kept if is_free})),
         tuple(each.loops[path][0].verdict for _, each in runs),
         totals[Tally.ITERATIONS],
         totals[Tally.DEPENDENT],
@@ -133,7 +135,7 @@ def _witness(name: str, path: Path, counterexample: Counterexample) -> model.Wit
         _use(edge.sink),
         (instance.source_counter, instance.counters[len(path) - 1]),
         {each.counter: at for each, at in zip(path[:-1], instance.counters, strict=False)},
-        "backwards" if counterexample.is_backwards else "shuffled",
+        counterexample.order,
         counterexample.effect,
     )
 

@@ -53,7 +53,7 @@ class Witness:
     sink: Use
     iterations: tuple[int, int]
     within: Mapping[str, int]
-    order: str
+    order: str | None
     effect: str
 
 
@@ -78,6 +78,7 @@ class Loop:
     skeleton: str | None
     reductions: Mapping[str, str]
     private: tuple[str, ...]
+    last_values: tuple[str, ...]
     by_input: tuple[str, ...]
     iterations: int
     dependent_iterations: int

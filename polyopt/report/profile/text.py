@@ -10,6 +10,7 @@ from typing import Any
 
 from polyopt.report.profile import model
 from polyopt.report.tables import LONGEST_LIST, sectioned, table, wrapped
+from polyopt.report.wording import PROVISO
 
 _CAVEAT = (
     "What is observed holds for these inputs alone: another may show a dependence that they did "
@@ -70,7 +71,9 @@ def _loops(found: model.Findings) -> Iterator[str]:
         for note in _notes(loop, found.inputs):
             yield from wrapped(f"{margin}  | ", note, f"{margin}  |   ")
     if not found.loops:
-        yield "none"
+        yield "none that does anything"
+    if any(each.proven and each.verdict != "sequential" for each in found.loops):
+        yield from wrapped("", PROVISO, "")
 
 
 def _notes(loop: model.Loop, inputs: Sequence[model.Input]) -> Iterator[str]:
@@ -78,8 +81,9 @@ def _notes(loop: model.Loop, inputs: Sequence[model.Input]) -> Iterator[str]:
         yield "no input gave it two iterations"
     if loop.verdict == "commutative":
         yield "its iterations conflict, but each order that was tried left the same results"
-    yield from (f"a `{op}` reduction into `{name}`" for name, op in loop.reductions.items())
+    yield from (f"it reduces into `{name}` by `{op}`" for name, op in loop.reductions.items())
     yield from (f"each iteration needs its own `{name}`" for name in loop.private)
+    yield from (f"`{name}` must end as the last iteration leaves it" for name in loop.last_values)
     if witness := loop.witness:
         (now, then), (first, second) = _VERBS[witness.kind], witness.iterations
         within = "".join(f", at {name} = {at}" for name, at in witness.within.items())
@@ -88,9 +92,9 @@ def _notes(loop: model.Loop, inputs: Sequence[model.Input]) -> Iterator[str]:
             f"line {witness.sink.line}, which {loop.counter} = {first} {then} on line "
             f"{witness.source.line}"
         )
-        yield f"run {witness.order}, {witness.effect}"
+        yield f"run {witness.order}, {witness.effect}" if witness.order else witness.effect
         if loop.proven:
-            yield f"the subscripts alone give this {witness.kind} dependence, whatever the data"
+            yield "the subscripts alone make its iterations depend on each other, whatever the data"
         yield (
             f"{loop.dependent_iterations:,} of {_plural(loop.iterations, 'iteration')} "
             "read what an earlier one wrote"
