@@ -1,6 +1,7 @@
 """Keeps the tests out of the user's cache of compiled code, and shuffles the simulated GPU."""
 
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,12 @@ def _temporary_cache(tmp_path_factory):
         patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("POLYOPT_SIM_SEED", os.environ.get("POLYOPT_SIM_SEED", "1"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell's background job ignores Ctrl-C, and the tests that send it would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

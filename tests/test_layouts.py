@@ -53,6 +53,7 @@ OTHERS = [name for name in CASES if name not in ("sum_product", "nussinov")]
 
 
 @pytest.mark.parametrize(("at", "name"), list(enumerate(OTHERS)))
+@pytest.mark.slow
 def test_every_program_blocked(at, name):
     assert_right(name, kernel(name, "blocked", CPUS[at % 3], TILE), EDGES)
 

@@ -23,6 +23,7 @@ LARGE |= {"binomial_tree": 1500, "normal_product": 700, "transposed_product": 70
 
 @pytest.mark.parametrize("tile", [None, (4, 8)], ids=["default", "small"])
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_every_program_on_one_and_two_threads(name, tile):
     function, make = CASES[name]
     one, two = (polyopt.kernel(function, tile=tile, threads=count) for count in (1, 2))

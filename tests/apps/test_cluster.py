@@ -43,6 +43,7 @@ def hairpins(count):
     return stems, ["G" * stem + "AAA" + "C" * stem for stem in stems]
 
 
+@pytest.mark.slow
 def test_the_commands(client, tmp_path, capfd):
     stems, rnas = hairpins(40)
     path = tmp_path / "in.fa"

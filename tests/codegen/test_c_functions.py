@@ -35,6 +35,7 @@ DISTINCT = (
 
 
 @pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.slow
 def test_interval_programs(name, tmp_path):
     function, make = intervals.CASES[name]
     compiler = ("gcc", "clang")[len(name) % 2]

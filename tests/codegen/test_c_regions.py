@@ -17,6 +17,7 @@ FALLBACK = re.compile(
 
 
 @pytest.mark.parametrize("name", kernels.KERNELS)
+@pytest.mark.slow
 def test_kernels(name, tmp_path):
     benchmark = kernels.KERNELS[name]
     found, expected = (benchmark.arguments(benchmark.small) for _ in range(2))

@@ -69,6 +69,7 @@ def test_every_layout(name, layout, target, spills):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", intervals.CASES)
+@pytest.mark.slow
 def test_every_product_in_small_tiles(name, target):
     assert_right(intervals.CASES[name], EDGES, target=target, layout="blocked", tile=[8])
 
@@ -104,6 +105,7 @@ GENERATORS |= {random_stencil: 1, random_alignment: 1}
 @pytest.mark.parametrize(
     ("generate", "seed"), [(each, seed) for each, n in GENERATORS.items() for seed in seeds(n)]
 )
+@pytest.mark.slow
 def test_generated_programs(generate, seed, target):
     program = generate(seed)
     function, options = program.function(), program.options | {"cpu": None, "target": target}

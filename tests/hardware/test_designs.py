@@ -150,6 +150,7 @@ def test_the_bench_sees_each_kind_of_link_cut():
 
 
 @pytest.mark.parametrize("generate", [random_nest, random_product, random_interval_program])
+@pytest.mark.slow
 def test_generated_programs(generate):
     built = 0
     for seed in seeds(6):

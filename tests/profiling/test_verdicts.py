@@ -217,6 +217,19 @@ def test_a_copy_gets_no_allowance_for_rounding():
     assert profiled(SCATTER, p, x=x)["loops"][0]["verdict"] == "sequential"
 
 
+@pytest.mark.parametrize("count", [2, 255, 257, 1500])
+def test_a_shuffle_runs_every_iteration_once(count):
+    x, body = np.random.default_rng(count).integers(1, 1 << 40, count), "s = (s + x[i]) % 1000003"
+    [found] = profiled(loop(body, before="s = 0", after="return s"), DISTINCT, x=x)["loops"]
+    assert found["verdict"] == "commutative"
+
+
+def test_a_shuffle_finds_what_reversal_misses():
+    palindrome = np.concatenate([X, X[::-1]])
+    body = loop("s = (3 * s + x[i]) % 1000003", before="s = 0", after="return s")
+    assert profiled(body, DISTINCT, x=palindrome)["loops"][0]["witness"]["order"] == "shuffled"
+
+
 def test_a_last_value_is_named():
     body = loop("y[p[i]] = 1", "t = x[i]", before="t = x[0]", after="return t")
     [found] = profiled(body, REPEATED)["loops"]

@@ -17,6 +17,8 @@ from polyopt.profiling.idioms import AnyLoop
 from polyopt.profiling.neighbours import neighbours
 from polyopt.profiling.outline import Outline, inside
 
+_BLOCK_BITS = 8
+
 
 def reordering(nest: ir.Nest, outline: Outline, machine: Machine, disjoint: bool) -> low.Function:
     """Its own parameters are the choice, the order and the fuel.
@@ -92,6 +94,12 @@ class _Reorderer(Walker):
                 self.register(each).set(last)
 
     def _shuffled(self, turn: Value, bits: Value) -> Value:
+        """Blocks are shuffled, and so is each within, which spares the caches."""
+        within = bits.min(_BLOCK_BITS)
+        block = self._scrambled(turn >> within, bits - within)
+        return block << within | self._scrambled(turn ^ block, within)
+
+    def _scrambled(self, turn: Value, bits: Value) -> Value:
         """A permutation of the numbers with so many bits, which needs no memory."""
         mask, half = (1 << bits) - 1, (bits + 1) >> 1
         for _ in range(2):
