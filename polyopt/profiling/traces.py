@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import mmap
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,11 +15,11 @@ from numpy.typing import NDArray
 from polyopt.profiling.outline import Branch, Path, Site
 from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.tables import DIRECTIONS, TOLD_APART, Shadow, Tables, Tally, columns, ways
+from polyopt.runtime import memory
 
 Array = NDArray[Any]
 Element = tuple[str, tuple[int, ...]]
 
-_NO_RESERVE = 0x4000  # Linux's; `mmap` has no name for it before Python 3.13
 _MOST_HUGE = 128 << 20  # bytes; huge pages are quick to fill, but waste a sparse shadow
 
 
@@ -157,12 +155,5 @@ def _direction(source: Path, sink: Path, column: int) -> str:
 
 
 def _zeros(count: int) -> Array:
-    """Words that take memory only where they are touched."""
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
-    try:
-        pages = mmap.mmap(-1, 8 * max(count, 1), flags)
-    except (OSError, OverflowError):
-        raise MemoryError(f"cannot map {8 * count:,} bytes for the trace") from None
-    with contextlib.suppress(AttributeError, OSError):  # only Linux has huge pages
-        pages.madvise(mmap.MADV_HUGEPAGE if 8 * count <= _MOST_HUGE else mmap.MADV_NOHUGEPAGE)
-    return np.frombuffer(pages, np.int64, count)
+    is_small = 8 * count <= _MOST_HUGE
+    return np.frombuffer(memory.zeros(8 * count, is_small, sparse=not is_small), np.int64)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import json
 from collections.abc import Callable
 from typing import Any
 
 from polyopt.report.html import to_fragment, to_page
 from polyopt.report.model import Explanation
 from polyopt.report.pictures.figures import Figures
+from polyopt.report.plain import to_plain
 from polyopt.report.text import to_text
 
 
@@ -23,8 +22,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole report, as the lists, dicts, strings and numbers of its JSON."""
-        plain: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(self._explanation)))
-        return plain
+        return to_plain(self._explanation)
 
     def to_html(self) -> str:
         """A complete page with pictures, which needs no other file and no network."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import json
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from polyopt.nest.ir import Role
 from polyopt.partitions.streaming.planner import StreamPlan
 from polyopt.partitions.streaming.terms import Kind
 from polyopt.report import html
+from polyopt.report.plain import to_plain
 from polyopt.report.report import Report
 from polyopt.report.tables import table
 from polyopt.streams.bits import ir
@@ -128,8 +127,7 @@ class StreamReport(Report):
         self._streams = streams
 
     def to_dict(self) -> dict[str, Any]:
-        plain: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(self._streams)))
-        return plain
+        return to_plain(self._streams)
 
     def to_html(self) -> str:
         return self._html("page.html")

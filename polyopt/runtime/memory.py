@@ -12,6 +12,7 @@ from polyopt.base.errors import InputError
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+_NO_RESERVE = 0x4000  # Linux's; `mmap` has no name for it before Python 3.13
 _View = ctypes.c_void_p * 16  # room for a Py_buffer, whose first field is the address
 _get = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -35,13 +36,16 @@ def require_bytes(text: memoryview) -> None:
         raise InputError("a text must be bytes, not an array of strings or objects", hint=hint)
 
 
-def zeros(size: int, huge_pages: bool = False) -> memoryview:
-    """Bytes that start on a page, and that take no memory until they are touched."""
+def zeros(size: int, huge_pages: bool = False, sparse: bool = False) -> memoryview:
+    """Bytes that start on a page, and that take no memory until they are touched.
+
+    If `sparse`, few of them will be, so there may be more than the machine has.
+    """
     try:
-        pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
+        pages = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | _NO_RESERVE * sparse)
     except (OSError, OverflowError):
         raise MemoryError(f"cannot allocate {size:,} bytes") from None
-    if huge_pages:
+    if huge_pages or sparse:
         with contextlib.suppress(AttributeError, OSError):  # only Linux has them
-            pages.madvise(mmap.MADV_HUGEPAGE)
+            pages.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
     return memoryview(pages)[:size]

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
-import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from polyopt.report.plain import to_plain
 from polyopt.report.profile import model
 from polyopt.report.tables import LONGEST_LIST, sectioned, table, wrapped
 from polyopt.report.wording import PROVISO
@@ -28,8 +27,7 @@ class Profile:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole profile, as the lists, dicts, strings and numbers of its JSON."""
-        plain: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(self._findings)))
-        return plain
+        return to_plain(self._findings)
 
     def __str__(self) -> str:
         found = self._findings
