@@ -6,9 +6,6 @@ import functools
 import math
 from collections.abc import Iterable, Sequence
 
-from sympy.polys.domains import ZZ
-from sympy.polys.matrices import DomainMatrix
-
 from polyopt.nest.affine import Affine, affine, total
 
 Row = tuple[int, ...]
@@ -22,36 +19,55 @@ def span(rows: Iterable[Row]) -> Rows:
 
 @functools.lru_cache(maxsize=4096)
 def _span(rows: Rows) -> Rows:
-    if not rows:
-        return ()
-    reduced, _, pivots = DomainMatrix.from_list(list(map(list, rows)), ZZ).rref_den()
-    return tuple(primitive(row) for row in reduced.to_list()[: len(pivots)])
+    basis: dict[int, Row] = {}  # by pivot
+    for row in rows:
+        for at, other in basis.items():
+            if row[at]:
+                row = _cleared(row, other, at)
+        if any(row):
+            row = primitive(row)
+            new = pivot(row)
+            for at, other in basis.items():
+                if other[new]:
+                    basis[at] = primitive(_cleared(other, row, new))
+            basis[new] = row
+    return tuple(basis[at] for at in sorted(basis))
+
+
+def _cleared(row: Row, other: Row, at: int) -> Row:
+    """A multiple of the row, less the multiple of the other that leaves a zero in this column."""
+    mine, theirs = row[at], other[at]
+    return tuple([a * theirs - b * mine for a, b in zip(row, other, strict=True)])
 
 
 def primitive(row: Sequence[int]) -> Row:
     """The row with coprime entries, the first of them positive."""
-    divisor = math.gcd(*map(int, row)) * (1 if row[pivot(row)] > 0 else -1)
-    return tuple(int(entry) // divisor for entry in row)
+    divisor = math.gcd(*row) * (1 if next(filter(None, row)) > 0 else -1)
+    return tuple(row if divisor == 1 else [entry // divisor for entry in row])
 
 
 def pivot(row: Sequence[int]) -> int:
-    return next(at for at, entry in enumerate(row) if entry)
+    return row.index(next(filter(None, row)))
 
 
 def kernel(rows: Iterable[Row], width: int) -> Rows:
     """A basis of the vectors orthogonal to every row."""
+    return _kernel(tuple(rows), width)
+
+
+@functools.lru_cache(maxsize=4096)
+def _kernel(rows: Rows, width: int) -> Rows:
     basis = {pivot(row): row for row in span(rows)}
     scale = math.lcm(*(row[at] for at, row in basis.items()))
-    return tuple(
-        primitive(
-            [
-                -basis[at][free] * scale // basis[at][at] if at in basis else scale * (at == free)
-                for at in range(width)
-            ]
-        )
-        for free in range(width)
-        if free not in basis
-    )
+
+    def along(free: int) -> Row:
+        vector = [0] * width
+        vector[free] = scale
+        for at, row in basis.items():
+            vector[at] = -row[free] * scale // row[at]
+        return primitive(vector)
+
+    return tuple(along(free) for free in range(width) if free not in basis)
 
 
 def intersection(left: Rows, right: Rows, width: int) -> Rows:
@@ -63,12 +79,12 @@ def remainder(row: Row, basis: Rows) -> Row:
     for other in basis:
         at = pivot(other)
         if row[at]:
-            row = tuple(a * other[at] - b * row[at] for a, b in zip(row, other, strict=True))
+            row = _cleared(row, other, at)
     return row
 
 
 def coefficients(value: Affine, names: Sequence[str]) -> Row:
-    return tuple(value.coefficient(name) for name in names)
+    return tuple(map(value.coefficient, names))
 
 
 def combination(row: Sequence[int], names: Sequence[str]) -> Affine:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from polyopt.nest.hashing import hashed_once
+
 
 @dataclass(frozen=True)
 class Quotient:
@@ -46,6 +48,7 @@ class Choice:
 Atom = str | Quotient | Extremum | Choice
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Affine:
     """A constant plus a sum of atoms with non-zero coefficients. Build it with `affine`."""
@@ -77,7 +80,10 @@ class Affine:
         return frozenset().union(*(_atom_names(atom) for atom, _ in self.terms))
 
     def coefficient(self, name: str) -> int:
-        return dict(self.terms).get(name, 0)
+        for atom, c in self.terms:
+            if atom == name:
+                return c
+        return 0
 
     def slope(self, name: str) -> int | None:
         """The change per unit step of the name, or None if that is not constant."""
@@ -87,8 +93,7 @@ class Affine:
     def substitute(self, values: Mapping[str, AffineLike]) -> Affine:
         if self.names().isdisjoint(values):
             return self
-        parts = (_substitute_atom(atom, values) * factor for atom, factor in self.terms)
-        return total(parts) + self.constant
+        return _weighted([(_substitute_atom(a, values), c) for a, c in self.terms], self.constant)
 
     def evaluate(self, values: Mapping[str, int]) -> int:
         result = self.substitute(values)
@@ -99,21 +104,27 @@ class Affine:
     def __add__(self, other: AffineLike) -> Affine:
         if isinstance(other, int):
             return Affine(self.terms, self.constant + other)
-        return total((self, affine(other)))
+        return _weighted(((self, 1), (affine(other), 1)))
 
     def __sub__(self, other: AffineLike) -> Affine:
-        return self + -affine(other)
+        if isinstance(other, int):
+            return self + -other
+        return _weighted(((self, 1), (affine(other), -1)))
 
     def __neg__(self) -> Affine:
         return self * -1
 
     def __mul__(self, factor: int) -> Affine:
-        terms = tuple((atom, c * factor) for atom, c in self.terms if factor)
+        if factor == 1:
+            return self
+        terms = tuple([(atom, c * factor) for atom, c in self.terms if factor])
         return Affine(terms, self.constant * factor)
 
     def __floordiv__(self, divisor: int) -> Affine:
         if divisor < 0:
             return -self // -divisor
+        if divisor == 1:
+            return self
         whole = Affine(tuple((a, c // divisor) for a, c in self.terms if c % divisor == 0))
         rest = self - whole * divisor
         if rest.is_constant:
@@ -152,14 +163,22 @@ def affine(value: AffineLike) -> Affine:
 
 
 def total(parts: Iterable[Affine]) -> Affine:
-    coefficients: dict[Atom, int] = {}
-    constant = 0
-    for part in parts:
-        constant += part.constant
+    return _weighted([(part, 1) for part in parts])
+
+
+def _weighted(parts: Iterable[tuple[Affine, int]], constant: int = 0) -> Affine:
+    """The sum of these multiples: its names in order, and then its other atoms by their text."""
+    names: dict[Atom, int] = {}
+    others: dict[Atom, int] = {}
+    for part, factor in parts:
+        constant += part.constant * factor
         for atom, c in part.terms:
-            coefficients[atom] = coefficients.get(atom, 0) + c
-    terms = sorted(coefficients.items(), key=lambda t: (not isinstance(t[0], str), str(t[0])))
-    return Affine(tuple(term for term in terms if term[1]), constant)
+            group = names if isinstance(atom, str) else others
+            group[atom] = group.get(atom, 0) + c * factor
+    terms = sorted(names.items())
+    if others:
+        terms += sorted(others.items(), key=lambda term: str(term[0]))
+    return Affine(tuple([term for term in terms if term[1]]), constant)
 
 
 def minimum(*operands: AffineLike) -> Affine:
@@ -252,8 +271,8 @@ class Constraint:
         return (equal if self.is_equality else at_most)(0, self.value.substitute(values))
 
     def __invert__(self) -> Condition:
-        below = at_most(self.value, -1)
-        return any_of(below, at_most(1, self.value)) if self.is_equality else below
+        below = _not_negative(-self.value - 1)
+        return any_of(below, _not_negative(self.value - 1)) if self.is_equality else below
 
     def __str__(self) -> str:
         left = Affine(tuple(term for term in self.value.terms if term[1] > 0))
@@ -266,6 +285,7 @@ class Constraint:
         )
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Junction:
     """All of the parts, or any of them. Build it with `all_of` or `any_of`."""
@@ -293,10 +313,13 @@ FALSE: Condition = Junction("or", ())
 
 
 def at_most(small: AffineLike, large: AffineLike) -> Condition:
-    value = affine(large) - small
+    return _not_negative(affine(large) - small)
+
+
+def _not_negative(value: Affine) -> Condition:
     if value.is_constant:
         return TRUE if value.constant >= 0 else FALSE
-    return Constraint(value // math.gcd(*(c for _, c in value.terms)), False)
+    return Constraint(value // math.gcd(*[c for _, c in value.terms]), False)
 
 
 def equal(left: AffineLike, right: AffineLike) -> Condition:
@@ -319,7 +342,7 @@ def _junction(kind: Literal["and", "or"], parts: Iterable[Condition]) -> Conditi
     for part in parts:
         if isinstance(part, Junction) and part.kind == kind:
             flat.update(dict.fromkeys(part.parts))
-        elif part in (TRUE, FALSE):
+        elif isinstance(part, Junction) and not part.parts:
             return part
         else:
             flat[part] = None
