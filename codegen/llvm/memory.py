@@ -59,6 +59,12 @@ def store(code: Builder, base: Pointer, index: Value, value: Value, mask: Value 
             f"store {value}, ptr {address}, align {base.aligned(value.type.lanes)}{base.metadata}"
         )
         return
+    if mask is not None and value.type.lanes == 1:
+        # A store that is not wanted goes to the stack. Only a volatile one stays free of a branch.
+        spare = code.alloca(spell(value.type), "spare")
+        chosen = code.let(f"select {mask}, ptr {address}, ptr {spare}, !unpredictable !{{}}")
+        code.do(f"store volatile {value}, ptr {chosen}, align {base.aligned(1)}")
+        return
     callee, place, enabled = _masked(code, ("store", "scatter"), value.type, index, address, mask)
     code.do(f"call void {callee}({code.as_vector(value)}, {place}, {enabled})")
 

@@ -3,6 +3,9 @@
 A kernel and each of its parallel bodies become two functions. The inner one takes buffers and
 registers as parameters, which is where LLVM accepts `noalias`. The outer one has the signature that
 the runtime calls, and unpacks them from the caller's frame or from a closure.
+
+LLVM is promised only what the low IR states: `noalias` for disjoint buffers, `inbounds` for
+unmasked accesses, `contract` for fused operators, and `nsw` for a step that the loop goes on with.
 """
 
 from __future__ import annotations

@@ -20,7 +20,8 @@ _ACCESS_CYCLES = 1.0
 def cycles(block: ir.Block, machine: Machine, code: build.Code, lanes: int = 1) -> low.Expr:
     """A float64 value that takes each loop's body at the loop's middle iteration.
 
-    It is computed before the loops run, so their own registers are free to hold the middles.
+    It is computed before the loops run, so their own registers are free to hold the middles. That
+    assumes that no scalar or size, and no loop around them, has the name of one of these loops.
     """
     fixed, parts = 0.0, []
     for node in block:

@@ -1,4 +1,8 @@
-"""Lowering expressions. A value that is the same in every lane stays a scalar."""
+"""Lowering expressions. A value that is the same in every lane stays a scalar.
+
+Unless the nest is checked, an affine subscript is taken to be in range wherever the tests around
+it that `_may_guard` it hold, whatever the other tests say. So it is read without regard to those.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +20,15 @@ from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
 from polyopt.nest.control import has_affine_part
 from polyopt.nest.work import is_costly
+
+
+def _may_guard(test: ir.Expr) -> bool:
+    """Whether the test may be what keeps an affine subscript in range.
+
+    A plan's own scalar may stand for affine tests, as the one does that says an update happened.
+    """
+    scalars = (each.variable for each in walk.accesses(test) if not each.subscripts)
+    return has_affine_part(test) or any(each.role is ir.Role.SCRATCH for each in scalars)
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,7 @@ class Expressions:
             if (
                 walk.can_fault(expr)
                 or is_costly(expr)
-                or (reads and (self.checked or has_affine_part(test)))
+                or (reads and (self.checked or _may_guard(test)))
             ):
                 return False
         return True
@@ -84,7 +97,7 @@ class Expressions:
         self, lanes: Lanes, mask: low.Expr, test: ir.Expr, governed: Iterable[ir.Expr]
     ) -> Iterator[Lanes]:
         """The lanes in a mask. What all of them share is skipped if there are none."""
-        inner = lanes.narrowed(mask, is_affine=has_affine_part(test))
+        inner = lanes.narrowed(mask, is_affine=_may_guard(test))
         shared = (p for expr in governed for p in walk.subexpressions(expr) if not lanes.differ(p))
         if any(walk.faults_here(p) or (isinstance(p, ir.Access) and p.subscripts) for p in shared):
             some = build.any_lane(inner.active or mask)

@@ -28,8 +28,9 @@ class Lanes:
     valid: low.Expr | None = None
 
     def narrowed(self, mask: low.Expr, *, is_affine: bool) -> Lanes:
-        valid = build.both(self.valid, mask) if is_affine else self.valid
-        return replace(self, active=build.both(self.active, mask), valid=valid)
+        """The mask means nothing in lanes that are not active, where its parts may be skipped."""
+        active = build.both(self.active, mask)
+        return replace(self, active=active, valid=active if is_affine else self.valid)
 
     def differ(self, expr: ir.Expr) -> bool:
         """Whether the expression may have different values in different lanes."""

@@ -1,4 +1,7 @@
-"""Lowering statements and loops."""
+"""Lowering statements and loops.
+
+The iterations of a threaded loop are taken to be independent, and to leave nothing in scalars.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
-from polyopt.nest.control import trip_count
+from polyopt.nest.control import Reach, reached_parts, trip_count
 
 
 def _fused(update: low.Expr) -> low.Expr:
@@ -98,7 +101,7 @@ class Statements:
                 and self.expressions.can_speculate(test, (target, value))
             ):
                 # The data would make a branch unpredictable.
-                return self._node(ir.Assign(target, ir.Select(test, value, target)), lanes)
+                return self._assign_if(test, target, value, lanes)
         condition = self.code.keep(self.expressions.lower(node.condition, lanes))
         if build.lanes_of(condition) == 1:
             with self.code.block() as then:
@@ -117,6 +120,18 @@ class Statements:
             ) as inner:
                 self.block(side, inner)
         return None
+
+    def _assign_if(self, test: ir.Expr, target: ir.Access, value: ir.Expr, lanes: Lanes) -> None:
+        """Writing back what was there is harmless unless another thread of the caller's writes it.
+
+        None can if the test reads it, and none sees the memory of a GPU.
+        """
+        is_shared = target.variable.role is ir.Role.ARGUMENT and not self.machine.is_gpu
+        is_tested = (target, Reach()) in reached_parts(test, Reach())
+        if is_tested or not (is_shared and target.subscripts):
+            return self._node(ir.Assign(target, ir.Select(test, value, target)), lanes)
+        mask, stored = (self.expressions.lower(each, lanes) for each in (test, value))
+        return self.code.add(self.expressions.address(target, lanes).store(stored, mask))
 
     def _loop(self, loop: ir.Loop, lanes: Lanes) -> None:
         counter = low.Var(loop.variable, low.INDEX)

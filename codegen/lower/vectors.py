@@ -1,4 +1,8 @@
-"""Vector loops: how iterations are dealt to lanes, and what becomes of those left over."""
+"""Vector loops: how iterations are dealt to lanes, and what becomes of those left over.
+
+The loop is taken to ascend, with independent iterations and inner loops alike in all of them. A
+scalar that it writes is either only reduced into, by one operator, or lives within one iteration.
+"""
 
 from __future__ import annotations
 
