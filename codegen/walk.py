@@ -26,8 +26,8 @@ def operands(expr: low.Expr) -> tuple[low.Expr, ...]:
 
 def map_operands(expr: low.Expr, rewrite: Rewrite) -> low.Expr:
     match expr:
-        case low.Apply(op, given):
-            return low.Apply(op, tuple(map(rewrite, given)))
+        case low.Apply(op, given, fused):
+            return low.Apply(op, tuple(map(rewrite, given)), fused)
         case low.Shuffle((only,), picks):
             return low.Shuffle((rewrite(only),), picks)
         case low.Shuffle((first, second), picks):

@@ -47,6 +47,7 @@ class Expressions:
     names: Names
     magnitudes: Magnitudes
     masks: MaskSizes
+    fuse: bool = False
 
     def type(self, var: low.Var) -> str:
         return self.library.type(self._held(var))
@@ -100,6 +101,8 @@ class Expressions:
                 return syntax.literal(value, kind.scalar)
             case low.Var():
                 return Text(self.names[expr])
+            case low.Apply() if factors := self._multiply_add(expr):
+                return scalars.multiply_add(self.library, low.type_of(expr).scalar, factors)
             case low.Apply(op) if op in RING and self.magnitudes.fits(expr):
                 return self.index(expr)
             case low.Apply(Op.GE | Op.EQ as op, (value, low.Const(0))) if self._is_sum(value):
@@ -124,6 +127,20 @@ class Expressions:
                 vectors = Vectors(self.library, self._held(source))
                 return self._truth(vectors.fold(op, self.value(source)), expr)
         raise InternalError(f"{expr} was not prepared for C")
+
+    def _multiply_add(self, expr: low.Apply) -> list[Text] | None:
+        """`a`, `b` and `c`, if the expression is an `a * b + c` that should round once."""
+        if not (self.fuse and expr.fused and expr.op is Op.ADD):
+            return None
+        total, term = expr.operands
+        is_negated = False
+        while isinstance(term, low.Apply) and term.op is Op.NEG:
+            term, is_negated = term.operands[0], not is_negated
+        match term:
+            case low.Apply(Op.MUL, (a, b), True) if low.type_of(a).scalar.is_float:
+                first = low.Apply(Op.NEG, (a,)) if is_negated else a
+                return [self.value(each) for each in (first, b, total)]
+        return None
 
     def _truth(self, text: Text, expr: low.Expr) -> Text:
         return binary(text, "!=", _ZERO) if low.type_of(expr).scalar is Scalar.BOOL else text
@@ -152,6 +169,8 @@ class Expressions:
                 return vectors.splat(self._scalar(value))
             case low.Iota():
                 return vectors.iota()
+            case low.Apply() if factors := self._multiply_add(expr):
+                return vectors.multiply_add(factors)
             case low.Apply():
                 return self._apply(expr)
             case low.Cast(value, scalar) if low.type_of(value).scalar is Scalar.BOOL:

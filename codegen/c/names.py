@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from polyopt.base.operators import LIBRARY_CALLS
 from polyopt.codegen import low
 
-# What follows `%` in a register's name only tells it from others, or marks it as one of these.
+# What follows `%` in a register's name only tells it from others. No name of a user's starts so.
 ADDRESS = "%address"  # part of an index that is in bounds, so that its arithmetic cannot overflow
-WORK = "%work"  # an estimate, which only OpenMP reads
+WORK = "cycles%%work"  # an estimate, which only OpenMP reads
 
 _EXACT = "ceil copysign fabs floor fmod pow rint sqrt trunc"
 MATH_FUNCTIONS = frozenset(

@@ -45,7 +45,7 @@ def _plain_control(block: low.Block, serials: Iterator[int]) -> low.Block:
                 plain.append(low.Fail(_general(fault)))
             case low.Parallel(work=work) | low.Wavefront(work=work):
                 serial = next(serials)
-                cycles = low.Var(f"cycles{names.WORK}{serial}", low.Type(Scalar.F64))
+                cycles = low.Var(f"{names.WORK}{serial}", low.Type(Scalar.F64))
                 statement = replace(statement, work=cycles)
                 plain.append(low.Set(cycles, work))
                 if isinstance(statement, low.Wavefront):

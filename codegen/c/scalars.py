@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from polyopt.base.operators import COMPARISONS, EXPONENT_LIMITS, Op
 from polyopt.base.scalars import Number, Scalar
@@ -71,6 +72,27 @@ def apply(
     result = syntax.scalar_type(op.result(scalar))
     name = library.define(verb(op), Type(scalar), result, parameters(op, kind), *body)
     return call(name, *operands)
+
+
+def multiply_add(library: Library, scalar: Scalar, operands: Sequence[Text]) -> Text:
+    kind = syntax.scalar_type(scalar)
+    body = fused([f"return __builtin_{math_name('fma', scalar)}(a, b, c);"])
+    declared = ", ".join(f"{kind} {name}" for name in "abc")
+    return call(library.define("multiply_add", Type(scalar), kind, declared, *body), *operands)
+
+
+def fused(exact: Sequence[str]) -> list[str]:
+    """A body for `a * b + c` that rounds once where that is fast. GCC must be told how."""
+    return [
+        "#if defined(__FP_FAST_FMA) && !defined(__clang__)",
+        *exact,
+        "#else",
+        "#ifdef __clang__",
+        "#pragma clang fp contract(fast)",
+        "#endif",
+        "return a * b + c;",
+        "#endif",
+    ]
 
 
 def by_constant(op: Op, scalar: Scalar, known: Number | None) -> tuple[str, int] | None:

@@ -23,7 +23,7 @@ def standalone_text(nest: Nest, fast: low.Function, careful: low.Function, machi
     body = entry.body(machine)
     heading = f"int {entry.name}({', '.join(entry.declarations()) or 'void'})"
     public = syntax.wrapped([f"{heading} {{", *syntax.indented(body), "}"])
-    private = unit.definitions(entry.unit, fast.fuse)
+    private = unit.definitions(entry.unit)
     code = "\n".join([*private, "", *public])
     uses_math = {*names.MATH_FUNCTIONS, "INFINITY", "NAN"} & set(re.findall(r"\w+", code))
     headers = ["#include <math.h>"] * bool(uses_math) + ["#include <stdint.h>"]

@@ -82,7 +82,13 @@ class Writer:
         self._context = context
         self._unit = context.unit
         self._names = names.Names()
-        self._text = Expressions(self._unit.library, self._names, context.magnitudes, context.masks)
+        self._text = Expressions(
+            self._unit.library,
+            self._names,
+            context.magnitudes,
+            context.masks,
+            context.function.fuse,
+        )
         self._is_task = caller is not None
         self._is_clean: bool = caller is None or caller._is_clean
         self._stack_bytes: int = caller._stack_bytes if caller else 0
@@ -294,7 +300,7 @@ def _estimates(block: low.Block, function: low.Block) -> dict[int, int]:
     """For the position of each work estimate, where the steps that serve only it begin."""
     found = {}
     for end, statement in enumerate(block):
-        if isinstance(statement, low.Set) and names.WORK in statement.var.name:
+        if isinstance(statement, low.Set) and statement.var.name.startswith(names.WORK):
             reads, writes, start = walk.reads(function), walk.writes(function), end
             while start and isinstance(step := block[start - 1], low.Set):
                 inside = walk.reads(block[start : end + 1])

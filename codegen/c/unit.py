@@ -66,17 +66,16 @@ def define(
     return Writer(context).define(name, function.body, remark)
 
 
-def definitions(unit: Unit, fuse: bool) -> list[str]:
+def definitions(unit: Unit) -> list[str]:
     """The unit's text, which leaves the compiler's settings as it found them."""
-    contraction = "fast" if fuse else "off"
     has_vectors = bool(unit.library.types)
     opening = [
-        f"/* `a * b + c` {'may round once' if fuse else 'rounds twice, as it is written'}. */",
+        "/* `a * b + c` rounds twice, as it is written. */",
         "#ifdef __clang__",
-        f"#pragma clang fp contract({contraction})",
+        "#pragma clang fp contract(off)",
         "#else",
         "#pragma GCC push_options",
-        f'#pragma GCC optimize("fp-contract={contraction}")',
+        '#pragma GCC optimize("fp-contract=off")',
         "#endif",
     ]
     closing = [

@@ -12,7 +12,7 @@ from polyopt.base.operators import COMPARISONS, EXPONENT_LIMITS, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen.c import scalars, syntax, x86
 from polyopt.codegen.c.algebra import RING
-from polyopt.codegen.c.library import Library
+from polyopt.codegen.c.library import Library, math_name
 from polyopt.codegen.c.syntax import Text, binary, call
 from polyopt.codegen.low import Type
 from polyopt.codegen.verify import arity
@@ -89,6 +89,12 @@ class Vectors:
         parameters = scalars.parameters(op, self.name)
         name = self._define(scalars.verb(op), parameters, *self._body(op, result), result=result)
         return call(name, *(a, b)[: arity(op)])
+
+    def multiply_add(self, operands: Sequence[Text]) -> Text:
+        lane = f"__builtin_{math_name('fma', self.kind.scalar)}(a[lane], b[lane], c[lane])"
+        body = self._either(x86.multiply_add(self.kind), scalars.fused(self._built(lane)))
+        declared = ", ".join(f"{self.name} {name}" for name in "abc")
+        return call(self._define("multiply_add", declared, *body), *operands)
 
     def _body(self, op: Op, result: str) -> list[str]:
         scalar = self.kind.scalar

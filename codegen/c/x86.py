@@ -1,7 +1,7 @@
 """The x86 instructions that compilers do not find in portable C, as built-in functions.
 
 Unlike the intrinsics they need no header, which a user's macros and names could clash with. The
-calls use the operands of the function that they stand in: `data`, `mask`, `a` and `b`.
+calls use the operands of the function that they stand in: `data`, `mask`, `a`, `b` and `c`.
 """
 
 from __future__ import annotations
@@ -67,3 +67,14 @@ def extremum(op: Op, kind: Type) -> Choices:
     elif op in (Op.MIN, Op.MAX) and bits == 256 and (scalar.is_float or scalar.size < 8):
         calls[f"{_AVX2} && {_GCC}"] = f"__builtin_ia32_{name}256((raw)b, (raw)a)"
     return Choices(calls, _raw(element, bits))
+
+
+def multiply_add(kind: Type) -> Choices:
+    scalar, bits = kind.scalar, 8 * kind.scalar.size * kind.lanes
+    name, operands = f"__builtin_ia32_vfmaddp{'sd'[scalar.size == 8]}", "(raw)a, (raw)b, (raw)c"
+    calls = {}
+    if bits == 512:
+        calls[f"defined(__AVX512F__) && {_GCC}"] = f"{name}512_mask({operands}, -1, 4)"
+    elif bits in (128, 256):
+        calls[f"defined(__FMA__) && {_GCC}"] = f"{name}{'256' * (bits == 256)}({operands})"
+    return Choices(calls, _raw(syntax.scalar_type(scalar), bits))

@@ -166,10 +166,10 @@ def axpy(y, a, x):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_nothing_is_contracted_unless_allowed(compiler, tmp_path):
+def test_nothing_is_contracted_outside_a_reduction(compiler, tmp_path):
     y, a, x = np.random.default_rng(0).random((3, 99))
     expected = a * x + y
-    text = polyopt.kernel(axpy, reassociate=False).emit("c", y, a, x)
+    text = polyopt.kernel(axpy).emit("c", y, a, x)
     assert load(text, tmp_path, compiler, ("-O2", "-march=native"))(y, a, x) == 0
     np.testing.assert_array_equal(y, expected)
 

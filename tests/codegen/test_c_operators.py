@@ -64,7 +64,7 @@ class Batch:
             calls = (f"{name}({', '.join(passed[k] for k in at)})" for name, at in self.calls)
             return f"({', '.join(calls)}, 0)"
 
-        code = ["#include <math.h>", "#include <stdint.h>", *unit.definitions(self.unit, False)]
+        code = ["#include <math.h>", "#include <stdint.h>", *unit.definitions(self.unit)]
         source, binary = self.folder / "main.c", self.folder / "main"
         source.write_text(c_harness.program(call, self.arrays, "\n".join(code)))
         c_harness.compile_quietly(self.compiler, source, binary, *self.flags, "-lm")
