@@ -1,4 +1,7 @@
-"""Finds the counter, the step and the bounds of a `for` statement, and emits the loop."""
+"""Finds the counter, the step and the bounds of a `for` statement, and emits the loop.
+
+Only the step may change the counter, and nothing in the loop its bounds: both are checked.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,8 @@ class _Header:
     counter: c.Name
     step: int
     tests: tuple[c.Expression, ...]
-    others: tuple[c.Expression, ...] = ()  # steps that belong at the end of the body
+    others: tuple[c.Expression, ...] = ()  # the other steps, which belong at the end of the body
+    ending: tuple[c.Expression, ...] = ()  # those, and the counter's own if a later one reads it
     steps_first: bool = False  # as in `for (i = n; i-- > 0;)`
 
 
@@ -61,7 +65,7 @@ def emit_loop(expressions: Expressions, node: c.For, body: Callable[[], object])
 
     def iteration() -> None:
         body()
-        for each in header.others:
+        for each in header.ending:
             expressions.effect(each)
 
     emitter = _Emitter(expressions, header, node.span, iteration, changed)
@@ -75,20 +79,27 @@ def _header(expressions: Expressions, node: c.For) -> _Header:
         test = c.Binary("!=", test, c.Literal(0, Scalar.I32, span=span), span=test.span)
     match test:
         case c.Binary(">" | "!=", c.Assignment(c.Name() as name, "-", _, True)):
-            return _Header(name, -1, (replace(test, left=name),), node.steps, True)
+            _require_integer(name)
+            return _Header(name, -1, (replace(test, left=name),), node.steps, node.steps, True)
     tested = c.mentioned(node.test)
     for step in node.steps:
         if isinstance(step, c.Assignment) and isinstance(counter := step.target, c.Name):
             if counter.symbol not in tested:
                 continue
-            if counter.symbol.type.rank or not counter.symbol.type.scalar.is_integer:
-                hint = "Count with an int, and work out the value or the subscript from it."
-                raise SpecError("the counter of a loop must be an integer", counter.span, hint)
+            _require_integer(counter)
             others = tuple(each for each in node.steps if each is not step)
             expressions.context.forget(c.assigned(node.body, *others) - {counter.symbol})
-            return _Header(counter, _step(expressions, counter, step), (*_conjuncts(test),), others)
+            is_read = counter.symbol in c.mentioned(*node.steps[node.steps.index(step) + 1 :])
+            amount, ending = _step(expressions, counter, step), node.steps if is_read else others
+            return _Header(counter, amount, (*_conjuncts(test),), others, ending)
     hint = "Step a variable that the condition tests: for (i = 0; i < n; i++)."
     raise SpecError("this loop has no counter", span, hint)
+
+
+def _require_integer(counter: c.Name) -> None:
+    if counter.symbol.type.rank or not counter.symbol.type.scalar.is_integer:
+        hint = "Count with an int, and work out the value or the subscript from it."
+        raise SpecError("the counter of a loop must be an integer", counter.span, hint)
 
 
 def _step(expressions: Expressions, counter: c.Name, step: c.Assignment) -> int:

@@ -193,3 +193,20 @@ def test_bounds_functions_need_no_definition(load):
     text = """void f(int n, int *a) {
         for (int i = ceild(n, 4); i <= min(floord(n, 2), 9); i++) a[i]++; }"""
     assert loops_of(load(text)) == ["(n + 3) // 4, min(10, n // 2 + 1), 1"]
+
+
+@pytest.mark.parametrize("bound", ["n", "a[39]"])
+@pytest.mark.parametrize("steps", ["i++, k = 2 * i", "k += i, i += 2, a[i] += k"])
+def test_steps_run_in_their_order(agree, bound, steps):
+    text = f"""int f(int n, int *a, int *b) {{
+          int i, k = 1, last = {bound};
+          for (i = 0; i < last; {steps}) {{ if (b[i] < 0) continue; b[i] = k; }}
+          return 100 * k + i;
+        }}"""
+    values = np.arange(40, dtype=np.int32) % 7
+    agree(text, (9, values, values - 1), (0, values * 0, values), returns=ctypes.c_int)
+
+
+def test_a_counter_that_steps_in_the_test_is_an_integer(load):
+    with pytest.raises(polyopt.SpecError, match="must be an integer"):
+        load("void f(double x, double *a) { for (; x-- > 0;) a[0] += x; }")
