@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from polyopt.nest import walk
-from polyopt.nest.bands import member, outermost_band
 from polyopt.nest.dependences import Kind, crossing
 from polyopt.nest.ir import Role
 from polyopt.nest.work import lane_bytes
-from polyopt.partitions import linear
+from polyopt.partitions.bands import outermost_band
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.geometry import operations
 from polyopt.partitions.hierarchy import alternating, as_written, nested
@@ -131,16 +130,9 @@ def _in_order(functions: Sequence[Functions]) -> Callable[[Cell], Step]:
 
 
 def _band(cell: Cell) -> list[Functions]:
-    if len(cell.statements) > _MOST_STATEMENTS:
+    if len(cell.statements) > _MOST_STATEMENTS or len(cell.components()) > 1:
         return []
-    depth = len(cell.outer)
-    count, placed = outermost_band(cell.statements, depth, cell.dependences)
-    names = [member(at) for at in range(count)]
-    values = {each: linear.solve(points.equalities(), names) for each, points in placed.items()}
-    solved = {each: own for each, own in values.items() if own}
-    if len(solved) < len(values):
-        return []
-    functions = ({each: own[name] for each, own in solved.items()} for name in names)
+    functions = outermost_band(cell.statements, len(cell.outer), cell.dependences)
     return cell.independent(each for each in functions if not crossing(cell.ties, each))
 
 

@@ -42,6 +42,7 @@ from polyopt.nest.affine import (
 CONTEXT = isl.Context()
 _LOCK = threading.RLock()
 _PARAM, _SET = isl.dim_type.param, isl.dim_type.set
+_Rows = tuple[tuple[int, ...], ...]
 
 
 class BudgetError(Exception):
@@ -65,6 +66,14 @@ def budget(operations: int = 0) -> Iterator[None]:
             raise InternalError(str(error)) from error
         finally:
             CONTEXT.set_max_operations(0)
+
+
+def spend(steps: int) -> None:
+    """Charges the budget, if there is one, for work that is done outside isl."""
+    if limit := CONTEXT.get_max_operations():
+        CONTEXT.set_max_operations(max(limit - steps, 1))
+        if is_exhausted():
+            raise BudgetError
 
 
 def is_exhausted() -> bool:
@@ -168,6 +177,19 @@ class Points:
         parts = self.raw.compute_divs().make_disjoint().get_basic_sets()
         return [Points(isl.Set.from_basic_set(part)) for part in parts]
 
+    def polyhedra(self, names: Sequence[str]) -> list[tuple[_Rows, _Rows]]:
+        """Convex parts that cover the set, each as rows that are zero and that are not negative.
+
+        A row has the coefficients of these names, and then a constant. Other names are forgotten.
+        """
+        raw = self.over(names)
+        raw = raw.project_out(_PARAM, 0, raw.dim(_PARAM)).remove_divs()
+        order = _SET, _PARAM, isl.dim_type.div, isl.dim_type.cst
+        return [
+            (_rows(part.equalities_matrix(*order)), _rows(part.inequalities_matrix(*order)))
+            for part in raw.get_basic_sets()
+        ]
+
     def convex_cover(self) -> Points:
         return Points(isl.Set.from_basic_set(self._convex_cover()))
 
@@ -244,6 +266,13 @@ def from_dimensions(raw: isl.Set, names: Sequence[str]) -> Points:
     for at, name in enumerate(names):
         raw = raw.set_dim_name(_SET, at, encode(name))
     return Points(raw.move_dims(_PARAM, raw.dim(_PARAM), _SET, 0, len(names)).params())
+
+
+def _rows(matrix: isl.Mat) -> _Rows:
+    columns, entry = range(matrix.cols()), matrix.get_element_val
+    return tuple(
+        tuple([int(entry(row, at).to_str()) for at in columns]) for row in range(matrix.rows())
+    )
 
 
 def _linear(constraint: isl.Constraint) -> Affine:
