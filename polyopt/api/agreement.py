@@ -19,6 +19,7 @@ import numpy as np
 from polyopt.api.arguments import BUFFERS, Argument, Array, describe
 from polyopt.api.copies import copy_arguments
 from polyopt.base.errors import PolyoptError
+from polyopt.frontend.limits import is_wrap
 
 Runner = Callable[[tuple[object, ...]], object]
 
@@ -102,6 +103,8 @@ class Reference:
         if expected.error is not None or actual.error is not None:
             if type(expected.error) is type(actual.error):
                 return Agreement(0, error=actual.error)
+            if actual.error is not None and is_wrap(actual.error):
+                raise actual.error  # the fault is in the function, as a call would say
             raise MismatchError(
                 f"{label} {_ending(actual)}, but {self._label} {_ending(expected)}"
             ) from actual.error or expected.error

@@ -23,6 +23,12 @@ _AFFINE_CONSTANT = 1 << 48
 
 SPLIT_EXPRESSION = "Assign parts of it to variables."
 SPLIT_KERNEL = "Split the function into several kernels."
+WRAPS = "would wrap round"  # in the message of the one error that Python does not raise too
+
+
+def is_wrap(error: Exception | None) -> bool:
+    """Whether compiled code stopped where NumPy would have wrapped round unasked, and gone on."""
+    return isinstance(error, OverflowError) and WRAPS in str(error).partition("\n")[0]
 
 
 class Meter:

@@ -15,6 +15,7 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.frontend import build, intervals
 from polyopt.frontend.build import cast
+from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.cases import (
     Case,
     Cases,
@@ -62,6 +63,7 @@ OPERATORS: dict[Op, tuple[Callable[..., Number], np.ufunc]] = {
 
 _BITWISE = (Op.AND, Op.OR, Op.XOR, Op.NOT, Op.SHL, Op.SHR)
 _RING = (Op.ADD, Op.SUB, Op.MUL)
+_MAY_WRAP = (*_RING, Op.NEG, Op.ABS, Op.POW)
 _ON_BOOLS = {Op.ADD: Op.OR, Op.MUL: Op.AND, Op.MIN: Op.AND, Op.MAX: Op.OR}
 _ON_INTEGERS = {Op.MINIMUM: Op.MIN, Op.FMIN: Op.MIN, Op.MAXIMUM: Op.MAX, Op.FMAX: Op.MAX}
 _ROUNDINGS = (Op.FLOOR, Op.CEIL, Op.TRUNC)
@@ -82,6 +84,49 @@ class _Outcome:
 
 def apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None = None) -> Value:
     """Python's operator, or else the NumPy function that is given."""
+    if not any(wrapping.narrow_types(value.cases) for value in operands):
+        return _apply(op, operands, span, ufunc)
+    if _takes_low_bits(op, operands):
+        return wrapping.wrapped(_apply(op, operands, span, ufunc), operands)
+    outcomes = [_outcome(op, each, span, ufunc) for each in combinations(operands)]
+    operands = [_promoted(value, at, outcomes) for at, value in enumerate(operands)]
+    if scalar := _wraps_in(op, operands, outcomes):
+        result = _apply(op, operands, span, ufunc)
+        return wrapping.arithmetic(op, operands, result, span, lambda v: coerce(v, scalar, span))
+    result = wrapping.passed_on(lambda *each: _apply(op, each, span, ufunc), operands)
+    return replace(result, origins=result.origins.through_sum()) if op in _MAY_WRAP else result
+
+
+def _takes_low_bits(op: Op, operands: Sequence[Value]) -> bool:
+    """Whether the operator is about bits, and does not care what was carried out of the top."""
+    last = operands[-1].expr
+    if op is Op.MOD and isinstance(last, Const) and isinstance(last.value, int):
+        return last.value > 0 and last.value.bit_count() == 1
+    return op in _BITWISE and op is not Op.SHR
+
+
+def _promoted(value: Value, position: int, outcomes: Sequence[_Outcome]) -> Value:
+    """An operand, tested if the operator takes it from the type that it may have wrapped in."""
+    for outcome in outcomes:
+        own, scalar = outcome.operands[position], outcome.result.scalar
+        if value.exact and own.scalar is value.exact.scalar and own.scalar is not scalar:
+            return replace(wrapping.converted(value, scalar), exact=None)
+    return value
+
+
+def _wraps_in(op: Op, operands: Sequence[Value], outcomes: Sequence[_Outcome]) -> Scalar | None:
+    """The one narrow type that the operator computes in, if its result may have wrapped."""
+    scalar = wrapping.sole_type(join(outcome.result for outcome in outcomes))
+    if op not in _MAY_WRAP or scalar is None or (op is Op.POW and hull(operands[1].cases)[0] < 0):
+        return None
+    if all(outcome.exact for outcome in outcomes) and not any(v.exact for v in operands):
+        return None
+    among_weak = (case for each in outcomes if each.result.weak for case in each.operands)
+    alike = all(each.result.weak or each.result.scalar is scalar for each in outcomes)
+    return scalar if alike and all(case.fits(scalar) for case in among_weak) else None
+
+
+def _apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None) -> Value:
     if ufunc is None and (folded := _fold(op, operands)) is not None:
         return folded
     outcomes = {each: _outcome(op, each, span, ufunc) for each in combinations(operands)}
@@ -96,7 +141,7 @@ def apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None 
             break
     else:
         if (wide := _compute_wide(op, operands, list(outcomes.values()), span)) is None:
-            result = by_case(operands, lambda *each: apply(op, each, span, ufunc), span)
+            result = by_case(operands, lambda *each: _apply(op, each, span, ufunc), span)
             return tracked(result, affine, may_wrap)
         expr = wide
     tag = result_tag(operands, lambda *each: outcomes[each].result.code)

@@ -17,8 +17,9 @@ from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_attribute
-from polyopt.frontend.python.things import Array, Static, Thing, number
+from polyopt.frontend.python.things import Array, Static, Thing, number, operand
 from polyopt.frontend.python.values import Value, constant, hull, integer, unknown
+from polyopt.frontend.python.wrapping import converted
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import (
@@ -79,7 +80,7 @@ def store(context: Context, array: Array, thing: Thing, target: Span, span: Span
         message = "only single elements can be assigned"
         raise SpecError(message, target, "Write a loop over the remaining axes.")
     route = Route.BUFFER if variable.weak else Route.STORE
-    value = to_numpy(number(thing, span), variable.type, route, span)
+    value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
     context.emit(Assign(Access(variable, array.subscripts, target), value.expr, span))
 
 
@@ -137,7 +138,7 @@ def allocate(
     role = Role.RESULT if (*key, "returned") in context.facts.marks else Role.LOCAL
     variable = context.webs.declare(key, Variable(name, scalar, role, room, len(room) - 1))
     if fill is not None:
-        value = to_numpy(number(fill, span), scalar, Route.FILL, span)
+        value = to_numpy(converted(operand(fill, span), scalar), scalar, Route.FILL, span)
         held = context.hold(value, f"{name}.fill", (site, "fill"), span)
         _fill(context, variable, extents, number(held, span).expr, span)
     return Array(variable, extents)

@@ -12,6 +12,7 @@ from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
+from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.source import Function
 from polyopt.frontend.python.things import Array, Static, Thing, describe
 from polyopt.frontend.python.values import TAG, Value, select
@@ -171,7 +172,7 @@ class Context(build.Writer):
                     if direct or (
                         isinstance(condition, Holds) and is_stable(first) and is_stable(second)
                     ):
-                        return select(condition, first, second, span)
+                        return wrapping.select(condition, first, second, span)
                     name = self.frame.function.definition.name if self.frame.calls else "value"
                     for side, block, value in ((0, first_block, first), (1, second_block, second)):
                         with self.into(block):

@@ -14,14 +14,14 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
-from polyopt.frontend.python import arrays, library
+from polyopt.frontend.python import arrays, library, wrapping
 from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import to_python_int
 from polyopt.frontend.python.refusals import unsupported
 from polyopt.frontend.python.source import Function, Table, Unusable, dotted
-from polyopt.frontend.python.things import Array, Static, Thing, describe, number
+from polyopt.frontend.python.things import Array, Static, Thing, describe, number, operand
 from polyopt.frontend.python.values import Value, boolean, by_case, constant, truth
 from polyopt.nest.ir import Expr, type_of
 
@@ -61,6 +61,9 @@ class Expressions(ABC):
     def number(self, node: ast.expr) -> Value:
         return number(self.thing(node), self.context.span(node))
 
+    def operand(self, node: ast.expr) -> Value:
+        return operand(self.thing(node), self.context.span(node))
+
     def condition(self, node: ast.expr) -> Expr:
         """The truth of an expression, for which the types of `and` and `or` do not matter."""
         if not isinstance(node, ast.BoolOp):
@@ -89,14 +92,14 @@ class Expressions(ABC):
                 case ast.BinOp(op=ast.MatMult() as operator):
                     raise unsupported(operator, span)
                 case ast.BinOp(left, operator, right):
-                    return self.binary(operator, self.number(left), self.number(right), span)
-                case ast.UnaryOp(ast.Not(), operand):
-                    return boolean(build.negate(self.condition(operand)))
-                case ast.UnaryOp(ast.UAdd(), operand):
-                    return _positive(self.number(operand), span)
-                case ast.UnaryOp(operator, operand):
+                    return self.binary(operator, self.operand(left), self.operand(right), span)
+                case ast.UnaryOp(ast.Not(), inner):
+                    return boolean(build.negate(self.condition(inner)))
+                case ast.UnaryOp(ast.UAdd(), inner):
+                    return _positive(self.number(inner), span)
+                case ast.UnaryOp(operator, inner):
                     op = Op.NEG if isinstance(operator, ast.USub) else Op.NOT
-                    return apply(op, [self.number(operand)], span)
+                    return apply(op, [self.operand(inner)], span)
                 case ast.BoolOp(_, operands):
                     return self._junction(node, operands, self.number)
                 case ast.Compare(left):
@@ -188,11 +191,11 @@ class Expressions(ABC):
         return number(self.context.choose(test, *sides, site, span), span)
 
     def _chain(self, node: ast.Compare, left: Thing, position: int) -> Value:
-        operator, operand = node.ops[position], node.comparators[position]
-        if isinstance(operator, ast.In | ast.NotIn) and isinstance(operand, ast.List | ast.Set):
-            right: Thing = tuple(self.thing(item) for item in operand.elts)
+        operator, other = node.ops[position], node.comparators[position]
+        if isinstance(operator, ast.In | ast.NotIn) and isinstance(other, ast.List | ast.Set):
+            right: Thing = tuple(self.thing(item) for item in other.elts)
         else:
-            right = self.thing(operand)
+            right = self.thing(other)
         result = _relate(operator, left, right, self.context.span(node))
         if position + 1 == len(node.ops):
             return result
@@ -201,7 +204,7 @@ class Expressions(ABC):
             with self.context.visiting(node):
                 return self._chain(node, right, position + 1)
 
-        return self._short_circuit(result, rest, False, operand)
+        return self._short_circuit(result, rest, False, other)
 
     def _call(self, node: ast.Call, name: str) -> Thing:
         function = self.thing(node.func)
@@ -262,4 +265,5 @@ def _relate(operator: ast.cmpop, left: Thing, right: Thing, span: Span) -> Value
                 lambda a, b: apply(Op.OR, (a, b), span), (boolean(truth(test)) for test in tests)
             )
             return boolean(build.negate(found.expr)) if negated else found
-    return compare(_COMPARISONS[type(operator)], number(left, span), number(right, span), span)
+    sides = wrapping.compared(operand(left, span), operand(right, span))
+    return compare(_COMPARISONS[type(operator)], *sides, span)

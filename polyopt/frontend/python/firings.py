@@ -13,7 +13,7 @@ import numpy as np
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
-from polyopt.frontend.python import arrays
+from polyopt.frontend.python import arrays, wrapping
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
@@ -38,6 +38,7 @@ class _Port:
 
     name: str
     variable: Variable | None
+    is_stated: bool  # whether the author gave its type
     pushed: list[Case] = field(default_factory=list)
 
 
@@ -53,8 +54,9 @@ def translate_firing(
     and shape. The firing's arguments have their names as keys.
     """
     types, names = {**inputs, **outputs}, [*source.parameters, *(n for n, _ in source.tables)]
+    stated = {name for name, kind in types.items() if kind}
     while True:
-        ports = {name: _Port(name, kind and ir.port(name, kind)) for name, kind in types.items()}
+        ports = {n: _Port(n, kind and ir.port(n, kind), n in stated) for n, kind in types.items()}
         firing = settle(source, names, functools.partial(_round, source, ports, values))
         if all(types.values()):
             variables = [each.variable for each in ports.values() if each.variable]
@@ -163,8 +165,10 @@ class _Statements(Statements):
             raise SpecError(f"this is not something that the stream {port.name} can do", span, hint)
         self.uses += 1
         if method == "push":
-            port.pushed += (value := self.number(node.args[0])).cases
+            port.pushed += (value := self.operand(node.args[0])).cases
             if port.variable:
+                value = value if port.is_stated else wrapping.used(value)
+                value = wrapping.converted(value, port.variable.type)
                 item = to_numpy(value, port.variable.type, Route.STORE, span)
                 context.emit(ir.push(port.variable, item.expr, span))
             return NONE

@@ -14,13 +14,13 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import limits
-from polyopt.frontend.python import arrays
+from polyopt.frontend.python import arrays, wrapping
 from polyopt.frontend.python.arithmetic import OPERATORS, apply
 from polyopt.frontend.python.comparisons import compare, extremum
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_function
-from polyopt.frontend.python.things import NONE, Array, Static, Thing, describe, number
+from polyopt.frontend.python.things import NONE, Array, Static, Thing, describe, number, operand
 from polyopt.frontend.python.values import (
     NOTHING,
     Value,
@@ -63,7 +63,10 @@ class Call:
         return [(given | self.keywords).get(name, NONE) for name in names]
 
     def numbers(self, count: int) -> list[Value]:
-        return [number(each, self.span) for each in self.arguments(*"xyz"[:count])]
+        return [wrapping.used(each) for each in self.operands(count)]
+
+    def operands(self, count: int) -> list[Value]:
+        return [operand(each, self.span) for each in self.arguments(*"xyz"[:count])]
 
 
 def call(site: Call) -> Thing:
@@ -88,7 +91,8 @@ def _extremum(op: Op, site: Call) -> Thing:
     if len(operands) > limits.EXPRESSION_DEPTH:
         raise limits.too_large(site.span)
     values = [number(each, site.span) for each in operands]
-    return functools.reduce(lambda a, b: extremum(op, a, b, site.span), values)
+    pick = functools.partial(extremum, op, span=site.span)
+    return wrapping.passed_on(lambda *each: functools.reduce(pick, each), values)
 
 
 def _length(site: Call) -> Thing:
@@ -140,7 +144,7 @@ def _math(op: Op, count: int, site: Call) -> Value:
 def _strictly(op: Op, function: Callable[..., float], operands: list[Value], span: Span) -> Value:
     if not all(value.cases for value in operands):
         return NOTHING
-    exprs = tuple(to_python_float(value).expr for value in operands)
+    exprs = tuple(to_python_float(wrapping.converted(v, Scalar.F64)).expr for v in operands)
     numbers = [expr.value for expr in exprs if isinstance(expr, Const)]
     if len(numbers) == len(exprs):
         try:
@@ -163,7 +167,7 @@ def _classify(name: str, weak: bool, site: Call) -> Thing:
 
 
 def _ufunc(op: Op, function: np.ufunc, site: Call) -> Thing:
-    return apply(op, site.numbers(function.nin), site.span, function)
+    return apply(op, site.operands(function.nin), site.span, function)
 
 
 def _square(site: Call) -> Thing:
@@ -179,7 +183,9 @@ def _divmod(site: Call) -> Thing:
 
 
 def _numpy_type(scalar: Scalar, site: Call) -> Thing:
-    return to_numpy(site.numbers(1)[0], scalar, Route.CALL, site.span)
+    [value] = site.operands(1)
+    value = wrapping.converted(value, scalar, explicitly=True)
+    return wrapping.wrapped(to_numpy(value, scalar, Route.CALL, site.span), [value])
 
 
 def _information(site: Call) -> Thing:
@@ -220,7 +226,7 @@ def _allocate(kind: str, like: bool, site: Call) -> Thing:
     if not (isinstance(dtype, Static) and dtype.value is None):
         scalar = arrays.scalar_type(dtype, site.span)
     elif kind == "full" and not like and fill is not None:
-        scalars = {case.scalar for case in number(fill, site.span).cases}
+        scalars = {case.scalar for case in operand(fill, site.span).cases}
         if len(scalars) > 1:
             raise SpecError("the dtype here depends on the data", site.span, "Pass a dtype.")
         scalar = scalars.pop() if scalars else scalar

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyopt.base.errors import Span, SpecError
-from polyopt.frontend.python import arrays
+from polyopt.frontend.python import arrays, wrapping
 from polyopt.frontend.python.context import Frame
 from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.library import Call
@@ -16,8 +16,8 @@ from polyopt.frontend.python.refusals import unsupported
 from polyopt.frontend.python.source import Function
 from polyopt.frontend.python.things import NONE, Array, Thing, describe, number
 from polyopt.frontend.python.values import Value
-from polyopt.frontend.python.webs import Binding
-from polyopt.nest.ir import Access
+from polyopt.frontend.python.webs import UNBOUND, Binding
+from polyopt.nest.ir import Access, Const
 
 _HELPERS_ONLY_READ = "A helper may only read its arguments: return the value, and store it outside."
 
@@ -121,11 +121,11 @@ class Statements(Expressions):
             case ast.AugAssign(ast.Subscript() as target, operator, value):
                 place = self._place(target)
                 old = number(arrays.load(place, context.span(target)), context.span(target))
-                new = self.binary(operator, old, self.number(value), span)
+                new = self.binary(operator, old, self.operand(value), span)
                 arrays.store(context, place, new, context.span(target), span)
             case ast.AugAssign(ast.Name() as target, operator, value):
-                new = self.binary(operator, self.number(target), self.number(value), span)
-                self._assign(target, new, span)
+                new = self.binary(operator, self.operand(target), self.operand(value), span)
+                self._assign(target, self._updated(target.id, operator, new, span), span)
             case ast.AugAssign(target):
                 raise unsupported(target, span)
             case ast.If():
@@ -150,10 +150,20 @@ class Statements(Expressions):
     def _assignment(self, targets: Sequence[ast.expr], node: ast.expr, span: Span) -> None:
         first = targets[0]
         thing = self.thing(node, first.id if isinstance(first, ast.Name) else "array")
+        match first, node, thing:
+            case ast.Name(name), ast.BinOp(op=operator), Value() as new if _reads(node, name):
+                thing = self._updated(name, operator, new, span)
         if len(targets) > 1 or isinstance(first, ast.Tuple | ast.List):
             thing = self.context.hold(thing, "value", self.context.site(node, "held"), span)
         for target in targets:
             self._assign(target, thing, span)
+
+    def _updated(self, name: str, operator: ast.operator, new: Value, span: Span) -> Value:
+        """Arithmetic on a name for a Python constant starts a total, even with no loop round it."""
+        old = self.context.frame.bindings.get(name, UNBOUND).known
+        is_start = isinstance(old, Value) and isinstance(old.expr, Const) and old.cases[0].weak
+        is_sum = isinstance(operator, ast.Add | ast.Sub | ast.Mult)
+        return wrapping.as_total(new, span) if is_start and is_sum else new
 
     def _assign(self, target: ast.expr, thing: Thing, span: Span) -> None:
         context = self.context
@@ -192,6 +202,10 @@ def contains(body: Sequence[ast.stmt], *kinds: type[ast.stmt]) -> bool:
         if isinstance(each, ast.If):
             pending += each.body + each.orelse
     return any(isinstance(each, kinds) for each in pending)
+
+
+def _reads(node: ast.expr, name: str) -> bool:
+    return any(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
 
 
 def _is_variable(thing: Thing) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.python.values import Value
+from polyopt.frontend.python.wrapping import used
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Expr, Variable
 
@@ -49,6 +50,11 @@ def describe(thing: Thing) -> str:
 
 
 def number(thing: Thing, span: Span) -> Value:
+    return used(operand(thing, span))
+
+
+def operand(thing: Thing, span: Span) -> Value:
+    """A number for a use that sees to its wrapping itself, so a total is not yet tested."""
     if isinstance(thing, Value):
         return thing
     hint = "Only bools, integers of up to 64 bits, float32 and float64 can be computed with."

@@ -11,7 +11,7 @@ from polyopt.base.errors import InternalError, Span, SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
-from polyopt.frontend.python import arrays
+from polyopt.frontend.python import arrays, wrapping
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.source import Source
@@ -73,14 +73,14 @@ def settle(source: Source, names: Collection[str], one_round: Callable[[Context]
     ]
     facts = Facts()
     for _ in range(_MOST_ROUNDS):
-        facts.changed = False
+        facts.start_round()
         context = Context(source.function, facts, Names(names, loops))
         try:
             result = one_round(context)
         except RecursionError:  # the caller may have left little of the stack
             span = definition.span(definition.node)
             raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
-        if not facts.changed:
+        if not (facts.changed or facts.totals.changed):
             if context.unassigned is not None:
                 raise context.unassigned
             return result
@@ -137,7 +137,7 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
 
 def _result(context: Context, thing: Thing, position: int, span: Span) -> Result:
     if isinstance(thing, Value):
-        return _scalar_result(context, thing, position, span)
+        return _scalar_result(context, wrapping.used(thing), position, span)
     if isinstance(thing, Array) and not thing.subscripts:
         arrays.mark_returned(context, thing.variable)
         return Result((thing.variable,))

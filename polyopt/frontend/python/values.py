@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.frontend import build
 from polyopt.frontend.build import cast
+from polyopt.frontend.intervals import Interval
 from polyopt.frontend.limits import is_manageable
 from polyopt.frontend.python.cases import (
     Case,
@@ -35,6 +36,42 @@ _PYTHON_BOOL = (anything(Scalar.BOOL, True),)
 ONE_TYPE = "give all its values one type with float(), int() or a NumPy type such as np.int64()"
 
 
+@dataclass(frozen=True)
+class Origins:
+    """The assignments that a narrow integer is computed from, by what was done on the way."""
+
+    copied: frozenset[Hashable] = frozenset()  # nothing that can wrap
+    summed: frozenset[Hashable] = frozenset()  # arithmetic
+    wrapped: frozenset[Hashable] = frozenset()  # a cast or a mask
+
+    def __or__(self, other: Origins) -> Origins:
+        return Origins(
+            self.copied | other.copied, self.summed | other.summed, self.wrapped | other.wrapped
+        )
+
+    def through_sum(self) -> Origins:
+        return Origins(summed=self.copied | self.summed, wrapped=self.wrapped)
+
+    def through_wrap(self) -> Origins:
+        return Origins(wrapped=self.copied | self.summed | self.wrapped)
+
+
+@dataclass(frozen=True)
+class Exact:
+    """What a value would be if the arithmetic at `span` did not wrap round in the type `scalar`.
+
+    With `bounds`, the expression has a wide type and is yet to be tested. Without, it is the
+    value's own with tests inside. It is a function because asking for it makes variables exact.
+    """
+
+    scalar: Scalar
+    span: Span
+    expr: Callable[[], Expr]
+    bounds: Interval | None = None
+    is_total: bool = False
+    is_wanted: bool = False  # it is a variable whose assignments are tested
+
+
 @dataclass(frozen=True, eq=False)
 class Value:
     """A number, whose expression has the type `carrier(cases)`.
@@ -42,7 +79,7 @@ class Value:
     `affine` is an integer's value for bounds, subscripts and conditions on them. It differs from
     the expression only if `may_wrap` is set, and arithmetic on a narrow size has wrapped round.
     `tag` gives the code of the case at hand. It is a function because asking for it is what makes
-    tags be stored.
+    tags be stored. `exact` and `origins` are for `wrapping.py`.
     """
 
     expr: Expr
@@ -50,6 +87,8 @@ class Value:
     affine: Affine | None = None
     tag: Callable[[], Expr] | None = None
     may_wrap: bool = False
+    exact: Exact | None = None
+    origins: Origins = Origins()
 
     @property
     def has_float(self) -> bool:
@@ -157,7 +196,7 @@ def restrict(value: Value, cases: Cases) -> Value:
     """The value, given that it is of one of these cases."""
     if len(cases) > 1 and type_of(value.expr).is_float and any(map(_is_rounded, cases)):
         return value  # another carrier would take the rounded constant at face value
-    return replace(value, expr=_narrow(value, cases), cases=cases)
+    return replace(value, expr=_narrow(value, cases), cases=cases, exact=None)
 
 
 def _narrow(value: Value, cases: Cases) -> Expr:

@@ -11,9 +11,12 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Span
+from polyopt.frontend.build import cast
 from polyopt.frontend.names import Names
+from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.cases import Cases, carrier, join, widen
 from polyopt.frontend.python.things import Thing
+from polyopt.frontend.python.totals import Risk, Totals
 from polyopt.frontend.python.values import NOTHING, TAG, Value, carry, restrict
 from polyopt.nest.ir import Access, Assign, Const, Expr, Role, Variable
 
@@ -43,6 +46,12 @@ class Facts:
     webs: dict[Site, frozenset[Site]] = field(default_factory=dict)  # of the sites that are read
     marks: set[Hashable] = field(default_factory=set)
     carried: dict[Hashable, Binding] = field(default_factory=dict)  # round the end of a loop
+    totals: Totals = field(default_factory=Totals)
+
+    def start_round(self) -> None:
+        if self.changed:
+            self.totals.forget()
+        self.changed = self.totals.changed = False
 
     def mark(self, key: Hashable) -> None:
         self.changed |= key not in self.marks
@@ -98,7 +107,9 @@ class Webs:
         reaching, every = self.facts.cases_of(sites), self.facts.cases_of(web)
         if not reaching:
             return NOTHING
-        variable = self.declare(web, Variable(name, carrier(every), Role.LOCAL))
+        totals, risk = self.facts.totals, self._risk(web, span)
+        wide = totals.storage(web, risk)
+        variable = self.declare(web, Variable(name, wide or carrier(every), Role.LOCAL))
 
         @functools.cache
         def tag() -> Expr:
@@ -106,7 +117,12 @@ class Webs:
                 self.facts.mark((site, "tag"))
             return self._tag(web, variable)
 
-        return restrict(Value(Access(variable, (), span), every, None, tag), reaching)
+        stored = Access(variable, (), span)
+        value = restrict(Value(cast(stored, carrier(every)), every, None, tag), reaching)
+        if not wrapping.narrow_types(reaching):
+            return value
+        exact = risk and totals.exact(web, risk, stored if wide else value.expr)
+        return replace(value, exact=exact, origins=totals.origins_of(sites))
 
     def write(self, name: str, site: Site, value: Value, span: Span, needed: bool) -> list[Assign]:
         """The statements of an assignment. There are none if it is neither read nor needed."""
@@ -115,8 +131,16 @@ class Webs:
             return []
         web = self.facts.webs.get(site, frozenset([site]))
         every = self.facts.cases_of(web)
-        variable = self.declare(web, Variable(name, carrier(every), Role.LOCAL))
-        store = Assign(Access(variable, (), span), carry(value, every, span), span)
+        totals = self.facts.totals
+        self.facts.changed |= totals.derive(site, value)
+        totals.assign(site, value, web)
+        wide = totals.storage(web, self._risk(web, span))
+        variable = self.declare(web, Variable(name, wide or carrier(every), Role.LOCAL))
+        if wide:
+            expr = wrapping.widened(value, wide)
+        else:
+            expr = carry(wrapping.verified(value) if web in totals.wanted else value, every, span)
+        store = Assign(Access(variable, (), span), expr, span)
         if (site, "tag") not in self.facts.marks:
             return [store]
         target, tag = self._tag(web, variable), value.tag_expr()
@@ -132,6 +156,9 @@ class Webs:
         variable = self.declare(key, Variable(name, TAG, Role.LOCAL))
         self.flags.add(variable)
         return Access(variable)
+
+    def _risk(self, web: frozenset[Site], span: Span) -> Risk | None:
+        return self.facts.totals.risk(web, self.facts.webs, self.facts.cases_of, span)
 
     def _tag(self, web: frozenset[Site], variable: Variable) -> Access:
         return self.flag((web, "tag"), f"{variable.name}.type")
