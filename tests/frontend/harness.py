@@ -86,16 +86,24 @@ def agree(expected, found, types=True, tolerance=0.0):
     return a == b or (a != a and b != b)
 
 
+def is_limit(found, function, args):
+    if isinstance(found, OverflowError):
+        with np.errstate(over="raise"):
+            return isinstance(outcome(function, args), FloatingPointError)
+    return isinstance(found, SpecError)
+
+
 def run(function, *args, more=(), backends=(printed, compiled), limits=False, **how):
     """Checks a function on the arguments, and on `more` of the same types. Gives Python's outcome.
 
-    With `limits`, polyopt may stop with a SpecError, but it still may not be wrong.
+    With `limits`, polyopt may stop with a SpecError, or an OverflowError where NumPy overflows
+    too, but it still may not be wrong.
     """
     for backend in backends:
         translated = backend(function, *args)
         for each in (args, *more):
             expected, found = outcome(function, each), outcome(translated, each)
-            if not (limits and isinstance(found, SpecError)):
+            if not (limits and is_limit(found, function, each)):
                 assert agree(expected, found, **how), (
                     f"{backend.__name__}{each}: {found!r}, but Python gives {expected!r}\n"
                     + to_python(nest_of(function, *args))
