@@ -1,4 +1,8 @@
-"""Recognises the scalars that only count or note what a stream loop finds."""
+"""Recognises the scalars that only count or note what a stream loop finds.
+
+Each rule is an identity between an iteration's last value and its first, so it holds whatever else
+reads the scalar. Only integers are summed, and constants are told apart as terms, not by value.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +10,12 @@ import itertools
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.partitions.streaming.terms import Kind, Term, Terms, reachable
+from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, Terms, reachable
 
 Addend = tuple[Op, Term]
+
+MODEST = 1 << 62  # no stream is long enough for a count that starts within this to overflow
+_LARGEST_COUNT = 1 << 48  # nominally; the margin beyond `MODEST` takes any real excess
 
 
 def _dependants(final: Term, carried: Term) -> list[Term]:
@@ -45,6 +52,30 @@ def sums(terms: Terms, final: Term, carried: Term) -> dict[Term, tuple[Addend, .
     return steps if final in steps else None
 
 
+def is_modest(value: Term) -> bool:
+    """Whether an int64 is sure to be far from its limits: it only adds up counts and small numbers.
+
+    A tally that fetches an element may be anything, and has no iteration in its coordinate.
+    """
+    most: dict[Term, float] = {}
+    for each in reachable([value]):
+        parts = [most[part] for part in each.operands]
+        match each.kind, each.data:
+            case Kind.NUMBER, number:
+                most[each] = abs(number)
+            case Kind.TALLY, line if ITERATION in line.coordinate.names():
+                most[each] = _LARGEST_COUNT
+            case Kind.INDEX, _:
+                most[each] = _LARGEST_COUNT
+            case Kind.SELECT, _:
+                most[each] = max(parts[1:])
+            case Kind.APPLY, Op.ADD | Op.SUB if each.type is Scalar.I64:
+                most[each] = sum(parts)
+            case _:
+                most[each] = each.type.highest
+    return most[value] <= MODEST
+
+
 def latch(terms: Terms, final: Term, carried: Term, entry: Term) -> tuple[Term, Term] | None:
     """If an iteration leaves a scalar alone or sets it to one constant: that, and when it does."""
     if final.type is Scalar.BOOL:
@@ -62,8 +93,18 @@ def _absorbed(terms: Terms, final: Term, carried: Term, entry: Term) -> tuple[Te
         return None
     for kept, other in itertools.permutations(both):
         if terms.replaced(final, {carried: kept}) is kept:
-            return kept, terms.apply(Op.EQ, terms.replaced(final, {carried: other}), kept)
+            return kept, _chooses(terms, terms.replaced(final, {carried: other}), kept)
     return None
+
+
+def _chooses(terms: Terms, tree: Term, wanted: Term) -> Term:
+    """When a tree of selections ends at that term. `==` would miss a NaN, and confuse the zeros."""
+    when = {wanted: terms.true}
+    for each in reachable([tree]):
+        if each.kind is Kind.SELECT and each.type is tree.type:
+            test, *sides = each.operands
+            when[each] = terms.select(test, *(when.get(side, terms.false) for side in sides))
+    return when.get(tree, terms.false)
 
 
 def _choices(term: Term) -> set[Term]:

@@ -1,4 +1,8 @@
-"""The operators of the nest on NumPy arrays, to fold constants and to tabulate tests on a byte."""
+"""The operators of the nest on NumPy arrays, to fold constants and to tabulate tests on a byte.
+
+Operands have one type, so NumPy promotes nothing. `fails` may say too much but never too little,
+since a call that it suspects goes to the careful variant.
+"""
 
 from __future__ import annotations
 
@@ -56,6 +60,8 @@ def fails(op: Op, operands: list[Array]) -> Array:
     """Where Python's own operator may raise, or give an integer that does not fit."""
     a, b = np.broadcast_arrays(operands[0], operands[-1])
     risky = b == 0 if op in _DIVISIONS else np.zeros(a.shape, bool)
+    if op is Op.REM:
+        risky = risky | np.isinf(a)
     if a.dtype.kind in "iu":
         wide = [each.astype(float) for each in (a, b)]
         if op in (Op.SHL, Op.SHR):

@@ -2,6 +2,9 @@
 
 Each line makes a new version of its row: its value where it runs, and the version before elsewhere.
 A read takes the version that is current at its moment, advanced by its distance.
+
+A stream means nothing where its line does not run. Integers in arrays are taken to be bytes or
+truth values, which each call checks, and a carried one to stay among the values found by induction.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Which loops run along the stream, which unroll, and so which arguments must be known."""
+"""Which loops run along the stream, which unroll, and so which arguments must be known.
+
+The sizes of the first call only steer the choice. A plan is reused for every call that agrees on
+its `Specialisation`, so that must name each size and value which unrolling takes as a constant.
+"""
 
 from __future__ import annotations
 

@@ -1,10 +1,14 @@
-"""The state of a nest while it is unrolled: the lines so far, and what each scalar holds."""
+"""The state of a nest while it is unrolled: the lines so far, and what each scalar holds.
+
+A scalar has one term for all iterations, with its branches merged by selection. The writers of an
+element have one order only because a stream loop's uses of a row lie a constant distance apart.
+"""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -24,7 +28,6 @@ MOST_LINES = 20_000
 _HERE = affine(ITERATION)
 _TALLY = Variable("tally", Scalar.I64, Role.SCRATCH)
 _OVERFLOWS = ((Kind.FAILS, Op.ADD), (Kind.FAILS, Op.SUB))
-_ROOMY = 1 << 62
 
 
 @dataclass(eq=False)
@@ -205,17 +208,10 @@ class Memory:
         row, carried, origin = sweep.carried.get(cell) or (Row(cell[0]), None, self._origins[cell])
         self._line(row, _HERE, TRUE, terms.true, final, (sweep.number, 0, 0), origin)
         if carried and (steps := accumulators.sums(terms, final, carried)):
+            if final.type is Scalar.I64:
+                self._check_at_entry(sweep, steps.keys(), entry)
             for op, addend in steps[final]:
                 entry = terms.apply(op, entry, terms.cast(self._tally(addend, origin), final.type))
-            before = self._before(cell, sweep.depth)
-            if final.type is Scalar.I64 and not (
-                before.kind is Kind.NUMBER and abs(before.data) > _ROOMY
-            ):
-                sweep.faults[:] = [  # no stream is long enough for a count to overflow
-                    (reached, x)
-                    for reached, x in sweep.faults
-                    if (x.kind, x.data) not in _OVERFLOWS or steps.keys().isdisjoint(x.operands)
-                ]
             return entry
         if carried and (found := accumulators.latch(terms, final, carried, entry)):
             ever = terms.cast(self._tally(found[1], origin), Scalar.BOOL)
@@ -224,6 +220,18 @@ class Memory:
         last = terms.leaf(Kind.COMPUTED, final.type, read)
         runs = terms.holds(_no_later(sweep.first, sweep.last, sweep.sign))
         return terms.select(runs, final if final.known else last, entry)
+
+    def _check_at_entry(self, sweep: Sweep, steps: Set[Term], entry: Term) -> None:
+        """Tests where a count starts, in place of each of its steps, whether it may overflow."""
+        terms, before = self._terms, len(sweep.faults)
+        sweep.faults[:] = [
+            (reached, x)
+            for reached, x in sweep.faults
+            if (x.kind, x.data) not in _OVERFLOWS or steps.isdisjoint(x.operands)
+        ]
+        if len(sweep.faults) < before and not accumulators.is_modest(entry):
+            for op, limit in (Op.GT, accumulators.MODEST), (Op.LT, -accumulators.MODEST):
+                self._faults.append(terms.apply(op, entry, terms.number(limit, Scalar.I64)))
 
     def _picked(self, term: Term) -> Term:
         """With each element that it reads from a stream fetched by a line of its own."""

@@ -1,4 +1,8 @@
-"""Gives affine bounds to a loop such as `range(lengths[w], n)`, so that it can be the stream."""
+"""Gives affine bounds to a loop such as `range(lengths[w], n)`, so that it can be the stream.
+
+It assumes that nothing outside the loop reads its variable and nothing inside sets it. A negative
+start goes to the careful variant, and subscripts that become affine keep their tests.
+"""
 
 from __future__ import annotations
 

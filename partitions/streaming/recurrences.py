@@ -1,4 +1,7 @@
-"""Solves equations between bit streams, in which every cycle leads to a later position."""
+"""Solves equations between bit streams, in which every cycle leads to a later position.
+
+So they have one solution, and any identity of logic may be used on an equation by itself.
+"""
 
 from __future__ import annotations
 

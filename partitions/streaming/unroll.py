@@ -1,4 +1,8 @@
-"""Runs a nest on terms instead of numbers, going once through the body of each stream loop."""
+"""Runs a nest on terms instead of numbers, going once through the body of each stream loop.
+
+It assumes that affine subscripts were checked at entry, and that no written array overlaps another.
+All else that can raise is noted as a fault, and past a fault the values may be anything.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Terms as logic on bit streams. A value is a flag, or a few cases that each depend on one byte."""
+"""Terms as logic on bit streams. A value is a flag, or a few cases that each depend on one byte.
+
+It assumes that the cases of a value are disjoint, and cover each position at which it is used.
+"""
 
 from __future__ import annotations
 
