@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple, overload
+from typing import NamedTuple, SupportsIndex, overload
 
 from polyopt.base.errors import SpecError
 from polyopt.streams.assembly import Assembly
@@ -37,7 +38,8 @@ class Text:
                     hint="Use `text.literal` for each of them.",
                 )
             members = members.encode()
-        return byte_class(self._basis, members)
+        # NumPy's own bytes would wrap round in the arithmetic on them.
+        return byte_class(self._basis, map(operator.index, members))
 
     def between(self, first: str | bytes | int, last: str | bytes | int) -> Bits:
         """Marks each byte from `first` to `last`, both included."""
@@ -181,8 +183,8 @@ def _streams(given: object, giver: str) -> tuple[Bits, ...]:
 
 
 def _byte(given: str | bytes | int) -> int:
-    if isinstance(given, int):
-        return given
+    if isinstance(given, SupportsIndex):
+        return operator.index(given)
     if len(encoded := given.encode() if isinstance(given, str) else given) != 1:
         raise SpecError(f"{given!r} is not one byte")
     return encoded[0]
