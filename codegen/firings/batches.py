@@ -2,6 +2,9 @@
 
 If it has no state, each vector lane takes a firing. Every firing keeps its own order of
 operations, so the results are Python's to the last bit.
+
+Lanes assume that each scalar is set before it is read in a firing, and that each firing stores
+every item that it owes.
 """
 
 from __future__ import annotations

@@ -3,6 +3,9 @@
 A firing counts only once it is complete. One that finds an input empty or an output full is undone,
 and is taken up again when the driver has more to show. That is also why a firing that the rest of
 the input cannot complete pushes nothing.
+
+It assumes that a firing changes only its state, its local variables and its ports, and that nothing
+is evaluated ahead of its test, since a peek may block.
 """
 
 from __future__ import annotations

@@ -91,10 +91,14 @@ def _pieces(file: Any) -> Iterator[bytes]:
         raise InputError(f"the source {_NOT_BLOCKING}")
 
 
+def _is_raw(chunk: Any) -> bool:
+    return isinstance(chunk, BUFFERS) and memoryview(chunk).format == "B"
+
+
 def _items(chunk: Any, dtype: DTypeLike | None) -> Array:
     """A contiguous vector in native byte order, of a type that a kernel can take."""
     try:
-        is_raw = isinstance(chunk, BUFFERS) and memoryview(chunk).format == "B"
+        is_raw = _is_raw(chunk)
         items = np.frombuffer(chunk, dtype or np.uint8) if is_raw else np.asarray(chunk, dtype)
         if items.ndim != 1:
             hint = "Flatten it with ravel(); and an iterator must give arrays, not single items."
@@ -108,12 +112,15 @@ def _chunks(source: Iterable[Any], dtype: DTypeLike | None) -> Iterator[Array]:
     """An item may straddle two chunks of raw bytes."""
     rest, first, items = b"", None, None
     for chunk in source:
-        if dtype and isinstance(chunk, bytes | bytearray):
-            whole = memoryview(rest + chunk if rest else chunk)
+        is_raw = bool(dtype) and _is_raw(chunk)
+        if is_raw:
+            whole = _items(rest + bytes(chunk) if rest else chunk, None).data
             cut = len(whole) - len(whole) % np.dtype(dtype).itemsize
             chunk, rest = whole[:cut], bytes(whole[cut:])
         if not len(items := _items(chunk, dtype)):
             continue
+        if rest and not is_raw:
+            raise InputError(f"an array comes {len(rest)} bytes into an item of {items.dtype}")
         if items.dtype != (first := first or items.dtype):
             raise InputError(
                 f"a chunk of {items.dtype} follows one of {first}", hint="Give `dtype`."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -80,7 +79,7 @@ def _fire(
     node: Node, kernel: Written, given: Given, streams: Sequence[Array], kinds: Sequence[Scalar]
 ) -> list[list[Any]]:
     inputs, outputs = [*map(_Input, streams)], [*map(_Output, kinds)]
-    values = {name: _plain(value) for name, value in given.values.items()}
+    values = {name: _plain(value, name in given.lists) for name, value in given.values.items()}
     arrays = [values[name] for name, value in given.values.items() if isinstance(value, GivenArray)]
     values |= dict(zip(kernel.inputs + kernel.outputs, (*inputs, *outputs), strict=True))
     arguments, idle = [values[name] for name in given.source.parameters], None
@@ -93,20 +92,19 @@ def _fire(
             return [each.items[:count] for each, count in zip(outputs, pushed, strict=True)]
         if sum(each.taken for each in inputs) > taken:
             idle = None
-        elif idle is not None and all(map(_is_same, idle, arrays)):
+        elif idle == (now := [np.asarray(each).tobytes() for each in arrays]):
             raise ScheduleError(REPEATS.format(node.name))
         else:
-            idle = copy.deepcopy(arrays)
+            idle = now
 
 
-def _is_same(old: Any, new: Any) -> bool:
-    return np.asarray(old).tobytes() == np.asarray(new).tobytes()
-
-
-def _plain(value: object) -> object:
+def _plain(value: object, is_list: bool) -> object:
+    """A buffer gives Python's numbers as a list does, but rounds or refuses what it cannot hold."""
     if not isinstance(value, GivenArray):
         return value
-    return value.items.tolist() if value.weak else value.items.copy()
+    if is_list:
+        return value.items.tolist()
+    return value.items.copy().data if value.weak else value.items.copy()
 
 
 def _translated(marks: int | tuple[int, ...], count: int) -> Array:

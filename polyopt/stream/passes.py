@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polyopt.base.errors import ScheduleError
+from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.bits import stage_of
@@ -16,6 +16,8 @@ from polyopt.codegen.firings.batches import lanes_for
 from polyopt.codegen.firings.gpu import firing_kernel
 from polyopt.codegen.gpu.compile import compile_kernels
 from polyopt.frontend.python.firings import translate_firing
+from polyopt.nest import walk
+from polyopt.nest.ir import Assign
 from polyopt.nest.points import budget
 from polyopt.stream.assembly import assemble
 from polyopt.stream.built import Built, Section, Settings, Step
@@ -51,10 +53,11 @@ def _work(
 ) -> Firing | graph.Graph:
     match node.work:
         case Written(inputs=inputs):
-            source, values, outputs = given[at]
+            source, values, outputs, lists = given[at]
             firing = translate_firing(
                 source, dict(zip(inputs, types, strict=True)), outputs, values
             )
+            _require_only_read(firing, lists)
             keys = {variable: f"{at} {name}" for variable, name in firing.arguments.items()}
             return with_rates(tidied(guarded(replace(firing, arguments=keys))))
         case Deal(weights):
@@ -67,6 +70,18 @@ def _work(
             f"the bit program `{node.name}` takes uint8, and is given {types[0].value}"
         )
     return stage_of(node.work)
+
+
+def _require_only_read(firing: Firing, lists: Sequence[str]) -> None:
+    """An element of a list takes the type of whatever is stored in it, and a state has one type."""
+    names = {variable: name for variable, name in firing.arguments.items() if name in lists}
+    for node in walk.nodes(firing.body):
+        if isinstance(node, Assign) and (name := names.get(node.target.variable)):
+            raise SpecError(
+                f"`{name}` is a list or a tuple, which a kernel can only read",
+                node.target.span or firing.span,
+                f"Give the state as an array: {name}=np.array(...).",
+            )
 
 
 def build(

@@ -20,6 +20,7 @@ class Given(NamedTuple):
     source: Source
     values: dict[str, Any]
     types: dict[str, Scalar | None]  # of the outputs, where they are annotated
+    lists: tuple[str, ...]  # the values that were given as lists or tuples
 
     @classmethod
     def of(cls, kernel: Written, name: str) -> Given:
@@ -33,8 +34,13 @@ class Given(NamedTuple):
                 definition.span(definition.node),
                 f"Call the kernel with it: {kernel.function.__name__}({missing[0]}=...).",
             )
-        values = {each: _value(each, value) for each, value in [*bound.items(), *source.tables]}
-        return cls(source, values, {each: _annotated(kernel, each) for each in kernel.outputs})
+        given = {**bound, **dict(source.tables)}
+        return cls(
+            source,
+            {each: _value(each, value) for each, value in given.items()},
+            {each: _annotated(kernel, each) for each in kernel.outputs},
+            tuple(each for each, value in given.items() if isinstance(value, list | tuple)),
+        )
 
     @property
     def key(self) -> object:
@@ -45,7 +51,8 @@ class Given(NamedTuple):
                 return value.items.dtype.name, value.items.shape, value.weak
             return type(value).__name__, None if isinstance(value, float | np.floating) else value
 
-        return self.source.fingerprint, {n: kind(v) for n, v in self.values.items()}, self.types
+        kinds = {name: kind(value) for name, value in self.values.items()}
+        return self.source.fingerprint, kinds, self.types, self.lists
 
 
 def _value(name: str, value: object) -> object:

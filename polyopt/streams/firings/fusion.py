@@ -1,4 +1,8 @@
-"""Fusing neighbours into one kernel, so that the items between them stay in registers."""
+"""Fusing neighbours into one kernel, so that the items between them stay in registers.
+
+It assumes that two kernels share nothing but their streams, once their variables are renamed apart.
+A name that a later pass makes up must differ from those of every kernel in the fused one.
+"""
 
 from __future__ import annotations
 

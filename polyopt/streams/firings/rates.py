@@ -1,4 +1,8 @@
-"""Works out from a firing's body whether it always pops, peeks and pushes as much."""
+"""Works out from a firing's body whether it always pops, peeks and pushes as much.
+
+It assumes that each pop and push is a statement of its own, and that only a `DataLoop` is left
+early. Fixed rates also promise that no firing peeks further than every firing does.
+"""
 
 from __future__ import annotations
 

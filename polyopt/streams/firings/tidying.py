@@ -1,4 +1,8 @@
-"""Rewrites that turn a firing into straight code on scalars, which can run in vector lanes."""
+"""Rewrites that turn a firing into straight code on scalars, which can run in vector lanes.
+
+They assume that `guarded` came first, so that a constant subscript is in range, and that no local
+variable carries a value from one firing to the next.
+"""
 
 from __future__ import annotations
 
@@ -88,7 +92,9 @@ def _is_worth_unrolling(loop: Loop, arrays: Collection[Variable]) -> bool:
 
 
 def scalar_for(array: Variable, subscripts: tuple[int, ...]) -> Access:
-    return Access(Variable(f"{array.name}{list(subscripts)}", array.type, Role.LOCAL))
+    """A port's are marked, as a kernel fused before it may have had a local array of its name."""
+    mark = "" if array.role is Role.LOCAL else "%item"
+    return Access(Variable(f"{array.name}{mark}{list(subscripts)}", array.type, Role.LOCAL))
 
 
 def scalarised(block: Block, arrays: Collection[Variable]) -> tuple[Block, set[Variable]]:
