@@ -82,7 +82,7 @@ class Code:
         return low.Var(f"{hint}%{next(self._serials)}", kind)
 
     def keep(self, expr: low.Expr) -> low.Expr:
-        """The value, in a form that is cheap to mention again."""
+        """The value, in a form that is cheap to mention again. A register is not copied."""
         if isinstance(expr, low.Const | low.Var):
             return expr
         var = self.register(low.type_of(expr))

@@ -1,4 +1,7 @@
-"""Rewrites the low IR into the part of it that maps directly onto C, as a list of passes."""
+"""Rewrites the low IR into the part of it that maps directly onto C, as a list of passes.
+
+They assume that an expression has no effects, and that an allocated buffer has no second name.
+"""
 
 from __future__ import annotations
 

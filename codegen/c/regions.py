@@ -1,4 +1,8 @@
-"""A C file with its regions replaced by calls, each of which can fall back on the original text."""
+"""A C file with its regions replaced by calls, each of which can fall back on the original text.
+
+The generated code assumes the types, constants and layout that the front end saw, that nothing it
+writes has a second name, and that one thread calls it. Each call tests these first.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +33,13 @@ _BYTES = """\
 /* The size of an array, and 0 for a pointer. */
 #define {0}(x) \\
   (__builtin_types_compatible_p(__typeof__(x), __typeof__(&(x)[0])) ? 0 : sizeof(__typeof__(x)))"""
+
+_ALONE = (
+    "#ifdef _OPENMP",
+    "extern int omp_in_parallel(void);",
+    "if (omp_in_parallel()) return 0;",
+    "#endif",
+)
 
 
 class Storage(Protocol):
@@ -65,6 +76,10 @@ class Excerpt(Protocol):
     def constants(self) -> Mapping[str, str]: ...
     @property
     def declined(self) -> Condition: ...
+    @property
+    def distinct(self) -> tuple[tuple[str, str], ...]: ...
+    @property
+    def has_openmp(self) -> bool: ...
     @property
     def taken(self) -> frozenset[str]: ...
 
@@ -135,6 +150,7 @@ class _Call:
         self._text = Expressions(shared.library, self._names, magnitudes, MaskSizes(()))
         self._parameters: dict[str, str] = {}  # each declaration, and the caller's expression
         self._guards = [f"({name}) == ({value})" for name, value in excerpt.constants.items()]
+        self._guards += (f"(const void *)&{x} != (const void *){p}" for x, p in excerpt.distinct)
         self._outputs: dict[Variable, str] = {}
 
     def define(self, machine: Machine) -> None:
@@ -143,7 +159,8 @@ class _Call:
         for group in self._groups:
             self._take(group)
         arrays = [group for group in self._groups if group.extents]
-        lines = [*self._size_tests(), *(line for group in arrays for line in self._shape(group))]
+        lines = [*_ALONE * self.excerpt.has_openmp, *self._size_tests()]
+        lines += (line for group in arrays for line in self._shape(group))
         if extents := [f"{self._names[e]} >> {SIZE_BITS}" for g in arrays for e in g.extents]:
             lines.append(f"if ({' || '.join(extents)}) return 0;")
         lines += [*self._overlap_test(arrays), *self._run(fast)]
@@ -225,7 +242,8 @@ class _Call:
         for stride, below in zip(group.strides[-2::-1], group.extents[:0:-1], strict=True):
             yield self._declare(stride, build.apply(Op.MUL, row, below))
             row = stride
-        rows = rows_of(self.excerpt.nest, array)
+        is_flat = not any(isinstance(extent, str) for extent in inner)
+        rows = rows_of(self.excerpt.nest, array, is_flat)
         count = SCALAR.value(rows.certain)
         if rows.may_be_more:
             size = low.Var(f"{array.name}.bytes", low.INDEX)

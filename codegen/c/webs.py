@@ -3,6 +3,8 @@
 The body goes into static single assignment, where constants spread, and comes out again with the
 versions that meet at a join merged into one web. Afterwards every register is set before it is
 read, a loop's variable is set by that loop alone, and a parallel body sets only its own registers.
+
+Two versions in a web must never be live at once, so only those that nothing sets again spread.
 """
 
 from __future__ import annotations

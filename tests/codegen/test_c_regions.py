@@ -197,3 +197,60 @@ def test_rows_behind_pointers_are_refused(tmp_path, capsys):
     path.write_text("void f(int n, int **a) { for (int i = 0; i < n; i++) a[i][i] = 0; }\n")
     assert main(["emit", str(path), "--to", "c"]) == 2
     assert "rows are reached through pointers" in capsys.readouterr().err
+
+
+def test_a_pointer_to_a_scalar_of_the_region_gets_the_original_text(compare):
+    text = """\
+#include <stdio.h>
+double total;
+void f(int n, double *sum, double *y) {
+  for (int i = 0; i < n; i++) { *sum += i; y[i] = total; }
+}
+int main(void) {
+  double y[9], other = 0;
+  f(9, &other, y);
+  f(9, &total, y);
+  printf("%g %g", y[8], other);
+}
+"""
+    assert compare(text) == 1
+
+
+def test_a_loop_that_the_callers_threads_share_gets_the_original_text(compare):
+    text = """\
+#include <stdio.h>
+void f(int n, int *a) {
+#ifdef _OPENMP
+#pragma omp for
+#endif
+  for (int i = 0; i < n; i++) a[i] += i;
+}
+int main(void) {
+  int a[9] = {0};
+  f(9, a);
+#pragma omp parallel num_threads(3)
+  f(9, a);
+  printf("%d %d", a[1], a[8]);
+}
+"""
+    assert compare(text, "-fopenmp") == 3
+
+
+def test_a_flat_array_may_end_within_its_last_row(compare):
+    text = """\
+#include <stdio.h>
+#include <stdlib.h>
+void f(int n, int m, int pitch, const int *a, const int *more, int *y) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++)
+      y[i * m + j] = a[i * pitch + j] + (more[i] ? a[i * pitch + j + m] : 0);
+}
+int main(void) {
+  int *a = calloc(40 + 20, sizeof *a), y[40], more[2] = {1, 0};
+  a[23] = 5;
+  f(2, 20, 40, a, more, y);
+  printf("%d", y[3]);
+  free(a);
+}
+"""
+    assert compare(text) == 1

@@ -21,6 +21,7 @@ from polyopt.frontend.c.translate import translate
 from polyopt.nest.affine import Affine, Condition, any_of
 from polyopt.nest.ir import Nest, Role, Variable
 
+_OPENMP = re.compile(r"#\s*pragma\s+omp\b")
 _NUMBERS = re.compile(r"([-+(] )*[\d.]\S*( ([-+*/%()]|<<|>>|[\d.]\S*))*")
 
 
@@ -56,6 +57,10 @@ class Excerpt:
     declared: tuple[Variable, ...]  # by their C names: declared in the text, and used after it
     constants: Mapping[str, str]  # the macros for numbers that the nest has taken as fixed
     declined: Condition
+    distinct: tuple[
+        tuple[str, str], ...
+    ]  # a scalar, and a pointer that is taken not to point to it
+    has_openmp: bool  # its pragmas, which the nest ignores, may bind to the caller's threads
     taken: frozenset[str]  # every identifier in the preprocessed file
 
 
@@ -125,8 +130,30 @@ def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: in
             *(wrap.sizes for wrap in done.interface.wraps),
             *(each.folding.strays for each in parameters if each.folding),
         ),
+        distinct=tuple(
+            (scalar.name, array.name)
+            for scalar in subject.exposed
+            for array in done.arguments.values()
+            if scalar in named and _may_hold(array.type, scalar.type)
+        ),
+        has_openmp=_has_openmp(outline, subject, file.text[start:end], file),
         taken=frozenset(token.text for token in outline.tokens if token.is_name),
     )
+
+
+def _may_hold(array: c.Type, scalar: c.Type) -> bool:
+    """C lets a pointer reach a variable of its own size, and a pointer to chars reach any."""
+    return array.rank == 1 and array.is_pointer and array.scalar.size in (1, scalar.scalar.size)
+
+
+def _has_openmp(outline: Outline, subject: Subject, text: str, file: File) -> bool:
+    """The text tells, and not the tokens, which lack what is under `#ifdef _OPENMP`."""
+    ends = (
+        (outline.tokens[each[0]].place, outline.tokens[each[-1]].place) for each in subject.inlined
+    )
+    texts = [text, *(first.file.text[first.start : last.end] for first, last in ends)]
+    is_in_macro = "_Pragma" in file.text and re.search(r"\bomp\b", file.text)
+    return bool(is_in_macro) or any(map(_OPENMP.search, texts))
 
 
 def _constants(outline: Outline, subject: Subject, end: int) -> dict[str, str]:

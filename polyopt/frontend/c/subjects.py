@@ -36,6 +36,8 @@ class Subject:
     unmeasured: set[c.Symbol] = field(default_factory=set)  # the sizes in their extents may change
     hidden: Collection[c.Symbol] = ()  # static variables that are declared inside it
     declared: list[c.Symbol] = field(default_factory=list)  # in the region, and mentioned after it
+    exposed: list[c.Symbol] = field(default_factory=list)  # scalars that a pointer may point to
+    inlined: Collection[range] = ()  # the tokens of the functions that were read
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def whole(outline: Outline, name: str, in_place: bool = False) -> Subject:
     reader = Reader(outline, _integer)
     function = reader.function(name)
     subject = Subject(function, True, in_place, [*function.parameters, *_in_order(reader.outside)])
-    subject.hidden = reader.statics
+    subject.hidden, subject.inlined = reader.statics, reader.definitions
     everything = Region(outline.functions[name].tokens, (), repeats=False)
     _classify(subject, Surroundings(outline, everything, reader.definitions), repeats=False)
     return subject
@@ -97,7 +99,7 @@ def part(outline: Outline, name: str, region: Region, in_place: bool = False) ->
     body, declared = reader.region(item, region)
     function = c.Function(name, (), None, body.span, body)
     subject = Subject(function, False, in_place, _in_order(reader.outside))
-    subject.hidden = reader.statics
+    subject.hidden, subject.inlined = reader.statics, reader.definitions
     around = Surroundings(outline, region, [region.tokens, *reader.definitions])
     _classify(subject, around, region.repeats)
     subject.declared = [each for each in declared if around.mentions_later(each)]
@@ -175,6 +177,8 @@ def _classify(subject: Subject, around: Surroundings, repeats: bool) -> None:
         if kind.is_const and value is not None and not (kind.rank and subject.in_place):
             subject.constants[symbol] = value
             continue
+        if not kind.rank and around.may_point_to(symbol):
+            subject.exposed.append(symbol)
         is_blank = symbol.initial is None and not around.changes(symbol)
         if symbol in assigned and not kind.rank:
             if around.reads_later(symbol) or (is_static and symbol not in counters):

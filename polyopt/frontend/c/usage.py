@@ -37,6 +37,12 @@ class Surroundings:
             for at in self._mentions(symbol)
         )
 
+    def may_point_to(self, symbol: Symbol) -> bool:
+        """Another file may take the address of a global."""
+        return symbol.storage is Storage.STATIC or any(
+            map(self._is_exposed, self._mentions(symbol))
+        )
+
     def reads_later(self, symbol: Symbol) -> bool:
         """Whether the value that the region leaves in a scalar may be read."""
         lasting = symbol.storage is Storage.STATIC or self._region.repeats

@@ -1,4 +1,7 @@
-"""The values of C expressions, and the conversions between their types."""
+"""The values of C expressions, and the conversions between their types.
+
+A form assumes that signed arithmetic of 32 bits or more does not overflow, as C lets it.
+"""
 
 from __future__ import annotations
 
