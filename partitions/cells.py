@@ -1,15 +1,22 @@
-"""A cell of a hierarchy under construction, and the ways to divide it further."""
+"""A cell of a hierarchy under construction, and the ways to divide it further.
+
+A private scalar has one register for all its *lives*, the iterations of its home loop. So a cell
+in which it has several may be divided only between them.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import networkx as nx
 
-from polyopt.nest.dependences import Computation, Dependence, among, crossing, within_cells
+from polyopt.nest.affine import all_of, equal
+from polyopt.nest.dependences import Computation, Dependence, among, crossing, prime, within_cells
 from polyopt.nest.ir import Variable
+from polyopt.nest.points import union
 from polyopt.nest.statements import Statement
 from polyopt.partitions.operations import Functions, determines, freedom
 from polyopt.partitions.plan import Level, Step
@@ -76,15 +83,52 @@ class Cell:
         inner = plan_inner(self.divided(functions))
         return Level("time" if carried else "space", functions, inner, carried)
 
-    def is_live_across(self, scalar: Variable, statement: Statement) -> bool:
-        """Whether a private scalar has several lives here, which must not be interleaved."""
-        home = self.computation.private.get(scalar)
-        return home is not None and not determines(statement, self.outer, home)
+    @cached_property
+    def reused(self) -> frozenset[Variable]:
+        """The private scalars that have several lives here, which must not be interleaved."""
+        used = {each.variable for statement in self.statements for each in statement.references}
+        return frozenset(filter(self._has_several_lives, used & self.computation.private.keys()))
+
+    def _has_several_lives(self, scalar: Variable) -> bool:
+        home = self.computation.private[scalar]
+        users = [s for s in self.statements if any(r.variable == scalar for r in s.references)]
+        if not all(determines(each, self.outer, home) for each in users):
+            return True
+        # One life for each statement may still be a different one for each.
+        common = [f for f in self.outer if len({f[each] for each in users}) == 1]
+        if set(home) <= {(f[users[0]].name or (-f[users[0]]).name) for f in common}:
+            return False
+        lives = union(
+            each.domain.image(
+                {f"cell {at}": f[each] for at, f in enumerate(self.outer) if f[each].is_linear},
+                each.variables[len(home) :],
+            )
+            for each in users
+        )
+        pairs = lives & lives.renamed({name: prime(name) for name in home})
+        return not pairs <= all_of(*(equal(name, prime(name)) for name in home))
+
+    def holds(self, scalar: Variable) -> bool:
+        """Whether a scalar is private, and each of its lives lies within one such cell."""
+        if (home := self.computation.private.get(scalar)) is None:
+            return False
+        everywhere = self.computation.statements
+        users = [s for s in everywhere if any(r.variable == scalar for r in s.references)]
+        if not set(users) <= set(self.statements):
+            return False
+        inner = {name for each in users for name in each.variables[len(home) :]}
+        doubtful = (
+            f
+            for f in self.outer
+            if len({f[each] for each in users}) > 1 or f[users[0]].names() & inner
+        )
+        own = [each for each in self.computation.dependences if each.variable == scalar]
+        return not any(crossing(own, functions) for functions in doubtful)
 
     @property
     def ties(self) -> list[Dependence]:
         """Dependences whose two ends must stay in one cell, because they share a register."""
-        return [d for d in self.dependences if self.is_live_across(d.variable, d.source)]
+        return [each for each in self.dependences if each.variable in self.reused]
 
     def by_position(self, depth: int) -> list[Cell]:
         """The parts of the body of the loop at this depth, as written."""

@@ -126,8 +126,24 @@ def _check_order(cell: Cell, time: Mapping[Statement, Affine]) -> None:
             _forbid(
                 each, at_most(each.step(time), -1), "an operation runs before one that it needs"
             )
-    for each in cell.ties:
-        _forbid(each, ~equal(each.step(time), 0), "the lives of a scalar overlap")
+        if each.variable in cell.computation.private and (
+            parted := each.where(~equal(each.step(time), 0))
+        ):
+            _forbid(parted, _beside_another_life(parted, cell), "the lives of a scalar overlap")
+
+
+def _beside_another_life(dependence: Dependence, cell: Cell) -> Points:
+    """The pairs whose cell also uses their scalar in another iteration of its home loop."""
+    scalar, source = dependence.variable, dependence.source
+    found = []
+    for rival in cell.statements:
+        if any(each.variable == scalar for each in rival.references):
+            other = {name: f"rival {name}" for name in rival.variables}
+            in_cell = (equal(f[source], f[rival].substitute(other)) for f in cell.outer)
+            in_life = (equal(name, other[name]) for name in cell.computation.private[scalar])
+            pairs = dependence.pairs & rival.domain.renamed(other) & all_of(*in_cell)
+            found.append((pairs & ~all_of(*in_life)).without(other.values()))
+    return union(found)
 
 
 def _check_level(level: Level, cell: Cell) -> None:
@@ -209,8 +225,8 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
             continue
         sinks = each.pairs & hoisted.renamed(primes(statement))
         if not moved(each.sink_reference):
-            if update.rank is not None and each.source is statement and _is_one_point(tiling, each):
-                continue  # a contest's updates of one point, of which only the winner runs
+            if update.rank is not None and _is_within_contest(tiling, each):
+                continue  # of one point's updates, only the winner runs
             # What comes before any hoisted update must come before the first, which stands for all.
             first = each.pairs & update.first.substitute(coordinates).renamed(primes(statement))
             late = sinks.without(primes(statement).values()) - first.without(
@@ -239,7 +255,13 @@ def _is_copied_first(update: Hoisted, access: Expr) -> bool:
     return update.rank is None and all(access not in walk.subexpressions(expr) for expr in rest)
 
 
-def _is_one_point(tiling: Tiling, dependence: Dependence) -> bool:
+def _is_within_contest(tiling: Tiling, dependence: Dependence) -> bool:
+    """Whether it joins two updates of one point, by what they write or by the best so far."""
+    statement = dependence.sink
+    assert statement.reduction is not None
+    best = statement.reduction.target
+    if not all(s is statement and (r.writes or r.access == best) for s, r in dependence.ends):
+        return False
     axes = ({s: point[axis] for s, point in tiling.points.items()} for axis in range(2))
     return dependence.pairs <= all_of(*(equal(dependence.step(axis), 0) for axis in axes))
 

@@ -135,15 +135,14 @@ def _why_serial(level: Level, inner: Cell) -> str | None:
 
 def _shared_scalar(inner: Cell, accumulated: frozenset[tuple[Statement, Reference]]) -> str | None:
     """Each thread or lane has its own registers, so a scalar must live and die in one cell."""
-    outside = set(inner.computation.statements) - set(inner.statements)
-    elsewhere = {each.variable for statement in outside for each in statement.references}
-    for statement in inner.statements:
-        for each in statement.references:
-            scalar = each.variable
-            is_set = each.writes and not scalar.shape and (statement, each) not in accumulated
-            if is_set and (scalar in elsewhere or scalar not in inner.computation.private):
-                return f"`{scalar.name}` is set in it and lives on after it"
-    return None
+    changed = dict.fromkeys(
+        each.variable
+        for statement in inner.statements
+        for each in statement.references
+        if each.writes and not each.variable.shape and (statement, each) not in accumulated
+    )
+    shared = next((each for each in changed if not inner.holds(each)), None)
+    return f"`{shared.name}` is set in it and lives on after it" if shared else None
 
 
 def _why_lanes_diverge(level: Level, inner: Cell) -> str | None:
@@ -176,7 +175,7 @@ def _accumulated(cell: Cell) -> frozenset[tuple[Statement, Reference]]:
         and each.subscripts is not None
         and (direction := only_direction(statement, cell.outer))
         and stride(each, direction) is Stride.NONE
-        and not cell.is_live_across(each.variable, statement)
+        and each.variable not in cell.reused
     }
     while True:
         disturbed = set()

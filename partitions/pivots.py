@@ -1,16 +1,17 @@
 """Splitting a loop around its pivot: the one iteration that all its carried dependences touch.
 
-In the Floyd-Warshall algorithm, only row k and column k hold up the loops over i and j.
+In the Floyd-Warshall algorithm, only row k and column k hold up the loops over i and j. The parts
+run in the loop's own order, so any pivot is right that names only sizes and the loops around it.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, any_of, equal, maximum, minimum
 from polyopt.nest.dependences import Computation, Dependence, Kind, dissect, prime
 from polyopt.nest.ir import Block, Loop, Node
+from polyopt.nest.statements import rewrite_placed
 from polyopt.partitions import linear
 from polyopt.partitions.cells import Cell
 from polyopt.partitions.hierarchy import as_written
@@ -21,30 +22,26 @@ _MOST_STATEMENTS = 2
 
 
 def split_at_pivots(computation: Computation) -> Computation:
-    pivots: dict[int, Affine] = {}
+    pivots: dict[tuple[int, ...], Affine] = {}
     for step, outer in descend(as_written(Cell.whole(computation))):
         if isinstance(step, Level) and len(step.statements) <= _MOST_STATEMENTS and outer:
-            loop = step.statements[0].loops[len(outer)]
-            if loop.step == 1 and (pivot := _pivot(step.carried, len(outer))) is not None:
-                pivots[id(loop)] = pivot
+            first, depth = step.statements[0], len(outer)
+            if first.loops[depth].step == 1 and (pivot := _pivot(step.carried, depth)) is not None:
+                pivots[first.position[: depth + 1]] = pivot
     if not pivots:
         return computation
 
-    def split(block: Block) -> Block:
-        return tuple(part for node in block for part in parts(node))
-
-    def parts(node: Node) -> Block:
-        inner = walk.map_blocks(node, split)
-        if not isinstance(inner, Loop) or (pivot := pivots.get(id(node))) is None:
-            return (inner,)
-        start, stop = inner.start, inner.stop
+    def parts(position: tuple[int, ...], node: Node) -> Block:
+        if not isinstance(node, Loop) or (pivot := pivots.get(position)) is None:
+            return (node,)
+        start, stop = node.start, node.stop
         return (
-            replace(inner, stop=minimum(stop, pivot)),
-            replace(inner, start=maximum(start, pivot), stop=minimum(stop, pivot + 1)),
-            replace(inner, start=maximum(start, pivot + 1)),
+            replace(node, stop=minimum(stop, pivot)),
+            replace(node, start=maximum(start, pivot), stop=minimum(stop, pivot + 1)),
+            replace(node, start=maximum(start, pivot + 1)),
         )
 
-    nest = replace(computation.nest, body=split(computation.nest.body))
+    nest = replace(computation.nest, body=rewrite_placed(computation.nest.body, parts))
     return dissect(nest, computation.private, computation.reassociate)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from polyopt.nest.affine import Affine
 from polyopt.nest.dependences import Computation, Dependence
-from polyopt.nest.ir import Variable
+from polyopt.nest.ir import Nest, Variable
 from polyopt.nest.statements import Reference, Statement
 from polyopt.partitions.blocked.tiling import Tiling
 from polyopt.partitions.communication import Extension
@@ -125,11 +125,16 @@ class Candidate:
     obstacle: str | None = None
 
 
+# A nest, after the pass of that name.
+Stage = tuple[str, Nest]
+
+
 @dataclass(frozen=True)
 class Plan:
     computation: Computation
     regions: tuple[Region, ...]
     candidates: Mapping[int, tuple[Candidate, ...]]  # by the index of the region
+    rewrites: tuple[Stage, ...] = ()  # those that the planner chose to make
 
     @property
     def layout(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.options import LAYOUTS, Options
@@ -33,14 +34,14 @@ def make_plan(computation: Computation, options: Options, machine: Machine) -> P
     if options.time is not None or options.space is not None:
         return _imposed_plan(computation, options, machine)
     plan = _plan(computation, options, machine)
-    for rewrite, layouts in _REWRITES:
+    for name, rewrite, layouts in _REWRITES:
         # A GPU has the threads without it, and the array could be far larger than the arguments.
         if rewrite is _expand_scalars and machine.is_gpu and options.layout == "auto":
             continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
             rival = _plan(other, options, machine)
             if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN:
-                plan = rival
+                plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
     return plan
 
 
@@ -111,7 +112,7 @@ def _imposed_plan(computation: Computation, options: Options, machine: Machine) 
     for at, cell in enumerate(Cell.whole(computation).by_position(0)):
         layout = "source" if options.layout == "source" or at not in steps else "channels"
         regions.append(_region(layout, steps.get(at) or as_written(cell), cell, machine))
-    return Plan(computation, tuple(regions), {})
+    return Plan(computation, tuple(regions), {}, (("expansion", computation.nest),))
 
 
 def _cycles(plan: Plan, machine: Machine) -> float:
@@ -143,8 +144,12 @@ def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[
 
 # Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
 _REWRITES = (
-    (_unless_blocked(with_private_arrays), ("auto", "blocked")),
-    (_expand_scalars, ("auto", "blocked")),
-    (_unless_blocked(split_at_pivots), ("auto",)),
-    (_unless_blocked(functools.partial(with_partial_results, lone=False)), ("auto",)),
+    ("privatisation", _unless_blocked(with_private_arrays), ("auto", "blocked")),
+    ("expansion", _expand_scalars, ("auto", "blocked")),
+    ("pivots", _unless_blocked(split_at_pivots), ("auto",)),
+    (
+        "partial results",
+        _unless_blocked(functools.partial(with_partial_results, lone=False)),
+        ("auto",),
+    ),
 )

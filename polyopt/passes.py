@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,15 +30,17 @@ from polyopt.nest.counting import count
 from polyopt.nest.dead_stores import without_dead_fills
 from polyopt.nest.dependences import Computation, analyse
 from polyopt.nest.ir import Nest, Role
+from polyopt.nest.origins import with_origins
 from polyopt.nest.partial_results import with_partial_results
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.statements import extract, sink_conditions
 from polyopt.nest.storage import Storage
 from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.nest.verifier import verify
 from polyopt.partitions.checker import check
 from polyopt.partitions.hardware.candidates import Candidate, candidates
 from polyopt.partitions.hardware.limits import require_buildable
-from polyopt.partitions.plan import Plan
+from polyopt.partitions.plan import Plan, Stage
 from polyopt.partitions.planner import make_plan
 from polyopt.partitions.streaming.arithmetic import Array
 from polyopt.partitions.streaming.lines import Misfit
@@ -61,7 +64,10 @@ _EMITTERS = {"llvm": llvm_text, "asm": assembly_text}
 
 @dataclass(frozen=True)
 class Scheduled:
-    """A nest that is ready to lower. If `checked`, it tests each subscript as it goes."""
+    """A nest that is ready to lower. If `checked`, it tests each subscript as it goes.
+
+    `stages` are the nests that it came from, each under the name of the pass that made it.
+    """
 
     nest: Nest
     preconditions: tuple[bounds.Precondition, ...]
@@ -69,6 +75,7 @@ class Scheduled:
     plan: Plan | None = None
     channels: tuple[Storage, ...] = ()
     notices: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ()
 
 
 def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = False) -> Scheduled:
@@ -84,47 +91,53 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
         _refuse_if_imposed(options)
         return Scheduled(bounds.with_dry_run(nest), (), checked=True, notices=over_budget)
 
-    nest = bounds.without_assumed_checks(nest)
-    plain = Scheduled(nest, preconditions, checked=False)
+    nest = with_origins(bounds.without_assumed_checks(nest))
+    plain = Scheduled(nest, preconditions, checked=False, stages=(("bounds", nest),))
     try:
         with budget(DEPENDENCE_BUDGET):
-            computation = _computation(nest, options)
+            computation, stages = _computation(nest, options)
+        start = replace(plain, stages=plain.stages + stages)
         try:
-            return _planned(computation, preconditions, options, machine, PLANNING_BUDGET)
+            return _planned(start, computation, options, machine, PLANNING_BUDGET)
         except BudgetError:
             _refuse_if_imposed(options)
             as_written = replace(options, layout="source", tile=None)
-            scheduled = _planned(computation, preconditions, as_written, machine, DEPENDENCE_BUDGET)
+            scheduled = _planned(start, computation, as_written, machine, DEPENDENCE_BUDGET)
             return replace(scheduled, notices=over_budget)
     except BudgetError:
         _refuse_if_imposed(options)
         return replace(plain, notices=over_budget)
     except InternalError as error:
+        if os.environ.get("POLYOPT_STRICT"):
+            raise
         return replace(plain, notices=(_FAILED.format(nest.name, error),))
 
 
-def _computation(nest: Nest, options: Options) -> Computation:
+def _computation(nest: Nest, options: Options) -> tuple[Computation, tuple[Stage, ...]]:
     """The statements and dependences, after the rewrites that always pay."""
-    computation = analyse(substitute_temporaries(nest), options.reassociate)
+    nest = substitute_temporaries(nest)
+    computation = analyse(nest, options.reassociate)
+    stages = [("temporaries", nest), ("sinking conditions", computation.nest)]
     if options.layout != "source":
         computation = without_dead_fills(computation)
+        stages.append(("dead fills", computation.nest))
     if options.layout == "auto" and options.time is None and options.space is None:
         computation = with_partial_results(computation, lone=True)
-    return computation
+        stages.append(("partial results", computation.nest))
+    return computation, tuple(stages)
 
 
 def _planned(
-    computation: Computation,
-    preconditions: tuple[bounds.Precondition, ...],
-    options: Options,
-    machine: Machine,
-    steps: int,
+    start: Scheduled, computation: Computation, options: Options, machine: Machine, steps: int
 ) -> Scheduled:
     with budget(steps):
         plan = make_plan(computation, options, machine)
         check(plan)
         realised, channels = realise(plan, machine)
-    return Scheduled(realised, preconditions, False, plan, channels, _unmet(plan, options))
+        verify(start.nest, plan.computation.nest, realised)
+    stages = (*start.stages, *plan.rewrites, ("realisation", realised))
+    notices = _unmet(plan, options)
+    return Scheduled(realised, start.preconditions, False, plan, channels, notices, stages)
 
 
 def _unmet(plan: Plan, options: Options) -> tuple[str, ...]:

@@ -1,4 +1,7 @@
-"""Keeps the tests out of the user's cache of compiled code, and shuffles the simulated GPU."""
+"""Keeps the tests out of the user's cache of compiled code, and shuffles the simulated GPU.
+
+A bug that the compiler catches is an error here, in subprocesses too, and not a slower nest.
+"""
 
 import os
 import signal
@@ -11,6 +14,7 @@ def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("POLYOPT_SIM_SEED", os.environ.get("POLYOPT_SIM_SEED", "1"))
+        patch.setenv("POLYOPT_STRICT", "1")
         yield
 
 

@@ -1,4 +1,8 @@
-"""Finishing a generated loop for its level: accumulators, vector lanes and threads."""
+"""Finishing a generated loop for its level: accumulators, vector lanes and threads.
+
+The loop may be any stretch of the level's cells. It assumes that no scalar's life is cut by its
+ends, and that its `Reduce` nodes are those that the level accumulates.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +30,8 @@ def finish_loop(loop: Loop, level: Level, scratch: Scratch) -> Block:
     is_launched = scratch.machine.is_gpu and not level.accumulated
     if not is_launched and (guard := _common_guard(loop)) is not None:
         inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
-        return (replace(guard, then=finish_loop(replace(loop, body=inside), level, scratch)),)
+        finished = finish_loop(replace(loop, body=inside), level, scratch)
+        return walk.when(runs(loop), (replace(guard, then=finished),))
     before: Block = ()
     after: Block = ()
     vector = level.vector and _lanes_agree(loop)
@@ -68,16 +73,18 @@ def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block
     """Each target is contracted to a register in the loop, and updated once after it."""
     before: list[Node] = []
     after: list[Node] = []
-    certain = [node for node in loop.body if isinstance(node, Reduce)]
 
-    def gather(node: Node) -> Block:
+    def gather(block: Block, is_certain: bool = False) -> Block:
+        return tuple(new for node in block for new in gathered(node, is_certain))
+
+    def gathered(node: Node, is_certain: bool) -> Block:
         if not isinstance(node, Reduce):
-            return (node,)
+            return (walk.map_blocks(node, gather),)
         parts = accumulation(node, never_empty=True)
         partial = scratch.scalar(f"{node.target.variable.name}.partial", parts.type)
         before.append(Assign(partial, parts.start))
         update = Reduce(partial, parts.op, parts.value, node.span)
-        if any(node is each for each in certain):
+        if is_certain:
             after.extend(walk.when(runs(loop), (parts.combine(partial),)))
             return (update,)
         happened = scratch.scalar(f"{node.target.variable.name}.updated", Scalar.BOOL)
@@ -85,7 +92,7 @@ def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block
         after.append(If(happened, (parts.combine(partial),)))
         return (update, Reduce(happened, Op.OR, Const(True, Scalar.BOOL)))
 
-    gathering = replace(loop, body=walk.rewrite_nodes(loop.body, gather))
+    gathering = replace(loop, body=gather(loop.body, is_certain=True))
     return tuple(before), gathering, tuple(after)
 
 

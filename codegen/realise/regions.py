@@ -1,8 +1,13 @@
-"""From a plan to a nest: each region's hierarchy becomes loops, and its channels become arrays."""
+"""From a plan to a nest: each region's hierarchy becomes loops, and its channels become arrays.
+
+isl keeps the order of the operations, but may cut a loop between two statements of one cell. On
+threads or lanes that would lose a scalar, so there the cells that pass one are scanned whole.
+"""
 
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,10 +21,9 @@ from polyopt.codegen.realise.tiles import realise_tiling
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.dependences import Computation
-from polyopt.nest.ir import Block, Nest, Node, Role
+from polyopt.nest.ir import Block, Nest, Role
 from polyopt.nest.points import union
-from polyopt.nest.reductions import as_reduction
-from polyopt.nest.scanning import Item, Key, key, scan
+from polyopt.nest.scanning import Item, Key, Unit, key, scan
 from polyopt.nest.statements import Statement
 from polyopt.nest.storage import Storage
 from polyopt.partitions.blocked.tiling import Tiling
@@ -87,24 +91,31 @@ class _Items:
         name = value.name or (-value).name
         span = next((loop.span for loop in statement.loops if loop.variable == name), None)
         finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
+        is_whole = (level.threads or level.vector) and _passes_scalars(level)
         return Key(
             value,
             name or f"{level.kind}.{'cell' if value.is_linear else 'tile'}",
             span=span,
             finish=finish,
+            unit=Unit(level.statements, peeled=level.vector) if is_whole else None,
         )
 
     def body(self, statement: Statement, path: Sequence[Level | int]) -> Block:
-        accumulated = {
-            (reference.access, reference.op)
-            for level in path
-            if isinstance(level, Level)
-            for owner, reference in level.accumulated
-            if owner is statement
-        }
+        levels = (each for each in path if isinstance(each, Level))
+        accumulated = [r for level in levels for s, r in level.accumulated if s is statement]
+        code = statement.with_updates(accumulated, self.computation.reassociate)
+        return self.channels.redirect(statement, code)
 
-        def explicit(node: Node) -> Block:
-            update = as_reduction(node, self.computation.reassociate)
-            return (update if update and (update.target, update.op) in accumulated else node,)
 
-        return self.channels.redirect(statement, walk.rewrite_nodes((statement.node,), explicit))
+def _passes_scalars(level: Level) -> bool:
+    """Whether one of its statements uses a scalar that another sets."""
+    uses = [
+        (statement, each)
+        for statement in level.statements
+        for each in statement.references
+        if not each.variable.shape and (statement, each) not in level.accumulated
+    ]
+    return any(
+        write.writes and write.variable == use.variable and writer is not user
+        for (writer, write), (user, use) in itertools.permutations(uses, 2)
+    )

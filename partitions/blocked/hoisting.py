@@ -256,6 +256,8 @@ class _Splitter:
             return False
         if isinstance(expr, Access):
             return True
+        if type_of(expr) is Scalar.BOOL and has_affine_part(expr):
+            return False  # in a channel, it would no longer be seen to guard a subscript
         converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
         worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
         if producers := self.producers_of(expr):

@@ -1,4 +1,8 @@
-"""Taking a reduction apart, so that partial results can gather away from its target."""
+"""Taking a reduction apart, so that partial results can gather away from its target.
+
+A conversion moves from the terms of a minimum or maximum to its result only if it keeps distinct
+values distinct and in order, and some update is sure to happen.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +22,8 @@ from polyopt.nest.ir import (
     type_of,
 )
 from polyopt.nest.reductions import PLAIN, SELECTIVE, neutral
+
+_EXACT_INTEGERS = {Scalar.F32: 2**24, Scalar.F64: 2**53}
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,9 @@ def _keeps_order(wrapper: Cast | Checked) -> bool:
     narrow, wide = type_of(wrapper.value), wrapper.type
     if wide.is_float:
         # Distinct values must stay distinct, as they do behind a limit that keeps them small.
+        inner, exact = wrapper.value, _EXACT_INTEGERS[wide]
+        is_small = isinstance(inner, Checked) and -exact <= inner.low and inner.high <= exact
         return narrow is not Scalar.BOOL and (
-            narrow.size < wide.size or isinstance(wrapper.value, Checked)
+            narrow.size < wide.size or (narrow.is_integer and is_small)
         )
     return narrow.is_integer and wide.lowest <= narrow.lowest and narrow.highest <= wide.highest

@@ -86,8 +86,10 @@ def is_affine(test: Expr) -> bool:
 
 def has_affine_part(test: Expr) -> bool:
     """Whether the test may be what keeps an affine subscript in range."""
-    parts = list(walk.subexpressions(test))
-    return any(isinstance(each, Holds) for each in parts) or not any(walk.accesses(test))
+    if any(isinstance(each, Holds) for each in walk.subexpressions(test)):
+        return True
+    is_decided = FALSE in (_allows(test, True), _allows(test, False))
+    return is_decided or not any(walk.accesses(test))
 
 
 def _allows(test: Expr, outcome: bool) -> Condition:

@@ -1,4 +1,8 @@
-"""Leaving out the writes to local arrays that nothing reads, such as most of an `np.zeros`."""
+"""Leaving out the writes to local arrays that nothing reads, such as most of an `np.zeros`.
+
+It assumes that the array is not returned, and that only a write which is sure to happen, in an
+earlier operation than the read, hides a fill.
+"""
 
 from __future__ import annotations
 
@@ -6,29 +10,26 @@ from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.dependences import Computation, Dependence, Kind, dissect, prime
-from polyopt.nest.ir import Assign, Block, Const, Node, Role
+from polyopt.nest.ir import Assign, Block, Const, Role
 from polyopt.nest.points import Points, union
-from polyopt.nest.statements import Statement, Use
+from polyopt.nest.statements import Statement, Use, rewrite_placed
 
 
 def without_dead_fills(computation: Computation) -> Computation:
-    kept: dict[int, Block] = {}
+    kept: dict[tuple[int, ...], Block] = {}
     for statement in filter(_is_fill, computation.statements):
         live = _live(statement, computation)
         runs = statement.domain & computation.possible_sizes
         if not runs <= live:
             # A statement for each edge of the table shows how little is left.
             parts = (part.condition(runs) for part in (live & runs).pieces())
-            kept[id(statement.node)] = tuple(
+            kept[statement.position] = tuple(
                 n for c in parts for n in walk.when(c, (statement.node,))
             )
     if not kept:
         return computation
-
-    def restrict(node: Node) -> Block:
-        return kept.get(id(node), (node,))
-
-    nest = replace(computation.nest, body=walk.rewrite_nodes(computation.nest.body, restrict))
+    body = rewrite_placed(computation.nest.body, lambda position, node: kept.get(position, (node,)))
+    nest = replace(computation.nest, body=body)
     return dissect(nest, computation.private, computation.reassociate)
 
 

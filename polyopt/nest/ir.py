@@ -67,6 +67,22 @@ class Holds:
     condition: Condition
 
 
+# An iteration of the source's outer loops, as the number and the value of each.
+Life = tuple[tuple[int, Affine], ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the source says of a scalar's access. Rewrites carry it along, for the verifier.
+
+    No value of the scalar passes from one life to another. `statements` number the source's
+    assignments that the access is the target of.
+    """
+
+    life: Life
+    statements: frozenset[int]
+
+
 @dataclass(frozen=True)
 class Access:
     """A scalar, or an array element. Subscripts are int64, and one out of range is a fault."""
@@ -74,6 +90,7 @@ class Access:
     variable: Variable
     subscripts: tuple[Expr, ...] = ()
     span: Span | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         # A literal subscript is affine like any other.

@@ -1,11 +1,13 @@
 """Giving each block of an outermost loop its own partial results, so that blocks are independent.
 
 The blocks depend only on the sizes, and are combined in order, so the result does not depend on
-how many threads share them.
+how many threads share them. It assumes that the loop does nothing to a target but update it by one
+operator, and that combining a target with that operator's identity leaves it as it was.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +19,7 @@ from polyopt.nest.ir import Access, Apply, Assign, Block, Loop, Node, Role, Vari
 from polyopt.nest.points import union
 from polyopt.nest.reductions import as_reduction, neutral
 from polyopt.nest.scanning import fresh_name
-from polyopt.nest.statements import Statement, Use
+from polyopt.nest.statements import Statement, Use, rewrite_placed
 
 # Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into a
 # vector. Other nests have a block for each iteration, which leaves their loops free to be skewed.
@@ -29,18 +31,20 @@ def with_partial_results(computation: Computation, *, lone: bool) -> Computation
     """Rewrites either the loops with no others inside them, or the rest."""
     body = computation.nest.body
     taken = {access.variable.name for access in walk.block_accesses(body)}
-    rewritten = tuple(new for node in body for new in _rewrite(node, computation, lone, taken))
-    if len(rewritten) == len(body):
+    rewritten = rewrite_placed(body, functools.partial(_rewrite, computation, lone, taken))
+    if rewritten == body:
         return computation
     result = analyse(replace(computation.nest, body=rewritten), computation.reassociate)
     # Conditions are already sunk, which hides some private scalars from a fresh analysis.
     return computation if computation.private.keys() - result.private.keys() else result
 
 
-def _rewrite(loop: Node, computation: Computation, lone: bool, taken: set[str]) -> Block:
+def _rewrite(
+    computation: Computation, lone: bool, taken: set[str], position: tuple[int, ...], loop: Node
+) -> Block:
     if not isinstance(loop, Loop) or loop.step != 1 or loop.variable == _BLOCK:
         return (loop,)
-    statements = [each for each in computation.statements if each.loops and each.loops[0] is loop]
+    statements = [each for each in computation.statements if each.position[:1] == position]
     targets = _pure_reductions(statements, computation)
     if not targets or lone != all(len(each.loops) == 1 for each in statements):
         return (loop,)

@@ -1,7 +1,13 @@
-"""Array privatisation: a work array that each iteration fills afresh gets a copy for each."""
+"""Array privatisation: a work array that each iteration fills afresh gets a copy for each.
+
+It assumes that every write of the array is sure to happen, and that every read follows one in the
+same iteration. The array ends with the last value of each element, as it may be read afterwards.
+"""
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,27 +17,21 @@ from polyopt.nest.dependences import Computation, dissect, prime
 from polyopt.nest.ir import Access, Assign, Block, Expr, Loop, Node, Role, Variable
 from polyopt.nest.points import union
 from polyopt.nest.scanning import fresh_name, scan_set
-from polyopt.nest.statements import Reference, Statement, Use
+from polyopt.nest.statements import Reference, Statement, Use, rewrite_placed
 
 Member = tuple[Statement, Reference]
 
 
 def with_private_arrays(computation: Computation) -> Computation:
     """Rewrites the first such array. One is enough to free the loops of a typical nest."""
-    body = computation.nest.body
-    for at, loop in enumerate(body):
-        statements = [s for s in computation.statements if s.loops and s.loops[0] is loop]
+    for _, statements in itertools.groupby(computation.statements, lambda each: each.position[0]):
         members = [(s, each) for s in statements for each in s.references]
         for array in dict.fromkeys(each.variable for _, each in members if each.writes):
             own = [member for member in members if member[1].variable == array]
             outer = _repeating_loops(own, members) if array.shape else ()
             if outer and all(is_filled_first(member, outer, computation) for member in own):
-                rewritten = (
-                    *body[:at],
-                    *_privatised(loop, own, outer, computation),
-                    *body[at + 1 :],
-                )
-                nest = replace(computation.nest, body=rewritten)
+                change = functools.partial(_privatised, own, outer, computation)
+                nest = replace(computation.nest, body=rewrite_placed(computation.nest.body, change))
                 return dissect(nest, computation.private, computation.reassociate)
     return computation
 
@@ -66,12 +66,17 @@ def is_filled_first(member: Member, outer: Sequence[str], computation: Computati
 
 
 def _privatised(
-    loop: Node, own: Sequence[Member], outer: Sequence[str], computation: Computation
+    own: Sequence[Member],
+    outer: Sequence[str],
+    computation: Computation,
+    position: tuple[int, ...],
+    loop: Node,
 ) -> Block:
     """The loop with its copies, and then the last value of each element put where it belongs."""
-    assert isinstance(loop, Loop)
     first, array = own[0][0], own[0][1].variable
-    axes = [f"axis.{axis}" for axis in range(len(array.shape))]
+    if not isinstance(loop, Loop) or position != first.position[:1]:
+        return (loop,)
+    axes = [f"element.{axis}" for axis in range(len(array.shape))]
     names = [*outer, *axes]
     written = union(
         each.points.image(
@@ -87,7 +92,10 @@ def _privatised(
     )
 
     def moved(expr: Expr) -> Expr:
-        if not isinstance(expr, Access) or expr.variable != array:
+        # Other subscripts are only in statements that never run.
+        if not (
+            isinstance(expr, Access) and expr.variable == array and walk.affine_subscripts(expr)
+        ):
             return walk.map_operands(expr, moved)
         place = (*map(affine, outer), *(walk.affine_subscripts(expr) or ()))
         element = walk.element(

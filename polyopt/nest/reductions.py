@@ -1,4 +1,8 @@
-"""Recognising the statements that fold a value into their target."""
+"""Recognising the statements that fold a value into their target.
+
+It goes by spelling, and so says only that the statement has the form of an update. Whether another
+access names the same element is for the dependences to say.
+"""
 
 from __future__ import annotations
 
@@ -39,10 +43,12 @@ def as_reduction(node: Node, reassociate: bool) -> Reduce | None:
             found = _update(target, Select(test, value, target))
         case _:
             return None
-    if found is None or (target.variable.type.is_float and not reassociate):
+    if found is None:
         return None
     op, operand = found
-    if target in walk.accesses(operand):
+    # Part of a product can overflow or vanish, though no running total comes near doing so.
+    keeps_order = target.variable.type.is_float and (op is Op.MUL or not reassociate)
+    if keeps_order or target in walk.accesses(operand):
         return None
     spelled = {
         part.op

@@ -1,9 +1,14 @@
-"""A nest taken apart into statements, each with its domain, its order and its references."""
+"""A nest taken apart into statements, each with its domain, its order and its references.
+
+A statement is known by its position, never by its node: one node may stand in two places, and two
+may be spelled alike. An `if` on the data is one statement, and dependences do not reach inside it.
+So an update in it counts as one only if nothing else in the same operation touches its element.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -11,7 +16,7 @@ from polyopt.base.errors import Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine
+from polyopt.nest.affine import Affine, affine, all_of, equal
 from polyopt.nest.control import Reach, is_affine, reached_blocks, reached_parts
 from polyopt.nest.ir import (
     Access,
@@ -43,6 +48,7 @@ class Reference:
     """A use of a variable. A subscript of None may be anything.
 
     A private scalar counts as an array, with an element for each iteration of its home loop.
+    `site` numbers the updates of a statement.
     """
 
     access: Access
@@ -50,6 +56,7 @@ class Reference:
     element: tuple[Affine | None, ...]
     reach: Reach
     op: Op | None = None
+    site: int | None = None
 
     @property
     def variable(self) -> Variable:
@@ -114,6 +121,17 @@ class Statement:
         depth = min(len(self.loops), len(other.loops))
         return next((d for d in range(depth) if self.position[d] != other.position[d]), depth)
 
+    def with_updates(self, chosen: Collection[Reference], reassociate: bool) -> Block:
+        """Its code, in which these of its updates are `Reduce` nodes."""
+        sites, wanted = itertools.count(), {each.site for each in chosen}
+
+        def explicit(node: Node) -> Node:
+            if (update := as_reduction(node, reassociate)) is None:
+                return walk.map_blocks(node, lambda block: tuple(map(explicit, block)))
+            return update if next(sites) in wanted else node
+
+        return (explicit(self.node) if chosen else self.node,)
+
 
 def extract(
     body: Block, private: Mapping[Variable, tuple[str, ...]], reassociate: bool
@@ -126,8 +144,51 @@ def extract(
         found = _References(private, reassociate).of((node,), replace(reach, loops=()))
         name, domain = f"S{len(statements)}", where(reach.condition)
         references = tuple(dict.fromkeys(found))
+        if core is None:
+            references = tuple(dict.fromkeys(_opaque(references)))
         statements.append(Statement(name, node, loops, position, domain, references, core, guards))
     return tuple(statements)
+
+
+def _opaque(references: Sequence[Reference]) -> Iterator[Reference]:
+    """An update is a plain read and write if its own operation may see its effect."""
+
+    def may_meet(update: Reference, other: Reference) -> bool:
+        pairs = zip(update.element, other.element, strict=True)
+        same = (equal(left, right) for left, right in pairs if left and right)
+        return bool(update.points & other.points & all_of(*same))
+
+    for each in references:
+        rivals = (r for r in references if r.variable == each.variable and r.op is not each.op)
+        if each.use is Use.UPDATE and any(may_meet(each, other) for other in rivals):
+            yield from (replace(each, use=use, op=None, site=None) for use in (Use.READ, Use.WRITE))
+        else:
+            yield each
+
+
+def rewrite_placed(body: Block, change: Callable[[tuple[int, ...], Node], Block]) -> Block:
+    """Replaces every statement and every loop around one, inner ones first, by its position.
+
+    A loop's position is the start of those of its statements.
+    """
+
+    def visit(block: Block, position: tuple[int, ...], places: Iterator[int]) -> Block:
+        return tuple(new for node in block for new in changed(node, position, places))
+
+    def changed(node: Node, position: tuple[int, ...], places: Iterator[int]) -> Block:
+        if _is_transparent(node):
+            return (walk.map_blocks(node, lambda side: visit(side, position, places)),)
+        own = (*position, next(places))
+        if isinstance(node, Loop):
+            node = replace(node, body=visit(node.body, own, itertools.count()))
+        return change(own, node)
+
+    return visit(body, (), itertools.count())
+
+
+def _is_transparent(node: Node) -> bool:
+    """Whether the node only narrows the domains of the statements in it."""
+    return isinstance(node, If) and is_affine(node.condition)
 
 
 def _has_loops(node: Node) -> bool:
@@ -146,7 +207,7 @@ def _sink_conditions(block: Block, flags: Iterator[Variable]) -> Block:
     def governed(body: Block, test: Expr) -> Block:
         return tuple(
             walk.map_blocks(node, lambda inner: governed(inner, test))
-            if isinstance(node, Loop) or (isinstance(node, If) and is_affine(node.condition))
+            if isinstance(node, Loop) or _is_transparent(node)
             else If(test, (node,), (), getattr(node, "span", None))
             for node in body
         )
@@ -178,7 +239,7 @@ def _leaves(
 ) -> Iterator[tuple[Node, tuple[Loop, ...], tuple[int, ...], Reach]]:
     places = itertools.count() if places is None else places
     for node in block:
-        if isinstance(node, If) and is_affine(node.condition):
+        if _is_transparent(node):
             for side, within in reached_blocks(node, reach):
                 yield from _leaves(side, loops, position, within, places)
         elif isinstance(node, Loop):
@@ -217,13 +278,15 @@ class _References:
 
     private: Mapping[Variable, tuple[str, ...]]
     reassociate: bool
+    sites: Iterator[int] = field(default_factory=itertools.count)
 
     def of(self, block: Block, reach: Reach) -> Iterator[Reference]:
         for node in block:
             match as_reduction(node, self.reassociate) or node:
                 case Reduce(target, op, value):
                     yield from self.reads((value, *target.subscripts), reach)
-                    yield self.reference(target, Use.UPDATE, reach, op)
+                    update = self.reference(target, Use.UPDATE, reach)
+                    yield replace(update, op=op, site=next(self.sites))
                 case Assign(target, value):
                     yield from self.reads((value, *target.subscripts), reach)
                     yield self.reference(target, Use.WRITE, reach)
@@ -240,7 +303,7 @@ class _References:
                 if isinstance(part, Access):
                     yield self.reference(part, Use.READ, within)
 
-    def reference(self, access: Access, use: Use, reach: Reach, op: Op | None = None) -> Reference:
+    def reference(self, access: Access, use: Use, reach: Reach) -> Reference:
         element: tuple[Affine | None, ...] = tuple(
             each.value
             if isinstance(each, Index) and each.value.names().isdisjoint(reach.loops)
@@ -249,4 +312,4 @@ class _References:
         )
         if access.variable in self.private:
             element = tuple(map(affine, self.private[access.variable]))
-        return Reference(access, use, element, reach, op)
+        return Reference(access, use, element, reach)

@@ -1,4 +1,8 @@
-"""Scalar temporaries: substituting those that hide a reduction, and finding the private ones."""
+"""Scalar temporaries: substituting those that hide a reduction, and finding the private ones.
+
+A temporary is substituted only if it has one assignment, every other mention follows that in the
+same block, and nothing that its value reads is written before the last of them.
+"""
 
 from __future__ import annotations
 
@@ -41,8 +45,8 @@ def substitute_temporaries(nest: Nest) -> Nest:
     body = walk.rewrite_nodes(nest.body, _normalised)
     while True:
         body = _in_inner_blocks(body, _merged)
-        uses = Counter(access.variable for access in walk.block_accesses(body))
-        changed = _in_inner_blocks(body, functools.partial(_substitute_last, uses=uses))
+        substituted = functools.partial(_substituted, everywhere=_mentions(body))
+        changed = tuple(walk.map_blocks(node, substituted) for node in body)
         if changed == body:
             return replace(nest, body=body)
         body = changed
@@ -64,7 +68,7 @@ def _normalised(node: Node) -> Block:
         case If(test, (Assign(target, then),), (Assign(other, otherwise),)) if (
             target == other and exists_regardless(target, test)
         ):
-            return (Assign(target, Select(test, then, otherwise), node.span),)
+            return (Assign(_both(target, other), Select(test, then, otherwise), node.span),)
     return (node,)
 
 
@@ -74,42 +78,58 @@ def _merged(block: Block) -> Block:
         if not isinstance(first, Assign) or not _is_temporary(first.target):
             continue
         match second:
-            case Assign(first.target, value):
+            case Assign(first.target as again, value):
                 pass
-            case If(test, (Assign(first.target, then),), ()):
+            case If(test, (Assign(first.target as again, then),), ()):
                 value = Select(test, then, first.target)
             case _:
                 continue
         merged = walk.replace_parts(value, {first.target: first.value})
         if not walk.can_fault(first.value) and _size(merged) <= _LARGEST_MERGED:
-            return _merged(
-                (*block[:at], Assign(first.target, merged, second.span), *block[at + 2 :])
-            )
+            single = Assign(_both(first.target, again), merged, second.span)
+            return _merged((*block[:at], single, *block[at + 2 :]))
     return block
+
+
+def _both(first: Access, second: Access) -> Access:
+    """The target of an assignment that stands for two."""
+    if first.origin is None or second.origin is None:
+        return first
+    statements = first.origin.statements | second.origin.statements
+    return replace(first, origin=replace(first.origin, statements=statements))
 
 
 def _size(expr: Expr) -> int:
     return sum(1 for _ in walk.subexpressions(expr))
 
 
-def _substitute_last(block: Block, uses: Counter[Variable]) -> Block:
+def _substituted(block: Block, everywhere: Counter[Variable]) -> Block:
+    """Substitution changes how often a block mentions a scalar, but not which blocks do."""
+    own = {each for each, count in _mentions(block).items() if count == everywhere[each]}
+    inside = functools.partial(_substituted, everywhere=everywhere)
+    block = tuple(walk.map_blocks(node, inside) for node in block)
     for at in reversed(range(len(block))):
-        node, rest = block[at], block[at + 1 :]
-        if isinstance(node, Assign) and _can_substitute(node, rest, uses):
+        before, node, rest = block[:at], block[at], block[at + 1 :]
+        if (
+            isinstance(node, Assign)
+            and node.target.variable in own
+            and _can_substitute(node, rest)
+            and _mentions((*before, node))[node.target.variable] == 1
+        ):
             change: dict[Expr, Expr] = {node.target: node.value}
             put = functools.partial(walk.replace_parts, replacements=change)
-            return block[:at] + walk.map_expressions(rest, put)
+            return before + walk.map_expressions(rest, put)
     return block
 
 
-def _can_substitute(definition: Assign, rest: Block, uses: Counter[Variable]) -> bool:
+def _can_substitute(definition: Assign, rest: Block) -> bool:
     temporary, value = definition.target, definition.value
-    if not _is_temporary(temporary) or temporary.variable in walk.written(rest):
+    if temporary.variable in walk.written(rest):
         return False
     users = [at for at, node in enumerate(rest) if temporary in walk.block_accesses((node,))]
-    later = sum(access == temporary for access in walk.block_accesses(rest))
-    if not users or later + 1 != uses[temporary.variable]:
+    if not users:
         return False
+    later = sum(access == temporary for access in walk.block_accesses(rest))
     size = _size(value)
     if later * size > _LARGEST_COPY:
         return False
