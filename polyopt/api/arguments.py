@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
@@ -154,13 +155,19 @@ def overlaps_itself(view: Array) -> bool:
     return False
 
 
+def may_overlap(first: Array, second: Array) -> bool:
+    return np.may_share_memory(first, second, _OVERLAP_EFFORT) or may_share_file(
+        first, second, _OVERLAP_EFFORT
+    )
+
+
 def entangled(arguments: Sequence[Argument], written: Sequence[int]) -> set[int]:
     """The positions of the arrays that a write may reach other than by their own subscripts."""
     views = {at: each.view for at, each in enumerate(arguments) if each.view is not None}
     found = {at for at in written if overlaps_itself(views[at])}
     for at in written:
         for other, view in views.items():
-            if other != at and np.may_share_memory(views[at], view, _OVERLAP_EFFORT):
+            if other != at and may_overlap(views[at], view):
                 found |= {at, other}
     return found
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from polyopt.api.arguments import Argument, Array
+from polyopt.api.mapped import common_shift
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 
@@ -30,10 +31,14 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
     }
     values = [each.given for each in arguments]
     for low, high, members in regions_of(views):
-        block, start = _copy_region(low, high)
+        block = np.empty(high - low + _CACHE_LINE, np.uint8)
+        start = (low - block.ctypes.data) % _CACHE_LINE
         for at in members:
-            view = views[at]
-            offset = start + view.ctypes.data - low if view.size else 0
+            view, offset = views[at], 0
+            if view.size:
+                (first, last), shift = byte_bounds(view), start - low + common_shift(view)
+                ctypes.memmove(block.ctypes.data + first + shift, first, last - first)
+                offset = view.ctypes.data + shift
             twin: Array = np.ndarray(view.shape, view.dtype, block, offset, view.strides)
             twin.flags.writeable = view.flags.writeable
             values[at] = twin if isinstance(values[at], np.ndarray) else twin.data
@@ -41,9 +46,12 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
 
 
 def regions_of(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:
-    """Disjoint address ranges, each with the positions of the arrays that lie in it."""
+    """Disjoint address ranges, each with the positions of the arrays that lie in it.
+
+    Maps of one file count as being at the same addresses.
+    """
     regions: list[tuple[int, int, list[int]]] = []
-    for (low, high), at in sorted((byte_bounds(v), at) for at, v in views.items() if v.size):
+    for (low, high), at in sorted((_bounds(v), at) for at, v in views.items() if v.size):
         members = [at]
         if regions and low < regions[-1][1]:
             low, reached, earlier = regions.pop()
@@ -52,10 +60,6 @@ def regions_of(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:
     return [*regions, (0, 0, [at for at, view in views.items() if not view.size])]
 
 
-def _copy_region(low: int, high: int) -> tuple[Array, int]:
-    """A block that holds the range's bytes, and their offset in it."""
-    block = np.empty(high - low + _CACHE_LINE, np.uint8)
-    start = (low - block.ctypes.data) % _CACHE_LINE
-    if high > low:
-        ctypes.memmove(block.ctypes.data + start, low, high - low)
-    return block, start
+def _bounds(view: Array) -> tuple[int, int]:
+    (low, high), shift = byte_bounds(view), common_shift(view)
+    return low + shift, high + shift

@@ -1,8 +1,12 @@
-"""Sends each call to a variant that is right for its arguments' types, strides and overlaps."""
+"""Sends each call to a variant that is right for its arguments' types, strides and overlaps.
+
+A shortcut assumes that dtype, rank and flags settle all but overlap, so only dense arrays get one.
+"""
 
 from __future__ import annotations
 
 import inspect
+import operator
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +26,7 @@ from polyopt.api.arguments import (
     signature_of,
     usable,
 )
+from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote, dressed
 from polyopt.api.variants import Program, Variant, compiler_lock, planned_for
 from polyopt.base.errors import AssumptionError, InputError, SpecError
@@ -46,7 +51,7 @@ class Dispatcher:
     ) -> None:
         self.program = program
         self.function = function
-        self.signature = inspect.signature(function, follow_wrapped=False)
+        self._signed = self._defaults(), inspect.signature(function, follow_wrapped=False)
         self.names = list(self.signature.parameters)
         self._conform = program.source.conform
         self.on_gpu = options.target in GPU_TARGETS
@@ -59,6 +64,19 @@ class Dispatcher:
         self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
         self._use_tuned = use_tuned and options.tile is None
         self._tuned: dict[Signature, Options] = {}
+
+    @property
+    def signature(self) -> inspect.Signature:
+        """With the defaults as they are now."""
+        (before, signature), now = self._signed, self._defaults()
+        if len(before) != len(now) or not all(map(operator.is_, before, now)):
+            signature = inspect.signature(self.function, follow_wrapped=False)
+            self._signed = now, signature
+        return signature
+
+    def _defaults(self) -> tuple[object, ...]:
+        by_keyword = self.function.__kwdefaults__ or {}
+        return (self.function.__defaults__, *by_keyword, *by_keyword.values())
 
     @property
     def processor(self) -> str:
@@ -109,6 +127,11 @@ class Dispatcher:
         if all(each.view is None or is_dense(each.given) for each in arguments):
             self._shortcuts[key] = self._shortcut(arguments, variant)
         return self._call_generally(arguments, variant)
+
+    def call_carefully(self, values: tuple[Any, ...]) -> Any:
+        """Call the nest as written, with none of the optimiser's work."""
+        arguments = self.describe(values)
+        return self._call_generally(arguments, self.variant(arguments, careful=True))
 
     def interpret(self, values: Sequence[object]) -> object:
         """Call the plain function."""
@@ -197,14 +220,19 @@ class Dispatcher:
 
     def _shortcut(self, arguments: Sequence[Argument], variant: Variant) -> _Shortcut:
         """For later calls with the same key, which settles all but overlap between arrays."""
-        arrays = [at for at, each in enumerate(arguments) if each.view is not None]
+        arrays = {at: each.view for at, each in enumerate(arguments) if each.view is not None}
         pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
+        # The first test is exact, as the arrays are dense. The key says which own their memory.
+        tests: list[tuple[int, int, Callable[[Any, Any], bool]]]
+        tests = [(a, b, np.may_share_memory) for a, b in pairs]
+        borrowed = {at for at, view in arrays.items() if not view.flags.owndata}
+        tests += [(a, b, may_share_file) for a, b in pairs if {a, b} <= borrowed]
         signature, run, threads = signature_of(arguments), variant.run, self.threads
         program, options = self.program, self._careful_options(arguments)
 
         def shortcut(values: Sequence[Any]) -> Any:
-            for first, second in pairs:
-                if np.may_share_memory(values[first], values[second]):  # exact, as both are dense
+            for first, second, overlap in tests:
+                if overlap(values[first], values[second]):
                     break
             else:
                 try:

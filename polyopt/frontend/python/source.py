@@ -185,9 +185,10 @@ class _Captor:
         self._watch(partial(getattr, live, "__kwdefaults__"))
         positional = function.definition.parameters[: live.__code__.co_argcount]
         defaults = dict(zip(positional[::-1], (live.__defaults__ or ())[::-1], strict=False))
-        if live.__kwdefaults__:
-            for name in live.__kwdefaults__:
-                defaults[name] = self._watch(partial(live.__kwdefaults__.get, name))
+        if (by_keyword := live.__kwdefaults__) is not None:
+            for name in function.definition.parameters[len(positional) :]:
+                if (value := self._watch(partial(by_keyword.get, name, _ABSENT))) is not _ABSENT:
+                    defaults[name] = value
         nodes = function.definition.walk()
         indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
         for name, value in defaults.items():
