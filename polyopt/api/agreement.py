@@ -118,13 +118,31 @@ class Reference:
                 wanted = type(got)(wanted) if got == wanted else wanted
             if _kind(got) != _kind(wanted):
                 raise self._mismatch(label, f"the type of {name}", _kind(got), _kind(wanted))
-            wanted, got = _as_array(wanted), _as_array(got)
+            wanted, got = as_array(wanted), as_array(got)
             elements += wanted.size
             largest = max(largest, self._require_elements(label, name, wanted, got))
         return Agreement(elements, largest)
 
+    def first_difference(self, actual: Outcome) -> tuple[str, tuple[int, ...]] | None:
+        """The name and subscripts of the first element that differs by too much."""
+        for name, value in self.outcome.values.items():
+            wanted, got = as_array(value), as_array(actual.values.get(name, ()))
+            if wanted.shape == got.shape and (wrong := self._compare(name, wanted, got)[0]).any():
+                return name, _first(wrong)
+        return None
+
     def _require_elements(self, label: str, name: str, wanted: Array, got: Array) -> float:
         """The largest relative difference, if none is too large."""
+        wrong, largest = self._compare(name, wanted, got)
+        if wrong.any():
+            first = _first(wrong)
+            where = f"{name}[{', '.join(map(str, first))}]" if first else name
+            count = f" ({wrong.sum():,} of {wrong.size:,} elements differ)" if first else ""
+            raise self._mismatch(label, where, got[first], wanted[first], count)
+        return largest
+
+    def _compare(self, name: str, wanted: Array, got: Array) -> tuple[Array, float]:
+        """Which elements differ by too much, and the largest relative difference."""
         wrong = np.asarray(wanted != got)
         largest = 0.0
         if wanted.dtype.kind == "f":
@@ -137,15 +155,10 @@ class Reference:
                     scale = np.maximum(np.abs(wanted[wrong]), np.abs(got[wrong]))
                     largest = float((gap / scale).max())
                     wrong[wrong] = ~self._within_rounding(name, wrong, gap, self._rounding)
-        if wrong.any():
-            first = tuple(int(each) for each in np.unravel_index(wrong.argmax(), wrong.shape))
-            where = f"{name}[{', '.join(map(str, first))}]" if first else name
-            count = f" ({wrong.sum():,} of {wrong.size:,} elements differ)" if first else ""
-            raise self._mismatch(label, where, got[first], wanted[first], count)
-        return largest
+        return wrong, largest
 
     def _within_rounding(self, name: str, chosen: Array, gap: Array, rounding: Rounding) -> Array:
-        whole = _as_array(self.outcome.values[name])
+        whole = as_array(self.outcome.values[name])
         wanted = whole[chosen].astype(float)
         inputs = [each.view.size for each in self._arguments if each.view is not None]
         terms = 16 + max(rounding.longest, max(inputs, default=0) // whole.size)
@@ -154,7 +167,7 @@ class Reference:
         if (np.isfinite(gap) & (gap > allowance)).any():
             moved = np.zeros_like(wanted)
             for outcome in self._jittered:
-                other = _as_array(outcome.values[name])[chosen]
+                other = as_array(outcome.values[name])[chosen]
                 moved = np.fmax(moved, np.abs(other - wanted))
             # A change this large is a branch that flipped, and says nothing about rounding.
             jump = math.sqrt(rounding.epsilon) * max(self._largest_input, _largest(whole))
@@ -174,9 +187,13 @@ class Reference:
         return [outcome for outcome in outcomes if outcome.error is None]
 
     @functools.cached_property
+    def float_inputs(self) -> list[Array]:
+        arrays = (as_array(each.given) for each in self._arguments)
+        return [each for each in arrays if each.dtype.kind == "f"]
+
+    @functools.cached_property
     def _largest_input(self) -> float:
-        arrays = (_as_array(each.given) for each in self._arguments)
-        return max((_largest(each) for each in arrays if each.dtype.kind == "f"), default=0.0)
+        return max(map(_largest, self.float_inputs), default=0.0)
 
     def _mismatch(
         self, label: str, where: str, got: object, wanted: object, note: str = ""
@@ -195,11 +212,15 @@ def _jitter(argument: Argument, random: np.random.Generator) -> object:
     return shaken if isinstance(argument.given, np.ndarray) else shaken.data
 
 
+def _first(chosen: Array) -> tuple[int, ...]:
+    return tuple(int(each) for each in np.unravel_index(chosen.argmax(), chosen.shape))
+
+
 def _largest(values: Array) -> float:
     return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
-def _as_array(value: Any) -> Array:
+def as_array(value: Any) -> Array:
     return np.asarray(memoryview(value) if isinstance(value, BUFFERS) else value)
 
 

@@ -10,10 +10,22 @@ from polyopt.api.arguments import Argument
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest.affine import Affine
-from polyopt.nest.ir import Apply, Assign, Cast, Nest, Reduce, Role, Variable, extent_name, type_of
+from polyopt.nest.ir import (
+    Apply,
+    Assign,
+    Cast,
+    Loop,
+    Nest,
+    Reduce,
+    Role,
+    Variable,
+    extent_name,
+    type_of,
+)
 
 # NumPy has its own versions of these, which differ from the C library's in the last place.
-_INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
+INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
+_ORDERINGS = (Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE)
 
 
 def size_values(nest: Nest, arguments: Sequence[Argument]) -> dict[str, int]:
@@ -42,7 +54,20 @@ def written_names(nest: Nest) -> frozenset[str]:
 
 def calls_inexact_functions(nest: Nest) -> bool:
     parts = _parts(nest.body)
-    return any(isinstance(p, Apply) and p.op in _INEXACT and type_of(p).is_float for p in parts)
+    return any(isinstance(p, Apply) and p.op in INEXACT and type_of(p).is_float for p in parts)
+
+
+def compares_floats(nest: Nest) -> bool:
+    applied = (part for part in _parts(nest.body) if isinstance(part, Apply))
+    return any(each.op in _ORDERINGS and type_of(each.operands[0]).is_float for each in applied)
+
+
+def has_unfilled_arrays(nest: Nest) -> bool:
+    """Whether it makes an array whose elements start undefined. A fill has its loop's span."""
+    loops = (part for part in _parts(nest.body) if isinstance(part, Loop))
+    stores = ((loop, node) for loop in loops for node in loop.body if isinstance(node, Assign))
+    filled = {node.target.variable for loop, node in stores if node.span == loop.span}
+    return any(each.shape and each not in filled for each in nest.variables)
 
 
 def uses_single_precision(nest: Nest) -> bool:

@@ -166,3 +166,48 @@ def test_a_mismatch_that_order_explains_says_so():
     x = np.random.default_rng(0).random(1000)
     with pytest.raises(polyopt.MismatchError, match="with reassociate=False, they agree"):
         polyopt.kernel(amplified).check(np.zeros(1), x)
+
+
+def warp(x, y):
+    d = np.zeros((len(x) + 1, len(y) + 1))
+    for i in range(len(x)):
+        for j in range(len(y)):
+            d[i + 1, j + 1] = math.sqrt(abs(x[i] - y[j])) + min(d[i, j], d[i, j + 1], d[i + 1, j])
+    return d[-1, -1]
+
+
+@pytest.mark.parametrize("function", [warp, lambda x, y: total(x, len(y)) + math.exp(y[0])])
+@pytest.mark.parametrize("damage", [1 + 1e-9, 2, math.inf, math.nan])
+@pytest.mark.parametrize("only_reordered", [False, True])
+def test_a_mismatch_that_rounding_cannot_explain_is_a_bug(
+    function, damage, only_reordered, monkeypatch
+):
+    call = Dispatcher.call
+
+    def faulty(self, values):
+        is_spared = self.function is not function or (
+            only_reordered and not self.options.reassociate
+        )
+        return call(self, values) * (1 if is_spared else damage)
+
+    monkeypatch.setattr(Dispatcher, "call", faulty)
+    with pytest.raises(polyopt.MismatchError, match=r"a bug in polyopt$") as caught:
+        polyopt.kernel(function).check(*np.random.default_rng(0).random((2, 12)))
+    assert "ill-conditioned" not in str(caught.value)
+
+
+@pytest.mark.parametrize("x", [[1e308, -1e308] * 64, [1e308] * 2 + [-1e308] * 2 + [0.0] * 124])
+def test_a_sum_that_overflows_in_only_one_order_is_no_bug(x):
+    with pytest.raises(polyopt.MismatchError, match="ill-conditioned"):
+        total.check(np.array(x), len(x))
+
+
+def test_a_sum_of_no_float_input_may_be_ill_conditioned():
+    def harmonic(n):
+        total = 0.0
+        for i in range(1, n):
+            total += 1 / i
+        return int(total * 2**52)
+
+    with pytest.raises(polyopt.MismatchError, match="ill-conditioned"):
+        polyopt.kernel(harmonic).check(5000)
