@@ -5,7 +5,8 @@ import pytest
 
 import polyopt
 from polyopt.frontend.limits import is_wrap
-from tests.frontend.harness import agree, compiled, define, outcome, printed, run
+from polyopt.nest import walk
+from tests.frontend.harness import agree, compiled, define, nest_of, outcome, printed, run
 
 HELPERS = {
     "add": define("def f(a, b): return a + b"),
@@ -139,3 +140,20 @@ def test_a_tested_sum_keeps_its_threads_and_lanes(form):
     report = str(polyopt.kernel(kernel(*form)).explain(*arguments(1, 1, np.int16)))
     assert "# threads" in report
     assert "# vector" in report
+
+
+def test_a_finished_total_is_tested_once_before_a_loop_that_uses_it():
+    function = kernel("s = 0", "s += x[i]", "for j in range(len(y)): y[j] = min(y[j], x[j] + s)")
+    raises_only_when_it_wraps(function, np.int32, printed)
+    *_, last = nest_of(function, *arguments(1, 1, np.int32)).body
+    assert not any(map(walk.can_fault, walk.expressions((last,))))
+    stored = kernel("s = 0", "s += x[i]", "for j in range(len(y)): y[j] = s + x[j]")
+    run(stored, *arguments(201, 3, np.uint8), backends=[printed])
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["np.uint8(i % 4) - 1 > 2", "np.int8(120) + i % 16 < 0", "np.uint64(i) - 1 > 5"],
+)
+def test_a_narrow_counter_wraps_in_a_condition(value):
+    run(kernel("pass", f"if {value}:\n    wide[i] = 1", "pass"), *arguments(0, 0, np.int8, 20))

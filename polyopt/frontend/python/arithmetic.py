@@ -33,11 +33,11 @@ from polyopt.frontend.python.values import (
     by_case,
     combinations,
     constant,
+    derived,
     hull,
     limited,
     result_tag,
     to_float,
-    tracked,
 )
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine
@@ -134,7 +134,7 @@ def _apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None
         return NOTHING
     cases = join(outcome.result for outcome in outcomes.values())
     affine = _affine(op, operands)
-    may_wrap = any(v.may_wrap for v in operands) or not all(o.exact for o in outcomes.values())
+    may_wrap = not all(o.exact for o in outcomes.values())
     for lead in sorted(outcomes.values(), key=lambda outcome: outcome.result.scalar.size):
         if all(_agrees(op, outcome, lead) for outcome in outcomes.values()):
             expr = _compute(op, operands, lead, span)
@@ -142,10 +142,10 @@ def _apply(op: Op, operands: Sequence[Value], span: Span, ufunc: np.ufunc | None
     else:
         if (wide := _compute_wide(op, operands, list(outcomes.values()), span)) is None:
             result = by_case(operands, lambda *each: _apply(op, each, span, ufunc), span)
-            return tracked(result, affine, may_wrap)
+            return derived(result, affine, operands, may_wrap)
         expr = wide
     tag = result_tag(operands, lambda *each: outcomes[each].result.code)
-    return tracked(Value(cast(expr, carrier(cases)), cases, None, tag), affine, may_wrap)
+    return derived(Value(cast(expr, carrier(cases)), cases, None, tag), affine, operands, may_wrap)
 
 
 def coerce(value: Value, scalar: Scalar, span: Span, python: bool = False) -> Expr:

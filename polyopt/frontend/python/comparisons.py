@@ -21,11 +21,11 @@ from polyopt.frontend.python.values import (
     carry,
     combinations,
     constant,
+    derived,
     hull,
     result_tag,
     select,
     to_float,
-    tracked,
 )
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine, Condition
@@ -62,7 +62,7 @@ def extremum(op: Op, first: Value, second: Value, span: Span) -> Value:
     if first.affine is None or second.affine is None:
         return result
     pick = af.minimum if op is Op.MIN else af.maximum
-    return tracked(result, pick(first.affine, second.affine), first.may_wrap or second.may_wrap)
+    return derived(result, pick(first.affine, second.affine), (first, second))
 
 
 def _picks_alike(op: Op, first: Case, second: Case, scalar: Scalar) -> bool:

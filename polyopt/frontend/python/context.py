@@ -1,8 +1,13 @@
-"""The state of one round of translation: the block being written and the names in scope."""
+"""The state of one round of translation: the block being written and the names in scope.
+
+A name is replaced by its value only while nothing can change that. A loop forgets the value of
+every name that it assigns, so none outlives the loop variables that it mentions.
+"""
 
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,7 +20,7 @@ from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.source import Function
 from polyopt.frontend.python.things import Array, Static, Thing, describe
-from polyopt.frontend.python.values import TAG, Value, select
+from polyopt.frontend.python.values import TAG, Exact, Value, select
 from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import (
@@ -214,10 +219,35 @@ class Context(build.Writer):
         return self.emit_if(condition, first_block, second_block, span)
 
     @contextmanager
+    def finishing_totals(self, loop: ast.For) -> Iterator[None]:
+        """Tests before a loop the totals that it only reads, so that its body need not."""
+        span, before = self.span(loop), {}
+        names = _names(loop, ast.Load) - _names(loop, ast.Store) if self.facts.totals.risks else ()
+        for name in sorted(names):
+            binding = self.frame.bindings.get(name, UNBOUND)
+            if binding.known or binding.conflict or binding.maybe_unbound:
+                continue
+            value, site = self.webs.read(name, binding.sites, span), self.site(loop, name, "total")
+            if not (value.exact and value.exact.is_total):
+                continue
+            if site in self.facts.marks:
+                known = self.hold(wrapping.verified(value), name, site, span)
+            else:
+                ask = functools.partial(self._marking, site, value.expr)
+                exact = Exact(value.exact.scalar, value.exact.span, ask, is_total=True)
+                known = replace(value, exact=exact)
+            before[name], self.frame.bindings[name] = binding, replace(binding, known=known)
+        yield
+        self.frame.bindings.update(before)
+
+    def _marking(self, site: Site, expr: Expr) -> Expr:
+        self.facts.mark(site)
+        return expr
+
+    @contextmanager
     def repeating(self, loop: ast.For | ast.While, runs: bool) -> Iterator[None]:
         """Brings the bindings at the end of a loop's body round to its start, and past the loop."""
-        stored = (n for n in ast.walk(loop) if isinstance(n, ast.Name))
-        names = sorted({n.id for n in stored if isinstance(n.ctx, ast.Store)})
+        names = sorted(_names(loop, ast.Store))
         for name in names:
             carried = self.facts.carried.get(self.site(loop, name), Binding())
             self.frame.bindings[name] = _merge(self.frame.bindings.get(name, UNBOUND), carried)
@@ -239,6 +269,10 @@ def is_stable(value: Value) -> bool:
         case [Const()]:
             return len(value.cases) == 1
     return value.affine is not None and len(parts) <= _SUBSTITUTED_SIZE
+
+
+def _names(node: ast.AST, use: type[ast.expr_context]) -> set[str]:
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
 
 
 def _is_same(first: Thing, second: Thing) -> bool:

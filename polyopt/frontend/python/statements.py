@@ -1,4 +1,9 @@
-"""Translates statements, and inlines the helper functions that expressions call."""
+"""Translates statements, and inlines the helper functions that expressions call.
+
+An expression is evaluated only when its statement runs. That assumes that the statements which it
+needs first write nothing that it has read: helpers only read, and a right side with several targets
+is held before any is assigned.
+"""
 
 from __future__ import annotations
 
@@ -139,7 +144,8 @@ class Statements(Expressions):
                     self._assign(target, item, context.span(target))
                     self.block(body)
 
-                emit_loop(self, node, iteration, may_break=contains(body, ast.Break))
+                with context.finishing_totals(node):
+                    emit_loop(self, node, iteration, may_break=contains(body, ast.Break))
             case ast.Expr(value):
                 self.thing(value)
                 hint = "Assign it to something, or remove the line."

@@ -132,7 +132,8 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
         return variable, unknown(Access(variable), kind.weak)
     whole = anything(kind.scalar, kind.weak)
     case = Case(kind.scalar, kind.weak, max(whole.low, -SIZE_LIMIT), min(whole.high, SIZE_LIMIT))
-    return variable, Value(build.cast(Index(affine(name)), kind.scalar), (case,), affine(name))
+    expr = build.cast(Index(affine(name)), kind.scalar)
+    return variable, Value(expr, (case,), affine(name), has_size=not kind.weak)
 
 
 def _result(context: Context, thing: Thing, position: int, span: Span) -> Result:

@@ -87,6 +87,7 @@ class Value:
     affine: Affine | None = None
     tag: Callable[[], Expr] | None = None
     may_wrap: bool = False
+    has_size: bool = False  # it is computed from a size that has a NumPy type
     exact: Exact | None = None
     origins: Origins = Origins()
 
@@ -156,6 +157,18 @@ def tracked(value: Value, affine: Affine | Number | None, may_wrap: bool = False
     if not may_wrap and all(case.scalar is Scalar.I64 for case in value.cases):
         value = replace(value, expr=build.index(affine))
     return replace(value, affine=affine, may_wrap=may_wrap)
+
+
+def derived(
+    value: Value, affine: Affine | None, operands: Sequence[Value], may_wrap: bool = False
+) -> Value:
+    """The value with the affine form that its operands give it, if it can be trusted with that."""
+    may_wrap = may_wrap or any(each.may_wrap for each in operands)
+    has_size = any(each.has_size for each in operands)
+    # Sizes are taken not to wrap, but what a cast or a constant has made narrow does as NumPy does.
+    if may_wrap and not has_size and any(c.scalar is not Scalar.I64 for c in value.cases):
+        return value
+    return tracked(replace(value, has_size=has_size), affine, may_wrap)
 
 
 def hull(cases: Cases) -> tuple[int, int]:
@@ -264,7 +277,7 @@ def select(condition: Expr, then: Value, otherwise: Value, span: Span) -> Value:
     if test is None or then.affine is None or otherwise.affine is None:
         return Value(expr, cases, None, tag)
     chosen = af.choose(test, then.affine, otherwise.affine)
-    return tracked(Value(expr, cases, None, tag), chosen, then.may_wrap or otherwise.may_wrap)
+    return derived(Value(expr, cases, None, tag), chosen, (then, otherwise))
 
 
 def truth(value: Value) -> Expr:

@@ -2,6 +2,7 @@
 
 What a read in a loop sees depends on assignments further down, so a function is translated over
 and over. `Facts` outlives these rounds and only grows, and the round that adds nothing is kept.
+An assignment may be translated twice in a round, after a `continue`, so its facts must cover both.
 """
 
 from __future__ import annotations
