@@ -122,7 +122,7 @@ class Webs:
         value = restrict(Value(cast(stored, carrier(every)), every, None, tag), reaching)
         if not wrapping.narrow_types(reaching):
             return value
-        exact = risk and totals.exact(web, risk, stored if wide else value.expr)
+        exact = totals.exact(web, risk, stored if wide else value.expr) if risk else None
         return replace(value, exact=exact, origins=totals.origins_of(sites))
 
     def write(self, name: str, site: Site, value: Value, span: Span, needed: bool) -> list[Assign]:
