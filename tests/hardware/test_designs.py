@@ -106,9 +106,10 @@ def test_the_bench_fails_on_a_corrupted_design(right, wrong):
 def operators(out, a, b):
     for i in range(len(a)):
         x, y = a[i], b[i]
-        out[i, 0], out[i, 1], out[i, 2] = x // y, x % y, abs(x) - y
-        out[i, 3], out[i, 4], out[i, 5] = x << y, x >> y, ~x ^ (x | y) & y
-        out[i, 6], out[i, 7] = min(x, y) * max(x, y), x**3
+        # A cast lets narrow arithmetic wrap on its way into a wider array.
+        out[i, 0], out[i, 1], out[i, 2] = np.int64(x // y), x % y, np.int64(abs(x) - y)
+        out[i, 3], out[i, 4], out[i, 5] = np.int64(x << y), x >> y, ~x ^ (x | y) & y
+        out[i, 6], out[i, 7] = np.int64(min(x, y) * max(x, y)), np.int64(x**3)
         out[i, 8] = (x < y) or (x == y and not x >= 3)
         out[i, 9] = np.int8(x) if i % 3 else np.uint8(y)
 
