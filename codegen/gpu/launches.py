@@ -1,14 +1,15 @@
 """Lowering a nest for a GPU: kernels, and the host's loops that launch them.
 
 The host knows only sizes and loop variables. It runs the serial loops that have parallel ones
-inside, and the end of a launch is their barrier. All data stays on the device, scalars included.
+inside, and the end of a launch is their barrier. All data stays on the device, scalars included:
+one that is set outside all threads has a *home* there between launches. It assumes that a scalar
+which a parallel iteration sets is of no use outside that iteration.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -78,10 +79,7 @@ class _Host:
         self.kernels: list[low.Kernel] = []
         self.known: set[low.Buffer | low.Var] = set()
         self.allocated: set[low.Buffer] = set()
-        targets = (
-            n.target.variable for n in walk.nodes(body) if isinstance(n, ir.Assign | ir.Reduce)
-        )
-        self._writes = Counter(targets)
+        self._own = _named_sizes(body)
         self.homes = {
             each: walk.element(
                 ir.Variable(f"{each.name}%home", each.type, ir.Role.SCRATCH, (affine(1),)),
@@ -111,11 +109,7 @@ class _Host:
 
     def _is_own(self, node: ir.Node) -> bool:
         """Whether it gives a name to a function of the sizes, which the host can work out."""
-        if not isinstance(node, ir.Assign) or any(walk.accesses(node.value)):
-            return False
-        scalar = node.target.variable
-        is_index = scalar.role is ir.Role.SCRATCH and scalar.type is Scalar.I64 and not scalar.shape
-        return is_index and self._writes[scalar] == 1
+        return isinstance(node, ir.Assign) and node.target.variable in self._own
 
     def _is_hosted(self, node: ir.Node) -> bool:
         if isinstance(node, ir.If) and not isinstance(node.condition, ir.Holds):
@@ -232,6 +226,18 @@ class _Host:
 
     def _expressions(self, code: build.Code) -> Expressions:
         return Expressions(code, self.checked, self.nest.span)
+
+
+def _named_sizes(block: ir.Block) -> set[ir.Variable]:
+    """The plan's integers that no data go into. A loop that was cut in pieces sets them in each."""
+    from_data = {
+        node.target.variable
+        for node in walk.nodes(block)
+        if isinstance(node, ir.Reduce)
+        or (isinstance(node, ir.Assign) and any(walk.accesses(node.value)))
+    }
+    scratch = (each for each in walk.written(block) if each.role is ir.Role.SCRATCH)
+    return {each for each in scratch if each.type is Scalar.I64 and not each.shape} - from_data
 
 
 def _outside_threads(block: ir.Block) -> Iterator[ir.Node]:

@@ -4,6 +4,9 @@ A *team* is a thread, a warp or a block, all of whose threads go through the sam
 the same scalars. It deals the iterations of a parallel loop to smaller teams, and leaves any
 other write to memory to its first thread. Barriers go wherever one thread's accesses to an array
 might meet another's.
+
+It assumes that the iterations of a parallel loop are independent but for the scalars that it only
+reduces into, and that arrays of different names do not overlap.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""The fronts of tiles, one after another. Each has a launch for each product, and one to finish."""
+"""The fronts of tiles, one after another. Each has a launch for each product, and one to finish.
+
+The code may be repeated, where the loop around it is cut in pieces, so it sets each name that it
+uses. It assumes that a tile waits only for tiles that are no later along each ordered axis.
+"""
 
 from __future__ import annotations
 

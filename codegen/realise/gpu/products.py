@@ -3,6 +3,9 @@
 The operands go a chunk of z at a time from their channels, through registers, to shared memory.
 Each thread has a tile of accumulators, and fetches the next chunk before it uses this one. An
 array whose first subscript is the thread stays in that thread's registers.
+
+It assumes that earlier fronts have finished all that a free update reads, and that a channel has
+whole rows for every z that a tile sweeps, since those are copied without a mask.
 """
 
 from __future__ import annotations

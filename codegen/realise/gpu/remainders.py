@@ -3,6 +3,9 @@
 The points go in steps, and those of a step are independent. If they wait for each other, then in
 each step groups of threads first share out the updates that remain, along z. One thread for each
 point then joins their sums, runs the point's own statements, and fills the channels.
+
+It assumes that no dependence runs backwards along an ordered axis or at all along another, and that
+every scalar lives within one point. The checker holds a tiling to both.
 """
 
 from __future__ import annotations
