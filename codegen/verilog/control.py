@@ -1,4 +1,7 @@
-"""Affine expressions and conditions in Verilog, on signed integers."""
+"""Affine expressions and conditions in Verilog, on signed integers.
+
+They have 32 bits, so it assumes that they have passed `Instances.are_small` or are constants.
+"""
 
 from __future__ import annotations
 

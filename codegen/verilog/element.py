@@ -158,7 +158,7 @@ class ElementModule:
         unsure = (
             equal(f, name) for name, f in functions.items() if f.substitute(loops) != affine(name)
         )
-        runs = all_of(statement.domain.condition(), *unsure).substitute(design.sizes)
+        runs = all_of(placed.domain, *unsure).substitute(design.sizes)
         test = "running" if runs == TRUE else f"running && ({control.holds(runs)})"
         self._runs[statement] = self._names.fresh(prefix, "runs")
         self._lines.append(f"wire {self._runs[statement]} = {test};")

@@ -1,4 +1,7 @@
-"""Straight-line code of the low IR as combinational logic: branches become multiplexers."""
+"""Straight-line code of the low IR as combinational logic: branches become multiplexers.
+
+It assumes that an operator's operands have one type, as Verilog would otherwise change their signs.
+"""
 
 from __future__ import annotations
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
-from polyopt.nest.ir import Nest
+from polyopt.nest.ir import Expr, Holds, Index, Nest
 from polyopt.nest.statements import Statement
-from polyopt.partitions.hardware.limits import require_few
+from polyopt.partitions.hardware.limits import LARGEST_INDEX, require_few
 
 Numbers = NDArray[np.int64]
 Flags = NDArray[np.bool]
@@ -57,6 +58,18 @@ class Instances:
         values = self.values(condition.value)
         holds: Flags = values == 0 if condition.is_equality else values >= 0
         return holds
+
+    def are_small(self, functions: Iterable[Affine | Condition]) -> bool:
+        """Whether the control logic, which has 32 bits, can work them out with room to spare."""
+        return all(self.reach(each) < LARGEST_INDEX for each in functions)
+
+    def control_in(self, expressions: Iterable[Expr]) -> list[Affine | Condition]:
+        """Their parts that are left to the control logic. A value of the sizes is a constant."""
+        parts = [part for expr in expressions for part in walk.subexpressions(expr)]
+        values = (
+            p.value for p in parts if isinstance(p, Index) and p.value.names() & {*self.loops}
+        )
+        return [*values, *(part.condition for part in parts if isinstance(part, Holds))]
 
     def reach(self, function: Affine | Condition) -> int:
         """No value that is met in working it out is larger in magnitude."""

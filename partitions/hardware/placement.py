@@ -10,8 +10,7 @@ import numpy as np
 
 from polyopt.base.errors import ScheduleError
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine
-from polyopt.nest.ir import Holds, Index
+from polyopt.nest.affine import Affine, Condition, affine
 from polyopt.nest.points import union
 from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.clock import Clock, time_name
@@ -32,6 +31,7 @@ class Placed:
     """A statement's functions at these sizes, and their values. No two operations share both."""
 
     instances: Instances
+    domain: Condition
     time: tuple[Affine, ...]
     space: tuple[Affine, ...]
     cycles: Numbers
@@ -52,13 +52,15 @@ def place(
 ) -> Placement:
     """The arrays run one after another, under one clock."""
     depth = max(1, *(len(each.time) for each in schedules))
-    times, spaces, cells = {}, {}, {}
+    constants = {name: affine(size) for name, size in sizes.items()}
+    domains, times, spaces, cells = {}, {}, {}, {}
     for array, schedule in enumerate(schedules):
         phase = [affine(array)] * (len(schedules) > 1) + [affine(0)] * (depth - len(schedule.time))
         for each in (s for s in schedule.statements if instances[s].count):
             times[each] = (*phase, *(f[each].substitute(sizes) for f in schedule.time))
             spaces[each] = tuple(f[each].substitute(sizes) for f in schedule.space)
-            _require_small(each, instances[each], (*times[each], *spaces[each]))
+            domains[each] = _domain(each, instances[each], constants)
+            _require_small(each, instances[each], (domains[each], *times[each], *spaces[each]))
             columns = [instances[each].values(f) for f in (affine(array), *spaces[each])]
             found, which = np.unique(np.stack(columns, axis=1), axis=0, return_inverse=True)
             cells[each] = [Element(row[0], tuple(row[1:])) for row in found.tolist()], which
@@ -66,7 +68,6 @@ def place(
     if len(elements) > MOST_ELEMENTS:
         raise Unbuildable(f"it has {len(elements):,} elements, and the limit is {MOST_ELEMENTS:,}")
 
-    constants = {name: affine(size) for name, size in sizes.items()}
     busy = union(
         each.domain.substitute(constants).image(
             {time_name(level): value for level, value in enumerate(time)}, each.variables
@@ -78,6 +79,7 @@ def place(
     placed = {
         each: Placed(
             instances[each],
+            domains[each],
             times[each],
             spaces[each],
             clock.cycle_of([*map(instances[each].values, times[each])]),
@@ -88,13 +90,18 @@ def place(
     return Placement(clock, tuple(elements), placed)
 
 
-def _require_small(statement: Statement, own: Instances, functions: Sequence[Affine]) -> None:
+def _domain(statement: Statement, own: Instances, constants: Mapping[str, Affine]) -> Condition:
+    """A bound that is far out of reach at these sizes is dropped, as it would overflow."""
+    whole = statement.domain.condition().substitute(constants)
+    return whole if own.are_small([whole]) else statement.domain.substitute(constants).condition()
+
+
+def _require_small(
+    statement: Statement, own: Instances, control: Sequence[Affine | Condition]
+) -> None:
     """Counters and loop variables have 32 bits, which leaves room for the tests on them."""
-    parts = [p for expr in walk.expressions((statement.node,)) for p in walk.subexpressions(expr)]
-    values = [*functions, *map(affine, statement.variables)]
-    values += [p.value for p in parts if isinstance(p, Index) and p.value.names() & {*own.loops}]
-    tests = (part.condition for part in parts if isinstance(part, Holds))
-    if max(*map(own.reach, values), *map(own.reach, tests), 0) >= LARGEST_INDEX:
+    inside = own.control_in(walk.expressions((statement.node,)))
+    if not own.are_small([*control, *map(affine, statement.variables), *inside]):
         raise ScheduleError(
             f"in hardware, loop variables and sums of them must stay below {LARGEST_INDEX:,}",
             statement.span,

@@ -3,6 +3,9 @@
 It is passed on from wherever that version was last in use nearby, which pipelines a read along its
 reuse direction. What no tap serves waits in a queue, which is filled from the input stream or
 straight from the result's element.
+
+Each tap is checked against the trace at every operation that it serves. That assumes that a
+statement has at most one operation in each element and cycle.
 """
 
 from __future__ import annotations
@@ -31,7 +34,10 @@ _CHEAP_WORDS, _FAIR_SHARE = 4, 3
 
 
 class Formula(NamedTuple):
-    """A value that no data go into, worked out from the reader's loop variables."""
+    """A value that no data go into, worked out from the reader's loop variables.
+
+    Its affine parts must fit the control logic. Larger values wait in the queue as constants.
+    """
 
     value: Expr
 
@@ -60,7 +66,11 @@ class Router:
     def route(self, operand: Signal) -> Route:
         instances = self._placement.statements[operand.statement].instances
         is_idle = self._trace.versions[operand] == NO_VERSION
-        served: dict[Source, Flags] = dict(self._formulas(operand))
+        served: dict[Source, Flags] = {
+            formula: own
+            for formula, own in self._formulas(operand)
+            if instances.are_small(instances.control_in([formula.value]))
+        }
         left = ~np.any([is_idle, *served.values()], axis=0)
         for broadcasts in (False, True):
             left = self._add_taps(operand, served, left, broadcasts)

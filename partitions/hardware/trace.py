@@ -2,6 +2,9 @@
 
 A *version* is a number for one value: an element as it was given, or one operation's result.
 Hardware passes versions about, and never overwrites one that is still needed.
+
+It assumes that the cycles keep the dependences, and that an operation reads all its operands before
+it writes. Within one statement elements go by their spelling, so two names for one are refused.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Rewriting a nest with a table's reductions split, the first halves reversed, and both fused."""
+"""Rewriting a nest with a table's reductions split, the first halves reversed, and both fused.
+
+It assumes that a point's updates commute. The points of different time steps then overlap, so each
+has its own copy of a scalar, but only of one that lives and dies in it.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +16,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal, maximum
 from polyopt.nest.dependences import Computation, Dependence, primes
+from polyopt.nest.dependences import crossing as crossing_cells
 from polyopt.nest.ir import (
     SIZE_LIMIT,
     Access,
@@ -94,15 +99,27 @@ def fuse(table: Table, hierarchy: Step) -> Fused | None:
     time = writer.levels[-2]
     reach = writer.older.without(set(writer.older.names()) - {time, _OLDER})
     first = maximum(reach.greatest(_OLDER, [_OLDER]), last)
-    used = {each.variable for statement in table.order for each in statement.references}
     return Fused(
         with_locals(replace(computation.nest, body=body)),
         loops[0],
         first.substitute({time: loops[0].variable}),
         last.constant,
         len(starts),
-        frozenset(used & computation.private.keys()) | frozenset(writer.scalars),
+        _registers(table) | frozenset(writer.scalars),
     )
+
+
+def _registers(table: Table) -> frozenset[Variable]:
+    """The private scalars that live and die in one point. Those of outer loops stay scalars."""
+    computation, levels = table.point.computation, table.point.outer
+    inside, outside = (
+        {each.variable for statement in statements for each in statement.references}
+        for statements in (table.order, {*computation.statements} - {*table.order})
+    )
+    own = (inside - outside) & computation.private.keys()
+    dependences = [each for each in computation.dependences if each.variable in own]
+    shared = {each.variable for level in levels for each in crossing_cells(dependences, level)}
+    return frozenset(own - shared)
 
 
 def with_locals(nest: Nest) -> Nest:

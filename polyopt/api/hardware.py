@@ -13,9 +13,9 @@ from polyopt.api.arguments import Argument, Array, entangled
 from polyopt.api.copies import copy_arguments
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import compiler_lock, warn
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import InternalError, SpecError
 from polyopt.codegen.verilog.bench import Sample
-from polyopt.nest.ir import Nest
+from polyopt.nest.ir import Nest, Variable
 from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.trace import Word
@@ -64,6 +64,7 @@ def _samples(
     """
     plain = {"target": "cpu", "layout": "source", "time": None, "space": None, "tile": None}
     compiled, rng = dispatcher.updated(plain), np.random.default_rng(0)
+    written = survey.written_names(dispatcher.nest(arguments))
     for change in (None, *_CHANGES):
         values = copy_arguments(arguments[:count])
         for at, each in enumerate(values):
@@ -77,6 +78,8 @@ def _samples(
             if change is None:
                 raise
             continue
+        for array in (each for each in design.nest.arguments if each.name in written):
+            _require_unloaded(design, array, before[array.name], after[array.name])
         yield Sample(_picked(design.inputs, before), _picked([*design.trace.outputs], after))
 
 
@@ -114,6 +117,13 @@ def _run(
         after[nest.returns.choices[0].name] = returned
     given = (each.given if each.view is None else each.view for each in arguments)
     return dict(zip(names, given, strict=True)), after
+
+
+def _require_unloaded(design: Design, array: Variable, old: Array, new: Array) -> None:
+    """The bench looks only at what the design unloads, so that must be all that Python changes."""
+    changed = np.flatnonzero(np.ravel(old) != np.ravel(new)).tolist()
+    if any(Word(array, position) not in design.trace.outputs for position in changed):
+        raise InternalError(f"the design does not unload all that changes in `{array.name}`")
 
 
 def _picked(words: Sequence[Word], values: Mapping[str, Any]) -> dict[Word, int]:

@@ -22,7 +22,9 @@ def run(text, *commands):
 
 def simulate(text):
     """The bench's verdict, and the cycles that it counted."""
-    printed = run(text, ["iverilog", "-g2001", "-o", "sim", "design.v"], ["vvp", "sim"])
+    # Left to itself, Icarus widens a sum with a literal in it, where other tools overflow.
+    compiler = ["iverilog", "-g2001", "-gstrict-expr-width", "-o", "sim", "design.v"]
+    printed = run(text, compiler, ["vvp", "sim"])
     cycles = re.search(r"cycles: (\d+)", printed)
     return printed.split()[-1], cycles and int(cycles[1])
 
