@@ -157,3 +157,8 @@ def test_a_finished_total_is_tested_once_before_a_loop_that_uses_it():
 )
 def test_a_narrow_counter_wraps_in_a_condition(value):
     run(kernel("pass", f"if {value}:\n    wide[i] = 1", "pass"), *arguments(0, 0, np.int8, 20))
+
+
+def test_a_long_chain_of_temporaries():
+    function = kernel("t = 0.0", "d = x[i]\n" + "d = d + x[i]\n" * 120 + "t += d", "return t")
+    raises_only_when_it_wraps(function, np.int16, printed)

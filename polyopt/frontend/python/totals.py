@@ -31,16 +31,25 @@ class Risk:
 
 @dataclass
 class Totals:
-    """Facts that outlive a round. The last two are found afresh whenever any other fact grows."""
+    """Facts that outlive a round. Only the origins also outlive the growth of another fact."""
 
     origins: dict[Hashable, Origins] = field(default_factory=dict)
     risks: dict[Hashable, Risk] = field(default_factory=dict)
     wanted: set[Web] = field(default_factory=set)  # some use needs their exact values
     changed: bool = False
+    _exacts: dict[Hashable, Exact] = field(default_factory=dict)  # of the latest round's values
+    _newly_wanted: list[Web] = field(default_factory=list)
 
     def forget(self) -> None:
         self.risks.clear()
         self.wanted.clear()
+        self._exacts.clear()
+
+    def spread_wants(self) -> None:
+        """Asks now for what the next round would, or a chain would take a round for each link."""
+        while self._newly_wanted:
+            for site in self._newly_wanted.pop() & self._exacts.keys():
+                self._exacts[site].expr()
 
     def derive(self, site: Hashable, value: Value) -> bool:
         """Notes what an assignment is computed from. Says whether that is news."""
@@ -59,7 +68,7 @@ class Totals:
             bounds = wrapping.covering(*known) if known else None
             new = replace(old, bounds=bounds, is_total=old.is_total or exact.is_total)
         self.changed |= new != old
-        self.risks[site] = new
+        self.risks[site], self._exacts[site] = new, exact
 
     def origins_of(self, sites: Web) -> Origins:
         found = Origins(copied=sites)
@@ -117,8 +126,10 @@ class Totals:
 
     def exact(self, web: Web, risk: Risk, stored: Expr) -> Exact:
         def expr() -> Expr:
-            self.changed |= web not in self.wanted
-            self.wanted.add(web)
+            if web not in self.wanted:
+                self.changed = True
+                self.wanted.add(web)
+                self._newly_wanted.append(web)
             return stored
 
         is_wanted = risk.bounds is None and web in self.wanted

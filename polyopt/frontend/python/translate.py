@@ -77,6 +77,7 @@ def settle(source: Source, names: Collection[str], one_round: Callable[[Context]
         context = Context(source.function, facts, Names(names, loops))
         try:
             result = one_round(context)
+            facts.totals.spread_wants()
         except RecursionError:  # the caller may have left little of the stack
             span = definition.span(definition.node)
             raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
