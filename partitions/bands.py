@@ -10,13 +10,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.nest.affine import Affine, affine, total
 from polyopt.nest.dependences import Dependence, Kind, prime
-from polyopt.nest.points import Points, union
+from polyopt.nest.points import Points, remembered
 from polyopt.nest.statements import Statement
 from polyopt.partitions import linear
 from polyopt.partitions.cones import Corner, Effort, Sparse, TooHard, generators, value_at
@@ -42,6 +41,7 @@ class _Piece:
     source: Statement
     sink: Statement
     is_binding: bool
+    columns: int
     zeros: Rows
     sides: Rows
 
@@ -50,18 +50,22 @@ def outermost_band(
     statements: Sequence[Statement], depth: int, dependences: Sequence[Dependence]
 ) -> list[Functions]:
     """As many functions as can be found with a fixed effort. The outer `depth` loops are fixed."""
-    groups: dict[tuple[Statement, Statement, bool], list[Points]] = defaultdict(list)
-    for each in dependences:
-        pairs = each.pairs.without(map(prime, each.sink.variables[:depth]))
-        groups[each.source, each.sink, each.kind is not Kind.REDUCTION].append(pairs)
-    names = [*operations_of(tuple(statements)).sizes, *statements[0].variables[:depth]]
-    pieces = [
-        _Piece(source, sink, is_binding, *polyhedron)
-        for (source, sink, is_binding), parts in groups.items()
-        for polyhedron in union(parts).polyhedra(
-            [*source.variables[depth:], *map(prime, sink.variables[depth:]), *names]
-        )
-    ]
+    relations = ((d.source, d.sink, d.kind is not Kind.REDUCTION, d.pairs) for d in dependences)
+    return list(_band(tuple(statements), depth, tuple(relations)))
+
+
+@remembered
+def _band(
+    statements: tuple[Statement, ...],
+    depth: int,
+    relations: tuple[tuple[Statement, Statement, bool, Points], ...],
+) -> list[Functions]:
+    names = [*operations_of(statements).sizes, *statements[0].variables[:depth]]
+    pieces: dict[_Piece, None] = {}
+    for source, sink, is_binding, pairs in relations:
+        columns = [*source.variables[depth:], *map(prime, sink.variables[depth:]), *names]
+        for rows in pairs.without(map(prime, sink.variables[:depth])).polyhedra(columns):
+            pieces[_Piece(source, sink, is_binding, len(columns), *rows)] = None
     literals = _literals(row[-1] for each in pieces for row in each.zeros + each.sides)
     program = _Program(statements, depth, [*map(affine, names), *map(affine, literals)])
     band: list[Functions] = []
@@ -95,13 +99,12 @@ def _with_sizes_for(literals: Sequence[int], piece: _Piece) -> _Piece:
         sign = 1 if constant > 0 else -1
         return (*terms, *(sign * (each == base) for each in literals), constant - sign * base)
 
-    if not literals:
-        return piece
-    width = len((piece.zeros + piece.sides)[0])
-    positive = [(*[0] * (width - 1), each) for each in literals]
-    sides = (*((*lifted(row)[:-1], -1) for row in positive), *map(lifted, piece.sides))
-    return _Piece(
-        piece.source, piece.sink, piece.is_binding, tuple(map(lifted, piece.zeros)), sides
+    positive = ((*lifted((*[0] * piece.columns, each))[:-1], -1) for each in literals)
+    return replace(
+        piece,
+        columns=piece.columns + len(literals),
+        zeros=tuple(map(lifted, piece.zeros)),
+        sides=(*positive, *map(lifted, piece.sides)),
     )
 
 
@@ -150,7 +153,7 @@ class _Program:
         offsets = zip(self.offsets[piece.source], self.offsets[piece.sink], strict=True)
         distance = [_sum([each], [-1]) for each in source] + sink
         distance += [_sum(pair, (-1, 1)) for pair in offsets]
-        for each in generators(piece.zeros, piece.sides, len(distance), self.effort):
+        for each in generators(piece.zeros, piece.sides, piece.columns + 1, self.effort):
             self.effort.spend(8 * len(each))
             step = _sum(distance, each)
             reach = _sum([*self.reach, ((_REACH, 1),)], each[both:])

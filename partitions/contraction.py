@@ -2,6 +2,9 @@
 
 Elements a whole number of steps apart along some vector share a place. That is safe if the plan
 finishes with each before it writes the next, which is checked like any other dependence.
+
+It assumes that the statements' references are all the uses of the array, and that each is affine.
+Nothing is assumed of the order within the other outermost loops, which are planned apart.
 """
 
 from __future__ import annotations

@@ -1,10 +1,11 @@
 """The cost model: cycles of arithmetic, of waiting for memory, and of starting threads.
 
-Its constants are rough figures for current processors.
+Its constants are rough figures for current processors. It only ranks plans that are all legal.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class Model:
         if not moving:
             return 0
         vector = next((at for at in moving if at < len(levels) and levels[at].vector), None)
-        lanes = 1 if vector is None else self.machine.vector_bytes // lane_bytes((statement.node,))
+        lanes = 1 if vector is None else self._lanes(statement)
         each = self._operation(statement, loops[moving[-1] if vector is None else vector], lanes)
         if moving[-1] < len(levels):
             chain = _chain(statement, levels[moving[-1]])
@@ -82,9 +83,11 @@ class Model:
                 return min(cycles, cycles / _THREAD_GAIN + forks * _FORK_CYCLES)
         return cycles
 
+    def _lanes(self, statement: Statement) -> int:
+        return self.machine.vector_bytes // _lane_bytes(statement)
+
     def _operation(self, statement: Statement, loop: NominalLoop, lanes: int) -> float:
-        varying = (_varying_part(expr, statement) for expr in walk.expressions((statement.node,)))
-        cycles = sum(arithmetic_cycles(expr, lanes) for expr in varying)
+        cycles = _arithmetic(statement, lanes)
         for reference in (each for each in statement.references if each.variable.shape):
             kind = self._stride(reference, loop)
             if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
@@ -106,7 +109,7 @@ class Model:
         cycles = repeats * len(tiling.channels) * NOMINAL_SIZE**2 * _PACKING_CYCLES
         for statement in tiling.statements:
             if statement in hoisted:
-                lanes = self.machine.vector_bytes // lane_bytes((statement.node,))
+                lanes = self._lanes(statement)
                 each = sum(_update_cycles(v, lanes) for v in hoisted[statement].expressions)
                 # A loop shorter than a tile leaves most lanes and rows idle.
                 trips = trip_counts(statement)[tiling.depth :]
@@ -163,6 +166,22 @@ class Model:
         return math.prod(trips[:rank]) * (reference.variable.type.size if dense else _LINE_BYTES)
 
 
+@functools.lru_cache(maxsize=1024)
+def _lane_bytes(statement: Statement) -> int:
+    return lane_bytes((statement.node,))
+
+
+@functools.lru_cache(maxsize=1024)
+def _arithmetic(statement: Statement, lanes: int) -> float:
+    varying = (_varying_part(expr, statement) for expr in walk.expressions((statement.node,)))
+    return sum(arithmetic_cycles(expr, lanes) for expr in varying)
+
+
+@functools.lru_cache(maxsize=1024)
+def _latency(statement: Statement, read: Reference) -> float:
+    return max(latency(expr, read.access) for expr in walk.expressions((statement.node,)))
+
+
 def _varying_part(expr: Expr, statement: Statement) -> Expr:
     """The expression with constants for the parts that are computed once, before the loops."""
     if walk.names(expr).isdisjoint(statement.variables) and all(
@@ -200,10 +219,7 @@ def _walk(reference: Reference, loops: Sequence[NominalLoop]) -> object:
 def _chain(statement: Statement, level: Level) -> float:
     """The cycles from one iteration's result to the next one's, if it has to wait."""
     waits = (
-        max(
-            latency(expr, each.sink_reference.access)
-            for expr in walk.expressions((statement.node,))
-        )
+        _latency(statement, each.sink_reference)
         + _FORWARDING_CYCLES * ((statement, each.sink_reference) not in level.accumulated)
         for each in level.carried
         if each.sink is statement and each.kind in (Kind.FLOW, Kind.REDUCTION)

@@ -2,6 +2,9 @@
 
 The second follows De Smet's section 4.2.2. It takes the finest space partition if there is one,
 and otherwise a time partition that leaves the most room for the next.
+
+It assumes that a cell's dependences are all that orders its operations, so that what is left can
+always run as written. A private scalar's dependences are among them, and must stay within a cell.
 """
 
 from __future__ import annotations

@@ -56,6 +56,9 @@ def _differences(
 ) -> Iterator[linear.Row]:
     """A generator of the pairs' affine hull, in homogeneous coordinates, is one difference."""
     names = [*first.variables, *map(prime, second.variables), *operations.sizes]
+    # An outer level may have brought in a size that these statements do not use.
+    if foreign := [name for name in pairs.names() if name not in names]:
+        pairs = pairs.without(foreign)
     hull = ((*linear.coefficients(zero, names), zero.constant) for zero in pairs.equalities())
     for generator in linear.kernel(hull, len(names) + 1):
         value = dict(zip([*names, None], generator, strict=True))
@@ -69,7 +72,12 @@ def _differences(
 
 def freedom(statement: Statement, functions: Iterable[Functions]) -> linear.Rows:
     """The directions in which the statement's operations extend within a cell."""
-    fixed = [function[statement] for function in functions if function[statement].is_linear]
+    return _freedom(statement, tuple([function[statement] for function in functions]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _freedom(statement: Statement, values: tuple[Affine, ...]) -> linear.Rows:
+    fixed = [value for value in values if value.is_linear]
     fixed += [zero for _, zero in operations_of((statement,)).zeros]
     rows = (linear.coefficients(value, statement.variables) for value in fixed)
     return linear.kernel(rows, len(statement.variables))

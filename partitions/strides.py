@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from enum import Enum
 
@@ -67,7 +68,12 @@ def element_step(reference: Reference, direction: Direction) -> tuple[int, ...] 
 
 
 def stride(reference: Reference, direction: Direction) -> Stride:
-    step = element_step(reference, direction)
+    return _stride(reference, tuple(direction.items()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _stride(reference: Reference, direction: tuple[tuple[str, int], ...]) -> Stride:
+    step = element_step(reference, dict(direction))
     if step is None:
         return Stride.UNKNOWN
     moving = {axis: abs(each) for axis, each in enumerate(step) if each}

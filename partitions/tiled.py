@@ -2,6 +2,10 @@
 
 A permutable band is cut into tiles, which run as a wavefront if they depend on each other. Several
 orders within a tile are tried, and distribution of the loop, and the cost model picks among them.
+
+It assumes that a cell's outer levels are loops as written. A band's functions may go in any order,
+but none may part the uses of a private scalar. Updates of a reduction may run against the band,
+so whether a level is space or time is read from the dependences, never from its place.
 """
 
 from __future__ import annotations
@@ -27,7 +31,7 @@ _SHORT = {1: (32,), 2: (16, 32), 3: (8, 16, 16)}
 # A diagonal that strides through memory is kept short enough to stay in the first-level cache.
 _STRIDED_DIAGONAL, _DIAGONALS = 16, 256
 _SIDE_BY_SIDE = 8
-# The scheduler's time grows quickly with the number of statements.
+# The search for a band grows quickly with the number of statements.
 _MOST_STATEMENTS = 16
 
 
@@ -94,7 +98,7 @@ class BandTiler:
             changed = walk.written(tuple(each.node for each in cell.statements))
             local = any(each.shape and each.role is Role.LOCAL for each in changed)
             for length in (long, _STRIDED_DIAGONAL) if local else (_STRIDED_DIAGONAL,):
-                sizes = [*_SHORT[3][: len(outer)], length, _DIAGONALS]
+                sizes = [*(_SHORT[3] + (8,) * len(outer))[: len(outer)], length, _DIAGONALS]
                 skewed = [*outer, first, diagonal]
                 yield self._tiles(cell, skewed, sizes, _in_order([*outer, diagonal]))
 

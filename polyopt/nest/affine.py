@@ -1,6 +1,8 @@
 """Quasi-affine integer expressions over named loop variables and sizes, and conditions on them.
 
-Both are kept in a normal form, so that most equal expressions compare equal.
+Both are kept in a normal form, so that most equal expressions compare equal. Those that compare
+equal are equal; those that do not may still be, which only `Points` can decide. Integers here have
+no bounds, and division rounds down.
 """
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from polyopt.nest.hashing import hashed_once
@@ -157,8 +159,11 @@ AffineLike = Affine | str | int
 
 
 def affine(value: AffineLike) -> Affine:
-    if isinstance(value, Affine):
-        return value
+    return value if isinstance(value, Affine) else _simple(value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _simple(value: str | int) -> Affine:
     return Affine(((value, 1),)) if isinstance(value, str) else Affine((), value)
 
 
@@ -257,6 +262,7 @@ def _scaled(text: str, factor: int) -> str:
     return f"{factor} * ({text})" if _divides(text) else f"{factor} * {text}"
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Constraint:
     """`value >= 0`, or `value == 0`. Build it with `at_most` or `equal`."""
@@ -271,8 +277,7 @@ class Constraint:
         return (equal if self.is_equality else at_most)(0, self.value.substitute(values))
 
     def __invert__(self) -> Condition:
-        below = _not_negative(-self.value - 1)
-        return any_of(below, _not_negative(self.value - 1)) if self.is_equality else below
+        return _opposite(self)
 
     def __str__(self) -> str:
         left = Affine(tuple(term for term in self.value.terms if term[1] > 0))
@@ -312,21 +317,26 @@ TRUE: Condition = Junction("and", ())
 FALSE: Condition = Junction("or", ())
 
 
+@lru_cache(maxsize=4096)
 def at_most(small: AffineLike, large: AffineLike) -> Condition:
-    return _not_negative(affine(large) - small)
-
-
-def _not_negative(value: Affine) -> Condition:
+    value = affine(large) - small
     if value.is_constant:
         return TRUE if value.constant >= 0 else FALSE
     return Constraint(value // math.gcd(*[c for _, c in value.terms]), False)
 
 
+@lru_cache(maxsize=4096)
 def equal(left: AffineLike, right: AffineLike) -> Condition:
     value = affine(right) - left
     if value.is_constant:
         return TRUE if value.constant == 0 else FALSE
     return Constraint(value if value.terms[0][1] > 0 else -value, True)
+
+
+@lru_cache(maxsize=4096)
+def _opposite(constraint: Constraint) -> Condition:
+    below = at_most(constraint.value, -1)
+    return any_of(below, at_most(1, constraint.value)) if constraint.is_equality else below
 
 
 def all_of(*parts: Condition) -> Condition:

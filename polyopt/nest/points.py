@@ -2,16 +2,19 @@
 
 A set constrains the names it mentions and leaves all others free, so domains, relations and
 conditions on sizes are all the one type. To isl every name is a parameter, spelled in hexadecimal
-because its parser has keywords.
+because its parser has keywords. The names that methods invent have a space, and no caller's may
+be the same as one of those.
 """
 
 from __future__ import annotations
 
+import bisect
 import functools
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import islpy as isl
 
@@ -40,9 +43,18 @@ from polyopt.nest.affine import (
 )
 
 CONTEXT = isl.Context()
-_LOCK = threading.RLock()
+LOCK = threading.RLock()
 _PARAM, _SET = isl.dim_type.param, isl.dim_type.set
 _Rows = tuple[tuple[int, ...], ...]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_BOUND = "bound "  # marks one of a formula's own variables; no name of a user's has a space
+_MEMORIES: list[Any] = []
+
+
+def remembered(function: _Function) -> _Function:
+    """Keeps results until the next budget, so that earlier work does not make that go further."""
+    _MEMORIES.append(functools.lru_cache(maxsize=4096)(function))
+    return cast(_Function, _MEMORIES[-1])
 
 
 class BudgetError(Exception):
@@ -55,11 +67,14 @@ def budget(operations: int = 0) -> Iterator[None]:
 
     Counting steps rather than seconds makes the plan independent of the machine's load.
     """
-    with _LOCK:
+    with LOCK:
+        for each in _MEMORIES:
+            each.cache_clear()
         CONTEXT.reset_operations()
         CONTEXT.set_max_operations(operations)
         try:
             yield
+            spend(0)  # a few of isl's functions return what they have, with no error
         except isl.Error as error:
             if is_exhausted():
                 raise BudgetError from error
@@ -76,6 +91,35 @@ def spend(steps: int) -> None:
             raise BudgetError
 
 
+@contextmanager
+def priced_for(sets: Iterable[Points]) -> Iterator[None]:
+    """Makes each step count for more if the sets have strides, among which isl's steps are slow."""
+    parts = (part for each in sets for part in each.raw.get_basic_sets())
+    price = 1 + max((part.dim(isl.dim_type.div) for part in parts), default=0) ** 2
+    if price == 1 or not (limit := CONTEXT.get_max_operations()):
+        yield
+        return
+    start = steps_taken()
+    CONTEXT.set_max_operations(start + (limit - start) // price)
+    yield
+    extra = (steps_taken() - start) * (price - 1)
+    CONTEXT.set_max_operations(limit)
+    spend(extra)
+
+
+def steps_taken() -> int:
+    """By isl, within a budget. It tells only whether they have reached a limit."""
+    limit = CONTEXT.get_max_operations()
+
+    def is_beyond(steps: int) -> bool:
+        CONTEXT.set_max_operations(steps)
+        return not is_exhausted()
+
+    found = bisect.bisect(range(1, limit), False, key=is_beyond)
+    CONTEXT.set_max_operations(limit)
+    return found
+
+
 def is_exhausted() -> bool:
     try:
         isl.Space.params_alloc(CONTEXT, 0)
@@ -88,6 +132,7 @@ def is_exhausted() -> bool:
 class Points:
     raw: isl.Set
 
+    @remembered
     def __and__(self, other: Points | Condition) -> Points:
         return self if other == TRUE else Points(self.raw.intersect(_raw(other)))
 
@@ -100,6 +145,7 @@ class Points:
     def __le__(self, other: Points | Condition) -> bool:
         return self.raw.is_subset(_raw(other))
 
+    @remembered
     def __bool__(self) -> bool:
         return not self.raw.is_empty()
 
@@ -113,10 +159,18 @@ class Points:
         return len(parts) <= 4 and not any(part.dim(isl.dim_type.div) for part in parts)
 
     def names(self) -> list[str]:
-        return [_decode(name) for name in _parameters(self.raw.drop_unused_params())]
+        return list(self._names())
+
+    @remembered
+    def _names(self) -> tuple[str, ...]:
+        return tuple(map(_decode, _parameters(self.raw.drop_unused_params())))
 
     def without(self, names: Iterable[str]) -> Points:
         """The projection that forgets these names."""
+        return self._without(tuple(names))
+
+    @remembered
+    def _without(self, names: tuple[str, ...]) -> Points:
         raw = self.raw
         for name in names:
             if (at := raw.find_dim_by_name(_PARAM, encode(name))) >= 0:
@@ -124,10 +178,18 @@ class Points:
         return Points(raw.coalesce())
 
     def renamed(self, names: Mapping[str, str]) -> Points:
-        raw = self.raw
-        for at, name in enumerate(map(_decode, _parameters(raw))):
-            if name in names:
-                raw = raw.set_dim_name(_PARAM, at, encode(names[name]))
+        """All at once. Two coordinates that end up with one name are made equal."""
+        return self._renamed(tuple(names.items()))
+
+    @remembered
+    def _renamed(self, pairs: tuple[tuple[str, str], ...]) -> Points:
+        raw, names = self.raw, dict(pairs)
+        new = [names.get(name, name) for name in map(_decode, _parameters(raw))]
+        for at, name in reversed(list(enumerate(new))):
+            if (first := new.index(name)) < at:
+                raw = raw.equate(_PARAM, first, _PARAM, at).project_out(_PARAM, at, 1)
+            elif name in names.values():
+                raw = raw.set_dim_name(_PARAM, at, encode(name))
         return Points(raw)
 
     def image(self, values: Mapping[str, Affine], of: Iterable[str]) -> Points:
@@ -147,7 +209,10 @@ class Points:
         return from_dimensions(least, [*keys, *varying]).without(keys)
 
     def least(self, value: AffineLike, over: Iterable[str]) -> Affine:
-        """The minimum as the names `over` vary. It means nothing where the set is empty."""
+        """The minimum as the names `over` vary, which must be bounded.
+
+        It means nothing where the set is empty.
+        """
         bound = self.image({"least value": affine(value)}, over).over(["least value"]).dim_min(0)
         if bound.domain().is_empty():
             return affine(0)
@@ -169,8 +234,12 @@ class Points:
 
     def equalities(self) -> list[Affine]:
         """Linear expressions that span all those which are zero throughout the set."""
+        return list(self._equalities())
+
+    @remembered
+    def _equalities(self) -> tuple[Affine, ...]:
         hull = self.raw.detect_equalities().remove_divs().affine_hull().remove_divs()
-        return [_linear(each) for each in hull.get_constraints() if each.is_equality()]
+        return tuple(_linear(each) for each in hull.get_constraints() if each.is_equality())
 
     def pieces(self) -> list[Points]:
         """Disjoint parts, each of them convex but for strides."""
@@ -278,9 +347,9 @@ def _rows(matrix: isl.Mat) -> _Rows:
 def _linear(constraint: isl.Constraint) -> Affine:
     space = constraint.get_space()
     terms = (
-        affine(_decode(space.get_dim_name(_PARAM, at) or ""))
-        * constraint.get_coefficient_val(_PARAM, at).to_python()
+        affine(_decode(space.get_dim_name(_PARAM, at) or "")) * c
         for at in range(space.dim(_PARAM))
+        if (c := int(constraint.get_coefficient_val(_PARAM, at).to_str()))
     )
     return total(terms) + constraint.get_constant_val().to_python()
 
@@ -294,7 +363,7 @@ def _formula(condition: Condition, depth: int = 0) -> str:
             for at, choice in enumerate(choices):
                 name = f"c{depth}_{at}"
                 sides = ((choice.condition, choice.then), (~choice.condition, choice.otherwise))
-                ways = any_of(*(all_of(test, equal(f"${name}", side)) for test, side in sides))
+                ways = any_of(*(all_of(test, equal(_BOUND + name, side)) for test, side in sides))
                 test = f"exists ({name} : ({test}) and ({_formula(ways, depth + 1)}))"
             return test
         case Junction(kind, parts):
@@ -306,7 +375,7 @@ def _sum(value: Affine, choices: list[Choice], depth: int) -> str:
     def spell(atom: Atom) -> str:
         match atom:
             case str():
-                return atom[1:] if atom.startswith("$") else encode(atom)
+                return atom.removeprefix(_BOUND) if atom.startswith(_BOUND) else encode(atom)
             case Quotient(dividend, divisor):
                 return f"floor(({_sum(dividend, choices, depth)}) / {divisor})"
             case Extremum(kind, operands):
