@@ -150,12 +150,13 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 def wrapped(lines: Iterable[str]) -> list[str]:
     """Breaks each long line of code at the spaces that are least deep in brackets."""
-    result = []
+    result: list[str] = []
     for line in lines:
         code = line.lstrip()
         margin = " " * (len(line) - len(code) + 4)
         is_code = not code.startswith(("#", "/*", "*")) and not re.search(r'["\\]', code)
-        while is_code and len(line) > WIDTH and (at := _break_point(line)):
+        is_continued = bool(result) and result[-1].endswith("\\")  # the rest of a directive
+        while is_code and not is_continued and len(line) > WIDTH and (at := _break_point(line)):
             result.append(line[:at])
             line = margin + line[at + 1 :]
         result.append(line)

@@ -34,11 +34,14 @@ def with_origins(nest: Nest) -> Nest:
     return replace(nest, body=_Marker(lives).block(nest.body, ()))
 
 
-def scalars_read(node: Node) -> Iterator[Access]:
-    """Those that the node itself reads, and that any code may set."""
-    parts = walk.own_expressions(node)
+def operands_read(node: Node) -> tuple[Expr, ...]:
     if isinstance(node, Assign):
-        parts = (node.value, *node.target.subscripts)
+        return (node.value, *node.target.subscripts)
+    return walk.own_expressions(node)
+
+
+def scalars_read(node: Node) -> Iterator[Access]:
+    parts = operands_read(node)
     return (each for part in parts for each in walk.accesses(part) if is_register(each))
 
 

@@ -15,8 +15,8 @@ import islpy as isl
 
 from polyopt.base.errors import Span
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, affine, all_of, equal
-from polyopt.nest.ir import Block, Holds, If, Loop, Mode
+from polyopt.nest.affine import FALSE, TRUE, Affine, affine, all_of, equal
+from polyopt.nest.ir import Block, Holds, If, Loop, Mode, Node
 from polyopt.nest.points import CONTEXT, Points, kind_of, read_affine, read_condition, union
 
 # Invented names have a dot, which keeps them apart from any that a user can write.
@@ -182,7 +182,8 @@ class _Reader:
                 return self.loop(node, bound)
         call, item = node.user_get_expr(), self.item(node)
         values = (read_affine(call.get_op_arg(at + 1), bound) for at in range(len(item.variables)))
-        return walk.substitute(item.body, dict(zip(item.variables, values, strict=True)))
+        body = walk.substitute(item.body, dict(zip(item.variables, values, strict=True)))
+        return walk.rewrite_nodes(body, _decided)
 
     def loop(self, node: isl.AstNode, bound: Mapping[str, Affine]) -> Block:
         counter = node.for_get_iterator().get_id().get_name()
@@ -200,7 +201,7 @@ class _Reader:
         sign = -1 if (-order.value).name else 1
         body = self.block(node.for_get_body(), {**bound, counter: affine(name) * sign})
         start, stop, step = start * sign, stop * sign, step * sign
-        return order.finish(Loop(name, start, stop, step, body, order.span, order.mode))
+        return body and order.finish(Loop(name, start, stop, step, body, order.span, order.mode))
 
     def item(self, node: isl.AstNode) -> Item:
         """The first item under the node."""
@@ -208,6 +209,12 @@ class _Reader:
             node = _children(node)[0]
         label = node.user_get_expr().get_op_arg(0).get_id().get_name()
         return self.items[int(label.removeprefix("item"))]
+
+
+def _decided(node: Node) -> Block:
+    if isinstance(node, If) and node.condition in (Holds(TRUE), Holds(FALSE)):
+        return node.then if node.condition == Holds(TRUE) else node.otherwise
+    return () if isinstance(node, Loop) and not node.body else (node,)
 
 
 def _children(node: isl.AstNode) -> list[isl.AstNode]:

@@ -16,15 +16,29 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from polyopt.base.errors import InternalError
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.affine import (
+    FALSE,
+    TRUE,
+    Affine,
+    Condition,
+    affine,
+    all_of,
+    any_of,
+    at_most,
+    equal,
+)
 from polyopt.nest.ir import (
     Access,
+    Apply,
     Assign,
     Block,
+    Const,
     DataLoop,
     Expr,
     Holds,
@@ -36,10 +50,11 @@ from polyopt.nest.ir import (
     Node,
     Reduce,
     Role,
+    Select,
     Variable,
     Wavefront,
 )
-from polyopt.nest.origins import is_register, scalars_read
+from polyopt.nest.origins import is_register, operands_read, scalars_read
 from polyopt.nest.points import Points, union, where
 
 _LANES = (Mode.VECTOR, Mode.ALIGNED)
@@ -84,19 +99,45 @@ class _Loop:
     sign: int
 
 
+# A loop, or a test with its outcome.
+_Control = Loop | tuple[Expr, bool]
+
+
 @dataclass(frozen=True)
 class _Place:
-    """What is around a piece of code. `blocks` number all of it, and `chances` the part that the
-    data may keep from running."""
+    """`blocks` number all that is around some code, and `chances` what the data may skip."""
 
     blocks: tuple[int, ...] = ()
     chances: frozenset[int] = frozenset()
     loops: tuple[_Loop, ...] = ()
-    conditions: tuple[Condition | Loop, ...] = ()
+    controls: tuple[_Control, ...] = ()
 
-    @property
+    @cached_property
     def condition(self) -> Condition:
-        return all_of(*(_range(c) if isinstance(c, Loop) else c for c in self.conditions))
+        return all_of(*(_range(c) if isinstance(c, Loop) else _may(*c) for c in self.controls))
+
+
+def _may(test: Expr, outcome: bool) -> Condition:
+    """Where some data would give the test this outcome."""
+    match test:
+        case Holds(condition):
+            return condition if outcome else ~condition
+        case Const(value) if bool(value) != outcome:
+            return FALSE
+        case Apply(Op.NOT, (operand,)):
+            return _may(operand, not outcome)
+        case Apply(Op.AND, (left, right)):
+            return _may(Select(left, right, Const(False, Scalar.BOOL)), outcome)
+        case Apply(Op.OR, (left, right)):
+            return _may(Select(left, Const(True, Scalar.BOOL), right), outcome)
+        case Select(choice):
+            sides = ((True, test.then), (False, test.otherwise))
+            return any_of(*(all_of(_may(choice, way), _may(side, outcome)) for way, side in sides))
+    return TRUE
+
+
+def _is_flag(access: Access) -> bool:
+    return access.variable.role is Role.LOCAL and not (access.subscripts or access.origin)
 
 
 def _range(loop: Loop) -> Condition:
@@ -136,7 +177,8 @@ class _Trace:
         left: dict[Variable, Life | None] = {}
         for node in block:
             first = len(self._log)
-            self.reads += [self.event(each, place) for each in scalars_read(node)]
+            for expr in operands_read(node):
+                self._read(expr, place)
             self._node(node, place)
             for each in self._log[first:]:
                 if each.place is place:
@@ -144,6 +186,17 @@ class _Trace:
                 elif left.get(each.variable) != each.life:
                     left.pop(each.variable, None)
         return left
+
+    def _read(self, expr: Expr, place: _Place) -> None:
+        if isinstance(expr, Select):
+            self._read(expr.condition, place)
+            self._read(expr.then, self._side(place, expr.condition, True))
+            self._read(expr.otherwise, self._side(place, expr.condition, False))
+        elif isinstance(expr, Access) and is_register(expr):
+            self.reads.append(self.event(expr, place))
+        else:
+            for operand in walk.operands(expr):
+                self._read(operand, place)
 
     def _node(self, node: Node, place: _Place) -> None:
         match node:
@@ -158,7 +211,7 @@ class _Trace:
             case Loop():
                 self._loop(node, place)
             case DataLoop(counter, body=body):
-                inside = self._inside(place, TRUE, is_certain=False)
+                inside = self._inside(place, None, is_certain=False)
                 self._write(counter, (), inside)
                 self.block(body, inside)
             case Wavefront(rows, columns, body):
@@ -180,18 +233,15 @@ class _Trace:
             self._write(scalar, None, place)
 
     def _side(self, place: _Place, test: Expr, outcome: bool) -> _Place:
-        if isinstance(test, Holds):
-            condition = test.condition if outcome else ~test.condition
-            return self._inside(place, condition, is_certain=True)
         # The compiler's flags repeat one test of the source's on each statement that it governs.
-        unmarked = (each for each in walk.accesses(test) if is_register(each) and not each.origin)
-        is_flag = any(each.variable.role is Role.LOCAL for each in unmarked)
-        return self._inside(place, TRUE, is_certain=is_flag)
+        data = [each for each in walk.accesses(test) if not _is_flag(each)]
+        return self._inside(place, (test, outcome), is_certain=not data)
 
-    def _inside(self, place: _Place, condition: Condition | Loop, *, is_certain: bool) -> _Place:
+    def _inside(self, place: _Place, control: _Control | None, *, is_certain: bool) -> _Place:
         number = next(self._numbers)
         chances = place.chances if is_certain else place.chances | {number}
-        return _Place((*place.blocks, number), chances, place.loops, (*place.conditions, condition))
+        controls = (*place.controls, control) if control else place.controls
+        return _Place((*place.blocks, number), chances, place.loops, controls)
 
     def _write(self, scalar: Variable, life: Life | None, place: _Place) -> None:
         self._log.append(_Event(scalar, life, next(self._numbers), place))

@@ -1,0 +1,71 @@
+"""Tries generated programs, and prints each failure, shrunk: python -m tests.programs 0:1000"""
+
+import argparse
+import functools
+import gc
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+
+from tests.programs.compiled import check_compiled
+from tests.programs.generator import generate
+from tests.programs.shrinking import shrink
+from tests.programs.stages import check_stages
+from tests.programs.trials import Mismatch, Unfit
+
+
+def verdict(check, program):
+    """What became of the program, and for a failure, the error."""
+    try:
+        return f"agreed {check(program)}", None
+    except Unfit as reason:
+        return f"unfit: {reason}", None
+    except Mismatch as error:
+        return f"FAILED in {error.culprit}", error
+    except Exception as error:
+        return f"FAILED with {type(error).__name__}", error
+
+
+def report(check, seed):
+    said, error = verdict(check, program := generate(seed))
+    if error is None:
+        return said, None
+    small = shrink(program, lambda simpler: verdict(check, simpler)[0] == said)
+    return said, f"{small}\n# {verdict(check, small)[1] or error!r}\n"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.programs", description=__doc__)
+    parser.add_argument("seeds", help="FIRST:STOP")
+    parser.add_argument("--compiled", action="store_true", help="run machine code, not the stages")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--failures", type=int, default=10, help="stop after this many")
+    given = parser.parse_args()
+    seeds = range(*map(int, given.seeds.split(":")))
+    job = functools.partial(report, check_compiled if given.compiled else check_stages)
+    gc.freeze()
+    gc.set_threshold(50_000)
+    counts, failures, start = Counter(), 0, time.monotonic()
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["POLYOPT_CACHE_DIR"] = cache
+        # A fresh process now and then lets go of the code that has been loaded.
+        with multiprocessing.Pool(given.jobs, maxtasksperchild=200) as pool:
+            for said, failure in pool.imap(job, seeds, chunksize=10):
+                counts[said] += 1
+                if failure:
+                    print(failure, flush=True)
+                    if (failures := failures + 1) == given.failures:
+                        break
+                if counts.total() % 1000 == 0:
+                    print(f"{counts.total()} tried, {failures} failed", file=sys.stderr)
+    for said, count in counts.most_common():
+        print(f"{count:8} {said}")
+    print(f"{counts.total():8} in {time.monotonic() - start:.0f} s")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,117 @@
+"""A generated program in C. On small whole numbers in wide types, it means what Python does."""
+
+import ast
+
+from tests.programs.generator import RANKS
+from tests.programs.sites import INDICES, code, elements, is_allocation, targets, text
+
+_TYPES = {"int64": "long", "int32": "int", "float64": "double"}
+_HEAD = """#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define abs(a) ((a) < 0 ? -(a) : (a))
+"""
+_OPERATORS = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.FloorDiv: "/",
+    ast.Mod: "%",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.And: "&&",
+    ast.Or: "||",
+    ast.USub: "-",
+    ast.Not: "!",
+}
+_WHOLE = (*INDICES, "arg", "count")
+
+
+def c_text(program):
+    """The function `f`. Its first parameter, `size`, is the length of a table's rows."""
+    body, kind = code(program.body), _TYPES[program.types["T"]]
+    writer = _Writer(kind, program.arrays == "flat")
+    forms = {"variable": "{} {}[size][size]", "flat": "{} *{}", "pointer": "{} **{}"}
+    arrays = (
+        forms[program.arrays if RANKS[name] == 2 else "flat"].format(
+            _TYPES[program.types[name]], name
+        )
+        for name in program.parameters[:-2]
+    )
+    scalars = {each.id for each in targets(*body) if isinstance(each, ast.Name)}
+    scalars -= {each.value.id for each in elements(*body)} | writer.allocated(body)
+    declarations = [f"{'long' if name in _WHOLE else kind} {name};" for name in sorted(scalars)]
+    result = kind if isinstance(body[-1], ast.Return) else "void"
+    parameters = ", ".join(["int size", *arrays, "int n", "int m"])
+    return "\n".join(
+        [_HEAD, f"{result} f({parameters}) {{", *declarations, writer.block(body), "}\n"]
+    )
+
+
+class _Writer:
+    def __init__(self, kind, is_flat):
+        self.kind, self.is_flat = kind, is_flat
+
+    def allocated(self, body):
+        inside = (each for node in body for each in ast.walk(node))
+        return {text(each.targets[0]) for each in inside if is_allocation(each)}
+
+    def block(self, body):
+        return "\n".join(map(self.statement, body))
+
+    def statement(self, node):
+        value = self.value
+        match node:
+            case ast.Assign([target], call) if is_allocation(node):
+                return self.allocation(target.id, call)
+            case ast.Assign([target], new):
+                return f"{value(target)} = {value(new)};"
+            case ast.AugAssign(target, op, new):
+                return f"{value(target)} {_OPERATORS[type(op)]}= {value(new)};"
+            case ast.If(test, then, otherwise):
+                rest = f" else {{\n{self.block(otherwise)}\n}}" if otherwise else ""
+                return f"if ({value(test)}) {{\n{self.block(then)}\n}}{rest}"
+            case ast.For(ast.Name(name), ast.Call(args=bounds), body):
+                start, stop, step = (*["0"] * (len(bounds) == 1), *map(value, bounds), "1")[:3]
+                test = f"{name} {'>' if '-' in step else '<'} {stop}"
+                header = f"for (long {name} = {start}; {test}; {name} += {step})"
+                return f"{header} {{\n{self.block(body)}\n}}"
+            case ast.Return(result):
+                return f"return {value(result)};"
+        return {ast.Continue: "continue;", ast.Pass: ";"}[type(node)]
+
+    def allocation(self, name, call):
+        shape = call.args[0]
+        extents = [self.value(each) for each in getattr(shape, "elts", [shape])]
+        fill = {"zeros": "0", "ones": "1"}.get(call.func.attr) or self.value(call.args[1])
+        loops = (f"for (long q{at} = 0; q{at} < {n}; q{at}++)" for at, n in enumerate(extents))
+        element = "".join(f"[q{at}]" for at in range(len(extents)))
+        room = "".join(f"[{each}]" for each in extents)
+        return f"{self.kind} {name}{room};\n{' '.join(loops)} {name}{element} = {fill};"
+
+    def value(self, node):
+        value = self.value
+        match node:
+            case ast.Subscript(ast.Name(name), ast.Tuple([row, column])):
+                joint = " * size + " if self.is_flat and name in RANKS else "]["
+                return f"{name}[{value(row)}{joint}{value(column)}]"
+            case ast.Subscript(ast.Name(name), index):
+                return f"{name}[{value(index)}]"
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return f"({value(left)} {_OPERATORS[type(op)]} {value(right)})"
+            case ast.BoolOp(op, parts):
+                return f"({f' {_OPERATORS[type(op)]} '.join(map(value, parts))})"
+            case ast.UnaryOp(op, operand):
+                return f"({_OPERATORS[type(op)]}{value(operand)})"
+            case ast.IfExp(test, then, otherwise):
+                return f"({value(test)} ? {value(then)} : {value(otherwise)})"
+            case ast.Call(ast.Name(name) as function, [*others, last]) if len(others) > 1:
+                return f"{name}({value(ast.Call(function, others, []))}, {value(last)})"
+            case ast.Call(ast.Name(name), arguments):
+                return f"{name}({', '.join(map(value, arguments))})"
+            case ast.Constant(number):
+                return str(int(number))
+        return node.id

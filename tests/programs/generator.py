@@ -1,0 +1,120 @@
+"""Programs as people write them: a seed gives a mutated textbook nest, and how to compile it."""
+
+import ast
+import random
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tests.frontend.harness import define
+from tests.programs.families import FAMILIES
+from tests.programs.mutations import mutate
+from tests.programs.sites import Writer, code, names, sites, text
+
+RANKS = {
+    "x": 1,
+    "y": 1,
+    "w": 2,
+    "s": 1,
+    "t": 2,
+    "u": 2,
+    "v": 1,
+    "z": 1,
+    "note": 2,
+    "p": 1,
+    "ptr": 1,
+}
+_INDEX_ARRAYS = ("note", "p", "ptr")
+_TYPES = ("int64", "float64", "int32", "float32", "int16", "uint8", "bool")
+_FUNCTIONS = ("i", "j", "i + j", "-i", "j - i", "2 * i + j", "k", "i // 2")
+
+
+@dataclass(frozen=True)
+class Program:
+    """The body of a function of `n`, `m` and the arrays that it names.
+
+    In C, `arrays` says how tables are passed. An `eager` compile takes every chance to rewrite,
+    tile and thread, however small the sizes are.
+    """
+
+    seed: int
+    body: str
+    types: dict
+    options: dict = field(default_factory=dict)
+    arrays: str | None = None
+    eager: bool = False
+
+    @property
+    def parameters(self):
+        used = set(re.findall(r"\w+", self.body))
+        return [*(name for name in RANKS if name in used), "n", "m"]
+
+    @property
+    def source(self):
+        lines = re.sub(r"\bT\b", f"np.{self.types['T']}", self.body).splitlines()
+        return "\n    ".join([f"def f({', '.join(self.parameters)}):", *lines])
+
+    @property
+    def depth(self):
+        return max((len(each.loops) for each in sites(code(self.body))), default=0)
+
+    def function(self, **names):
+        return define(self.source, **names)
+
+    def arguments(self, n, m):
+        """Small whole numbers, so that sums are exact in any order and ties are common."""
+        rng, room = np.random.default_rng([self.seed, n, m]), 2 * max(n, m) + 6
+        values = {"n": n, "m": m}
+        for name in self.parameters[:-2]:
+            kind, shape = self.types[name], {"x": n, "y": m}.get(name, (room,) * RANKS[name])
+            low = 0 if kind in ("uint8", "bool") or name in ("p", "ptr") else -2
+            high = 2 if kind == "bool" else max(n, m) + 1 if name in ("p", "ptr") else 6
+            drawn = rng.integers(low, high, shape)
+            values[name] = (np.sort(drawn[::2].repeat(2)) if name == "ptr" else drawn).astype(kind)
+        return [values[name] for name in self.parameters]
+
+    def __str__(self):
+        types = {name: self.types[name] for name in self.parameters[:-2]}
+        language = f"C with {self.arrays} arrays" if self.arrays else "Python"
+        about = f"seed {self.seed}, from {language}{', eager' * self.eager}"
+        return f"{self.source}\n# {about}\n# {types}\n# {self.options}"
+
+
+def generate(seed):
+    rng = random.Random(seed)
+    body = code(rng.choice(FAMILIES)(rng))
+    writer = Writer(rng, body)
+    for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 4])):
+        mutate(writer)
+    arrays = rng.choice(["variable", "flat", "pointer"]) if rng.random() < 0.1 else None
+    if arrays and isinstance(body[-1], ast.Return) and isinstance(body[-1].value, ast.Tuple):
+        kept = (f"u[0, {at}] = {text(each)}" for at, each in enumerate(body.pop().value.elts))
+        body += code("\n".join(kept))
+    source = "\n".join(text(ast.fix_missing_locations(node)) for node in body)
+    if not arrays and "x" in names(*body) and rng.random() < 0.3:
+        source = re.sub(r"\bn\b", "len(x)", source)
+    types, options = _types(rng, is_c=bool(arrays)), _options(rng)
+    return Program(seed, source, types, options, arrays, eager=rng.random() < 0.5)
+
+
+def _types(rng, is_c):
+    """C and Python agree on the widest types."""
+    usual = rng.choices(_TYPES[:2] if is_c else _TYPES[:4], [5, 3, 1, 1][: 2 if is_c else 4])[0]
+    is_mixed = not is_c and rng.random() < 0.2
+    types = {name: rng.choice([usual, *_TYPES]) if is_mixed else usual for name in (*RANKS, "T")}
+    return types | dict.fromkeys(_INDEX_ARRAYS, rng.choice(["int32", "int64"]))
+
+
+def _options(rng):
+    layout = rng.choice(["auto", "auto", "auto", "blocked", "channels", "channels", "source"])
+    options = {"layout": layout}
+    if layout in ("auto", "blocked") and rng.random() < 0.6:
+        options["tile"] = rng.choice([(2, 2), (4, 4), (3, 5), (2, 4)])
+    if rng.random() < 0.1:
+        options["reassociate"] = False
+    if rng.random() < 0.1:
+        options["target"] = "cuda-sim"
+    if layout != "blocked" and rng.random() < 0.04:
+        options["time"] = rng.sample(_FUNCTIONS, rng.choice([1, 1, 2]))
+    return options

@@ -1,0 +1,110 @@
+"""What every trial of a generated program needs: its kernel, Python's outcome, and a verdict."""
+
+import contextlib
+import random
+import tempfile
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import polyopt
+from polyopt.codegen.lower import statements
+from polyopt.codegen.realise import loops
+from polyopt.nest import partial_results
+from polyopt.partitions import cost, planner
+from tests.programs.c_text import c_text
+from tests.programs.interpreter import STRICT_NUMPY, Strict
+
+ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError, NotImplementedError)
+
+
+class Mismatch(AssertionError):
+    """`culprit` is the pass or the target that first disagreed."""
+
+    def __init__(self, culprit, detail):
+        super().__init__(f"{culprit}: {detail}")
+        self.culprit = culprit
+
+
+class Unfit(Exception):
+    """The program says nothing about the compiler: it is refused, or Python cannot run it."""
+
+
+def kernel_of(program, **changes):
+    options = program.options | changes
+    if not program.arrays:
+        return polyopt.kernel(program.function(), **options)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "f.c")
+        path.write_text(c_text(program))
+        return polyopt.load(path, "f").options(**options)
+
+
+def passed(program, args):
+    """The arguments as the kernel takes them."""
+    if not program.arrays:
+        return args
+    return [max((each.shape[1] for each in args if np.ndim(each) == 2), default=0), *args]
+
+
+@contextlib.contextmanager
+def settings(program):
+    """Small sizes would never see what pays only at large ones, unless the compile is eager.
+
+    Its costs are also off by chance factors, so that the plans which seldom win are tried too.
+    """
+    rng, computing, cycles = random.Random(program.seed), cost.Model.computing, statements.cycles
+    patches = [
+        (planner, "_REWRITING_MARGIN", float("inf")),
+        (partial_results, "_LONE_BLOCK", 3),
+        (partial_results, "_VECTOR_BLOCK", 2),
+        (loops, "_VECTORS_PER_BLOCK", 1),
+        (loops, "_VECTORS_PER_OUTER_BLOCK", 1),
+        (cost.Model, "computing", lambda *args: computing(*args) * 10 ** rng.uniform(-1, 1)),
+        (statements, "cycles", lambda *args: statements.build.like(cycles(*args), 1e9)),
+    ]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(mock.patch.dict("os.environ", POLYOPT_STRICT="1"))
+        for each in patches if program.eager else ():
+            stack.enter_context(mock.patch.object(*each))
+        yield
+
+
+def oracle(program):
+    """The plain function, with negative subscripts refused as compiled code refuses them."""
+    function = program.function(np=STRICT_NUMPY)
+    return lambda *args: function(*(a.view(Strict) if np.ndim(a) else a for a in args))
+
+
+def outcome(run, args, memory=None):
+    """What the call returns and leaves in the memory of its arguments, or else raises."""
+    try:
+        returned = run(*args)
+    except (*ERRORS, polyopt.SpecError) as error:
+        return error
+    values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+    return [*values, *(args if memory is None else memory)]
+
+
+def is_exact(program, expected):
+    """Whether the numbers stayed so small that no order of a float sum can have rounded."""
+    kinds = {program.types[name] for name in (*program.parameters[:-2], "T")}
+    if isinstance(expected, Exception) or not kinds & {"float32", "float64"}:
+        return True
+    limit = 2**20 if "float32" in kinds else 2**44
+    return all(np.abs(np.asarray(each, float)).max(initial=0) < limit for each in expected)
+
+
+def difference(expected, found):
+    if isinstance(expected, Exception) or isinstance(found, Exception):
+        errors = [each if isinstance(each, Exception) else "a result" for each in (found, expected)]
+        return None if type(expected) is type(found) else "{!r}, not {!r}".format(*errors)
+    for at, (wanted, got) in enumerate(zip(expected, found, strict=True)):
+        wanted, got = np.asarray(wanted), np.asarray(got)
+        if (wrong := wanted != got).any():
+            where = tuple(np.argwhere(wrong)[0].tolist())
+            return f"value {at} at {where} is {got[where]}, not {wanted[where]}"
+    return None
