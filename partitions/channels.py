@@ -1,4 +1,8 @@
-"""The `channels` layout: a copy of an array for each read that would stride through it."""
+"""The `channels` layout: a copy of an array for each read that would stride through it.
+
+It assumes that every write of the array in the region has affine subscripts, so that the copy can
+follow it. A read that is spelled like a target of its statement is left alone.
+"""
 
 from __future__ import annotations
 

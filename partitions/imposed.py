@@ -1,4 +1,7 @@
-"""The options `time` and `space`: a hierarchy of the user's choosing, if it is legal."""
+"""The options `time` and `space`: a hierarchy of the user's choosing, if it is legal.
+
+It assumes nothing of the functions: the checker decides.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,8 @@
 """Deciding which levels of a hierarchy run on threads and which in vector lanes.
 
 On a GPU every level that can have threads gets them, and the lanes of a warp share a reduction.
+It assumes that the dependences are all that joins two cells, and that a scalar has no other use
+than those in the statements' references.
 """
 
 from __future__ import annotations

@@ -101,6 +101,13 @@ def three_sums_of_one_scalar(y, x, a, n):
     return total
 
 
+def guard_that_could_be_packed(c, a, b, w, n):
+    for i in range(n):
+        for j in range(n):
+            for k in range(n):
+                c[i, j] += (w[k + i + j] if b[k, j] > 0.5 and k + j + n < len(w) else 1.0) * a[i, k]
+
+
 SQUARE = uniform(9, 9)
 CASES = {
     flag_rows: (np.zeros(4, bool), SQUARE, 9),
@@ -108,6 +115,7 @@ CASES = {
     product_into_fewer_rows: (uniform(4, 9), SQUARE, SQUARE.T.copy(), 9),
     product_of_next_row: (SQUARE + 1, SQUARE + 2, SQUARE, uniform(9), 9),
     one_lookup_under_two_guards: (SQUARE + 1, SQUARE, uniform(9), (SQUARE * 9).astype(int), 9),
+    guard_that_could_be_packed: (SQUARE + 1, SQUARE + 2, SQUARE, uniform(12), 9),
     size_named_like_a_level: (SQUARE, uniform(3), 9, 3),
     minima_of_nothing_but_nans: (uniform(9), uniform(9), SQUARE * np.nan, 9),
     difference_of_equal_squares: (uniform(40), uniform(40), uniform(40)),

@@ -1,4 +1,7 @@
-"""The arrays of the `channels` layout: filled with live-in values, then kept current."""
+"""The arrays of the `channels` layout: filled with live-in values, then kept current.
+
+Only a plain assignment is taken to serve a later read. Whatever else is read is copied in.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """Forms of a reduction that suit vector registers better than the one it was written in.
 
-An operand is converted once, on its way into a channel, and then used by many updates.
+An operand is converted once, on its way into a channel, and then used by many updates. Bytes drop
+the short circuit of `and` and `or`, and so assume that it hides no fault and guards no subscript.
 """
 
 from __future__ import annotations

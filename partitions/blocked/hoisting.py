@@ -1,4 +1,8 @@
-"""Free updates: which of a reduction's updates can run at which level, and what they read."""
+"""Free updates: which of a reduction's updates can run at which level, and what they read.
+
+It assumes that the statement is one update under its guards, and that nothing else uses the target
+between a point's hoisted updates. The checker rejects a tiling in which something does.
+"""
 
 from __future__ import annotations
 

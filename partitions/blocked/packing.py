@@ -1,4 +1,8 @@
-"""Giving each operand that varies along z a place in a packed channel, shared where possible."""
+"""Giving each operand that varies along z a place in a packed channel, shared where possible.
+
+Two operands share one only if a shift or reflection makes both their values and their producers
+the same.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The checks that are made once per call, so that the loops need not make them."""
+"""The checks that are made once per call, so that the loops need not make them.
+
+Afterwards an affine subscript is in range wherever the affine parts of the tests around it allow,
+whatever the data are. A pass that moves such a part into a variable must keep it in sight.
+"""
 
 from __future__ import annotations
 

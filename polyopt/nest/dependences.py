@@ -1,4 +1,8 @@
-"""Exact dependences: the pairs of operations that touch one element, one of them writing it."""
+"""Exact dependences: the pairs of operations that touch one element, one of them writing it.
+
+It assumes that distinct variables share no memory, which the dispatcher tests. The two operations
+of a pair are never the same one.
+"""
 
 from __future__ import annotations
 

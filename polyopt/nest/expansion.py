@@ -1,4 +1,7 @@
-"""Scalar expansion: an array in place of a private scalar, so that iterations may interleave."""
+"""Scalar expansion: an array in place of a private scalar, so that iterations may interleave.
+
+It assumes that the scalar is mentioned only inside its home loop, and is no loop's counter.
+"""
 
 from __future__ import annotations
 

@@ -171,10 +171,13 @@ class Reduce:
 
 @dataclass(frozen=True)
 class If:
+    """If `sunk`, it is one of the copies of a test, which stand on all that the test governed."""
+
     condition: Expr
     then: Block
     otherwise: Block = ()
     span: Span | None = field(default=None, compare=False)
+    sunk: bool = field(default=False, compare=False)
 
 
 class Mode(Enum):

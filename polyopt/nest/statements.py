@@ -208,7 +208,7 @@ def _sink_conditions(block: Block, flags: Iterator[Variable]) -> Block:
         return tuple(
             walk.map_blocks(node, lambda inner: governed(inner, test))
             if isinstance(node, Loop) or _is_transparent(node)
-            else If(test, (node,), (), getattr(node, "span", None))
+            else If(test, (node,), (), getattr(node, "span", None), sunk=True)
             for node in body
         )
 

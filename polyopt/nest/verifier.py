@@ -136,10 +136,6 @@ def _may(test: Expr, outcome: bool) -> Condition:
     return TRUE
 
 
-def _is_flag(access: Access) -> bool:
-    return access.variable.role is Role.LOCAL and not (access.subscripts or access.origin)
-
-
 def _range(loop: Loop) -> Condition:
     sign, counter = (1 if loop.step > 0 else -1), affine(loop.variable)
     done, left = (counter - loop.start) * sign, (loop.stop - counter) * sign
@@ -203,7 +199,7 @@ class _Trace:
             case Assign(target) | Reduce(target) if is_register(target):
                 self._write(target.variable, target.origin.life if target.origin else (), place)
             case If(test, then, otherwise):
-                first = self.block(then, self._side(place, test, True))
+                first = self.block(then, self._side(place, test, True, node.sunk))
                 second = self.block(otherwise, self._side(place, test, False))
                 for scalar, life in first.items():
                     if life is not None and second.get(scalar) == life:
@@ -232,10 +228,10 @@ class _Trace:
         for scalar in spoiled:
             self._write(scalar, None, place)
 
-    def _side(self, place: _Place, test: Expr, outcome: bool) -> _Place:
-        # The compiler's flags repeat one test of the source's on each statement that it governs.
-        data = [each for each in walk.accesses(test) if not _is_flag(each)]
-        return self._inside(place, (test, outcome), is_certain=not data)
+    def _side(self, place: _Place, test: Expr, outcome: bool, sunk: bool = False) -> _Place:
+        # Whenever a sunk test skips an assignment, it skips the reads that need it too.
+        is_certain = sunk or not any(walk.accesses(test))
+        return self._inside(place, (test, outcome), is_certain=is_certain)
 
     def _inside(self, place: _Place, control: _Control | None, *, is_certain: bool) -> _Place:
         number = next(self._numbers)

@@ -38,7 +38,7 @@ def sizes(program):
 def check_stages(program):
     """Says what ran."""
     with settings(program):
-        dispatcher, nest, scheduled = _compile(program)
+        dispatcher, nest, scheduled = compile_stages(program)
         stages = [("front end", nest), *(scheduled.stages or [("dry run", scheduled.nest)])]
         distinct = [stages[0], *(b for a, b in pairwise(stages) if a[1].body != b[1].body)]
         runners = [(name, _runner(program, dispatcher, each)) for name, each in distinct]
@@ -61,7 +61,7 @@ def check_stages(program):
     return "past the budget" if is_late else f"in the {scheduled.plan.layout} layout"
 
 
-def _compile(program):
+def compile_stages(program):
     try:
         dispatcher = dispatcher_of(kernel_of(program, target="cpu"))
         values = dispatcher.bind(passed(program, program.arguments(3, 3)), {})
