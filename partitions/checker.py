@@ -13,7 +13,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, any_of, at_most, equal
 from polyopt.nest.dependences import Computation, Dependence, Kind, precedes, primes
 from polyopt.nest.ir import Assign, Const, Expr, type_of
-from polyopt.nest.points import Points, union
+from polyopt.nest.points import Points, remembered, union
 from polyopt.nest.statements import Reference, Statement, Use
 from polyopt.partitions.blocked.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
 from polyopt.partitions.cells import Cell
@@ -67,23 +67,31 @@ def check_contraction(
     The `unplanned` statements of an outermost loop may yet run in any order.
     """
     uses = [
-        (statement, each, contraction.coordinates(each.subscripts or ()))
+        (statement, each)
         for statement in reversed(computation.statements)
         for each in statement.references
         if each.variable == contraction.array
     ]
+    for (source, use), (sink, write) in itertools.product(uses, repeat=2):
+        if write.writes and (pairs := _displacing(contraction, use, sink, write)):
+            if source in unplanned and source.position[0] == sink.position[0]:
+                raise Violation("a place is reused in a loop whose order is not known")
+            _check_reuse(Dependence(Kind.ANTI, source, use, sink, write, pairs), step)
+
+
+@remembered
+def _displacing(
+    contraction: Contraction, use: Reference, sink: Statement, write: Reference
+) -> Points:
+    """The pairs in which the write is of a later element that has the place of the one used."""
     rounds = affine("rounds later")
     apart = [rounds * contraction.period, *[affine(0)] * (len(contraction.axes) - 2)]
     apart.append(rounds * contraction.shift)
-    for (source, use, old), (sink, write, new) in itertools.product(uses, repeat=2):
-        if write.writes:
-            later = (value.substitute(primes(sink)) for value in new)
-            same = all_of(*(equal(b - a, d) for a, b, d in zip(old, later, apart, strict=True)))
-            pairs = use.points & write.points.renamed(primes(sink)) & same & at_most(1, rounds)
-            if pairs := pairs.without(rounds.names()):
-                if source in unplanned and source.position[0] == sink.position[0]:
-                    raise Violation("a place is reused in a loop whose order is not known")
-                _check_reuse(Dependence(Kind.ANTI, source, use, sink, write, pairs), step)
+    old, new = (contraction.coordinates(each.subscripts or ()) for each in (use, write))
+    later = (value.substitute(primes(sink)) for value in new)
+    same = all_of(*(equal(b - a, d) for a, b, d in zip(old, later, apart, strict=True)))
+    pairs = use.points & write.points.renamed(primes(sink)) & same & at_most(1, rounds)
+    return pairs.without(rounds.names())
 
 
 def _check_reuse(reuse: Dependence, step: Step) -> None:
@@ -163,6 +171,8 @@ def _check_registers(cell: Cell, exempt: Iterable[tuple[Statement, Reference]]) 
     """A scalar that threads or lanes set must be of no use outside them."""
     inside = {(s, each) for s in cell.statements for each in s.references} - set(exempt)
     scalars = {each.variable for _, each in inside if each.writes and not each.variable.shape}
+    if not scalars:
+        return
     outside = set(cell.computation.statements) - set(cell.statements)
     escaping = {each.variable for statement in outside for each in statement.references}
     for scalar in scalars:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from polyopt.nest.affine import Affine
 from polyopt.nest.dependences import Computation, Dependence
+from polyopt.nest.hashing import hashed_once
 from polyopt.nest.ir import Nest, Variable
 from polyopt.nest.statements import Reference, Statement
 from polyopt.partitions.blocked.tiling import Tiling
@@ -74,6 +75,7 @@ class Channel:
         return _along(self.axes, self.array, subscripts)
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Contraction:
     """A local array stored along new axes, with the first one folded onto `period` lines.

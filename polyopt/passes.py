@@ -40,6 +40,7 @@ from polyopt.nest.verifier import verify
 from polyopt.partitions.checker import check
 from polyopt.partitions.hardware.candidates import Candidate, candidates
 from polyopt.partitions.hardware.limits import require_buildable
+from polyopt.partitions.interrupts import interruptible
 from polyopt.partitions.plan import Plan, Stage
 from polyopt.partitions.planner import make_plan
 from polyopt.partitions.streaming.arithmetic import Array
@@ -78,6 +79,7 @@ class Scheduled:
     stages: tuple[Stage, ...] = ()
 
 
+@interruptible
 def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = False) -> Scheduled:
     """The careful variant assumes nothing about its arguments, and runs as written."""
     over_budget = (_OVER_BUDGET.format(nest.name),)
@@ -215,6 +217,7 @@ def stream_notices(options: Options) -> tuple[str, ...]:
     return ("`layout` and `tile` have no effect on the parabix target",) if is_idle else ()
 
 
+@interruptible
 def _streamed(nest: Nest, options: Options) -> Compiled:
     """All that can be done before the arguments' values are known."""
     try:
@@ -265,6 +268,7 @@ def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:
     return _EMITTERS[to](function, machine)
 
 
+@interruptible
 def hardware(nest: Nest, sizes: Mapping[str, int], options: Options) -> list[Candidate]:
     """The architectures for these sizes, the default first. At least that one can be built."""
     require_buildable(nest)
@@ -291,6 +295,7 @@ def _require_in_bounds(nest: Nest, sizes: Mapping[str, int]) -> None:
         raise each.fault.exception(*(value.evaluate(sizes) for value in each.values))
 
 
+@interruptible
 def emit_verilog(candidate: Candidate, samples: Sequence[Sample]) -> str:
     with budget():
         return verilog_text(candidate, samples)

@@ -6,7 +6,6 @@ of a pair are never the same one.
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from enum import Enum
 
 from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
 from polyopt.nest.ir import Nest, Variable
-from polyopt.nest.points import Points, where
+from polyopt.nest.points import Points, remembered, spend, where
 from polyopt.nest.statements import Reference, Statement, Use, extract, sink_conditions
 from polyopt.nest.temporaries import private_scalars
 
@@ -60,11 +59,16 @@ class Dependence:
 
     def step(self, functions: Mapping[Statement, Affine]) -> Affine:
         """How far the functions advance from source to sink."""
-        return functions[self.sink].substitute(primes(self.sink)) - functions[self.source]
+        return _advance(functions[self.source], functions[self.sink], self.sink.variables)
 
     def where(self, condition: Condition | Points) -> Dependence | None:
         pairs = self.pairs & condition
         return replace(self, pairs=pairs) if pairs else None
+
+
+@remembered
+def _advance(first: Affine, second: Affine, primed: tuple[str, ...]) -> Affine:
+    return second.substitute({name: prime(name) for name in primed}) - first
 
 
 @dataclass(frozen=True)
@@ -98,14 +102,18 @@ def dissect(
 
 
 def _between(source: Statement, sink: Statement) -> Iterator[Dependence]:
-    before = precedes(source, sink)
-    if before == FALSE:
+    spend(len(source.references) * len(sink.references))
+    clashes = [
+        (first, second)
+        for first, second in itertools.product(source.references, sink.references)
+        if (first.writes or second.writes) and first.variable == second.variable
+    ]
+    if not clashes or (before := precedes(source, sink)) == FALSE:
         return
-    for first, second in itertools.product(source.references, sink.references):
-        if first.variable == second.variable and (first.writes or second.writes):
-            pairs = meetings(first, sink, second)
-            if pairs and (pairs := pairs & before):
-                yield Dependence(_kind(first, second), source, first, sink, second, pairs)
+    for first, second in clashes:
+        pairs = meetings(first, sink, second)
+        if pairs and (pairs := pairs & before):
+            yield Dependence(_kind(first, second), source, first, sink, second, pairs)
 
 
 def meetings(first: Reference, statement: Statement, second: Reference) -> Points:
@@ -113,7 +121,7 @@ def meetings(first: Reference, statement: Statement, second: Reference) -> Point
     return _meetings(first, second, statement.variables)
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -> Points:
     primed = {name: prime(name) for name in variables}
     same = (

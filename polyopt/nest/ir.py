@@ -13,6 +13,7 @@ from polyopt.base.errors import Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.nest.affine import Affine, Condition
+from polyopt.nest.hashing import hashed_once
 
 
 class Role(Enum):
@@ -23,6 +24,7 @@ class Role(Enum):
     SCRATCH = "scratch"  # a plan's own; its subscripts are in bounds by construction
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Variable:
     """An array, or a scalar if the shape is empty. Its name is unique in the nest.

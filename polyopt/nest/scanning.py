@@ -17,7 +17,15 @@ from polyopt.base.errors import Span
 from polyopt.nest import walk
 from polyopt.nest.affine import FALSE, TRUE, Affine, affine, all_of, equal
 from polyopt.nest.ir import Block, Holds, If, Loop, Mode, Node
-from polyopt.nest.points import CONTEXT, Points, kind_of, read_affine, read_condition, union
+from polyopt.nest.points import (
+    CONTEXT,
+    Points,
+    kind_of,
+    priced_for,
+    read_affine,
+    read_condition,
+    union,
+)
 
 # Invented names have a dot, which keeps them apart from any that a user can write.
 _UNNAMED = "loop.counter"
@@ -82,7 +90,9 @@ def scan(items: Sequence[Item], given: Points, *, compact: bool = False) -> Bloc
         counters = ", ".join(f"c{at}" for at in range(depth))
         option = isl.UnionMap.read_from_str(CONTEXT, f"{{ [{counters}] -> atomic[x] }}")
         build = build.set_options(option)
-    return _Reader(items, _reserved(items, given)).block(build.node_from_schedule_map(schedule), {})
+    with priced_for(item.points & given for item in items):
+        tree = build.node_from_schedule_map(schedule)
+    return _Reader(items, _reserved(items, given)).block(tree, {})
 
 
 def scan_set(variables: Sequence[str], points: Points, given: Points, body: Block) -> Block:

@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 from polyopt.base.errors import Span
 from polyopt.base.operators import Op
@@ -18,6 +19,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, all_of, equal
 from polyopt.nest.control import Reach, is_affine, reached_blocks, reached_parts
+from polyopt.nest.hashing import hashed_once
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -43,6 +45,7 @@ class Use(Enum):
     UPDATE = "update"  # the target of a reduction
 
 
+@hashed_once
 @dataclass(frozen=True)
 class Reference:
     """A use of a variable. A subscript of None may be anything.
@@ -93,7 +96,7 @@ class Statement:
     core: Reduce | Contest | None = field(repr=False)
     guards: tuple[Expr, ...] = field(repr=False)
 
-    @property
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         return tuple(loop.variable for loop in self.loops)
 

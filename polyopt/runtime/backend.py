@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 
 from polyopt.base.errors import InternalError
 from polyopt.base.machine import GPU
+from polyopt.runtime.attending import attended
 
 # Held around all use of LLVM, and over a fork, so that no child inherits LLVM's own locks taken.
 LOCK = threading.RLock()
@@ -32,22 +33,26 @@ def architecture(triple: str) -> str:
     return "aarch64" if name == "arm64" else name
 
 
+@attended
 def object_code(text: str, triple: str, quick: bool = False) -> bytes:
     """If `quick`, with fewer passes: enough for the straight-line code of stream kernels."""
     with _optimised(text, triple, quick) as (module, target):
         return bytes(target.emit_object(module))
 
 
+@attended
 def assembly(text: str, triple: str, quick: bool = False) -> str:
     with _optimised(text, triple, quick) as (module, target):
         return str(target.emit_assembly(module))
 
 
+@attended
 def optimised_text(text: str, triple: str, quick: bool = False) -> str:
     with _optimised(text, triple, quick) as (module, _):
         return str(module)
 
 
+@attended
 def ptx(text: str, library: bytes | None) -> str:
     """The library is bitcode, of which only the functions that the module calls are kept."""
     with _optimised(text, GPU.triple, library=library) as (module, target):
