@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from polyopt.base.errors import Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import build, low
 from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.deferred import Deferred
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.ranges import uncast
 from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
 from polyopt.nest.control import has_affine_part
@@ -38,6 +40,7 @@ class Expressions:
     code: build.Code
     checked: bool
     function_span: Span
+    deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
         match expr:
@@ -55,7 +58,8 @@ class Expressions:
             case ir.Apply():
                 return self._apply(expr, lanes)
             case ir.Cast(value, scalar):
-                return build.cast(self.lower(value, lanes), scalar)
+                source = uncast(value) if lanes.count > 1 else value
+                return build.cast(self.lower(source, lanes), scalar)
             case ir.Select():
                 return self._select(expr, lanes)
             case ir.Checked():
@@ -129,6 +133,8 @@ class Expressions:
 
     def _checked(self, expr: ir.Checked, lanes: Lanes) -> low.Expr:
         value = self.code.keep(self.lower(expr.value, lanes))
+        if self.deferred.is_open:
+            return self.deferred.gather(expr, value, lanes.active, self.code)
         kind = ir.type_of(expr)
         tests = (
             build.apply(Op.GE, value, max(expr.low, kind.lowest)),

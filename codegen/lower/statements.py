@@ -13,11 +13,14 @@ from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.codegen import build, low
 from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.deferred import deferrable
+from polyopt.codegen.lower.edges import without_masks
 from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
+from polyopt.nest.affine import FALSE, TRUE
 from polyopt.nest.control import Reach, reached_parts, trip_count
 
 
@@ -47,6 +50,11 @@ class Statements:
     def code(self) -> build.Code:
         return self.expressions.code
 
+    @property
+    def _may_defer(self) -> bool:
+        expressions = self.expressions
+        return not (expressions.checked or expressions.deferred.is_open or self.machine.is_gpu)
+
     def block(self, block: ir.Block, lanes: Lanes) -> None:
         for node in block:
             self._node(node, lanes)
@@ -67,6 +75,9 @@ class Statements:
                 self._assign(target, _fused(update), lanes)
             case ir.If():
                 self._if(node, lanes)
+            case ir.Loop() if self._may_defer and (checks := deferrable(node)):
+                with self.expressions.deferred.around(checks, self.code):
+                    self._sweep(node, lanes)
             case ir.Loop():
                 self._loop(node, lanes)
             case ir.DataLoop():
@@ -132,6 +143,17 @@ class Statements:
             return self._node(ir.Assign(target, ir.Select(test, value, target)), lanes)
         mask, stored = (self.expressions.lower(each, lanes) for each in (test, value))
         return self.code.add(self.expressions.address(target, lanes).store(stored, mask))
+
+    def _sweep(self, loop: ir.Loop, lanes: Lanes) -> None:
+        """A register tile that can fault is masked at every step, though few are at an edge."""
+        is_clear, unmasked = without_masks(loop)
+        if loop.mode is not ir.Mode.SERIAL or lanes.count > 1 or is_clear in (TRUE, FALSE):
+            return self._loop(loop, lanes)
+        with self.code.block() as then:
+            self._loop(unmasked, lanes)
+        with self.code.block() as otherwise:
+            self._loop(loop, lanes)
+        return self.code.add(low.If(SCALAR.holds(is_clear), tuple(then), tuple(otherwise)))
 
     def _loop(self, loop: ir.Loop, lanes: Lanes) -> None:
         counter = low.Var(loop.variable, low.INDEX)

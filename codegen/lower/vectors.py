@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
 from polyopt.codegen import build, low
 from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.ranges import narrowest, range_of
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine, at_most
 from polyopt.nest.control import trip_count
@@ -25,6 +27,8 @@ from polyopt.nest.work import lane_bytes
 _MOST_VECTORS_AT_ONCE = 16
 # Where each iteration waits for the last, this many vectors are in flight to hide the latency.
 _INDEPENDENT_CHAINS = 4
+# A sum of small integers gathers in narrow lanes, which are emptied after this many vectors.
+_NARROW_RUN = 256
 
 
 def reduced_scalars(loop: ir.Loop) -> dict[ir.Variable, Op]:
@@ -38,6 +42,35 @@ def reduced_scalars(loop: ir.Loop) -> dict[ir.Variable, Op]:
         and not node.target.subscripts
         and node.target not in assigned
     }
+
+
+@dataclass(frozen=True)
+class _NarrowSum:
+    """What holds one lane's share of a run, and the type that holds the sum of all lanes."""
+
+    partial: ir.Variable
+    folded: Scalar
+
+
+def _narrow_sums(loop: ir.Loop, lanes: int) -> dict[ir.Variable, _NarrowSum]:
+    """None is narrower than the data, which would cost more in packing than it saves."""
+    nodes = list(walk.nodes(loop.body))
+    if any(isinstance(node, ir.Loop | ir.DataLoop) for node in nodes):
+        return {}
+    arrays = (each.variable for each in walk.block_accesses(loop.body) if each.subscripts)
+    widest = max((each.type.size for each in arrays), default=Scalar.I64.size)
+    found = {}
+    for total, op in reduced_scalars(loop).items():
+        if op is Op.ADD and total.type.is_integer:
+            updates = (n for n in nodes if isinstance(n, ir.Reduce) and n.target.variable == total)
+            terms = [range_of(each.value) for each in updates]
+            least = _NARROW_RUN * sum(min(each, 0) for each, _ in terms)
+            most = _NARROW_RUN * sum(max(each, 0) for _, each in terms)
+            kind, folded = (narrowest((least * n, most * n), total.type) for n in (1, lanes))
+            if widest <= kind.size < total.type.size:
+                partial = replace(total, name=f"{total.name}%{kind.value}", type=kind)
+                found[total] = _NarrowSum(partial, folded)
+    return found
 
 
 def vector_loop(
@@ -77,6 +110,7 @@ class _Writer:
     lower: Callable[[ir.Block, Lanes], None]
     reduced: dict[ir.Variable, Op]
     lanes: Lanes
+    narrow: dict[ir.Variable, _NarrowSum] = field(default_factory=dict)
 
     @property
     def counter(self) -> low.Var:
@@ -100,8 +134,28 @@ class _Writer:
         room = build.apply(Op.ADD, build.apply(Op.SUB, stop, start), self.loop.step - 1)
         vectors = build.apply(Op.FLOORDIV, build.apply(Op.MAX, room, 0), stride)
         end = self.code.keep(build.apply(Op.ADD, start, build.apply(Op.MUL, vectors, stride)))
-        self._vectors(start, end, replace(self.lanes, count=count), None)
+        lanes = replace(self.lanes, count=count)
+        if count > self.lanes.count and (narrow := _narrow_sums(self.loop, count)):
+            replace(self, narrow=narrow)._narrow_runs(start, end, lanes)
+        else:
+            self._vectors(start, end, lanes, None)
         return end
+
+    def _narrow_runs(self, start: low.Expr, stop: low.Expr, lanes: Lanes) -> None:
+        partials = {total: each.partial for total, each in self.narrow.items()}
+
+        def narrowed(node: ir.Node) -> ir.Block:
+            if isinstance(node, ir.Reduce) and (partial := partials.get(node.target.variable)):
+                return (ir.Reduce(ir.Access(partial), node.op, ir.Cast(node.value, partial.type)),)
+            return (node,)
+
+        loop = replace(self.loop, body=walk.rewrite_nodes(self.loop.body, narrowed))
+        lanes = replace(lanes, varying=lanes.varying.union(partials.values()))
+        length = _NARROW_RUN * lanes.count * loop.step
+        first = self.code.register(low.INDEX, "run")
+        with self.code.inside(functools.partial(low.For, first, start, stop, length)):
+            end = self.code.keep(build.apply(Op.MIN, build.apply(Op.ADD, first, length), stop))
+            replace(self, loop=loop)._vectors(first, end, lanes, None)
 
     def masked_vectors(self, start: low.Expr, stop: low.Expr) -> None:
         within = at_most(affine(self.loop.variable) + 1, self.loop.stop)
@@ -122,12 +176,17 @@ class _Writer:
                 self.lower(self.loop.body, inner)
             self._finish_reductions(lanes)
 
+    def _partial(self, scalar: ir.Variable, lanes: Lanes) -> low.Var:
+        return lanes.register(self.narrow[scalar].partial if scalar in self.narrow else scalar)
+
     def _start_reductions(self, lanes: Lanes) -> None:
         for scalar, op in self.reduced.items():
-            partial = lanes.register(scalar)
+            partial = self._partial(scalar, lanes)
             self.code.add(low.Set(partial, build.like(partial, neutral(op, scalar.type).value)))
 
     def _finish_reductions(self, lanes: Lanes) -> None:
         for scalar, op in self.reduced.items():
-            total, folded = SCALAR.register(scalar), low.Fold(op, lanes.register(scalar))
-            self.code.add(low.Set(total, build.apply(op, total, folded)))
+            kind = self.narrow[scalar].folded if scalar in self.narrow else scalar.type
+            folded = low.Fold(op, build.cast(self._partial(scalar, lanes), kind))
+            total = SCALAR.register(scalar)
+            self.code.add(low.Set(total, build.apply(op, total, build.cast(folded, scalar.type))))
