@@ -140,6 +140,7 @@ def product(rng):
         f"acc = 0\n{nest(header, f'acc += w[i, k] * {right}')}\nt[i, j] = acc",
         nest(header, extremum(rng, "t[i, j]", f"w[i, k] + {right}")),
         nest(header, extremum(rng, "t[i, j]", f"w[i, k] + {right}", ["note[i, j] = k"])),
+        nest(header, extremum(rng, "t[i, j]", f"w[i, k] * {right}", ["note[i, j] = k"])),
         nest(header, f"if w[i, k] > 2 and {right} > 2: t[i, j] = 1"),
     )
     return nest(*loops, point)

@@ -85,7 +85,7 @@ def generate(seed):
     rng = random.Random(seed)
     body = code(rng.choice(FAMILIES)(rng))
     writer = Writer(rng, body)
-    for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 4])):
+    for _ in range(rng.choice([1, 1, 1, 1, 1, 1, 2, 2, 2, 3])):
         mutate(writer)
     arrays = rng.choice(["variable", "flat", "pointer"]) if rng.random() < 0.1 else None
     if arrays and isinstance(body[-1], ast.Return) and isinstance(body[-1].value, ast.Tuple):

@@ -29,11 +29,15 @@ def mutation(weight):
 
 
 def mutate(writer):
-    """Innermost statements are the likeliest to change."""
+    """Small statements far inside the loops are the likeliest to change."""
     found = [each for each in sites(writer.body) if each.loops and _is_ordinary(each.node)]
     if found:
-        weights = [len(each.loops) ** 2 for each in found]
+        weights = [len(each.loops) ** 2 / max(_size(each.node) - 2, 1) for each in found]
         writer.rng.choice(MUTATIONS)(writer, *writer.rng.choices(found, weights))
+
+
+def _size(*statements):
+    return sum(1 for _ in sites(list(statements)))
 
 
 def _is_ordinary(node):
@@ -78,12 +82,12 @@ def _branched(writer, site, statements, depth):
         isinstance(each, ast.Name) and each.id not in site.scalars for each in targets(*statements)
     )
     sides = [statements]
-    if defines or writer.chance(0.45):
+    if defines or (writer.chance(0.45) and _size(*statements) < 4):
         sides.append(_varied(writer, site, copy.deepcopy(statements)))
     for at, side in enumerate(sides):
         if writer.chance(0.25):
             sides[at] = side = [*side, *_looked_at(writer, site, side)]
-        if depth and writer.chance(0.3):
+        if depth and _size(*side) < 4 and writer.chance(0.25):
             sides[at] = [_branched(writer, site, side, depth - 1)]
     return _if(writer.test(site), *sides)
 
@@ -103,11 +107,34 @@ def _looked_at(writer, site, statements):
     return code(f"{writer.place(site)} = {text(writer.rng.choice(known))}") if known else []
 
 
-@mutation(6)
+@mutation(4)
 def branch(writer, site):
     at = site.at
     count = 2 if writer.chance(0.25) and all(map(_is_ordinary, site.block[at : at + 2])) else 1
     site.block[at : at + count] = [_branched(writer, site, site.block[at : at + count], 2)]
+
+
+@mutation(4)
+def watch(writer, site):
+    """Guards a statement with a test of what it changes, seen from another angle."""
+    is_whole = site.parent and isinstance(site.parent.node, ast.If) and len(site.block) < 3
+    site = site.parent if is_whole else site
+    changed = [each for each in targets(site.node) if site.knows(each)]
+    if len(changed) == len(targets(site.node)):
+        test = f"{writer.alias(site, changed)} {writer.pick('<', '>')} {writer.pick(0, 1, 2)}"
+        site.block[site.at] = _if(test, [site.node])
+
+
+@mutation(3)
+def special_case(writer, site):
+    """A little bookkeeping, under a test of the data and one of the place."""
+    target = f"{writer.pick('v', 'z')}[{writer.pick(site.indices[0], site.indices[0], '0')}]"
+    update, look = f"{target} += {writer.datum(site)}", f"{writer.place(site)} = {target}"
+    other = f"{writer.place(site)} = {writer.pick('0', writer.operand(site))}"
+    steps = [[update], [update, look], [update, look], [look, update], [other], [other], []]
+    sides = [code("\n".join(writer.rng.choice(each))) for each in (steps[:-1], steps)]
+    outer, inner = [writer.data_test(site), writer.affine_test(site)][:: writer.pick(1, 1, -1)]
+    writer.pick(site.before, site.after)([_if(outer, [_if(inner, *sides)])])
 
 
 @mutation(1)
@@ -163,18 +190,18 @@ def remember(writer, site):
         site.before(code(f"{writer.place(site)} = {writer.datum(site)} - {name}"))
     site.before([_if(writer.test(site), keep)] if writer.chance(0.25) else keep)
     _outliving(writer, site, name, writer.pick("0", "s[0]"))
-
-
-@mutation(4)
-def tally(writer, site):
-    """One more reduction, into a scalar or an element."""
-    term, lines = writer.value(site), []
     if writer.chance(0.4):
-        name = writer.fresh("e", "gap")
-        scalars = writer.numbers(site)[-2:] or [writer.datum(site)]
-        lines.append(
-            f"{name} = {writer.rng.choice(scalars)} - {writer.pick('3', writer.datum(site))}"
-        )
+        inside = sites([site.node], site.indices, (*site.scalars, name), site.parent)
+        tally(writer, writer.pick(site, *(e for e in inside if e.node is not site.node)), name)
+
+
+@mutation(3)
+def tally(writer, site, centre=None):
+    """One more reduction, into a scalar or an element. It may be of a moment about a centre."""
+    term, lines = writer.value(site), []
+    if centre or writer.chance(0.25):
+        name, centre = writer.fresh("e", "gap"), centre or writer.operand(site)
+        lines.append(f"{name} = {writer.datum(site)} - {centre}")
         term = " * ".join([name] * writer.pick(1, 2, 3))
     target = writer.fresh("tally", "sum_")
     is_scalar = writer.chance(0.55)
@@ -190,11 +217,7 @@ def tally(writer, site):
     )
     statements = code("\n".join(lines))
     if writer.chance(0.5):
-        statements = [
-            _branched(writer, site, statements, 1)
-            if len(lines) == 1
-            else _if(writer.test(site), statements)
-        ]
+        statements = [_if(writer.test(site), statements)]
     writer.pick(site.before, site.after)(statements)
     if is_scalar:
         _outliving(writer, site, target, writer.pick("0", "0", "s[1]"))
@@ -205,9 +228,10 @@ def marks(writer, site):
     """A local array that the loop writes to, and a later one reads."""
     name, index, top = writer.fresh("keep", "mark"), writer.index(site), site.loops[-1]
     store = code(f"{name}[{index}] = {writer.pick('0', '0', '2', writer.value(site))}")
-    site.after([_if(writer.test(site), store)] if writer.chance(0.8) else store)
+    test = writer.pick(writer.test, writer.mixed_test)(site)
+    site.after([_if(test, store)] if writer.chance(0.8) else store)
     top = [top, *top.ancestors][-1]
-    top.before(code(f"{name} = np.{writer.pick('ones', 'zeros')}(n + m + 4, T)"))
+    top.before(code(f"{name} = np.{writer.pick('ones', 'ones', 'zeros')}(n + m + 4, T)"))
     bounds = writer.pick("n", "1, n", "1, n", "n - 1", "2, n + m")
     use = writer.pick(f"z[i] += {name}[i]", f"z[0] += {name}[i]", f"v[i] = {name}[i + 1]")
     top.after(code(f"for i in range({bounds}): {use}"))

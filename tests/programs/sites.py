@@ -160,16 +160,22 @@ class Writer:
         return self.element(site, "zzv", "uut")
 
     def neighbour(self, site, candidates):
-        """One of these elements, or one beside it or across the diagonal from it."""
+        """One of these, or another element of the same array."""
         known = [each for each in candidates if site.knows(each) and "-" not in text(each)]
         if not known:
             return self.datum(site)
-        found = copy.deepcopy(self.rng.choice(known))
-        if isinstance(found, ast.Subscript) and found.value.id in ROOMY and self.chance(0.5):
-            if isinstance(found.slice, ast.Tuple) and self.chance(0.7):
+        return self.alias(site, known) if self.chance(0.5) else text(self.rng.choice(known))
+
+    def alias(self, site, candidates):
+        """An element that is one of these in some iterations: on the diagonal, or at an edge."""
+        found = copy.deepcopy(self.rng.choice(candidates or [expression("s[0]")]))
+        if isinstance(found, ast.Subscript) and found.value.id in ROOMY:
+            if not isinstance(found.slice, ast.Tuple):
+                found.slice = expression(self.pick("0", self.index(site)))
+            elif self.chance(0.5):
                 found.slice.elts.reverse()
-            elif not isinstance(found.slice, ast.Tuple):
-                found.slice = expression(self.index(site))
+            else:
+                found.slice.elts[self.pick(0, 1)] = expression("0")
         return text(found)
 
     def operand(self, site):
@@ -216,9 +222,9 @@ class Writer:
         other = self.pick("0", "1", "2", "2", self.datum(site))
         return f"{subject} {self.pick('>', '>', '<', '!=', '>=')} {other}"
 
-    def test(self, site):
-        roll = self.rng.random()
-        if roll < 0.8:
-            return self.affine_test(site) if roll < 0.4 else self.data_test(site)
+    def mixed_test(self, site):
         parts = [self.affine_test(site), self.data_test(site)][:: self.pick(1, 1, -1)]
         return f" {self.pick('and', 'or')} ".join(f"({each})" for each in parts)
+
+    def test(self, site):
+        return self.pick(*[self.affine_test, self.data_test] * 2, self.mixed_test)(site)
