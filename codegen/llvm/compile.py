@@ -11,10 +11,15 @@ from polyopt.codegen.verify import verify
 from polyopt.runtime import backend
 from polyopt.runtime.jit import Binary
 
+# LLVM's time grows faster than a function does. The textbook kernels' longest have 4,000 lines.
+_MOST_LINES = 25_000
+
 
 def compile_function(function: low.Function, machine: Machine) -> Binary:
     unit = _translate(function, machine)
-    code = backend.object_code(str(unit.module), machine.triple)
+    text = str(unit.module)
+    longest = max(each.count("\n") for each in text.split("\ndefine "))
+    code = backend.object_code(text, machine.triple, quick=longest > _MOST_LINES)
     return Binary(code, unit.symbol, tuple(unit.faults), 8 * len(function.parameters))
 
 
