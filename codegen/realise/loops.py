@@ -13,9 +13,10 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.accumulation import accumulation
-from polyopt.nest.affine import affine, minimum
-from polyopt.nest.control import runs
+from polyopt.nest.affine import TRUE, Condition, affine, minimum
+from polyopt.nest.control import Reach, reached_blocks, runs
 from polyopt.nest.ir import Assign, Block, Const, If, Loop, Mode, Node, Reduce
+from polyopt.nest.points import where
 from polyopt.nest.work import lane_bytes
 from polyopt.partitions.plan import Level
 
@@ -74,26 +75,34 @@ def _with_accumulators(loop: Loop, scratch: Scratch) -> tuple[Block, Loop, Block
     before: list[Node] = []
     after: list[Node] = []
 
-    def gather(block: Block, is_certain: bool = False) -> Block:
-        return tuple(new for node in block for new in gathered(node, is_certain))
+    def gather(block: Block, reach: Reach) -> Block:
+        return tuple(new for node in block for new in gathered(node, reach))
 
-    def gathered(node: Node, is_certain: bool) -> Block:
+    def gathered(node: Node, reach: Reach) -> Block:
         if not isinstance(node, Reduce):
-            return (walk.map_blocks(node, gather),)
+            inner = (gather(*each) for each in reached_blocks(node, reach))
+            return (walk.map_blocks(node, lambda _: next(inner)),)
         parts = accumulation(node, never_empty=True)
         partial = scratch.scalar(f"{node.target.variable.name}.partial", parts.type)
         before.append(Assign(partial, parts.start))
         update = Reduce(partial, parts.op, parts.value, node.span)
-        if is_certain:
+        if reach == everywhere:
             after.extend(walk.when(runs(loop), (parts.combine(partial),)))
             return (update,)
         happened = scratch.scalar(f"{node.target.variable.name}.updated", Scalar.BOOL)
         before.append(Assign(happened, Const(False, Scalar.BOOL)))
-        after.append(If(happened, (parts.combine(partial),)))
+        # Where no update could happen, a scalar's register may belong to another iteration.
+        possible = TRUE if node.target.subscripts else _somewhere(reach)
+        after.extend(walk.when(possible, (If(happened, (parts.combine(partial),)),)))
         return (update, Reduce(happened, Op.OR, Const(True, Scalar.BOOL)))
 
-    gathering = replace(loop, body=gather(loop.body, is_certain=True))
+    everywhere = Reach().inside(loop)
+    gathering = replace(loop, body=gather(loop.body, everywhere))
     return tuple(before), gathering, tuple(after)
+
+
+def _somewhere(reach: Reach) -> Condition:
+    return where(reach.condition).without(reach.loops).condition()
 
 
 def _ascending(loop: Loop) -> Loop:

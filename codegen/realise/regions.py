@@ -7,7 +7,7 @@ threads or lanes that would lose a scalar, so there the cells that pass one are 
 from __future__ import annotations
 
 import functools
-import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -70,9 +70,10 @@ class _Items:
             case Level():
                 yield from self.of(step.inner, (*path, step))
             case Leaf(statements):
-                for each in statements:
-                    order = (*self.keys(each, path), *map(key, each.order))
-                    yield Item(each.variables, each.domain, order, self.body(each, path))
+                for run in _runs(statements, [each for each in path if isinstance(each, Level)]):
+                    order = (*self.keys(run[0], path), *map(key, run[0].order))
+                    body = tuple(node for each in run for node in self.body(each, path))
+                    yield Item(run[0].variables, run[0].domain, order, body)
             case Tiling(statements, depth):
                 first = statements[0]
                 outer = union(each.domain.without(each.variables[depth:]) for each in statements)
@@ -107,6 +108,25 @@ class _Items:
         return self.channels.redirect(statement, code)
 
 
+def _runs(statements: Sequence[Statement], levels: Sequence[Level]) -> list[list[Statement]]:
+    """Neighbours that always run together, which isl scans much sooner as one."""
+
+    def is_beside(first: Statement, second: Statement) -> bool:
+        return (
+            first.position[:-1] == second.position[:-1]
+            and all(each.functions[first] == each.functions[second] for each in levels)
+            and first.domain <= second.domain <= first.domain
+        )
+
+    runs: list[list[Statement]] = []
+    for each in sorted(statements, key=lambda statement: statement.position):
+        if runs and is_beside(runs[-1][-1], each):
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+    return runs
+
+
 def _passes_scalars(level: Level) -> bool:
     """Whether one of its statements uses a scalar that another sets."""
     uses = [
@@ -115,7 +135,5 @@ def _passes_scalars(level: Level) -> bool:
         for each in statement.references
         if not each.variable.shape and (statement, each) not in level.accumulated
     ]
-    return any(
-        write.writes and write.variable == use.variable and writer is not user
-        for (writer, write), (user, use) in itertools.permutations(uses, 2)
-    )
+    users = Counter(scalar for _, scalar in {(s, each.variable) for s, each in uses})
+    return any(each.writes and users[each.variable] > 1 for _, each in uses)

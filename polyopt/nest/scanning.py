@@ -80,8 +80,9 @@ def scan(items: Sequence[Item], given: Points, *, compact: bool = False) -> Bloc
     items = list(_as_units([item for item in items if item.points & given], given))
     if not items:
         return ()
-    depth = max(len(item.order) for item in items)
-    schedules = [_schedule(f"item{at}", item, depth) for at, item in enumerate(items)]
+    items = _without_idle_keys(items)
+    depth = len(items[0].order)
+    schedules = [_schedule(f"item{at}", item) for at, item in enumerate(items)]
     schedule = schedules[0]
     for other in schedules[1:]:
         schedule = schedule.union(other)
@@ -110,7 +111,7 @@ def _as_units(items: Sequence[Item], given: Points) -> Iterator[Item]:
         else:
             yield item
     for (unit, depth), members in units.items():
-        yield from _joined(members, depth, unit.peeled, given)
+        yield from _joined(members, depth, unit.peeled, given) if members[1:] else members
 
 
 def _joined(members: Sequence[Item], depth: int, peeled: bool, given: Points) -> Iterator[Item]:
@@ -136,18 +137,28 @@ def _joined(members: Sequence[Item], depth: int, peeled: bool, given: Points) ->
 
 
 def _stretches(cells: Sequence[Points], peeled: bool) -> list[Points]:
-    """Disjoint sets that cover the cells. If `peeled`, the same items run all through most."""
+    """Disjoint convex sets that cover the cells. If `peeled`, the same items run all through most."""
     stretches = [union(cells)]
     for each in map(Points.convex_cover, cells if peeled else ()):
         finer = [part for old in stretches for part in (old & each, old - each) if part]
         stretches = finer if len(finer) <= _MOST_STRETCHES else stretches
-    return stretches
+    return [piece for each in stretches for piece in each.pieces()]
 
 
-def _schedule(label: str, item: Item, depth: int) -> isl.UnionMap:
+def _without_idle_keys(items: Sequence[Item]) -> list[Item]:
+    """Orders of one length, less the keys that decide nothing, as each costs isl time."""
+    columns: dict[tuple[Affine, ...], tuple[Key, ...]] = {}
+    for column in itertools.zip_longest(*(item.order for item in items), fillvalue=key(0)):
+        values = tuple(each.value for each in column)
+        if len(set(values)) > 1 or not values[0].is_constant:
+            columns.setdefault(values, column)
+    orders = (tuple(column[at] for column in columns.values()) for at in range(len(items)))
+    return [replace(item, order=order) for item, order in zip(items, orders, strict=True)]
+
+
+def _schedule(label: str, item: Item) -> isl.UnionMap:
     values = [each.value for each in item.order]
-    values += [affine(0)] * (depth - len(values))
-    keys = [f"key {at}" for at in range(depth)]
+    keys = [f"key {at}" for at in range(len(values))]
     points = item.points & all_of(*map(equal, keys, values))
     raw = isl.Map.from_range(points.over([*item.variables, *keys]))
     raw = raw.move_dims(isl.dim_type.in_, 0, isl.dim_type.out, 0, len(item.variables))

@@ -18,7 +18,8 @@ from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 from tests import sweeps
 from tests.gpu.support import TARGETS, assemble
-from tests.partitions.harness import interpreted, nest_of
+from tests.partitions.harness import nest_of
+from tests.programs.interpreter import interpreted
 
 
 class OnDevice:

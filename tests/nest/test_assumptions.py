@@ -248,6 +248,16 @@ PLANS = {
                         if ok:
                             note[i, j] = k
         """,
+    "a flag's updates lie in one cell of a parallel loop": """
+        for i in range(n):
+            ok = False
+            for j in range(i):
+                for k in range(m):
+                    if t[i, 0] < 2:
+                        ok = True
+                    t[i, j] = 1
+            v[0] = ok
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):

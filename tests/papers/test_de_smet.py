@@ -9,7 +9,8 @@ import pytest
 
 from polyopt.apps.specs import cyk
 from polyopt.partitions.lattice import Partition
-from tests.partitions.harness import assert_agrees, interpreted
+from tests.partitions.harness import assert_agrees
+from tests.programs.interpreter import interpreted
 
 FOLDER = Path(__file__).parents[2] / "papers" / "de-smet"
 

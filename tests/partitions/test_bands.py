@@ -14,13 +14,8 @@ from polyopt.partitions.bands import outermost_band
 from polyopt.partitions.cones import Corner, Effort, TooHard, generators
 from polyopt.partitions.plan import Level, descend
 from tests.frontend.harness import define
-from tests.partitions.harness import (
-    assert_agrees,
-    computation_of,
-    in_another_order,
-    interpreted,
-    scheduled,
-)
+from tests.partitions.harness import assert_agrees, computation_of, scheduled
+from tests.programs.interpreter import interpreted
 from tests.random_nests import nested, random_nest
 
 TABLE = np.ones((9, 9))
@@ -153,7 +148,7 @@ def test_hard_nests_are_planned_within_the_budget(name):
     args = (*np.random.default_rng(0).integers(1, 9, (2, 11, 11)), 3)
     found = scheduled(function, *args)
     assert found.notices == ()
-    assert_agrees(function, interpreted(in_another_order(found.nest)), args)
+    assert_agrees(function, interpreted(found.nest), args)
 
 
 def test_a_band_of_six_functions_with_a_recurrence():
@@ -164,4 +159,4 @@ def test_a_band_of_six_functions_with_a_recurrence():
     function = define("\n".join(nested(["def f(a, n):", *loops(*["1, n"] * 6)], body)))
     args = np.ones((3,) * 6, np.int64), 3
     assert len(band_of(function, *args)) == 6
-    assert_agrees(function, interpreted(in_another_order(scheduled(function, *args).nest)), args)
+    assert_agrees(function, interpreted(scheduled(function, *args).nest), args)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.frontend.harness import define
-from tests.partitions.harness import assert_agrees, in_another_order, interpreted, scheduled
+from tests.partitions.harness import assert_agrees, scheduled
+from tests.programs.interpreter import interpreted
 
 TEMPLATE = """
 def f(x, out, n):
@@ -44,6 +45,6 @@ def test_a_table_keeps_what_is_still_needed(use, layout):
     x = np.random.default_rng(0).integers(0, 8, (12, 12))
     found = scheduled(function, x, x.copy(), 3, layout=layout, tile=(2, 4))
     assert use != "alone" or any(each.contractions for each in found.plan.regions)
-    run = interpreted(in_another_order(found.nest))
+    run = interpreted(found.nest)
     for n in (0, 1, 2, 9):
         assert_agrees(function, run, (x, np.zeros_like(x), n))

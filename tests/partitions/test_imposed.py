@@ -12,13 +12,8 @@ from polyopt.partitions.plan import Level, descend
 from tests.frontend.harness import define, nest_of
 from tests.intervals import CASES
 from tests.nest.traces import conflicts, trace
-from tests.partitions.harness import (
-    assert_agrees,
-    in_another_order,
-    interpreted,
-    plan_of,
-    scheduled,
-)
+from tests.partitions.harness import assert_agrees, plan_of, scheduled
+from tests.programs.interpreter import interpreted
 
 CYK, SPANS = CASES["max_plus"]
 
@@ -120,7 +115,7 @@ def test_exactly_the_legal_times_of_a_stencil_are_accepted(space):
         legal = all(step > 0 or (step == 0 and not (space and apart)) for step, apart in steps)
         if legal:
             nest = scheduled(stencil, *grid(6), time=time, space=space or None).nest
-            assert_agrees(stencil, interpreted(in_another_order(nest)), grid(7))
+            assert_agrees(stencil, interpreted(nest), grid(7))
         else:
             with pytest.raises(ScheduleError) as caught:
                 plan_of(stencil, *grid(6), time=time, space=space or None)

@@ -13,7 +13,8 @@ from polyopt.nest.scanning import Item, key, scan
 from polyopt.partitions.splitting import split_architectures
 from tests.frontend.harness import define
 from tests.intervals import CASES, table
-from tests.partitions.harness import assert_agrees, computation_of, interpreted
+from tests.partitions.harness import assert_agrees, computation_of
+from tests.programs.interpreter import interpreted
 from tests.random_nests import random_interval_program
 
 SPLIT = [

@@ -11,10 +11,13 @@ import time
 from collections import Counter
 
 from tests.programs.compiled import check_compiled
+from tests.programs.everywhere import check_everywhere
 from tests.programs.generator import generate
 from tests.programs.shrinking import shrink
 from tests.programs.stages import check_stages
 from tests.programs.trials import Mismatch, Unfit
+
+CHECKS = {"stages": check_stages, "compiled": check_compiled, "everywhere": check_everywhere}
 
 
 def verdict(check, program):
@@ -40,12 +43,17 @@ def report(check, seed):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.programs", description=__doc__)
     parser.add_argument("seeds", help="FIRST:STOP")
-    parser.add_argument("--compiled", action="store_true", help="run machine code, not the stages")
+    parser.add_argument(
+        "--check",
+        choices=CHECKS,
+        default="stages",
+        help="each stage as Python; machine code; or both, in every layout, target and language",
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--failures", type=int, default=10, help="stop after this many")
     given = parser.parse_args()
     seeds = range(*map(int, given.seeds.split(":")))
-    job = functools.partial(report, check_compiled if given.compiled else check_stages)
+    job = functools.partial(report, CHECKS[given.check])
     gc.freeze()
     gc.set_threshold(50_000)
     counts, failures, start = Counter(), 0, time.monotonic()

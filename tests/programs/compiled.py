@@ -24,14 +24,14 @@ from tests.programs.trials import (
     settings,
 )
 
-_TARGETS = {"cpu": 80, "cuda-sim": 10, "c": 5, "parabix": 3, "verilog": 2}
+TARGETS = {"cpu": 72, "cuda-sim": 10, "c": 5, "parabix": 8, "verilog": 5}
 _PADDING = 3
 
 
-def check_compiled(program):
-    """A target that refuses the program gives way to the CPU. Gives the one that ran."""
+def check_compiled(program, target=None):
+    """A target that refuses the program gives way to the CPU. Says which one ran."""
     rng = random.Random(program.seed)
-    target = rng.choices(list(_TARGETS), _TARGETS.values())[0]
+    target = target or rng.choices(list(TARGETS), TARGETS.values())[0]
     with settings(program):
         try:
             if target != "cpu" and not (program.arrays and target == "c"):

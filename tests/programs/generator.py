@@ -3,7 +3,7 @@
 import ast
 import random
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -87,21 +87,28 @@ def generate(seed):
     writer = Writer(rng, body)
     for _ in range(rng.choice([1, 1, 1, 1, 1, 1, 2, 2, 2, 3])):
         mutate(writer)
-    arrays = rng.choice(["variable", "flat", "pointer"]) if rng.random() < 0.1 else None
-    if arrays and isinstance(body[-1], ast.Return) and isinstance(body[-1].value, ast.Tuple):
-        kept = (f"u[0, {at}] = {text(each)}" for at, each in enumerate(body.pop().value.elts))
-        body += code("\n".join(kept))
     source = "\n".join(text(ast.fix_missing_locations(node)) for node in body)
-    if not arrays and "x" in names(*body) and rng.random() < 0.3:
-        source = re.sub(r"\bn\b", "len(x)", source)
-    types, options = _types(rng, is_c=bool(arrays)), _options(rng)
-    return Program(seed, source, types, options, arrays, eager=rng.random() < 0.5)
+    program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
+    if rng.random() < 0.1:
+        return in_c(program, rng.choice(["variable", "flat", "pointer"]))
+    if "x" in names(*body) and rng.random() < 0.3:
+        return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
+    return program
 
 
-def _types(rng, is_c):
-    """C and Python agree on the widest types."""
-    usual = rng.choices(_TYPES[:2] if is_c else _TYPES[:4], [5, 3, 1, 1][: 2 if is_c else 4])[0]
-    is_mixed = not is_c and rng.random() < 0.2
+def in_c(program, arrays):
+    """C returns one value at most, and agrees with Python on the widest types."""
+    body = code(program.body.replace("len(x)", "n"))
+    if isinstance(body[-1], ast.Return) and isinstance(body[-1].value, ast.Tuple):
+        kept = [f"u[0, {at}] = {text(each)}" for at, each in enumerate(body.pop().value.elts)]
+        body += code("\n".join(kept))
+    wide = "float64" if "float" in program.types["T"] else "int64"
+    types = {name: old if name in _INDEX_ARRAYS else wide for name, old in program.types.items()}
+    return replace(program, body="\n".join(map(text, body)), types=types, arrays=arrays)
+
+
+def _types(rng):
+    usual, is_mixed = rng.choices(_TYPES[:4], [5, 3, 1, 1])[0], rng.random() < 0.2
     types = {name: rng.choice([usual, *_TYPES]) if is_mixed else usual for name in (*RANKS, "T")}
     return types | dict.fromkeys(_INDEX_ARRAYS, rng.choice(["int32", "int64"]))
 

@@ -1,0 +1,82 @@
+"""A seeded sample of programs as people write them, and the means by which it finds a fault.
+
+To try any number of them: python -m tests.programs --help
+"""
+
+import functools
+
+import pytest
+
+from polyopt import passes
+from polyopt.base.errors import InternalError
+from polyopt.nest import statements
+from tests.programs.__main__ import report, verdict
+from tests.programs.compiled import check_compiled
+from tests.programs.everywhere import check_everywhere
+from tests.programs.generator import Program, generate
+from tests.programs.shrinking import shrink
+from tests.programs.stages import check_stages
+
+
+def batches(size, quick, wide):
+    marks = [()] * quick + [pytest.mark.slow] * wide
+    seeds = (range(at * size, (at + 1) * size) for at in range(len(marks)))
+    return [
+        pytest.param(s, marks=m, id=f"{s.start}:{s.stop}")
+        for s, m in zip(seeds, marks, strict=True)
+    ]
+
+
+def assert_agreed(check, seeds):
+    reports = [report(check, seed) for seed in seeds]
+    assert not (failures := [text for _, text in reports if text]), "\n".join(failures)
+    assert sum(said.startswith("agreed") for said, _ in reports) > 0.7 * len(seeds)
+
+
+@pytest.mark.parametrize("seeds", batches(25, quick=4, wide=28))
+def test_each_stage_agrees(seeds):
+    assert_agreed(check_stages, seeds)
+
+
+@pytest.mark.parametrize("seeds", batches(10, quick=2, wide=10))
+def test_compiled_code_agrees(seeds):
+    assert_agreed(check_compiled, seeds)
+
+
+@pytest.mark.parametrize("seeds", batches(2, quick=1, wide=4))
+def test_every_layout_target_and_language_agrees(seeds):
+    assert_agreed(check_everywhere, seeds)
+
+
+def test_a_broken_planner_is_a_failure(monkeypatch):
+    def broken(*_):
+        raise InternalError("sabotaged")
+
+    monkeypatch.setattr(passes, "make_plan", broken)
+    for check in (check_stages, functools.partial(check_compiled, target="cpu")):
+        assert verdict(check, generate(10**9))[0] == "FAILED in the compiler's own checks"
+
+
+CLUTTERED = """for i in range(n):
+    z[i] = s[i] * 2
+    for j in range(m):
+        if w[i, j] > 0:
+            if i == j:
+                v[i] += w[i, j] + s[j]
+                u[i, j] = v[i]
+            else:
+                u[i, j] = 0
+        t[i, j] = w[j, i]"""
+
+
+def test_a_failure_names_its_pass_and_is_shrunk(monkeypatch):
+    monkeypatch.setattr(statements, "_opaque", lambda references: references)
+    program = Program(0, CLUTTERED, generate(0).types | dict.fromkeys("swtuvzT", "int64"))
+
+    def fails(simpler):
+        return verdict(check_stages, simpler)[0] == "FAILED in realisation"
+
+    assert fails(program)
+    small = shrink(program, fails)
+    assert fails(small)
+    assert set(small.parameters) < set(program.parameters) - {"z", "s"}
