@@ -28,19 +28,19 @@ _MATH_FILE = "nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc"
 
 def compile_kernels(kernels: Sequence[low.Kernel], target: str) -> Image:
     """For "cuda" or "cuda-sim". The kernels' names must differ."""
-    faults: list[Fault] = []
+    faults: dict[Fault, int] = {}
     entries = tuple(_entry(at, each) for at, each in enumerate(kernels))
     code = _ptx(kernels, faults).encode() if target == "cuda" else _simulation(kernels, faults)
     return Image(code, entries, tuple(faults))
 
 
 def ptx_text(kernels: Sequence[low.Kernel]) -> str:
-    return _ptx(kernels, [])
+    return _ptx(kernels, {})
 
 
 def llvm_text(kernels: Sequence[low.Kernel]) -> str:
     """The module after optimisation, in which the math library is only declared."""
-    return backend.optimised_text(_gpu_module(kernels, []), GPU.triple)
+    return backend.optimised_text(_gpu_module(kernels, {}), GPU.triple)
 
 
 def _symbol(position: int, kernel: low.Kernel) -> str:
@@ -56,7 +56,7 @@ def _entry(position: int, kernel: low.Kernel) -> Entry:
 
 
 def _units(
-    module: Module, kernels: Sequence[low.Kernel], faults: list[Fault]
+    module: Module, kernels: Sequence[low.Kernel], faults: dict[Fault, int]
 ) -> list[tuple[Unit, low.Kernel]]:
     for each in kernels:
         verify(each)
@@ -65,14 +65,14 @@ def _units(
     ]
 
 
-def _gpu_module(kernels: Sequence[low.Kernel], faults: list[Fault]) -> str:
+def _gpu_module(kernels: Sequence[low.Kernel], faults: dict[Fault, int]) -> str:
     module = Module("nounwind", _MATH_PREFIX)
     for unit, kernel in _units(module, kernels, faults):
         GpuRoutine(unit, kernel).define()
     return str(module)
 
 
-def _ptx(kernels: Sequence[low.Kernel], faults: list[Fault]) -> str:
+def _ptx(kernels: Sequence[low.Kernel], faults: dict[Fault, int]) -> str:
     text = _gpu_module(kernels, faults)
     return backend.ptx(text, _math_library() if f"@{_MATH_PREFIX}" in text else None)
 
@@ -87,7 +87,7 @@ def _math_library() -> bytes:
         ) from None
 
 
-def _simulation(kernels: Sequence[low.Kernel], faults: list[Fault]) -> bytes:
+def _simulation(kernels: Sequence[low.Kernel], faults: dict[Fault, int]) -> bytes:
     machine = host.machine(None)
     module = Module(attributes(machine))
     routines = [SimulatedRoutine(*each) for each in _units(module, kernels, faults)]

@@ -12,18 +12,20 @@ from polyopt.runtime import backend
 from polyopt.runtime.jit import Binary
 
 # LLVM's time grows faster than a function does. The textbook kernels' longest have 4,000 lines.
-_MOST_LINES = 25_000
+_QUICK_LINES, _CRUDE_LINES = 25_000, 60_000
 
 
 def compile_function(function: low.Function, machine: Machine) -> Binary:
     unit = _translate(function, machine)
     text = str(unit.module)
     longest = max(each.count("\n") for each in text.split("\ndefine "))
-    code = backend.object_code(text, machine.triple, quick=longest > _MOST_LINES)
+    code = backend.object_code(text, machine.triple, longest > _QUICK_LINES, longest > _CRUDE_LINES)
     return Binary(code, unit.symbol, tuple(unit.faults), 8 * len(function.parameters))
 
 
-def module_text(function: low.Function, machine: Machine, faults: list[Fault] | None = None) -> str:
+def module_text(
+    function: low.Function, machine: Machine, faults: dict[Fault, int] | None = None
+) -> str:
     """The module before optimisation. Its faults join those given, and are numbered among them."""
     return str(_translate(function, machine, faults).module)
 
@@ -42,10 +44,12 @@ def assembly_text(function: low.Function, machine: Machine) -> str:
     return backend.assembly(str(_translate(function, machine).module), machine.triple)
 
 
-def _translate(function: low.Function, machine: Machine, faults: list[Fault] | None = None) -> Unit:
+def _translate(
+    function: low.Function, machine: Machine, faults: dict[Fault, int] | None = None
+) -> Unit:
     verify(function)
     module = Module(attributes(machine))
-    unit = Unit(module, symbol(function), function.fuse, [] if faults is None else faults)
+    unit = Unit(module, symbol(function), function.fuse, {} if faults is None else faults)
     emit_kernel(unit, function)
     return unit
 

@@ -55,13 +55,11 @@ class Unit:
     module: Module
     symbol: str
     fuse: bool
-    faults: list[Fault] = field(default_factory=list)
+    faults: dict[Fault, int] = field(default_factory=dict)
     bodies: int = 0
 
     def number(self, fault: Fault) -> int:
-        if fault not in self.faults:
-            self.faults.append(fault)
-        return self.faults.index(fault) + 1
+        return self.faults.setdefault(fault, len(self.faults) + 1)
 
 
 def emit_kernel(unit: Unit, function: low.Function) -> None:

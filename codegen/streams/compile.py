@@ -29,7 +29,7 @@ def compile_graph(
     """
     block_bits = block_bits or 8 * machine.vector_bytes
     require_block_width(block_bits)
-    faults: list[Fault] = []  # numbered over the whole graph, as the driver's call reports them
+    faults: dict[Fault, int] = {}  # numbered over the whole graph, as the driver reports them
     total = len(graph.kernels)
     compiled = compile_kernels(
         graph.kernels, machine, block_bits, faults, lambda n: progress and progress(n, total), quick

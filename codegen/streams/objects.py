@@ -32,7 +32,7 @@ def compile_kernels(
     kernels: Sequence[Kernel],
     machine: Machine,
     block_bits: int,
-    faults: list[Fault],
+    faults: dict[Fault, int],
     tell: Callable[[int], object],
     quick: bool = True,
 ) -> list[Compiled]:

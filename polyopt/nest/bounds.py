@@ -7,6 +7,7 @@ whatever the data are. A pass that moves such a part into a variable must keep i
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -75,14 +76,21 @@ class _Subscript:
 
 
 def _subscripts(body: Block) -> list[_Subscript]:
-    found = (
-        _Subscript(expr, axis, subscript.value, reach)
-        for expr, reach in reached_expressions(body)
-        if isinstance(expr, Access)
-        for axis, subscript in enumerate(expr.subscripts)
-        if isinstance(subscript, Index)
+    """Of those that differ only by a constant, the least and the greatest stand for all."""
+    alike: dict[object, list[_Subscript]] = defaultdict(list)
+    for expr, reach in reached_expressions(body):
+        if not isinstance(expr, Access):
+            continue
+        for axis, subscript in enumerate(expr.subscripts):
+            if isinstance(subscript, Index):
+                found = _Subscript(expr, axis, subscript.value, reach)
+                alike[expr.variable, axis, subscript.value.terms, reach].append(found)
+    ends = (
+        end(group, key=lambda each: each.value.constant)
+        for group in alike.values()
+        for end in (min, max)
     )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(ends))
 
 
 def certain_faults(nest: Nest) -> list[Precondition]:

@@ -137,7 +137,7 @@ def _joined(members: Sequence[Item], depth: int, peeled: bool, given: Points) ->
 
 
 def _stretches(cells: Sequence[Points], peeled: bool) -> list[Points]:
-    """Disjoint convex sets that cover the cells. If `peeled`, the same items run all through most."""
+    """Disjoint convex sets that cover the cells. If `peeled`, they part where an item ends."""
     stretches = [union(cells)]
     for each in map(Points.convex_cover, cells if peeled else ()):
         finer = [part for old in stretches for part in (old & each, old - each) if part]

@@ -34,9 +34,12 @@ def architecture(triple: str) -> str:
 
 
 @attended
-def object_code(text: str, triple: str, quick: bool = False) -> bytes:
-    """If `quick`, with fewer passes: enough for the straight-line code of stream kernels."""
-    with _optimised(text, triple, quick) as (module, target):
+def object_code(text: str, triple: str, quick: bool = False, crude: bool = False) -> bytes:
+    """If `quick`, with fewer passes: enough for the straight-line code of stream kernels.
+
+    If also `crude`, instructions and registers are chosen in one sweep, in linear time.
+    """
+    with _optimised(text, triple, quick, crude) as (module, target):
         return bytes(target.emit_object(module))
 
 
@@ -77,12 +80,12 @@ def target_machine(triple: str, level: int = 3) -> llvm.TargetMachine:
 
 @contextmanager
 def _optimised(
-    text: str, triple: str, quick: bool = False, library: bytes | None = None
+    text: str, triple: str, quick: bool = False, crude: bool = False, library: bytes | None = None
 ) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
     with (
         LOCK,
         _unscheduled() if quick else nullcontext(),
-        target_machine(triple, 1 if quick else 3) as target,
+        target_machine(triple, 0 if crude else 1 if quick else 3) as target,
         llvm.create_context() as context,
     ):
         header = f'target datalayout = "{target.target_data}" target triple = "{triple}" '

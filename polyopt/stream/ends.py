@@ -98,6 +98,8 @@ def _is_raw(chunk: Any) -> bool:
 def _items(chunk: Any, dtype: DTypeLike | None) -> Array:
     """A contiguous vector in native byte order, of a type that a kernel can take."""
     try:
+        if isinstance(chunk, np.ndarray) and hasattr(chunk, "filled"):
+            raise InputError("a stream has no mask", hint="Pass its filled() or compressed().")
         is_raw = _is_raw(chunk)
         items = np.frombuffer(chunk, dtype or np.uint8) if is_raw else np.asarray(chunk, dtype)
         if items.ndim != 1:

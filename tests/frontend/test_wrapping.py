@@ -112,6 +112,11 @@ def test_wrapping_that_is_asked_for(form):
     run(kernel(*form), *arguments(201, 3, np.uint8), backends=[printed], types=False)
 
 
+def test_a_value_that_wrapped_may_be_replaced_before_it_is_used():
+    body = "d = y[i] - x[i]\nif y[i] < x[i]:\n    d = x[i] - y[i]\nt += d"
+    assert run(kernel("t = 0.0", body, "return t"), *arguments(10, 0, np.uint8))[0] == 1000
+
+
 def test_32_bits_wrap_outside_a_total():
     run(kernel(*WIDENED[0]), *arguments(100_000, 0, np.int32), backends=[printed])
 

@@ -71,6 +71,7 @@ def test_an_endless_source_runs_in_bounded_memory():
         (io.StringIO("12"), "open for text"),
         (iter([1, 2]), "not single items"),
         (iter([np.ones(2), np.arange(2)]), "a chunk of int64 follows one of float64"),
+        (np.ma.masked_less([1.0, -1.0], 0), "a stream has no mask"),
         (None, "cannot read a NoneType"),
     ],
 )

@@ -56,9 +56,9 @@ class Context(build.Writer):
         self.frame = Frame(function)
         self.facts = facts
         self.names = names
-        self.webs = Webs(facts, names)
         self.tables: dict[str, Array] = {}
         self.loops: list[str] = []  # the variables of the enclosing loops
+        self.webs = Webs(facts, names, self.loops)
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes so far
         self.unassigned: SpecError | None = None  # an error if it is still there in the last round

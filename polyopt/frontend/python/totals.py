@@ -36,6 +36,7 @@ class Totals:
     origins: dict[Hashable, Origins] = field(default_factory=dict)
     risks: dict[Hashable, Risk] = field(default_factory=dict)
     wanted: set[Web] = field(default_factory=set)  # some use needs their exact values
+    depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops round each assignment
     changed: bool = False
     _exacts: dict[Hashable, Exact] = field(default_factory=dict)  # of the latest round's values
     _newly_wanted: list[Web] = field(default_factory=list)
@@ -96,10 +97,13 @@ class Totals:
             return Risk(narrow[0], first.span if first else span, bounds, is_total=True)
         if first is None:
             return None
-        if len(web) == 1 and sole and first.bounds:
-            return replace(first, bounds=wrapping.covering(first.bounds, hull(cases)))
-        # A minimum or maximum keeps its own type, or it would no longer be seen as a reduction.
         is_total = any(risk.is_total for risk in risks)
+        known = [risk.bounds for risk in risks if risk.bounds]
+        # What branches assign is tested where it is used, as another branch may replace it first.
+        is_carried = len({self.depths.get(site) for site in web}) > 1
+        if sole and known and not is_carried:
+            return replace(first, bounds=wrapping.covering(*known, hull(cases)), is_total=is_total)
+        # A minimum or maximum keeps its own type, or it would no longer be seen as a reduction.
         if is_total or first.scalar.size <= 2:
             return replace(first, bounds=None, is_total=is_total)
         return None

@@ -8,7 +8,7 @@ An assignment may be translated twice in a round, after a `continue`, so its fac
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sized
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Span
@@ -89,9 +89,10 @@ class Facts:
 class Webs:
     """The variables of one round."""
 
-    def __init__(self, facts: Facts, names: Names) -> None:
+    def __init__(self, facts: Facts, names: Names, loops: Sized) -> None:
         self.facts = facts
         self.names = names
+        self.loops = loops  # those that are open
         self.variables: dict[Hashable, Variable] = {}
         self.flags: set[Variable] = set()
 
@@ -128,6 +129,7 @@ class Webs:
     def write(self, name: str, site: Site, value: Value, span: Span, needed: bool) -> list[Assign]:
         """The statements of an assignment. There are none if it is neither read nor needed."""
         self.facts.assign(site, value.cases)
+        self.facts.totals.depths[site] = len(self.loops)
         if site not in self.facts.webs and not needed:
             return []
         web = self.facts.webs.get(site, frozenset([site]))
