@@ -69,20 +69,21 @@ class Holds:
     condition: Condition
 
 
-# An iteration of the source's outer loops, as the number and the value of each.
-Life = tuple[tuple[int, Affine], ...]
+# An iteration of some of the source's loops: the number of each, and a value that grows with it.
+Iteration = tuple[tuple[int, Affine], ...]
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What the source says of a scalar's access. Rewrites carry it along, for the verifier.
+    """Where a scalar's access was in the source. Rewrites carry it along, for the verifier.
 
-    No value of the scalar passes from one life to another. `statements` number the source's
-    assignments that the access is the target of.
+    `statements` number the statement that it was in, or those that have been merged into one.
+    No value of the scalar passes between iterations of the first `depth` loops: each is a *life*.
     """
 
-    life: Life
     statements: frozenset[int]
+    iteration: Iteration
+    depth: int
 
 
 @dataclass(frozen=True)

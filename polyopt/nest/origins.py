@@ -18,7 +18,7 @@ from polyopt.nest.ir import (
     DataLoop,
     Expr,
     If,
-    Life,
+    Iteration,
     Loop,
     Nest,
     Node,
@@ -85,22 +85,21 @@ class _Marker:
     lives: Mapping[Variable, int]
     numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def block(self, block: Block, loops: Life) -> Block:
+    def block(self, block: Block, loops: Iteration) -> Block:
         return tuple(self._node(node, loops) for node in block)
 
-    def _node(self, node: Node, loops: Life) -> Node:
+    def _node(self, node: Node, loops: Iteration) -> Node:
         number = next(self.numbers)
 
-        def marked(expr: Expr, statements: frozenset[int] = frozenset()) -> Expr:
+        def marked(expr: Expr) -> Expr:
             if not (isinstance(expr, Access) and is_register(expr)):
                 return walk.map_operands(expr, marked)
-            life = loops[: self.lives.get(expr.variable, 0)]
-            return replace(expr, origin=Origin(life, statements))
+            depth = self.lives.get(expr.variable, 0)
+            return replace(expr, origin=Origin(frozenset((number,)), loops, depth))
 
-        if isinstance(node, Assign):
-            target = marked(node.target, frozenset((number,)))
-            assert isinstance(target, Access)
-            return Assign(target, marked(node.value), node.span)
-        inner = (*loops, (number, affine(node.variable))) if isinstance(node, Loop) else loops
-        node = walk.map_own_expressions(node, marked)
-        return walk.map_blocks(node, lambda body: self.block(body, inner))
+        inner = loops
+        if isinstance(node, Loop):
+            inner += ((number, affine(node.variable) * (1 if node.step > 0 else -1)),)
+        return walk.map_blocks(
+            walk.map_own_expressions(node, marked), lambda body: self.block(body, inner)
+        )

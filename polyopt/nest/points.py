@@ -301,7 +301,7 @@ class Points:
         return raw
 
 
-@functools.lru_cache(maxsize=4096)
+@remembered
 def where(condition: Condition) -> Points:
     names = ", ".join(map(encode, sorted(condition.names())))
     return Points(isl.Set.read_from_str(CONTEXT, f"[{names}] -> {{ : {_formula(condition)} }}"))

@@ -2,25 +2,22 @@
 
 It reads the nests and their `Origin`s, and knows nothing of statements, dependences or plans.
 
-- A scalar that is still read keeps all its assignments.
-- The last assignment before each read is of the same life as the read.
-- Threads and lanes have their own scalars, so a parallel loop *spoils* those that it sets, at the
-  start of each iteration and at its end. No read may find one spoiled.
+- A scalar that is still read keeps all its assignments that can run.
+- The last write before each read is of the read's life, and no parallel loop has spoiled it.
+- Within a life, the accesses of different statements keep their order, unless both may be updates.
 
-Most reads are settled by an assignment just above them. For the rest, isl finds the last one.
+Most of this is plain from the text. isl decides the rest.
 """
 
 from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
 from polyopt.base.errors import InternalError
-from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import (
     FALSE,
@@ -33,232 +30,60 @@ from polyopt.nest.affine import (
     at_most,
     equal,
 )
+from polyopt.nest.events import Event, Place, events_of
 from polyopt.nest.ir import (
-    Access,
-    Apply,
     Assign,
-    Block,
-    Const,
-    DataLoop,
-    Expr,
-    Holds,
-    If,
-    Life,
-    Loop,
-    Mode,
+    Iteration,
     Nest,
-    Node,
-    Reduce,
-    Role,
-    Select,
     Variable,
-    Wavefront,
 )
-from polyopt.nest.origins import is_register, operands_read, scalars_read
+from polyopt.nest.origins import is_register
 from polyopt.nest.points import Points, union, where
 
-_LANES = (Mode.VECTOR, Mode.ALIGNED)
+_T = TypeVar("_T")
 
 
 def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
     """The source must have its origins, and the others must have come from it."""
-    _verify_assignments(source, rewritten)
-    trace = _Trace()
-    trace.block(realised.body, _Place())
-    for each in realised.variables:
-        if each.role is Role.RESULT and not each.shape:
-            trace.reads.append(trace.event(Access(each), _Place()))
-    extents = all_of(*(at_most(0, extent) for each in source.arguments for extent in each.shape))
-    for read in trace.reads:
-        writes = trace.writes[read.variable]
-        if not _is_plainly_served(read, writes):
-            _require_served(read, writes, extents)
+    given = all_of(*(at_most(0, extent) for each in source.arguments for extent in each.shape))
+    found = events_of(realised)
+    _require_assignments(source, rewritten, found, given)
+    for events in found.values():
+        writes = [each for each in events if each.writes]
+        for read in (each for each in events if not each.writes):
+            if not _is_plainly_served(read, writes):
+                _require_served(read, writes, given)
+        for first, second in itertools.combinations(filter(lambda e: e.origin, events), 2):
+            if (first.writes or second.writes) and not (first.may_commute and second.may_commute):
+                _require_order(first, second, given)
 
 
-def _verify_assignments(source: Nest, rewritten: Nest) -> None:
-    read = {each.variable for node in walk.nodes(rewritten.body) for each in scalars_read(node)}
-    read |= {each for each in rewritten.variables if each.role is Role.RESULT}
-    targets = _targets(rewritten)
-    kept = {number for each in targets if each.origin for number in each.origin.statements}
-    # A reduction's updates may have gone to partial results, which a new assignment gathers.
-    read -= {each.variable for each in targets if not each.origin}
-    for each in _targets(source):
-        if each.variable in read and each.origin and not each.origin.statements <= kept:
-            raise InternalError(f"an assignment to `{each.variable.name}` is lost")
+def _require_assignments(
+    source: Nest, rewritten: Nest, found: Mapping[Variable, Sequence[Event]], given: Condition
+) -> None:
+    """The rewrites keep even those that never run, which the realisation leaves out."""
+    before, after = _assignments(source), _assignments(rewritten)
+    for scalar, events in found.items():
+        # A reduction's updates may have gone to partial results, which a new assignment gathers.
+        if all(each.writes for each in events) or None in after[scalar]:
+            continue
+        kept = {n for each in events if each.writes and each.origin for n in each.origin.statements}
+        if missing := before[scalar] - kept:
+            writes = (e for e in events_of(rewritten)[scalar] if e.writes and e.origin)
+            left_out = (e for e in writes if e.origin and e.origin.statements & missing)
+            if missing - after[scalar] or any(where(e.place.condition) & given for e in left_out):
+                raise InternalError(f"an assignment to `{scalar.name}` is lost")
 
 
-def _targets(nest: Nest) -> list[Access]:
-    assignments = (node for node in walk.nodes(nest.body) if isinstance(node, Assign))
-    return [node.target for node in assignments if is_register(node.target)]
+def _assignments(nest: Nest) -> dict[Variable, set[int | None]]:
+    found: dict[Variable, set[int | None]] = defaultdict(set)
+    for node in walk.nodes(nest.body):
+        if isinstance(node, Assign) and is_register(target := node.target):
+            found[target.variable] |= target.origin.statements if target.origin else {None}
+    return found
 
 
-@dataclass(frozen=True, eq=False)
-class _Loop:
-    number: int
-    variable: str
-    sign: int
-
-
-# A loop, or a test with its outcome.
-_Control = Loop | tuple[Expr, bool]
-
-
-@dataclass(frozen=True)
-class _Place:
-    """`blocks` number all that is around some code, and `chances` what the data may skip."""
-
-    blocks: tuple[int, ...] = ()
-    chances: frozenset[int] = frozenset()
-    loops: tuple[_Loop, ...] = ()
-    controls: tuple[_Control, ...] = ()
-
-    @cached_property
-    def condition(self) -> Condition:
-        return all_of(*(_range(c) if isinstance(c, Loop) else _may(*c) for c in self.controls))
-
-
-def _may(test: Expr, outcome: bool) -> Condition:
-    """Where some data would give the test this outcome."""
-    match test:
-        case Holds(condition):
-            return condition if outcome else ~condition
-        case Const(value) if bool(value) != outcome:
-            return FALSE
-        case Apply(Op.NOT, (operand,)):
-            return _may(operand, not outcome)
-        case Apply(Op.AND, (left, right)):
-            return _may(Select(left, right, Const(False, Scalar.BOOL)), outcome)
-        case Apply(Op.OR, (left, right)):
-            return _may(Select(left, Const(True, Scalar.BOOL), right), outcome)
-        case Select(choice):
-            sides = ((True, test.then), (False, test.otherwise))
-            return any_of(*(all_of(_may(choice, way), _may(side, outcome)) for way, side in sides))
-    return TRUE
-
-
-def _range(loop: Loop) -> Condition:
-    sign, counter = (1 if loop.step > 0 else -1), affine(loop.variable)
-    done, left = (counter - loop.start) * sign, (loop.stop - counter) * sign
-    return all_of(at_most(0, done), at_most(1, left), equal(done % abs(loop.step), 0))
-
-
-@dataclass(frozen=True)
-class _Event:
-    """A read or a write. Numbers grow down the page. A write with no life spoils the scalar."""
-
-    variable: Variable
-    life: Life | None
-    number: int
-    place: _Place
-
-    def number_at(self, depth: int) -> int:
-        """That of the event, or of the loop that holds it, in the body of so many loops."""
-        loops = self.place.loops
-        return loops[depth].number if depth < len(loops) else self.number
-
-
-@dataclass
-class _Trace:
-    reads: list[_Event] = field(default_factory=list)
-    writes: dict[Variable, list[_Event]] = field(default_factory=lambda: defaultdict(list))
-    _numbers: Iterator[int] = field(default_factory=itertools.count)
-    _log: list[_Event] = field(default_factory=list)
-
-    def event(self, access: Access, place: _Place) -> _Event:
-        life = access.origin.life if access.origin else ()
-        return _Event(access.variable, life, next(self._numbers), place)
-
-    def block(self, block: Block, place: _Place) -> dict[Variable, Life | None]:
-        """Gives the life that the block is sure to leave in some scalars."""
-        left: dict[Variable, Life | None] = {}
-        for node in block:
-            first = len(self._log)
-            for expr in operands_read(node):
-                self._read(expr, place)
-            self._node(node, place)
-            for each in self._log[first:]:
-                if each.place is place:
-                    left[each.variable] = each.life
-                elif left.get(each.variable) != each.life:
-                    left.pop(each.variable, None)
-        return left
-
-    def _read(self, expr: Expr, place: _Place) -> None:
-        if isinstance(expr, Select):
-            self._read(expr.condition, place)
-            self._read(expr.then, self._side(place, expr.condition, True))
-            self._read(expr.otherwise, self._side(place, expr.condition, False))
-        elif isinstance(expr, Access) and is_register(expr):
-            self.reads.append(self.event(expr, place))
-        else:
-            for operand in walk.operands(expr):
-                self._read(operand, place)
-
-    def _node(self, node: Node, place: _Place) -> None:
-        match node:
-            case Assign(target) | Reduce(target) if is_register(target):
-                self._write(target.variable, target.origin.life if target.origin else (), place)
-            case If(test, then, otherwise):
-                first = self.block(then, self._side(place, test, True, node.sunk))
-                second = self.block(otherwise, self._side(place, test, False))
-                for scalar, life in first.items():
-                    if life is not None and second.get(scalar) == life:
-                        self._write(scalar, life, place)
-            case Loop():
-                self._loop(node, place)
-            case DataLoop(counter, body=body):
-                inside = self._inside(place, None, is_certain=False)
-                self._write(counter, (), inside)
-                self.block(body, inside)
-            case Wavefront(rows, columns, body):
-                for axis in (columns, rows):
-                    body = (Loop(axis.variable, axis.start, axis.stop, 1, body, mode=Mode.THREADS),)
-                self._node(body[0], place)
-            case _:
-                for inner in (each for block in walk.blocks(node) for each in block):
-                    self.block((inner,), place)
-
-    def _loop(self, loop: Loop, place: _Place) -> None:
-        own = _Loop(next(self._numbers), loop.variable, 1 if loop.step > 0 else -1)
-        inside = replace(self._inside(place, loop, is_certain=True), loops=(*place.loops, own))
-        spoiled = _spoiled(loop)
-        for scalar in spoiled:
-            self._write(scalar, None, inside)
-        self.block(loop.body, inside)
-        for scalar in spoiled:
-            self._write(scalar, None, place)
-
-    def _side(self, place: _Place, test: Expr, outcome: bool, sunk: bool = False) -> _Place:
-        # Whenever a sunk test skips an assignment, it skips the reads that need it too.
-        is_certain = sunk or not any(walk.accesses(test))
-        return self._inside(place, (test, outcome), is_certain=is_certain)
-
-    def _inside(self, place: _Place, control: _Control | None, *, is_certain: bool) -> _Place:
-        number = next(self._numbers)
-        chances = place.chances if is_certain else place.chances | {number}
-        controls = (*place.controls, control) if control else place.controls
-        return _Place((*place.blocks, number), chances, place.loops, controls)
-
-    def _write(self, scalar: Variable, life: Life | None, place: _Place) -> None:
-        self._log.append(_Event(scalar, life, next(self._numbers), place))
-        self.writes[scalar].append(self._log[-1])
-
-
-def _spoiled(loop: Loop) -> set[Variable]:
-    """Lanes may share a scalar only to reduce into it."""
-    if loop.mode not in (Mode.THREADS, *_LANES):
-        return set()
-    changed = {each for each in walk.written(loop.body) if not each.shape}
-    if loop.mode is Mode.THREADS or not changed:
-        return changed
-    updates = [node.target for node in walk.nodes(loop.body) if isinstance(node, Reduce)]
-    others = [each.variable for each in walk.block_accesses(loop.body)]
-    for each in updates:
-        others.remove(each.variable)
-    return changed - ({each.variable for each in updates} - set(others))
-
-
-def _is_plainly_served(read: _Event, writes: Sequence[_Event]) -> bool:
+def _is_plainly_served(read: Event, writes: Sequence[Event]) -> bool:
     """Whether all that may be written after the write just above the read is of the read's life."""
     blocks = read.place.blocks
     above = (
@@ -266,7 +91,7 @@ def _is_plainly_served(read: _Event, writes: Sequence[_Event]) -> bool:
         for each in reversed(writes)
         if each.number < read.number and each.place.blocks == blocks[: len(each.place.blocks)]
     )
-    first = next(above, _Event(read.variable, (), -1, _Place()))
+    first = next(above, Event(read.variable, True, (), -1, Place()))
     repeated = read.place.loops[len(first.place.loops) :][:1]
     return first.life == read.life and all(
         each.life == read.life
@@ -275,12 +100,12 @@ def _is_plainly_served(read: _Event, writes: Sequence[_Event]) -> bool:
     )
 
 
-def _require_served(read: _Event, writes: Sequence[_Event], given: Condition) -> None:
+def _require_served(read: Event, writes: Sequence[Event], given: Condition) -> None:
     """Goes back from the read, through each body around it and its earlier iterations."""
     pending, loops = where(all_of(given, read.place.condition)), read.place.loops
     for depth in reversed(range(len(loops) + 1)):
         near = (each for each in reversed(writes) if each.place.loops[:depth] == loops[:depth])
-        for number, group in itertools.groupby(near, partial(_Event.number_at, depth=depth)):
+        for number, group in itertools.groupby(near, partial(Event.number_at, depth=depth)):
             if number <= read.number_at(depth):
                 pending = _unserved(read, list(group), depth, pending)
                 if not pending:
@@ -289,7 +114,7 @@ def _require_served(read: _Event, writes: Sequence[_Event], given: Condition) ->
         raise InternalError(f"`{read.variable.name}` is read before it is set")
 
 
-def _unserved(read: _Event, writes: Sequence[_Event], depth: int, pending: Points) -> Points:
+def _unserved(read: Event, writes: Sequence[Event], depth: int, pending: Points) -> Points:
     """The pending reads that no write of a statement or loop at this depth comes before."""
     length = max(len(each.place.loops) for each in writes) - depth
     clock = [f"clock {at}" for at in range(2 * length)]
@@ -315,9 +140,50 @@ def _unserved(read: _Event, writes: Sequence[_Event], depth: int, pending: Point
     return pending - served.without(clock)
 
 
-def _same_life(read: Life | None, write: Life | None, values: dict[str, Affine]) -> Condition:
+def _same_life(
+    read: Iteration | None, write: Iteration | None, values: dict[str, Affine]
+) -> Condition:
     if read is None or write is None or [n for n, _ in read] != [n for n, _ in write]:
         return FALSE
     return all_of(
         *(equal(a, b.substitute(values)) for (_, a), (_, b) in zip(read, write, strict=True))
     )
+
+
+def _require_order(first: Event, second: Event, given: Condition) -> None:
+    """The first is above the second on the page."""
+    assert first.origin and second.origin
+    depth, ranks = first.origin.depth, (first.rank, second.rank)
+    shared = _common(first.origin.iteration, second.origin.iteration, lambda each: each[0])
+    loops = [a for a, _ in _common(first.place.loops, second.place.loops, lambda each: each)]
+    own = {each.variable for event in (first, second) for each in event.place.loops[len(loops) :]}
+    is_alike = all(a == b and not a[1].names() & own for a, b in shared)
+    inner = [value for (_, value), _ in shared[depth:]]
+    counters = [affine(each.variable) * each.sign for each in loops]
+    if len(shared) < depth or (not inner and not is_alike):
+        return  # if they are ever of one life, the test of the last write has seen it
+    if is_alike and ranks[0] <= ranks[1] and inner == counters[len(counters) - len(inner) :]:
+        return
+
+    later = {each.variable: f"{each.variable} later" for each in second.place.loops}
+    in_source = [(a, b.substitute(later)) for (_, a), (_, b) in shared]
+    in_nest = [(each, each.substitute(later)) for each in counters]
+    was, now = _precedes(in_source[depth:], ranks[0] <= ranks[1]), _precedes(in_nest, True)
+    pairs = where(all_of(given, first.place.condition)) & second.place.condition.substitute(later)
+    pairs &= all_of(*itertools.starmap(equal, in_source[:depth]))
+    if pairs & any_of(all_of(was, ~now), all_of(~was, now)):
+        raise InternalError(f"two uses of `{first.variable.name}` have changed places")
+
+
+def _common(
+    first: Sequence[_T], second: Sequence[_T], identity: Callable[[_T], object]
+) -> list[tuple[_T, _T]]:
+    pairs = zip(first, second, strict=False)
+    return list(itertools.takewhile(lambda pair: identity(pair[0]) == identity(pair[1]), pairs))
+
+
+def _precedes(pairs: Sequence[tuple[Affine, Affine]], if_tied: bool) -> Condition:
+    before = TRUE if if_tied else FALSE
+    for first, second in reversed(pairs):
+        before = any_of(at_most(first + 1, second), all_of(equal(first, second), before))
+    return before

@@ -210,9 +210,9 @@ def substitute_expression(expr: Expr, values: Mapping[str, AffineLike]) -> Expr:
             return Index(value.substitute(values))
         case Holds(condition):
             return Holds(condition.substitute(values))
-        case Access(variable, (), span, Origin(life, statements)):
-            life = tuple((loop, value.substitute(values)) for loop, value in life)
-            return Access(variable, (), span, Origin(life, statements))
+        case Access(variable, (), span, Origin(statements, iteration, depth)):
+            iteration = tuple((loop, value.substitute(values)) for loop, value in iteration)
+            return Access(variable, (), span, Origin(statements, iteration, depth))
     return map_operands(expr, lambda operand: substitute_expression(operand, values))
 
 

@@ -15,6 +15,7 @@ _R = TypeVar("_R")
 
 # A signal that another thread takes does not wake this one.
 _NAP_SECONDS = 0.05
+_STACK_BYTES = 8 << 20  # as on a main thread, for the library may recurse deeply
 _running: set[threading.Event] = set()
 
 
@@ -39,10 +40,13 @@ def attended(function: Callable[_P, _R]) -> Callable[_P, _R]:
                 _running.discard(done)
                 done.set()
 
+        usual = threading.stack_size(_STACK_BYTES)
         try:
             threading.Thread(target=run, daemon=True).start()
         except RuntimeError:  # no thread is to be had
             run()
+        finally:
+            threading.stack_size(usual)
         while not done.wait(_NAP_SECONDS):
             pass
         if errors:

@@ -77,7 +77,7 @@ def test_a_read_gets_the_value_of_its_own_iteration():
     with pytest.raises(InternalError, match=STALE):
         check(nest, replace(loop, body=(define,)), replace(loop, body=(use,)))
     with pytest.raises(InternalError, match="`t` is read before it is set"):
-        check(nest, replace(loop, body=(use,)))
+        check(nest, replace(loop, body=(use,)), replace(loop, body=(define,)))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +103,49 @@ def test_a_scalar_that_is_read_keeps_its_assignments():
     lost = replace(nest, body=nest.body[::2])
     with budget(), pytest.raises(InternalError, match="an assignment to `t` is lost"):
         verify(nest, lost, lost)
+
+
+CLAMP = """
+    for i in range(n):
+        t = x[i]
+        if x[i] < 0:
+            t = x[0]
+        y[i] = t
+"""
+DECAY = """
+    t = x[0]
+    for i in range(n):
+        t = t / 2 + x[i]
+        y[i] = t
+"""
+LOST, SWAPPED = "an assignment to `t` is lost", "two uses of `t` have changed places"
+
+
+@pytest.mark.parametrize(
+    ("body", "loops", "why"),
+    [
+        (CLAMP, [(0, 2)], LOST),
+        (CLAMP, [(0, 2, 1)], SWAPPED),
+        (CLAMP, [(1, 0, 2)], SWAPPED),
+        (DECAY, [(1, 0)], SWAPPED),
+        (DECAY, [(0,), (1,)], SWAPPED),
+    ],
+)
+def test_each_read_is_reached_by_the_assignments_that_it_had(body, loops, why):
+    nest = source(body)
+    *before, loop = nest.body
+    spoiled = (replace(loop, body=tuple(loop.body[at] for at in order)) for order in loops)
+    with pytest.raises(InternalError, match=why):
+        check(nest, *before, *spoiled)
+
+
+def test_a_carried_scalar_keeps_its_start_and_its_direction():
+    nest = source(DECAY)
+    start, loop = nest.body
+    with pytest.raises(InternalError, match=LOST):
+        check(nest, loop)
+    with pytest.raises(InternalError, match=SWAPPED):
+        check(nest, start, replace(loop, start=loop.stop - 1, stop=affine(-1), step=-1))
 
 
 def test_a_user_gets_a_notice_and_the_right_result_where_a_test_fails(monkeypatch, tmp_path):

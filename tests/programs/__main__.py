@@ -72,7 +72,8 @@ def main():
     for said, count in counts.most_common():
         print(f"{count:8} {said}")
     print(f"{counts.total():8} in {time.monotonic() - start:.0f} s")
-    return bool(failures)
+    unfit = sum(count for said, count in counts.items() if said.startswith("unfit"))
+    return bool(failures) or unfit > counts.total() / 2
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Holds compiled code against Python, on each target and on arguments that lie awkwardly."""
 
+import builtins
 import random
+import re
 import tempfile
 from pathlib import Path
 
@@ -8,7 +10,6 @@ import numpy as np
 
 import polyopt
 from polyopt.base.errors import InternalError
-from polyopt.frontend.limits import is_wrap
 from tests.codegen import c_harness
 from tests.hardware.tools import simulate
 from tests.partitions.harness import runnable
@@ -17,6 +18,7 @@ from tests.programs.trials import (
     Unfit,
     difference,
     is_exact,
+    is_excused,
     kernel_of,
     oracle,
     outcome,
@@ -75,9 +77,7 @@ def _compare(program, target, run, manners):
             continue  # it takes a second compile
         expected = outcome(python, *_placed(args, manners, overlap))
         found = outcome(run, *_placed(args, manners, overlap))
-        if isinstance(found, polyopt.SpecError) or (
-            isinstance(found, Exception) and is_wrap(found)
-        ):
+        if is_excused(found, python, _placed(args, manners, overlap)[0]):
             continue
         # Of several faults any may be reported, and the checks at entry come first.
         both_raise = isinstance(expected, Exception) and isinstance(found, Exception)
@@ -137,7 +137,8 @@ def _from_c(kernel, sample, folder):
         outlets = [np.zeros(1, kind.removesuffix("_t")) for kind in results]
         if status := function(*args, *outlets):
             said = next(line for line in text.splitlines() if line.split()[1:2] == [f"{status}"])
-            raise IndexError(said) if "IndexError" in said else polyopt.SpecError(said)
+            name = re.search(r"\w+Error", said)[0]
+            raise getattr(builtins, name, polyopt.SpecError)(said)
         return tuple(each[0] for each in outlets)
 
     return run

@@ -54,7 +54,9 @@ def interpreted(nest):
     junk = _junk(each for each in nest.variables if not each.shape)
     nest = replace(nest, body=junk + walk.rewrite_nodes(nest.body, _unkind))
     namespace = {"shuffled": lambda values: rng.sample(values, len(values))}
-    exec(_SHUFFLED.sub(r"in shuffled(\1):", to_python(nest)), namespace)
+    text, count = _SHUFFLED.subn(r"in shuffled(\1):", to_python(nest))
+    assert count == sum(getattr(node, "mode", None) in _PARALLEL for node in walk.nodes(nest.body))
+    exec(text, namespace)
     namespace["np"] = STRICT_NUMPY
 
     def run(*args):

@@ -7,7 +7,7 @@ import numpy as np
 
 from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
-from polyopt.base.errors import InternalError, ScheduleError, SpecError
+from polyopt.base.errors import AssumptionError, InternalError, ScheduleError, SpecError
 from polyopt.base.machine import GPU, Machine
 from polyopt.nest.affine import TRUE
 from polyopt.nest.ir import Role, extent_name
@@ -17,6 +17,7 @@ from tests.programs.trials import (
     Unfit,
     difference,
     is_exact,
+    is_excused,
     kernel_of,
     oracle,
     outcome,
@@ -46,13 +47,19 @@ def check_stages(program):
         for at, (n, m) in enumerate(sizes(program)):
             args = program.arguments(n, m)
             expected = outcome(python, _copies(args))
-            is_excused = _is_refused(scheduled, dispatcher.bind(passed(program, args), {}))
-            if is_excused or isinstance(expected, Exception) or not is_exact(program, expected):
+            error = _error_at_entry(scheduled, dispatcher.bind(passed(program, args), {}))
+            if error not in (None, AssumptionError) and not isinstance(expected, Exception):
+                raise Mismatch("bounds", f"{error.__name__} at entry, for n, m = {n, m}")
+            if isinstance(expected, IndexError) and not error:
+                found = outcome(runners[-1][1], _copies(args))
+                if not isinstance(found, Exception):
+                    raise Mismatch("bounds", f"no IndexError, for n, m = {n, m}")
+            if error or isinstance(expected, Exception) or not is_exact(program, expected):
                 continue
             # Agreeing with Python, they agree with each other. Only the middle size runs them all.
             found = [outcome(run, _copies(args)) for _, run in runners[0 if at == 1 else -1 :]]
             if any(difference(expected, each) for each in found):
-                _blame(runners, args, expected)
+                _blame(runners, python, args, expected)
             else:
                 tried += 1
     if not tried:
@@ -87,20 +94,21 @@ def _copies(args):
     return [each.copy() if np.ndim(each) else each for each in args]
 
 
-def _is_refused(scheduled, values):
-    """Whether a check at entry keeps the optimised code from running."""
+def _error_at_entry(scheduled, values):
+    """That of the first check which keeps the optimised code from running."""
     known = {}
     for variable, value in zip(scheduled.nest.arguments, values, strict=True):
         if variable.role is Role.SIZE:
             known[variable.name] = int(value)
         known |= {extent_name(variable.name, at): n for at, n in enumerate(np.shape(value))}
-    return any(each.violated.substitute(known) == TRUE for each in scheduled.preconditions)
+    failed = (each for each in scheduled.preconditions if each.violated.substitute(known) == TRUE)
+    return next((each.fault.error for each in failed), None)
 
 
-def _blame(runners, args, expected):
+def _blame(runners, python, args, expected):
     for at, (name, run) in enumerate(runners):
         found = outcome(run, _copies(args))
-        if at == 0 and isinstance(found, NotImplementedError | OverflowError):
-            return  # a limit of the language, or a wrap that nobody asked for
+        if at == 0 and is_excused(found, python, _copies(args)):
+            return
         if detail := difference(expected, found):
             raise Mismatch(name, f"{detail}, for n, m = {args[-2:]}")

@@ -89,6 +89,14 @@ def outcome(run, args, memory=None):
     return [*values, *(args if memory is None else memory)]
 
 
+def is_excused(error, python, args):
+    """Whether a stop that Python does not make is a stated limit, or a wrap that really happens."""
+    if isinstance(error, OverflowError):
+        with np.errstate(over="raise"):
+            return isinstance(outcome(python, args), FloatingPointError | OverflowError)
+    return isinstance(error, polyopt.SpecError | NotImplementedError)
+
+
 def is_exact(program, expected):
     """Whether the numbers stayed so small that no order of a float sum can have rounded."""
     kinds = {program.types[name] for name in (*program.parameters[:-2], "T")}
@@ -104,7 +112,12 @@ def difference(expected, found):
         return None if type(expected) is type(found) else "{!r}, not {!r}".format(*errors)
     for at, (wanted, got) in enumerate(zip(expected, found, strict=True)):
         wanted, got = np.asarray(wanted), np.asarray(got)
-        if (wrong := wanted != got).any():
+        if wanted.shape != got.shape:
+            return f"value {at} has the shape {got.shape}, not {wanted.shape}"
+        # A Python constant may come back as a NumPy scalar. Python compares any two exactly.
+        if wanted.dtype != got.dtype:
+            wanted, got = wanted.astype(object), got.astype(object)
+        if (wrong := np.asarray(wanted != got)).any():
             where = tuple(np.argwhere(wrong)[0].tolist())
             return f"value {at} at {where} is {got[where]}, not {wanted[where]}"
     return None
