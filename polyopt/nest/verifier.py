@@ -46,6 +46,7 @@ _T = TypeVar("_T")
 def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
     """The source must have its origins, and the others must have come from it."""
     given = all_of(*(at_most(0, extent) for each in source.arguments for extent in each.shape))
+    sizes = given.names() | {each.name for each in source.arguments}
     found = events_of(realised)
     _require_assignments(source, rewritten, found, given)
     for events in found.values():
@@ -53,7 +54,8 @@ def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
         for read in (each for each in events if not each.writes):
             if not _is_plainly_served(read, writes):
                 _require_served(read, writes, given)
-        for first, second in itertools.combinations(filter(lambda e: e.origin, events), 2):
+        placed = [each for each in events if _is_one_access(each, sizes)]
+        for first, second in itertools.combinations(placed, 2):
             if (first.writes or second.writes) and not (first.may_commute and second.may_commute):
                 _require_order(first, second, given)
 
@@ -148,6 +150,12 @@ def _same_life(
     return all_of(
         *(equal(a, b.substitute(values)) for (_, a), (_, b) in zip(read, write, strict=True))
     )
+
+
+def _is_one_access(event: Event, sizes: frozenset[str]) -> bool:
+    """One that names a loop which it is not in stands for all the updates that were gathered."""
+    known = sizes | {each.variable for each in event.place.loops}
+    return event.origin is not None and all(v.names() <= known for _, v in event.origin.iteration)
 
 
 def _require_order(first: Event, second: Event, given: Condition) -> None:

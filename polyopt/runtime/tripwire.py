@@ -38,7 +38,7 @@ class Tripwire:
         """Not while the signal is ignored, as it is when any thread is in `os.system`."""
         action = _current()
         if action[0] not in (signal.SIG_DFL, signal.SIG_IGN, self._handler):
-            self._chained[:] = action[:]
+            ctypes.memmove(self._chained, action, ctypes.sizeof(action))
             action[0] = self._handler
             _sigaction(signal.SIGINT, action, None)
 

@@ -258,6 +258,15 @@ PLANS = {
                     t[i, j] = 1
             v[0] = ok
         """,
+    "a border reads the flag that the other iterations raise": """
+        ok = False
+        for i in range(n):
+            for j in range(m):
+                if j == m - 1:
+                    u[i, j] = ok
+                elif w[i, j] > 1:
+                    ok = True
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):

@@ -1,10 +1,13 @@
 """Ctrl-C inside calls to libraries that would never return."""
 
+import ctypes
 import signal
 import subprocess
 import sys
 import textwrap
 import time
+
+from polyopt.runtime.tripwire import Tripwire
 
 PRELUDE = """
 import ctypes, signal, threading
@@ -74,6 +77,19 @@ def test_a_handler_that_raises_nothing_does_not_change_the_plan(tmp_path, reques
         plan()
     """
     assert interrupted(tmp_path, request, script) == (0, ["noted", "blocked ()"])
+
+
+def test_a_signal_that_native_code_ignores_stays_ignored():
+    flag, libc = ctypes.c_int(), ctypes.CDLL(None)
+    wire = Tripwire(ctypes.addressof(flag))
+    libc.signal(signal.SIGINT, ctypes.c_void_p(signal.SIG_IGN))  # as `os.system` does
+    try:
+        wire.arm()
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        wire.disarm()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    assert flag.value == 0
 
 
 def test_ctrl_c_ends_a_process_that_is_inside_llvm(tmp_path, request):
