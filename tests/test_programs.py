@@ -10,7 +10,7 @@ import pytest
 from polyopt import passes
 from polyopt.base.errors import InternalError
 from polyopt.nest import statements
-from tests.programs.__main__ import report, verdict
+from tests.programs.campaign import report, verdict
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
 from tests.programs.generator import Program, generate

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import gc
 import multiprocessing
 import os
 import sys
@@ -10,34 +9,12 @@ import tempfile
 import time
 from collections import Counter
 
+from tests.programs.campaign import collect_seldom, report
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
-from tests.programs.generator import generate
-from tests.programs.shrinking import shrink
 from tests.programs.stages import check_stages
-from tests.programs.trials import Mismatch, Unfit
 
 CHECKS = {"stages": check_stages, "compiled": check_compiled, "everywhere": check_everywhere}
-
-
-def verdict(check, program):
-    """What became of the program, and for a failure, the error."""
-    try:
-        return f"agreed {check(program)}", None
-    except Unfit as reason:
-        return f"unfit: {reason}", None
-    except Mismatch as error:
-        return f"FAILED in {error.culprit}", error
-    except Exception as error:
-        return f"FAILED with {type(error).__name__}", error
-
-
-def report(check, seed):
-    said, error = verdict(check, program := generate(seed))
-    if error is None:
-        return said, None
-    small = shrink(program, lambda simpler: verdict(check, simpler)[0] == said)
-    return said, f"{small}\n# {verdict(check, small)[1] or error!r}\n"
 
 
 def main():
@@ -54,13 +31,11 @@ def main():
     given = parser.parse_args()
     seeds = range(*map(int, given.seeds.split(":")))
     job = functools.partial(report, CHECKS[given.check])
-    gc.freeze()
-    gc.set_threshold(50_000)
     counts, failures, start = Counter(), 0, time.monotonic()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["POLYOPT_CACHE_DIR"] = cache
         # A fresh process now and then lets go of the code that has been loaded.
-        with multiprocessing.Pool(given.jobs, maxtasksperchild=200) as pool:
+        with multiprocessing.Pool(given.jobs, collect_seldom, maxtasksperchild=200) as pool:
             for said, failure in pool.imap(job, seeds, chunksize=10):
                 counts[said] += 1
                 if failure:
