@@ -10,7 +10,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
@@ -72,9 +71,11 @@ class Place:
     loops: tuple[_Loop, ...] = ()
     controls: tuple[_Control, ...] = ()
 
-    @cached_property
-    def condition(self) -> Condition:
-        return all_of(*(_range(c) if isinstance(c, Loop) else _may(*c) for c in self.controls))
+    def condition(self, depth: int = 0) -> Condition:
+        """Where the code may run, given that the body of so many of its loops does."""
+        loops = [at + 1 for at, each in enumerate(self.controls) if isinstance(each, Loop)]
+        inside = self.controls[[0, *loops][depth] :]
+        return all_of(*(_range(c) if isinstance(c, Loop) else _may(*c) for c in inside))
 
 
 def _may(test: Expr, outcome: bool) -> Condition:
@@ -106,7 +107,7 @@ def _range(loop: Loop) -> Condition:
 class Event:
     """Numbers grow down the page. A write with no life spoils the scalar.
 
-    If it `may_commute`, it is part of what could be a reduction's update.
+    If it `updates`, its statement both reads and writes the scalar.
     """
 
     variable: Variable
@@ -115,7 +116,12 @@ class Event:
     number: int
     place: Place
     origin: Origin | None = None
-    may_commute: bool = False
+    updates: bool = False
+
+    @property
+    def may_commute(self) -> bool:
+        """Whether it could be part of a reduction."""
+        return self.updates or (self.writes and bool(self.place.chances))
 
     @property
     def rank(self) -> tuple[int, bool]:
@@ -146,10 +152,10 @@ class _Tracer:
     events: list[Event] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def note(self, access: Access, writes: bool, place: Place, may_commute: bool = False) -> None:
+    def note(self, access: Access, writes: bool, place: Place, updates: bool = False) -> None:
         origin, number = access.origin, next(self._numbers)
         life = origin.iteration[: origin.depth] if origin else ()
-        self.events.append(Event(access.variable, writes, life, number, place, origin, may_commute))
+        self.events.append(Event(access.variable, writes, life, number, place, origin, updates))
 
     def block(self, block: Block, place: Place) -> dict[Variable, Iteration | None]:
         """Gives the life that the block is sure to leave in some scalars."""
@@ -180,7 +186,7 @@ class _Tracer:
     def _node(self, node: Node, place: Place) -> None:
         match node:
             case Assign(target) | Reduce(target) if is_register(target):
-                self.note(target, True, place, bool(place.chances) or target in scalars_read(node))
+                self.note(target, True, place, target in scalars_read(node))
             case If(test, then, otherwise):
                 first = self.block(then, self._side(place, test, True, node.sunk))
                 second = self.block(otherwise, self._side(place, test, False))

@@ -47,10 +47,11 @@ def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
     """The source must have its origins, and the others must have come from it."""
     given = all_of(*(at_most(0, extent) for each in source.arguments for extent in each.shape))
     sizes = given.names() | {each.name for each in source.arguments}
-    found = events_of(realised)
+    found = {v: own for v, own in events_of(realised).items() if not all(e.writes for e in own)}
     _require_assignments(source, rewritten, found, given)
     for events in found.values():
-        writes = [each for each in events if each.writes]
+        # An update leaves the life that it found, and its own read is tested.
+        writes = [each for each in events if each.writes and not each.updates]
         for read in (each for each in events if not each.writes):
             if not _is_plainly_served(read, writes):
                 _require_served(read, writes, given)
@@ -67,13 +68,13 @@ def _require_assignments(
     before, after = _assignments(source), _assignments(rewritten)
     for scalar, events in found.items():
         # A reduction's updates may have gone to partial results, which a new assignment gathers.
-        if all(each.writes for each in events) or None in after[scalar]:
+        if None in after[scalar]:
             continue
         kept = {n for each in events if each.writes and each.origin for n in each.origin.statements}
         if missing := before[scalar] - kept:
             writes = (e for e in events_of(rewritten)[scalar] if e.writes and e.origin)
             left_out = (e for e in writes if e.origin and e.origin.statements & missing)
-            if missing - after[scalar] or any(where(e.place.condition) & given for e in left_out):
+            if missing - after[scalar] or any(where(e.place.condition()) & given for e in left_out):
                 raise InternalError(f"an assignment to `{scalar.name}` is lost")
 
 
@@ -103,16 +104,19 @@ def _is_plainly_served(read: Event, writes: Sequence[Event]) -> bool:
 
 
 def _require_served(read: Event, writes: Sequence[Event], given: Condition) -> None:
-    """Goes back from the read, through each body around it and its earlier iterations."""
-    pending, loops = where(all_of(given, read.place.condition)), read.place.loops
+    """Goes back from the read, through each body around it and its earlier iterations.
+
+    The loops further out are brought in only if they are needed, as their bounds can be intricate.
+    """
+    pending, loops = where(given), read.place.loops
     for depth in reversed(range(len(loops) + 1)):
         near = (each for each in reversed(writes) if each.place.loops[:depth] == loops[:depth])
         for number, group in itertools.groupby(near, partial(Event.number_at, depth=depth)):
             if number <= read.number_at(depth):
-                pending = _unserved(read, list(group), depth, pending)
-                if not pending:
+                pending &= read.place.condition(depth)
+                if not (pending and (pending := _unserved(read, list(group), depth, pending))):
                     return
-    if read.life:
+    if read.life and pending & read.place.condition():
         raise InternalError(f"`{read.variable.name}` is read before it is set")
 
 
@@ -129,12 +133,13 @@ def _unserved(read: Event, writes: Sequence[Event], depth: int, pending: Points)
         hands += [equal(name, 0) for name in clock[2 * len(loops) :: 2]]
         if loops and loops[:1] == read.place.loops[depth : depth + 1]:
             hands.append(at_most(affine(clock[0]) + 1, affine(loops[0].variable) * loops[0].sign))
-        runs = pending & all_of(each.place.condition.substitute(values), *hands)
+        runs = pending & all_of(each.place.condition(depth).substitute(values), *hands)
         same = _same_life(read.life, each.life, values)
         wrong.append(runs & ~same)
         if each.place.chances <= read.place.chances:
             right.append(runs & same)
     served, harmed = union(right), union(wrong)
+    harmed = harmed and harmed & read.place.condition()
     if harmed and (not served or (served | harmed).first([-affine(c) for c in clock]) & harmed):
         is_spoiled = any(each.life is None for each in writes)
         whose = "a parallel loop" if is_spoiled else "another iteration"
@@ -177,7 +182,9 @@ def _require_order(first: Event, second: Event, given: Condition) -> None:
     in_source = [(a, b.substitute(later)) for (_, a), (_, b) in shared]
     in_nest = [(each, each.substitute(later)) for each in counters]
     was, now = _precedes(in_source[depth:], ranks[0] <= ranks[1]), _precedes(in_nest, True)
-    pairs = where(all_of(given, first.place.condition)) & second.place.condition.substitute(later)
+    pairs = where(all_of(given, first.place.condition())) & second.place.condition().substitute(
+        later
+    )
     pairs &= all_of(*itertools.starmap(equal, in_source[:depth]))
     if pairs & any_of(all_of(was, ~now), all_of(~was, now)):
         raise InternalError(f"two uses of `{first.variable.name}` have changed places")

@@ -267,6 +267,15 @@ PLANS = {
                 elif w[i, j] > 1:
                     ok = True
         """,
+    "branches set a scalar that nothing reads": """
+        for i in range(n):
+            for j in range(m):
+                if i == j:
+                    unused = s[0] // s[1]
+                else:
+                    unused = s[0] // w[i, j]
+                u[i, j] = 1
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):
