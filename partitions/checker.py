@@ -222,6 +222,8 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
 
     for operand in update.operands:
         if operand.producer:
+            if operand.place is None:
+                raise Violation("an operand is gathered before it is computed")
             _check_finished(tiling, update, update.updates, operand.producer)
     hoisted = update.updates.substitute(coordinates)
     if not all(hoisted <= each.points for each in statement.references if each.writes):

@@ -26,7 +26,7 @@ from polyopt.nest.ir import (
     type_of,
 )
 from polyopt.partitions.blocked.encodings import Scaled
-from polyopt.partitions.blocked.tiling import Hoisted, Z
+from polyopt.partitions.blocked.tiling import Hoisted, X, Y, Z
 
 _YES, _NO_WINNER = Const(True, Scalar.BOOL), Const(Scalar.I64.highest, Scalar.I64)
 
@@ -65,7 +65,7 @@ class Accumulator:
     def step(self, totals: Sequence[Access], mask: Condition, reads: Mapping[Expr, Expr]) -> Block:
         """The update (x, y, z)."""
         update, gathered = self.update, self.update.accumulation
-        parts = [walk.replace_parts(expr, reads) for expr in update.expressions]
+        parts = [_in_any_lane(walk.replace_parts(expr, reads)) for expr in update.expressions]
         tests, (value, *exponent) = parts[: len(update.guards)], parts[len(update.guards) :]
         if mask != TRUE:
             tests.insert(0, Holds(mask))
@@ -126,6 +126,15 @@ class Accumulator:
             Assign(total, Apply(Op.ADD, tuple(parts))),
             Assign(scale, self._top),
         )
+
+
+def _in_any_lane(expr: Expr) -> Expr:
+    """Lanes outside the domain read its scalars too, in no iteration of the source's."""
+    if isinstance(expr, Access) and expr.origin:
+        life = expr.origin.iteration[: expr.origin.depth]
+        if any(value.names() & {X, Y, Z} for _, value in life):
+            return Access(expr.variable, span=expr.span)
+    return walk.map_operands(expr, _in_any_lane)
 
 
 def _and(left: Expr, right: Expr) -> Expr:

@@ -1,13 +1,14 @@
 """From a plan to a nest: each region's hierarchy becomes loops, and its channels become arrays.
 
-isl keeps the order of the operations, but may cut a loop between two statements of one cell. On
-threads or lanes that would lose a scalar, so there the cells that pass one are scanned whole.
+isl keeps the order of the operations, but may cut a loop between two statements of one cell, to
+peel off one that runs only on a border. On threads or lanes that would lose a scalar, and anywhere
+it makes one hard to verify. So the cells that pass a scalar are scanned whole.
 """
 
 from __future__ import annotations
 
 import functools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,12 +22,13 @@ from polyopt.codegen.realise.tiles import realise_tiling
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.dependences import Computation
-from polyopt.nest.ir import Block, Nest, Role
+from polyopt.nest.ir import Block, Nest, Role, Variable
 from polyopt.nest.points import union
 from polyopt.nest.scanning import Item, Key, Unit, key, scan
 from polyopt.nest.statements import Statement
 from polyopt.nest.storage import Storage
 from polyopt.partitions.blocked.tiling import Tiling
+from polyopt.partitions.operations import Functions, determines, operations_of
 from polyopt.partitions.plan import Leaf, Level, Plan, Region, Series, Step
 
 
@@ -83,22 +85,37 @@ class _Items:
 
     def keys(self, statement: Statement, path: Sequence[Level | int]) -> tuple[Key, ...]:
         return tuple(
-            Key(affine(each)) if isinstance(each, int) else self.level_key(statement, each)
-            for each in path
+            Key(affine(each))
+            if isinstance(each, int)
+            else self.level_key(statement, each, path[:at])
+            for at, each in enumerate(path)
         )
 
-    def level_key(self, statement: Statement, level: Level) -> Key:
+    def level_key(self, statement: Statement, level: Level, path: Sequence[Level | int]) -> Key:
         value = level.functions[statement]
         name = value.name or (-value).name
         span = next((loop.span for loop in statement.loops if loop.variable == name), None)
         finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
-        is_whole = (level.threads or level.vector) and _passes_scalars(level)
+        outer = [each.functions for each in path if isinstance(each, Level)]
+        is_peeled = level.vector or (isinstance(level.inner, Leaf) and not level.threads)
         return Key(
             value,
             name or f"{level.kind}.{'cell' if value.is_linear else 'tile'}",
             span=span,
             finish=finish,
-            unit=Unit(level.statements, peeled=level.vector) if is_whole else None,
+            unit=Unit(level.statements, is_peeled) if self.is_whole(level, outer) else None,
+        )
+
+    def is_whole(self, level: Level, outer: Sequence[Functions]) -> bool:
+        passed = _passed_scalars(level)
+        if level.threads or level.vector:
+            return bool(passed)
+        return any(
+            (home := self.computation.private.get(scalar))
+            and any(operations_of((each,)).zeros for each in users)
+            and all(determines(each, [*outer, level.functions], home) for each in users)
+            and not all(determines(each, outer, home) for each in users)
+            for scalar, users in passed.items()
         )
 
     def body(self, statement: Statement, path: Sequence[Level | int]) -> Block:
@@ -127,13 +144,13 @@ def _runs(statements: Sequence[Statement], levels: Sequence[Level]) -> list[list
     return runs
 
 
-def _passes_scalars(level: Level) -> bool:
-    """Whether one of its statements uses a scalar that another sets."""
-    uses = [
-        (statement, each)
-        for statement in level.statements
-        for each in statement.references
-        if not each.variable.shape and (statement, each) not in level.accumulated
-    ]
-    users = Counter(scalar for _, scalar in {(s, each.variable) for s, each in uses})
-    return any(each.writes and users[each.variable] > 1 for _, each in uses)
+def _passed_scalars(level: Level) -> dict[Variable, set[Statement]]:
+    """Those that one of its statements sets and another uses, with all that use them."""
+    users: dict[Variable, set[Statement]] = defaultdict(set)
+    changed = set()
+    for statement in level.statements:
+        for each in statement.references:
+            if not each.variable.shape and (statement, each) not in level.accumulated:
+                users[each.variable].add(statement)
+                changed |= {each.variable} if each.writes else set()
+    return {scalar: own for scalar, own in users.items() if scalar in changed and len(own) > 1}

@@ -85,6 +85,11 @@ def hoist(
     if not splitter.evaluated.isdisjoint(splitter.operands):
         raise NotBlockable("it uses one value both under a condition on the data and outside it")
 
+    for each in splitter.operands.values():
+        # Such an operand would be copied in before its tile runs, or at no one point.
+        if any(value.names() & (_AXES - each.axes) for value in each.producer or ()):
+            raise NotBlockable("the point that computes an operand does not follow from its place")
+
     awaited = _awaited(list(producers.values()))
     order = [value.substitute(values) for value in statement.order]
     sign = next(value.coefficient(Z) for value in order if Z in value.names())

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.operators import Op
@@ -17,6 +17,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import (
     FALSE,
     TRUE,
+    AffineLike,
     Condition,
     affine,
     all_of,
@@ -47,6 +48,7 @@ from polyopt.nest.ir import (
     Wavefront,
 )
 from polyopt.nest.origins import is_register, operands_read, scalars_read
+from polyopt.nest.points import Points
 
 _LANES = (Mode.VECTOR, Mode.ALIGNED)
 
@@ -71,11 +73,19 @@ class Place:
     loops: tuple[_Loop, ...] = ()
     controls: tuple[_Control, ...] = ()
 
-    def condition(self, depth: int = 0) -> Condition:
-        """Where the code may run, given that the body of so many of its loops does."""
+    def narrow(
+        self, points: Points, depth: int = 0, names: Mapping[str, AffineLike] | None = None
+    ) -> Points:
+        """Those at which the code may run, given that the body of so many of its loops does.
+
+        It goes outwards and stops when none is left, as the bounds of tiles are slow to read.
+        """
         loops = [at + 1 for at, each in enumerate(self.controls) if isinstance(each, Loop)]
-        inside = self.controls[[0, *loops][depth] :]
-        return all_of(*(_range(c) if isinstance(c, Loop) else _may(*c) for c in inside))
+        for each in reversed(self.controls[[0, *loops][depth] :]):
+            if points:
+                condition = _range(each) if isinstance(each, Loop) else _may(*each)
+                points &= condition.substitute(names or {})
+        return points
 
 
 def _may(test: Expr, outcome: bool) -> Condition:
@@ -105,7 +115,7 @@ def _range(loop: Loop) -> Condition:
 
 @dataclass(frozen=True)
 class Event:
-    """Numbers grow down the page. A write with no life spoils the scalar.
+    """Numbers grow down the page. With no life, a write spoils the scalar and a read takes any.
 
     If it `updates`, its statement both reads and writes the scalar.
     """
@@ -117,6 +127,7 @@ class Event:
     place: Place
     origin: Origin | None = None
     updates: bool = False
+    is_one: bool = False  # it stands for one access of the source's
 
     @property
     def may_commute(self) -> bool:
@@ -128,6 +139,10 @@ class Event:
         """Its order in an iteration of the source."""
         return min(self.origin.statements) if self.origin else 0, self.writes
 
+    def takes(self, write: Event) -> bool:
+        """Whether a read plainly accepts what the write leaves."""
+        return write.life is not None and self.life in (None, write.life)
+
     def number_at(self, depth: int) -> int:
         """That of the event, or of the loop that holds it, in the body of so many loops."""
         loops = self.place.loops
@@ -136,7 +151,8 @@ class Event:
 
 def events_of(nest: Nest) -> dict[Variable, list[Event]]:
     """Those of each scalar, in the order of the page. The caller reads the results at the end."""
-    tracer = _Tracer()
+    extents = (name for each in nest.arguments for axis in each.shape for name in axis.names())
+    tracer = _Tracer(frozenset((*extents, *(each.name for each in nest.arguments))))
     tracer.block(nest.body, Place())
     for each in nest.variables:
         if each.role is Role.RESULT and not each.shape:
@@ -149,13 +165,21 @@ def events_of(nest: Nest) -> dict[Variable, list[Event]]:
 
 @dataclass
 class _Tracer:
+    sizes: frozenset[str]
     events: list[Event] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     def note(self, access: Access, writes: bool, place: Place, updates: bool = False) -> None:
+        """An access that names a loop which it is not in stands for many of the source's."""
         origin, number = access.origin, next(self._numbers)
-        life = origin.iteration[: origin.depth] if origin else ()
-        self.events.append(Event(access.variable, writes, life, number, place, origin, updates))
+        life: Iteration | None = origin.iteration[: origin.depth] if origin else ()
+        known = self.sizes | {each.variable for each in place.loops}
+        placed = [value.names() <= known for _, value in origin.iteration] if origin else []
+        if not writes and not (origin and all(placed[: origin.depth])):
+            life = None
+        is_one = origin is not None and all(placed)
+        event = Event(access.variable, writes, life, number, place, origin, updates, is_one)
+        self.events.append(event)
 
     def block(self, block: Block, place: Place) -> dict[Variable, Iteration | None]:
         """Gives the life that the block is sure to leave in some scalars."""

@@ -46,7 +46,6 @@ _T = TypeVar("_T")
 def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
     """The source must have its origins, and the others must have come from it."""
     given = all_of(*(at_most(0, extent) for each in source.arguments for extent in each.shape))
-    sizes = given.names() | {each.name for each in source.arguments}
     found = {v: own for v, own in events_of(realised).items() if not all(e.writes for e in own)}
     _require_assignments(source, rewritten, found, given)
     for events in found.values():
@@ -55,7 +54,7 @@ def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
         for read in (each for each in events if not each.writes):
             if not _is_plainly_served(read, writes):
                 _require_served(read, writes, given)
-        placed = [each for each in events if _is_one_access(each, sizes)]
+        placed = [each for each in events if each.is_one]
         for first, second in itertools.combinations(placed, 2):
             if (first.writes or second.writes) and not (first.may_commute and second.may_commute):
                 _require_order(first, second, given)
@@ -74,7 +73,7 @@ def _require_assignments(
         if missing := before[scalar] - kept:
             writes = (e for e in events_of(rewritten)[scalar] if e.writes and e.origin)
             left_out = (e for e in writes if e.origin and e.origin.statements & missing)
-            if missing - after[scalar] or any(where(e.place.condition()) & given for e in left_out):
+            if missing - after[scalar] or any(e.place.narrow(where(given)) for e in left_out):
                 raise InternalError(f"an assignment to `{scalar.name}` is lost")
 
 
@@ -96,8 +95,8 @@ def _is_plainly_served(read: Event, writes: Sequence[Event]) -> bool:
     )
     first = next(above, Event(read.variable, True, (), -1, Place()))
     repeated = read.place.loops[len(first.place.loops) :][:1]
-    return first.life == read.life and all(
-        each.life == read.life
+    return read.takes(first) and all(
+        read.takes(each)
         for each in writes
         if first.number < each.number < read.number or any(x in each.place.loops for x in repeated)
     )
@@ -113,10 +112,10 @@ def _require_served(read: Event, writes: Sequence[Event], given: Condition) -> N
         near = (each for each in reversed(writes) if each.place.loops[:depth] == loops[:depth])
         for number, group in itertools.groupby(near, partial(Event.number_at, depth=depth)):
             if number <= read.number_at(depth):
-                pending &= read.place.condition(depth)
+                pending = read.place.narrow(pending, depth)
                 if not (pending and (pending := _unserved(read, list(group), depth, pending))):
                     return
-    if read.life and pending & read.place.condition():
+    if read.life and read.place.narrow(pending):
         raise InternalError(f"`{read.variable.name}` is read before it is set")
 
 
@@ -133,14 +132,15 @@ def _unserved(read: Event, writes: Sequence[Event], depth: int, pending: Points)
         hands += [equal(name, 0) for name in clock[2 * len(loops) :: 2]]
         if loops and loops[:1] == read.place.loops[depth : depth + 1]:
             hands.append(at_most(affine(clock[0]) + 1, affine(loops[0].variable) * loops[0].sign))
-        runs = pending & all_of(each.place.condition(depth).substitute(values), *hands)
+        runs = each.place.narrow(pending & all_of(*hands), depth, values)
         same = _same_life(read.life, each.life, values)
         wrong.append(runs & ~same)
         if each.place.chances <= read.place.chances:
             right.append(runs & same)
     served, harmed = union(right), union(wrong)
-    harmed = harmed and harmed & read.place.condition()
-    if harmed and (not served or (served | harmed).first([-affine(c) for c in clock]) & harmed):
+    if harmed and served:
+        harmed &= (served | harmed).first([-affine(each) for each in clock])
+    if read.place.narrow(harmed):
         is_spoiled = any(each.life is None for each in writes)
         whose = "a parallel loop" if is_spoiled else "another iteration"
         raise InternalError(f"`{read.variable.name}` is read where {whose} has set it")
@@ -150,17 +150,13 @@ def _unserved(read: Event, writes: Sequence[Event], depth: int, pending: Points)
 def _same_life(
     read: Iteration | None, write: Iteration | None, values: dict[str, Affine]
 ) -> Condition:
-    if read is None or write is None or [n for n, _ in read] != [n for n, _ in write]:
+    if read is None or write is None:
+        return FALSE if write is None else TRUE
+    if [n for n, _ in read] != [n for n, _ in write]:
         return FALSE
     return all_of(
         *(equal(a, b.substitute(values)) for (_, a), (_, b) in zip(read, write, strict=True))
     )
-
-
-def _is_one_access(event: Event, sizes: frozenset[str]) -> bool:
-    """One that names a loop which it is not in stands for all the updates that were gathered."""
-    known = sizes | {each.variable for each in event.place.loops}
-    return event.origin is not None and all(v.names() <= known for _, v in event.origin.iteration)
 
 
 def _require_order(first: Event, second: Event, given: Condition) -> None:
@@ -182,11 +178,9 @@ def _require_order(first: Event, second: Event, given: Condition) -> None:
     in_source = [(a, b.substitute(later)) for (_, a), (_, b) in shared]
     in_nest = [(each, each.substitute(later)) for each in counters]
     was, now = _precedes(in_source[depth:], ranks[0] <= ranks[1]), _precedes(in_nest, True)
-    pairs = where(all_of(given, first.place.condition())) & second.place.condition().substitute(
-        later
-    )
-    pairs &= all_of(*itertools.starmap(equal, in_source[:depth]))
-    if pairs & any_of(all_of(was, ~now), all_of(~was, now)):
+    pairs = where(all_of(given, *itertools.starmap(equal, in_source[:depth])))
+    pairs &= any_of(all_of(was, ~now), all_of(~was, now))
+    if second.place.narrow(first.place.narrow(pairs), names=later):
         raise InternalError(f"two uses of `{first.variable.name}` have changed places")
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -276,6 +277,15 @@ PLANS = {
                     unused = s[0] // w[i, j]
                 u[i, j] = 1
         """,
+    "a product of one row reads a scalar of that row": """
+        for k in range(n):
+            for i in range(k + 1, n):
+                if i < 2:
+                    factor = t[i, k]
+                    u[0, 0] = factor
+                    for j in range(k, n):
+                        t[i, j] -= factor
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):
@@ -323,3 +333,17 @@ PLANS = {
 @pytest.mark.parametrize("attempt", PLANS)
 def test_layouts(attempt, layout):
     assert "layout" in check_stages(program(PLANS[attempt], layout=layout, tile=(2, 4)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_operand_whose_producer_varies_along_an_axis_that_it_lacks(seed):
+    """Once `z` is private and `v` has partial results, `t` is a product along the blocks."""
+    body = """
+        for i in range(n):
+            for j in range(m):
+                z[j] = 1
+                v[j] += s[j]
+            for j in range(m):
+                t[i, j] += z[j] * s[j]
+        """
+    assert "layout" in check_stages(replace(program(body), seed=seed))

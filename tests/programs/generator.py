@@ -114,7 +114,7 @@ def _types(rng):
 
 
 def _options(rng):
-    layout = rng.choice(["auto", "auto", "auto", "blocked", "channels", "channels", "source"])
+    layout = rng.choices(["auto", "blocked", "channels", "source"], [3, 1, 3, 2])[0]
     options = {"layout": layout}
     if layout in ("auto", "blocked") and rng.random() < 0.6:
         options["tile"] = rng.choice([(2, 2), (4, 4), (3, 5), (2, 4)])
