@@ -12,7 +12,7 @@ from polyopt.runtime import backend
 from polyopt.runtime.jit import Binary
 
 # LLVM's time grows faster than a function does. The textbook kernels' longest have 4,000 lines.
-_QUICK_LINES, _CRUDE_LINES = 25_000, 60_000
+_QUICK_LINES, _CRUDE_LINES = 25_000, 150_000
 
 
 def compile_function(function: low.Function, machine: Machine) -> Binary:

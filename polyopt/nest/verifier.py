@@ -107,14 +107,16 @@ def _require_served(read: Event, writes: Sequence[Event], given: Condition) -> N
 
     The loops further out are brought in only if they are needed, as their bounds can be intricate.
     """
-    pending, loops = where(given), read.place.loops
+    pending, loops, has_looked = where(given), read.place.loops, False
     for depth in reversed(range(len(loops) + 1)):
         near = (each for each in reversed(writes) if each.place.loops[:depth] == loops[:depth])
         for number, group in itertools.groupby(near, partial(Event.number_at, depth=depth)):
             if number <= read.number_at(depth):
-                pending = read.place.narrow(pending, depth)
+                # What a write leaves over is most often outside the loops further out.
+                pending = read.place.narrow(pending, 0 if has_looked else depth)
                 if not (pending and (pending := _unserved(read, list(group), depth, pending))):
                     return
+                has_looked = True
     if read.life and read.place.narrow(pending):
         raise InternalError(f"`{read.variable.name}` is read before it is set")
 
