@@ -63,17 +63,18 @@ def verify(source: Nest, rewritten: Nest, realised: Nest) -> None:
 def _require_assignments(
     source: Nest, rewritten: Nest, found: Mapping[Variable, Sequence[Event]], given: Condition
 ) -> None:
-    """The rewrites keep even those that never run, which the realisation leaves out."""
+    """One that never runs may go. A rewrite may be what shows that it never does."""
     before, after = _assignments(source), _assignments(rewritten)
     for scalar, events in found.items():
         # A reduction's updates may have gone to partial results, which a new assignment gathers.
         if None in after[scalar]:
             continue
         kept = {n for each in events if each.writes and each.origin for n in each.origin.statements}
-        if missing := before[scalar] - kept:
-            writes = (e for e in events_of(rewritten)[scalar] if e.writes and e.origin)
-            left_out = (e for e in writes if e.origin and e.origin.statements & missing)
-            if missing - after[scalar] or any(e.place.narrow(where(given)) for e in left_out):
+        for number in before[scalar] - kept:
+            latest = rewritten if number in after[scalar] else source
+            writes = (each for each in events_of(latest)[scalar] if each.writes)
+            own = (each for each in writes if each.origin and number in each.origin.statements)
+            if any(each.place.narrow(where(given)) for each in own):
                 raise InternalError(f"an assignment to `{scalar.name}` is lost")
 
 

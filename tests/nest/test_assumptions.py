@@ -286,6 +286,16 @@ PLANS = {
                     for j in range(k, n):
                         t[i, j] -= factor
         """,
+    "the only branch that never runs sets a scalar": """
+        a = s[0]
+        for i in range(n):
+            if s[i] > 1 or i >= i:
+                for j in range(m):
+                    v[i] += a
+            else:
+                for j in range(m):
+                    a = 1
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):
