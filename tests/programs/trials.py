@@ -1,6 +1,7 @@
 """What every trial of a generated program needs: its kernel, Python's outcome, and a verdict."""
 
 import contextlib
+import copy
 import random
 import tempfile
 import warnings
@@ -92,8 +93,13 @@ def outcome(run, args, memory=None):
 def is_excused(error, python, args):
     """Whether a stop that Python does not make is a stated limit, or a wrap that really happens."""
     if isinstance(error, OverflowError):
+        # NumPy does not report a wrap if one operand is a bool, but does for the same as a byte.
+        as_bytes = [
+            a.astype(np.uint8) if np.asarray(a).dtype == bool else copy.copy(a) for a in args
+        ]
         with np.errstate(over="raise"):
-            return isinstance(outcome(python, args), FloatingPointError | OverflowError)
+            runs = (outcome(python, each) for each in (args, as_bytes))
+            return any(isinstance(each, FloatingPointError | OverflowError) for each in runs)
     return isinstance(error, polyopt.SpecError | NotImplementedError)
 
 
