@@ -59,7 +59,8 @@ def _common_guard(loop: Loop) -> If | None:
     alike = (
         isinstance(n, If) and n.condition == first.condition and not n.otherwise for n in loop.body
     )
-    return first if all(alike) else None
+    governs_something = any(block for node in loop.body for block in walk.blocks(node))
+    return first if all(alike) and governs_something else None
 
 
 def _lanes_agree(loop: Loop) -> bool:

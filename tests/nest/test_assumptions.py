@@ -296,6 +296,15 @@ PLANS = {
                 for j in range(m):
                     a = 1
         """,
+    "a scalar's test governs only a branch that never runs": """
+        prev = 0
+        for i in range(n):
+            if s[i] > 1:
+                z[i] = s[i] - prev
+            if prev != 0:
+                if (i + i) % 2 == 1:
+                    prev = s[i]
+        """,
     "a channel's array is written under a condition": """
         for i in range(n):
             for j in range(n):
