@@ -152,6 +152,10 @@ def _check_hardware(program, kernel, sample):
         text = kernel.emit("verilog", *sample, testbench=True)
     except polyopt.PolyoptError as error:
         raise Unfit(error.message) from None
+    except OverflowError as error:
+        if not is_excused(error, oracle(program), program.arguments(5, 4)):
+            raise
+        raise Unfit("its sample wraps round") from None
     if (verdict := simulate(text)[0]) != "PASS":
         raise Mismatch("the Verilog", verdict)
     return "in Verilog"
