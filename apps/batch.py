@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 
-from polyopt.apps.live_input import Pause, with_pauses
+from polyopt.apps.io.live_input import Pause, with_pauses
 from polyopt.base.errors import InputError
 from polyopt.base.options import Options
 from polyopt.runtime import host

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from polyopt.api.variants import PolyoptWarning
-from polyopt.apps.text_files import NOT_TEXT, name_of, open_text
+from polyopt.apps.io.files import NOT_TEXT, name_of, open_text
 from polyopt.base.errors import InputError
 
 NUCLEOTIDES = "ACGTURYSWKMBDHVN"  # IUPAC's codes

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from polyopt.apps.batch import attempt
 from polyopt.apps.editd.letters import COMPLEMENT, PATTERN_MASKS
+from polyopt.apps.io.files import name_of, open_text
 from polyopt.apps.sequences import BASES, Record, parse_records, without_spaces
-from polyopt.apps.text_files import name_of, open_text
 from polyopt.base.errors import InputError
 
 LONGEST_PATTERN = 100_000

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 from polyopt.apps.editd.letters import LETTERS, SEPARATOR
+from polyopt.apps.io.files import is_pipe, name_of, open_text
 from polyopt.apps.sequences import UNNAMED, Record, parse_records
-from polyopt.apps.text_files import name_of, open_text
 from polyopt.base.errors import InputError
 
 BLOCK_BYTES = 1 << 20
@@ -41,7 +41,7 @@ def read_texts(path: str) -> Iterator[Text | InputError]:
     """The records of `read_records`, in runs of about a block. A long record is never cut."""
     file = name_of(path)
     with open_text(path) as text:
-        reader = _BulkReader(cast("Any", text).buffer)
+        reader = _BulkReader(cast("Any", text).buffer, is_pipe(path))
         while not reader.at_end:
             failure = None
             try:
@@ -61,11 +61,11 @@ def read_texts(path: str) -> Iterator[Text | InputError]:
 
 
 class _BulkReader:
-    def __init__(self, binary: Any) -> None:
+    def __init__(self, binary: Any, is_pipe: bool) -> None:
         self.at_end = False
         self.line = 1  # at which the pending bytes start
         self._binary = binary
-        self._is_pipe = not getattr(binary, "fileobj", binary).seekable()
+        self._is_pipe = is_pipe
         self._pending = bytearray()  # from the start of a record
         # The first letters of a long FASTA record, and their line breaks, taken from the above.
         self._body, self._body_lines = bytearray(), 0

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from polyopt.apps.text_files import NOT_TEXT, NOT_UTF8
+from polyopt.apps.io.files import NOT_TEXT, NOT_UTF8
 from polyopt.base.errors import InputError
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from polyopt.apps.text_files import NOT_TEXT, NOT_UTF8, name_of, open_text
+from polyopt.apps.io.files import NOT_TEXT, NOT_UTF8, name_of, open_text
 from polyopt.base.errors import InputError
 
 

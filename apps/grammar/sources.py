@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 
 from polyopt.apps.grammar import reading
 from polyopt.apps.grammar.tables import Tables
-from polyopt.apps.text_files import name_of, open_text
+from polyopt.apps.io.files import name_of, open_text
 from polyopt.base.errors import InputError
 from polyopt.runtime import cache
 

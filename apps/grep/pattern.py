@@ -7,16 +7,16 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, get_args
 
-from polyopt.apps import sources
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS, Marks
 from polyopt.apps.grep.scanner import Scanner, word_scanner
-from polyopt.apps.patterns import pattern_bytes
+from polyopt.apps.io import sources
+from polyopt.apps.io.patterns import pattern_bytes
+from polyopt.apps.io.sources import Source
 from polyopt.apps.schedule import Schedule
-from polyopt.apps.sources import Source
 from polyopt.base.errors import PatternError
 from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.streams.regex.query import Query, Syntax

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from polyopt.apps.descriptors import map_file, read_into, release_pages
+from polyopt.apps.io.descriptors import map_file, read_into, release_pages
 from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from polyopt.apps.sources import Read, as_bytes, reader
+from polyopt.apps.io.sources import Read, as_bytes, reader
 from polyopt.runtime import memory
 
 Cut = Callable[[memoryview], int]

@@ -11,7 +11,7 @@ from polyopt.apps.transcoding.transcoder import Transcoder
 from polyopt.base.errors import TranscodingError
 
 if TYPE_CHECKING:
-    from polyopt.apps.sources import Source
+    from polyopt.apps.io.sources import Source
 
 
 def u8u16(

@@ -21,7 +21,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
-    from polyopt.apps.sources import Source
+    from polyopt.apps.io.sources import Source
     from polyopt.runtime.pipeline.profile import Profile
 
 _LINE = 64

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from polyopt.apps.patterns import pattern_bytes
+from polyopt.apps.io.patterns import pattern_bytes
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW
 from polyopt.apps.words.search import Search, Searcher, Sizes, stream_count, thread_count
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from polyopt.apps.sources import Source
+    from polyopt.apps.io.sources import Source
 
 
 class Match(NamedTuple):

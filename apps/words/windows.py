@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from polyopt.apps.descriptors import map_file, read_into, release_pages
+from polyopt.apps.io.descriptors import map_file, read_into, release_pages
+from polyopt.apps.io.sources import Read, as_bytes, reader
 from polyopt.apps.schedule import Sizes
-from polyopt.apps.sources import Read, as_bytes, reader
 from polyopt.runtime import memory
 
 _SMALL_FILE = Sizes().small_file

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from typing import Any, cast
 
-from polyopt.apps.text_files import NOT_UTF8, name_of, open_text
+from polyopt.apps.io.files import NOT_UTF8, name_of, open_text
 from polyopt.apps.words.automaton import MOST_BYTES
 from polyopt.base.errors import InputError
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from polyopt.apps.text_files import name_of
+from polyopt.apps.io.files import name_of
 from polyopt.base.errors import InputError
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options

@@ -1,6 +1,7 @@
 """The command `match`."""
 
 import gzip
+import lzma
 import os
 import subprocess
 import sys
@@ -72,7 +73,7 @@ def test_no_words(polyopt):
     ("line", "cause"),
     [
         ("-f missing a", "missing: No such file"),
-        ("-f wide a", "wide: this is not UTF-8"),
+        ("-f packed a", "packed: this is compressed with xz"),
         ("-f -", "both come from stdin"),
         ("-f words a --threads 0", "positive"),
         ("a", "required"),
@@ -83,7 +84,7 @@ def test_no_words(polyopt):
     ],
 )
 def test_bad_input(polyopt, line, cause):
-    Path("wide").write_text("she\n", encoding="utf-16")
+    Path("packed").write_bytes(lzma.compress(b"she\n"))
     status, out, err = polyopt(f"match {line}")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err

@@ -1,0 +1,82 @@
+"""Opens the text that the applications read: a file, or standard input for `-`.
+
+It may be gzipped, and UTF-8 or marked as UTF-16 or UTF-32. What is read is always UTF-8, with no
+byte-order mark at its start, and is delivered as soon as a pipe has it. Whatever goes wrong is an
+`InputError` that names the file, raised after the text that came before.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from polyopt.apps.io.packing import CHUNK_BYTES, unpacked
+from polyopt.base.errors import InputError
+
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
+
+
+def name_of(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def is_pipe(path: str) -> bool:
+    """Whether a read may have to wait for a writer."""
+    return not os.path.isfile("/dev/stdin" if path == "-" else path)
+
+
+def read_chunks(path: str, as_saved: bool = False) -> Generator[bytes, None, None]:
+    """The text in chunks of any size but 0, or with `as_saved` the file's own bytes."""
+    if path == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as raw:
+            yield from _chunks(raw) if as_saved else unpacked(_chunks(raw))
+    except InputError as error:
+        raise InputError(f"{name_of(path)}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name_of(path)}: {error.strerror}") from None
+
+
+def open_bytes(path: str) -> io.BufferedReader:
+    """`read1` gives what is ready. The file is opened by the first read."""
+    return io.BufferedReader(_Stream(read_chunks(path)))
+
+
+def open_text(path: str) -> io.TextIOWrapper:
+    """Bytes that are not UTF-8 become lone surrogates, so that they do no harm in a comment."""
+    return io.TextIOWrapper(open_bytes(path), encoding="utf-8", errors="surrogateescape")
+
+
+def _chunks(raw: io.RawIOBase) -> Iterator[bytes]:
+    while (chunk := raw.read(CHUNK_BYTES)) != b"":
+        if chunk is None:  # whoever shares the descriptor has made it non-blocking
+            import select
+
+            select.select([raw], [], [])
+        else:
+            yield chunk
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, chunks: Generator[bytes, None, None]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, room: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(room), len(rest))
+        room[:count], self._rest = rest[:count], rest[count:]
+        return count
+
+    def close(self) -> None:
+        self._chunks.close()
+        super().close()
