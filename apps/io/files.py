@@ -14,7 +14,7 @@ import sys
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from polyopt.apps.io.packing import CHUNK_BYTES, unpacked
+from polyopt.apps.io.packing import CHUNK_BYTES, Unpack, unmarked
 from polyopt.base.errors import InputError
 
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
@@ -30,13 +30,13 @@ def is_pipe(path: str) -> bool:
     return not os.path.isfile("/dev/stdin" if path == "-" else path)
 
 
-def read_chunks(path: str, as_saved: bool = False) -> Generator[bytes, None, None]:
-    """The text in chunks of any size but 0, or with `as_saved` the file's own bytes."""
+def read_chunks(path: str, unpack: Unpack = unmarked) -> Generator[bytes, None, None]:
+    """The text in chunks of any size but 0."""
     if path == "-" and sys.stdin is None:
         raise InputError("standard input is closed")
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as raw:
-            yield from _chunks(raw) if as_saved else unpacked(_chunks(raw))
+            yield from unpack(_chunks(raw))
     except InputError as error:
         raise InputError(f"{name_of(path)}: {error}") from None
     except OSError as error:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import codecs
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from polyopt.base.errors import InputError
 
 CHUNK_BYTES = 1 << 20
 
-_MARK = codecs.BOM_UTF8
+MARK = codecs.BOM_UTF8
+
+Unpack = Callable[[Iterator[bytes]], Iterator[bytes]]
+
 _GZIP = "compressed with gzip"
 _SIGNATURES = {  # each before any that it starts with
     b"\x1f\x8b": _GZIP,
@@ -37,7 +40,7 @@ def packing(head: bytes) -> str | None:
 
 
 def unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The text in UTF-8, without a byte-order mark. No chunk is empty."""
+    """The text in UTF-8. No chunk is empty."""
     head, chunks = _peek(chunks)
     if packing(head) == _GZIP:
         head, chunks = _peek(_inflated(chunks))
@@ -46,7 +49,13 @@ def unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
         chunks = _decoded(chunks, kind)
     elif kind:
         raise InputError(f"this is {kind}; unpack it first")
-    yield from filter(None, itertools.chain([next(chunks, b"").removeprefix(_MARK)], chunks))
+    yield from filter(None, chunks)
+
+
+def unmarked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """`unpacked`, and without a byte-order mark."""
+    chunks = unpacked(chunks)
+    yield from filter(None, itertools.chain([next(chunks, b"").removeprefix(MARK)], chunks))
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -54,7 +63,7 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
     for chunk in chunks:
         head += chunk
-        if not any(start.startswith(head) for start in (*_STARTS, _MARK)):
+        if not any(start.startswith(head) for start in (*_STARTS, MARK)):
             break
     return head, itertools.chain([head], chunks)
 

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from polyopt.apps.io.columns import escaped
 from polyopt.apps.routines import addresses
 from polyopt.apps.schedule import Schedule
 from polyopt.apps.words.automaton import Automaton
@@ -20,7 +21,7 @@ from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory
 
 _LONGEST_CHARACTER = 4
-_LONGEST_LINE = 1 << 17  # of output, without the file's name
+_LONGEST_LINE = 1 << 18  # of output, without the file's name
 _USUAL_STREAMS = 4
 _MOST_STREAMS = 32  # a GPU has no more queues for work
 
@@ -140,6 +141,8 @@ class Search(Searcher[Window]):
 
 class Printer:
     def __init__(self, words: Sequence[bytes]) -> None:
+        if escaped(letters := b"".join(words)) != letters:  # quicker than to ask of each
+            words = list(map(escaped, words))
         self._spellings = b"\n".join([*words, bytes(SLACK)])
         self._starts = array("i", itertools.accumulate((len(w) + 1 for w in words), initial=0))
         self._out = memory.zeros(0)

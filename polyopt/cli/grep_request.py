@@ -11,9 +11,9 @@ from polyopt.apps.grep.listing import UNLIMITED
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.report import Wanted
+from polyopt.apps.io import lists
 from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
-from polyopt.cli import grep_lists
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax
 
@@ -108,13 +108,14 @@ def _patterns(flags: list[Flag], given: Given) -> tuple[Origins, list[str]]:
         if name in ("regexp", "file") and value is not None:
             if name == "regexp":
                 place, lines = "pattern", [os.fsencode(value).split(b"\n")]
+            elif "binary" in given:
+                place, lines = value, [lists.saved_lines(lists.contents(value, unpack=iter))]
             else:
-                data = grep_lists.contents(value)
-                place, lines = value, [grep_lists.lines(data, as_saved="binary" in given)]
-                notices += grep_lists.slips(value, lines[0], "line-regexp" in given)
-                if "line-regexp" in given and not grep_lists.is_utf16(data):
-                    # The text may have been saved in the same way.
-                    lines.append(grep_lists.lines(data, as_saved=True))
+                data = lists.contents(value)
+                place, lines = value, [lists.entries(data, may_hold_cr=True)]
+                notices += lists.slips(value, lines[0], blanks_match="line-regexp" not in given)
+                if "line-regexp" in given:  # the text may have been saved in the same way
+                    lines.append(lists.saved_lines(data))
             for version in lines:
                 for number, line in enumerate(version, 1):
                     origins.setdefault(line, (place, number))
@@ -143,7 +144,7 @@ def _selection(flags: list[Flag], given: Given, operands: list[str]) -> Selectio
         if name in ("include", "exclude"):
             globs.append((os.fsencode(value or ""), name == "include"))
         elif name == "exclude-from":
-            globs += [(x, False) for x in grep_lists.lines(grep_lists.contents(value or "")) if x]
+            globs += [(x, False) for x in lists.read_list(value or "") if x]
         elif name == "exclude-dir":
             folders.append(os.fsencode(value or "").rstrip(b"/") or b"/")
     return Selection(

@@ -8,7 +8,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from polyopt.apps.io.columns import escaped
 from polyopt.apps.io.files import name_of
+from polyopt.apps.io.lists import read_list, slips
 from polyopt.base.errors import InputError
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
@@ -56,7 +58,6 @@ def register(commands: Commands) -> None:
 def _match(args: Namespace) -> int:
     from polyopt.apps.words.automaton import Automaton
     from polyopt.apps.words.search import Printer, stream_count, thread_count
-    from polyopt.apps.words.word_lists import read_words
     from polyopt.cli.shrinking import exit_if_shrunk
 
     options = chosen_options(args)
@@ -64,13 +65,13 @@ def _match(args: Namespace) -> int:
     threads, streams = thread_count(options.get("threads")), stream_count(target, args.streams)
     if "-" in args.lists and "-" in args.files:
         raise InputError("the words and the text cannot both come from stdin")
-    words = [word for path in args.lists for word in read_words(path)]
+    words: list[bytes] = []
+    for path in args.lists:
+        words += filter(None, lines := read_list(path))
+        for slip in slips(path, lines):
+            notify(f"note: {slip}")
     if not words:
         notify(f"note: there are no words in {', '.join(args.lists)}")
-    if any(b"\0" in word for word in words):
-        notify("note: the NUL bytes in the words must match too; is their list UTF-16?")
-    if spaced := next((word for word in words if word[-1] in b" \t"), None):
-        notify(f"note: the space at the end of {spaced.decode(errors='replace')!r} must match too")
     automaton = Automaton(words, args.ignore_case, args.longest, threads)
     search = _search(automaton, target, threads, streams)
     printer, status = Printer([] if args.count else words), 0
@@ -80,7 +81,7 @@ def _match(args: Namespace) -> int:
         exit_if_shrunk(lambda message: notify(message.decode()), _BAD_INPUT),
     ):
         for path in args.files:
-            prefix = os.fsencode(name_of(path)) + b"\t" if len(args.files) > 1 else b""
+            prefix = escaped(os.fsencode(name_of(path))) + b"\t" if len(args.files) > 1 else b""
             windows = _read(search.windows, path, None if args.count else os.fstat(1))
             try:
                 if args.count:

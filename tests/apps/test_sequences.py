@@ -60,7 +60,7 @@ def test_an_empty_record(read, data):
         (b"", "in.fa: there is no sequence in it"),
         (b">a\nAC\n\nMKLV\n", "in.fa:4: 'L' is not a nucleotide code"),
         (b">a\nAC-G\n", "in.fa:2: '-' is an alignment gap"),
-        (CLEAN.decode().encode("utf-16le"), "in.fa:1: this is not UTF-8 text"),
+        (CLEAN.decode().encode("utf-16le"), "in.fa:2: this is not UTF-8 text"),
         (b"@a\nAC\n", "in.fa:1: this FASTQ record has no '+' line"),
         (b"@a\nAC\n@b\nAC\n+\nII\n", "in.fa:1: this FASTQ record has no '+' line"),
         (b"@a\nAC\n+\nI\n", "in.fa:1: this FASTQ record has 2 bases, but not as many quality"),

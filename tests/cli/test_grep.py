@@ -1,6 +1,7 @@
 """`polyopt grep` on files: its flags, its messages, and text that other tools get wrong."""
 
 import contextlib
+import gzip
 import mmap
 import os
 import shlex
@@ -192,11 +193,27 @@ def test_pattern_files_from_windows(grep, encoding):
 
 
 @pytest.mark.parametrize(
+    ("saved", "out"),
+    [
+        (gzip.compress(b"one\ntwo\n", mtime=0), b"one\ntwo\n"),
+        (b"one\rtwo\r", b"one\ntwo\n"),
+        (b"one\n\xef\xbb\xbftwo\n", b"one\ntwo\n"),
+        (b"\r", b"three\r\n"),
+        (b"\r$\none\n", b"one\nthree\r\n"),
+    ],
+)
+def test_forms_of_a_pattern_file(grep, saved, out):
+    Path("rules").write_bytes(saved)
+    Path("text").write_bytes(b"one\ntwo\nthree\r\n")
+    assert grep("-f", "rules", "text") == (0, out, b"")
+
+
+@pytest.mark.parametrize(
     ("saved", "note"),
     [
         (b"two\n\n", b"rules:2: a blank line"),
         (b"one\r\ntwo \r\n", b"rules:2: the space at the end"),
-        (b"one\rtwo\r", b"rules: a CR alone"),
+        ("one\ntwo".encode("utf-16le"), b"rules:1: the NUL byte"),
     ],
 )
 def test_hidden_characters_in_a_pattern_file_get_a_note(grep, saved, note):

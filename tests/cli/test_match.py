@@ -59,7 +59,18 @@ def test_a_space_is_part_of_a_word(polyopt):
     Path("words").write_bytes(b"us\nshe \n")
     status, out, err = polyopt("match -f words a")
     assert (status, out) == (0, "0\t2\tus\n")
-    assert "'she '" in err
+    assert "words:2: the space at the end" in err
+
+
+def test_tabs_and_line_ends_stay_in_their_columns():
+    Path("words").write_bytes(b"a\tb\n" + b"\\" * 65_536)
+    Path("x\ty\r\n").write_bytes(b"a\tb" + b"\\" * 65_536)
+    rows = [
+        (r"x\ty\r\n", "0", "3", r"a\tb"),
+        (r"x\ty\r\n", "3", "65539", "\\" * 2 * 65_536),
+    ]
+    out = subprocess.check_output([*COMMAND, "x\ty\r\n", "b"], text=True)
+    assert [tuple(line.split("\t")) for line in out.splitlines()] == rows
 
 
 def test_no_words(polyopt):

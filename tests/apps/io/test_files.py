@@ -11,7 +11,7 @@ import zlib
 import pytest
 
 from polyopt.apps.io.files import open_bytes, open_text, read_chunks
-from polyopt.apps.io.packing import CHUNK_BYTES, unpacked
+from polyopt.apps.io.packing import CHUNK_BYTES, unmarked
 from polyopt.base.errors import InputError
 
 TEXT = "café 𝄞\nBZh tea\n"
@@ -43,12 +43,12 @@ def test_every_form_gives_the_same_text_however_it_arrives(form, tmp_path):
     (path := tmp_path / "in").write_bytes(data)
     with open_text(str(path)) as file:
         assert file.read() == TEXT
-    assert b"".join(unpacked(data[i : i + 1] for i in range(len(data)))) == PLAIN
+    assert b"".join(unmarked(data[i : i + 1] for i in range(len(data)))) == PLAIN
 
 
 @pytest.mark.parametrize("size", [0, CHUNK_BYTES - 1, CHUNK_BYTES, 3 * CHUNK_BYTES + 1])
 def test_dense_gzip_comes_in_bounded_chunks(size):
-    chunks = list(unpacked(iter([gzip.compress(b"a" * size) * 2])))
+    chunks = list(unmarked(iter([gzip.compress(b"a" * size) * 2])))
     assert b"".join(chunks) == b"a" * 2 * size
     assert all(0 < len(chunk) <= CHUNK_BYTES for chunk in chunks)
 

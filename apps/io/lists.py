@@ -1,0 +1,51 @@
+"""Reads the files that have a pattern, a word or a glob on each line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from polyopt.apps.io.files import name_of, read_chunks
+from polyopt.apps.io.packing import MARK, Unpack, unpacked
+from polyopt.base.errors import InputError
+
+MOST_BYTES = 192 << 20  # the most words that can be matched, if each is one byte and CRLF
+
+
+def read_list(path: str) -> list[bytes]:
+    """Every line, blank or not, without its end or a byte-order mark. All other bytes stay."""
+    return entries(contents(path))
+
+
+def contents(path: str, unpack: Unpack = unpacked) -> bytes:
+    data = bytearray()
+    for chunk in read_chunks(path, unpack):
+        data += chunk
+        if len(data) > MOST_BYTES:
+            raise InputError(f"{name_of(path)}: a list may have at most {MOST_BYTES:,} bytes")
+    return bytes(data)
+
+
+def entries(data: bytes, may_hold_cr: bool = False) -> list[bytes]:
+    """If a line `may_hold_cr`, a CR alone ends lines only in a file of several that has no LF."""
+    data = data.removeprefix(MARK).replace(b"\n" + MARK, b"\n")  # where lists were joined
+    if may_hold_cr and (b"\n" in data or b"\r" not in data.strip(b"\r")):
+        return saved_lines(data.replace(b"\r\n", b"\n"))
+    return data.splitlines()
+
+
+def saved_lines(data: bytes) -> list[bytes]:
+    return data.removesuffix(b"\n").split(b"\n") if data else []
+
+
+def slips(path: str, lines: Sequence[bytes], blanks_match: bool = False) -> Iterator[str]:
+    """The first of each kind of thing that an editor hides, but that changes what matches."""
+    data, name = b"\n".join([*lines, b""]), name_of(path)
+    if blanks_match and b"" in lines and any(lines):
+        yield f"{name}:{lines.index(b'') + 1}: a blank line is a pattern that matches everywhere"
+    for hidden, note in (
+        ((b" \n", b"\t\n"), "the space at the end of this line must match too"),
+        ((b"\0",), "the NUL byte in this line must match too; is the file UTF-16?"),
+    ):
+        if places := [at for at in map(data.find, hidden) if at >= 0]:
+            number = data.count(b"\n", 0, min(places)) + 1
+            yield f"{name}:{number}: {note}"
