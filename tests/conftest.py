@@ -15,6 +15,7 @@ def _temporary_cache(tmp_path_factory):
         patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("POLYOPT_SIM_SEED", os.environ.get("POLYOPT_SIM_SEED", "1"))
         patch.setenv("POLYOPT_STRICT", "1")
+        patch.setenv("LC_ALL", "C.UTF-8")  # in the C locale, grep searches bytes
         yield
 
 

@@ -23,11 +23,12 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
     row = pairs << min(looks, extents_memo.MOST_LOOKS)
     remembers = looks <= extents_memo.MOST_LOOKS and 2 * (looks + 1) * row <= memo_words
     arrays = {name: each for name, each in tables._asdict().items() if isinstance(each, array)}
-    arrays["columns"] = extents_memo.columns(tables)
+    arrays["columns"] = extents_memo.columns(tables, query.utf8)
     numbers = {
         "states": states,
         "intervals": len(tables.bounds),
         "by_priority": tables.by_priority,
+        "utf8": query.utf8,
         "looks": looks,
         "flag_bytes": (looks + 7) // 8,
         "row": row,

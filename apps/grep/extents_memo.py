@@ -34,10 +34,11 @@ def pair_words(symbols: int) -> int:
     return 2 * (symbols + 1)
 
 
-def columns(tables: Automaton) -> array[int]:
-    """Where each byte is in a row. Those beyond ASCII have the last pair, which stays empty."""
-    symbols = [tables.symbols[bisect_right(tables.bounds, byte) - 1] for byte in range(0x80)]
-    return array("i", (2 * each for each in symbols + [len(tables.contexts)] * 0x80))
+def columns(tables: Automaton, utf8: bool) -> array[int]:
+    """Where each byte is in a row. Those that need decoding have the last pair, always empty."""
+    whole = 0x80 if utf8 else 0x100
+    symbols = [tables.symbols[bisect_right(tables.bounds, byte) - 1] for byte in range(whole)]
+    return array("i", (2 * each for each in symbols + [len(tables.contexts)] * (0x100 - whole)))
 
 
 class Memo:

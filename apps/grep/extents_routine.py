@@ -133,7 +133,7 @@ class _Routine:
         origin: Value,
         verdicts: Callable[[], Value | int],
     ) -> None:
-        """Takes remembered steps over ASCII. Nearly all of the time goes here."""
+        """Takes remembered steps over single bytes. Nearly all of the time goes here."""
         s, memo = self._script, self._memo
         with s.while_(lambda: at.ne(stop)):
             slot = memo.columns[self._reader.text[origin + at]] + verdicts() + state

@@ -24,6 +24,7 @@ class Reader:
         self.text = Table(script, "text", Scalar.U8)
         self._bounds, self._symbols = Table(script, "bounds"), Table(script, "symbols")
         self._intervals = script.scalar("intervals")
+        self._utf8 = script.scalar("utf8").ne(0)
         self._known = Table(script, "known")  # for each code point met so far, its symbol plus one
 
     def edge(self) -> Value:
@@ -37,7 +38,7 @@ class Reader:
             lead = s.var(forwards.choose(at, at - 1))
             point.set(text[lead])
             width.set(1)
-            with s.if_(point >= 0x80):
+            with s.if_((point >= 0x80) & self._utf8):
                 point.set(point + STRAY)
                 with s.if_(~forwards):
                     lead.set(lead_before(s, text.array, at, begin))

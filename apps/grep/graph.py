@@ -18,7 +18,7 @@ def search_graph(query: Query, invert: bool, locate: bool) -> Graph:
     """
     assembly = Assembly()
     basis = assembly.transpose(assembly.source("text"))
-    matched, breaks = matching_lines(assembly, basis, parse(query), query.terminators)
+    matched, breaks = matching_lines(assembly, basis, parse(query), query.terminators, query.utf8)
     selected = breaks & ~matched if invert else matched
     if locate:
         counted, *bitmaps = assembly.program(

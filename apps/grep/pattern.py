@@ -40,8 +40,9 @@ class Line(NamedTuple):
 class Pattern:
     """One or more regular expressions, which select the lines that any of them matches.
 
-    A source is a buffer of UTF-8 text, the path of a file, or a file that is open for reading
-    bytes. A pattern can be pickled, and several threads may use it at once.
+    A source is a buffer of text, the path of a file, or a file that is open for reading bytes.
+    Without `utf8`, each byte of the patterns and the text is a character, as in the C locale.
+    A pattern can be pickled, and several threads may use it at once.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Pattern:
         whole_lines: bool = False,
         invert: bool = False,
         null_data: bool = False,
+        utf8: bool = True,
         mode: str = "auto",
         threads: int | None = None,
         target: str = "cpu",
@@ -67,7 +69,7 @@ class Pattern:
             line for each in listed for line in pattern_bytes(each).removesuffix(b"\n").split(b"\n")
         )
         flags = bool(ignore_case), bool(whole_words), bool(whole_lines)
-        query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n")
+        query = Query(lines, syntax, *flags, b"\0" if null_data else b"\n", utf8=bool(utf8))
         self._search = Search(query, bool(invert), locate=True, target=target)
         self._schedule = Schedule(mode, threads).checked()
         self._scanner(self._search)  # so that a malformed pattern is refused here

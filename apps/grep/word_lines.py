@@ -33,9 +33,12 @@ def automaton_for(query: Query, threads: int | None) -> Automaton | None:
     if any(byte in letters for byte in special) or (query.whole_words and b"" in query.patterns):
         return None
     try:
-        b"\n".join(query.patterns).decode()  # a stray byte would match within a character
+        if query.utf8:
+            b"\n".join(query.patterns).decode()  # a stray byte would match within a character
         words = list(filter(None, query.patterns))
-        return Automaton(words, query.ignore_case, False, threads or host.default_threads())
+        return Automaton(
+            words, query.ignore_case, False, threads or host.default_threads(), query.utf8
+        )
     except (UnicodeDecodeError, TooLarge):
         return None
 
@@ -51,7 +54,7 @@ class LineScanner:
             "lines" if query.whole_lines else "words" if query.whole_words else "none"
         )
         self._select = _selector(automaton.shape, delimiting)
-        self._word_characters = _word_characters() if delimiting == "words" else b""
+        self._word_characters = _word_characters(query.utf8) if delimiting == "words" else b""
         self._arguments = automaton.arguments | {
             "reach": reach,
             "tile": automaton.tile(reach),
@@ -103,14 +106,14 @@ def _selector(shape: Shape, delimiting: Delimiting) -> Routine:
 
 
 @functools.cache
-def _word_characters() -> bytes:
+def _word_characters(utf8: bool) -> bytes:
     """A bit for each code point."""
 
     def build() -> bytes:
         from polyopt.apps.utf8_code import CODE_POINTS
         from polyopt.streams.regex import unicode
 
-        bits = sum((2 << last) - (1 << first) for first, last in unicode.word())
+        bits = sum((2 << last) - (1 << first) for first, last in unicode.word(utf8))
         return bits.to_bytes(CODE_POINTS // 8, "little")
 
-    return remembered("word characters", build)
+    return remembered(("word characters", utf8), build)

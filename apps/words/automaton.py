@@ -55,9 +55,14 @@ class Automaton:
     """No word may be empty. One that reads `backwards` finds words at their first bytes."""
 
     def __init__(
-        self, words: Sequence[bytes], ignore_case: bool, backwards: bool, threads: int
+        self,
+        words: Sequence[bytes],
+        ignore_case: bool,
+        backwards: bool,
+        threads: int,
+        utf8: bool = True,
     ) -> None:
-        trie = _trie(words, ignore_case, backwards)
+        trie = _trie(words, ignore_case, backwards, utf8)
         self.states, self.longest, self.folding = trie.nodes, trie.longest, trie.folding
         self.used = trie.used + (bytes([FILLER]) if ignore_case else b"")
         width, tests = 2 if trie.nodes < 1 << 16 else 4, (trie.sieve.depth, trie.sieve.pairs)
@@ -109,7 +114,7 @@ class Automaton:
         return lanes * stride * max(-(-4 * reach // stride), 1)
 
 
-def _trie(words: Sequence[bytes], ignore_case: bool, backwards: bool) -> _Trie:
+def _trie(words: Sequence[bytes], ignore_case: bool, backwards: bool, utf8: bool) -> _Trie:
     lengths = array("i", map(len, words))
     if sum(lengths) > MOST_BYTES:
         raise TooLarge(f"the words are longer than {MOST_BYTES:,} bytes in all")
@@ -117,13 +122,13 @@ def _trie(words: Sequence[bytes], ignore_case: bool, backwards: bool) -> _Trie:
         raise TooLarge(f"a word has {max(lengths):,} bytes, and the limit is {LONGEST_WORD:,}")
 
     def build() -> _Trie:
-        folded, folding = cases.fold_words(words) if ignore_case else (words, None)
+        folded, folding = cases.fold_words(words, utf8) if ignore_case else (words, None)
         return _link(folded, backwards, folding)
 
     if sum(lengths) not in _WORTH_CACHING:
         return build()
     digest = hashlib.sha256(b"".join(words) + lengths.tobytes()).hexdigest()
-    key = "trie", host.machine(None), digest, len(words), ignore_case, backwards
+    key = "trie", host.machine(None), digest, len(words), ignore_case, backwards, utf8
     return remembered(key, build)
 
 

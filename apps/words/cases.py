@@ -27,7 +27,9 @@ class Folding(NamedTuple):
     long_last: int
 
 
-def fold_words(words: Sequence[bytes]) -> tuple[list[bytes], Folding]:
+def fold_words(words: Sequence[bytes], utf8: bool) -> tuple[list[bytes], Folding]:
+    if not utf8:  # only ASCII has cases
+        return [word.lower() for word in words], _folding({})
     from polyopt.streams.regex import unicode
 
     chosen: dict[int, str] = {}

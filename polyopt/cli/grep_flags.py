@@ -15,7 +15,8 @@ HELP = """\
 usage: polyopt grep [FLAG ...] PATTERNS [FILE ...]
 
 Print the lines that match, as `grep -E` does. PATTERNS has one pattern a line.
-Text is UTF-8. With no FILE, or with -, read stdin; with -r, the current folder.
+With no FILE, or with -, read stdin; with -r, the current folder.
+Text is UTF-8, or bytes if the locale is set to C, as by LC_ALL=C.
 
 patterns:
   -E, --extended-regexp       POSIX extended syntax with Perl's escapes (default)

@@ -14,6 +14,7 @@ from polyopt.apps.grep.report import Wanted
 from polyopt.apps.io import lists
 from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
+from polyopt.cli import locales
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax
 
@@ -135,6 +136,7 @@ def _query(origins: Origins, given: Given, wanted: Wanted) -> Query:
         "line-regexp" in given,
         b"\0" if "null-data" in given else terminators,
         tuple(origins.values()) if "file" in given else (),
+        locales.is_utf8(),
     )
 
 

@@ -25,11 +25,8 @@ def _has_gnu():
 def gnu(*arguments, stdin=subprocess.DEVNULL):
     if not _has_gnu():
         pytest.skip("GNU grep 3.5 or later is not installed")
-    syntax = [] if {"-F", "-G"} & set(arguments) else ["-E"]
-    environment = {**os.environ, "LC_ALL": "C.UTF-8"}
-    done = subprocess.run(
-        ["grep", *syntax, *arguments], stdin=stdin, capture_output=True, env=environment
-    )
+    syntax = [] if {"-F", "-G", "-P"} & set(arguments) else ["-E"]
+    done = subprocess.run(["grep", *syntax, *arguments], stdin=stdin, capture_output=True)
     return done.returncode, done.stdout, done.stderr
 
 

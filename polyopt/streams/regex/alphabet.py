@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 
 from polyopt.streams.assembly import Assembly
 from polyopt.streams.bits import ir
 from polyopt.streams.bits.algebra import Algebra, when
 from polyopt.streams.bits.ir import Bits
-from polyopt.streams.regex import utf8
+from polyopt.streams.regex import ranges, utf8
 from polyopt.streams.regex.classes import byte_class
 from polyopt.streams.regex.terms import Term
-from polyopt.streams.regex.tree import Byte, Chars
+from polyopt.streams.regex.tree import Byte, Chars, Ranges
 from polyopt.streams.regex.utf8 import FIRST_WIDE, Edges
 
 _LARGE = 48  # a class with more edges gets its own kernel, which other patterns find in the cache
@@ -24,23 +23,34 @@ class Alphabet:
     `tails` is the other bytes of all well-formed characters.
     """
 
+    marks: dict[Term, Bits]
     tails: Bits
     _starts: Bits
 
     def __init__(
-        self, assembly: Assembly, basis: Sequence[Bits], terms: Sequence[Term], terminators: bytes
+        self,
+        assembly: Assembly,
+        basis: Sequence[Bits],
+        terms: Sequence[Term],
+        terminators: bytes,
+        decoded: bool = True,
     ) -> None:
+        """The text is `decoded` as UTF-8, or else each byte is a character."""
         self._assembly = assembly
         self._basis = basis
         self.breaks = byte_class(basis, terminators)
-        edges = {t: utf8.edges_of(t.node.ranges) for t in terms if isinstance(t.node, Chars)}
+        classes = {t: t.node.ranges for t in terms if isinstance(t.node, Chars)}
+        if not decoded:
+            self.marks = {term: self._bytes_in(members) for term, members in classes.items()}
+            self.tails = assembly.algebra.zeros
+            return
+        edges = {term: utf8.edges_of(members) for term, members in classes.items()}
         wide = self._wide_classes(sorted(set(edges.values()), key=lambda e: (len(e), e)))
-        self.marks: dict[Term, Bits] = {}
+        self.marks = {}
         for term in terms:
             match term.node:
-                case Chars(ranges):
-                    narrow = (range(first, min(last + 1, FIRST_WIDE)) for first, last in ranges)
-                    found = byte_class(basis, itertools.chain(*narrow))
+                case Chars(members):
+                    found = self._bytes_in(ranges.intersection(members, ranges.ASCII))
                     self.marks[term] = found | wide[edges[term]]
                 case Byte(value):
                     self.marks[term] = byte_class(basis, [value]) & ~(self._starts | self.tails)
@@ -51,6 +61,10 @@ class Alphabet:
         found = self._assembly.publish("classes", [*self.marks.values(), self.breaks, *tails])
         self.breaks, self.tails = (*found[len(self.marks) :], self.tails)[:2]
         self.marks = dict(zip(self.marks, found, strict=False))
+
+    def _bytes_in(self, members: Ranges) -> Bits:
+        values = (value for first, last in members for value in range(first, last + 1))
+        return byte_class(self._basis, values)
 
     def _wide_classes(self, wanted: Sequence[Edges]) -> dict[Edges, Bits]:
         """Each set is a sum modulo 2 of up to three: everything, a large set and a small one."""

@@ -31,22 +31,30 @@ class Lines(NamedTuple):
 
 
 def matching_lines(
-    assembly: Assembly, basis: Sequence[Bits], trees: Sequence[Regex], terminators: bytes
+    assembly: Assembly,
+    basis: Sequence[Bits],
+    trees: Sequence[Regex],
+    terminators: bytes,
+    utf8: bool = True,
 ) -> Lines:
     """The text must be whole lines, the last one terminated too.
 
     This may add kernels to the assembly. The results are for the caller's own kernel.
     """
     try:
-        return _matching_lines(assembly, basis, trees, terminators)
+        return _matching_lines(assembly, basis, trees, terminators, utf8)
     except RecursionError:  # the parser bounds the depth of a tree, but each trie adds its own
         raise PatternError("the choices in the patterns nest too deeply") from None
 
 
 def _matching_lines(
-    assembly: Assembly, basis: Sequence[Bits], trees: Sequence[Regex], terminators: bytes
+    assembly: Assembly,
+    basis: Sequence[Bits],
+    trees: Sequence[Regex],
+    terminators: bytes,
+    utf8: bool,
 ) -> Lines:
-    terms = Terms(terminators)
+    terms = Terms(terminators, utf8)
     whole = terms.search(trees)
     _require_at_most(whole.facts.cost, MOST_STEPS, "the patterns need")
     groups = split(terms, whole, GROUP_STEPS)
@@ -55,7 +63,7 @@ def _matching_lines(
     largest = max(each.facts.cost for each in groups) + sum(n.body.facts.cost for n in looks)
     _require_at_most(largest, MOST_KERNEL_STEPS, "a pattern needs")
 
-    alphabet = Alphabet(assembly, basis, used, terminators)
+    alphabet = Alphabet(assembly, basis, used, terminators, utf8)
     breaks = alphabet.breaks
     if whole is terms.empty:
         return Lines(breaks, breaks)

@@ -23,9 +23,9 @@ def parse(query: Query) -> tuple[Regex, ...]:
     trees = []
     positions = 0
     for number, pattern in enumerate(query.patterns):
-        text = pattern.decode(errors="surrogateescape")
+        text = pattern.decode("utf-8" if query.utf8 else "latin-1", "surrogateescape")
         if query.syntax == "fixed" or _OPERATORS.isdisjoint(text):
-            tree = nodes.chain([literal(each, query.ignore_case) for each in text])
+            tree = nodes.chain([literal(each, query.ignore_case, query.utf8) for each in text])
             positions += len(text)
         else:
             origin = query.origins[number] if query.origins else ("pattern", number + 1)
@@ -42,10 +42,8 @@ def _read(text: str, origin: tuple[str, int], query: Query) -> tuple[Regex, Curs
     """Where GNU and Perl disagree, a pattern is GNU's unless it has something only Perl has."""
 
     def attempt(perl: bool) -> tuple[Regex, Cursor]:
-        flags = "i" * query.ignore_case + "s" * (query.syntax != "perl")
-        cursor = Cursor(text, origin, flags, basic=query.syntax == "basic", perl=perl)
-        newlines = b"\n" not in query.terminators
-        return Grammar(cursor, newlines, gnu_anchors=query.syntax != "perl").choice(), cursor
+        cursor = Cursor(text, origin, query, perl)
+        return Grammar(cursor, newlines=b"\n" not in query.terminators).choice(), cursor
 
     try:
         return attempt(perl=query.syntax == "perl")
@@ -58,5 +56,6 @@ def _delimited(tree: Regex, query: Query) -> Regex:
     if query.whole_lines:
         return nodes.chain((Anchor(end=False), tree, Anchor(end=True)))
     if query.whole_words:
-        return nodes.chain((nodes.word(False, negated=True), tree, nodes.word(True, negated=True)))
+        before, after = (nodes.word(ahead, True, query.utf8) for ahead in (False, True))
+        return nodes.chain((before, tree, after))
     return tree

@@ -11,15 +11,17 @@ from polyopt.streams.regex.tree import Byte, Chars, Ranges
 
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "e": 27, "a": 7}
 _STRAY = range(0xDC80, 0xDD00)
+_AS_BYTES = "To search bytes, set LC_ALL=C, or in Python pass utf8=False."
+_AS_UTF8 = "To search characters, set LC_ALL=C.UTF-8, or in Python leave out utf8=False."
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def literal(character: str, ignore_case: bool) -> Chars | Byte:
+def literal(character: str, ignore_case: bool, utf8: bool) -> Chars | Byte:
     point = ord(character)
     if point in _STRAY:
         return Byte(point & 0xFF)
     members = ((point, point),)
-    return Chars(unicode.folded(members) if ignore_case else members)
+    return Chars(unicode.folded(members, utf8) if ignore_case else members)
 
 
 def escape(cursor: Cursor) -> int | Ranges | None:
@@ -27,7 +29,7 @@ def escape(cursor: Cursor) -> int | Ranges | None:
     start, letter = cursor.at, cursor.peek(1)
     cursor.at += 2
     if letter in ("w", "W", "s", "S"):
-        return _shorthand(letter)
+        return _shorthand(letter, cursor.utf8)
     found = None if cursor.basic else _perl_escape(cursor, letter, start)
     if found is None:
         cursor.at = start
@@ -66,13 +68,15 @@ def bracket(cursor: Cursor) -> Chars:
     inside = cursor.text[first : cursor.at - 1]
     if inside[0] == inside[-1] == ":" and inside.strip(":").isalpha():
         raise cursor.error(f"a named class goes inside brackets, as in [[{inside}]]", start)
-    return _chars(ranges.normal(listed), tuple(classes), "i" in cursor.flags, negated)
+    return _chars(ranges.normal(listed), tuple(classes), "i" in cursor.flags, negated, cursor.utf8)
 
 
 @functools.lru_cache(maxsize=1024)
-def _chars(listed: Ranges, classes: tuple[Ranges, ...], ignore_case: bool, negated: bool) -> Chars:
+def _chars(
+    listed: Ranges, classes: tuple[Ranges, ...], ignore_case: bool, negated: bool, utf8: bool
+) -> Chars:
     """Folding comes before negation, or `[^a]` would take in `a` by way of `A`."""
-    members = ranges.union(unicode.folded(listed) if ignore_case else listed, *classes)
+    members = ranges.union(unicode.folded(listed, utf8) if ignore_case else listed, *classes)
     return Chars(ranges.complement(members) if negated else members)
 
 
@@ -95,7 +99,7 @@ def _member(cursor: Cursor, opening: int) -> int | Ranges:
     else:
         character = cursor.next()
     if ord(character) in _STRAY:
-        raise cursor.error("a byte that is not UTF-8 cannot be in brackets", start)
+        raise cursor.error("a byte that is not UTF-8 cannot be in brackets", start, hint=_AS_BYTES)
     return ord(character)
 
 
@@ -147,21 +151,21 @@ def _posix(cursor: Cursor, name: str, start: int) -> Ranges:
         name = name[1:]
     if "i" in cursor.flags and name in ("upper", "lower"):
         name = "alpha"  # as GNU grep has it
-    members = unicode.posix(name)
+    members = unicode.posix(name, cursor.utf8)
     if members is None:
         raise cursor.error("no class has this name", start)
     return ranges.complement(members) if negated else members
 
 
 @functools.cache
-def _shorthand(letter: str) -> Ranges:
+def _shorthand(letter: str, utf8: bool) -> Ranges:
     if letter.isupper():
-        return ranges.complement(_shorthand(letter.lower()))
+        return ranges.complement(_shorthand(letter.lower(), utf8))
     if letter == "d":
-        return unicode.named("Nd") or ()
+        return (unicode.named("Nd") if utf8 else unicode.posix("digit")) or ()
     if letter == "h":
         return ranges.union(ranges.of("\t"), unicode.named("Zs") or ())
-    return unicode.posix("word" if letter == "w" else "space") or ()
+    return unicode.posix("word" if letter == "w" else "space", utf8) or ()
 
 
 def _perl_escape(cursor: Cursor, letter: str, start: int) -> int | Ranges | None:
@@ -169,7 +173,7 @@ def _perl_escape(cursor: Cursor, letter: str, start: int) -> int | Ranges | None
         return _CONTROLS[letter]
     match letter:
         case "d" | "D" | "h" | "H":
-            return _shorthand(letter)
+            return _shorthand(letter, cursor.utf8)
         case "p" | "P":
             return _property(cursor, letter == "P", start)
         case "0":
@@ -190,6 +194,8 @@ def _perl_escape(cursor: Cursor, letter: str, start: int) -> int | Ranges | None
     point = int(number, 16)
     if not ranges.contains(ranges.EVERYTHING, point):
         raise cursor.error("no character has this number", start)
+    if not cursor.utf8 and point > (0xFF if letter == "x" else 0x7F):
+        raise cursor.error("this is not a byte, and the search is of bytes", start, hint=_AS_UTF8)
     return point
 
 
@@ -200,8 +206,10 @@ def _property(cursor: Cursor, negated: bool, start: int) -> Ranges | None:
         name = cursor.next()
     else:
         return None
+    if not cursor.utf8 and not cursor.pcre:  # PCRE takes the bytes for Latin-1
+        raise cursor.error("bytes have no Unicode properties", start, hint=_AS_UTF8)
     negated ^= name.startswith("^")
-    members = _property_members(name.removeprefix("^"), "i" in cursor.flags, negated)
+    members = _property_members(name.removeprefix("^"), "i" in cursor.flags, negated, cursor.utf8)
     if members is None:
         hint = r"Examples are \p{Lu}, \p{Greek}, \p{Alphabetic} and \p{Script_Extensions=Han}."
         raise cursor.error("no Unicode property has this name", start, hint=hint)
@@ -209,6 +217,6 @@ def _property(cursor: Cursor, negated: bool, start: int) -> Ranges | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _property_members(name: str, ignore_case: bool, negated: bool) -> Ranges | None:
+def _property_members(name: str, ignore_case: bool, negated: bool, utf8: bool) -> Ranges | None:
     members = unicode.named(name)
-    return None if members is None else _chars(members, (), ignore_case, negated).ranges
+    return None if members is None else _chars(members, (), ignore_case, negated, utf8).ranges

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from polyopt.base.errors import PatternError, Span
+from polyopt.streams.regex.query import Query
 
 _CONTEXT = 60  # characters of a long pattern that are shown on each side of an error
 
@@ -12,16 +13,16 @@ class IsPerl(Exception):
 
 
 class Cursor:
-    """Stray bytes of the pattern are lone surrogates in `text`."""
+    """Stray bytes of the pattern are lone surrogates in `text`. Without `utf8`, it is Latin-1."""
 
-    def __init__(
-        self, text: str, origin: tuple[str, int], flags: str, *, basic: bool, perl: bool
-    ) -> None:
+    def __init__(self, text: str, origin: tuple[str, int], query: Query, perl: bool) -> None:
         self.text = text
         self.origin = origin
-        self.flags = frozenset(flags)
-        self.basic = basic
+        self.utf8 = query.utf8
+        self.basic = query.syntax == "basic"
+        self.pcre = query.syntax == "perl"  # the dialect was named, so nothing is in doubt
         self.perl = perl
+        self.flags = frozenset("i" * query.ignore_case + "s" * (not self.pcre))
         self.at = 0
         self.closer = 0  # how far a bracket expression is already known to reach
 
@@ -68,12 +69,14 @@ class Cursor:
         """It points from `start` up to `end`, or else up to here."""
         end = min(self.at if end is None else end, start + _CONTEXT)
         cut = max(start - _CONTEXT, 0)
-        before = "..." if cut else ""
-        after = "..." if end + _CONTEXT < len(self.text) else ""
-        shown = "".join(
-            each if each.isprintable() else "\N{REPLACEMENT CHARACTER}"
-            for each in self.text[cut : end + _CONTEXT]
-        )
-        shift = len(before) - cut
-        span = Span(*self.origin, start + shift, end + shift, before + shown + after)
+        before = "..." * (cut > 0) + self._shown(cut, start)
+        through = before + self._shown(start, end)
+        after = self._shown(end, end + _CONTEXT) + "..." * (end + _CONTEXT < len(self.text))
+        span = Span(*self.origin, len(before), len(through), through + after)
         return PatternError(message, span, hint)
+
+    def _shown(self, start: int, end: int) -> str:
+        text = self.text[start:end]
+        if not self.utf8:
+            text = text.encode("latin-1").decode(errors="replace")
+        return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)

@@ -26,9 +26,8 @@ _REFUSED_GROUPS = (
 
 
 class Grammar:
-    def __init__(self, cursor: Cursor, newlines: bool, gnu_anchors: bool) -> None:
-        """With `newlines`, a line may have them inside it. Perl lacks `gnu_anchors` such as \\<."""
-        self._gnu_anchors = gnu_anchors
+    def __init__(self, cursor: Cursor, newlines: bool) -> None:
+        """With `newlines`, a line may have them inside it."""
         self._cursor = cursor
         self._newlines = newlines
         self._mark = "\\" if cursor.basic else ""  # what comes before most operators
@@ -92,7 +91,7 @@ class Grammar:
         return quoted
 
     def _literal(self, character: str) -> Regex:
-        return literal(character, "i" in self._cursor.flags)
+        return literal(character, "i" in self._cursor.flags, self._cursor.utf8)
 
     def _atom(self, first: bool) -> Regex:
         cursor = self._cursor
@@ -132,10 +131,10 @@ class Grammar:
             raise cursor.error("the pattern ends in a backslash", start)
         if letter in "123456789":
             raise cursor.error(_NO_REFERENCES, start, hint=_WHY)
-        if letter in "<>`'" and not self._gnu_anchors:
+        if letter in "<>`'" and cursor.pcre:
             return self._literal(letter)
         if letter in "<>bB":
-            return nodes.boundary(letter)
+            return nodes.boundary(letter, cursor.utf8)
         if letter in "`'":
             return Anchor(end=letter == "'")
         if cursor.basic:
@@ -195,7 +194,7 @@ class Grammar:
                 if not cursor.until(closer, start).isidentifier():
                     raise cursor.error("this is not a valid name for a group", start)
                 return True
-        on = cursor.run("imsxu")
+        on = cursor.run("imsx" + "u" * cursor.utf8)
         off = cursor.run("imsx") if cursor.take("-") else ""
         cursor.flags = cursor.flags.union(on).difference(off)
         if not cursor.peek():

@@ -41,16 +41,16 @@ def edge(end: bool, of_inner_lines: bool) -> Regex:
 
 
 @functools.cache
-def word(ahead: bool, negated: bool) -> Look:
-    return Look(Chars(unicode.word()), ahead, negated)
+def word(ahead: bool, negated: bool, utf8: bool) -> Look:
+    return Look(Chars(unicode.word(utf8)), ahead, negated)
 
 
 @functools.cache
-def boundary(letter: str) -> Regex:
+def boundary(letter: str, utf8: bool) -> Regex:
     """What a backslash and one of `<`, `>`, `b` and `B` assert."""
 
     def between(before: bool, after: bool) -> Regex:
-        return Chain((word(False, not before), word(True, not after)))
+        return Chain((word(False, not before, utf8), word(True, not after, utf8)))
 
     if letter == "b":
         return Choice((between(False, True), between(True, False)))

@@ -8,7 +8,7 @@ Syntax = Literal["extended", "perl", "basic", "fixed"]
 
 
 class Query(NamedTuple):
-    """Lines in which any of the patterns matches. Patterns and text are UTF-8."""
+    """Lines in which any of the patterns matches."""
 
     patterns: tuple[bytes, ...]
     syntax: Syntax = "extended"
@@ -17,3 +17,4 @@ class Query(NamedTuple):
     whole_lines: bool = False
     terminators: bytes = b"\n"  # each of these ASCII bytes ends a line
     origins: tuple[tuple[str, int], ...] = ()  # if known, each pattern's file and line, for errors
+    utf8: bool = True  # or else each byte is a character, as in the C locale

@@ -10,6 +10,8 @@ from polyopt.streams.regex.tree import Ranges
 
 LAST = 0x10FFFF
 EVERYTHING: Ranges = ((0, 0xD7FF), (0xE000, LAST))
+ASCII: Ranges = ((0, 0x7F),)
+BYTES: Ranges = ((0, 0xFF),)
 
 
 def normal(pairs: Iterable[tuple[int, int]]) -> Ranges:

@@ -27,8 +27,10 @@ _DEEPEST_TRIE = 12
 class Terms:
     """The table of all terms of one search."""
 
-    def __init__(self, terminators: bytes) -> None:
-        self._terminators = ranges.union(*(((byte, byte),) for byte in terminators))
+    def __init__(self, terminators: bytes, utf8: bool = True) -> None:
+        self._utf8 = utf8
+        characters = ranges.EVERYTHING if utf8 else ranges.BYTES
+        self._in_lines = ranges.difference(characters, ranges.of(terminators.decode()))
         self._table: dict[Node, Term] = {}
         self._converted: dict[int, tuple[Regex, Term]] = {}  # hashing a tree would walk all of it
         self._classes: dict[Ranges, Term] = {}
@@ -79,7 +81,7 @@ class Terms:
 
     def _make(self, node: Node) -> Term:
         if (found := self._table.get(node)) is None:
-            found = self._table[node] = Term(node, len(self._table), facts_of(node))
+            found = self._table[node] = Term(node, len(self._table), facts_of(node, self._utf8))
         return found
 
     def _convert(self, regex: Regex) -> Term:
@@ -103,7 +105,7 @@ class Terms:
 
     def _chars(self, members: Ranges) -> Term:
         if (found := self._classes.get(members)) is None:
-            kept = ranges.difference(members, self._terminators)
+            kept = ranges.intersection(members, self._in_lines)
             found = self._classes[members] = self._make(Chars(kept)) if kept else self.never
         return found
 

@@ -116,11 +116,11 @@ def openers(term: Term) -> set[Term]:
     return found
 
 
-def facts_of(node: Node) -> Facts:
+def facts_of(node: Node, utf8: bool) -> Facts:
     inner = [each.facts for each in children(node)]
     match node:
         case Chars(ranges):
-            width = _same([length_of(ranges[0][0]), length_of(ranges[-1][1])])
+            width = _same([length_of(ranges[0][0]), length_of(ranges[-1][1])]) if utf8 else 1
             return Facts(1, width, True, False, 1 if width else _WIDE_STEP, max(shares(ranges)))
         case Byte():
             return Facts(1, 1, True, False, 1, 0.001)

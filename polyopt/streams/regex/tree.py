@@ -14,7 +14,10 @@ Ranges = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Chars:
-    """One well-formed UTF-8 character. Stray bytes of the text belong to no class."""
+    """One well-formed UTF-8 character. Stray bytes of the text belong to no class.
+
+    In a search of bytes it is one byte, and the ranges above 255 mean nothing.
+    """
 
     ranges: Ranges
 

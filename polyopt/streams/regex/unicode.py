@@ -34,7 +34,7 @@ _POSIX = {
     "word": rf"[{_ALNUM}_]",
 }
 _ASCII: dict[str, Ranges] = {
-    "ascii": ((0, 0x7F),),
+    "ascii": ranges.ASCII,
     "digit": ((0x30, 0x39),),
     "xdigit": ((0x30, 0x39), (0x41, 0x46), (0x61, 0x66)),
 }
@@ -42,12 +42,16 @@ _PLANE = 1 << 16
 _TURKISH = (0x130, 0x131)  # simple folding leaves İ and ı alone  # noqa: RUF003
 
 
-def posix(name: str) -> Ranges | None:
-    return _members(_POSIX[name]) if name in _POSIX else _ASCII.get(name)
+def posix(name: str, utf8: bool = True) -> Ranges | None:
+    """Without `utf8`, as in the C locale."""
+    if name not in _POSIX:
+        return _ASCII.get(name)
+    members = _members(_POSIX[name])
+    return members if utf8 else ranges.intersection(members, ranges.ASCII)
 
 
-def word() -> Ranges:
-    return _members(_POSIX["word"])
+def word(utf8: bool = True) -> Ranges:
+    return posix("word", utf8) or ()
 
 
 def named(name: str) -> Ranges | None:
@@ -63,8 +67,11 @@ def named(name: str) -> Ranges | None:
         return None
 
 
-def folded(members: Ranges) -> Ranges:
+def folded(members: Ranges, utf8: bool = True) -> Ranges:
     """With every character that has the same simple case folding as a member."""
+    if not utf8:  # only ASCII has cases
+        cases = folded(ranges.intersection(members, ranges.ASCII))
+        return ranges.union(members, ranges.intersection(cases, ranges.ASCII))
     beyond_ascii = members and members[-1][1] > 0x7F
     points, partners = _case_pairs() if beyond_ascii else _ascii_case_pairs()
     added = (
