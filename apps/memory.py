@@ -12,12 +12,11 @@ from typing import Any
 from polyopt.api.kernel import Kernel, dispatcher_of
 from polyopt.base.errors import InputError
 from polyopt.nest.ir import extent_name
-
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+from polyopt.runtime import cgroups
 
 
 def available_bytes() -> int:
-    """The least of what the machine has, what it has free, and what a container allows."""
+    """The least of what the machine has, what it has free, and what its cgroups leave."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with contextlib.suppress(OSError):
         free = re.findall(
@@ -25,9 +24,8 @@ def available_bytes() -> int:
         )
         if len(free) == 2:
             limits.append(1024 * sum(map(int, free)))
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # it may say "max"
-            limits.append(int(Path(path).read_text()))
+    if (spare := cgroups.spare_bytes()) is not None:
+        limits.append(spare)
     return min(limits)
 
 

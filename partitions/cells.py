@@ -9,10 +9,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import networkx as nx
 
+from polyopt.base.locks import cached_property
 from polyopt.nest.affine import all_of, equal
 from polyopt.nest.dependences import Computation, Dependence, among, crossing, prime, within_cells
 from polyopt.nest.ir import Variable

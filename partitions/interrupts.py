@@ -12,7 +12,8 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from polyopt.base.errors import ScheduleError
-from polyopt.nest.points import CONTEXT, LOCK
+from polyopt.base.turns import COMPILER
+from polyopt.nest.points import CONTEXT
 from polyopt.runtime.tripwire import Tripwire
 
 _P = ParamSpec("_P")
@@ -31,7 +32,7 @@ def interruptible(stage: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(stage)
     def run(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with LOCK:
+        with COMPILER:
             if (wire := _tripwire()) is None:
                 return stage(*args, **kwargs)
             while True:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from polyopt.base.errors import ScheduleError
+from polyopt.base.locks import cached_property
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.affine_text import parse_affine
 from polyopt.partitions import linear

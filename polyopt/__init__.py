@@ -93,7 +93,10 @@ if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+        from polyopt.base.turns import COMPILER
+
+        with COMPILER:  # a child that was forked meanwhile could never finish the import
+            value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
         return value
 
 

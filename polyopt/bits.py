@@ -5,11 +5,11 @@ Write a function from the text to streams, decorate it with `program`, and run i
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from polyopt.base.errors import InputError, ScheduleError, SpecError
+from polyopt.base.locks import cached_property
 from polyopt.base.options import require_device_target
 from polyopt.codegen.streams.compile import compile_graph
 from polyopt.codegen.streams.listing import kernels_text
@@ -78,14 +78,14 @@ class _Graphs:
         apart = {key: [each] for key, each in zip(names, results, strict=True)}
         self.marks = trace.assembly.graph(*trace.assembly.program(name, **apart))
 
-    @functools.cached_property
+    @cached_property
     def counts(self) -> Graph:
         assembly = self.trace.assembly
         return assembly.graph(
             assembly.count(*assembly.program(self.name, marks=self.trace.results))
         )
 
-    @functools.cached_property
+    @cached_property
     def text(self) -> Graph:
         assembly, results, _ = self.trace
         if len(results) > 8:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +11,7 @@ from polyopt.apps.editd.gpu_lanes import GpuLanes
 from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.running import Anchors
 from polyopt.apps.editd.tables import ANCHOR_BITS, LEAD_IN, Lane
+from polyopt.base.locks import new_lock
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, WARPS
 from polyopt.runtime.gpu.bit_runner import WARPS_A_MULTIPROCESSOR, Chunk, Run
 from polyopt.runtime.gpu.choice import device_for
@@ -23,7 +23,7 @@ _MOST_TASKS = 1 << 20  # of one launch, so that it is soon over
 _LONGEST_VERIFIED = 1 << 16  # roughly, so that threads can share a long run of marks
 _CYCLES_A_LETTER = 15
 
-_turn = threading.Lock()  # a search fills the device, and sizes its memory by what is free
+_turn = new_lock()  # a search fills the device, and sizes its memory by what is free
 
 
 def find(lanes: GpuLanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +16,7 @@ from polyopt.apps.editd.patterns import Pattern, Tolerance
 from polyopt.apps.editd.texts import BLOCK_BYTES, Text
 from polyopt.apps.sequences import BASES
 from polyopt.base.errors import InputError
+from polyopt.base.locks import new_lock
 from polyopt.base.options import Options, require_device_target
 from polyopt.runtime import host
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
@@ -138,7 +138,7 @@ class Searcher:
         self._patterns, self._all_ends, self._method, self._cpu = patterns, all_ends, method, cpu
         self._strands = 2 if rc else 1
         self._edits = self._strands * sum(pattern.limit + 2 for pattern in patterns)
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._seen = self._planned = 0
         self._filters: list[methods.Filter] = []
         self._lanes: Lanes | None = None

@@ -20,6 +20,7 @@ from polyopt.apps.grammar.sources import GrammarSource, tables_for
 from polyopt.apps.grammar.tables import ENDLESS, Chart, Values, Weighting
 from polyopt.apps.grammar.trees import TreeWriter
 from polyopt.base.errors import InputError, InternalError
+from polyopt.base.locks import cached_property
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -214,7 +215,7 @@ class ChartParser:
         undefined = f"; no rule defines {_some(tables.undefined)}" if tables.undefined else ""
         return f"no symbol covers the whole sentence{undefined}"
 
-    @functools.cached_property
+    @cached_property
     def _weighting(self) -> Weighting:
         """Counting starts with the count's logarithm, which tells how many moduli it needs."""
         weights = self._tables.rule_weight, self._tables.chain_weight
@@ -226,7 +227,7 @@ class ChartParser:
                 return Weighting(LOG_SUM, _logarithms(weights[0]), _logarithms(weights[1]))
         return Weighting(MAX_PLUS if self._mode == "best" else LOG_SUM, *weights)
 
-    @functools.cached_property
+    @cached_property
     def _shape(self) -> dense_shape.Shape | None:
         """None if no input would get a dense chart, where inf would meet -inf and make NaN."""
         is_small = len(self._tables.parent) <= dense_shape.MOST_RULES
@@ -285,7 +286,7 @@ class ChartParser:
                 raise InternalError("the exact count does not agree with its logarithm")
         return {at: counts.get(at, math.inf) for at in logarithms}
 
-    @functools.cached_property
+    @cached_property
     def _exact_weights(self) -> list[Values]:
         """As machine integers where they fit. An endless one is in no finite count's trees."""
         weights = self._tables.rule_weight, self._tables.chain_weight

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
-import pickle
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from polyopt.apps.grammar import reading
 from polyopt.apps.grammar.tables import Tables
 from polyopt.apps.io.files import name_of, open_text
 from polyopt.base.errors import InputError
-from polyopt.runtime import cache
+from polyopt.runtime.products import remembered
 
 
 class NltkGrammar(Protocol):
@@ -42,22 +39,9 @@ def tables_for(grammar: GrammarSource, mode: str) -> Tables:
 
 @functools.lru_cache(8)
 def _prepared(source: str | reading.Grammar, file: str, mode: str) -> Tables:
-    text = source if isinstance(source, str) else repr(source)
-    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-    key = f"grammar {_own_digest()} {mode} {type(source).__name__} {digest}"
-    if stored := cache.load(key):
-        tables: Tables = pickle.loads(stored)
-        return tables
+    def build() -> Tables:
+        from polyopt.apps.grammar.preparation import prepare  # NetworkX is slow to import
 
-    from polyopt.apps.grammar.preparation import prepare  # NetworkX is slow to import
+        return prepare(reading.from_text(source, file) if isinstance(source, str) else source, mode)
 
-    tables = prepare(reading.from_text(source, file) if isinstance(source, str) else source, mode)
-    cache.store(key, pickle.dumps(tables))
-    return tables
-
-
-@functools.cache
-def _own_digest() -> str:
-    """Tables that another version of this package prepared may mean something else."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return remembered(("grammar", mode, file, source), build)

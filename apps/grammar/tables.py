@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from polyopt.apps.grammar.semirings import Semiring
 from polyopt.apps.memory import require_memory
+from polyopt.base.locks import cached_property
 
 NONE = -1  # in place of a symbol, a rule or a link
 ENDLESS = -1  # in place of a count; `math.inf` cannot be multiplied by a large enough integer
@@ -57,7 +57,7 @@ class Tables:
     def symbols(self) -> int:
         return len(self.first_rule) - 1
 
-    @functools.cached_property
+    @cached_property
     def words(self) -> dict[str, int]:
         return {self.names[k]: k for k in range(self.nonterminals, len(self.names))}
 

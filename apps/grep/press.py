@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
@@ -14,6 +13,7 @@ from polyopt.apps.grep.printing import Printer, Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Marks
 from polyopt.apps.schedule import Sizes
+from polyopt.base.locks import cached_property
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -95,11 +95,11 @@ class Press:
         terminator = self._search.query.terminators[0]
         return Printer(self._style, self._search.invert, terminator, self._sizes.output * scale)
 
-    @functools.cached_property
+    @cached_property
     def _extents(self) -> Extents:
         return programs.extents(self._search.query)
 
-    @functools.cached_property
+    @cached_property
     def _pool(self) -> ThreadPoolExecutor:
         from concurrent.futures import ThreadPoolExecutor
 

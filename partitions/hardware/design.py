@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyopt.base.errors import ScheduleError
+from polyopt.base.locks import cached_property
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.dependences import Computation
@@ -82,7 +82,7 @@ class Design:
             if isinstance(source, Tap):
                 self.taps[operand, source].update(np.unique(users).tolist())
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> list[Word]:
         """What is loaded, in order: the elements of each argument that anything needs."""
         versions = {v for each in self.queues.values() for v in each} | {
@@ -100,7 +100,7 @@ class Design:
         placed = self.placement.statements[made.signal.statement]
         return made.signal, int(placed.elements[made.operation]), int(placed.cycles[made.operation])
 
-    @functools.cached_property
+    @cached_property
     def uses(self) -> set[Link]:
         """Every store that some element draws on, its own included."""
         found = {
@@ -113,7 +113,7 @@ class Design:
             found |= {Link(at, user, Store(signal, Keeping.DELAYED)) for signal, at, _ in makers}
         return found
 
-    @functools.cached_property
+    @cached_property
     def exported(self) -> set[tuple[int, Store]]:
         """The stores that leave their elements: by a link, or for a queue or the results."""
         versions = [*self.trace.outputs.values(), *(v for own in self.queues.values() for v in own)]
@@ -125,7 +125,7 @@ class Design:
     def links(self) -> list[Link]:
         return [each for each in self.uses if each.source != each.target]
 
-    @functools.cached_property
+    @cached_property
     def longest_link(self) -> int:
         """In elements along either axis. A broadcast counts as one link, as long as its line."""
         elements = self.placement.elements
@@ -159,7 +159,7 @@ class Design:
                     loaders[operand, version].append(places[element])
         yield from map(_span, loaders.values())
 
-    @functools.cached_property
+    @cached_property
     def memory_bits(self) -> int:
         """Of data, in stores, queues, tables and the results that wait to be unloaded."""
         kept: dict[tuple[int, Signal, object], int] = defaultdict(int)

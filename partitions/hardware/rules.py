@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from polyopt.base.locks import cached_property
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, total
 from polyopt.partitions.hardware.instances import Flags, Instances
 
@@ -48,7 +48,7 @@ class _Separator:
     def __init__(self, instances: Instances) -> None:
         self._instances = instances
 
-    @functools.cached_property
+    @cached_property
     def _functions(self) -> list[Affine]:
         """Small combinations of the loop variables, the simplest first, and some parities."""
         names, found = list(self._instances.loops), []

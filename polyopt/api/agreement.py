@@ -8,7 +8,6 @@ to move as far as it does in the reference when the inputs change in their last 
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ import numpy as np
 from polyopt.api.arguments import BUFFERS, Argument, Array, describe
 from polyopt.api.copies import copy_arguments
 from polyopt.base.errors import PolyoptError
+from polyopt.base.locks import cached_property
 from polyopt.frontend.limits import is_wrap
 
 Runner = Callable[[tuple[object, ...]], object]
@@ -175,7 +175,7 @@ class Reference:
         within: Array = np.isfinite(gap) & (gap <= allowance)
         return within
 
-    @functools.cached_property
+    @cached_property
     def _jittered(self) -> list[Outcome]:
         """Runs of the reference with every float input off by a few units in the last place."""
         random = np.random.default_rng(0)
@@ -186,12 +186,12 @@ class Reference:
             outcomes.append(observe(self._run, self._names, copies))
         return [outcome for outcome in outcomes if outcome.error is None]
 
-    @functools.cached_property
+    @cached_property
     def float_inputs(self) -> list[Array]:
         arrays = (as_array(each.given) for each in self._arguments)
         return [each for each in arrays if each.dtype.kind == "f"]
 
-    @functools.cached_property
+    @cached_property
     def _largest_input(self) -> float:
         return max(map(_largest, self.float_inputs), default=0.0)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import struct
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from polyopt.api.copies import copy_arguments, regions_of
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import SpecError
+from polyopt.base.locks import cached_property
 from polyopt.nest.ir import Result
 from polyopt.profiling.findings import Pair
 from polyopt.profiling.liveness import first_difference
@@ -98,7 +98,7 @@ class Runs:
         expected, found = ({name: each[name][at]} for each in (self._expected, self._latest))
         return first_difference(expected, found, self._terms) is not None
 
-    @functools.cached_property
+    @cached_property
     def _reorderer(self) -> jit.Entry:
         def build() -> jit.Binary:
             from polyopt.profiling.builds import reorderable

@@ -28,7 +28,7 @@ class StreamedCall:
         compiled: Compiled,
         machine: Machine,
         key: str,
-        lock: Callable[[], AbstractContextManager[None]],
+        lock: Callable[[], AbstractContextManager[object]],
         warn: Callable[[str], None],
     ) -> None:
         assert isinstance(compiled.binary, Streamed)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +14,7 @@ from polyopt.api.binder import Bound, bind
 from polyopt.base.machine import GPU, Machine
 from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
+from polyopt.base.turns import COMPILER
 from polyopt.compiled import Compiled, Streamed
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
@@ -100,21 +98,9 @@ def planned_for(options: Options) -> Machine:
     return GPU if options.target in GPU_TARGETS else processor
 
 
-_lock = threading.RLock()
-
-
-@contextmanager
-def compiler_lock() -> Iterator[None]:
+def compiler_lock() -> AbstractContextManager[object]:
     """Held around every use of the compiler, as neither isl nor LLVM may be shared by threads."""
-    with _lock:
-        yield
-
-
-if hasattr(os, "register_at_fork"):
-    # A child forked in the middle of a compile would inherit the lock held, and isl half-updated.
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+    return COMPILER
 
 
 def warn(notice: str) -> None:

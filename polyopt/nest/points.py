@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from typing import Any, TypeVar, cast
 import islpy as isl
 
 from polyopt.base.errors import InternalError
+from polyopt.base.turns import COMPILER
 from polyopt.nest.affine import (
     FALSE,
     TRUE,
@@ -43,7 +43,6 @@ from polyopt.nest.affine import (
 )
 
 CONTEXT = isl.Context()
-LOCK = threading.RLock()
 _PARAM, _SET = isl.dim_type.param, isl.dim_type.set
 _Rows = tuple[tuple[int, ...], ...]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -67,7 +66,7 @@ def budget(operations: int = 0) -> Iterator[None]:
 
     Counting steps rather than seconds makes the plan independent of the machine's load.
     """
-    with LOCK:
+    with COMPILER:
         for each in _MEMORIES:
             each.cache_clear()
         CONTEXT.reset_operations()

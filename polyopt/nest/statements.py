@@ -11,9 +11,9 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property
 
 from polyopt.base.errors import Span
+from polyopt.base.locks import cached_property
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk

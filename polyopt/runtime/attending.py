@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import functools
 import os
@@ -16,7 +17,7 @@ _R = TypeVar("_R")
 # A signal that another thread takes does not wake this one.
 _NAP_SECONDS = 0.05
 _STACK_BYTES = 8 << 20  # as on a main thread, for the library may recurse deeply
-_running: set[threading.Event] = set()
+_running: set[_thread.LockType] = set()
 
 
 def attended(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -28,7 +29,7 @@ def attended(function: Callable[_P, _R]) -> Callable[_P, _R]:
             return function(*args, **kwargs)
         results: list[_R] = []
         errors: list[BaseException] = []
-        done = threading.Event()
+        done, process = _thread.allocate_lock(), os.getpid()
 
         def run() -> None:
             _running.add(done)
@@ -38,17 +39,20 @@ def attended(function: Callable[_P, _R]) -> Callable[_P, _R]:
                 errors.append(error)
             finally:
                 _running.discard(done)
-                done.set()
+                done.release()
 
+        done.acquire()
         usual = threading.stack_size(_STACK_BYTES)
         try:
-            threading.Thread(target=run, daemon=True).start()
+            _thread.start_new_thread(run, ())  # a `Thread` would wait for it to start
         except RuntimeError:  # no thread is to be had
             run()
         finally:
             threading.stack_size(usual)
-        while not done.wait(_NAP_SECONDS):
-            pass
+        while not done.acquire(timeout=_NAP_SECONDS):
+            if os.getpid() != process:  # a signal handler forked, and the thread stayed behind
+                return waiting(*args, **kwargs)
+        done.release()
         if errors:
             raise errors[0]
         return results[0]
@@ -61,7 +65,7 @@ def _finish() -> None:
     """A library must not be torn down under a call. Dying of Ctrl-C tears nothing down."""
     if getattr(sys, "last_type", None) is not KeyboardInterrupt:
         for done in list(_running):
-            done.wait()
+            done.acquire()
 
 
 os.register_at_fork(after_in_child=_running.clear)

@@ -7,8 +7,6 @@ its `target-features` attribute.
 from __future__ import annotations
 
 import functools
-import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -16,11 +14,8 @@ import llvmlite.binding as llvm
 
 from polyopt.base.errors import InternalError
 from polyopt.base.machine import GPU
+from polyopt.base.turns import LLVM
 from polyopt.runtime.attending import attended
-
-# Held around all use of LLVM, and over a fork, so that no child inherits LLVM's own locks taken.
-LOCK = threading.RLock()
-os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 
@@ -83,7 +78,7 @@ def _optimised(
     text: str, triple: str, quick: bool = False, crude: bool = False, library: bytes | None = None
 ) -> Iterator[tuple[llvm.ModuleRef, llvm.TargetMachine]]:
     with (
-        LOCK,
+        LLVM,
         _unscheduled() if quick else nullcontext(),
         target_machine(triple, 0 if crude else 1 if quick else 3) as target,
         llvm.create_context() as context,

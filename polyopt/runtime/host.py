@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import math
 import os
-from pathlib import Path, PurePosixPath
 
 import llvmlite
 
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.base.machine import Machine
-from polyopt.runtime import cache
+from polyopt.runtime import cache, cgroups
 
 _V1 = ("sse", "sse2")
 _V2 = (*_V1, "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
@@ -84,33 +82,7 @@ def default_threads() -> int:
             raise InputError(f"POLYOPT_NUM_THREADS must be a positive integer, not {setting!r}")
         return int(setting)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, cgroup_cores() or cores or 1)
-
-
-@functools.cache
-def cgroup_cores(
-    membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
-) -> int | None:
-    """The tightest CPU quota on this process's cgroup or one above it, rounded up to cores."""
-    quotas = []
-    for line in _read(membership).splitlines():
-        controllers, _, path = line.partition(":")[2].partition(":")
-        group = PurePosixPath(path.lstrip("/"))
-        for level in (group, *group.parents):
-            if not controllers:
-                quotas.append(_read(root / level / "cpu.max").split())
-            elif "cpu" in controllers.split(","):
-                folder = root / "cpu" / level
-                quotas.append([_read(folder / f"cpu.cfs_{x}_us") for x in ("quota", "period")])
-    limited = [pair for pair in quotas if len(pair) == 2 and all(map(str.isdecimal, pair))]
-    return min((math.ceil(int(quota) / int(period)) for quota, period in limited), default=None)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""
+    return min(cores or 1, cgroups.cores() or cores or 1)
 
 
 @functools.cache
@@ -133,11 +105,13 @@ def _host() -> Machine:
 
 def _ask_llvm() -> list[str]:
     """The host's triple, its processor's name, and its features."""
-    import llvmlite.binding as llvm
+    from polyopt.base.turns import COMPILER, LLVM  # slow to import
 
-    from polyopt.runtime import backend
+    with COMPILER, LLVM:
+        import llvmlite.binding as llvm
 
-    with backend.LOCK:
+        from polyopt.runtime import backend
+
         triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
         try:
             features = [name for name, present in llvm.get_host_cpu_features().items() if present]

@@ -119,9 +119,12 @@ class _Library(Protocol):
 def _link(code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> _Library:
     with contextlib.suppress(elf.Unsupported):
         return elf.Library(code, imports, exports)
-    from polyopt.runtime import linker
+    from polyopt.base.turns import COMPILER  # slow to import
 
-    library: _Library = linker.link(code, imports, exports)
+    with COMPILER:
+        from polyopt.runtime import linker
+
+        library: _Library = linker.link(code, imports, exports)
     return library
 
 

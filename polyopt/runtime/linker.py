@@ -10,13 +10,14 @@ from collections.abc import Iterable, Mapping
 import llvmlite.binding as llvm
 
 from polyopt.base.errors import InternalError
+from polyopt.base.turns import LLVM
 from polyopt.runtime import backend, host
 
 _numbers = itertools.count()
 
 
 def link(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> llvm.ResourceTracker:
-    with backend.LOCK:
+    with LLVM:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name, address in imports.items():
             builder.import_symbol(name, address)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import mmap
+import sys
 from typing import TYPE_CHECKING
 
 from polyopt.base.errors import InputError
@@ -12,7 +13,8 @@ from polyopt.base.errors import InputError
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-_NO_RESERVE = 0x4000  # Linux's; `mmap` has no name for it before Python 3.13
+# `mmap` has no name for it before Python 3.13. Only Linux reserves swap unless it is told not to.
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 _View = ctypes.c_void_p * 16  # room for a Py_buffer, whose first field is the address
 _get = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)

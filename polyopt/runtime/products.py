@@ -18,6 +18,9 @@ def remembered(what: object, build: Callable[[], T]) -> T:
     if (stored := cache.load(key)) is not None:
         found: T = pickle.loads(stored)
         return found
-    built = build()
+    from polyopt.base.turns import COMPILER  # slow to import
+
+    with COMPILER:
+        built = build()
     cache.store(key, pickle.dumps(built))
     return built

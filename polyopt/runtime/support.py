@@ -11,6 +11,7 @@ from string import Template
 
 import llvmlite
 
+from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
 from polyopt.runtime import cache
 
@@ -66,7 +67,10 @@ _ARCHITECTURES = {
 
 
 def source(machine: Machine) -> str:
-    system = "darwin" if "apple" in machine.triple else "linux"
+    triple = machine.triple.replace("apple", "darwin")
+    system = next((name for name in _SYSTEMS if name in triple), None)
+    if system is None:  # its calls and constants would have other numbers
+        raise ScheduleError(f"polyopt runs on Linux and macOS, and this is {machine.triple}")
     folder = Path(__file__).with_name("native")
     parts = ("call", "pool", "wavefront", "stages", "scratch", "posix", system)
     text = "\n".join((folder / f"{part}.ll").read_text(encoding="utf-8") for part in parts)
@@ -80,8 +84,11 @@ def object_code(machine: Machine) -> bytes:
     key = hashlib.sha256(f"{llvmlite.__version__} {machine.triple} {text}".encode()).hexdigest()
     code = cache.load(key)
     if code is None:
-        from polyopt.runtime import backend
+        from polyopt.base.turns import COMPILER  # slow to import
 
-        code = backend.object_code(text, machine.triple)
+        with COMPILER:
+            from polyopt.runtime import backend
+
+            code = backend.object_code(text, machine.triple)
         cache.store(key, code)
     return code

@@ -1,11 +1,13 @@
 """Named processors, the host, and the default number of threads."""
 
+import mmap
 import os
+import runpy
 
 import pytest
 
 from polyopt.base.errors import InputError, ScheduleError
-from polyopt.runtime import host
+from polyopt.runtime import host, memory, support
 
 
 @pytest.mark.parametrize(
@@ -55,22 +57,25 @@ def test_a_bad_number_of_threads(monkeypatch, setting):
 def test_threads_follow_affinity_and_quota(monkeypatch, quota, threads):
     monkeypatch.delenv("POLYOPT_NUM_THREADS", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
-    monkeypatch.setattr(host, "cgroup_cores", lambda: quota)
+    monkeypatch.setattr(host.cgroups, "cores", lambda: quota)
     assert host.default_threads() == threads
 
 
-@pytest.mark.parametrize(
-    ("membership", "files", "cores"),
-    [
-        ("0::/", {"cpu.max": "max 100000"}, None),
-        ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "400000 100000"}, 2),
-        ("3:cpu,cpuacct:/a", {"cpu/cpu.cfs_quota_us": "50", "cpu/cpu.cfs_period_us": "100"}, 1),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, None),
-        ("", {}, None),
-    ],
-)
-def test_cgroup_quotas(tmp_path, membership, files, cores):
-    for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert host.cgroup_cores(tmp_path / "membership", tmp_path) == cores
+def test_each_system_gets_its_own_calls_and_constants():
+    def source(triple):
+        return support.source(host.machine(None)._replace(triple=triple))
+
+    linux, macos = source("aarch64-unknown-linux-gnu"), source("arm64-apple-darwin23.1.0")
+    assert "@syscall(i64 98," in linux and "@clock_gettime(i32 1," in linux
+    assert "@syscall" not in macos and "@clock_gettime(i32 6," in macos
+    with pytest.raises(ScheduleError, match="Linux and macOS, and this is x86_64-unknown-freebsd"):
+        source("x86_64-unknown-freebsd14.1")
+
+
+@pytest.mark.parametrize(("system", "extra"), [("linux", 0x4000), ("darwin", 0)])
+def test_sparse_memory_has_the_flags_of_its_system(monkeypatch, system, extra):
+    monkeypatch.setattr("sys.platform", system)
+    zeros, real, seen = runpy.run_path(memory.__file__)["zeros"], mmap.mmap, []
+    monkeypatch.setattr(mmap, "mmap", lambda *given, flags: seen.append(flags) or real(*given))
+    assert bytes(zeros(3, sparse=True)) == bytes(3)
+    assert seen == [mmap.MAP_PRIVATE | extra]

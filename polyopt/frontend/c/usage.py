@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from polyopt.base.locks import cached_property
 from polyopt.frontend.c.outline import Outline, Region
 from polyopt.frontend.c.syntax import Storage, Symbol
 
@@ -88,7 +88,7 @@ class Surroundings:
                     return True
         return False
 
-    @functools.cached_property
+    @cached_property
     def _loops(self) -> list[range]:
         starts = self._outline.find("for", range(len(self._outline.tokens)))
         return [range(start, self._outline.statement_end(start)) for start in starts]

@@ -5,12 +5,12 @@ A form assumes that signed arithmetic of 32 bits or more does not overflow, as C
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from polyopt.base.locks import cached_property
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.frontend import build, limits
@@ -47,7 +47,7 @@ class Value:
     def type(self) -> Scalar:
         return type_of(self.expr)
 
-    @functools.cached_property
+    @cached_property
     def affine(self) -> Affine | None:
         found = self.form.affine if self.form and self.divisor == 1 else None
         return found if found and limits.is_manageable(found) else None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ctypes
 import importlib.util
 import os
-import threading
 
 from polyopt.base.errors import DeviceError
+from polyopt.base.locks import new_lock
 from polyopt.runtime.gpu.calls_bindings import BindingsCalls
 from polyopt.runtime.gpu.calls_pycuda import PycudaCalls
 from polyopt.runtime.gpu.card import Card
@@ -18,15 +18,7 @@ LIBRARY = "libcuda.so.1"
 PACKAGES = {"cuda-bindings": ("cuda.bindings", "cuda"), "pycuda": ("pycuda", "pycuda")}
 
 _card: Card | None = None
-_lock = threading.Lock()
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+_lock = new_lock()
 
 
 def open_gpu() -> Device:

@@ -14,13 +14,13 @@ import ctypes
 import functools
 import random
 import struct
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from polyopt.base.errors import DeviceError
+from polyopt.base.locks import new_lock
 from polyopt.runtime import jit, memory
 from polyopt.runtime.gpu.device import Device, Entry, Function, Image, Stream
 
@@ -57,7 +57,7 @@ class Simulator(Device):
         self.seed = seed
         self.capacity = capacity
         self._random = random.Random(seed)
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._memory: dict[int, memoryview] = {}
         self._starts: list[int] = []
         self._queues: dict[Stream, deque[Callable[[], None]]] = {}

@@ -1,0 +1,23 @@
+"""Threads take turns at the compiler and at LLVM, and a fork takes its turn at both.
+
+A child could not finish what another thread had begun there: a module half imported, a change to
+isl's context, or a call that holds one of LLVM's own mutexes.
+"""
+
+from __future__ import annotations
+
+# A compile needs locks that these two also hold over a fork. Handlers run last registered first,
+# so with these imported here, a fork waits for the compile before it takes theirs.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
+import os
+
+from polyopt.base.locks import new_lock
+
+COMPILER = new_lock()
+LLVM = new_lock()  # whoever holds it must not go on to wait for the compiler
+
+for _lock in LLVM, COMPILER:
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )

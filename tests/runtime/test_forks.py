@@ -1,0 +1,119 @@
+"""A fork, from any thread, while another compiles or holds a lock. Both processes go on."""
+
+import subprocess
+import sys
+
+import pytest
+
+PRELUDE = """\
+import faulthandler, os, signal, sys, threading, time, warnings
+import numpy as np
+import polyopt
+
+faulthandler.dump_traceback_later(100, exit=True)
+warnings.filterwarnings("ignore", ".*use of fork")
+
+@polyopt.kernel
+def count(x):
+    for i in range(len(x)):
+        x[i] = i + 1
+
+def works():
+    count(x := np.zeros(3))
+    assert x.tolist() == [1, 2, 3]
+
+def finish(pid, action=works):
+    if pid == 0:
+        signal.alarm(60)
+        action()
+        os._exit(0)
+    assert os.waitpid(pid, 0)[1] == 0
+
+def beside(first, second):
+    thread = threading.Thread(target=first)
+    thread.start()
+    second()
+    thread.join()
+"""
+
+# As the compile starts, the main thread is set to fork. It has time to, unless it waits.
+MID_COMPILE = """
+from polyopt.api import variants
+
+begun, real = threading.Event(), variants.Program.nest
+
+def nest(*arguments):
+    import polyopt.runtime.backend, concurrent.futures, logging
+    begun.set()
+    time.sleep(0.1)
+    logging.getLogger("both of these hold a lock over a fork")
+    concurrent.futures.ThreadPoolExecutor().submit(int).result()
+    return real(*arguments)
+
+def fork():
+    begun.wait()
+    finish(os.fork(), lambda: (works(), count(np.zeros(3, np.int8))))
+
+variants.Program.nest = nest
+"""
+
+FROM_A_HANDLER = """
+from polyopt.runtime.attending import attended
+
+parent, children = os.getpid(), []
+
+@attended
+def long_call():
+    if os.getpid() == parent:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        while not children:
+            time.sleep(0.01)
+    return 7
+
+signal.signal(signal.SIGUSR1, lambda *_: (children.append(os.fork()), signal.alarm(60)))
+assert long_call() == 7
+finish(children[0], int)
+"""
+
+HELD_ELSEWHERE = """
+from polyopt.base.locks import cached_property, new_lock
+
+lock, own, held, forked = new_lock(), new_lock(), threading.Event(), threading.Event()
+
+class Lazy:
+    @cached_property
+    def value(self):
+        with lock:
+            if not held.is_set():
+                held.set()
+                forked.wait()
+        return []
+
+def fork():
+    held.wait()
+    with own:
+        pid = os.fork()
+    forked.set()
+    finish(pid, lambda: Lazy().value)
+
+lazy = Lazy()
+beside(lambda: lazy.value, fork)
+assert lazy.value is lazy.value
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(MID_COMPILE + "beside(works, fork)", id="from the main thread"),
+        pytest.param(MID_COMPILE + "beside(fork, works)", id="from another thread"),
+        pytest.param(FROM_A_HANDLER, id="from a signal handler"),
+        pytest.param(HELD_ELSEWHERE, id="other locks"),
+    ],
+)
+def test_both_processes_finish(script, tmp_path, request):
+    # The kernel's name differs, so that it is compiled and the runtime may come from the cache.
+    name = f"count_{request.node.callspec.id.replace(' ', '_')}"
+    (file := tmp_path / "forks.py").write_text((PRELUDE + script).replace("count", name))
+    finished = subprocess.run([sys.executable, file], capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr) == (0, "")
