@@ -15,6 +15,7 @@ from polyopt.apps.io import lists
 from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
 from polyopt.cli import locales
+from polyopt.cli.grep_dialect import reads_as_basic
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax
 
@@ -51,6 +52,7 @@ class Request(NamedTuple):
     style: Style
     schedule: Schedule
     notices: list[str]
+    may_be_basic: bool  # and no syntax was named
 
 
 def request(flags: list[Flag], operands: list[str]) -> Request:
@@ -66,13 +68,17 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
     if not query.patterns:  # no line matches, as if every line matched and -v were flipped
         query, invert = Query((b"",), terminators=query.terminators), not invert
     threads, segment, block_bits = (_number(given, x) for x in ("threads", "segment", "block-bits"))
+    settled = given.keys() & {*_SYNTAXES, "no-messages"}
+    may_be_basic = not settled and any(map(reads_as_basic, query.patterns))
+    locate = wanted.needs_places or (may_be_basic and invert)
     return Request(
-        Search(query, invert, wanted.needs_places, block_bits, _target(given)),
+        Search(query, invert, locate, block_bits, _target(given)),
         _selection(flags, given, operands),
         wanted,
         _style(given),
         Schedule(given.get("pipeline", "auto"), threads, segment).checked(),
         [] if given.keys() & {"binary", "no-messages", "quiet"} else notices,
+        may_be_basic,
     )
 
 

@@ -13,7 +13,7 @@ import pytest
         (["-zo", r"a\n.*"], b"a\nb\nc\n", b"a\nb\nc\n\0", b"a\nb\0"),
         (["-zo", r"(?s)a.*"], b"a\nb\n", b"a\nb\n\0", b"a\nb\n\0"),
         (["-o", r"\<a\>"], b"<a>\n", b"a\n", b"<a>\n"),
-        (["-c", r"=\'x"], b"href='x'\n", b"0\n", b"1\n"),
+        (["-c", r"x\'"], b"href='x'\n", b"0\n", b"1\n"),
         (["-zc", "a.b"], b"a\nb\n", b"1\n", b"0\n"),
     ],
 )

@@ -28,7 +28,7 @@ def tree(pattern, syntax="extended", **options):
 
 
 GNU_EXTENDED = r"""
-    *a +a ?a *?a a{ a{1 a{1, a{,} a{,3} a{x} a** a{2}{2} c++ a*+ (*a) a|*b a| (|a)b ()a a) \.
+    *a +a ?a *?a a{ a{1 a{1, a{,} a{,3} a{x} a** a{2}{2} c++ (*a) a|*b a| (|a)b ()a a) \.
     []a] [^]a] [a-] [--/] [[=a=]] [[.-.]a] [a-[.c.]] [[:alpha:][:digit:]] [[:punct:]] [[:upper:]]
     [:a] [[a] [\] [\/] [^\] [\\] [\.] [a\-] [\]/[a-z] [^\]+\\/[b] [\\w] \w+ \W \s\S \<a a\> \ba\b
     \Ba \`. .\' a{} a{2,1} a{1,2,3} [:alpha:] [a-c-e] [z-a] [[:foo:]] [[.ab.]] [[:alpha:]-z] [[:a]
@@ -36,7 +36,7 @@ GNU_EXTENDED = r"""
 """
 GNU_BASIC = r"""
     *a \(*a\) ^*a \+a a\|*a \{1\}a a\{,2\} a** a^ a$b \(^\*\) b\|^\* \(b$\) b$\|c a\} a\+ a\? a{1,
-    a) b|c c++ \(a\{2\}\)\{2\} \d \t [\d] [\]] \<a\w* ^ab$ a\{1 a\) \(a a\{\} a\{x\}
+    a) b|c c++ \(a\{2\}\)\{2\} a*\+ \<- \- [\d] [a&&b] [\]] \<a\w* ^ab$ a\{1 a\) \(a a\{\} a\{x\}
 """
 
 
@@ -61,7 +61,7 @@ def test_patterns_mean_what_they_do_to_gnu_grep(syntax, flag, patterns, ignore_c
 @pytest.mark.parametrize(
     ("perl", "plain"),
     [
-        (r"\t\n\r\f\e\a\v\0\012\cA", "\t\n\r\f\x1b\a\v\0\n\x01"),
+        (r"\t\n\r\f\e\a[\v]\0\012\cA", "\t\n\r\f\x1b\a\v\0\n\x01"),
         (r"\x41\xe9\x{1F600}\u4e2d\U0001F600\x9z", "Aé😀中😀\tz"),
         (r"\Aa\z|b\Z", "^a$|b$"),
         (r"\Qa.*\E+\Q(", r"a\.\*+\("),

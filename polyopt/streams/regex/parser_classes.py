@@ -7,6 +7,7 @@ from string import hexdigits, octdigits
 
 from polyopt.streams.regex import ranges, unicode
 from polyopt.streams.regex.parser_cursor import Cursor
+from polyopt.streams.regex.parser_foreign import refuse_foreign
 from polyopt.streams.regex.tree import Byte, Chars, Ranges
 
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "e": 27, "a": 7}
@@ -29,7 +30,7 @@ def escape(cursor: Cursor) -> int | Ranges | None:
     start, letter = cursor.at, cursor.peek(1)
     cursor.at += 2
     if letter in ("w", "W", "s", "S"):
-        return _shorthand(letter, cursor.utf8)
+        return _shorthand(letter, cursor.utf8, cursor.pcre)
     found = None if cursor.basic else _perl_escape(cursor, letter, start)
     if found is None:
         cursor.at = start
@@ -47,6 +48,8 @@ def bracket(cursor: Cursor) -> Chars:
     classes: list[Ranges] = []
     while cursor.at == first or not cursor.take("]"):
         at = cursor.at
+        if not cursor.peek().isalnum():
+            refuse_foreign(cursor, in_brackets=True)
         low = _member(cursor, start)
         if _sees_range(cursor) and not (cursor.perl and isinstance(low, tuple)):
             cursor.at += 1
@@ -98,6 +101,8 @@ def _member(cursor: Cursor, opening: int) -> int | Ranges:
         return found
     else:
         character = cursor.next()
+        if character == "[" and not cursor.basic and cursor.peek() != "]":
+            cursor.nested = start
     if ord(character) in _STRAY:
         raise cursor.error("a byte that is not UTF-8 cannot be in brackets", start, hint=_AS_BYTES)
     return ord(character)
@@ -108,6 +113,7 @@ def _backslash(cursor: Cursor) -> int | Ranges | None:
     start, following = cursor.at, cursor.peek(1)
     if not following or ord(following) in _STRAY:
         return None
+    is_escape = following.isascii() and following.isalnum()
     if following == "]":
         if not _closes_later(cursor):
             return None
@@ -118,7 +124,7 @@ def _backslash(cursor: Cursor) -> int | Ranges | None:
     elif (found := escape(cursor)) is not None:
         cursor.only_perl()
         return found
-    elif not cursor.perl and (following != "-" or cursor.peek(2) == "]"):
+    elif not (cursor.perl or is_escape or (following == "-" and cursor.peek(2) != "]")):
         return None
     cursor.only_perl()
     if following in octdigits:
@@ -127,8 +133,9 @@ def _backslash(cursor: Cursor) -> int | Ranges | None:
     cursor.at += 2
     if following == "b":
         return 8
-    if following.isascii() and following.isalnum():
-        raise cursor.error("this escape is not known in brackets", start)
+    if is_escape:
+        hint = r"For a backslash, write \\."
+        raise cursor.error("this escape is not known in brackets", start, hint=hint)
     return ord(following)
 
 
@@ -158,29 +165,33 @@ def _posix(cursor: Cursor, name: str, start: int) -> Ranges:
 
 
 @functools.cache
-def _shorthand(letter: str, utf8: bool) -> Ranges:
+def _shorthand(letter: str, utf8: bool, pcre: bool) -> Ranges:
     if letter.isupper():
-        return ranges.complement(_shorthand(letter.lower(), utf8))
+        return ranges.complement(_shorthand(letter.lower(), utf8, pcre))
     if letter == "d":
-        return (unicode.named("Nd") if utf8 else unicode.posix("digit")) or ()
+        return (unicode.named("Nd") if utf8 and not pcre else unicode.posix("digit")) or ()
+    if letter == "s" and utf8 and pcre:
+        return unicode.named("White_Space") or ()
     if letter == "h":
         return ranges.union(ranges.of("\t"), unicode.named("Zs") or ())
     return unicode.posix("word" if letter == "w" else "space", utf8) or ()
 
 
 def _perl_escape(cursor: Cursor, letter: str, start: int) -> int | Ranges | None:
+    if letter == "v" and cursor.pcre:
+        return ranges.of("\n\v\f\r\x85\u2028\u2029")
     if letter in _CONTROLS:
         return _CONTROLS[letter]
     match letter:
         case "d" | "D" | "h" | "H":
-            return _shorthand(letter, cursor.utf8)
+            return _shorthand(letter, cursor.utf8, cursor.pcre)
         case "p" | "P":
             return _property(cursor, letter == "P", start)
         case "0":
             return int("0" + cursor.run(octdigits, 2), 8)
         case "c" if cursor.peek().isascii() and cursor.peek().isalpha():
             return ord(cursor.next().upper()) ^ 0x40
-        case "x" | "u" if cursor.take("{"):
+        case "x" | "u" | "U" if cursor.take("{"):
             number = cursor.until("}", start).strip()
         case "x" | "u" | "U" if cursor.sees(*hexdigits):
             width = {"x": 2, "u": 4, "U": 8}[letter]

@@ -19,12 +19,14 @@ class Cursor:
         self.text = text
         self.origin = origin
         self.utf8 = query.utf8
+        self.syntax = query.syntax
         self.basic = query.syntax == "basic"
         self.pcre = query.syntax == "perl"  # the dialect was named, so nothing is in doubt
         self.perl = perl
         self.flags = frozenset("i" * query.ignore_case + "s" * (not self.pcre))
         self.at = 0
         self.closer = 0  # how far a bracket expression is already known to reach
+        self.nested = 0  # the place of a `[` in brackets, where other dialects open a class
 
     def peek(self, skip: int = 0) -> str:
         """Empty at the end."""

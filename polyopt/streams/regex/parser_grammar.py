@@ -6,15 +6,19 @@ Extended and basic syntax differ in which operators take a backslash, and in whe
 
 from __future__ import annotations
 
-from string import ascii_letters, digits, whitespace
+import re
+from string import digits, whitespace
 
 from polyopt.streams.regex import parser_limits as limits
 from polyopt.streams.regex import parser_nodes as nodes
+from polyopt.streams.regex import ranges, unicode
 from polyopt.streams.regex.parser_classes import bracket, escape, literal
 from polyopt.streams.regex.parser_cursor import Cursor
+from polyopt.streams.regex.parser_foreign import UNESCAPED, refuse_foreign
 from polyopt.streams.regex.tree import Anchor, Chars, Look, Regex
 
 _LOOKS = {"=": (True, False), "!": (True, True), "<=": (False, False), "<!": (False, True)}
+_BOUNDARIES = ("{start}", "{end}", "{start-half}", "{end-half}")  # Rust's, after \b
 _NO_REFERENCES = "back-references are not supported"
 _WHY = "Matching takes time linear in the text, which rules them out."
 _REFUSED_GROUPS = (
@@ -23,6 +27,8 @@ _REFUSED_GROUPS = (
     (("(",), "conditionals are not supported"),
     (("R", "&", "P>", "+", *digits, *(f"-{d}" for d in digits)), "recursion is not supported"),
 )
+# As in `g++` or `i++;`: what follows cannot need the letter back, so both readings agree.
+_PLUS_PLUS = re.compile(r"(\w)\+\+(?!\1|[.[(]|\\[^\Wb])")
 
 
 class Grammar:
@@ -31,6 +37,7 @@ class Grammar:
         self._cursor = cursor
         self._newlines = newlines
         self._mark = "\\" if cursor.basic else ""  # what comes before most operators
+        self._plain_bracket = False  # a `\[` has been read, which a plain `]` may pair with
         self._open = 0  # groups around the cursor
         self._deepest = 0  # levels of groups and stacked repeats, in the piece being read
 
@@ -44,11 +51,12 @@ class Grammar:
         cursor = self._cursor
         parts: list[Regex] = []
         leading = True  # in basic syntax, there is nothing to repeat yet
+        start = cursor.at
         while True:
             self._skip()
             if self._at_branch_end():
                 return nodes.chain(parts)
-            start, deepest = cursor.at, self._deepest
+            previous, start, deepest = start, cursor.at, self._deepest
             self._deepest = self._open
             leading = leading and cursor.basic and self._sees_assertion(first=not parts)
             if not cursor.basic and cursor.take("\\Q"):
@@ -58,6 +66,19 @@ class Grammar:
                 atom = self._atom(first=not parts)
             parts.append(atom if leading else self._repeats(atom, start))
             self._deepest = max(self._deepest, deepest)
+            if cursor.syntax == "extended" and len(parts) > 1:
+                if cursor.text[previous:start] == "\\<":
+                    self._require_word(parts[-1], previous)
+                if cursor.text[start : cursor.at] == "\\>":
+                    self._require_word(parts[-2], start)
+
+    def _require_word(self, neighbour: Regex, at: int) -> None:
+        """`\\<\\/a` and `-\\>` could never match, and to Perl they are angle brackets."""
+        cursor, word = self._cursor, unicode.word(self._cursor.utf8)
+        if isinstance(neighbour, Chars) and not ranges.intersection(neighbour.ranges, word):
+            raise cursor.error(
+                "this is the edge of a word, yet no word is there", at, at + 2, UNESCAPED
+            )
 
     def _at_branch_end(self) -> bool:
         cursor = self._cursor
@@ -98,6 +119,7 @@ class Grammar:
         start, character = cursor.at, cursor.peek()
         if character.isalnum():
             return self._literal(cursor.next())
+        refuse_foreign(cursor)
         if cursor.take(self._mark + "("):
             return self._group(start)
         if character == "[":
@@ -118,6 +140,9 @@ class Grammar:
             return nodes.edge(end=True, of_inner_lines=self._newlines and "m" in cursor.flags)
         if character == ")" and cursor.perl:
             raise cursor.error("this ) closes no group", start)
+        if character == "]" and cursor.nested and not self._plain_bracket:
+            hint = r"For the characters themselves, write the last one as \]."
+            raise cursor.error("a class within a class is not supported", cursor.nested, hint=hint)
         return self._literal(character)
 
     def _escape(self) -> Regex:
@@ -129,10 +154,17 @@ class Grammar:
         letter = cursor.next()
         if not letter:
             raise cursor.error("the pattern ends in a backslash", start)
+        self._plain_bracket |= letter == "["
         if letter in "123456789":
             raise cursor.error(_NO_REFERENCES, start, hint=_WHY)
         if letter in "<>`'" and cursor.pcre:
             return self._literal(letter)
+        if letter == "b" and not cursor.basic and cursor.sees(*_BOUNDARIES):
+            cursor.only_perl()
+            ahead = cursor.sees("{end")
+            if cursor.until("}", start).endswith("-half"):
+                return nodes.word(ahead, True, cursor.utf8)
+            letter = ">" if ahead else "<"
         if letter in "<>bB":
             return nodes.boundary(letter, cursor.utf8)
         if letter in "`'":
@@ -140,13 +172,18 @@ class Grammar:
         if cursor.basic:
             if letter == ")":
                 raise cursor.error("this \\) closes no group", start)
+            if letter.isascii() and letter.isalnum():
+                hint = "Perl's escapes need -E or -P."
+                raise cursor.error(f"\\{letter} has no meaning in basic syntax", start, hint=hint)
             return self._literal(letter)
         if letter in "AzZ":
             cursor.only_perl()
+            if letter == "Z" and cursor.pcre and self._newlines:
+                return nodes.before_last_newline()
             return Anchor(end=letter != "A")
         if letter in "gk" and cursor.sees(*"<{'-", *digits):
             raise cursor.error(_NO_REFERENCES, start, hint=_WHY)
-        if letter in "CGKNRVX" or (cursor.perl and letter in ascii_letters):
+        if letter.isascii() and letter.isalpha():
             hint = "A lookbehind, (?<=...), does the same job." if letter == "K" else None
             raise cursor.error(f"\\{letter} is not supported", start, hint=hint)
         return self._literal(letter)
@@ -167,7 +204,8 @@ class Grammar:
         self._open -= 1
         cursor.flags = outer
         if not cursor.take(self._mark + ")"):
-            raise cursor.error("this group is never closed", start, opened)
+            hint = None if cursor.basic else r"For the character itself, write \( or use -G."
+            raise cursor.error("this group is never closed", start, opened, hint)
         if look is None:
             return body
         ahead, negated = look
@@ -195,6 +233,8 @@ class Grammar:
                     raise cursor.error("this is not a valid name for a group", start)
                 return True
         on = cursor.run("imsx" + "u" * cursor.utf8)
+        if on.count("x") > 1:
+            raise cursor.error("the flag xx is not supported", start)
         off = cursor.run("imsx") if cursor.take("-") else ""
         cursor.flags = cursor.flags.union(on).difference(off)
         if not cursor.peek():
@@ -219,8 +259,15 @@ class Grammar:
                 return atom
             if lazy := not cursor.basic and start > atom_start and cursor.take("?"):
                 cursor.only_perl()
-            elif cursor.perl and cursor.take("+"):
-                raise cursor.error("possessive repeats are not supported", start)
+            elif (
+                not cursor.basic
+                and cursor.sees("+")
+                and (cursor.perl or not _PLUS_PLUS.match(cursor.text, atom_start))
+            ):
+                hint = r"For a plus sign, write \+. To repeat a repeat, put it in a group."
+                raise cursor.error(
+                    "possessive repeats are not supported", start, cursor.at + 1, hint
+                )
             if stacked:
                 self._deepen(self._deepest + 1, start)
             atom, stacked = nodes.repeat(atom, *bounds, lazy), True

@@ -40,6 +40,11 @@ def edge(end: bool, of_inner_lines: bool) -> Regex:
     return Anchor(end)
 
 
+def before_last_newline() -> Regex:
+    newline = Chars(ranges.of("\n"))
+    return Choice((Anchor(True), Look(Chain((newline, Anchor(True))), ahead=True, negated=False)))
+
+
 @functools.cache
 def word(ahead: bool, negated: bool, utf8: bool) -> Look:
     return Look(Chars(unicode.word(utf8)), ahead, negated)
