@@ -6,7 +6,7 @@ Such a pattern is valid extended syntax too, so only a fruitless search tells ag
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.records import Marks
@@ -22,9 +22,13 @@ _ESCAPED_OPERATOR = rb"\\\([^(]+\\\)|[^+]\\\+(?!\\\+)|.\\\?|.\\\{[-,\d]"
 _IDLE_OPERATOR = rb"(?<!\\)\$[\w{(]|\w\^|\w\([^|()?]*\)(?![*+?{])"
 
 
-def reads_as_basic(pattern: bytes) -> bool:
-    if not any(mark in pattern for mark in b"\\$^("):
-        return False
+def any_basic(patterns: Sequence[bytes]) -> bool:
+    letters = b"".join(patterns)  # a long list of plain words must cost next to nothing
+    marks = [each for each in b"\\$^(" if each in letters]
+    return any(_reads_as_basic(each) for mark in marks for each in patterns if mark in each)
+
+
+def _reads_as_basic(pattern: bytes) -> bool:
     # Brackets and escaped backslashes are the same in both.
     tokens = [b"_" if x[:1] == b"[" or x == b"\\\\" else x for x in re.findall(_TOKEN, pattern)]
     outline = b"".join(tokens)

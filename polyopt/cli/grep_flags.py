@@ -21,7 +21,7 @@ Text is UTF-8, or bytes if the locale is set to C, as by LC_ALL=C.
 patterns:
   -E, --extended-regexp       POSIX extended syntax with Perl's escapes (default)
   -P, --perl-regexp           the same, but Perl's meaning wherever they differ
-  -G, --basic-regexp          POSIX basic syntax
+  -G, --basic-regexp          POSIX basic syntax, as plain `grep` has it
   -F, --fixed-strings         plain strings
   -e, --regexp=PATTERNS       search for these; may be repeated
   -f, --file=FILE             search for each line of FILE

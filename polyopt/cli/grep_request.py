@@ -15,7 +15,7 @@ from polyopt.apps.io import lists
 from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
 from polyopt.cli import locales
-from polyopt.cli.grep_dialect import reads_as_basic
+from polyopt.cli.grep_dialect import any_basic
 from polyopt.cli.grep_flags import Flag, UsageError
 from polyopt.streams.regex.query import Query, Syntax
 
@@ -69,7 +69,7 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
         query, invert = Query((b"",), terminators=query.terminators), not invert
     threads, segment, block_bits = (_number(given, x) for x in ("threads", "segment", "block-bits"))
     settled = given.keys() & {*_SYNTAXES, "no-messages"}
-    may_be_basic = not settled and any(map(reads_as_basic, query.patterns))
+    may_be_basic = not settled and any_basic(query.patterns)
     locate = wanted.needs_places or (may_be_basic and invert)
     return Request(
         Search(query, invert, locate, block_bits, _target(given)),

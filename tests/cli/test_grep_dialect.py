@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from polyopt.cli.grep_dialect import reads_as_basic
+from polyopt.cli.grep_dialect import any_basic
 
 BASIC = r"bar\|only f(x)\|g \(ab\)*c [0-9]\+ colou\?r a\{2,\} a.\{-}b $HOME x^2 main(void)"
 EXTENDED = r"a|b\|c a[\|]b a\\|b ^\| (a|b)\? c\+\+ printf\( f\(\) \$HOME a$ [$^]a a(b)+ a(b|c) \{"
@@ -12,7 +12,7 @@ EXTENDED = r"a|b\|c a[\|]b a\\|b ^\| (a|b)\? c\+\+ printf\( f\(\) \$HOME a$ [$^]
 
 def test_what_reads_as_basic():
     patterns = f"{BASIC} {EXTENDED}".split()
-    assert [each for each in patterns if reads_as_basic(each.encode())] == BASIC.split()
+    assert [each for each in patterns if any_basic([b"x", each.encode()])] == BASIC.split()
 
 
 @pytest.mark.parametrize(

@@ -173,8 +173,8 @@ class Grammar:
             if letter == ")":
                 raise cursor.error("this \\) closes no group", start)
             if letter.isascii() and letter.isalnum():
-                hint = "Perl's escapes need -E or -P."
-                raise cursor.error(f"\\{letter} has no meaning in basic syntax", start, hint=hint)
+                message = f"\\{letter} has no meaning in basic syntax"
+                raise cursor.error(message, start, hint="Perl's escapes need -E or -P.")
             return self._literal(letter)
         if letter in "AzZ":
             cursor.only_perl()
