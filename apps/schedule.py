@@ -14,8 +14,8 @@ _KIB, _MIB = 1 << 10, 1 << 20
 class Sizes(NamedTuple):
     """In bytes, but for the last."""
 
-    small_file: int = _MIB  # up to here, reading a file is quicker than mapping it
-    buffer: int = 4 * _MIB  # for small files, and for a stream until a line outgrows it
+    small_file: int = _MIB  # up to here, files are read whole and share a batch
+    buffer: int = 4 * _MIB  # for small files, and what each thread reads: it stays in the cache
     first_batch: int = 2 * _MIB  # batches grow, so that a search that stops early wastes little
     batch: int = 32 * _MIB
     chunk: int = 128 * _KIB  # the least that is worth a job of its own

@@ -45,7 +45,7 @@ def batches(selection: Selection, cutter: Cutter, output: os.stat_result | None)
         if named is None:
             named = nested or len(selection.operands) > 1
         shared = path == b"-" and not nested
-        input = StandardInput(selection.label, named) if shared else Input(path, named)
+        input = StandardInput(selection.label, named) if shared else Input(path, named, nested)
         if isinstance(problem, str):
             input, problem = Notice(path), OSError(problem)
         if problem is None:

@@ -43,7 +43,8 @@ class GpuScanner:
 
     def cutter(self, terminators: bytes, history: int = 0) -> Cutter:
         chunks = 2 * _LARGER_BATCHES * self.threads if self._locates else 1
-        return Cutter(terminators, self._sizes, chunks, history, whole_files=False)
+        sizes = self._sizes._replace(buffer=self._sizes.batch)  # a GPU gains nothing from our cache
+        return Cutter(terminators, sizes, self.threads, chunks, history)
 
     def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
         """The bitmaps are good until the next scan."""

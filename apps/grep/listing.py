@@ -57,7 +57,7 @@ class Lister:
         """Of the piece's lines up to `stop`. Any piece left out must be passed over."""
         record, run = self._record, programs.routine("list_lines")
         record.start = record.cursor = piece.start
-        record.stop, record.floor = stop, max(-piece.origin, 0)
+        record.stop = stop
         record.listed = self._listed - piece.origin
         record.selected_end = self.selected_end - piece.origin
         inputs = piece.text_address, marks.selected_bitmap, marks.ends_bitmap

@@ -98,7 +98,7 @@ class _Lister(Script):
     def _back_up(self) -> None:
         """Moves back over the lines of leading context, which are then owed."""
         now = self.now
-        floor = now.floor.max(now.listed)
+        floor = now.listed.max(0)
         with self.while_(lambda: (now.owed < now.before) & (now.cursor > floor)):
             with self.loop():
                 now.cursor.set(now.cursor - 1)

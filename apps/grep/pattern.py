@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, get_args
 
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
-from polyopt.apps.grep.pieces import Batches, Cutter, Input, Piece
+from polyopt.apps.grep.pieces import Input, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import FLAG_BITS, Marks
 from polyopt.apps.grep.scanner import Scanner, word_scanner
@@ -121,11 +120,15 @@ class Pattern:
     def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
         scanner, input = self._scanner(search), Input()
         cutter = scanner.cutter(search.query.terminators)
-        for batches in _batches(cutter, input, source), cutter.flush():
-            for batch in batches:
-                yield from scanner.scan(batch)
+        selected = 0
+        for batch in cutter.batches(input, cutter.windows.of(source)):
+            for piece, marks in scanner.scan(batch):
+                selected += marks.selected
+                yield piece, marks
         if input.error:
             raise input.error
+        if not selected:
+            sources.warn_if_packed(cutter.windows.head)
 
 
 def grep(patterns: Patterns, source: Source, **options: Any) -> Iterator[Line]:
@@ -140,14 +143,3 @@ _extents = functools.lru_cache(64)(programs.extents)
 def _compiled(search: Search) -> tuple[Plan, Pipeline]:
     plan = programs.plan(search)
     return plan, Pipeline(plan)
-
-
-def _batches(cutter: Cutter, input: Input, source: Any) -> Batches:
-    if isinstance(source, str | os.PathLike):
-        with open(source, "rb", buffering=0) as file:
-            fd = file.fileno()
-            yield from cutter.descriptor(input, fd, os.fstat(fd), shared=False)
-    elif read := sources.reader(source):
-        yield from cutter.stream(input, read)
-    elif text := sources.as_bytes(source):
-        yield from cutter.buffer(input, text)

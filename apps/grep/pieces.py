@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import os
 import stat
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from polyopt.apps.io.descriptors import map_file, read_into, release_pages
+from polyopt.apps.io import descriptors, sources
+from polyopt.apps.io.windows import Rules, Window, Windows
 from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 
-_KIB, _MIB = 1 << 10, 1 << 20
-_WORTH_A_THREAD = 16 * _MIB
+# An input is binary from the start of the stretch of this size that holds its first NUL.
+BINARY_WINDOW = 96 << 10
+
+_MIB = 1 << 20
 _MOST_PIECES = 512
-_MOST_MAPPED = 32  # each mapping holds a file descriptor
+_AMPLE_PIECE = _MIB  # each costs time in Python, so smaller ones are only to keep threads busy
+_FEWEST_PER_THREAD = 4
 
 
 class Input:
@@ -29,9 +30,10 @@ class Input:
     done = False
     error: OSError | None = None
 
-    def __init__(self, name: bytes = b"", named: bool = False) -> None:
+    def __init__(self, name: bytes = b"", named: bool = False, nested: bool = False) -> None:
         self.name = name
         self.named = named  # whether its lines are printed with its name
+        self.nested = nested  # whether it was found in a folder
 
 
 class Piece(NamedTuple):
@@ -61,138 +63,89 @@ Batches = Iterator[list[Piece]]
 class Cutter:
     """Gathers pieces until there are enough. A batch is good until the next one is asked for.
 
-    With `chunks`, a stretch of text is cut into about so many. `history` earlier lines stay in a
-    piece's text. With `whole_files`, a mapped file is one piece, in a batch with others.
+    A window is cut into about `chunks` at most. `history` earlier lines stay in a piece's text.
     """
 
     def __init__(
-        self, terminators: bytes, sizes: Sizes, chunks: int, history: int, whole_files: bool
+        self, terminators: bytes, sizes: Sizes, threads: int, chunks: int, history: int
     ) -> None:
         self._terminators = terminators
         self._sizes = sizes
-        self._chunks = chunks
+        self._chunks, self._fewest = chunks, _FEWEST_PER_THREAD * threads
         self._history = history
-        self._whole_files = whole_files
         self._batch: list[Piece] = []
         self._arena = memory.zeros(sizes.buffer + sizes.small_file + 2)
         self._arena_address = memory.address(self._arena)
-        self._used = self._mapped = 0
+        self._used = 0
+        rules = Rules(self._line_start, self._forgettable, ahead_in_file=BINARY_WINDOW)
+        size = min(sizes.buffer * threads, sizes.batch)
+        self.windows = Windows(rules, size, threads, sizes.first_batch, in_place=sizes.batch)
 
     def flush(self) -> Batches:
         if self._batch:
             yield self._batch
-        self._batch, self._used, self._mapped = [], 0, 0
+        self._batch, self._used = [], 0
 
     def end(self, input: Input) -> None:
         self._batch.append(Piece(input, self._arena[:0], 0, 0, 0, 0, True))
 
     def descriptor(self, input: Input, fd: int, status: os.stat_result, shared: bool) -> Batches:
         """A `shared` descriptor is one that others have used, or will."""
-        ahead = b""
         if stat.S_ISREG(status.st_mode):
             input.size = status.st_size
-            input.position = os.lseek(fd, 0, os.SEEK_CUR) if shared else 0
-            if input.size - input.position > self._sizes.small_file:
-                if (text := map_file(fd)) is not None:
-                    yield from self.buffer(input, text, fd)
-                    return
-            elif not shared:
-                room = self._arena[self._used : self._used + self._sizes.small_file + 1]
-                try:
-                    count = os.readv(fd, [room])
-                except OSError as error:
-                    input.error, count = error, 0
-                if count in (0, input.size):
-                    self._small(input, count)
-                    if self._used > self._sizes.buffer or len(self._batch) >= _MOST_PIECES:
-                        yield from self.flush()
-                    return
-                ahead = bytes(room[:count])  # it is growing, or its size is made up as in /proc
-        elif stat.S_ISFIFO(status.st_mode) and hasattr(fcntl, "F_SETPIPE_SZ"):
-            with contextlib.suppress(OSError):  # the writer can then work while we do
-                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _MIB)
-        yield from self.stream(input, lambda room: read_into(fd, room), ahead)
+            if shared:
+                input.position = os.lseek(fd, 0, os.SEEK_CUR)
+            elif input.size <= self._sizes.small_file:
+                return self._small(input, fd, status)
+        return self.batches(input, self.windows.descriptor(fd, status=status))
 
-    def buffer(self, input: Input, text: memoryview, fd: int | None = None) -> Batches:
-        base, start, step = memory.address(text), input.position, self._sizes.first_batch
-        if self._whole_files:
-            step = len(text)
-        whole = self._line_start(text, start, len(text)) or start
-        while start < whole and not input.done:
-            stop = self._line_end(text, min(start + step, whole) - 1)
-            self._cut(Piece(input, text, start, stop, -input.position, base + start))
-            searched, start, step = text[start:stop], stop, min(4 * step, self._sizes.batch)
-            if start < whole:
-                yield from self.flush()
-                if fd is None:
-                    continue
-                if len(searched) >= _WORTH_A_THREAD:
-                    threading.Thread(target=release_pages, args=(searched,)).start()
-                if os.fstat(fd).st_size < len(text):
-                    input.error = OSError("the file shrank while it was being read")
-                    input.done = True
-        if start < len(text) and not input.done:
-            copy = b"".join((text[start:], self._terminators[:1]))
-            place = start, len(text) + 1, -input.position, memory.address(copy)
-            self._batch.append(Piece(input, text, *place, copy=copy))
-        self.end(input)
-        self._mapped += 1
-        if not self._whole_files or self._mapped >= _MOST_MAPPED:
-            yield from self.flush()
-
-    def stream(
-        self, input: Input, read: Callable[[memoryview], int], ahead: bytes = b""
-    ) -> Batches:
-        """Each read makes a batch of the lines that it completes."""
+    def batches(self, input: Input, windows: Iterable[Window]) -> Batches:
+        """Each window makes one."""
         yield from self.flush()
-        buffer, start, filled, origin = self._arena, 0, len(ahead), 0
-        buffer[:filled] = ahead
-        while not input.done:
-            if filled > len(buffer) * 3 // 4:
-                dropped = self._forgettable(buffer, start)
-                kept = buffer[dropped:filled]
-                if len(kept) > len(buffer) // 2:
-                    buffer = memory.zeros(2 * len(buffer))
-                buffer[: len(kept)] = kept
-                start, filled, origin = start - dropped, len(kept), origin + dropped
-                del kept
-            try:
-                count = read(buffer[filled:])
-            except OSError as error:
-                input.error = error
-                break
-            stop = self._line_start(buffer, filled, filled + count)
-            filled += count
-            if not count and filled > start:
-                stop = self._terminate(buffer, filled)
-            if stop:
-                address = memory.address(buffer) + start
-                self._cut(Piece(input, buffer[:filled], start, stop, origin, address))
+        try:
+            for text, start, stop, origin in windows:
+                whole = self._line_start(text, start, start, stop) or start
+                if whole > start:
+                    self._cut(
+                        Piece(input, text, start, whole, origin, memory.address(text) + start)
+                    )
+                if whole < stop:
+                    copy = b"".join((text[whole:], self._terminators[:1]))
+                    place = whole, stop + 1, origin, memory.address(copy)
+                    self._batch.append(Piece(input, text, *place, copy=copy))
                 yield from self.flush()
-                start = stop
-            if not count:
-                break
+                if input.done:
+                    break
+        except OSError as error:
+            input.error = error
         self.end(input)
         yield from self.flush()
 
-    def _small(self, input: Input, count: int) -> None:
+    def _small(self, input: Input, fd: int, status: os.stat_result) -> Batches:
+        """Many such files share a batch."""
+        at = self._used
+        try:
+            count = os.readv(fd, [self._arena[at : at + self._sizes.small_file + 1]])
+        except OSError as error:
+            input.error, count = error, 0
+        text = self._arena[at : at + count]
         if not count:
             self.end(input)
-            return
-        at = self._used
-        self._used = self._terminate(self._arena, at + count)
-        text, address = self._arena[at : at + count], self._arena_address + at
-        self._cut(Piece(input, text, 0, self._used - at, 0, address, True))
-
-    def _terminate(self, buffer: memoryview, end: int) -> int:
-        if buffer[end - 1] in self._terminators:
-            return end
-        buffer[end] = self._terminators[0]
-        return end + 1
+        elif count == input.size:
+            self._arena[at + count] = self._terminators[0]
+            stop = count + (text[-1] not in self._terminators)
+            self._cut(Piece(input, text, 0, stop, 0, self._arena_address + at, True))
+            self._used += stop
+        else:  # it is changing, or its size is made up as in /proc
+            chunks = sources.chunks_of(descriptors.reader(fd, status), bytes(text))
+            yield from self.batches(input, self.windows.cut(sources.reader_of(chunks)))
+        if self._used > self._sizes.buffer or len(self._batch) >= _MOST_PIECES:
+            yield from self.flush()
 
     def _cut(self, piece: Piece) -> None:
         input, text, start, stop, origin, address, last, _ = piece
-        size = max(self._sizes.chunk, (stop - start) // self._chunks)
+        ample = min(_AMPLE_PIECE, (stop - start) // self._fewest)
+        size = max(self._sizes.chunk, (stop - start) // self._chunks, ample)
         while start + size + size // 2 < stop:
             if (end := self._line_end(text, start + size - 1)) >= stop:
                 break
@@ -211,7 +164,7 @@ class Cutter:
             at, step = at + step, min(4 * step, _MIB)
         return len(text) + 1
 
-    def _line_start(self, text: memoryview, low: int, high: int) -> int:
+    def _line_start(self, text: memoryview, start: int, low: int, high: int) -> int:
         """Just past the last terminator in `text[low:high]`, or else 0."""
         step = 256
         while high > low:

@@ -50,7 +50,7 @@ class Listing(ctypes.Structure):
 
     _fields_ = _fields(
         "before after terminator room "  # the same throughout
-        "start stop floor "  # the piece, and where the text that is at hand starts
+        "start stop "  # the piece
         "cursor number "  # the first line not yet looked at
         "listed selected_end "  # the ends of the last line listed, and of the last one selected
         "left "  # how many more lines may be selected

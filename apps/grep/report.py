@@ -10,15 +10,13 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from polyopt.apps.grep.files import Notice, StandardInput
 from polyopt.apps.grep.listing import UNLIMITED, Lister
-from polyopt.apps.grep.pieces import Input, Piece
+from polyopt.apps.grep.pieces import BINARY_WINDOW, Input, Piece
 from polyopt.apps.grep.press import Press
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Marks
+from polyopt.apps.io.packing import HEAD_BYTES, why_unmatched
 from polyopt.apps.schedule import Sizes
-
-# An input is binary from the start of the stretch of this size that holds its first NUL.
-BINARY_WINDOW = 96 << 10
 
 
 class Wanted(NamedTuple):
@@ -29,6 +27,7 @@ class Wanted(NamedTuple):
     binary_files: Literal["binary", "text", "without-match"] = "binary"
     errors: bool = True  # whether unreadable files are mentioned
     binary_notice: bool = True
+    notes: bool = True  # whether to say that an input without matches is compressed or UTF-16
 
     @property
     def needs_places(self) -> bool:
@@ -45,6 +44,7 @@ class Report:
     _binary: bool
     _binary_matches: bool
     _listing: bool
+    _head: bytes
 
     def __init__(
         self,
@@ -57,6 +57,7 @@ class Report:
         complain: Callable[[bytes], None],
     ) -> None:
         self._any_selected = self._any_error = False
+        self._note: bytes | None = None  # on the first packed file that was found in a folder
         self._search, self._wanted, self._style = search, wanted, style
         self._out, self._complain = out, complain
         self._prints = wanted.output == "lines"
@@ -83,11 +84,15 @@ class Report:
                         return 0
                 self._press.drain()
                 self._out.flush()
+        if self._note and not self._any_selected:
+            self._complain(self._note)
         return 2 if self._any_error else 0 if self._any_selected else 1
 
     def _take(self, piece: Piece, marks: Marks) -> None:
         input = piece.input
         if piece.stop and not input.done:
+            if not piece.origin + piece.start:
+                self._head = bytes(piece.text[:HEAD_BYTES])
             if not self._search.locate:
                 self._count = min(self._count + marks.selected, self._limit)
                 input.done = self._count == self._limit
@@ -99,7 +104,7 @@ class Report:
             self._finish(input)
 
     def _restart(self) -> None:
-        self._count = 0
+        self._count, self._head = 0, b""
         self._binary = self._binary_matches = self._listing = False
 
     def _take_text(self, piece: Piece, marks: Marks) -> None:
@@ -136,7 +141,7 @@ class Report:
             self._binary_matches = True
             self._press.count_as_group()
             if self._wanted.binary_notice:
-                self._mention(input, "binary file matches")
+                self._mention(b"%b: binary file matches" % input.name)
             # A pipe is read to its end all the same, or its writer would fail.
             input.done = not (isinstance(input, StandardInput) and input.size is None)
 
@@ -158,9 +163,15 @@ class Report:
         if error := input.error:
             self._any_error |= not isinstance(input, Notice)
             if wanted.errors:
-                self._mention(input, error.strerror or str(error))
+                self._mention(b"%b: %b" % (input.name, os.fsencode(error.strerror or str(error))))
         if found:
             self._any_selected = True
+        elif wanted.notes and (cause := why_unmatched(self._head)):
+            note = b"note: %b: %b" % (input.name, cause.encode())
+            if input.nested:
+                self._note = self._note or note
+            else:
+                self._mention(note)
         if not input.opened:
             pass
         elif wanted.output == "count":
@@ -171,10 +182,11 @@ class Report:
         if isinstance(input, StandardInput) and input.size and wanted.output in ("lines", "count"):
             end = input.position + self._lister.selected_end
             with contextlib.suppress(OSError):
-                os.lseek(0, min(end, input.size) if self._count == self._limit else input.size, 0)
+                size = os.lseek(0, 0, os.SEEK_END)
+                os.lseek(0, min(end, size) if self._count == self._limit else size, os.SEEK_SET)
         self._restart()
 
-    def _mention(self, input: Input, message: str) -> None:
+    def _mention(self, message: bytes) -> None:
         self._press.drain()
         self._out.flush()
-        self._complain(b"%b: %b" % (input.name, os.fsencode(message)))
+        self._complain(message)

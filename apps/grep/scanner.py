@@ -53,9 +53,11 @@ class Scanner:
         mode, sizes = self._schedule.mode, self._schedule.sizes
         if not self._bitmap:
             sizes = sizes._replace(batch=sizes.batch * _COUNTING_BATCHES)
-        chunked = mode == "chunks" or (mode == "auto" and self.threads > 1)
+        chunked = mode in ("chunks", "tasks") or (mode == "auto" and self.threads > 1)
         chunks = _CHUNKS_PER_THREAD * self.threads if chunked else 1
-        return Cutter(terminators, sizes, chunks, history, whole_files=mode == "tasks")
+        return Cutter(
+            terminators, sizes, 1 if mode == "sequential" else self.threads, chunks, history
+        )
 
     def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
         """The bitmaps are good until the next scan."""

@@ -68,7 +68,7 @@ class LineScanner:
 
     def cutter(self, terminators: bytes, history: int = 0) -> Cutter:
         chunks = _PIECES_PER_THREAD * self.threads
-        return Cutter(terminators, self._sizes, chunks, history, whole_files=False)
+        return Cutter(terminators, self._sizes, self.threads, chunks, history)
 
     def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
         """The bitmaps are good until the next scan."""

@@ -1,29 +1,50 @@
-"""Reading an open file, by mapping it or into a buffer."""
+"""Reads an open descriptor into a buffer.
+
+No file is mapped: one that shrank, as a rotated log does, would end the process with SIGBUS.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import mmap
+import contextlib
+import fcntl
 import os
+import stat
+from collections.abc import Callable
 
-from polyopt.runtime import memory
+Read = Callable[[memoryview], int]  # gives what is ready, and 0 only at the end
 
-
-def map_file(fd: int) -> memoryview | None:
-    try:
-        return memoryview(mmap.mmap(fd, 0, access=mmap.ACCESS_READ))
-    except (OSError, ValueError):
-        return None
+_PIPE_BYTES = 1 << 20
+_WORTH_THREADS = 2 << 20
 
 
-def release_pages(text: memoryview) -> None:
-    """Unmaps pages of a file beside the search. At the end, one thread would do it alone."""
-    start = memory.address(text)
-    place = ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(len(text))
-    ctypes.CDLL(None).madvise(*place, mmap.MADV_DONTNEED)  # `mmap.madvise` would keep the GIL
+def reader(fd: int, status: os.stat_result, threads: int = 1) -> Read:
+    """It is an `OSError` if a file ends before the size that it had in `status`."""
+    size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+    if stat.S_ISFIFO(status.st_mode):
+        widen_pipe(fd)
+
+    def read(room: memoryview) -> int:
+        if threads > 1 and min(size, len(room)) >= _WORTH_THREADS:
+            from polyopt.apps.io.threaded import read_on_threads  # slow to import
+
+            if count := read_on_threads(fd, room, threads):
+                return count
+        count = _when_ready(fd, room)
+        # Sizes in /sys are made up, but do not change.
+        if not count and size and max(os.fstat(fd).st_size, os.lseek(fd, 0, os.SEEK_CUR)) < size:
+            raise OSError("the file shrank while it was being read")
+        return count
+
+    return read
 
 
-def read_into(fd: int, room: memoryview) -> int:
+def widen_pipe(fd: int) -> None:
+    """The other end can then work while this one does."""
+    with contextlib.suppress(OSError, AttributeError):  # only Linux can
+        fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
+def _when_ready(fd: int, room: memoryview) -> int:
     while True:
         try:
             return os.readv(fd, [room])

@@ -11,10 +11,11 @@ import io
 import os
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
-from polyopt.apps.io.packing import CHUNK_BYTES, Unpack, unmarked
+from polyopt.apps.io import descriptors, sources
+from polyopt.apps.io.packing import Unpack, unmarked
 from polyopt.base.errors import InputError
 
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
@@ -36,11 +37,12 @@ def read_chunks(path: str, unpack: Unpack = unmarked) -> Generator[bytes, None, 
         raise InputError("standard input is closed")
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", 0, closefd=path != "-") as raw:
-            yield from unpack(_chunks(raw))
+            read = descriptors.reader(raw.fileno(), os.fstat(raw.fileno()))
+            yield from unpack(sources.chunks_of(read))
     except InputError as error:
         raise InputError(f"{name_of(path)}: {error}") from None
     except OSError as error:
-        raise InputError(f"{name_of(path)}: {error.strerror}") from None
+        raise InputError(f"{name_of(path)}: {error.strerror or error}") from None
 
 
 def open_bytes(path: str) -> io.BufferedReader:
@@ -53,29 +55,16 @@ def open_text(path: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(open_bytes(path), encoding="utf-8", errors="surrogateescape")
 
 
-def _chunks(raw: io.RawIOBase) -> Iterator[bytes]:
-    while (chunk := raw.read(CHUNK_BYTES)) != b"":
-        if chunk is None:  # whoever shares the descriptor has made it non-blocking
-            import select
-
-            select.select([raw], [], [])
-        else:
-            yield chunk
-
-
 class _Stream(io.RawIOBase):
     def __init__(self, chunks: Generator[bytes, None, None]) -> None:
         self._chunks = chunks
-        self._rest = memoryview(b"")
+        self._read = sources.reader_of(chunks)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, room: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        count = min(len(room), len(rest))
-        room[:count], self._rest = rest[:count], rest[count:]
-        return count
+        return self._read(room)
 
     def close(self) -> None:
         self._chunks.close()

@@ -42,10 +42,20 @@ def slips(path: str, lines: Sequence[bytes], blanks_match: bool = False) -> Iter
     data, name = b"\n".join([*lines, b""]), name_of(path)
     if blanks_match and b"" in lines and any(lines):
         yield f"{name}:{lines.index(b'') + 1}: a blank line is a pattern that matches everywhere"
-    for hidden, note in (
-        ((b" \n", b"\t\n"), "the space at the end of this line must match too"),
-        ((b"\0",), "the NUL byte in this line must match too; is the file UTF-16?"),
-    ):
-        if places := [at for at in map(data.find, hidden) if at >= 0]:
-            number = data.count(b"\n", 0, min(places)) + 1
+    places = {
+        "the space at the end of this line must match too": (data.find(b" \n"), data.find(b"\t\n")),
+        "the NUL byte in this line must match too; is the file UTF-16?": (data.find(0),),
+        "this line is not UTF-8, so it matches only the same bytes": (_first_stray_byte(data),),
+    }
+    for note, found in places.items():
+        if max(found) >= 0:
+            number = data.count(b"\n", 0, min(at for at in found if at >= 0)) + 1
             yield f"{name}:{number}: {note}"
+
+
+def _first_stray_byte(data: bytes) -> int:
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return -1

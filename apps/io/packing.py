@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import itertools
+import re
 import zlib
 from collections.abc import Callable, Iterator
 
@@ -29,6 +30,7 @@ _SIGNATURES = {  # each before any that it starts with
     codecs.BOM_UTF16_BE: "UTF-16",
 }
 _STARTS = tuple(_SIGNATURES)
+_UNMARKED = rb"\0?([\t-~]\0){4}"
 HEAD_BYTES = max(map(len, _STARTS))
 
 
@@ -37,6 +39,16 @@ def packing(head: bytes) -> str | None:
     if not head.startswith(_STARTS):
         return None
     return next(kind for start, kind in _SIGNATURES.items() if head.startswith(start))
+
+
+def may_be_packed(head: bytes) -> bool:
+    return bool(packing(head)) or _is_unfinished(head)
+
+
+def why_unmatched(head: bytes) -> str | None:
+    """For an input that starts so, if it was searched as it is and nothing was found."""
+    kind = packing(head) or (0 in head and re.match(_UNMARKED, head) and "UTF-16")
+    return f"this is {kind}, and was searched as the bytes that it has" if kind else None
 
 
 def unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -63,9 +75,13 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
     for chunk in chunks:
         head += chunk
-        if not any(start.startswith(head) for start in (*_STARTS, MARK)):
+        if not _is_unfinished(head):
             break
     return head, itertools.chain([head], chunks)
+
+
+def _is_unfinished(head: bytes) -> bool:
+    return len(head) < HEAD_BYTES and any(start.startswith(head) for start in (*_STARTS, MARK))
 
 
 def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:

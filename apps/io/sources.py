@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from polyopt.apps.io import packing
+from polyopt.apps.io.descriptors import Read
 from polyopt.base.errors import InputError
-from polyopt.runtime import memory
 
 if TYPE_CHECKING:
     from typing import BinaryIO
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 Source: TypeAlias = "ReadableBuffer | str | os.PathLike[str] | BinaryIO"
-Read = Callable[[memoryview], int]
 
 
 def reader(source: Any) -> Read | None:
@@ -37,8 +38,55 @@ def reader(source: Any) -> Read | None:
     return read
 
 
+def chunks_of(read: Read, before: bytes = b"") -> Iterator[bytes]:
+    if before:
+        yield before
+    room = memoryview(bytearray(packing.CHUNK_BYTES))
+    while count := read(room):
+        yield bytes(room[:count])
+
+
+def reader_of(chunks: Iterator[bytes]) -> Read:
+    rest = memoryview(b"")
+
+    def read(room: memoryview) -> int:
+        nonlocal rest
+        rest = rest or memoryview(next(chunks, b""))
+        count = min(len(room), len(rest))
+        room[:count], rest = rest[:count], rest[count:]
+        return count
+
+    return read
+
+
+def unpacking(read: Read) -> Read:
+    """Plain text still goes straight into the room."""
+    current: Read
+
+    def first(room: memoryview) -> int:
+        nonlocal current
+        count, current = read(room), read
+        if count and packing.may_be_packed(bytes(room[: min(count, packing.HEAD_BYTES)])):
+            current = reader_of(packing.unpacked(chunks_of(read, bytes(room[:count]))))
+            return current(room)
+        return count
+
+    current = first
+    return lambda room: current(room)
+
+
+def warn_if_packed(head: bytes) -> None:
+    """For a function that has found nothing in a source that starts so."""
+    if cause := packing.why_unmatched(head):
+        from polyopt.api.variants import PolyoptWarning  # slow to import
+
+        warnings.warn(f"nothing matched: {cause}", PolyoptWarning, stacklevel=3)
+
+
 def as_bytes(source: Any) -> memoryview:
     """A buffer's bytes, in place if they are contiguous."""
+    from polyopt.runtime import memory  # slow to import
+
     try:
         view = memoryview(source)
     except TypeError:

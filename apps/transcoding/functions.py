@@ -43,9 +43,9 @@ def base64(
 
 
 def _whole(codec: Codec, source: Source, schedule: Schedule) -> bytes:
-    output = io.BytesIO()
+    output, transcoder = io.BytesIO(), Transcoder(codec, schedule)
     try:
-        output.writelines(Transcoder(codec, schedule).run(source))
+        output.writelines(transcoder.run(transcoder.windows.of(source)))
     except TranscodingError as error:
         error.prefix = output.getvalue()
         raise

@@ -7,11 +7,12 @@ the first. The guess is checked, and after a wrong one the input is no longer cu
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from polyopt.apps.io.packing import packing
+from polyopt.apps.io.windows import Rules, Window, Windows
 from polyopt.apps.schedule import Schedule
-from polyopt.apps.transcoding.batches import batches
 from polyopt.apps.transcoding.codecs import Codec
 from polyopt.base.errors import TranscodingError
 from polyopt.base.machine import Machine
@@ -21,7 +22,6 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
-    from polyopt.apps.io.sources import Source
     from polyopt.runtime.pipeline.profile import Profile
 
 _LINE = 64
@@ -60,15 +60,20 @@ class Transcoder:
         self._pipeline = _pipeline(codec, machine, block_bits or 8 * machine.vector_bytes)
         self.plan = self._pipeline.plan
         self._sinks = memory.zeros(0)
+        rules = Rules(lambda text, start, _, high: start + codec.cut(text[start:high]))
+        self.windows = Windows(rules, self._sizes.batch, self._threads)
 
-    def run(self, source: Source, profile: Profile | None = None) -> Iterator[memoryview]:
+    def run(
+        self, windows: Iterable[Window], profile: Profile | None = None
+    ) -> Iterator[memoryview]:
         """The output, in parts that are each good until the next is asked for.
 
         Invalid input raises `TranscodingError` once all that comes before it has been given.
         """
         codec, state, offset = self._codec, 0, 0
         chunked = self._schedule.mode in ("auto", "chunks") and self._threads > 1
-        for batch in batches(source, self._sizes.batch, codec.cut):
+        for text, start, stop, _ in windows:
+            batch = text[start:stop]
             while batch:
                 pieces, guess = self._chunks(batch) if chunked else [batch], state
                 for piece, output, verdict in self._transcode(pieces, guess, profile):
@@ -80,6 +85,8 @@ class Transcoder:
                     if error is not None:
                         at, byte = offset + error, piece[error]
                         message = f"invalid {codec.input_name} at offset {at} (byte {byte:#04x})"
+                        if kind := packing(self.windows.head):
+                            message += f": this is {kind}"
                         raise TranscodingError(message, at)
                     batch, offset = batch[len(piece) :], offset + len(piece)
         if (trailer := codec.trailer(state, offset)) is None:

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from polyopt.apps.io.windows import Window
 from polyopt.apps.words.gpu_layout import PIECE, Summary
 from polyopt.apps.words.gpu_stream import BUFFERS, SPARE, Resident, Stream
 from polyopt.apps.words.gpu_tables import LastingJob, Tables
 from polyopt.apps.words.search import Searcher, Sizes, margins
-from polyopt.apps.words.windows import Window
 from polyopt.base.errors import InputError
 from polyopt.runtime.gpu.foreign import DeviceArray
 

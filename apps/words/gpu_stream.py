@@ -6,11 +6,11 @@ from array import array
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from polyopt.apps.io.windows import Window
 from polyopt.apps.routines import addresses
 from polyopt.apps.words.gpu_layout import PIECE, SHORTEST_PART, THREADS, Summary, part_size
 from polyopt.apps.words.gpu_tables import Tables
 from polyopt.apps.words.routines import routine
-from polyopt.apps.words.windows import Window
 from polyopt.runtime.gpu.job import Job
 
 # The bytes of each buffer on the device, for every `PIECE` bytes of the widest window.

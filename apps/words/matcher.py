@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polyopt.apps.io.patterns import pattern_bytes
+from polyopt.apps.io.sources import warn_if_packed
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW
 from polyopt.apps.words.search import Search, Searcher, Sizes, stream_count, thread_count
@@ -32,8 +33,8 @@ class Matcher:
     """A list of words, compiled to find every occurrence of each, ordered by end and then start.
 
     With `longest` it finds only the leftmost longest ones, which do not overlap. A source is a
-    buffer, the path of a file, or a file that is open for reading bytes. A matcher can be pickled,
-    and several threads may use it at once.
+    buffer, the path of a file, or a file that is open for reading bytes. Given by its path, a file
+    may be gzipped or UTF-16. A matcher can be pickled, and several threads may use it at once.
 
     With the `target` "cuda" or "cuda-sim" it searches on a GPU, through so many `streams`, and a
     source may also be an array on that GPU.
@@ -78,24 +79,32 @@ class Matcher:
 
     def count(self, source: Source) -> int:
         with self._search() as search:
-            return search.count(search.cut(source))
+            if not (count := search.count(search.cut(source))):
+                warn_if_packed(search.windows.head)
+        return count
 
     def matches(self, source: Source) -> Iterator[Match]:
         """The source is searched a window at a time, as they are asked for."""
-        with self._search() as search:
-            for rows in search.rows(search.cut(source)):
-                words = map(self.words.__getitem__, rows[2::ROW])
-                yield from map(Match, rows[::ROW], rows[1::ROW], words)
+        for rows in self._rows(source):
+            words = map(self.words.__getitem__, rows[2::ROW])
+            yield from map(Match, rows[::ROW], rows[1::ROW], words)
 
     def array(self, source: Source) -> NDArray[np.int64]:
         """A row for each match: its start, its end and the index of its word."""
         import numpy as np
 
         found = bytearray()
-        with self._search() as search:
-            for rows in search.rows(search.cut(source)):
-                found += rows
+        for rows in self._rows(source):
+            found += rows
         return np.frombuffer(found, np.int64).reshape(-1, ROW)
+
+    def _rows(self, source: Source) -> Iterator[memoryview]:
+        with self._search() as search:
+            rows = None
+            for rows in search.rows(search.cut(source)):
+                yield rows
+            if rows is None:
+                warn_if_packed(search.windows.head)
 
     @contextlib.contextmanager
     def _search(self) -> Iterator[Searcher[Any]]:
@@ -103,6 +112,7 @@ class Matcher:
             search = self._idle.pop()
         except IndexError:
             search = self._another(Sizes())
+        search.windows.head = b""  # a text on a GPU has none
         yield search
         self._idle.append(search)
 

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from polyopt.apps.io.columns import escaped
+from polyopt.apps.io.windows import Window
 from polyopt.apps.routines import addresses
 from polyopt.apps.schedule import Schedule
 from polyopt.apps.words.automaton import Automaton
 from polyopt.apps.words.records import ROW, Listing, Printing
 from polyopt.apps.words.routines import NO_WORD, SLACK, routine
-from polyopt.apps.words.windows import Window, Windows
+from polyopt.apps.words.windows import Overlapping
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory
@@ -68,7 +69,7 @@ class Searcher(ABC, Generic[W]):
         self._longest, joining = automaton.shape.backwards, automaton.used
         if automaton.shape.folded:
             joining += joining.upper() + bytes(range(0x80, 0x100))
-        self.windows = Windows(sizes.window, *margins(automaton), joining)
+        self.windows = Overlapping(sizes.window, *margins(automaton), joining, threads)
         self._widest = sizes.window + sum(margins(automaton))
         self._rows = memory.zeros(8 * ROW * sizes.rows).cast("q")
 

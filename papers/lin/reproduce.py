@@ -42,7 +42,8 @@ def measure(
         for mode, each in profiles.items():
             each.append(Profile(plan))
             scanner = Scanner(plan, pipeline, Schedule(mode, threads), each[-1])
-            batches = scanner.cutter(b"\n").buffer(Input(), memoryview(text))
+            cutter = scanner.cutter(b"\n")
+            batches = cutter.batches(Input(), cutter.windows.of(text))
             counts.add(sum(marks.selected for x in batches for _, marks in scanner.scan(x)))
     if len(counts) != 1:
         raise SystemExit(f"the modes disagree: {sorted(counts)} lines")

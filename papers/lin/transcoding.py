@@ -26,13 +26,13 @@ def measure(
     machine = host.machine(args.cpu)
     runs = {m: Transcoder(codec, Schedule(m, args.threads), machine=machine) for m in MODES}
     for mode, each in runs.items():
-        if b"".join(map(bytes, each.run(text))) != expected:
+        if b"".join(map(bytes, each.run(each.windows.of(text)))) != expected:
             raise SystemExit(f"the mode {mode} gives a wrong result")
     profiles: dict[str, list[Profile]] = {mode: [] for mode in MODES}
     for _ in range(args.rounds):
         for mode, each in runs.items():
             profiles[mode].append(Profile(each.plan))
-            for _part in each.run(text, profiles[mode][-1]):
+            for _part in each.run(each.windows.of(text), profiles[mode][-1]):
                 pass
     ranked = {mode: sorted(each, key=lambda p: p.seconds) for mode, each in profiles.items()}
     return {mode: each[len(each) // 2] for mode, each in ranked.items()}

@@ -62,7 +62,6 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     from polyopt.apps.grep.report import Report
     from polyopt.apps.grep.scanner import Scanner, word_scanner
     from polyopt.cli import grep_dialect
-    from polyopt.cli.shrinking import exit_if_shrunk
     from polyopt.runtime.pipeline.runner import Pipeline
 
     query, wanted = asked.search.query, asked.wanted
@@ -98,8 +97,7 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
     report = Report(asked.search, wanted, asked.style, sizes, scanner.threads, out, _complain)
     batches = files.batches(asked.selection, cutter, output if may_feed_itself else None)
     scans, watch = map(scanner.scan, batches), grep_dialect.Watch(asked.search.invert)
-    with exit_if_shrunk(_complain, TROUBLE):
-        status = report.take_all(map(watch.over, scans) if asked.may_be_basic else scans)
+    status = report.take_all(map(watch.over, scans) if asked.may_be_basic else scans)
     if asked.may_be_basic and not watch.matched and status != TROUBLE:
         _complain(grep_dialect.NOTICE)
     if profile:

@@ -39,6 +39,7 @@ _SYNTAXES: dict[str, Syntax] = {
     "basic-regexp": "basic",
     "fixed-strings": "fixed",
 }
+_NO_NOTES = {"binary", "no-messages", "quiet"}
 _DEFAULT_COLOURS = b"mt=01;31:fn=35:ln=32:bn=32:se=36"
 
 Given = dict[str, Any]
@@ -77,7 +78,7 @@ def request(flags: list[Flag], operands: list[str]) -> Request:
         wanted,
         _style(given),
         Schedule(given.get("pipeline", "auto"), threads, segment).checked(),
-        [] if given.keys() & {"binary", "no-messages", "quiet"} else notices,
+        [] if given.keys() & _NO_NOTES else notices,
         may_be_basic,
     )
 
@@ -104,6 +105,7 @@ def _wanted(given: Given) -> Wanted:
         after if prints else 0,
         "text" if "null-data" in given else binary_files or "binary",
         errors="no-messages" not in given,
+        notes=not given.keys() & _NO_NOTES and binary_files != "without-match",
     )
 
 

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any
 from polyopt.apps.io.columns import escaped
 from polyopt.apps.io.files import name_of
 from polyopt.apps.io.lists import read_list, slips
+from polyopt.apps.io.packing import why_unmatched
 from polyopt.base.errors import InputError
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 if TYPE_CHECKING:
+    from polyopt.apps.io.windows import Window, Windows
     from polyopt.apps.words.automaton import Automaton
     from polyopt.apps.words.search import Searcher
-    from polyopt.apps.words.windows import Window, Windows
 
 _BAD_INPUT = 2
 
@@ -49,6 +50,9 @@ def register(commands: Commands) -> None:
         "--longest", action="store_true", help="only the leftmost longest, which do not overlap"
     )
     parser.add_argument(
+        "-U", "--binary", action="store_true", help="do not unpack gzipped or UTF-16 texts"
+    )
+    parser.add_argument(
         "--streams", metavar="N", type=int, help="on a GPU, the parts under way at once; default: 4"
     )
     add_application_options(parser, without=("layout", "cpu", "tile"))
@@ -58,7 +62,6 @@ def register(commands: Commands) -> None:
 def _match(args: Namespace) -> int:
     from polyopt.apps.words.automaton import Automaton
     from polyopt.apps.words.search import Printer, stream_count, thread_count
-    from polyopt.cli.shrinking import exit_if_shrunk
 
     options = chosen_options(args)
     target = options.get("target", "cpu")
@@ -76,20 +79,23 @@ def _match(args: Namespace) -> int:
     search = _search(automaton, target, threads, streams)
     printer, status = Printer([] if args.count else words), 0
     # Python's own stdout may be unbuffered, and would then write only part of a large block.
-    with (
-        open(1, "wb", closefd=False) as out,
-        exit_if_shrunk(lambda message: notify(message.decode()), _BAD_INPUT),
-    ):
+    with open(1, "wb", closefd=False) as out:
         for path in args.files:
             prefix = escaped(os.fsencode(name_of(path))) + b"\t" if len(args.files) > 1 else b""
-            windows = _read(search.windows, path, None if args.count else os.fstat(1))
+            windows = _read(
+                search.windows, path, not args.binary, None if args.count else os.fstat(1)
+            )
             try:
                 if args.count:
-                    out.write(b"%b%d\n" % (prefix, search.count(windows)))
+                    out.write(b"%b%d\n" % (prefix, found := search.count(windows)))
                 else:
+                    found = 0
                     for rows in search.rows(windows):
+                        found += len(rows)
                         out.writelines(printer.lines(rows, prefix))
                         out.flush()
+                if not (found or args.binary) and (cause := why_unmatched(search.windows.head)):
+                    notify(f"note: {name_of(path)}: {cause}")
             except InputError as error:
                 out.flush()
                 notify(str(error))
@@ -108,13 +114,17 @@ def _search(automaton: Automaton, target: str, threads: int, streams: int) -> Se
     return GpuSearch(Tables(automaton, target), threads, streams, Sizes())
 
 
-def _read(windows: Windows, path: str, output: os.stat_result | None) -> Iterator[Window]:
+def _read(
+    windows: Windows, path: str, unpack: bool, output: os.stat_result | None
+) -> Iterator[Window]:
     """Failing to read is bad input, unlike failing to write, which ends the command."""
     try:
         with open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as file:
             status = os.fstat(file.fileno())
             if output and stat.S_ISREG(output.st_mode) and os.path.samestat(status, output):
                 raise OSError("input file is also the output")
-            yield from windows.descriptor(file.fileno())
+            yield from windows.descriptor(file.fileno(), unpack, status)
     except OSError as error:
         raise InputError(f"{name_of(path)}: {error.strerror or error}") from None
+    except InputError as error:
+        raise InputError(f"{name_of(path)}: {error}") from None

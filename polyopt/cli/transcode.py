@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import os
 import select
 import stat
 import sys
 from argparse import Namespace
 
+from polyopt.apps.io.descriptors import widen_pipe
 from polyopt.apps.schedule import MODES, Schedule
 from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Codec, Utf16
 from polyopt.base.errors import InputError, TranscodingError
 from polyopt.cli.parsing import Commands, Parser
 
-_PIPE_BYTES = 1 << 20
 _ERRORS = "Invalid input is reported with its byte offset, after all that comes before is written."
 
 
@@ -78,13 +76,11 @@ def _transcode(args: Namespace, codec: Codec) -> int:
         status = os.fstat(file.fileno())
         if stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.fstat(1)):
             raise InputError(f"{name}: the input is also the output")
-        for fd in (file.fileno(), 1):  # a wide pipe lets the other end work while this one does
-            with contextlib.suppress(OSError, AttributeError):
-                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        widen_pipe(1)
         transcoder = Transcoder(codec, schedule, block_bits=args.block_bits)
         profile = Profile(transcoder.plan) if args.profile else None
         try:
-            for part in transcoder.run(file, profile):
+            for part in transcoder.run(transcoder.windows.descriptor(file.fileno()), profile):
                 _write(part)
         except TranscodingError as error:
             raise InputError(f"{name}: {error}") from None

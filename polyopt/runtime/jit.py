@@ -16,6 +16,7 @@ from polyopt.runtime import elf, host, support
 _KERNEL_SERVICES = (
     *("attend", "stop", "parallel", "wavefront", "allocate", "release"),
     *("invoke", "stopped", "clock", "observe", "publish", "add", "wait", "signal", "move", "clear"),
+    "read",
 )
 _CONTROLS = ("start", "run", "progress", "after_fork")
 _PYTHON_API = (

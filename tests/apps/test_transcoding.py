@@ -78,7 +78,8 @@ def transcode(request):
         source = Trickle(data, rng) if rng.random() < 0.2 else data
         output = bytearray()
         try:
-            for part in Transcoder(codec, schedule, sizes, machine, block_bits).run(source):
+            transcoder = Transcoder(codec, schedule, sizes, machine, block_bits)
+            for part in transcoder.run(transcoder.windows.of(source)):
                 output += part
         except TranscodingError as error:
             return output, error.offset
@@ -121,7 +122,7 @@ def test_every_first_byte_before_every_kind_of_second():
     for first, second, tail in itertools.product(range(0x7F, 0x100), EDGES, tails):
         data, output, offset = b"x" * 62 + bytes([first, second]) + tail, bytearray(), None
         try:
-            for part in transcoder.run(data):
+            for part in transcoder.run(transcoder.windows.of(data)):
                 output += part
         except TranscodingError as error:
             offset = error.offset

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from polyopt.apps.grep import pieces
-from polyopt.apps.grep.report import BINARY_WINDOW
+from polyopt.apps.grep.pieces import BINARY_WINDOW
+from polyopt.apps.io.windows import Windows
 from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 from tests.cli.greps import gnu
@@ -213,6 +213,7 @@ def test_forms_of_a_pattern_file(grep, saved, out):
     [
         (b"two\n\n", b"rules:2: a blank line"),
         (b"one\r\ntwo \r\n", b"rules:2: the space at the end"),
+        ("tea\ncafé".encode("cp1252"), b"rules:2: this line is not UTF-8"),
         ("one\ntwo".encode("utf-16le"), b"rules:1: the NUL byte"),
     ],
 )
@@ -220,6 +221,27 @@ def test_hidden_characters_in_a_pattern_file_get_a_note(grep, saved, note):
     Path("rules").write_bytes(saved)
     assert grep("-m0", "-f", "rules", "rules")[2].startswith(b"grep: note: " + note)
     assert [grep("-m0", flag, "rules", "rules")[2] for flag in ("-Uf", "-sf", "-qf")] == [b""] * 3
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (gzip.compress(b"one tea\n" * 9, mtime=0), b"compressed with gzip"),
+        ("one tea\n".encode("utf-16"), b"UTF-16"),
+        ("one tea\n".encode("utf-16be"), b"UTF-16"),
+    ],
+    ids=["gzip", "marked", "bare"],
+)
+@pytest.mark.parametrize("small_file", [1, 1000])
+def test_packed_text_without_a_match_is_named(grep, data, cause, small_file):
+    grep.sizes = Sizes(small_file=small_file)
+    Path("d").mkdir()
+    Path("d/a").write_bytes(data), Path("d/b").write_bytes(data), Path("plain").write_text("tea")
+    for flags, notes in [("-c d/a plain", 1), ("d/a d/b", 2), ("-r d", 1), ("-r d plain", 0)]:
+        status, out, err = grep("tea", *flags.split())
+        assert (status, out) == gnu("tea", *flags.split())[:2]
+        assert err.count(b"this is " + cause) == err.count(b"\n") == notes
+    assert [grep(flag, "tea", "d/a")[2] for flag in ("-s", "-q", "-U", "-I")] == [b""] * 4
 
 
 @pytest.mark.parametrize("mode", ["sequential", "pipeline", "data-pipeline", "chunks"])
@@ -245,13 +267,13 @@ def test_a_line_of_100_megabytes(grep):
 
 
 def test_an_offset_past_32_bits(grep, monkeypatch):
-    # Untouched pages stand in for the file's mapping, as even its holes would fill the page cache.
+    # Untouched pages stand in for the file, as even its holes would fill the page cache.
     at = (1 << 32) + 5
     pages = memory.zeros(at + 1)
     with contextlib.suppress(AttributeError, OSError):
         pages.obj.madvise(mmap.MADV_HUGEPAGE)
     pages[at] = ord("x")
-    monkeypatch.setattr(pieces, "map_file", lambda fd: pages)
+    monkeypatch.setattr(Windows, "descriptor", lambda self, *_, **__: self.cut(pages))
     with open("sparse", "wb") as file:
         file.truncate(len(pages))
     assert grep("-znb", "x", "sparse")[1] == b"%d:%d:x\0" % (at + 1, at)

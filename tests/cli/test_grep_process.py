@@ -53,11 +53,13 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
 @pytest.mark.parametrize("flags", [["-n"], ["-o", "--threads=2"]])
 def test_a_file_that_is_emptied_during_the_search_is_reported(tmp_path, flags):
     (tmp_path / "text").write_bytes(LINES * 20)
-    with started(*flags, ".+", tmp_path / "text") as process:
+    (tmp_path / "next").write_bytes(b"last\n")
+    with started(*flags, ".+", tmp_path / "text", tmp_path / "next") as process:
         process.stdout.readline()  # it now waits for room in the pipe, in the middle of a batch
         os.truncate(tmp_path / "text", 0)
-        _, message = process.communicate()
-        assert (process.returncode, message.count(b"shrank")) == (2, 1)
+        out, message = process.communicate()
+        assert (process.returncode, message.count(b"text: the file shrank")) == (2, 1)
+        assert out.endswith(b":last\n") and b"\0" not in out
 
 
 def test_earlier_files_are_printed_before_a_fifo_is_waited_for(tmp_path):

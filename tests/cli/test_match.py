@@ -153,8 +153,29 @@ def test_a_list_in_utf16_without_a_mark_gets_a_note():
 def test_a_file_that_is_emptied_during_the_search_is_reported():
     Path("a").write_bytes(b"ushers" * 100_000)
     os.truncate("a", 1 << 28)  # several windows
-    with subprocess.Popen([*COMMAND, "a"], **PIPES) as process:
+    Path("b").write_bytes(b"his")
+    with subprocess.Popen([*COMMAND, "a", "b"], **PIPES) as process:
         process.stdout.readline()  # it now waits for room in the pipe
         Path("a").write_bytes(b"")
-        _, message = process.communicate()
-    assert (process.returncode, message.count(b"shrank")) == (2, 1)
+        out, message = process.communicate()
+    assert (process.returncode, message.count(b"a: the file shrank")) == (2, 1)
+    assert out.endswith(b"\nb\t0\t3\this\n")
+
+
+@pytest.mark.parametrize("target", ["cpu", *TARGETS])
+def test_packed_texts_are_read_or_named(polyopt, target):
+    text = "\ufeffé his"
+    Path("plain").write_bytes(text.encode())
+    Path("gz").write_bytes(gzip.compress(text.encode()))
+    Path("wide").write_bytes(text.encode("utf-16be"))
+    Path("bare").write_bytes("this one".encode("utf-16le"))
+    Path("xz").write_bytes(lzma.compress(b"his"))
+    Path("cut").write_bytes(gzip.compress(b"his\n")[:-1])
+    status, out, err = polyopt(f"match -f words --target {target} xz cut plain gz wide bare")
+    assert (status, out) == (
+        2,
+        "cut\t0\t3\this\nplain\t6\t9\this\ngz\t6\t9\this\nwide\t3\t6\this\n",
+    )
+    causes = "xz: this is compressed with xz", "cut: damaged gzip", "bare: this is UTF-16"
+    assert all(x in line for x, line in zip(causes, err.splitlines(), strict=True))
+    assert polyopt(f"match -f words --target {target} -Uc wide") == (0, "0\n", "")

@@ -5,6 +5,7 @@ declare ptr @calloc(i64, i64)
 declare void @free(ptr)
 declare i32 @madvise(ptr, i64, i32)
 declare i32 @posix_memalign(ptr, i64, i64)
+declare i64 @pread(i32, ptr, i64, i64)
 declare i32 @pthread_attr_destroy(ptr)
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
@@ -30,6 +31,14 @@ define internal i1 @spawn(ptr %function, ptr %argument) noinline {
   call i32 @pthread_attr_destroy(ptr %attributes)
   %started = icmp eq i32 %error, 0
   ret i1 %started
+}
+
+; The number of bytes read from a file, or -1.
+define i64 @polyopt.read(ptr %call, i64 %file, i64 %to, i64 %bytes, i64 %offset) {
+  %descriptor = trunc i64 %file to i32
+  %target = inttoptr i64 %to to ptr
+  %count = call i64 @pread(i32 %descriptor, ptr %target, i64 %bytes, i64 %offset)
+  ret i64 %count
 }
 
 ; Nanoseconds.
