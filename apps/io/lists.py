@@ -37,15 +37,18 @@ def saved_lines(data: bytes) -> list[bytes]:
     return data.removesuffix(b"\n").split(b"\n") if data else []
 
 
-def slips(path: str, lines: Sequence[bytes], blanks_match: bool = False) -> Iterator[str]:
+def slips(
+    path: str, lines: Sequence[bytes], blanks_match: bool = False, utf8: bool = True
+) -> Iterator[str]:
     """The first of each kind of thing that an editor hides, but that changes what matches."""
     data, name = b"\n".join([*lines, b""]), name_of(path)
     if blanks_match and b"" in lines and any(lines):
         yield f"{name}:{lines.index(b'') + 1}: a blank line is a pattern that matches everywhere"
+    stray = _first_stray_byte(data) if utf8 else -1
     places = {
         "the space at the end of this line must match too": (data.find(b" \n"), data.find(b"\t\n")),
         "the NUL byte in this line must match too; is the file UTF-16?": (data.find(0),),
-        "this line is not UTF-8, so it matches only the same bytes": (_first_stray_byte(data),),
+        "this line is not UTF-8, so it matches only the same bytes": (stray,),
     }
     for note, found in places.items():
         if max(found) >= 0:

@@ -122,7 +122,8 @@ def _patterns(flags: list[Flag], given: Given) -> tuple[Origins, list[str]]:
             else:
                 data = lists.contents(value)
                 place, lines = value, [lists.entries(data, may_hold_cr=True)]
-                notices += lists.slips(value, lines[0], blanks_match="line-regexp" not in given)
+                blanks_match = "line-regexp" not in given
+                notices += lists.slips(value, lines[0], blanks_match, locales.is_utf8())
                 if "line-regexp" in given:  # the text may have been saved in the same way
                     lines.append(lists.saved_lines(data))
             for version in lines:
