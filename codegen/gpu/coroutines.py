@@ -69,7 +69,7 @@ class SimulatedRoutine(KernelRoutine):
         code.do("call void @free(ptr %frame)")
         code.jump("%suspend")
         code.begin("%suspend")
-        code.do("call void @llvm.coro.end(ptr %handle, i1 false, token none)")
+        code.do("call i1 @llvm.coro.end(ptr %handle, i1 false, token none)")
         code.do("ret ptr %handle")
         module = self.unit.module
         module.declare("@aligned_alloc", "declare ptr @aligned_alloc(i64, i64) nobuiltin")

@@ -41,12 +41,13 @@ class GpuRoutine(KernelRoutine):
         if self.shared_bytes > _MOST_SHARED_BYTES:
             raise InternalError(f"{symbol} needs {self.shared_bytes} bytes of shared memory")
         # With the block's size, ptxas knows how many registers a thread may have.
-        limits = f'convergent "nvvm.maxntid"="{kernel.threads}" "nvvm.minctasm"="1"'
-        header = f"ptx_kernel void {symbol}({', '.join(declared)}) {limits}"
+        limits = f'ptr {symbol}, !"maxntidx", i32 {kernel.threads}, !"minctasm", i32 1'
+        self.unit.module.annotate("nvvm.annotations", limits)
+        header = f"ptx_kernel void {symbol}({', '.join(declared)}) convergent"
         self.unit.module.define(symbol, header, code.text())
 
     def barrier(self, warp_only: bool) -> None:
-        call = f"bar.warp.sync({_ALL_LANES})" if warp_only else "barrier.cta.sync.all(i32 0)"
+        call = f"bar.warp.sync({_ALL_LANES})" if warp_only else "barrier.sync(i32 0)"
         self.code.do(f"call void @llvm.nvvm.{call}")
 
     def exchange(self, word: Value, lane: Value) -> Value:

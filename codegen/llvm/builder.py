@@ -116,6 +116,11 @@ class Module:
         pairs = zip(scopes, others, strict=True)
         return [f", !alias.scope !{{{own}}}, !noalias !{{{rest}}}" for own, rest in pairs]
 
+    def annotate(self, name: str, fields: str) -> None:
+        """Adds a node to the named metadata."""
+        node = f"!{len(self._metadata)}"
+        self._metadata.append(f"{node} = !{{{fields}}}\n!{name} = !{{{node}}}")
+
     def _distinct(self, rest: str) -> str:
         name = f"!{len(self._metadata)}"
         self._metadata.append(f"{name} = distinct !{{{name}{rest}}}")

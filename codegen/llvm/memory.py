@@ -106,7 +106,7 @@ def _masked(
     """The intrinsic for an adjacent or a scattered access, and its address and mask operands."""
     data = suffix(kind) if kind.lanes > 1 else f"v1{suffix(kind)}"
     enabled = code.as_vector(mask or constant(True, Type(Scalar.BOOL, kind.lanes)))
-    place = f"align {kind.scalar.size} {address}"
+    place = f"{address}, i32 {kind.scalar.size}"
     if index.type.lanes == 1:
         return f"@llvm.masked.{verbs[0]}.{data}.p0", f"ptr {place}", enabled
     callee = f"@llvm.masked.{verbs[1]}.{data}.v{kind.lanes}p0"

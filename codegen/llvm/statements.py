@@ -6,6 +6,8 @@ the runtime calls, and unpacks them from the caller's frame or from a closure.
 
 LLVM is promised only what the low IR states: `noalias` for disjoint buffers, `inbounds` for
 unmasked accesses, `contract` for fused operators, and `nsw` for a step that the loop goes on with.
+
+All text is spelled for the oldest LLVM that is supported, as later ones upgrade what they read.
 """
 
 from __future__ import annotations
@@ -43,8 +45,8 @@ _SERVICES = {
     "wavefront": (
         "zeroext i1 @polyopt.wavefront(ptr, ptr, ptr, i64, i64, i1 zeroext, i1 zeroext, double)"
     ),
-    "allocate": f"{_SCRATCH} ptr @polyopt.allocate(ptr captures(none), i64, i64)",
-    "release": "void @polyopt.release(ptr captures(none), i64, i64)",
+    "allocate": f"{_SCRATCH} ptr @polyopt.allocate(ptr nocapture, i64, i64)",
+    "release": "void @polyopt.release(ptr nocapture, i64, i64)",
 }
 
 
@@ -298,11 +300,11 @@ class Routine:
         stored = spell(low.Type(Pointer(buffer.scalar, "").stored))
         count = max(size // buffer.scalar.size, 1)
         block = code.alloca(f"[{count} x {stored}], align 64", identifier(buffer.name))
-        code.do(f"call void @llvm.lifetime.start.p0(ptr {block})")
+        code.do(f"call void @llvm.lifetime.start.p0(i64 -1, ptr {block})")
         self.stack_bytes += size
         self._with_buffer(buffer, block, body)
         self.stack_bytes -= size
-        code.do(f"call void @llvm.lifetime.end.p0(ptr {block})")
+        code.do(f"call void @llvm.lifetime.end.p0(i64 -1, ptr {block})")
 
     def _on_heap(self, buffer: low.Buffer, count: Value, body: low.Block) -> None:
         code, shape = self.code, f"{count}, i64 {buffer.scalar.size}"
@@ -329,12 +331,12 @@ class Routine:
     def _fail(self, fault: Fault, values: list[Value]) -> None:
         code = self.code
         report = Pointer(Scalar.I64, code.alloca(f"[{low.MAX_REPORTED} x i64]", "report"))
-        code.do(f"call void @llvm.lifetime.start.p0(ptr {report.ref})")
+        code.do(f"call void @llvm.lifetime.start.p0(i64 -1, ptr {report.ref})")
         for position, value in enumerate(values):
             memory.store(code, report, constant(position, INDEX), value, None)
         operands = f"i64 {self.unit.number(fault)}, ptr {report.ref}, i64 {len(values)}"
         code.do(f"call void {self._service('stop')}(ptr %call, {operands})")
-        code.do(f"call void @llvm.lifetime.end.p0(ptr {report.ref})")
+        code.do(f"call void @llvm.lifetime.end.p0(i64 -1, ptr {report.ref})")
         code.jump(self.escape)
         code.begin(code.name("unreachable"))
 
