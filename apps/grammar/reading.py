@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from polyopt.apps.grammar import quoting
 from polyopt.apps.io.files import NOT_TEXT, NOT_UTF8
 from polyopt.base.errors import InputError
 
@@ -51,12 +52,21 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?")
-# A left side that would not be one token otherwise: N', NP|<DT-NN>, or the Penn Treebank's tag #.
-_ODD_LEFT_SIDE = re.compile(
-    r"""\s*([^\s|'"#](?:(?!->|→)\S)*?[|'#]\S*?|\#(?=\s*->\s*['"]\#['"]))\s*(?:--?>|→)"""
+# A left side that might not be one token otherwise: N', NP|<DT--NONE->, or the Treebank's tag #.
+# Before a space it may be anything but a word, another rule, or a symbol with features.
+_LEFT_SIDE = re.compile(
+    r"""
+    \s* (?: (?! '\S+'\s | "\S+"\s | [^\s<]*(?:->|→) | \S*\w\[[^\]\s]*[=+-] )
+            ( \# | [^\s|\#]\S* ) \s+
+          | ( \# | [^\s|'"\#] (?:(?!->|→)\S)*? [|'\#] \S*? ) ) (?:--?>|→)
+    """,
+    re.VERBOSE,
 )
-_UP_TO_A_BREAK = re.compile(r"\S+?(?=\s|\[|--?>|→|$)")
-_NLTK_HEADING = re.compile(r"Grammar with \d+ productions \(start state = (\S+)\)\s*")
+_POUND_RULE = re.compile(r"""\s*#\s*->\s*['"]#['"]""")
+_UP_TO_A_SPACE = re.compile(r"\S{1,2000}")  # more than any name, and linear on a line without one
+_BREAK = re.compile(r"\[|--?>|→")
+_ODD = re.compile(r"""[|'"\[\]\#\\→]|->""")
+_NLTK_HEADING = re.compile(r"\s*Grammar with (\d{1,18}) productions \(start state = (\S+)\)\s*")
 # A tag in the Penn Treebank, and otherwise a common way to write the empty string.
 _QUOTES = ("''", '""')
 
@@ -84,7 +94,12 @@ def from_nltk(start: Any, productions: tuple[Any, ...]) -> Grammar:
 def from_text(text: str, file: str) -> Grammar:
     """Without `%start`, the start symbol is the first rule's."""
     comments: list[tuple[_Token, _Token]] = []
-    statements = _joined(_statements(text, file, comments))
+    lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n?|\n", text)]
+    printed = [int(heading[1]) for line in lines if (heading := _NLTK_HEADING.fullmatch(line))]
+    statements = _joined(_statements(lines, bool(printed), file, comments))
+    has_escapes = bool(printed) or quoting.have_escapes(
+        token.text for tokens in statements for token in tokens if token.kind == "word"
+    )
     defined = {tokens[0].text for tokens in statements}
     rules: list[Rule] = []
     start = None
@@ -101,7 +116,7 @@ def from_text(text: str, file: str) -> Grammar:
         if len(tokens) < 2 or tokens[1].kind != "arrow":
             raise _error(file, first, f"expected -> after {first.text}")
         left, body = first.text, tokens[2:]
-        for right, weight, last in _alternatives(body, first, defined, file):
+        for right, weight, last in _alternatives(body, first, defined, has_escapes, file):
             if rules and (weight is None) != (rules[0].log_weight is None):
                 cause = f"a rule for {left} has {'no' if weight is None else 'a'} weight"
                 raise _error(file, last, f"{cause}, unlike the first; weight all rules or none")
@@ -115,14 +130,17 @@ def from_text(text: str, file: str) -> Grammar:
         for before, comment in comments
         if _could_be_a_tag(before, comment, defined)
     ]
-    return Grammar(start.text if start else rules[0].left, tuple(rules), tuple(notices[:1]))
+    del notices[1:]
+    if len(rules) < sum(printed):
+        notices.append(f"{file}: its heading counts {sum(printed)} rules, but it has {len(rules)}")
+    return Grammar(start.text if start else rules[0].left, tuple(rules), tuple(notices))
 
 
 def _could_be_a_tag(before: _Token, comment: _Token, defined: set[str]) -> bool:
     """Whether a lone # cuts off what would be the rest of a rule, or leaves it empty."""
     if before.kind == "weight" or comment.text[1:2].strip():
         return False
-    rest = list(_tokens(comment.text[1:], comment.line, defined))
+    rest = list(_tokens(comment.text[1:], comment.line, defined, False))
     if not rest:
         return before.kind in ("arrow", "bar")
     return all(each.kind in ("word", "bar", "weight") or each.text in defined for each in rest)
@@ -144,21 +162,23 @@ def _joined(statements: Iterable[list[_Token]]) -> list[list[_Token]]:
 
 
 def _statements(
-    text: str, file: str, comments: list[tuple[_Token, _Token]]
+    lines: list[str], is_printed: bool, file: str, comments: list[tuple[_Token, _Token]]
 ) -> Iterator[list[_Token]]:
     """The tokens of each line that has any, with continued lines joined.
 
     `comments` gets each comment within a rule, with the token before it.
     """
     tokens: list[_Token] = []
-    lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n?|\n", text)]
-    odd_names = {found[1] for line in lines if (found := _ODD_LEFT_SIDE.match(line))}
+    lefts = {found[1] or found[2] for line in lines if (found := _LEFT_SIDE.match(line))}
+    odd_names = set(filter(_ODD.search, lefts))
+    if not is_printed and not any(map(_POUND_RULE.match, lines)):
+        odd_names.discard("#")
     for number, line in enumerate(lines, start=1):
         if heading := _NLTK_HEADING.fullmatch(line):
-            yield [_Token("name", "%start", number), _Token("name", heading[1], number)]
+            yield [_Token("name", "%start", number), _Token("name", heading[2], number)]
             continue
         is_continued = False
-        for token in _tokens(line, number, odd_names):
+        for token in _tokens(line, number, odd_names, is_printed):
             if token.kind == "comment":
                 if tokens and not is_continued:
                     comments.append((tokens[-1], token))
@@ -178,21 +198,34 @@ def _statements(
         yield tokens
 
 
-def _tokens(line: str, number: int, odd_names: set[str]) -> Iterator[_Token]:
+def _tokens(line: str, number: int, odd_names: set[str], is_printed: bool) -> Iterator[_Token]:
     position = 0
-    if "#" in odd_names and line.lstrip().startswith("#") and not _ODD_LEFT_SIDE.match(line):
+    if "#" in odd_names and line.lstrip().startswith("#") and not _LEFT_SIDE.match(line):
         return
     while found := _TOKEN.search(line, position):
         kind, text = found.lastgroup or "", found[0]
-        if odd_names and (whole := _UP_TO_A_BREAK.match(line, found.start())):
-            # The bar between alternatives needs no spaces, even after such a name.
-            name = whole[0]
-            while name and name not in odd_names:
-                name = name.rpartition("|")[0]
-            if name:
-                kind, text = "name", name
+        whole = (odd_names or is_printed) and _UP_TO_A_SPACE.match(line, found.start())
+        if whole and (name := _odd_name(whole[0], found, odd_names, is_printed)):
+            kind, text = "name", name
+        elif kind == "word" and "\\" in text:
+            text = quoting.whole_word(line, found.start(), is_printed) or text
         yield _Token(kind, text, number)
         position = found.start() + len(text)
+
+
+def _odd_name(whole: str, token: re.Match[str], odd_names: set[str], is_printed: bool) -> str:
+    """The name, if any, that takes the token's place. `whole` runs from there to a space."""
+    if whole in odd_names:
+        return whole
+    if token.lastgroup == "word":
+        return ""
+    if is_printed and token.lastgroup == "name" and "|<" in whole:
+        return whole  # NLTK's part of a long rule, even if its own rules were pruned
+    # A weight, an arrow and the bar between alternatives need no spaces, even after such a name.
+    name = _BREAK.split(whole, 1)[0]
+    while name and name not in odd_names:
+        name = name.rpartition("|")[0]
+    return name
 
 
 def _stray(character: str) -> str:
@@ -202,7 +235,7 @@ def _stray(character: str) -> str:
 
 
 def _alternatives(
-    body: list[_Token], last: _Token, defined: set[str], file: str
+    body: list[_Token], last: _Token, defined: set[str], has_escapes: bool, file: str
 ) -> Iterator[tuple[tuple[Symbol, ...], float | None, _Token]]:
     right: list[Symbol] = []
     weight = None
@@ -219,7 +252,7 @@ def _alternatives(
         elif token.kind == "name" or token.text in defined:
             right.append(Symbol(token.text))
         elif token.text not in _QUOTES:
-            right.append(Symbol(token.text[1:-1], is_word=True))
+            right.append(Symbol(quoting.unquoted(token.text, has_escapes), is_word=True))
         last = token
     yield tuple(right), weight, last
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from polyopt.apps.grammar.trees import leaves
 from polyopt.apps.io.files import NOT_TEXT, NOT_UTF8, name_of, open_text
 from polyopt.base.errors import InputError
+
+_BEST_PARSE = re.compile(r"-?\d+(?:\.\d+|(?:\.\d+)?e[-+]\d+)\t(.*)")
 
 
 class Sentence(NamedTuple):
@@ -26,12 +30,18 @@ def as_sentence(given: object) -> Sentence:
     return Sentence(tuple(map(str, tokens)))
 
 
-def read_sentences(path: str) -> Iterator[Sentence | InputError]:
-    """Every line, even a blank one, so that results line up with their input."""
+def read_sentences(path: str, chars: bool) -> Iterator[Sentence | InputError]:
+    """Every line, even a blank one, so that results line up with their input.
+
+    One that `parse` printed stands for the words of its tree.
+    """
     with open_text(path) as file:
         for number, line in enumerate(file, start=1):
             place = f"{name_of(path)}:{number}"
+            text = line.removeprefix("\ufeff").removesuffix("\n")
             if NOT_TEXT.search(line):
                 yield InputError(f"{place}: {NOT_UTF8}")
+            elif (best := _BEST_PARSE.fullmatch(text)) and (words := leaves(best[1])) is not None:
+                yield Sentence(tuple("\t" if chars and x == r"\t" else x for x in words), place)
             else:
-                yield Sentence(line.removeprefix("\ufeff").removesuffix("\n"), place)
+                yield Sentence(text, place)

@@ -1,4 +1,4 @@
-"""Writes a best derivation as a bracketed tree, in the user's own symbols."""
+"""Writes a best derivation as a bracketed tree in the user's own symbols, and reads its words."""
 
 from __future__ import annotations
 
@@ -10,6 +10,20 @@ from polyopt.apps.grammar.tables import NONE, Tables
 
 # A backslash before an ordinary character cannot be misread, so the Treebank's 1\/2 stays as it is.
 _SPECIAL = re.compile(r"[()\s]|\\(?=[()\s\\]|\Z)")
+_NAME = r"(?:\\.|[^\s()\\])+"
+_PART = re.compile(rf" ?(?:(\(){_NAME}|(\))|(?<= )({_NAME}))")
+
+
+def leaves(tree: str) -> list[str] | None:
+    """None unless it is a tree as these are written."""
+    words, depth, at = [], 0, 0
+    while part := _PART.match(tree, at):
+        depth, at = depth + bool(part[1]) - bool(part[2]), part.end()
+        if part[3]:
+            words.append(re.sub(r"\\([()\s\\])", r"\1", part[3]))
+        if depth <= 0:
+            return words if part[2] and not depth and at == len(tree) else None
+    return None
 
 
 class TreeWriter:
@@ -23,14 +37,14 @@ class TreeWriter:
 
     def tree(self, start: int, steps: Iterable[int], tokens: Iterable[int]) -> str:
         """From the steps of a `Chart`. The empty sentence has none."""
-        rules, known, leaves = self._rules, self._surroundings, iter(tokens)
+        rules, known, words = self._rules, self._surroundings, iter(tokens)
         pieces: list[str] = []
         pending: list[Any] = [start]  # symbols, and the text that closes their parents
         for step in steps:
             while type(symbol := pending.pop()) is str:
                 pieces.append(symbol)
             if step == NONE:
-                foot = next(leaves)
+                foot = next(words)
                 opening, closing = known.get((symbol, foot)) or self._surround(symbol, foot)
                 pieces += opening, closing
             else:

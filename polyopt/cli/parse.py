@@ -66,7 +66,7 @@ def _parse(args: Namespace) -> int:
     parser = ChartParser(
         Path(args.grammar), args.mode, args.start, args.chars, chosen_options(args)
     )
-    sentences = read_sentences(args.sentences)
+    sentences = read_sentences(args.sentences, args.chars)
     blank = "null\n" if args.json else "\n"
     return print_batch(args, parser, sentences, show, lambda sentence: sentence.place, blank)
 
@@ -74,7 +74,8 @@ def _parse(args: Namespace) -> int:
 def _as_text(result: Parse) -> str:
     if isinstance(result.value, bool):
         return "yes" if result.value else "no"
-    return _number(result.value) + (f"\t{result.tree}" if result.tree else "")
+    tree = (result.tree or "").replace("\\\t", r"\t")  # with --chars a tab can be a word
+    return _number(result.value) + (tree and f"\t{tree}")
 
 
 def _as_json(result: Parse) -> str:

@@ -49,6 +49,27 @@ def test_json(polyopt, files):
     assert _as_json(Parse(10**5000)).startswith('{"value": 1' + "0" * 5000 + ",")
 
 
+@pytest.mark.parametrize(
+    ("flags", "sentences"),
+    [("", "( a\\ 1\\/2 \\t \\) )\n\nz\n"), ("--chars", "(\t )\n\t\n")],
+)
+def test_its_output_has_two_columns_and_is_input(polyopt, flags, sentences):
+    words = ["(", ")", "a\\", "1\\/2", "\\t", "\\)", "\t", " "]
+    Path("g").write_text("S -> [0.5]\n" + "".join(f"S -> {x!r} S [1e-9]\n" for x in words))
+    Path("s").write_text(sentences)
+    out = polyopt(f"parse g s {flags}").out
+    assert [line.count("\t") for line in out.splitlines()] == [1, 1, 0][: sentences.count("\n")]
+    Path("trees").write_text(out)
+    assert polyopt(f"parse g trees {flags}").out == out
+
+
+@pytest.mark.parametrize("line", ["1\t(S a)", "1.5\t(S a", "1.5\t( S a)", "1.5\t(S a) (S a)"])
+def test_a_sentence_that_only_resembles_output_is_itself(polyopt, line):
+    Path("g").write_text("S -> " + " ".join(map(repr, line.split())))
+    Path("s").write_text(line)
+    assert polyopt("parse g s --mode recognize").out == "yes\n"
+
+
 def test_a_bad_record_keeps_its_line_and_the_rest_run(polyopt, files):
     Path("s").write_bytes(b"caf\xe9\nc\n")
     status, out, err = polyopt("parse g s --mode count")
