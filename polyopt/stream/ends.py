@@ -101,13 +101,35 @@ def _items(chunk: Any, dtype: DTypeLike | None) -> Array:
         if isinstance(chunk, np.ndarray) and hasattr(chunk, "filled"):
             raise InputError("a stream has no mask", hint="Pass its filled() or compressed().")
         is_raw = _is_raw(chunk)
-        items = np.frombuffer(chunk, dtype or np.uint8) if is_raw else np.asarray(chunk, dtype)
+        items = np.frombuffer(chunk, dtype or np.uint8) if is_raw else _converted(chunk, dtype)
         if items.ndim != 1:
             hint = "Flatten it with ravel(); and an iterator must give arrays, not single items."
             raise InputError(f"a stream has one dimension, and this has {items.ndim}", hint=hint)
         return np.require(items, describe("source", items).type.scalar.value, ["C", "A", "E"])
     except (TypeError, ValueError, OverflowError, SpecError) as error:
         raise InputError(f"cannot read the source: {error}") from None
+
+
+def _converted(chunk: Any, dtype: DTypeLike | None) -> Array:
+    """Numbers may be rounded, or cut to integers, but none may wrap round or become infinite."""
+    given = np.asarray(chunk)
+    if dtype is None or np.can_cast(given.dtype, dtype):
+        return np.asarray(given, dtype)
+    if given.dtype.kind == "c":
+        raise InputError("a stream has no complex numbers", hint="Interleave their two parts.")
+    with np.errstate(all="ignore"):
+        items = np.asarray(chunk, dtype)
+    if given.dtype.kind not in "iuf" or items.dtype.kind not in "iuf":
+        return items
+    if items.dtype.kind == "f":
+        lost = np.isinf(items) > np.isinf(given)
+    else:
+        lost = items != (np.trunc(given) if given.dtype.kind == "f" else given)
+    if lost.any():
+        hint = "Give a wider `dtype`, or convert the source yourself with clip() or astype()."
+        value = given.flat[lost.argmax()]
+        raise InputError(f"the source has {value}, which does not fit in {items.dtype}", hint=hint)
+    return items
 
 
 def _chunks(source: Iterable[Any], dtype: DTypeLike | None) -> Iterator[Array]:
@@ -149,7 +171,12 @@ def writer(sink: Any) -> Iterator[Callable[[Array], object]]:
         raise InputError("`out` takes raw items, which would not make an .npy file", hint=hint)
     else:
         with replacing(os.fspath(sink)) as file:
-            yield functools.partial(_write, file)
+
+            def write(chunk: Array) -> None:
+                _write(file, chunk)
+                file.flush()  # so that a full disk shows before any of the outputs is replaced
+
+            yield write
 
 
 def _write(file: Any, chunk: Array) -> None:

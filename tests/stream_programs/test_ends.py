@@ -107,6 +107,42 @@ def test_each_source_may_have_its_own_type():
     assert stream.identity.run(iter([np.zeros(0, np.int32)])).dtype == np.int32
 
 
+@pytest.mark.parametrize(
+    ("items", "dtype"),
+    [
+        ([1, 300], np.uint8),
+        ([1, -1], np.uint64),
+        (np.uint64([1, 2**63]), np.int64),
+        ([1.0, 128.0], np.int8),
+        ([1.0, np.nan], np.int32),
+        ([1.0, 2.0**63], np.int64),
+        ([np.inf, 1e300], np.float32),
+        ([1, 1j], np.float64),
+    ],
+)
+def test_an_item_that_does_not_fit_the_type_is_refused(items, dtype):
+    array = np.array(items)
+    for source in array, iter([array[:1], array[1:]]), list(array):
+        with pytest.raises(polyopt.InputError, match=r"fit in|out of bounds|complex|convert|large"):
+            stream.identity.run(source, dtype=dtype)
+
+
+def test_items_that_fit_a_narrower_type_are_converted():
+    assert stream.identity.run(np.array([-128.5, 127.5]), dtype=np.int8).tolist() == [-128, 127]
+    assert stream.identity.run([2**64 - 1, 1], dtype=np.uint64).tolist() == [2**64 - 1, 1]
+    rounded = stream.identity.run(np.array([0.1, -np.inf]), dtype=np.float32)
+    assert rounded.tolist() == [np.float32(0.1), -np.inf]
+
+
+def test_no_output_is_replaced_if_another_cannot_be_written(tmp_path):
+    (path := tmp_path / "out.raw").write_bytes(b"old")
+    both = stream.splitjoin(stream.identity, stream.identity, join=None)
+    for out in (path, "/dev/full"), ("/dev/full", path):
+        with pytest.raises(OSError, match="No space"):
+            both.run(b"x", out=out)
+    assert path.read_bytes() == b"old"
+
+
 def test_an_output_file_keeps_its_mode_and_is_named_once(tmp_path):
     (path := tmp_path / "out.raw").touch(0o600)
     stream.identity.run(b"abc", out=path)
