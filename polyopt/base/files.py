@@ -30,9 +30,9 @@ def replacing(name: str) -> Iterator[BinaryIO]:
     file = _create(partial, name)
     try:
         with file:
+            if path.exists():  # first, as the contents may be private
+                partial.chmod(path.stat().st_mode)
             yield file
-        if path.exists():
-            partial.chmod(path.stat().st_mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

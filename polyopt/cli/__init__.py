@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from polyopt.base.errors import PolyoptError
 from polyopt.base.version import VERSION
 from polyopt.cli.output import notify
+from polyopt.cli.overwriting import never_reading, regular
 
 BAD_INPUT = 2
 # What a shell reports for a process that the signal killed.
@@ -96,7 +97,9 @@ def _run(argv: list[str]) -> int:
     if command in commands.choices:
         # Flags may then come between the operands, which a subparser does not allow.
         args = commands.choices[command].parse_intermixed_args(argv[1:])
-        status: int = args.run(args)
+        # As GNU's grep does, `match` passes over such a file and goes on with the others.
+        with never_reading(None if command == "match" else regular(1)):
+            status: int = args.run(args)
         return status
     parser.parse_args(argv)
     parser.print_help(sys.stderr)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import json
 from argparse import ArgumentTypeError, Namespace
@@ -77,10 +76,10 @@ def _compare(args: Namespace) -> None:
     from polyopt.cli.operands import kernel_errors, read_cases
 
     plot_format = None if args.plot is None else _plot_format(args.plot)
-    dispatcher = dispatcher_for(args)
-    cases = [samples.complete(dispatcher, given) for given in read_cases(args.values)]
     layouts, rounds = args.layouts or LAYOUTS, _ROUNDS if args.rounds is None else args.rounds
-    with replacing(args.plot) if plot_format else contextlib.nullcontext() as file:
+    with replacing(args.plot, also_prints=True) as file:
+        dispatcher = dispatcher_for(args)
+        cases = [samples.complete(dispatcher, given) for given in read_cases(args.values)]
         with kernel_errors():
             comparison = compare(dispatcher, cases, layouts, args.threads, rounds)
         print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from argparse import Namespace
 
-from polyopt.base.errors import InputError
 from polyopt.cli.output import replacing
 from polyopt.cli.parsing import Commands, add_options
 from polyopt.cli.specs import VALUES, add_operands, dispatcher_for
@@ -34,11 +32,8 @@ def _explain(args: Namespace) -> int:
     from polyopt.api.explain import explain_types
     from polyopt.cli.operands import read_values
 
-    if args.json and args.html == "-":
-        raise InputError("--json and --html - would both go to stdout; give the page a file name")
-    dispatcher = dispatcher_for(args)
-    with contextlib.nullcontext() if args.html is None else replacing(args.html) as file:
-        report = explain_types(dispatcher, read_values(args.values))
+    with replacing(args.html, also_prints=args.json) as file:
+        report = explain_types(dispatcher_for(args), read_values(args.values))
         if file:
             file.write(report.to_html().encode(errors="replace"))
     if args.json:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any, BinaryIO
@@ -71,8 +70,8 @@ def _run(args: Namespace) -> int:
     from polyopt.api.agreement import observe
     from polyopt.cli.operands import kernel_errors, read_values
 
-    dispatcher = dispatcher_for(args)
-    with contextlib.nullcontext() if args.output is None else replacing(args.output) as file:
+    with replacing(args.output) as file:
+        dispatcher = dispatcher_for(args)
         values = samples.complete(dispatcher, read_values(args.values))
         variant = dispatcher.variant(dispatcher.describe(values))
         outcome = observe(dispatcher.call, dispatcher.names, values)
@@ -138,8 +137,9 @@ def _emit(args: Namespace) -> int:
 
     if args.testbench and args.to != "verilog":
         raise InputError("--testbench goes with --to verilog")
-    source = bit_programs.program_or(dispatcher_for, args)
     with replacing(args.output) as file:
+        assert file
+        source = bit_programs.program_or(dispatcher_for, args)
         if isinstance(source, bit_programs.Program):
             text = source.emit(args.to)
         else:

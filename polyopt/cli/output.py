@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 from collections.abc import Iterator
 from typing import BinaryIO
 
 from polyopt.base import files
+from polyopt.base.errors import InputError
+from polyopt.cli.overwriting import never_reading, refuse_imported, regular
 
 
 def notify(message: str) -> None:
@@ -41,6 +44,25 @@ def kernel_progress(label: str) -> Iterator[None]:
         watcher.join()
 
 
-def replacing(name: str) -> contextlib.AbstractContextManager[BinaryIO]:
-    """Stdout for "-", or else a file that takes the name only once all of it is written."""
-    return contextlib.nullcontext(sys.stdout.buffer) if name == "-" else files.replacing(name)
+@contextlib.contextmanager
+def replacing(name: str | None, also_prints: bool = False) -> Iterator[BinaryIO | None]:
+    """Stdout for "-", or else a file that takes the name only once all of it is written.
+
+    Read the inputs within this, so that it is refused if it is one of them.
+    """
+    if name is None:
+        yield None
+        return
+    old = regular(os.path.realpath(name))
+    stdout, stderr = (old and (s := regular(fd)) and os.path.samestat(old, s) for fd in (1, 2))
+    if name == "-" or stdout:
+        if also_prints:
+            raise InputError(f"two outputs would both go to stdout; give {name} another name")
+        yield sys.stdout.buffer
+        return
+    if stderr:
+        raise InputError(f"two outputs would both go to stderr; give {name} another name")
+    with files.replacing(name) as file, never_reading(old):
+        yield file
+        if old:
+            refuse_imported()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import stat
 import sys
 from argparse import Namespace
 
@@ -73,9 +72,6 @@ def _transcode(args: Namespace, codec: Codec) -> int:
         Schedule(args.mode, args.threads, args.segment),
     )
     with open(0 if piped else args.file, "rb", buffering=0, closefd=not piped) as file:
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.fstat(1)):
-            raise InputError(f"{name}: the input is also the output")
         widen_pipe(1)
         transcoder = Transcoder(codec, schedule, block_bits=args.block_bits)
         profile = Profile(transcoder.plan) if args.profile else None
