@@ -13,6 +13,7 @@ from polyopt.nest import statements
 from tests.programs.campaign import report, verdict
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
+from tests.programs.explained import check_explained
 from tests.programs.generator import Program, generate
 from tests.programs.shrinking import shrink
 from tests.programs.stages import check_stages
@@ -46,6 +47,11 @@ def test_compiled_code_agrees(seeds):
 @pytest.mark.parametrize("seeds", batches(2, quick=1, wide=4))
 def test_every_layout_target_and_language_agrees(seeds):
     assert_agreed(check_everywhere, seeds)
+
+
+@pytest.mark.parametrize("seeds", batches(10, quick=1, wide=29))
+def test_whatever_compiles_is_explained(seeds):
+    assert_agreed(check_explained, seeds)
 
 
 def test_a_broken_planner_is_a_failure(monkeypatch):

@@ -6,6 +6,7 @@ has its own copy of a scalar, but only of one that lives and dies in it.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -83,11 +84,9 @@ def fuse(table: Table, hierarchy: Step) -> Fused | None:
         return (loop,)
 
     def own_item(outer: tuple[Key, ...]) -> Item:
-        levels = iter(writer.levels)
-        keys = [k if k.value.is_constant else replace(k, value=affine(next(levels))) for k in outer]
-        time, space = (affine(name) for name in levels)
-        keys += [Key(time, writer.name_of(-2, "l"), finish=note), Key(space, writer.name_of(-1))]
-        return Item(writer.levels, writer.points, tuple(keys), starts + rest)
+        time, space = map(affine, writer.levels[-2:])
+        inner = Key(time, writer.name_of(-2, "l"), finish=note), Key(space, writer.name_of(-1))
+        return Item(writer.levels, writer.points, (*outer, *inner), starts + rest)
 
     items = [
         own_item(keys) if each is None else Item(each.variables, each.domain, keys, (each.node,))
@@ -129,6 +128,10 @@ def with_locals(nest: Nest) -> Nest:
     return replace(nest, variables=tuple({each.name: each for each in own}.values()))
 
 
+def _level(depth: int) -> str:
+    return f"level {depth}"
+
+
 def _places(
     step: Step, table: Level, path: tuple[Level | int, ...]
 ) -> Iterator[tuple[Statement | None, tuple[Key, ...]]]:
@@ -138,7 +141,15 @@ def _places(
         return tuple(key(at if isinstance(at, int) else at.functions[statement]) for at in path)
 
     if step is table:
-        yield None, keys(table.statements[0])
+        levels = map(_level, itertools.count())
+        own = zip(path, keys(table.statements[0]), strict=True)
+        yield (
+            None,
+            tuple(
+                k if isinstance(at, int) else replace(k, value=affine(next(levels)))
+                for at, k in own
+            ),
+        )
     elif table.statements[0] not in step.statements:
         for each in step.statements:
             yield each, (*keys(each), *map(key, each.order))
@@ -175,7 +186,7 @@ class _Writer:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.levels = tuple(f"level {at}" for at in range(len(table.point.outer)))
+        self.levels = tuple(map(_level, range(len(table.point.outer))))
         self.scalars: list[Variable] = []
         self.taken = _names(table.point.computation)
         self.points = union(map(self.points_of, table.order)).convex_cover()

@@ -34,13 +34,12 @@ def source_lines(nest: Nest) -> tuple[model.SourceLine, ...]:
     on_file = [line.rstrip() for line in linecache.getlines(nest.span.file)]
     margin = _indent(nest.span.line_text)
     if all(on_file[number - 1 : number] == [text] for number, text in known.items()):
-        known = {}
-        for number, text in enumerate(on_file[nest.span.line - 1 :], nest.span.line):
-            if known and text and _indent(text) <= margin and text.lstrip()[0] not in "#){}":
+        last = max(known)
+        for number, text in enumerate(on_file[last:], last + 1):
+            if text and _indent(text) <= margin and text.lstrip()[0] not in "#){}":
                 break
-            known[number] = text
-        while (last := known[max(known)]).startswith("#") or not last:
-            del known[max(known)]
+            last = number if text and not text.startswith("#") else last
+        known = dict(enumerate(on_file[nest.span.line - 1 : last], nest.span.line))
     lines = sorted(known.items())
     return tuple(model.SourceLine(n, text[min(margin, _indent(text)) :]) for n, text in lines)
 

@@ -12,9 +12,15 @@ from collections import Counter
 from tests.programs.campaign import collect_seldom, report
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
+from tests.programs.explained import check_explained
 from tests.programs.stages import check_stages
 
-CHECKS = {"stages": check_stages, "compiled": check_compiled, "everywhere": check_everywhere}
+CHECKS = {
+    "stages": check_stages,
+    "compiled": check_compiled,
+    "everywhere": check_everywhere,
+    "explained": check_explained,
+}
 
 
 def main():
@@ -24,7 +30,8 @@ def main():
         "--check",
         choices=CHECKS,
         default="stages",
-        help="each stage as Python; machine code; or both, in every layout, target and language",
+        help="each stage as Python; machine code; both, in every layout, target and language; "
+        "or the report",
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--failures", type=int, default=10, help="stop after this many")

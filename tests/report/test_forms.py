@@ -142,3 +142,32 @@ def test_the_command_refuses_bad_input(capfd, flags, cause):
     assert main(["explain", "cyk", *flags]) == 2
     captured = capfd.readouterr()
     assert cause in captured.err and not captured.out
+
+
+REGION_AT_THE_MARGIN = """double a[100];
+int main(void) {
+#pragma scop
+for (int i = 0; i < 100; i++)
+  a[i] = 2 * a[i];
+#pragma endscop
+}"""
+TABLE_WITH_A_BORDER = """void gaps(int n, double t[n][n]) {
+  for (int g = 0; g < n; g++)
+    for (int j = g; j < n; j++)
+      if (g < 2) t[j - g][j] = 0;
+      else {
+        t[j - g][j] = 1e9;
+        for (int k = j - g + 1; k < j; k++)
+          t[j - g][j] = t[j - g][j] < t[j - g][k] + t[k][j] ? t[j - g][j] : t[j - g][k] + t[k][j];
+      }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [(REGION_AT_THE_MARGIN, "a[i] = 2 * a[i];"), (TABLE_WITH_A_BORDER, "1e9;")]
+)
+def test_files_of_c(tmp_path, text, said):
+    (path := tmp_path / "k.c").write_text(text)
+    report = polyopt.load(path).explain()
+    assert said in str(report)
+    assert said in Page(report.to_html()).text
