@@ -15,12 +15,16 @@ _NARROW_BYTES = 16  # every target passes a vector of this size in a register
 _FIXED = {
     "ADDRESS_OF": """
         /* Without -march, GCC prints a note on the ABI of a wide vector passed by value. */
-        #define ADDRESS_OF(type, value) ((type[]){(type)(value)})""",
+        #ifdef __cplusplus
+        #define ADDRESS_OF(type, value) (&const_cast<type &>((const type &)(type)(value)))
+        #else
+        #define ADDRESS_OF(type, value) ((type[]){(type)(value)})
+        #endif""",
     "allocate": """
         /* Memory aligned to a cache line, or null. The word before it points to malloc's block. */
         __attribute__((malloc)) static inline void *allocate(int64_t count, uint64_t size) {
           if ((uint64_t)count > (PTRDIFF_MAX - 128) / size) return 0;
-          char *block = __builtin_malloc(count * size + 128);
+          char *block = (char *)__builtin_malloc(count * size + 128);
           if (!block) return 0;
           void **aligned = (void **)(block + 128 - (uintptr_t)block % 64);
           aligned[-1] = block;
@@ -57,6 +61,29 @@ _FIXED = {
             found.repeats |= extent > 1 && step <= below;
           }
           return found;
+        }""",
+    "evenly_spaced": """
+        /* Whether the rows from `first` on lie as in one array, of which it finds the layout. */
+        static inline _Bool evenly_spaced(void *const *rows, int64_t first, int64_t end,
+                                          int64_t width, int64_t size, uintptr_t *origin,
+                                          int64_t *stride) {
+          *origin = 0, *stride = width;
+          if (end <= first) return 1;
+          if (end - first > 1)
+            *stride = (intptr_t)((uintptr_t)rows[first + 1] - (uintptr_t)rows[first]) / size;
+          *origin = (uintptr_t)rows[first] - (uintptr_t)first * *stride * size;
+          for (int64_t row = first; row < end; row++)
+            if ((uintptr_t)rows[row] != *origin + (uintptr_t)row * *stride * size) return 0;
+          return *stride >= width || -*stride >= width;
+        }""",
+    "interleaved": """
+        /* Whether the rows of one array lie between those of another. All are in bytes. */
+        static inline _Bool interleaved(const void *a, int64_t a_width, int64_t a_stride,
+                                        const void *b, int64_t b_width, int64_t b_stride) {
+          int64_t period = a_stride < 0 ? -a_stride : a_stride;
+          if (a_stride != b_stride || !period) return 0;
+          int64_t gap = ((intptr_t)((uintptr_t)b - (uintptr_t)a) % period + period) % period;
+          return a_width <= gap && gap + b_width <= period;
         }""",
     "overlap": """
         static inline _Bool overlap(footprint a, footprint b) {

@@ -26,12 +26,14 @@ _KEYWORDS = """
     enum extern false float for goto if inline int long nullptr register restrict return short
     signed sizeof static static_assert struct switch thread_local true typedef typeof typeof_unqual
     union unsigned void volatile while
+    and catch class compl concept delete explicit export friend mutable namespace new not operator
+    or private protected public requires template this throw try typename using virtual xor
 """
 _MACROS = """
     L_ctermid L_cuserid L_tmpnam P_tmpdir complex errno i386 linux main math_errhandling noreturn
     stderr stdin stdout unix
 """
-_OWN = "allocate fputs footprint footprint_of next_index overlap release"
+_OWN = "allocate evenly_spaced fputs footprint footprint_of interleaved next_index overlap release"
 _RESERVED = MATH_FUNCTIONS.union(_KEYWORDS.split(), _MACROS.split(), _OWN.split())
 # The headers' macros and types, and the emitter's own types and functions.
 _RESERVED_FORMS = re.compile(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from polyopt.codegen.c import names, syntax
 
@@ -19,6 +19,14 @@ _BUILT_IN = {
     "NAN": '__builtin_nanf("")',
     **{name: f"__builtin_{name}" for name in names.MATH_FUNCTIONS},
 }
+_CPP = {"restrict": "__restrict", "_Bool": "bool", "_Alignas": "alignas"}
+_ANY_POINTER = (
+    "/* Converts as C's `void *` does, since each compiler's built-ins want their own type. */",
+    "struct polyopt_pointer {",
+    "  const void *address;",
+    "  template <class Polyopt> operator Polyopt *() const { return (Polyopt *)address; }",
+    "};",
+)
 
 
 def words(text: str) -> set[str]:
@@ -71,17 +79,33 @@ def unused(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def isolated(
-    lines: Iterable[str], own: Collection[str], taken: Collection[str], macros: Collection[str]
-) -> list[str]:
-    """The code without need of math.h, its own names apart from the file's, and macros on hold."""
-    changes = _BUILT_IN | {name: unused(name, taken) for name in own}
-    code = [
+def flag(name: str, conditions: Sequence[str]) -> list[str]:
+    """Defines a macro that tells whether all these hold for the preprocessor here."""
+    test = " \\\n  && ".join(conditions)
+    return [f"#if {test}", f"#define {name} 1", "#else", f"#define {name} 0", "#endif"]
+
+
+def _renamed(lines: Iterable[str], changes: Mapping[str, str]) -> list[str]:
+    return [
         line
         if line.lstrip().startswith(("/*", "fputs("))
         else _WORD.sub(lambda found: changes.get(found[0], found[0]), line)
         for line in lines
     ]
+
+
+def in_cpp(lines: Sequence[str]) -> list[str]:
+    """The generated code, which is C, as C++."""
+    code = [line.replace("(void *)data", "polyopt_pointer{data}") for line in lines]
+    return _renamed([*_ANY_POINTER * (code != lines), *code], _CPP)
+
+
+def isolated(
+    lines: Iterable[str], own: Collection[str], taken: Collection[str], macros: Collection[str]
+) -> list[str]:
+    """The code without need of math.h, its own names apart from the file's, and macros on hold."""
+    changes = _BUILT_IN | {name: unused(name, taken) for name in own}
+    code = _renamed(lines, changes)
     text = "\n".join(code)
     visible = words(re.sub(f"{_COMMENT}|{_STRING}", "", text, flags=re.DOTALL))
     held = sorted(name for name in visible.intersection(macros) if not name.startswith("__"))

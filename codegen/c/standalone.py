@@ -121,9 +121,10 @@ class _Entry:
         for buffer, group in arrays.items():
             strides = (self._use(s) if s in self._names else "1" for s in group.strides)
             axes = zip(map(self._use, group.extents), strides, strict=True)
-            spans[buffer] = self._names.fresh(f"{self._names[buffer].rstrip('_')}_span")
-            value = unit.footprint(self.unit.library, self._use(buffer), axes)
-            lines.append(f"footprint {spans[buffer]} = {value};")
+            spans[buffer], own = unit.footprint(
+                self.unit.library, self._names, self._use(buffer), axes
+            )
+            lines += own
         overlaps = unit.entanglements(self.unit.library, spans, self._written)
         return lines, [*(f"{spans[buffer]}.repeats" for buffer in repeating), *overlaps]
 

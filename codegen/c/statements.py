@@ -282,7 +282,8 @@ class Writer:
             return
         library, wanted = self._unit.library, self._text.value(count)
         name = self._names.declare(buffer)
-        yield f"{element} *{name} = {library.fixed('allocate')}({wanted}, sizeof *{name});"
+        call = f"{library.fixed('allocate')}({wanted}, sizeof *{name})"
+        yield f"{element} *{name} = ({element} *){call};"
         status = self._unit.status(Failure(None, self._is_clean))
         yield from _headed(f"if (!{name})", self._leave(str(status)))
         self._allocated.append(name)

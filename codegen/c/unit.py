@@ -11,6 +11,7 @@ from polyopt.codegen.c import syntax
 from polyopt.codegen.c.algebra import Magnitudes
 from polyopt.codegen.c.expressions import MaskSizes
 from polyopt.codegen.c.library import Library
+from polyopt.codegen.c.names import Names
 from polyopt.codegen.c.prepare import prepare
 from polyopt.codegen.c.statements import Context, Input, Routine, Unit, Writer
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, Variable
@@ -103,12 +104,17 @@ def advice(machine: Machine) -> str:
     )
 
 
-def footprint(library: Library, pointer: str, axes: Iterable[tuple[str, str]]) -> str:
-    """From the extent and the stride of each axis."""
+def footprint(
+    library: Library, names: Names, pointer: str, axes: Iterable[tuple[str, str]]
+) -> tuple[str, list[str]]:
+    """A variable and its declaration, from the extent and the stride of each axis."""
     library.fixed("footprint")
     pairs = [f"{{{extent}, {stride}}}" for extent, stride in axes]
-    table = f"(const int64_t[][2]){{{', '.join(pairs)}}}"
-    return f"footprint_of({pointer}, sizeof *{pointer}, {len(pairs)}, {table})"
+    table, span = (names.fresh(f"{pointer.rstrip('_')}_{word}") for word in ("axes", "span"))
+    return span, [
+        f"const int64_t {table}[][2] = {{{', '.join(pairs)}}};",
+        f"footprint {span} = footprint_of({pointer}, sizeof *{pointer}, {len(pairs)}, {table});",
+    ]
 
 
 def entanglements(

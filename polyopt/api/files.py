@@ -38,7 +38,7 @@ def read_c(request: Request) -> CSource:
 def run_file(path: Path) -> ModuleType:
     """The file as a new module. It never comes from a `.pyc`, which can miss a quick edit."""
     if path.suffix.lower() != ".py":
-        raise InputError(f"{path}: a specification must be a .py or .c file")
+        raise InputError(f"{path}: a specification must be a .py, .c or .cpp file")
     try:
         text = path.read_bytes()
     except OSError as error:

@@ -17,7 +17,7 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, compiler_lock
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
-from polyopt.frontend.c.request import Defines, Folder, Request
+from polyopt.frontend.c.request import SUFFIXES, Defines, Folder, Request
 from polyopt.frontend.python.source import capture
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
 from polyopt.profiling.speculation import Speculation
@@ -232,13 +232,13 @@ def load(
     defines: Defines | None = None,
     include_dirs: Folder | Iterable[Folder] = (),
 ) -> Kernel[..., Any]:
-    """A kernel from a `.c` file, or from a `.py` file, which is run as a module.
+    """A kernel from a C or C++ file, or from a `.py` file, which is run as a module.
 
     Without a name, it is the file's only kernel or only function with a `#pragma scop`, or else
     its only function with a loop. `defines` and `include_dirs` are a C compiler's -D and -I.
     """
     request = Request.of(path, function, defines, include_dirs)
-    if Path(path).suffix.lower() != ".c":
+    if Path(path).suffix.lower() not in SUFFIXES:
         if request.defines or request.include_dirs:
             raise InputError(f"{path}: macros and include folders are only for .c files")
         return _load_python(Path(path), function)

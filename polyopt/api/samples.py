@@ -119,10 +119,10 @@ def _wanted(
         known = declared.get(name, Declared(()))
         if name in given:
             wanted[name] = given[name]
-        elif parameter.default is not parameter.empty:
-            wanted[name] = parameter.default
         elif known.sample is not None:
             wanted[name] = known.sample
+        elif parameter.default is not parameter.empty:
+            wanted[name] = parameter.default
         elif known.extents:
             wanted[name] = Random(known.scalar or _annotated(parameter.annotation) or Scalar.F64)
         elif (known.scalar and known.scalar.is_float) or parameter.annotation in (float, "float"):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+_SHOWN = 160  # characters of a long line, on either side of the start of a span
+
 
 class Span(NamedTuple):
     """A stretch of one source line. Lines count from 1, and columns in characters from 0."""
@@ -20,9 +22,11 @@ class Span(NamedTuple):
 
     def annotate(self, message: str) -> str:
         """The message under this span's file and line, followed by the line and a caret."""
-        shown = self.line_text.strip()
-        indent = len(self.line_text) - len(self.line_text.lstrip())
-        caret = " " * max(self.start - indent, 0) + "^" * max(self.end - self.start, 1)
+        first = self.start - _SHOWN // 2 if self.start > _SHOWN else 0
+        part = self.line_text[first : self.start + _SHOWN]
+        shown, indent = part.strip(), first + len(part) - len(part.lstrip())
+        length = min(self.end - self.start, _SHOWN)
+        caret = " " * max(self.start - indent, 0) + "^" * max(length, 1)
         return f"{self.file}:{self.line}: {message}\n    {shown}\n    {caret}"
 
 

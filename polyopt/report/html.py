@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from polyopt.frontend.c.request import SUFFIXES
 from polyopt.partitions.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
@@ -28,7 +29,7 @@ def to_page(report: model.Explanation, figures: Figures | None) -> str:
 
 
 def _render(template: str, report: model.Explanation, figures: Figures | None) -> str:
-    language = "c" if report.file.lower().endswith((".c", ".h")) else "python"
+    language = "c" if report.file.lower().endswith(SUFFIXES) else "python"
     source = _highlighted("\n".join(line.text for line in report.source), language)
     return (
         environment()

@@ -57,7 +57,7 @@ def test_bad_file(load, text, function, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.py", "No such file"), ("a.f90", "a .py or .c file")]
+    ("name", "message"), [("a.py", "No such file"), ("a.f90", "a .py, .c or .cpp file")]
 )
 def test_bad_path(name, message, tmp_path):
     with pytest.raises(polyopt.InputError, match=message):

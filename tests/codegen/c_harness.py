@@ -13,9 +13,12 @@ _NAMES = {"gcc": ("gcc",), "clang": ("clang", *(f"clang-{v}" for v in range(22, 
 _DTYPES = {"double": "float64", "float": "float32", "_Bool": "bool"}
 
 
+def installed(compiler):
+    return [name for name in _NAMES.get(compiler, (compiler,)) if shutil.which(name)]
+
+
 def find(compiler):
-    found = next(filter(shutil.which, _NAMES.get(compiler, (compiler,))), None)
-    return found or pytest.skip(f"needs {compiler}")
+    return next(iter(installed(compiler)), None) or pytest.skip(f"needs {compiler}")
 
 
 def compile_quietly(compiler, source, output, *flags):

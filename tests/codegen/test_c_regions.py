@@ -36,20 +36,20 @@ def test_kernels(name, tmp_path):
 def compare(tmp_path):
     """Both programs print the same. Gives how often the emitted one ran its original text."""
 
-    def output(compiler, text, *flags):
-        (tmp_path / "built.c").write_text(text, errors="surrogateescape")
-        c_harness.compile_quietly(compiler, tmp_path / "built.c", tmp_path / "built", *flags, "-lm")
+    def output(compiler, text, suffix, *flags):
+        (path := tmp_path / f"built{suffix}").write_text(text, errors="surrogateescape")
+        c_harness.compile_quietly(compiler, path, tmp_path / "built", *flags, "-lm")
         return subprocess.run([tmp_path / "built"], capture_output=True, check=True).stdout
 
-    def run(text, *flags, emit=()):
-        source, emitted = tmp_path / "source.c", tmp_path / "emitted.c"
+    def run(text, *flags, emit=(), suffix=".c"):
+        source, emitted = tmp_path / f"source{suffix}", tmp_path / "emitted.c"
         source.write_text(text, errors="surrogateescape")
         assert main(["emit", str(source), "--to", "c", "-o", str(emitted), *emit]) == 0
         replaced = emitted.read_text(errors="surrogateescape")
         marked = FALLBACK.sub(r"\1putchar('@');\n", replaced)
-        expected = output("gcc", text, "-w", *flags)
-        for compiler in ("gcc", "clang"):
-            found = output(compiler, marked, "-O1", "-march=native", *flags)
+        expected = output("gcc", text, suffix, "-w", *flags)
+        for compiler in ("gcc", *c_harness.installed("clang")[:1]):
+            found = output(compiler, marked, suffix, "-O1", "-march=native", *flags)
             assert found.replace(b"@", b"") == expected
         return found.count(b"@")
 
@@ -192,11 +192,149 @@ def test_no_memory_gets_the_original_text(compare, tmp_path):
     )
 
 
-def test_rows_behind_pointers_are_refused(tmp_path, capsys):
+ROWS = """\
+#include <stdio.h>
+#include <stdlib.h>
+void f(int n, int **a, int *const b[]) {
+  for (int i = 1; i < n; i++)
+    for (int j = 0; j < n; j++) a[i][j] += a[i - 1][j] + (b[i][j] > 2 ? b[i][0] : j);
+}
+int main(void) {
+  enum { N = 19 };
+  static int pool[3 * N * N];
+  int *a[N], *b[N];
+  for (int k = 0; k < 3 * N * N; k++) pool[k] = k % 7;
+  for (int i = 0; i < N; i++) a[i] = pool + (A), b[i] = pool + (B);
+  b[0] = 0;
+  f(N, a, b), f(0, 0, 0);
+  for (int k = 0; k < 3 * N * N; k++) printf("%d ", pool[k]);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "fallbacks"),
+    [
+        ("i * N", "(N + i) * N", 0),
+        ("(N - i) * (N + 1)", "(2 * N + i) * N", 0),
+        ("i * (2 * N + 3)", "i * (2 * N + 3) + N", 0),
+        ("i * (2 * N + 3)", "i * (2 * N + 3) + N - 1", 1),
+        ("i * (N - 1)", "(N + i) * N", 1),
+        ("(i ^ 2) * N", "(2 * N + i) * N", 1),
+    ],
+    ids=["blocks", "downwards", "alternating", "overlapping", "windows", "swapped"],
+)
+def test_rows_behind_pointers(compare, a, b, fallbacks):
+    assert compare(ROWS, f"-DA={a}", f"-DB={b}") == fallbacks
+
+
+def test_three_axes_of_pointers_are_refused(tmp_path, capsys):
     path = tmp_path / "f.c"
-    path.write_text("void f(int n, int **a) { for (int i = 0; i < n; i++) a[i][i] = 0; }\n")
+    path.write_text("void f(int n, int ***a) { for (int i = 0; i < n; i++) a[i][i][i] = 0; }\n")
     assert main(["emit", str(path), "--to", "c"]) == 2
-    assert "rows are reached through pointers" in capsys.readouterr().err
+    assert "has pointers and over two axes" in capsys.readouterr().err
+
+
+BRANCHES = """\
+#include <assert.h>
+#include <stdio.h>
+#ifdef QUIET
+#define puts(text)
+#endif
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || defined(SWAP)
+#define WORD(p) ((p)[0] << 8 | (p)[1])
+#else
+#define WORD(p) ((p)[1] << 8 | (p)[0])
+#endif
+#ifndef STEP
+#define STEP 1
+#endif
+#ifdef __FAST_MATH__
+static const int bias = STEP;
+#else
+static const int bias = 2 * STEP;
+#endif
+int words(int n, const unsigned char *in, int *out) {
+  static const int signs[2] = {1, -1};
+  int count = 0;
+  for (int i = 0; i < n; i++) {
+    assert(++count > 0);
+    out[i] = WORD(in + 2 * i) * signs[i % 2] + bias;
+#ifdef TWICE
+    out[i] *= 2;
+#endif
+  }
+  return count;
+}
+int main(void) {
+  unsigned char bytes[4] = {1, 0, 2, 0};
+  int out[2], count = words(2, bytes, out);
+  printf("%d %d %d\\n", out[0], out[1], count);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("emitted", "compiled", "fallbacks"),
+    [
+        ("", "-DQUIET", 0),
+        ("-DSTEP=1+2 -DTWICE", "-DSTEP=1+2 -DTWICE", 0),
+        *(("", flag, 1) for flag in ("-DSWAP", "-DSTEP=3", "-DTWICE", "-DNDEBUG", "-ffast-math")),
+        ("-DSTEP=3", "-DSTEP=4", 1),
+        ("-DSTEP=3", "", 1),
+    ],
+)
+def test_a_compiler_that_takes_other_branches_gets_the_original_text(
+    compare, emitted, compiled, fallbacks
+):
+    assert compare(BRANCHES, *compiled.split(), emit=emitted.split()) == fallbacks
+
+
+@pytest.mark.parametrize(("flag", "fallbacks"), [("-DDUMP", 1), ("-DLOG", 1), ("-DTIME", 0)])
+def test_code_that_was_passed_over_may_read_what_the_region_leaves(compare, flag, fallbacks):
+    text = """\
+#include <stdio.h>
+#ifdef LOG
+#define log(x) printf("%d", x)
+#else
+#define log(x)
+#endif
+int main(void) {
+  int a[9], halves[9], last = 0;
+#pragma scop
+  for (int i = 0; i < 9; i++) { last = halves[i] = i / 2; a[i] = halves[i] + last; }
+#pragma endscop
+#ifdef DUMP
+  printf("%d", halves[7]);
+#endif
+#ifdef TIME
+  puts("done");
+#endif
+  log(last);
+  printf("%d", a[8]);
+}
+"""
+    assert compare(text, flag) == fallbacks
+
+
+def test_a_file_of_cpp_stays_one(compare):
+    text = """\
+#include <cmath>
+#include <cstdio>
+static void f(int n, const float *a, double *b, bool *seen) {
+  for (int i = 0; i < n; i++)
+    b[i] = (seen[i] = a[i] > 2) ? std::sqrt(a[i]) + std::abs(3 - a[i]) : 0;
+}
+int main() {
+  float a[37];
+  double b[37] = {};
+  bool seen[37];
+  for (auto &x : a) x = (&x - a) % 5;
+  f(37, a, b, seen);
+  for (auto x : b) printf("%a ", x);
+}
+"""
+    assert compare(text, "-fno-exceptions", suffix=".cpp") == 0
 
 
 def test_a_pointer_to_a_scalar_of_the_region_gets_the_original_text(compare):

@@ -1,6 +1,7 @@
 """A generated program in C. On small whole numbers in wide types, it means what Python does."""
 
 import ast
+import random
 
 from tests.programs.generator import RANKS
 from tests.programs.sites import INDICES, code, elements, is_allocation, targets, text
@@ -10,6 +11,21 @@ _HEAD = """#define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define abs(a) ((a) < 0 ? -(a) : (a))
 """
+_GNU_HEAD = """#include <assert.h>
+#include <math.h>
+#define pick(a, sign, b) ({ __typeof__(a) a_ = (a); __auto_type b_ = (b); a_ sign b_ ? a_ : b_; })
+#if defined(__GNUC__) && -7 % 2 == -1
+#define min(a, b) pick(a, <, b)
+#define max(a, b) pick(a, >, b)
+#endif
+#define abs(a) ((a) < 0 ? -(a) : (a))
+"""
+_CPP_HEAD = """#include <cmath>
+using std::abs;
+#define min(a, b) std::min(a, b)
+#define max(a, b) std::max(a, b)
+"""
+_CHECKS = "int two[] = {[1] = 2}; assert(n >= 0 && lround(two[1] * 0.75) == 2);"
 _OPERATORS = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -30,6 +46,10 @@ _OPERATORS = {
 _WHOLE = (*INDICES, "arg", "count")
 
 
+def dialect(program):
+    return random.Random(program.seed).choice(["plain", "plain", "gnu", "old", "cpp"])
+
+
 def c_text(program):
     """The function `f`. Its first parameter, `size`, is the length of a table's rows."""
     body, kind = code(program.body), _TYPES[program.types["T"]]
@@ -45,10 +65,13 @@ def c_text(program):
     scalars -= {each.value.id for each in elements(*body)} | writer.allocated(body)
     declarations = [f"{'long' if name in _WHOLE else kind} {name};" for name in sorted(scalars)]
     result = kind if isinstance(body[-1], ast.Return) else "void"
-    parameters = ", ".join(["int size", *arrays, "int n", "int m"])
-    return "\n".join(
-        [_HEAD, f"{result} f({parameters}) {{", *declarations, writer.block(body), "}\n"]
-    )
+    parameters, style = ["int size", *arrays, "int n", "int m"], dialect(program)
+    heading = f"f({', '.join(parameters)})"
+    if style == "old":
+        heading = f"f(size, {', '.join(program.parameters)}) {'; '.join(parameters)};"
+    head = {"gnu": _GNU_HEAD, "cpp": _CPP_HEAD}.get(style, _HEAD)
+    declarations += [_CHECKS] * (style == "gnu")
+    return "\n".join([head, f"{result} {heading} {{", *declarations, writer.block(body), "}\n"])
 
 
 class _Writer:

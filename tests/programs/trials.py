@@ -15,7 +15,7 @@ from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
 from polyopt.nest import partial_results
 from polyopt.partitions import cost, planner
-from tests.programs.c_text import c_text
+from tests.programs.c_text import c_text, dialect
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 
 ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError, NotImplementedError)
@@ -38,7 +38,7 @@ def kernel_of(program, **changes):
     if not program.arrays:
         return polyopt.kernel(program.function(), **options)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "f.c")
+        path = Path(folder, "f.cpp" if dialect(program) == "cpp" else "f.c")
         path.write_text(c_text(program))
         return polyopt.load(path, "f").options(**options)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -89,10 +90,31 @@ def initialised(
     if not isinstance(initial, c.Braces) or min(shape[is_open:], default=1) < 1:
         hint = "Give it constant extents and a list in braces, or fill it in a loop."
         raise SpecError(f"`{symbol.name}` cannot be initialised like this", initial.span, hint)
-    shape[0] = len(initial.items) if is_open else shape[0]
-    listed = list(_elements(deque(initial.items), shape, ()))
-    shape[0] = listed[-1][0][0] + 1 if is_open and listed else shape[0]
-    return tuple(shape), [(at, expressions.typed(each, symbol.type.scalar)) for at, each in listed]
+    shape[0] = _LARGEST_TABLE if is_open else shape[0]
+    listed: dict[int, c.Expression] = {}
+    end = _list(initial, shape, 0, listed)
+    shape[0] = -(-end // math.prod(shape[1:])) if is_open else shape[0]
+    sizes = [(math.prod(shape[axis + 1 :]), extent) for axis, extent in enumerate(shape)]
+    meter, contents = expressions.context.meter, []
+    for at, node in listed.items():
+        position = tuple(at // size % extent for size, extent in sizes)
+        # A table is data. What is not constant in it is counted later, when it is assigned.
+        expressions.context.meter = copy.copy(meter)
+        contents.append((position, expressions.typed(node, symbol.type.scalar)))
+    expressions.context.meter = meter
+    return tuple(shape), contents
+
+
+def only_value(initial: c.Initialiser) -> c.Expression:
+    """That of a scalar, which may be in braces."""
+    match initial:
+        case c.Braces([]):
+            return c.Literal(0, Scalar.I32, span=initial.span)
+        case c.Braces([inner]):
+            return only_value(inner)
+        case c.Braces() | c.Designated():
+            raise SpecError("these are too many values for one number", initial.span, "Give one.")
+    return initial
 
 
 def table(shape: tuple[int, ...], contents: Contents, scalar: Scalar) -> Array | None:
@@ -107,25 +129,35 @@ def table(shape: tuple[int, ...], contents: Contents, scalar: Scalar) -> Array |
     return values
 
 
-def _elements(
-    items: deque[c.Initialiser], shape: Sequence[int], position: tuple[int, ...]
-) -> Iterator[tuple[tuple[int, ...], c.Expression]]:
-    """Takes one array's worth of items. Inner braces may be left out."""
-    if not shape:
-        item = items.popleft()
-        while isinstance(item, c.Braces) and item.items:
-            item = item.items[0]
-        if not isinstance(item, c.Braces):
-            yield position, item
-        return
-    for at in range(shape[0]):
-        if not items:
-            return
-        own = items
-        if len(shape) > 1 and isinstance(first := items[0], c.Braces):
-            own = deque(first.items)
-            items.popleft()
-        yield from _elements(own, shape[1:], (*position, at))
+def _list(
+    braces: c.Braces, shape: Sequence[int], start: int, listed: dict[int, c.Expression]
+) -> int:
+    """Enters the values by their row-major positions, and gives the end of the last.
+
+    Inner braces may be left out, and a later value replaces an earlier one.
+    """
+    sizes = [math.prod(shape[axis:]) for axis in range(1, len(shape) + 1)]
+    at = end = 0
+    for item in braces.items:
+        depth = next(axis for axis, size in enumerate(sizes, 1) if at % size == 0)
+        if isinstance(item, c.Designated):
+            if len(item.position) > len(shape) or any(map(operator.ge, item.position, shape)):
+                raise SpecError("this is outside the array", item.span, "Make the array larger.")
+            at, depth = sum(map(operator.mul, item.position, sizes)), len(item.position)
+            item = item.value
+        if at >= shape[0] * sizes[0]:
+            continue  # as a string's last zero may be; gcc only warns of any other
+        if isinstance(item, c.Braces) and depth < len(shape):
+            if at < end:
+                for position in range(start + at, start + at + sizes[depth - 1]):
+                    listed.pop(position, None)
+            _list(item, shape[depth:], start + at, listed)
+            at += sizes[depth - 1]
+        else:
+            listed[start + at] = only_value(item)
+            at += 1
+        end = max(end, at)
+    return end
 
 
 def _allocate(expressions: Expressions, symbol: c.Symbol, extents: Sequence[Value | None]) -> View:

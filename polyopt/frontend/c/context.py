@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from polyopt.base.errors import Span, SpecError
+from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.c import arithmetic
@@ -18,7 +18,7 @@ from polyopt.frontend.c.webs import Unset, provisional
 from polyopt.frontend.names import Names
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine
-from polyopt.nest.ir import Access, Assign, Const, Expr, Holds, Node, Variable
+from polyopt.nest.ir import Access, Assign, Checked, Const, Expr, Holds, Node, Role, Variable
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,17 @@ class Context(build.Writer):
         self.known.pop(variable, None)
         if value and value.is_stable:
             self.known[variable] = value
+
+    def require(self, test: Expr, span: Span) -> None:
+        """An `assert`. Its variable is not provisional, so it stays although nothing reads it."""
+        if (condition := build.condition_of(test)) is not None and self.facts.proves(condition):
+            return
+        # As a number, a test of sizes and counters is made once, before the loops.
+        number = convert(Value(test), Scalar.I64, self.facts)
+        self.sizes |= condition.names() if condition else set()
+        self.arrays.append(flag := Variable(self.names.variable("held"), number.type, Role.LOCAL))
+        fault = Fault(AssertionError, "this assertion does not hold", span)
+        self.emit(Access(flag, (), span), Checked(number.expr, 1, 1, fault), span)
 
     def hold(self, value: Value, name: str, span: Span) -> Value:
         """The value as it is now, safe from later assignments."""

@@ -12,6 +12,7 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.c import literals
 from polyopt.frontend.c import syntax as c
+from polyopt.frontend.c.dialects import INFERRED
 from polyopt.frontend.c.outline import Item, Outline
 from polyopt.frontend.c.parse import Parser
 
@@ -51,6 +52,7 @@ class Declarations:
         self.outside: list[c.Symbol] = []  # those that were read on demand
         self.statics: list[c.Symbol] = []  # those of them that parsed code declares
         self.definitions: list[range] = []  # the tokens of the functions that were read
+        self.read: list[range] = []  # those, and the tokens of all else that was
         self.constant = constant
 
     def expression(self, node: Any, scope: Scope) -> c.Expression:
@@ -67,20 +69,29 @@ class Declarations:
             elif name not in scope.names and (
                 items := [i for i in scope.unread if name in i.names]
             ):
+                self.require_one(name, items)
                 self._read(name, max(items, key=self._completeness), scope)
             if name in scope.names:
                 return scope.names[name]
             scope = scope.parent
         return None
 
+    def require_one(self, name: str, items: Sequence[Item]) -> None:
+        """C++ lets overloads and namespaces give one name several meanings."""
+        outline = self.parser.outline
+        found = [i for i in items if any(self._completeness(i)[:2]) or name in i.typedefs]
+        if len(found) > 1 and (outline.is_cpp or found[0].body):
+            span = outline.span(outline.find(name, found[1].tokens)[0])
+            raise SpecError(f"`{name}` is defined twice", span, "Give each a name of its own.")
+
     def enclosing(self, function: Item, declarations: Sequence[Item]) -> Scope:
         """The scope of a region, without reading any more of its function than it needs."""
         outline = self.parser.outline
-        assert function.body is not None
         scope = Scope(self.globals)
-        for item in outline.parameters(outline.opening(function.body - 1)):
+        for item in outline.heading(function):
 
             def read(item: Item = item) -> c.Symbol:
+                self.read.append(item.tokens)
                 [node] = self.parser.parse(item.tokens, scope.typedefs(), "void f(", ");")
                 self.outside.append(self._parameter(node.type.args.params[0], scope))
                 return self.outside[-1]
@@ -91,7 +102,7 @@ class Declarations:
             inner = Scope(inner, [item])
         return Scope(inner)
 
-    def declare(self, node: Any, scope: Scope) -> c.Symbol | None:
+    def declare(self, node: Any, scope: Scope, may_infer: bool = False) -> c.Symbol | None:
         """Enters one declarator in a scope. Gives its symbol if it is a variable."""
         self._enumerations(node.type, scope)
         if node.name is None:
@@ -110,7 +121,11 @@ class Declarations:
             return None
         lasts = scope is self.globals or {"static", "extern"} & set(node.storage)
         storage = c.Storage.STATIC if lasts else c.Storage.AUTOMATIC
-        symbol = scope.names[node.name] = self._symbol(node, self.type(node.type, scope), storage)
+        if may_infer and not lasts and node.init and _base_names(node) == [INFERRED]:
+            kind = c.Type(Scalar.I32, is_const="const" in node.quals, is_inferred=True)
+        else:
+            kind = self.type(node.type, scope)
+        symbol = scope.names[node.name] = self._symbol(node, kind, storage)
         return symbol
 
     def lookup_elsewhere(self, name: str, scope: Scope) -> bool:
@@ -121,6 +136,8 @@ class Declarations:
         return False
 
     def initialiser(self, node: Any, symbol: c.Symbol, scope: Scope) -> c.Initialiser:
+        if isinstance(node, c_ast.NamedInitializer):
+            return self._designated(node, symbol, scope)
         span = self.parser.span(node)
         if isinstance(node, c_ast.InitList):
             items = (self.initialiser(each, symbol, scope) for each in node.exprs)
@@ -129,6 +146,17 @@ class Declarations:
             codes = [*literals.characters(node.value), 0]
             return c.Braces(tuple(c.Literal(n, Scalar.I32, span=span) for n in codes), span=span)
         return self.expression(node, scope)
+
+    def _designated(self, node: Any, symbol: c.Symbol, scope: Scope) -> c.Designated:
+        value = self.initialiser(node.expr, symbol, scope)
+        # Some versions of pycparser put each position in a node of its own.
+        listed = [next(iter(n)) if "Designator" in type(n).__name__ else n for n in node.name]
+        positions = [self.constant(self.expression(each, scope)) for each in listed]
+        known = tuple(each for each in positions if each is not None and each >= 0)
+        if len(known) < len(positions) or len(known) > symbol.type.rank:
+            message = f"this is not a constant position in `{symbol.name}`"
+            raise SpecError(message, self.parser.span(node.name[-1]), "List the values in order.")
+        return c.Designated(known, value, span=value.span)
 
     def type(self, node: Any, scope: Scope) -> c.Type:
         match node:
@@ -152,6 +180,9 @@ class Declarations:
     def _base(self, node: Any, scope: Scope) -> c.Type:
         is_enum = isinstance(node, c_ast.Enum)
         names = [_tag(node)] if is_enum else node.names
+        if names == [INFERRED]:
+            message = "a type can be inferred only for a number that the kernel declares"
+            raise SpecError(message, self.parser.span(node), "Write the type.")
         if len(names) == 1 and names[0] in _OTHERS:
             return c.Type(_OTHERS[names[0]])
         if set(names) <= {*_INTEGERS, "signed", "unsigned"}:
@@ -185,6 +216,7 @@ class Declarations:
 
     def _read(self, name: str, item: Item, scope: Scope) -> None:
         typedefs = scope.typedefs() - item.names
+        self.read.append(item.tokens)
         nodes = self.parser.parse(item.tokens, typedefs, "", "")
         if item.body is not None:
             self.definitions.append(item.tokens)
@@ -200,6 +232,9 @@ class Declarations:
 
     def _constant_initialiser(self, node: Any, symbol: c.Symbol, scope: Scope) -> None:
         """An initialiser from outside the kernel matters only if it may be a constant."""
+        if node is not None and symbol.is_table:  # which nothing else can fill
+            symbol.initial = self.initialiser(node, symbol, scope)
+            return
         if node is not None and not any(isinstance(n, c_ast.FuncCall) for n in _descendants(node)):
             try:
                 symbol.initial = self.initialiser(node, symbol, scope)
@@ -247,9 +282,14 @@ def _tag(enum: Any) -> str:
     return f"enum {enum.name or ''}"
 
 
-def _is_void(node: Any) -> bool:
+def _base_names(node: Any) -> list[str]:
+    """The words of a declaration's type, unless that is an array, a pointer or the like."""
     base = getattr(getattr(node, "type", None), "type", None)
-    return isinstance(base, c_ast.IdentifierType) and base.names == ["void"]
+    return base.names if isinstance(base, c_ast.IdentifierType) else []
+
+
+def _is_void(node: Any) -> bool:
+    return _base_names(node) == ["void"]
 
 
 def _descendants(node: Any) -> Iterator[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,16 +12,15 @@ from polyopt.frontend.c import subjects
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.load import within_the_stack
 from polyopt.frontend.c.outline import Outline
-from polyopt.frontend.c.preprocess import preprocess
+from polyopt.frontend.c.preprocess import Preprocessed, preprocess
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.c.subjects import Subject
-from polyopt.frontend.c.tokens import File
-from polyopt.frontend.c.translate import translate
+from polyopt.frontend.c.tokens import File, Place, Premise
+from polyopt.frontend.c.translate import Translation, translate
 from polyopt.nest.affine import Affine, Condition, any_of
 from polyopt.nest.ir import Nest, Role, Variable
 
 _OPENMP = re.compile(r"#\s*pragma\s+omp\b")
-_NUMBERS = re.compile(r"([-+(] )*[\d.]\S*( ([-+*/%()]|<<|>>|[\d.]\S*))*")
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Excerpt:
     path: str
     text: str  # the whole file, with newlines for line ends; encode it with "surrogateescape"
     newline: str  # the line end that the file was saved with
+    is_cpp: bool
     start: int
     end: int
     lines: tuple[int, int]  # the first and the last, from 1
@@ -55,7 +54,10 @@ class Excerpt:
     live: Mapping[str, str]  # for each result, the C variable that it must end up in
     returned: str | None  # the result that a function's body must return
     declared: tuple[Variable, ...]  # by their C names: declared in the text, and used after it
-    constants: Mapping[str, str]  # the macros for numbers that the nest has taken as fixed
+    # What the nest takes for granted: conditions for `#if` at the top of the file and after its
+    # headers, and the macros that were given, each with its text.
+    premises: tuple[tuple[str, ...], tuple[str, ...]]
+    definitions: Mapping[str, str]
     declined: Condition
     distinct: tuple[
         tuple[str, str], ...
@@ -66,18 +68,22 @@ class Excerpt:
 
 def excerpts(request: Request, loaded: Inputs) -> tuple[Excerpt, ...]:
     inputs = Inputs()
-    outline = Outline(preprocess(request, inputs))
+    preprocessed = preprocess(request, inputs)
+    outline = Outline(preprocessed.tokens, request.is_cpp)
     if inputs != loaded:
         raise InputError(f"{request.path} or a header of it has changed; load it again")
     choice = subjects.choose(outline, request.path, request.function)
     found: list[Excerpt] = []
     for name in choice.functions:
         with within_the_stack(outline, name):
-            found += _of_function(outline, name, choice.region)
+            for subject, place in _of_function(outline, name, choice.region):
+                found.append(_excerpt(outline, subject, place, preprocessed))
     return tuple(found)
 
 
-def _of_function(outline: Outline, name: str, wanted: int | None) -> Iterator[Excerpt]:
+def _of_function(
+    outline: Outline, name: str, wanted: int | None
+) -> Iterator[tuple[Subject, Place]]:
     item = outline.functions[name]
     assert item.body is not None
     regions = outline.regions(item)
@@ -85,15 +91,24 @@ def _of_function(outline: Outline, name: str, wanted: int | None) -> Iterator[Ex
         marks = (region.tokens.start - 1, region.tokens.stop)
         first, last = (outline.tokens[at].place for at in marks)
         subject = subjects.part(outline, name, region, in_place=True)
-        yield _excerpt(outline, subject, first.file, first.start, last.end)
+        yield subject, Place(first.file, first.start, last.end)
     if not regions:
         first, last = (outline.tokens[at].place for at in (item.body, item.tokens[-1]))
         subject = subjects.whole(outline, name, in_place=True)
-        yield _excerpt(outline, subject, first.file, first.end, last.start)
+        yield subject, Place(first.file, first.end, last.start)
 
 
-def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: int) -> Excerpt:
+def _excerpt(
+    outline: Outline, subject: Subject, place: Place, preprocessed: Preprocessed
+) -> Excerpt:
+    file, start, end = place
     done = translate(subject)
+    premises = _premises(outline, subject) | _privacy(outline, subject, done, preprocessed)
+    conditions = sorted({each.condition for each in premises})
+    # A system header may define a name that its stand-in lacks, so what can wait is tested late.
+    late = [
+        each for each in conditions if preprocessed.changed.isdisjoint(re.findall(r"\w+", each))
+    ]
     nest, parameters = done.nest, done.interface.parameters
     named = {*done.arguments.values(), *filter(None, done.results.values())}
     counts = Counter(symbol.name for symbol in named)
@@ -113,6 +128,7 @@ def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: in
         path=file.name,
         text=file.text,
         newline=file.newline,
+        is_cpp=outline.is_cpp,
         start=start,
         end=end,
         lines=(file.line_of(start), file.line_of(end)),
@@ -125,7 +141,8 @@ def _excerpt(outline: Outline, subject: Subject, file: File, start: int, end: in
             Variable(each.name, each.type.scalar, Role.LOCAL, shapes.get(each, ()))
             for each in subject.declared
         ),
-        constants=_constants(outline, subject, end),
+        premises=(tuple(each for each in conditions if each not in late), tuple(late)),
+        definitions=dict(sorted(each.definition for each in premises if each.definition)),
         declined=any_of(
             *(wrap.sizes for wrap in done.interface.wraps),
             *(each.folding.strays for each in parameters if each.folding),
@@ -156,16 +173,37 @@ def _has_openmp(outline: Outline, subject: Subject, text: str, file: File) -> bo
     return bool(is_in_macro) or any(map(_OPENMP.search, texts))
 
 
-def _constants(outline: Outline, subject: Subject, end: int) -> dict[str, str]:
-    """Those that the function's body names before the offset, with what each expands to."""
-    item = outline.functions[subject.function.name]
-    uses = itertools.groupby(outline.tokens[item.body : item.tokens.stop], lambda each: each.place)
-    found = {}
-    for place, tokens in uses:
-        name, value = place.file.text[place.start : place.end], " ".join(t.text for t in tokens)
-        is_call = place.file.text[place.end : place.end + 80].lstrip().startswith("(")
-        if place.end <= end and name.isidentifier() and not is_call and _NUMBERS.fullmatch(value):
-            found[name] = value
+def _premises(outline: Outline, subject: Subject) -> set[Premise]:
+    """Those of all that was read, but for the extents of parameters: the call measures those."""
+    read = {at for tokens in subject.read for at in tokens}
+    if all(outline.words[at] != "sizeof" for at in read):
+        for parameter in outline.heading(outline.functions[subject.function.name]):
+            for at in outline.find("[", parameter.tokens):
+                read.difference_update(range(at + 1, outline.partners[at]))
+    tokens = outline.tokens
+    sets = {tokens[at].premises for at in read} | {tokens[at].gap for at in read if at - 1 in read}
+    return set().union(*sets)
+
+
+def _privacy(
+    outline: Outline, subject: Subject, done: Translation, preprocessed: Preprocessed
+) -> set[Premise]:
+    """Those on which no other code of the function reads what the nest keeps to itself."""
+    assert subject.function.body is not None
+    assigned, shared = c.assigned(subject.function.body), {*done.results.values()}
+    shared |= {each for each in done.arguments.values() if each.type.rank}
+    private = {
+        s.name for s in subject.outside if (s.type.rank or s in assigned) and s not in shared
+    }
+    tokens = outline.functions[subject.function.name].tokens
+    first, last = (outline.tokens[at].place for at in (tokens[0], tokens[-1]))
+    found: set[Premise] = set()
+    for unseen, premises in preprocessed.unseen:
+        if premises and not private.isdisjoint(each.text for each in unseen):
+            place = unseen[0].place
+            is_inside = place.file is first.file and first.start <= place.start <= last.end
+            if is_inside or [each.text for each in unseen[:2]] == ["#", "define"]:
+                found |= premises
     return found
 
 

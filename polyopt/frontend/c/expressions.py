@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from polyopt.base.errors import Span, SpecError
@@ -36,6 +37,9 @@ class Expressions:
         self.facts = context.facts
 
     def inline(self, function: c.Function, call: c.Call) -> Value | None:
+        raise NotImplementedError
+
+    def run(self, statements: Sequence[c.Statement]) -> Value | None:
         raise NotImplementedError
 
     def number(self, node: c.Expression) -> Value:
@@ -86,7 +90,11 @@ class Expressions:
             raise SpecError("this must be an integer", span, "Cast it: (int)x.")
         if value.type.size < 4:
             return convert(value, Scalar.I64, self.facts)
-        return formed(build.cast(value.expr, Scalar.I64), value.form, wraps=False)
+        form = value.form
+        if form and value.wraps and (least := form.modulo(1 << 8 * value.type.size)) != form:
+            # But `i + (unsigned)-1` is meant to wrap, and is `i - 1` wherever that is in range.
+            form = settled(Value(value.expr, least, wraps=True), self.facts).form
+        return formed(build.cast(value.expr, Scalar.I64), form, wraps=False)
 
     def access(self, element: View, span: Span) -> Access:
         subscripts = element.subscripts
@@ -139,6 +147,10 @@ class Expressions:
                 return arithmetic.binary(sign, augend, self.number(right), facts, span)
             case c.Binary(sign, left, right):
                 return arithmetic.binary(sign, self.number(left), self.number(right), facts, span)
+            case c.Block(body, last):
+                self.run([body])
+                result = self.number(last)
+                return result if c.is_pure(node) else context.hold(result, "value", span)
             case c.Conditional():
                 return self._conditional(node)
             case c.Conversion(scalar, operand):
@@ -150,13 +162,14 @@ class Expressions:
             case c.Call(name, arguments):
                 if name not in library.NAMES:
                     raise SpecError("this is not a constant", span)
-                return library.call(str(name), [*map(self.number, arguments)], facts, span)
+                caller = library.overloaded if node.is_overloaded else library.call
+                return caller(str(name), [*map(self.number, arguments)], facts, span)
 
     def _slot(self, symbol: c.Symbol, span: Span) -> Variable | View:
         if symbol not in self.context.slots:
             # Only the evaluation of constants comes here.
             initial = symbol.initial
-            if not symbol.type.is_const or initial is None or isinstance(initial, c.Braces):
+            if not symbol.type.is_const or initial is None or not isinstance(initial, c.Expression):
                 raise SpecError("this is not a constant", span)
             variable = self.context.scalar(symbol.name, symbol.type.scalar)
             self.context.known[variable] = self.typed(initial, variable.type)

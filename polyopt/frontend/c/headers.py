@@ -6,78 +6,110 @@ import math
 import re
 import sys
 
+from polyopt.frontend.c.predefined import TWINS
+
 
 def _defines(**macros: object) -> str:
     return "".join(f"#define {name} {value}\n" for name, value in macros.items())
 
 
+def _built_in(*names: str) -> str:
+    """The standard's macros that are the compiler's under a plainer name."""
+    return _defines(**{name: f"__{name}__" for name in names})
+
+
+def _least(*names: str) -> str:
+    return _defines(**{f"{name}_MIN": f"(-{name}_MAX - 1)" for name in names})
+
+
 def _integers() -> str:
-    lines = []
-    for bits, kind in ((8, "char"), (16, "short"), (32, "int"), (64, "long")):
-        long = "L" * (bits == 64)
-        unsigned = "U" * (bits >= 32) + long
-        for family, base in (("", kind), ("_least", kind), ("_fast", "long" if bits > 8 else kind)):
-            lines.append(f"typedef signed {base} int{family}{bits}_t;")
-            lines.append(f"typedef unsigned {base} uint{family}{bits}_t;")
-        lines += [
-            f"#define INT{bits}_MAX {2 ** (bits - 1) - 1}{long}",
-            f"#define INT{bits}_MIN (-INT{bits}_MAX - 1)",
-            f"#define UINT{bits}_MAX {2**bits - 1}{unsigned}",
-            f"#define INT{bits}_C(value) value{long and '##' + long}",
-            f"#define UINT{bits}_C(value) value{unsigned and '##' + unsigned}",
-        ]
-    lines.append("typedef long intptr_t, intmax_t; typedef unsigned long uintptr_t, uintmax_t;\n")
-    return "\n".join(lines) + _defines(SIZE_MAX="UINT64_MAX", PTRDIFF_MAX="INT64_MAX")
+    names = [*TWINS, *(f"U{name}" for name in TWINS)]
+    exact = (name for name in names if re.fullmatch(r"U?INT(\d+|MAX)", name))
+    return (
+        "".join(f"typedef __{name}_TYPE__ {name.lower()}_t;\n" for name in names)
+        + _built_in(*(f"{name}_MAX" for name in (*names, "SIZE", "PTRDIFF", "WCHAR", "WINT")))
+        + _least(*TWINS, "PTRDIFF", "WCHAR")
+        + _defines(**{f"{name}_C(value)": f"__{name}_C(value)" for name in exact})
+    )
 
 
+def _in_cpp(text: str, otherwise: str = "") -> str:
+    return f"#ifdef __cplusplus\n{text}\n#else\n{otherwise}\n#endif\n"
+
+
+_FEATURES = "#include <features.h>\n"
 _STDDEF = "#include <stddef.h>\n"
 _STDINT = "#include <stdint.h>\n"
 _TYPES = "#include <sys/types.h>\n"
+_GLIBC = _defines(__GLIBC__=2, __GLIBC_MINOR__=36, __GNU_LIBRARY__=6) + (
+    "#define __GLIBC_PREREQ(major, minor) (((major) << 16) + (minor) <= (2 << 16) + 36)\n"
+    "#define __GNUC_PREREQ(major, minor) \\\n"
+    "  (((major) << 16) + (minor) <= (__GNUC__ << 16) + __GNUC_MINOR__)\n"
+    "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
+)
+_ORDERS = {f"{name}_ENDIAN": f"__ORDER_{name}_ENDIAN__" for name in ("LITTLE", "BIG", "PDP")}
+_ORDERS["BYTE_ORDER"] = "__BYTE_ORDER__"
+_FLOATS = ("MAX", "MIN", "EPSILON", "MANT_DIG", "DIG", "DECIMAL_DIG")
+_EXPONENTS = ("MAX_EXP", "MIN_EXP", "MAX_10_EXP", "MIN_10_EXP")
 
-PREDEFINED = _defines(__STDC__=1, __STDC_HOSTED__=1, __STDC_VERSION__="201710L", __LP64__=1)
+ASSERT = "__polyopt_assert"
+# Names after `using` have a version for each type, which is also what tgmath.h gives them.
+_OVERLOADED = "using namespace std;"
 
 _STAND_INS = {
-    "stddef.h": "typedef unsigned long size_t; typedef long ptrdiff_t; typedef int wchar_t;\n"
+    "features.h": _GLIBC * (sys.platform == "linux") + _defines(__WORDSIZE="__LONG_WIDTH__"),
+    "stddef.h": "typedef __SIZE_TYPE__ size_t; typedef __PTRDIFF_TYPE__ ptrdiff_t;\n"
+    + "typedef __WCHAR_TYPE__ wchar_t;\n"
     + _defines(NULL="((void *)0)"),
-    "stdint.h": _integers(),
+    "stdint.h": _FEATURES + _integers(),
     "inttypes.h": _STDINT,
-    "stdbool.h": _defines(bool="_Bool", true=1, false=0),
+    "stdbool.h": _defines(__bool_true_false_are_defined=1)
+    + _in_cpp("", _defines(bool="_Bool", true=1, false=0)),
     "stdalign.h": _defines(alignas="_Alignas", alignof="_Alignof"),
-    "assert.h": "#define assert(condition) ((void)0)\n" + _defines(static_assert="_Static_assert"),
-    "stdlib.h": _TYPES + _defines(EXIT_SUCCESS=0, EXIT_FAILURE=1, RAND_MAX=2**31 - 1),
-    "stdio.h": _STDDEF + "typedef struct FILE FILE;\n" + _defines(EOF="(-1)"),
-    "string.h": _STDDEF,
-    "time.h": _STDDEF + "typedef long time_t, clock_t;\n",
-    "unistd.h": _TYPES,
-    "sys/types.h": _STDDEF + _STDINT + "typedef long ssize_t, off_t; typedef unsigned uint;\n",
-    "sys/param.h": "#include <limits.h>\n"
+    "iso646.h": _defines(**{"and": "&&", "or": "||", "not": "!", "xor": "^", "not_eq": "!="}),
+    "assert.h": _FEATURES
+    + "#ifdef NDEBUG\n#define assert(...) ((void)0)\n"
+    + f"#else\n#define assert(...) {ASSERT}((__VA_ARGS__))\n#endif\n"
+    + _defines(static_assert="_Static_assert"),
+    "endian.h": _FEATURES + _defines(**_ORDERS, **{f"__{k}": v for k, v in _ORDERS.items()}),
+    "cstdlib": _TYPES + _defines(EXIT_SUCCESS=0, EXIT_FAILURE=1, RAND_MAX=2**31 - 1),
+    "stdlib.h": "#include <cstdlib>\n" + _in_cpp("using std::abs;"),
+    "stdio.h": _FEATURES + _STDDEF + "typedef struct FILE FILE;\n" + _defines(EOF="(-1)"),
+    "string.h": _FEATURES + _STDDEF,
+    "time.h": _FEATURES + _STDDEF + "typedef long time_t, clock_t;\n",
+    "unistd.h": _TYPES
+    + _defines(
+        **dict.fromkeys(("_POSIX_VERSION", "_POSIX_TIMERS", "_POSIX_THREADS"), "200809L"),
+        **dict.fromkeys(("_POSIX_MONOTONIC_CLOCK", "_POSIX_CPUTIME"), 0),
+    ),
+    "sys/types.h": f"{_STDDEF}{_STDINT}#include <endian.h>\n"
+    "typedef long ssize_t, off_t; typedef unsigned uint;\n"
+    "typedef unsigned long ulong; typedef unsigned short ushort;\n",
+    "sys/param.h": f"#include <limits.h>\n{_TYPES}"
     "#define MIN(a, b) ((a) < (b) ? (a) : (b))\n#define MAX(a, b) ((a) > (b) ? (a) : (b))\n",
-    "limits.h": _defines(
-        CHAR_BIT=8,
-        **dict.fromkeys(("CHAR_MIN", "SCHAR_MIN"), "(-128)"),
-        **dict.fromkeys(("CHAR_MAX", "SCHAR_MAX"), 127),
+    "limits.h": _FEATURES
+    + _built_in("CHAR_BIT", "SCHAR_MAX", "SHRT_MAX", "INT_MAX", "LONG_MAX")
+    + _least("CHAR", "SCHAR", "SHRT", "INT", "LONG", "LLONG")
+    + _defines(
+        CHAR_MAX="SCHAR_MAX",
+        LLONG_MAX="__LONG_LONG_MAX__",
         UCHAR_MAX=255,
-        SHRT_MIN="(-32768)",
-        SHRT_MAX=32767,
         USHRT_MAX=65535,
-        INT_MIN="(-INT_MAX - 1)",
-        INT_MAX=2**31 - 1,
-        UINT_MAX=f"{2**32 - 1}U",
-        **dict.fromkeys(("LONG_MIN", "LLONG_MIN"), "(-LONG_MAX - 1)"),
-        **dict.fromkeys(("LONG_MAX", "LLONG_MAX"), f"{2**63 - 1}L"),
-        **dict.fromkeys(("ULONG_MAX", "ULLONG_MAX"), f"{2**64 - 1}UL"),
+        UINT_MAX="(INT_MAX * 2U + 1U)",
+        ULONG_MAX="(LONG_MAX * 2UL + 1UL)",
+        ULLONG_MAX="(LLONG_MAX * 2ULL + 1ULL)",
+        SSIZE_MAX="LONG_MAX",
     ),
-    "float.h": _defines(
-        FLT_MAX="0x1.fffffep127f",
-        FLT_MIN="0x1p-126f",
-        FLT_EPSILON="0x1p-23f",
-        FLT_MANT_DIG=24,
-        DBL_MAX=sys.float_info.max,
-        DBL_MIN=sys.float_info.min,
-        DBL_EPSILON=sys.float_info.epsilon,
-        DBL_MANT_DIG=53,
-    ),
-    "math.h": "typedef float float_t; typedef double double_t;\n"
+    "float.h": _built_in(
+        "FLT_RADIX",
+        "FLT_EVAL_METHOD",
+        *(f"{kind}_{name}" for kind in ("FLT", "DBL") for name in (*_FLOATS, *_EXPONENTS)),
+    )
+    + _defines(FLT_TRUE_MIN="__FLT_DENORM_MIN__", DBL_TRUE_MIN="__DBL_DENORM_MIN__"),
+    "tgmath.h": f"#include <cmath>\n{_OVERLOADED}\n",
+    "math.h": "#include <cmath>\n" + _in_cpp(_OVERLOADED),
+    "cmath": _FEATURES
+    + "typedef float float_t; typedef double double_t;\n"
     + _defines(
         INFINITY="(1.0f / 0.0f)",
         HUGE_VALF="INFINITY",
@@ -106,7 +138,20 @@ _EMPTY = re.compile(
     |signal|stdarg|stdatomic|stdnoreturn|strings|threads|wchar|wctype)\.h""",
     re.VERBOSE,
 )
+_CPP = re.compile(
+    r"""algorithm|array|atomic|bitset|chrono|complex|deque|exception|filesystem|functional|future
+    |[fs]stream|[io]stream|io(s|stream|manip)|iterator|limits|list|(unordered_)?(map|set)|memory
+    |mutex|new|numeric|optional|queue|random|stack|stdexcept|string(_view)?|thread|tuple
+    |type_traits|utility|valarray|vector|bits/stdc\+\+\.h""",
+    re.VERBOSE,
+)
 
 
-def stand_in(name: str) -> str | None:
-    return _STAND_INS.get(name, "" if _EMPTY.fullmatch(name) else None)
+def stand_in(name: str, is_cpp: bool) -> str | None:
+    if name in _STAND_INS:
+        return _STAND_INS[name]
+    if is_cpp and _CPP.fullmatch(name):  # each of which includes much of C's library
+        return "#include <cstdlib>\n#include <cmath>\n"
+    if is_cpp and re.fullmatch(r"c\w+", name) and stand_in(f"{name[1:]}.h", is_cpp) is not None:
+        return f"#include <{name[1:]}.h>\n"
+    return _FEATURES if _EMPTY.fullmatch(name) else None

@@ -47,6 +47,7 @@ class Parameter:
     extents: tuple[Affine | None, ...] = ()
     folding: Folding | None = None
     default: Number | Array | None = None
+    first: Number | None = None  # if it carries state from call to call: its value at the first
 
     def refusal(self, problem: str, hint: str) -> SpecError:
         return SpecError(f"argument '{self.name}' {problem}", self.span, hint)
@@ -99,6 +100,11 @@ def _holds(condition: Condition, sizes: Sizes) -> bool:
 
 def _number(parameter: Parameter, value: object) -> Number:
     scalar = parameter.scalar
+    if value is None and parameter.first is not None:
+        raise parameter.refusal(
+            "is missing: C keeps its value from one call to the next, and a kernel does not",
+            f"Pass {parameter.name}={parameter.first} at first, then what the last call returned.",
+        )
     if not isinstance(value, (Real if scalar.is_float else Integral) | np.bool):
         wanted = "a number" if scalar.is_float else "an integer"
         problem = f"is declared as {scalar.value}, but is a {type(value).__name__}"

@@ -20,17 +20,38 @@ from polyopt.nest.ir import Apply, Const
 _SAME_NAME = (Op.REM, Op.FMIN, Op.FMAX, Op.COPYSIGN, Op.FLOOR, Op.CEIL, Op.TRUNC, Op.RINT, Op.SQRT)
 _DOUBLE: dict[str, Op | None] = {op.value: op for op in (*_SAME_NAME, *LIBRARY_CALLS)}
 _DOUBLE |= {"fabs": Op.ABS, "pow": Op.POW, "nearbyint": Op.RINT, "round": None}
+_TO_LONG = {
+    f"{prefix}{name}{suffix}": name + suffix
+    for prefix in ("l", "ll")
+    for name in ("round", "rint")
+    for suffix in ("", "f")
+}
 _FLOATING = {
     name + suffix: (op, scalar)
     for name, op in _DOUBLE.items()
     for suffix, scalar in (("", Scalar.F64), ("f", Scalar.F32))
 }
 _BINARY = (Op.REM, Op.FMIN, Op.FMAX, Op.COPYSIGN, Op.POW, Op.ATAN2, Op.HYPOT)
-_ABSOLUTE = {"abs": Scalar.I32, "labs": Scalar.I64, "llabs": Scalar.I64}
-_CLASSES = ("isnan", "isinf", "isfinite")
-_PAIRS = ("min", "max", "floord", "ceild", "__builtin_expect")
+_ABSOLUTE = {"abs": Scalar.I32, "labs": Scalar.I64, "llabs": Scalar.I64, "imaxabs": Scalar.I64}
+_CLASSES = ("isnan", "isinf", "isfinite", "isnormal", "signbit")
+_ORDERS = {"isless": "<", "islessequal": "<=", "isgreater": ">", "isgreaterequal": ">="}
+_PAIRS = ("min", "max", "floord", "ceild", "__builtin_expect", "fdim", "fdimf", *_ORDERS)
 
-NAMES = frozenset({*_FLOATING, *_ABSOLUTE, *_CLASSES, *_PAIRS})
+NAMES = frozenset({*_FLOATING, *_TO_LONG, *_ABSOLUTE, *_CLASSES, *_PAIRS})
+GENERIC = frozenset({*_DOUBLE, "fdim", "abs", "min", "max"})
+
+
+def overloaded(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Value:
+    """The version that C++ or tgmath.h picks for these arguments."""
+    kinds = {each.type for each in arguments}
+    if name in ("min", "max") and len(arguments) == 2:  # a tie or a NaN gives the first
+        return _extreme("<" if name == "min" else ">", arguments[1], arguments[0], facts, span)
+    if name == "abs":
+        name = (
+            "fabs" if kinds & {Scalar.F32, Scalar.F64} else "labs" if Scalar.I64 in kinds else name
+        )
+    is_single = kinds == {Scalar.F32} and f"{name}f" in NAMES
+    return call(name + "f" * is_single, arguments, facts, span)
 
 
 def call(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Value:
@@ -39,6 +60,15 @@ def call(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Val
     first, last = arguments[0], arguments[-1]
     if name in _FLOATING:
         return _floating(op, [convert(each, scalar, facts) for each in arguments])
+    if name in _TO_LONG:
+        return convert(call(_TO_LONG[name], arguments, facts, span), Scalar.I64, facts)
+    if name in _ORDERS:
+        return binary(_ORDERS[name], first, last, facts, span)
+    if name in ("fdim", "fdimf"):
+        scalar = Scalar.F64 if name == "fdim" else Scalar.F32
+        first, last = (convert(each, scalar, facts) for each in arguments)
+        is_none, excess = (binary(sign, first, last, facts, span) for sign in ("<=", "-"))
+        return select(is_none.expr, constant(0, scalar), excess, facts)
     if name in _ABSOLUTE:
         value = settled(convert(first, _ABSOLUTE[name], facts), facts)
         if value.affine is None:
@@ -53,8 +83,15 @@ def call(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Val
     value = convert(first, common(first.type, Scalar.F32), facts)
     if name == "isnan":
         return Value(Apply(Op.NE, (value.expr, value.expr)))
-    operands = Apply(Op.ABS, (value.expr,)), Const(math.inf, value.type)
-    return Value(Apply(Op.EQ if name == "isinf" else Op.LT, operands))
+    if name == "signbit":
+        sign = Apply(Op.COPYSIGN, (Const(1.0, value.type), value.expr))
+        return Value(Apply(Op.LT, (sign, Const(0.0, value.type))))
+    size = Apply(Op.ABS, (value.expr,))
+    test = Apply(Op.EQ if name == "isinf" else Op.LT, (size, Const(math.inf, value.type)))
+    if name == "isnormal":
+        least = Const(float(np.finfo(value.type.value).tiny), value.type)
+        test = Apply(Op.AND, (test, Apply(Op.GE, (size, least))))
+    return Value(test)
 
 
 def require_count(name: str, wanted: int, given: int, span: Span) -> None:

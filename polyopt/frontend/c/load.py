@@ -19,7 +19,7 @@ from polyopt.frontend.c.translate import Translation, translate
 
 def load(request: Request) -> CSource:
     inputs = Inputs()
-    outline = Outline(preprocess(request, inputs))
+    outline = Outline(preprocess(request, inputs).tokens, request.is_cpp)
     choice = subjects.choose(outline, request.path, request.function)
     name, *others = choice.functions
     with within_the_stack(outline, name):
@@ -38,6 +38,8 @@ def load(request: Request) -> CSource:
             value := passed.get(symbol.name), int if symbol.type.scalar.is_integer else int | float
         )
     }
+    # A command makes one call, which is the first.
+    samples |= {p.name: p.first for p in done.interface.parameters if p.first is not None}
     fingerprint = hashlib.sha256(ascii((request, inputs.digests)).encode()).hexdigest()
     return CSource(
         request,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyopt.base.errors import Span, SpecError
+from polyopt.frontend.c.dialects import ANNOTATIONS, standard
 from polyopt.frontend.c.preprocess import ENDSCOP, SCOP
 from polyopt.frontend.c.tokens import Token, span_of
 
@@ -16,17 +17,9 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _TYPE_WORDS = {"void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"}
 _TYPE_WORDS |= {"_Bool", "_Complex", "__int128", "struct", "union", "enum"}
 _MODIFIERS = {"const", "volatile", "restrict", "register", "static", "extern", "auto", "inline"}
-_MODIFIERS |= {"typedef", "_Noreturn", "_Thread_local", "_Atomic", "__thread"}
-_TYPEOF = {"typeof", "__typeof", "__typeof__"}
+_MODIFIERS |= {"typedef", "_Noreturn", "_Thread_local", "_Atomic", "__thread", "template"}
+_TYPEOF = {"typeof", "decltype"}
 _STATEMENT_WORDS = {"return", "goto", "else", "do", "case", "sizeof"}
-_SYNONYMS = {
-    f"__{word}{tail}": word
-    for word in ("restrict", "inline", "const", "volatile", "signed")
-    for tail in ("", "__")
-}
-_ANNOTATIONS = {"__attribute__", "__attribute", "__declspec", "_Alignas"}
-# These attributes change what a declaration means. Left in, they stop it from being parsed.
-_MEANINGFUL = {"vector_size", "ext_vector_type", "mode", "cleanup"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +42,12 @@ class Region:
 
 
 class Outline:
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens = list(_plain(tokens))
+    def __init__(self, tokens: list[Token], is_cpp: bool) -> None:
+        self.is_cpp = is_cpp
+        self.tokens = standard(tokens, is_cpp)
         self.words = [*(each.text for each in self.tokens), "", "", ""]
         self.partners = self._pair_brackets()
+        self.openers = {close: start for start, close in self.partners.items()}
         self.items: list[Item] = []
         at = 0
         while at < len(self.tokens):
@@ -69,8 +64,10 @@ class Outline:
     def find(self, word: str, within: range) -> list[int]:
         return [at for at in within if self.words[at] == word]
 
-    def opening(self, closing: int) -> int:
-        return next(at for at, end in self.partners.items() if end == closing)
+    def heading(self, function: Item) -> Iterator[Item]:
+        """Its parameters."""
+        assert function.body is not None
+        return self.parameters(self.openers[function.body - 1])
 
     def regions(self, function: Item) -> list[Region]:
         marks = [at for at in function.tokens if self.words[at] in (SCOP, ENDSCOP)]
@@ -192,13 +189,13 @@ class Outline:
     def _declares(self, at: int) -> bool:
         """Whether a statement is a declaration, perhaps with a type from a header we lack."""
         word, after = self.words[at], at + 1
-        if word in _TYPE_WORDS or word in _MODIFIERS or word in _TYPEOF | _ANNOTATIONS:
+        if word in _TYPE_WORDS or word in _MODIFIERS or word in _TYPEOF | ANNOTATIONS:
             return True
         if word in _STATEMENT_WORDS or not self.tokens[at].is_name:
             return False
         if self.words[after : after + 2] == ["(", "*"]:
             return self.words[self.partners[after] + 1] in ("[", "=")
-        while self.words[after] == "*":
+        while self.words[after] in ("*", "&"):
             after += 1
         return self.words[after].isidentifier()
 
@@ -212,7 +209,7 @@ class Outline:
                 typed, at = True, at + self.words[at + 1].isidentifier()
             elif word in _TYPE_WORDS:
                 typed = True
-            elif word in _TYPEOF | _ANNOTATIONS:
+            elif word in _TYPEOF | ANNOTATIONS:
                 typed, at = typed or word in _TYPEOF, self.partners.get(at + 1, at)
             elif word == ",":
                 named = False
@@ -224,18 +221,3 @@ class Outline:
                     yield word
                 typed = True
             at += 1
-
-
-def _plain(tokens: list[Token]) -> Iterator[Token]:
-    """The tokens without GNU's attributes and spellings."""
-    at = 0
-    while at < len(tokens):
-        token, end, depth = tokens[at], at + 1, 0
-        while token.text in _ANNOTATIONS and end < len(tokens) and (depth or end == at + 1):
-            depth += {"(": 1, ")": -1}.get(tokens[end].text, 0)
-            end += 1
-        if end == at + 1 and token.text != "__extension__":
-            yield token._replace(text=_SYNONYMS.get(token.text, token.text))
-        elif any(each.text.strip("_") in _MEANINGFUL for each in tokens[at:end]):
-            yield from tokens[at:end]
-        at = end

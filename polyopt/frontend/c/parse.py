@@ -11,10 +11,14 @@ from pycparser import c_ast
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend import limits
+from polyopt.frontend.c import library
+from polyopt.frontend.c.dialects import INFERRED, QUALIFIED
 from polyopt.frontend.c.outline import Outline
 from polyopt.frontend.c.preprocess import ENDSCOP, SCOP
 
 _HINT = "If it needs a header or a macro, give it with -I or -D. GNU extensions are not supported."
+_ONLY_C = "Write the kernel with C's numbers, arrays and pointers. The rest may be any C++."
+_BEYOND_C = {"template", "class", "this", "new", "delete", "throw", "try", "::", "decltype"}
 
 
 class _Lexer(pycparser.c_lexer.CLexer):  # type: ignore[misc]
@@ -33,15 +37,21 @@ class Parser:
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
-        self._openers = {close: start for start, close in outline.partners.items()}
         self._extents: dict[Any, tuple[int, int]] = {}
 
     def parse(self, tokens: range, typedefs: Iterable[str], before: str, after: str) -> Any:
         """The external declarations that these tokens make, between two pieces of text."""
         words = self.outline.words[tokens.start : tokens.stop]
         self._check(tokens)
-        types = sorted(set(typedefs) & set(words))
+        types = sorted({*typedefs, INFERRED} & set(words))
         prelude = "".join(f"typedef int {name}; " for name in types) + before
+        for at in self.outline.find("(", tokens):
+            # pycparser takes `({ ... })` for an operand only within more brackets.
+            if self.outline.words[at + 1] == "{":
+                words[at - tokens.start], words[self.outline.partners[at] - tokens.start] = (
+                    "((",
+                    "))",
+                )
         lines = "\n".join("" if word in (SCOP, ENDSCOP) else word for word in words)
         parser = pycparser.CParser(lexer=_Lexer)
         try:
@@ -70,9 +80,12 @@ class Parser:
         depth = 0
         for at in tokens:
             word = self.outline.words[at]
-            depth += (at in self.outline.partners) - (at in self._openers)
+            depth += (at in self.outline.partners) - (at in self.outline.openers)
             if depth > limits.NESTING:
                 raise limits.too_deep(self.outline.span(at))
+            if self.outline.is_cpp and _is_beyond_c(word):
+                span = self.outline.span(at)
+                raise SpecError(f"C++'s `{span.text}` is not supported", span, _ONLY_C)
             if word in ("#", "##") or not (word.isascii() or word[-1] in "'\""):
                 hint = "Outside comments, write plain ASCII."
                 raise SpecError(f"stray {word!a} in the program", self.outline.span(at), hint)
@@ -105,9 +118,14 @@ class Parser:
     def _balanced(self, first: int, last: int) -> tuple[int, int]:
         inside = range(first, last + 1)
         return (
-            min(self._openers.get(at, at) for at in inside),
+            min(self.outline.openers.get(at, at) for at in inside),
             max(self.outline.partners.get(at, at) for at in inside),
         )
+
+
+def _is_beyond_c(word: str) -> bool:
+    name = word.removeprefix(QUALIFIED)
+    return word in _BEYOND_C or (name != word and name not in library.NAMES)
 
 
 def _is_placed(node: Any) -> bool:

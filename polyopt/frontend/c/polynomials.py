@@ -42,6 +42,10 @@ class Polynomial:
         """What multiplies one power of the atom."""
         return _sum((_without(m, atom), c) for m, c in self.terms if atom in m)
 
+    def modulo(self, size: int) -> Polynomial:
+        """With each coefficient as near to zero as a multiple of the size can bring it."""
+        return _sum((m, (c + size // 2) % size - size // 2) for m, c in self.terms)
+
     def atoms(self) -> set[Atom]:
         return {atom for monomial, _ in self.terms for atom in monomial}
 

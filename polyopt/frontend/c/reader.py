@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,10 @@ from pycparser import c_ast
 
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.c import library, literals
+from polyopt.frontend.c import headers, library, literals
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.declarations import Declarations, Scope
+from polyopt.frontend.c.dialects import OVERLOADED, QUALIFIED
 from polyopt.frontend.c.outline import Item, Region
 
 _COUNTED = "Count the iterations: for (i = 0; i < n; i++)."
@@ -22,12 +24,10 @@ _REFUSALS = {
     "Goto": ("`goto` is not supported", "Use `if`, or `continue`."),
     "Switch": ("`switch` is not supported", "Use `if` and `else if`."),
     "StructRef": ("structs are not supported", "Use an array or a scalar for each member."),
-    "NamedInitializer": ("designated initialisers are not supported", "List the values in order."),
-    "Compound": ("statement expressions are not supported", "Use a static inline function."),
 }
-_PLACED_BY_PARTS = ("StructRef", "NamedInitializer")
+_STEPS = ("++", "--", "p++", "p--")
 _OTHERWISE = ("this is not supported", "Use loops, conditions and assignments of numbers.")
-# Hints to a compiler, which change nothing.
+# Hints to a compiler, which change nothing. The arguments of the last are still evaluated.
 _HINTS = ("__builtin_assume", "__pencil_assume", "__pencil_kill", "__builtin_prefetch")
 
 
@@ -81,7 +81,11 @@ class Reader(Declarations):
             case c_ast.EmptyStatement() | c_ast.StaticAssert():
                 return nothing
             case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in _HINTS:
-                return nothing
+                listed = node.args.exprs if node.args and name == _HINTS[-1] else ()
+                return c.Sequence(tuple(self._effects(listed, scope)), span=span)
+            case c_ast.FuncCall(name=c_ast.ID(name=headers.ASSERT)):
+                [test] = node.args.exprs
+                return c.Assertion(self._asserted(test, scope), span=self.parser.span(node))
             case c_ast.Cast(
                 to_type=c_ast.Typename(
                     type=c_ast.TypeDecl(type=c_ast.IdentifierType(names=["void"]))
@@ -95,10 +99,10 @@ class Reader(Declarations):
         def read(child: Any) -> c.Expression:
             return self.expression(child, scope)
 
-        if (kind := type(node).__name__) in _REFUSALS and kind not in _PLACED_BY_PARTS:
+        if (kind := type(node).__name__) in _REFUSALS and kind != "StructRef":
             message, hint = _REFUSALS[kind]
             raise SpecError(message, self.parser.outline.span(self.parser.position(node)), hint)
-        span = self.parser.span(node.expr if isinstance(node, c_ast.NamedInitializer) else node)
+        span = self.parser.span(node)
         one, zero = (c.Literal(value, Scalar.I32, span=span) for value in (1, 0))
         match node:
             case c_ast.Constant():
@@ -116,7 +120,7 @@ class Reader(Declarations):
                 return c.Subscript(read(node.name), read(node.subscript), span=span)
             case c_ast.UnaryOp(op="*"):
                 return c.Subscript(read(node.expr), zero, span=span)
-            case c_ast.UnaryOp(op="++" | "--" | "p++" | "p--"):
+            case c_ast.UnaryOp() if node.op in _STEPS:
                 return c.Assignment(read(node.expr), node.op[-1], one, node.op[0] == "p", span=span)
             case c_ast.UnaryOp(op="sizeof", expr=c_ast.Typename()):
                 if not (measured := self.type(node.expr, scope)).rank:
@@ -140,13 +144,57 @@ class Reader(Declarations):
                     hint = "Declare the array with the type it is used at, as in double a[n][m]."
                     raise SpecError("casts of pointers are not supported", span, hint)
                 return c.Conversion(wanted.scalar, read(node.expr), span=span)
+            case c_ast.Compound():
+                match block := self.statement(node, scope):
+                    case c.Sequence([*body, c.Evaluation(last)]) if not c.leaves_early(block):
+                        return c.Block(c.Sequence(tuple(body), span=span), last, span=span)
             case c_ast.FuncCall(name=c_ast.ID()):
                 return self._call(node, scope)
         message, hint = _REFUSALS.get(kind, _OTHERWISE)
         raise SpecError(message, span, hint)
 
+    def _asserted(self, node: Any, scope: Scope) -> c.Expression:
+        """What is said about addresses is taken to hold: an array is there, wherever it lies."""
+        span = self.parser.span(node)
+        if isinstance(node, c_ast.BinaryOp) and node.op in ("&&", "||"):
+            sides = (self._asserted(each, scope) for each in (node.left, node.right))
+            return c.Binary(node.op, *sides, span=span)
+        is_text = isinstance(node, c_ast.Constant) and node.type == "string"
+        if isinstance(node, c_ast.UnaryOp) and getattr(node.expr, "type", "") == "string":
+            return c.Literal(0, Scalar.I32, span=span)  # as in assert(!"unreachable")
+        if not (is_text or self._uses_address(node, scope)):
+            return self.expression(node, scope)
+        whole: c.Expression = c.Literal(1, Scalar.I32, span=span)
+        for each in reversed(list(self._effects([node], scope))):
+            whole = c.Binary(",", each.expression, whole, span=span)
+        return whole
+
+    def _uses_address(self, node: Any, scope: Scope) -> bool:
+        subscripts, root = 0, node
+        while _is_subscript(root):
+            subscripts, root = subscripts + 1, next(iter(root))
+        if isinstance(root, c_ast.ID):
+            meaning = self.lookup(root.name, scope)
+            return isinstance(meaning, c.Symbol) and meaning.type.rank > subscripts
+        if subscripts or isinstance(node, c_ast.FuncCall) or getattr(node, "op", "") == "sizeof":
+            return False
+        is_taken = isinstance(node, c_ast.UnaryOp) and node.op == "&"
+        return is_taken or any(self._uses_address(each, scope) for each in node)
+
+    def _effects(self, nodes: Iterable[Any], scope: Scope) -> Iterator[c.Evaluation]:
+        """The parts of these expressions that may change something."""
+        for node in nodes:
+            sign = getattr(node, "op", "")
+            is_choice = sign in ("&&", "||") or isinstance(node, c_ast.TernaryOp)
+            is_change = isinstance(node, c_ast.Assignment | c_ast.FuncCall) or sign in _STEPS
+            inner = [] if is_change or sign == "sizeof" else list(self._effects(node, scope))
+            if is_change or (is_choice and inner):
+                yield c.Evaluation(self.expression(node, scope), span=self.parser.span(node))
+            else:
+                yield from inner
+
     def _declaration(self, node: Any, scope: Scope) -> c.Statement | None:
-        if (symbol := self.declare(node, scope)) is None:
+        if (symbol := self.declare(node, scope, may_infer=True)) is None:
             return None
         symbol.initial = node.init and self.initialiser(node.init, symbol, scope)
         if symbol.storage is c.Storage.STATIC:
@@ -166,8 +214,10 @@ class Reader(Declarations):
         return c.For(start, test, steps, self.statement(node.stmt, scope), span=span)
 
     def _call(self, node: Any, scope: Scope) -> c.Call:
-        span, name = self.parser.span(node), node.name.name
-        function = self.lookup(name, scope) or name
+        span, written = self.parser.span(node), node.name.name
+        name = written.removeprefix(QUALIFIED).removeprefix(OVERLOADED)
+        own = None if written.startswith(QUALIFIED) else self.lookup(name, scope)
+        function = own or (name if name in library.NAMES else name.removeprefix("__builtin_"))
         if isinstance(function, c.Function) and function.body is None:
             hint = "Fill a table in a loop, from the smallest subproblem up."
             raise SpecError("recursion is not supported", span, hint)
@@ -178,4 +228,9 @@ class Reader(Declarations):
                 "Define it as a static function, or keep the call outside the #pragma scop region.",
             )
         arguments = tuple(self.expression(each, scope) for each in node.args or ())
-        return c.Call(function if isinstance(function, c.Function) else name, arguments, span=span)
+        callee = function if isinstance(function, c.Function) else str(function)
+        return c.Call(callee, arguments, name != written, span=span)
+
+
+def _is_subscript(node: Any) -> bool:
+    return isinstance(node, c_ast.ArrayRef) or (isinstance(node, c_ast.UnaryOp) and node.op == "*")

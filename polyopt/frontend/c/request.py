@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from polyopt.base.errors import InputError
 
 SOURCE_BYTES = 1_000_000  # of the file, and again of its headers together
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh")
+SUFFIXES = (".c", ".h", *CPP_SUFFIXES)
 
 Folder = str | os.PathLike[str]
 Defines = Mapping[str, object] | Iterable[str]
@@ -24,6 +26,10 @@ class Request:
     function: str | None
     defines: tuple[tuple[str, str], ...]
     include_dirs: tuple[str, ...]
+
+    @property
+    def is_cpp(self) -> bool:
+        return self.path.lower().endswith(CPP_SUFFIXES)
 
     @staticmethod
     def of(

@@ -80,7 +80,8 @@ class CSource:
     def function(self) -> FunctionType:
         """A Python function with the kernel's parameters, which runs the nest as written."""
         parameters = self.interface.parameters
-        defaults = {each.name: each.default for each in parameters if each.default is not None}
+        optional = (p for p in parameters if p.default is not None or p.first is not None)
+        defaults = {each.name: each.default for each in optional}
         heading = [each.name for each in parameters if each.name not in defaults]
         heading += ["*", *defaults] if defaults else []
         values = "".join(f"{each.name}, " for each in parameters)

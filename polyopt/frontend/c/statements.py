@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
@@ -36,6 +37,8 @@ class Statements(Expressions):
         context, span = self.context, call.span
         library.require_count(function.name, len(function.parameters), len(call.arguments), span)
         assert function.body is not None
+        if call.is_overloaded:
+            self._require_exact(function, call)
         arguments = [
             self.pointer(node) if symbol.type.rank else self.typed(node, symbol.type.scalar)
             for symbol, node in zip(function.parameters, call.arguments, strict=True)
@@ -52,6 +55,13 @@ class Statements(Expressions):
                 context.write(variable, given, span)
         result = self.function(function)
         return result if is_pure or result is None else context.hold(result, function.name, span)
+
+    def _require_exact(self, function: c.Function, call: c.Call) -> None:
+        for symbol, node in zip(function.parameters, call.arguments, strict=True):
+            given = self._unevaluated(node)
+            if isinstance(given, Value) and given.type is not symbol.type.scalar:
+                message = f"this may call `std::{function.name}`, or the file's own"
+                raise SpecError(message, call.span, "Give the file's another name.")
 
     def run(self, statements: Sequence[c.Statement]) -> Value | None:
         """Statements that run to the end of a function, or of one iteration of a loop."""
@@ -97,6 +107,8 @@ class Statements(Expressions):
                     self.run(statements)
                 case c.Evaluation(expression):
                     self.effect(expression)
+                case c.Assertion(test):
+                    self.context.require(self.condition(test), node.span)
                 case c.Declaration():
                     self._declaration(node)
                 case c.Branch():
@@ -108,16 +120,23 @@ class Statements(Expressions):
                     emit_loop(self, node, lambda: self.run([node.body]))
                     self._may_return, self._may_continue = outer
 
+    def _infer(self, symbol: c.Symbol, initial: c.Expression) -> None:
+        """C and C++ disagree on the type of a narrow result, so it may be read but not assigned."""
+        value = self.number(initial)
+        is_const = symbol.type.is_const or value.type.size < 4
+        symbol.type = replace(symbol.type, scalar=value.type, is_const=is_const)
+        variable = self.context.slots[symbol] = self.context.scalar(symbol.name, value.type)
+        self.context.write(variable, value, symbol.span)
+
     def _declaration(self, node: c.Declaration) -> None:
-        context, symbol, initial = self.context, node.symbol, node.initial
+        context, symbol = self.context, node.symbol
         if symbol.type.rank and not symbol.type.is_pointer:
-            arrays.declare_array(self, symbol, initial)
+            arrays.declare_array(self, symbol, node.initial)
             return
-        while isinstance(initial, c.Braces):
-            initial = (
-                initial.items[0] if initial.items else c.Literal(0, Scalar.I32, span=node.span)
-            )
-        if not symbol.type.rank:
+        initial = None if node.initial is None else arrays.only_value(node.initial)
+        if initial and symbol.type.is_inferred:
+            self._infer(symbol, initial)
+        elif not symbol.type.rank:
             variable = context.slots[symbol] = context.scalar(symbol.name, symbol.type.scalar)
             context.write(variable, None, symbol.span)
             if initial is not None:

@@ -38,6 +38,7 @@ class Subject:
     declared: list[c.Symbol] = field(default_factory=list)  # in the region, and mentioned after it
     exposed: list[c.Symbol] = field(default_factory=list)  # scalars that a pointer may point to
     inlined: Collection[range] = ()  # the tokens of the functions that were read
+    read: Collection[range] = ()  # all the tokens that its meaning depends on
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Choice:
 def choose(outline: Outline, path: str, wanted: str | None) -> Choice:
     """What is wanted, or the functions with a region, or the only one with a loop."""
     functions = outline.functions
+    if wanted is None:
+        _require_placed(outline)
     if not functions:
         raise InputError(f"{path} defines no function")
     if wanted is not None:
@@ -64,12 +67,24 @@ def choose(outline: Outline, path: str, wanted: str | None) -> Choice:
 
     if marked := tuple(filter(is_own, having(SCOP))):
         return Choice(marked)
-    looping = [name for name in having("for") if name != "main" and is_own(name)]
-    first, *others = having(SCOP) or looping or functions
+
+    def looping(word: str) -> list[str]:
+        return [name for name in having(word) if name != "main" and is_own(name)]
+
+    first, *others = having(SCOP) or looping("for") or looping("while") or functions
     if others:
         names = ", ".join((first, *others))
         raise InputError(f"{path} has several functions ({names}); name one, as in {path}:{first}")
     return Choice((first,))
+
+
+def _require_placed(outline: Outline) -> None:
+    """Another function must not be taken for the kernel because the real one was not recognised."""
+    for item in outline.items:
+        is_known = item.body is not None and item.names
+        if not is_known and (marks := outline.find(SCOP, item.tokens)):
+            hint = "Put it in a plain function. If its heading needs a macro, give that with -D."
+            raise SpecError("this region is in no function of C's", outline.span(marks[0]), hint)
 
 
 def _named(outline: Outline, path: str, wanted: str) -> Choice:
@@ -89,6 +104,7 @@ def whole(outline: Outline, name: str, in_place: bool = False) -> Subject:
     function = reader.function(name)
     subject = Subject(function, True, in_place, [*function.parameters, *_in_order(reader.outside)])
     subject.hidden, subject.inlined = reader.statics, reader.definitions
+    subject.read = reader.read
     everything = Region(outline.functions[name].tokens, (), repeats=False)
     _classify(subject, Surroundings(outline, everything, reader.definitions), repeats=False)
     return subject
@@ -100,6 +116,7 @@ def part(outline: Outline, name: str, region: Region, in_place: bool = False) ->
     function = c.Function(name, (), None, body.span, body)
     subject = Subject(function, False, in_place, _in_order(reader.outside))
     subject.hidden, subject.inlined = reader.statics, reader.definitions
+    subject.read = [range(region.tokens.start - 1, region.tokens.stop + 1), *reader.read]
     around = Surroundings(outline, region, [region.tokens, *reader.definitions])
     _classify(subject, around, region.repeats)
     subject.declared = [each for each in declared if around.mentions_later(each)]
@@ -124,9 +141,7 @@ def passed(outline: Outline, name: str) -> dict[str, Number]:
     if len(calls) != 1:
         return {}
     [(caller, at)] = calls
-    body = outline.functions[name].body
-    assert body is not None
-    heading = outline.parameters(outline.opening(body - 1))
+    heading = outline.heading(outline.functions[name])
     values = (_passed(outline, caller, at, each.tokens) for each in outline.parameters(at + 1))
     return {
         parameter: value
@@ -177,6 +192,8 @@ def _classify(subject: Subject, around: Surroundings, repeats: bool) -> None:
         if kind.is_const and value is not None and not (kind.rank and subject.in_place):
             subject.constants[symbol] = value
             continue
+        if symbol.is_table and value is not None and symbol in subject.hidden:
+            continue  # the call cannot name it, so the nest has a copy
         if not kind.rank and around.may_point_to(symbol):
             subject.exposed.append(symbol)
         is_blank = symbol.initial is None and not around.changes(symbol)
@@ -225,8 +242,11 @@ def _initial_value(symbol: c.Symbol) -> Number | Array | None:
             return None
         if kind.rank:
             return arrays.table(*arrays.initialised(statements, symbol, initial), kind.scalar)
-        if isinstance(initial, c.Braces):
-            return None
-        return _constant(statements.typed(initial, kind.scalar).expr)
+        return _constant(statements.typed(arrays.only_value(initial), kind.scalar).expr)
 
-    return _evaluated(evaluate)
+    if initial is None or not symbol.is_table:
+        return _evaluated(evaluate)
+    if (values := evaluate(Statements(Context(Names((), ()))))) is None:
+        message = f"`{symbol.name}` is too large a table, or its values are not constants"
+        raise SpecError(message, symbol.span, "Pass it as an argument.")
+    return values

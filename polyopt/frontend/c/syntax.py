@@ -19,6 +19,7 @@ class Type:
     is_pointer: bool = False  # on its first axis
     is_jagged: bool = False  # it has a pointer on a later axis
     is_const: bool = False
+    is_inferred: bool = False  # its scalar is set when its declaration is translated
 
     @property
     def rank(self) -> int:
@@ -39,6 +40,12 @@ class Symbol:
     span: Span
     position: int  # of its name among the tokens
     initial: Initialiser | None = None
+
+    @property
+    def is_table(self) -> bool:
+        kind = self.type
+        is_array = kind.rank > 0 and not (kind.is_pointer or kind.is_jagged)
+        return is_array and kind.is_const and self.storage is Storage.STATIC
 
 
 @dataclass(eq=False)
@@ -112,10 +119,28 @@ class Assignment(Node):
 class Call(Node):
     function: Function | str  # a name stands for the library's
     arguments: tuple[Expression, ...]
+    is_overloaded: bool = False  # the library has a version for each type of argument
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Node):
+    """GNU's `({ statements; value; })`."""
+
+    body: Statement
+    value: Expression
 
 
 Expression = (
-    Literal | Name | Subscript | Unary | Binary | Conditional | Conversion | Assignment | Call
+    Literal
+    | Name
+    | Subscript
+    | Unary
+    | Binary
+    | Conditional
+    | Conversion
+    | Assignment
+    | Call
+    | Block
 )
 
 
@@ -124,7 +149,13 @@ class Braces(Node):
     items: tuple[Initialiser, ...]
 
 
-Initialiser = Expression | Braces
+@dataclass(frozen=True, eq=False)
+class Designated(Node):
+    position: tuple[int, ...]
+    value: Initialiser
+
+
+Initialiser = Expression | Braces | Designated
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +167,11 @@ class Declaration(Node):
 @dataclass(frozen=True, eq=False)
 class Evaluation(Node):
     expression: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Assertion(Node):
+    test: Expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +204,7 @@ class Return(Node):
     value: Expression | None
 
 
-Statement = Declaration | Evaluation | Sequence | Branch | For | Continue | Return
+Statement = Declaration | Evaluation | Assertion | Sequence | Branch | For | Continue | Return
 
 
 def parts(*roots: Node) -> Iterator[Node]:

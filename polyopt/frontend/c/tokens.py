@@ -4,37 +4,25 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyopt.base.errors import Span, SpecError
 
 FILE_TOKENS = 200_000
 
-_NAMED = """
-    ## DPOUND  # POUND  <<= LSHIFTEQUAL  >>= RSHIFTEQUAL  << LSHIFT  >> RSHIFT  <= LESSEQUAL
-    >= GREATEREQUAL  == EQUALITY  != INEQUALITY  && LOGICALAND  || LOGICALOR  + PLUS  - MINUS
-    * STAR  / FSLASH  % PERCENT  | BAR  & AMPERSAND  ~ TILDE  ^ HAT  < LESS  > GREATER
-    ! EXCLAMATION  ? QUESTION  : COLON  ( LPAREN  ) RPAREN  , COMMA
-""".split()  # noqa: SIM905
-# The kinds have pcpp's names, as its evaluator of `#if` goes by them.
-_PUNCTUATORS = {text: f"CPP_{kind}" for text, kind in zip(_NAMED[::2], _NAMED[1::2], strict=True)}
 _TOKEN = re.compile(
-    r"""(?P<CPP_WS>[ \t\f\v\x1a]+|\n)
-      | (?P<CPP_COMMENT1>/\*.*?\*/)
-      | (?P<CPP_COMMENT2>//[^\n]*)
-      | (?P<CPP_LINECONT>\\[ \t]*\n)
-      | (?P<CPP_STRING>(?:u8|[uUL])?"(?:[^"\\\n]|\\.)*")
-      | (?P<CPP_CHAR>[uUL]?'(?:[^'\\\n]|\\.)+')
-      | (?P<CPP_INTEGER>\.?[0-9](?:[eEpP][+-]|[\w.])*)
-      | (?P<CPP_ID>[\w$]+)
+    r"""(?P<blank>[ \t\f\v\x1a]+|/\*.*?\*/|//[^\n]*)
+      | R"(?P<fence>\w*)\(.*?\)(?P=fence)"
+      | (?:u8|[uUL])?"(?:[^"\\\n]|\\.)*+"
+      | [uUL]?'(?:[^'\\\n]|\\.)++'
+      | \.?[0-9](?:[eEpP][+-]|'?\w|\.)*+
+      | [\w$]+
       | (?P<unclosed>/\*.*)
-      | (?P<punctuator>\.\.\.|<<=|>>=|<<|>>|\#\#|->|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=|.)""",
+      | \.\.\.|<<=|>>=|<<|>>|\#\#|->|::|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=|.""",
     re.VERBOSE | re.DOTALL,
 )
 _SPLICE = re.compile(r"\\[ \t]*\n")
-BLANK = ("CPP_WS", "CPP_COMMENT1", "CPP_COMMENT2")
 
 
 class File:
@@ -45,17 +33,16 @@ class File:
         self.text = re.sub(r"\r\n?", "\n", text)
         self.newline = "\r\n" if "\r\n" in text else "\n"
         self._starts = [0, *(found.end() for found in re.finditer("\n", self.text))]
+        # Every span shares its line. A tab shown as one space keeps the caret under its column.
+        self._lines = re.sub("[\t\udc80-\udcff]", " ", self.text).split("\n")
 
     def line_of(self, offset: int) -> int:
         return bisect.bisect_right(self._starts, offset)
 
     def span(self, start: int, end: int) -> Span:
         line = self.line_of(start)
-        first = self._starts[line - 1]
-        last = self._starts[line] - 1 if line < len(self._starts) else len(self.text)
-        # A tab shown as one space keeps the caret under its column.
-        text = re.sub("[\t\udc80-\udcff]", " ", self.text[first:last])
-        return Span(self.name, line, start - first, min(end, last) - first, text)
+        first, text = self._starts[line - 1], self._lines[line - 1]
+        return Span(self.name, line, start - first, min(end - first, len(text)), text)
 
 
 class Place(NamedTuple):
@@ -68,11 +55,28 @@ class Place(NamedTuple):
         return self.file.span(self.start, self.end)
 
 
+class Premise(NamedTuple):
+    """Something about the macros from outside the file, which another compile may not share."""
+
+    condition: str  # for `#if`
+    definition: tuple[str, str] | None = None  # a macro as it is used, and what -D makes of it
+
+
+Premises = frozenset[Premise]
+
+
 class Token(NamedTuple):
-    """A token after preprocessing. One from a macro's body is placed where the macro is used."""
+    """One from a macro's body is placed where the macro is used.
+
+    Until preprocessing is over, one with no text stands for code that other premises would give.
+    """
 
     text: str
     place: Place
+    is_spaced: bool = False
+    premises: Premises = frozenset()  # on which it is here
+    gap: Premises = frozenset()  # on which nothing lies between it and the one before
+    hidden: frozenset[str] = frozenset()  # the macros that it came from, and cannot call again
 
     @property
     def is_name(self) -> bool:
@@ -98,34 +102,17 @@ def _unclosed(text: Sequence[str]) -> int:
     return text.count("(") - text.count(")")
 
 
-@dataclass
-class RawToken:
-    """A token as pcpp handles it, which overwrites `source` with the place of a macro's use."""
-
-    type: str
-    value: str
-    source: Place | None = None
-    origin: Place | None = None
-    lineno: int = 0
-    lexpos: int = 0
-
-    def __copy__(self) -> RawToken:
-        twin = object.__new__(RawToken)
-        vars(twin).update(vars(self))
-        return twin
+def spelled(tokens: Iterable[Token]) -> str:
+    return "".join(" " * each.is_spaced + each.text for each in tokens).strip()
 
 
-def scan(text: str) -> Iterator[RawToken]:
-    for found in _TOKEN.finditer(text):
-        kind, value = found.lastgroup or "", found[0]
-        if kind == "punctuator":
-            kind = _PUNCTUATORS.get(value, value)
-        value = value[1:-1] if kind == "CPP_LINECONT" else value
-        yield RawToken(kind, value, lexpos=found.start())
+def is_one_token(text: str) -> bool:
+    found = _TOKEN.match(text)
+    return found is not None and found[0] == text and not (found["blank"] or found["unclosed"])
 
 
-def lines(file: File) -> Iterator[list[RawToken]]:
-    """The logical lines, each ending in a newline, with their comments as spaces."""
+def lines(file: File) -> Iterator[list[Token]]:
+    """The logical lines that have any tokens."""
     joints, shifts = [0], [0]
     for splice in _SPLICE.finditer(file.text):
         joints.append(splice.start() - shifts[-1])
@@ -134,37 +121,20 @@ def lines(file: File) -> Iterator[list[RawToken]]:
     def offset(position: int) -> int:
         return position + shifts[bisect.bisect_right(joints, position) - 1]
 
-    line, count = [], 0
-    for token in scan(_SPLICE.sub("", file.text) + "\n"):
-        start = offset(token.lexpos)
-        end = offset(token.lexpos + len(token.value) - 1) + 1
-        token.source = token.origin = Place(file, start, end)
-        token.lineno = file.line_of(start)
-        if token.type == "unclosed":
-            raise SpecError("this comment never ends", file.span(start, start + 2), "Add */.")
-        if token.type in BLANK and token.value != "\n":
-            token.type, token.value = "CPP_WS", " "
-        count += token.type not in BLANK
-        if count > FILE_TOKENS:
-            message = f"this file has more than {FILE_TOKENS:,} tokens"
-            raise SpecError(message, file.span(start, end), "Move the kernel to a file of its own.")
-        line.append(token)
-        if token.value == "\n":
+    line: list[Token] = []
+    count, is_spaced = 0, True
+    for found in _TOKEN.finditer(_SPLICE.sub("", file.text) + "\n"):
+        if found[0] == "\n" and line:
             yield line
             line = []
-
-
-class Lexer:
-    """Stands in for pcpp's, which splits `1.0f` in four and takes its `f` for a macro."""
-
-    def __init__(self) -> None:
-        self._tokens: Iterator[RawToken] = iter(())
-
-    def clone(self) -> Lexer:
-        return Lexer()
-
-    def input(self, text: str) -> None:
-        self._tokens = scan(text)
-
-    def token(self) -> RawToken | None:
-        return next(self._tokens, None)
+        if found[0] == "\n" or found["blank"]:
+            is_spaced = True
+            continue
+        start, end = offset(found.start()), offset(found.end() - 1) + 1
+        if found["unclosed"]:
+            raise SpecError("this comment never ends", file.span(start, start + 2), "Add */.")
+        if (count := count + 1) > FILE_TOKENS:
+            message = f"this file has more than {FILE_TOKENS:,} tokens"
+            raise SpecError(message, file.span(start, end), "Move the kernel to a file of its own.")
+        line.append(Token(found[0], Place(file, start, end), is_spaced))
+        is_spaced = False

@@ -51,7 +51,17 @@ def translate(subject: Subject) -> Translation:
         outputs = outputs + carried
     sizes = [symbol for symbol, name in trial.arguments.items() if name in trial.context.sizes]
     arguments.sort(key=subject.defaults.__contains__)
-    return _Round(subject, arguments, sizes, outputs).finished()
+    return _Round(subject, arguments, sizes, outputs).finished(_state(subject, outputs))
+
+
+def _state(subject: Subject, outputs: Collection[c.Symbol]) -> set[c.Symbol]:
+    """The scalars with a default whose value, in C, one call leaves for the next to read."""
+    lasting = {s for s in outputs if s.storage is c.Storage.STATIC and s in subject.defaults}
+    if not lasting or subject.function.name == "main" or subject.in_place:
+        return set()
+    trial = _Round(subject, subject.inputs, None, [])
+    read = trial.names_read(kept=trial.entry)
+    return {symbol for symbol in lasting if trial.arguments.get(symbol) in read}
 
 
 def _python_names(names: Iterable[str]) -> list[str]:
@@ -90,6 +100,7 @@ class _Round:
                 self._enter_array(symbol)
             else:
                 self._enter_scalar(symbol, sizes is None or symbol in sizes)
+        self.entry = len(self.context.block)
         if not subject.is_whole:
             self.statements.run([function.body])
         elif returned := self.statements.function(function):
@@ -129,7 +140,9 @@ class _Round:
             self.variables[symbol] = arrays.argument(name, kind.scalar, kind.rank)
             context.slots[symbol] = View(self.variables[symbol], extents)
         else:
-            arrays.declare_array(self.statements, symbol, None)
+            arrays.declare_array(
+                self.statements, symbol, symbol.initial if symbol.is_table else None
+            )
 
     def _give(self, value: Value, symbol: c.Symbol | None) -> None:
         name = self.context.names.variable(f"{symbol.name}.out" if symbol else "result")
@@ -138,9 +151,9 @@ class _Round:
         self.context.emit(Access(variable, (), span), value.expr, span)
         self.results[variable] = symbol
 
-    def names_read(self) -> set[str]:
+    def names_read(self, kept: int | None = None) -> set[str]:
         context = self.context
-        body, _ = webs.split(tuple(context.block), context.names)
+        body, _ = webs.split(tuple(context.block), context.names, kept)
         loops = (node for node in walk.nodes(body) if isinstance(node, Loop))
         affines = [bound for loop in loops for bound in (loop.start, loop.stop)]
         affines += (extent for array in context.arrays for extent in array.shape)
@@ -150,7 +163,7 @@ class _Round:
             *(length.form.names() for length, _ in context.lengths.values() if length.form),
         )
 
-    def finished(self) -> Translation:
+    def finished(self, state: Collection[c.Symbol]) -> Translation:
         context = self.context
         found = {array: self._rows(array) for array in (*self.variables.values(), *context.arrays)}
         local = {old: new for old in context.arrays if (new := self._local(old, found[old]))}
@@ -159,7 +172,9 @@ class _Round:
             for old in self.variables.values()
             if (split := found[old])
         }
-        parameters = tuple(self._parameter(symbol, given) for symbol in self.arguments)
+        parameters = tuple(
+            self._parameter(symbol, given, symbol in state) for symbol in self.arguments
+        )
         flat = self._nest(local)
         return Translation(
             self._nest(local | given) if given else flat,
@@ -199,7 +214,7 @@ class _Round:
         return None
 
     def _parameter(
-        self, symbol: c.Symbol, given: dict[Variable, tuple[Variable, rows.Rows]]
+        self, symbol: c.Symbol, given: dict[Variable, tuple[Variable, rows.Rows]], is_state: bool
     ) -> Parameter:
         variable, slot = self.variables[symbol], self.context.slots[symbol]
         extents = slot.extents if isinstance(slot, View) else ()
@@ -209,6 +224,8 @@ class _Round:
             overruns = found.outside(dict(enumerate(shaped.shape)), facts)
             folding = Folding(found.extents, found.strays(facts), overruns)
         default = self.subject.defaults.get(symbol)
+        if is_state and isinstance(default, int | float):
+            return Parameter(variable.name, variable.type, symbol.span, first=default)
         return Parameter(variable.name, variable.type, symbol.span, extents, folding, default)
 
     def _nest(self, shaped: dict[Variable, tuple[Variable, rows.Rows]]) -> Nest:

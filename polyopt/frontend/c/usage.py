@@ -10,6 +10,8 @@ from polyopt.frontend.c.outline import Outline, Region
 from polyopt.frontend.c.syntax import Storage, Symbol
 
 _CHANGES = {"=", "++", "--", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
+_BEFORE_OPERAND = {"(", "{", ",", "=", ">>", "?", ":", "return"}
+_AFTER_OPERAND = {")", "}", ",", ";", ">>", ":"}
 
 
 class Surroundings:
@@ -71,7 +73,10 @@ class Surroundings:
         yield self._words[before] if self._words[before] in ("++", "--", "&") else ""
 
     def _is_exposed(self, at: int) -> bool:
-        return "&" in self._operators(at)
+        """In C++, a reference may be bound to any name that stands alone."""
+        before, after = self._words[at - 1], self._words[at + 1]
+        stands_alone = before in _BEFORE_OPERAND and after in _AFTER_OPERAND
+        return "&" in self._operators(at) or (self._outline.is_cpp and stands_alone)
 
     def _is_overwritten(self, at: int) -> bool:
         """Whether this mention assigns the name, or lies in a `for` that starts by doing so."""

@@ -27,10 +27,15 @@ def provisional(name: str, number: int, scalar: Scalar) -> Variable:
     return Variable(f"{name}{_MARK}{number}", scalar, Role.LOCAL)
 
 
-def split(body: Block, names: Names) -> tuple[Block, tuple[Variable, ...]]:
-    """The body without provisional scalars, and the variables that replace them."""
+def split(body: Block, names: Names, kept: int | None = None) -> tuple[Block, tuple[Variable, ...]]:
+    """The body without provisional scalars, and the variables that replace them.
+
+    From the node `kept` on, assignments stay even if nothing reads them.
+    """
     versions = _Versions()
-    body = versions.block(body, frozenset())
+    first = versions.block(body[:kept], frozenset())
+    versions.keeps_all = True
+    body = first + versions.block(body[len(first) :], frozenset())
     live = versions.live()
     homes = versions.webs(live)
     variables: dict[Variable, Variable] = {}
@@ -77,6 +82,7 @@ class _Versions:
         self._meetings: list[Variable] = []
         self._roots: set[Variable] = set()
         self._unset: set[Variable] = set()
+        self.keeps_all = False
 
     def block(self, block: Block, guards: frozenset[Variable]) -> Block:
         return tuple(self._node(node, guards) for node in block)
@@ -110,6 +116,8 @@ class _Versions:
             version = self._new(node.target.variable, guards | self._inputs([value]))
             if isinstance(value, Unset):
                 self._unset.add(version)
+            if self.keeps_all:
+                self._roots.add(version)
             return Assign(replace(node.target, variable=version), value, node.span)
         node = walk.map_own_expressions(node, self._read)
         guards |= self._inputs(walk.own_expressions(node))

@@ -38,8 +38,8 @@ def gcc():
 def agree(write, gcc):
     """Holds `f`, compiled and plain, to gcc's result bit for bit, for each list of arguments."""
 
-    def agree(text, *calls, returns=None):
-        path = write(text)
+    def agree(text, *calls, returns=None, name="k.c"):
+        path = write(text, name)
         oracle = gcc(path, "f", returns=returns)
         kernel = polyopt.load(path, "f").options(reassociate=False, threads=2)
         for arguments in calls:

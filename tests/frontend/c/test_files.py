@@ -192,7 +192,7 @@ def test_globals_follow_the_parameters(load):
           return calls++, 1;
         }
     """)
-    assert str(inspect.signature(kernel)) == "(out, n, in_, *, calls=0, gain=2.0)"
+    assert str(inspect.signature(kernel)) == "(out, n, in_, *, calls=None, gain=2.0)"
     out, given = np.zeros(3, np.float32), floats(3, dtype=np.float32)
     assert kernel(out, n=3, in_=given, calls=4) == (1.0, 5)
     np.testing.assert_array_equal(out, 2 * given)
@@ -313,9 +313,9 @@ def test_a_cached_call_needs_no_parser(write):
     script = f"""
 import sys, numpy, polyopt
 polyopt.load({str(write(SCALE))!r}, defines="K=2")(2, 1.0, numpy.eye(2))
-print(*sorted({{"pcpp", "pycparser", "islpy"}} & sys.modules.keys()))"""
+print(*sorted({{"pycparser", "islpy"}} & sys.modules.keys()))"""
     runs = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
-    assert runs == ["islpy pcpp pycparser\n", "\n"]
+    assert runs == ["islpy pycparser\n", "\n"]
 
 
 def test_pickling(load):
