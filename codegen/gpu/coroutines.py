@@ -14,6 +14,7 @@ from polyopt.codegen.llvm.expressions import Evaluator
 from polyopt.codegen.llvm.memory import Pointer
 from polyopt.codegen.llvm.statements import Unit
 from polyopt.codegen.low import INDEX
+from polyopt.runtime import backend
 
 
 class Field(IntEnum):
@@ -69,7 +70,8 @@ class SimulatedRoutine(KernelRoutine):
         code.do("call void @free(ptr %frame)")
         code.jump("%suspend")
         code.begin("%suspend")
-        code.do("call i1 @llvm.coro.end(ptr %handle, i1 false, token none)")
+        result = "void" if backend.LLVM_VERSION >= 22 else "i1"  # LLVM does not upgrade this one
+        code.do(f"call {result} @llvm.coro.end(ptr %handle, i1 false, token none)")
         code.do("ret ptr %handle")
         module = self.unit.module
         module.declare("@aligned_alloc", "declare ptr @aligned_alloc(i64, i64) nobuiltin")

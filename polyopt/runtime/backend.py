@@ -17,6 +17,7 @@ from polyopt.base.machine import GPU
 from polyopt.base.turns import LLVM
 from polyopt.runtime.attending import attended
 
+LLVM_VERSION: int = llvm.llvm_version_info[0]
 BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 
 # A driver compiles PTX for whichever GPU it has, from this generation on.
