@@ -147,5 +147,6 @@ class _Builder:
         self, kind: Literal["flags", "bytes", "store"], tracks: list[Track], origin: Origin
     ) -> str:
         name = f"port {len(self._ports)}"
-        self._ports.append(Port(name, kind, tuple(tracks), origin.text, origin.span))
+        as_bytes = self._plan.equations.binary.get(tracks[0].array)
+        self._ports.append(Port(name, kind, tuple(tracks), origin.text, origin.span, as_bytes))
         return name

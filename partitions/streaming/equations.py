@@ -12,7 +12,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from polyopt.nest.affine import Affine, Choice, Condition, affine, equal
 from polyopt.nest.ir import Role
 from polyopt.partitions.streaming import values
 from polyopt.partitions.streaming.axis import Axis
-from polyopt.partitions.streaming.lines import FLOAT, Line, Origin, Read, Row, Unrolled
+from polyopt.partitions.streaming.lines import FLOAT, Line, Misfit, Origin, Read, Row, Unrolled
 from polyopt.partitions.streaming.sources import Sources, period_of
 from polyopt.partitions.streaming.terms import ITERATION, Kind, Term, in_iteration, reachable
 from polyopt.partitions.streaming.values import Byte, Case, NotBoolean, Value
@@ -43,21 +43,27 @@ class _MoreStates(Exception):
         self.row, self.numbers = row, numbers
 
 
+class _NoText(Exception):
+    """The nest does not fit if the array holds bytes."""
+
+    def __init__(self, array: str, misfit: Misfit) -> None:
+        self.array, self.misfit = array, misfit
+
+
 def formulate(algebra: Algebra, unrolled: Unrolled, axis: Axis) -> Equations:
     """An array of integers is a text, unless the nest is Boolean only if it holds 0 and 1.
 
     A carried integer is a flag, or else has a stream for each value that it can reach.
     """
-    binary: set[str] = set()
+    binary: dict[str, Misfit] = {}
     states: dict[Row, frozenset[int]] = {}
     while True:
         try:
             return Equations(algebra, unrolled, axis, binary, states)
         except _MoreStates as more:
             states[more.row] = more.numbers
-        except NotBoolean as error:
-            assert error.array is not None
-            binary.add(error.array)
+        except _NoText as error:
+            binary[error.array] = error.misfit
             states.clear()
 
 
@@ -67,12 +73,12 @@ class Equations:
         algebra: Algebra,
         unrolled: Unrolled,
         axis: Axis,
-        binary: Collection[str],
+        binary: Mapping[str, Misfit],
         states: Mapping[Row, frozenset[int]],
     ) -> None:
         self._algebra = algebra
         self._axis = axis
-        self._binary = binary
+        self.binary = binary  # each with what is wrong if it holds more
         self._origins = unrolled.origins
         self._versions: dict[tuple[Row, int], Bits] = {}
         self._unknowns: dict[tuple[Row, int], Bits] = {}
@@ -136,11 +142,11 @@ class Equations:
                 return
             value, guard = (self._flag(each, line) for each in (line.value, line.guard))
         except NotBoolean as error:
-            if error.array is not None:
-                raise
+            why = "is given other values than 0 and 1"
             if row in self._unbounded:
-                raise line.origin.misfit(f"may take over {_MOST_STATES} values") from None
-            raise line.origin.misfit("is given other values than 0 and 1") from None
+                why = f"is carried along the stream, and may take over {_MOST_STATES} values"
+            misfit = line.origin.misfit(why)
+            raise (misfit if error.array is None else _NoText(error.array, misfit)) from None
         if number or (
             row.variable.role is Role.ARGUMENT and row.direction and row in self._consulted
         ):
@@ -256,7 +262,7 @@ class Equations:
         track, furthest = group[0], self._leads.get(group, lead)
         start = (x + furthest * step for x, step in zip(track.start, track.direction, strict=True))
         track, distance = track._replace(start=tuple(start)), self._noted(furthest - lead, origin)
-        if term.type is Scalar.BOOL or track.array in self._binary:
+        if term.type is Scalar.BOOL or track.array in self.binary:
             return advance(self.sources.track(track, 1, origin)[0], distance)
         byte = Byte(self.sources.track(track, 8, origin), distance, track.array)
         return [Case(everywhere, byte, np.arange(256).astype(term.type.value))]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from polyopt.base.errors import Span
+from polyopt.base.errors import ScheduleError, Span
 from polyopt.base.scalars import Scalar
 from polyopt.nest.affine import TRUE, Affine, Condition
 from polyopt.partitions.streaming.arithmetic import Array
@@ -43,6 +43,7 @@ class Port(NamedTuple):
     tracks: tuple[Track, ...]
     access: str
     span: Span
+    as_bytes: ScheduleError | None  # why the array could not be read as a text
 
 
 class Step(NamedTuple):

@@ -106,6 +106,8 @@ class Pipelined:
         if any(x.kind == "store" and x.tracks[0].array == name for x in self._wiring.ports):
             warn(f"{problem}, so this call runs as written and not as bit streams")
             return AssumptionError()
+        if cause := port.as_bytes:
+            return ScheduleError(f"{cause.message}, because {problem}", cause.span, cause.hint)
         message = f"`{port.access}` cannot be read as bit streams, because {problem}"
         return ScheduleError(message, port.span, 'Use target="cpu" for these arguments.')
 

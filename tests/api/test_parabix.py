@@ -322,6 +322,29 @@ def test_integers_that_are_not_truth_values():
         streamed(windows)(np.arange(300, dtype=np.int32), digits(3, 2), np.zeros(300, np.uint8))
 
 
+def largest(text):
+    m = 0
+    for p in range(len(text)):
+        m = max(m, text[p])
+    return m
+
+
+def after_an_a(text):
+    last, count = 0, 0
+    for p in range(len(text)):
+        count += last == 97
+        if text[p] != 32:
+            last = text[p]
+    return count
+
+
+@pytest.mark.parametrize(("function", "name"), [(largest, "m"), (after_an_a, "last")])
+def test_the_refusal_names_the_scalar_that_keeps_a_byte(function, name):
+    with pytest.raises(polyopt.ScheduleError, match=f"`{name}` is carried .* over 64 values"):
+        streamed(function)(b"a b")
+    assert streamed(function)(b"\0\1\0") == function(b"\0\1\0")
+
+
 def beyond_a_byte(text):
     count = 0
     for p in range(len(text)):
@@ -394,7 +417,7 @@ def weighed(m, n):
         (mirrored, (flags(1, 99), 99), r"`m\[0, n - 1 - p\]` is no constant distance"),
         (halved, (flags(1, 99), 99), r"`m\[0, p // 2\]` does not move .* one position"),
         (numbered, (flags(1, 99), 99), "`last` uses a position"),
-        (long_runs, (flags(2, 99), 99), "`length` may take over 64 values"),
+        (long_runs, (flags(2, 99), 99), "`length` is carried .* over 64 values"),
         (weighed, (flags(1, 99), 99), "`total` is given other values"),
         (cyk, (np.ones((9, 8)), 8), r"`v\[l, i\]` is a float"),
         (cyk, (flags(2001, 2000), 2000), r"`v\[k, i\]` .* past the limit of 100,000"),
