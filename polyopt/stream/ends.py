@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from numpy.typing import DTypeLike
 
 from polyopt.api.arguments import BUFFERS, Array, describe
@@ -76,11 +77,28 @@ def _is_whole(source: object) -> bool:
 
 def _opened(path: Path, stack: contextlib.ExitStack) -> object:
     try:
-        return np.load(path, "r") if path.suffix == ".npy" else stack.enter_context(path.open("rb"))
+        file = stack.enter_context(path.open("rb"))
+        return _stored(file, open_memmap(path, "r")) if _is_npy(path) else file
     except (OSError, ValueError, EOFError) as error:
         raise InputError(
             f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
         ) from None
+
+
+def _is_npy(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".npy"
+
+
+def _stored(file: io.BufferedReader, layout: np.memmap[Any, Any]) -> Iterator[Array]:
+    """The map is never read: if the file shrank, that would kill the process."""
+    yield np.empty((0,) * layout.ndim, layout.dtype)
+    file.seek(layout.offset)
+    step = _FILE_CHUNK_BYTES // layout.itemsize
+    for start in range(0, len(layout), step):
+        chunk = np.empty(min(step, len(layout) - start), layout.dtype)
+        if file.readinto(chunk.view(np.uint8).data) < chunk.nbytes:
+            raise InputError(f"{file.name} shrank while it was being read")
+        yield chunk
 
 
 def _pieces(file: Any) -> Iterator[bytes]:
@@ -166,7 +184,7 @@ def writer(sink: Any) -> Iterator[Callable[[Array], object]]:
     elif not isinstance(sink, str | os.PathLike):
         hint = "For an array, leave out `out`."
         raise InputError("`out` is a path or a binary file for raw items, or a function", hint=hint)
-    elif Path(sink).suffix == ".npy":
+    elif _is_npy(sink):
         hint = "Leave out `out`, and give the result to np.save."
         raise InputError("`out` takes raw items, which would not make an .npy file", hint=hint)
     else:

@@ -143,6 +143,19 @@ def test_no_output_is_replaced_if_another_cannot_be_written(tmp_path):
     assert path.read_bytes() == b"old"
 
 
+@pytest.mark.parametrize("count", [0, 5, 600_000])
+def test_an_npy_file_is_its_array(tmp_path, count):
+    with open(path := tmp_path / "ITEMS.NPY", "wb") as file:
+        np.save(file, items := np.arange(count, dtype=">f8"))
+    assert np.array_equal(found := stream.identity.run(path), items) and found.dtype == np.float64
+
+
+def test_an_npy_file_that_shrinks_is_an_error(tmp_path):
+    np.save(path := tmp_path / "items.npy", np.zeros(2_000_000))
+    with pytest.raises(polyopt.InputError, match=r"items\.npy shrank"):
+        stream.identity.run(path, out=lambda _: os.truncate(path, 0))
+
+
 def test_an_output_file_keeps_its_mode_and_is_named_once(tmp_path):
     (path := tmp_path / "out.raw").touch(0o600)
     stream.identity.run(b"abc", out=path)
