@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -201,7 +202,7 @@ class _Threads(Generic[T, R]):
     ) -> None:
         self._job, self._threads, self._watch = job, threads, watch
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="polyopt-batch")
-        self._capacity = 1
+        self._capacity, self._process = 1, os.getpid()
 
     def capacity(self) -> int:
         return self._capacity
@@ -209,14 +210,22 @@ class _Threads(Generic[T, R]):
     def submit(self, records: Sequence[T], is_long: bool) -> Pending[R]:
         # Nothing may follow a long record until it is done, for it needs every core.
         self._capacity = 1 if is_long else 2 * self._threads + 1
-        if is_long:
+        if is_long or self._is_forked():
             # It runs when its turn comes, on the caller's thread: the one that Ctrl-C can stop.
             return Pending(lambda: True, functools.partial(self._run_long, records))
         future = self._pool.submit(self._job.run, records, 1)
-        return Pending(future.done, future.result)
+        return Pending(
+            lambda: self._is_forked() or future.done(),
+            lambda: self._run_long(records) if self._is_forked() else future.result(),
+        )
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        if not self._is_forked():
+            self._pool.shutdown(cancel_futures=True)
+
+    def _is_forked(self) -> bool:
+        """The pool's threads have then stayed behind in the parent."""
+        return os.getpid() != self._process
 
     def _run_long(self, records: Sequence[T]) -> Sequence[R | InputError]:
         with self._watch(records[0]):

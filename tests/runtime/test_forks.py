@@ -101,6 +101,25 @@ beside(lambda: lazy.value, fork)
 assert lazy.value is lazy.value
 """
 
+MID_BATCH = """
+from polyopt.apps.batch import CHUNK_SECONDS, results_of
+
+class Squares:
+    def cost(self, record):
+        return CHUNK_SECONDS / 2
+
+    def run(self, records, threads):
+        time.sleep(0.005)
+        return [x * x for x in records]
+
+def the_rest():
+    assert list(results) == [x * x for x in range(1, 40)]
+
+next(results := results_of(Squares(), range(40), threads=2))
+finish(os.fork(), the_rest)
+the_rest()
+"""
+
 
 @pytest.mark.parametrize(
     "script",
@@ -109,6 +128,7 @@ assert lazy.value is lazy.value
         pytest.param(MID_COMPILE + "beside(fork, works)", id="from another thread"),
         pytest.param(FROM_A_HANDLER, id="from a signal handler"),
         pytest.param(HELD_ELSEWHERE, id="other locks"),
+        pytest.param(MID_BATCH, id="within a batch"),
     ],
 )
 def test_both_processes_finish(script, tmp_path, request):
