@@ -63,6 +63,12 @@ def _configured(kernel: Kernel[..., Any], options: Options, threads: int | None)
     return kernel.options(**vars(replace(options, threads=threads)))
 
 
+class Several(NamedTuple, Generic[R_co]):
+    """Records that were read at once. To pass each between threads would cost more than reading."""
+
+    records: Iterable[R_co]
+
+
 class Pending(NamedTuple, Generic[R]):
     """The results of a chunk that has been handed over."""
 
@@ -84,7 +90,7 @@ class Workers(Protocol[T_contra, R]):
 
 def run_batch(
     job: Job[T, R],
-    records: Iterable[T | InputError],
+    records: Iterable[T | InputError | Several[T]],
     *,
     threads: int | None = None,
     client: Client | None = None,
@@ -111,7 +117,7 @@ def run_batch(
     with contextlib.closing(workers), contextlib.ExitStack() as stack:
         source = stack.enter_context(contextlib.closing(with_pauses(records))) if live else records
         failure = None
-        for chunk in _chunks(job, source):
+        for chunk in _chunks(job, _one_by_one(source)):
             failure = chunk.failure
             if chunk.entries:
                 readable = [each for each in chunk.entries if not isinstance(each, InputError)]
@@ -164,6 +170,16 @@ class _Chunk(Generic[T]):
     @property
     def is_long(self) -> bool:
         return len(self.entries) == 1 and self.seconds >= CHUNK_SECONDS
+
+
+def _one_by_one(
+    source: Iterable[T | InputError | Several[T] | Pause],
+) -> Iterator[T | InputError | Pause]:
+    for entry in source:
+        if isinstance(entry, Several):
+            yield from entry.records
+        else:
+            yield entry
 
 
 def _chunks(job: Job[T, R], source: Iterable[T | InputError | Pause]) -> Iterator[_Chunk[T]]:

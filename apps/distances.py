@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
@@ -9,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyopt.api.kernel import Kernel, OptionValues
+from polyopt.api.variants import PolyoptWarning
 from polyopt.apps.batch import Kernels, attempt, checked, results_of
 from polyopt.apps.distance_nests import gotoh_nest
 from polyopt.apps.edit_costs import Costs, Gap, Substitution
+from polyopt.apps.io.alphabets import BASES
+from polyopt.apps.io.sequences import Row
 from polyopt.apps.memory import require_memory, scratch_bytes
-from polyopt.apps.sequences import BASES, Record
 from polyopt.apps.specs import edit_distance_nest
 from polyopt.base.errors import InputError
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 Letters: TypeAlias = Sequence[Hashable] | NDArray[Any]
 Pair: TypeAlias = tuple[Letters, Letters]
 
+_PLAIN_SHARE = 0.8  # ACGTUN are about 25% of a protein, and 85% even of a degenerate primer
 _ALWAYS_FITS = 10**7  # cells, even under a layout that keeps the whole table
 # A cell holds at most the longer length plus one, and a narrower one has more lanes to a vector.
 _LEVENSHTEIN = [
@@ -131,21 +135,32 @@ class Measurer:
 class RecordMeasurer:
     """The job for records of files, in which case does not matter, and U is T among nucleotides."""
 
-    def __init__(self, options: OptionValues) -> None:
+    def __init__(self, alphabet: str | None, options: OptionValues) -> None:
+        self._alphabet = alphabet
         self._measurer = Measurer(Costs(), options)
 
-    def cost(self, pair: tuple[Record, Record]) -> float:
-        return self._measurer.cost((pair[0].sequence, pair[1].sequence))
+    def cost(self, pair: tuple[Row, Row]) -> float:
+        return self._measurer.cost((pair[0][1], pair[1][1]))
 
-    def run(self, pairs: Sequence[tuple[Record, Record]], threads: int) -> list[float | InputError]:
-        return self._measurer.run([_comparable(*pair) for pair in pairs], threads)
+    def run(self, pairs: Sequence[tuple[Row, Row]], threads: int) -> list[float | InputError]:
+        return self._measurer.run([self._comparable(a[1], b[1]) for a, b in pairs], threads)
 
+    def _comparable(self, first: str, second: str) -> Pair:
+        a, b = first.upper(), second.upper()
+        matters = ("U" in a and "T" in b) or ("T" in a and "U" in b)
+        if matters and self._are_nucleotides(a + b):
+            return a.replace("U", "T"), b.replace("U", "T")
+        return a, b
 
-def _comparable(first: Record, second: Record) -> Pair:
-    a, b = first.sequence.upper(), second.sequence.upper()
-    if ("U" in a or "U" in b) and not BASES.foreign.search(a + b):
-        return a.replace("U", "T"), b.replace("U", "T")
-    return a, b
+    def _are_nucleotides(self, letters: str) -> bool:
+        if self._alphabet or not BASES.admits(letters.encode()):
+            return self._alphabet == "nucleotide"
+        # Every ambiguity code but B is an amino acid too.
+        if sum(map(letters.count, "ACGTUN")) > _PLAIN_SHARE * len(letters):
+            return True
+        notice = "records with few of ACGTUN are taken for proteins, where U is not T"
+        warnings.warn(f"{notice}; --alphabet says what they are", PolyoptWarning, stacklevel=1)
+        return False
 
 
 def _pair(pair: object) -> Pair:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from polyopt.api.kernel import Kernel, OptionValues
 from polyopt.apps.batch import Kernels, attempt, checked, results_of
 from polyopt.apps.folding_nests import LANES, UNPAIRED, nussinov_abreast, trace_back
+from polyopt.apps.io.alphabets import BASES, without_spaces
+from polyopt.apps.io.sequences import Row
 from polyopt.apps.memory import require_memory, scratch_bytes
-from polyopt.apps.sequences import BASES, Record, without_spaces
 from polyopt.apps.specs import nussinov
 from polyopt.base.errors import InputError, InternalError
 
@@ -118,12 +119,12 @@ class Folder:
         self._mates = _WITH_WOBBLE if wobble else _WATSON_CRICK
         self._kernels = Kernels(options)
 
-    def cost(self, record: Record | str) -> float:
-        n = len(record if isinstance(record, str) else record.sequence)
+    def cost(self, record: Row | str) -> float:
+        n = len(record if isinstance(record, str) else record[1])
         return 3e-12 * n**3 + (0 if n <= _LONGEST_ABREAST else 2e-9 * n**2)
 
-    def run(self, records: Sequence[Record | str], threads: int) -> list[Folding | InputError]:
-        sequences = [each if isinstance(each, str) else each.sequence for each in records]
+    def run(self, records: Sequence[Row | str], threads: int) -> list[Folding | InputError]:
+        sequences = [each if isinstance(each, str) else each[1] for each in records]
         lengths = list(map(len, sequences))
         short = [at for at, n in enumerate(lengths) if self._min_loop + 1 < n <= _LONGEST_ABREAST]
         short.sort(key=lengths.__getitem__)
@@ -142,14 +143,19 @@ class Folder:
         n = len(sequence)
         if n <= self._min_loop + 1:
             return Folding("." * n, 0)
+        dtype = np.dtype(np.int16 if n <= _LONGEST_FOR_INT16 else np.int32)
+
+        def require(scratch: int) -> None:
+            needed = n * n * dtype.itemsize + scratch
+            require_memory(needed, f"folding {n:,} bases", "fold a shorter stretch")
+
+        if n > _ALWAYS_FITS:
+            require(0)  # to learn the scratch takes a compilation, which a genome need not wait for
         kernel = self._kernels.get(_NUSSINOV, threads)
         base, mate = self._encode([sequence], n)
         operands = (base[:, 0], mate[:, 0], n, self._min_loop)
-        dtype = np.dtype(np.int16 if n <= _LONGEST_FOR_INT16 else np.int32)
         if n > _ALWAYS_FITS:
-            scratch = scratch_bytes(kernel, (np.zeros((1, 1), dtype), *operands), {"t": (n, n)})
-            needed = n * n * dtype.itemsize + scratch
-            require_memory(needed, f"folding {n:,} bases", "fold a shorter stretch")
+            require(scratch_bytes(kernel, (np.zeros((1, 1), dtype), *operands), {"t": (n, n)}))
         table = np.zeros((n, n), dtype)
         kernel(table, *operands)
         return self._trace_back([sequence], table.reshape(n, n, 1), base, mate)[0]

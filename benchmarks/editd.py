@@ -15,7 +15,7 @@ import sassy
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table, race, seconds
 from polyopt.apps.editd.letters import COMPLEMENT
-from polyopt.apps.sequences import read_sequences
+from polyopt.apps.io.sequences import read_sequences
 
 CASES = [(23, 3), (100, 5), (100, 15), (1000, 150)]
 COPIES = 10

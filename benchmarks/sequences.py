@@ -14,7 +14,7 @@ import RNA
 
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table, seconds
-from polyopt.apps.sequences import read_sequences
+from polyopt.apps.io.sequences import read_sequences
 
 BASES = 50_000
 # getrusage would count the memory of this process too, which the child has until it execs.

@@ -26,7 +26,9 @@ _CYCLES_A_LETTER = 15
 _turn = new_lock()  # a search fills the device, and sizes its memory by what is free
 
 
-def find(lanes: GpuLanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, int]:
+def find(
+    lanes: GpuLanes, text: bytes | bytearray, threads: int, limit: float
+) -> tuple[Anchors, int]:
     """As `running.find`. Chunks overlap by a block, which is more than any scan looks back."""
     parts = [memoryview(each) for each in (bytes(BLOCK_BITS), text, bytes(LEAD_IN))]
     keys, costs = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
@@ -38,9 +40,10 @@ def find(lanes: GpuLanes, text: bytes | bytearray, threads: int) -> tuple[Anchor
             for marks in scanner.marks(classes, run.stride, chunk):
                 firsts, lasts = _stretches(lanes, marks, chunk.start - BLOCK_BITS, len(text))
                 if len(firsts):
-                    found = _verified(lanes, text, firsts, lasts, threads)
+                    found = _verified(lanes, text, firsts, lasts, threads, limit)
                     keys.append(found[0])
                     costs.append(found[1])
+                    running.require_room(sum(map(len, keys)), limit)
         strays = int.from_bytes(job.read(foreign, 8), "little")
     return Anchors.of(np.concatenate(keys), np.concatenate(costs)), strays
 
@@ -102,7 +105,12 @@ def _stretches(lanes: GpuLanes, marks: Numbers, origin: int, size: int) -> tuple
 
 
 def _verified(
-    lanes: GpuLanes, text: bytes | bytearray, firsts: Numbers, lasts: Numbers, threads: int
+    lanes: GpuLanes,
+    text: bytes | bytearray,
+    firsts: Numbers,
+    lasts: Numbers,
+    threads: int,
+    limit: float,
 ) -> tuple[Numbers, Numbers]:
     """The keys and costs of the anchors within their limits."""
     room = int((lasts - firsts).sum()) + len(firsts)
@@ -122,4 +130,4 @@ def _verified(
         )
         return int(counter[0])
 
-    return running.reported(verify, room)
+    return running.reported(verify, room, limit)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-SEPARATOR = b">"  # stands between the records of a text
 BASE_MASKS = (1, 2, 4, 8)
 ANY_BASE = 15
 ANYTHING = 0  # not a code: the class of every position, which pads a piece of a pattern

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from polyopt.apps.batch import attempt
 from polyopt.apps.editd.letters import COMPLEMENT, PATTERN_MASKS
-from polyopt.apps.io.files import name_of, open_text
-from polyopt.apps.sequences import BASES, Record, parse_records, without_spaces
+from polyopt.apps.io.alphabets import BASES, without_spaces
+from polyopt.apps.io.sequences import name_in, read_runs
 from polyopt.base.errors import InputError
 
 LONGEST_PATTERN = 100_000
@@ -70,28 +70,12 @@ def read_patterns(
     path: str, tolerance: Tolerance, prefix: str = ""
 ) -> Iterator[tuple[str, Pattern] | InputError]:
     """Each pattern with its name. Without headers, each line is one: `prefix` and its number."""
-    with open_text(path) as text:
-        lines = [line.removeprefix("\ufeff").strip() for line in text]
-    file = name_of(path)
-    filled = [(at, line) for at, line in enumerate(lines, 1) if line and line[0] != ";"]
-    if filled and not any(line[0] in ">@" for _, line in filled):
-        records: Iterator[Record | InputError]
-        records = (_headless(f"{prefix}{at}", line, file, at) for at, line in filled)
-    else:
-        records = parse_records(file, lines)
-    for record in records:
-        if isinstance(record, InputError):
-            yield record
-        elif isinstance(pattern := attempt(tolerance.pattern, record.sequence), InputError):
-            yield InputError(f"{record.place}: {pattern}")
-        else:
-            yield record.name, pattern
-
-
-def _headless(name: str, line: str, file: str, at: int) -> Record | InputError:
-    """A name in a column before the pattern may well be all nucleotide codes."""
-    if "\t" in line:
-        return InputError(
-            f"{file}:{at}: this line has columns; give the pattern alone, or use FASTA"
-        )
-    return Record(name, line, file, at)
+    for run in read_runs(path):
+        if isinstance(run, InputError):
+            yield run
+            continue
+        for header, sequence, file, line in run.rows():
+            if isinstance(pattern := attempt(tolerance.pattern, sequence), InputError):
+                yield InputError(f"{file}:{line}: {pattern}")
+            else:
+                yield name_in(header) if run.has_headers else f"{prefix}{line}", pattern

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ import numpy as np
 
 from polyopt.apps.editd import programs
 from polyopt.apps.editd.lanes import Lanes
-from polyopt.apps.editd.letters import BASE_MASKS, SEPARATOR, TEXT_MASKS
+from polyopt.apps.editd.letters import BASE_MASKS, TEXT_MASKS
 from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE
+from polyopt.apps.io.alphabets import SEPARATOR
 from polyopt.apps.routines import addresses
 from polyopt.runtime import memory
 
 _CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache
 _FIRST_ROOM = 1 << 20  # for anchors. If there are more, the search runs again with enough
+_SPARE = 8  # hits are seldom spread evenly, and a part that is crowded too is searched in vain
 _LONGEST_CHUNK = 256 << 10
 _TASK = 512 << 10  # positions times lanes
 _LANES_PER_TASK = 64  # enough to hide the transposition that each task repeats
@@ -26,6 +29,19 @@ _CODES = bytes(
     BASE_MASKS.index(mask) if mask else BETWEEN_RECORDS if byte in SEPARATOR else NO_BASE
     for byte, mask in enumerate(TEXT_MASKS)
 )
+
+
+class Crowded(Exception):
+    """A text has more hits than may be held. It should be searched in so many parts."""
+
+    def __init__(self, parts: int) -> None:
+        super().__init__(parts)
+        self.parts = parts
+
+
+def require_room(count: int, limit: float) -> None:
+    if count > limit:
+        raise Crowded(math.ceil(_SPARE * count / limit))
 
 
 class Anchors(NamedTuple):
@@ -41,10 +57,11 @@ class Anchors(NamedTuple):
         unique, first = np.unique(keys, return_index=True)
         return Anchors(unique >> ANCHOR_BITS, unique & (1 << ANCHOR_BITS) - 1, costs[first])
 
-    def local_minima(self, strands: int) -> Anchors:
+    def local_minima(self, strands: int) -> tuple[Anchors, Numbers]:
         """Of each run of equal costs with none lower beside it, the last along the strand.
 
-        A position that is not listed is over the limit, and so higher.
+        With it comes the position of the first. One that is not listed is over the limit, and so
+        higher.
         """
         lanes, positions, costs = self
         adjoins = (np.diff(positions) == 1) & (np.diff(lanes) == 0)
@@ -54,11 +71,17 @@ class Anchors(NamedTuple):
         slope = (adjoins * change)[breaks]
         is_minimum = np.append(True, slope <= 0) & np.append(slope >= 0, True)
         kept = np.where(lanes[firsts] % strands, firsts, lasts)[is_minimum]
-        return Anchors(lanes[kept], positions[kept], costs[kept])
+        onsets = positions[(firsts + lasts)[is_minimum] - kept]
+        return Anchors(lanes[kept], positions[kept], costs[kept]), onsets
 
 
-def find(lanes: Lanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, int]:
-    """Every anchor within its limit, and the number of bytes that are no nucleotide code."""
+def find(
+    lanes: Lanes, text: bytes | bytearray, threads: int, limit: float = math.inf
+) -> tuple[Anchors, int]:
+    """Every anchor within its pattern's edits, and the number of bytes that are no nucleotide code.
+
+    It raises `Crowded` rather than hold more anchors than `limit`.
+    """
     # A piece is padded to its program's rows, so its marks may lie past the end of the text.
     scanned = _whole(len(text), LEAD_IN) + LEAD_IN
     chunk = min(max(_CHUNK, _whole(4 * lanes.longest, LEAD_IN)), _LONGEST_CHUNK, scanned)
@@ -94,7 +117,7 @@ def find(lanes: Lanes, text: bytes | bytearray, threads: int) -> tuple[Anchors, 
         )
         return int(counters[1, 0])
 
-    anchors = Anchors.of(*reported(search, scanned * lanes.count))
+    anchors = Anchors.of(*reported(search, scanned * lanes.count, limit))
     return anchors, int(counters[2, 0]) - (scanned - len(text))
 
 
@@ -107,12 +130,15 @@ def verifying(
     return addresses({**tables, **sizes, "text": text, "keys": keys, "costs": costs})
 
 
-def reported(search: Callable[[Numbers, Numbers], int], most: int) -> tuple[Numbers, Numbers]:
+def reported(
+    search: Callable[[Numbers, Numbers], int], most: int, limit: float
+) -> tuple[Numbers, Numbers]:
     """The keys and costs that a search fills in. It gives their number, whether they fit or not."""
     room = min(_FIRST_ROOM, most)
     while True:
         keys, costs = np.empty((2, room), np.int64)
-        if (found := search(keys, costs)) <= room:
+        require_room(found := search(keys, costs), limit)
+        if found <= room:
             return keys[:found], costs[:found]
         room = found
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
-import zlib
 from collections.abc import Callable, Iterator
 
 from polyopt.base.errors import InputError
@@ -86,6 +85,8 @@ def _is_unfinished(head: bytes) -> bool:
 
 def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """`gzip.open` would wait for a full buffer, and cannot tell which member was the last."""
+    from isal import isal_zlib as zlib  # twice as fast
+
     member = None
     header, size = b"", 0
     for data in chunks:
@@ -98,7 +99,7 @@ def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
             header += data[: 14 - len(header)]
             try:
                 text = member.decompress(data, CHUNK_BYTES)
-            except zlib.error as error:
+            except zlib.error as error:  # type: ignore[misc]  # its stub has it as an instance
                 raise InputError(f"damaged gzip data ({error})") from None
             size += len(text)
             yield text

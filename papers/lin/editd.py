@@ -18,7 +18,7 @@ from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.methods import Filter
 from polyopt.apps.editd.patterns import Pattern
 from polyopt.apps.editd.pieces import Grouping, Spelled, grouped
-from polyopt.apps.sequences import read_sequences
+from polyopt.apps.io.sequences import read_sequences
 
 ERROR_PERCENT = 15
 PIECE_EDITS = 2  # the thesis's d'

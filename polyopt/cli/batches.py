@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from polyopt.base.errors import InputError
@@ -13,7 +13,7 @@ from polyopt.cli.output import kernel_progress, notify
 from polyopt.cli.parsing import Parser, chosen_options
 
 if TYPE_CHECKING:
-    from polyopt.apps.batch import Job, R, T
+    from polyopt.apps.batch import Job, R, Several, T
 
 _WORTH_A_BAR_SECONDS = 1.0
 
@@ -26,11 +26,20 @@ def add_scheduler(parser: Parser) -> None:
     )
 
 
+def each_file(paths: Iterable[str], read: Callable[[str], Iterable[T]]) -> Iterator[T | InputError]:
+    """What is in the files. One that cannot be read to its end does not stop the rest."""
+    for path in paths:
+        try:
+            yield from read(path)
+        except InputError as error:
+            yield error
+
+
 def print_batch(
     args: Namespace,
     job: Job[T, R],
-    records: Iterable[T | InputError],
-    show: Callable[[T, R], str],
+    records: Iterable[T | InputError | Several[T]],
+    show: Callable[[T, R], str | Iterator[str]],
     place: Callable[[T], str],
     blank: str = "",
 ) -> int:
@@ -70,7 +79,10 @@ def print_batch(
                 record, result = outcome
                 if isinstance(result, InputError):
                     fail(f"{place(record)}: {result}")
+                elif isinstance(shown := show(record, result), str):
+                    write(shown)
                 else:
-                    write(show(record, result))
+                    for part in shown:
+                        write(part)
             sys.stdout.buffer.flush()
     return status

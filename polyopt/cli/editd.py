@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
 from polyopt.base.errors import InputError
 from polyopt.base.options import Options
-from polyopt.cli.batches import add_scheduler, print_batch
+from polyopt.cli.batches import add_scheduler, each_file, print_batch
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 _HEADER = b"pat_id\ttext_id\tcost\tstrand\tstart\tend\tmatch_region\tcigar\n"
+_ROWS_AT_ONCE = 256
 
 
 def register(commands: Commands) -> None:
@@ -32,7 +34,7 @@ def register(commands: Commands) -> None:
         "operands",
         metavar="PATTERN, FASTA",
         nargs="*",
-        help="IUPAC codes, unless -f is given; then FASTA or FASTQ, plain or gzipped, or stdin",
+        help="IUPAC codes, unless -f is given; then files of sequences, as for fold, or stdin",
     )
     parser.add_argument(
         "-f",
@@ -61,9 +63,15 @@ def register(commands: Commands) -> None:
 
 
 def _editd(args: Namespace) -> int:
+    from polyopt.apps.editd.crowds import hits_of
+    from polyopt.apps.editd.hits import Found
     from polyopt.apps.editd.patterns import Pattern, Tolerance, read_patterns
-    from polyopt.apps.editd.search import Hit, Searcher
+    from polyopt.apps.editd.running import Crowded
+    from polyopt.apps.editd.searcher import Searcher
     from polyopt.apps.editd.texts import Text, read_texts
+    from polyopt.apps.io.columns import escaped
+    from polyopt.apps.io.sequences import name_in
+    from polyopt.runtime import host
     from polyopt.runtime.gpu.choice import device_for
 
     if (args.k is None) == (args.error_rate is None):
@@ -90,24 +98,25 @@ def _editd(args: Namespace) -> int:
     if not named:
         return status
 
-    def texts() -> Iterator[Text | InputError]:
-        for name in files:
-            try:
-                yield from read_texts(name)
-            except InputError as error:
-                yield error
-
-    def show(text: Text, hits: list[Hit]) -> str:
-        name = functools.cache(text.name)
-        return "".join(
-            f"{named[pattern][0]}\t{name(record)}\t{cost}\t{strand}\t{start}\t{end}\t{region}\t{cigar}\n"
-            for pattern, record, cost, strand, start, end, region, cigar in hits
-        )
-
     options = Options().updated(chosen_options(args))
-    patterns = [each for _, each in named]
+    names, patterns = [escaped(name) for name, _ in named], [each for _, each in named]
     searcher = Searcher(patterns, args.all, args.rc, args.method, options.cpu, options.target)
+    here = searcher if args.scheduler is None else searcher.for_client()
+    threads = options.threads or host.default_threads()
+
+    def show(text: Text, found: Found | Crowded) -> Iterator[str]:
+        name = functools.cache(lambda record: escaped(name_in(text.headers[record])))
+        rows = (
+            f"{names[pattern]}\t{name(record)}\t{cost}\t{strand}\t{start}\t{end}\t{region}\t{cigar}\n"
+            for pattern, record, cost, strand, start, end, region, cigar in hits_of(
+                here, text, found, threads
+            )
+        )
+        while part := "".join(itertools.islice(rows, _ROWS_AT_ONCE)):
+            yield part
+
     if options.target != "cpu" and args.scheduler is None:
         device_for(options.target)  # so that a missing one is reported before anything is printed
+    texts = each_file(files, read_texts)
     sys.stdout.buffer.write(_HEADER)
-    return print_batch(args, searcher, texts(), show, lambda text: text.place) or status
+    return print_batch(args, searcher, texts, show, lambda text: text.place) or status

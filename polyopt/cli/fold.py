@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator
 
 from polyopt.base.errors import InputError
-from polyopt.cli.batches import add_scheduler, print_batch
+from polyopt.cli.batches import add_scheduler, each_file, print_batch
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 
@@ -24,7 +23,7 @@ def register(commands: Commands) -> None:
         metavar="FASTA",
         nargs="*",
         default=["-"],
-        help="FASTA or FASTQ, plain or gzipped; default: stdin",
+        help="FASTA, FASTQ or one sequence a line, plain or gzipped; default: stdin",
     )
     parser.add_argument(
         "--min-loop",
@@ -40,18 +39,15 @@ def register(commands: Commands) -> None:
 
 
 def _fold(args: Namespace) -> int:
+    from polyopt.apps.batch import Job, Several
     from polyopt.apps.folding import Folder, Folding
-    from polyopt.apps.sequences import Record, read_records
+    from polyopt.apps.io.sequences import Row, place_of, read_rows
 
-    def records() -> Iterator[Record | InputError]:
-        for name in args.files:
-            try:
-                yield from read_records(name)
-            except InputError as error:
-                yield error
+    def show(record: Row, folding: Folding) -> str:
+        header, sequence, _, _ = record
+        return f">{header.strip()}\n{sequence}\n{folding.structure} ({folding.pairs})\n"
 
-    def show(record: Record, folding: Folding) -> str:
-        return f">{record.header}\n{record.sequence}\n{folding.structure} ({folding.pairs})\n"
-
-    folder = Folder(args.min_loop, args.wobble, chosen_options(args))
-    return print_batch(args, folder, records(), show, lambda record: record.place)
+    folder: Job[Row, Folding] = Folder(args.min_loop, args.wobble, chosen_options(args))
+    lists = each_file(args.files, read_rows)
+    records = (each if isinstance(each, InputError) else Several(each) for each in lists)
+    return print_batch(args, folder, records, show, place_of)

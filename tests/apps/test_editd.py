@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from polyopt import InputError, PolyoptError, editd
-from polyopt.apps.editd import band, methods, programs, running
+from polyopt.apps.editd import band, methods, programs, running, searcher
 from polyopt.apps.editd.patterns import Pattern
 from polyopt.runtime import host
 
@@ -188,6 +188,19 @@ def test_a_plateau_across_chunks_is_one_hit(small_chunks, monkeypatch):
     monkeypatch.setattr(running, "_FIRST_ROOM", 10)
     hits = editd("AAAA", "C" + "A" * 9000 + "C" + "T" * 5000, 1, threads=2)
     assert [hit[2:6] for hit in hits] == [(0, "+", 8997, 9001), (0, "-", 9002, 9006)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_crowded_texts_are_searched_in_parts(monkeypatch, seed):
+    """Runs of equal costs, some of them minima, are far longer than a part and its margins."""
+    rng = random.Random(seed)
+    limit = rng.choice(["_MOST_ANCHORS", "_MOST_EDITS"])
+    monkeypatch.setattr(searcher, limit, 20)
+    monkeypatch.setattr(searcher, "_MOST_HELD", rng.choice([0, 100]))
+    patterns = ["AACAA", dna(rng, 6, "AT"), dna(rng, 9)][: rng.randint(1, 3)]
+    stretches = ["A" * 150, "T" * 150, "AT" * 20, "AACAA", "TTGTT", "C", "G", dna(rng, 40)]
+    texts = ["".join(rng.choices(stretches, k=count)) for count in (14, 0, 3)]
+    assert check(patterns, texts[: rng.choice([1, 3])], 2, seed % 4 == 0, method="unfiltered")
 
 
 def test_texts_keep_their_numbers_across_blocks():

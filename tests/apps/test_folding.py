@@ -9,7 +9,7 @@ import pytest
 
 import polyopt
 from polyopt.apps import folding, memory
-from polyopt.apps.sequences import read_sequences
+from polyopt.apps.io.sequences import read_sequences
 from polyopt.apps.specs import edit_distance
 
 WATSON_CRICK = {"AU", "UA", "CG", "GC"}

@@ -1,18 +1,14 @@
-"""The command `editd`, and its reader against the general one."""
+"""The command `editd`."""
 
-import contextlib
 import gzip
-import io
-import random
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from polyopt import InputError
-from polyopt.apps.editd import texts
-from polyopt.apps.sequences import read_records
+from polyopt.apps.editd import searcher
+from polyopt.cli import main
 
 HEADER = "pat_id text_id cost strand start end match_region cigar"
 CLEAN = b">r one\nACGT\nTGCA\n>s\n>t\nccaacc\n"
@@ -124,49 +120,26 @@ def test_hits_come_while_a_pipe_is_open():
         assert process.communicate()[0].startswith(b"pattern\tt")
 
 
-def outcomes(entries, records):
-    found = []
-    try:
-        for entry in entries:
-            found += [str(entry)] if isinstance(entry, InputError) else records(entry)
-    except InputError as error:
-        found.append(str(error))
-    return found
+def test_one_text_a_line(polyopt):
+    Path("in").write_text("ACGT\nTGCAGTTG\n")
+    assert rows(polyopt("editd GTTG in -k 0 --no-rc")) == ["pattern 2 0 + 4 8 GTTG 4="]
 
 
-@contextlib.contextmanager
-def trickling(path):
-    """Like a pipe, it gives a few bytes at a time."""
-
-    class Trickle(io.BytesIO):
-        def read1(self, size):
-            return super().read1(min(size, 1 + self.tell() % 13))
-
-    with io.TextIOWrapper(Trickle(Path(path).read_bytes()), "utf-8", "surrogateescape") as text:
-        yield text
+def test_crowded_hits_come_in_the_same_order(polyopt, monkeypatch):
+    Path("in").write_text(f">a\n{'GATTACAGG' * 40}\n>b\nGATT\n>c\n{'TAATC' * 30}\n")
+    Path("listed").write_text("GATTA\nTACA\n")
+    at_once = polyopt("editd -f listed in in -k 2 --all")
+    monkeypatch.setattr(searcher, "_MOST_ANCHORS", 50)
+    assert polyopt("editd -f listed in in -k 2 --all") == at_once
+    assert len(rows(at_once)) > 1000
 
 
-@pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
-@pytest.mark.parametrize("whole", [CLEAN, b">long\n" + b"GATTACA\n" * 9, FASTQ], ids=range(3))
-def test_the_bulk_reader_agrees_with_the_general_one(tmp_path, monkeypatch, whole):
-    rng, path = random.Random(0), str(tmp_path / "in")
-    monkeypatch.setattr(texts, "open_text", trickling)
-    for _ in range(1500):
-        data = bytearray((whole * 4).replace(b"\n", rng.choice([b"\n", b"\r\n"])))
-        for _ in range(rng.randrange(3)):
-            at = rng.randrange(len(data))
-            data[at : at + rng.choice([0, 1, 1, 7])] = rng.choice(
-                [b"", *b"\n \r > @ + ; A x \xff".split(b" "), b" "]
-            )
-        Path(path).write_bytes(data[: rng.choice([None, rng.randrange(len(data))])])
-        monkeypatch.setattr(texts, "BLOCK_BYTES", rng.choice([1, 7, 40, 1000]))
-        bulk = outcomes(
-            texts.read_texts(path),
-            lambda text: [
-                (text.name(n), x.decode()) for n, x in enumerate(text.letters.split(b">"))
-            ],
-        )
-        assert bulk == outcomes(read_records(path), lambda r: [(r.name, r.sequence)]), repr(data)
+def test_a_tab_in_a_file_name_stays_in_its_column(capfd, polyopt):
+    Path("in").write_text(">a\\b\tc\nGTTG\n")
+    Path("x\ty").write_text("GTTG\n")
+    assert main(["editd", "-f", "x\ty", "-f", "in", "in", "-k", "0"]) == 0
+    found = [line.split("\t")[:3] for line in capfd.readouterr().out.splitlines()[1:]]
+    assert found == [[r"x\ty:1", r"a\\b", "0"], [r"a\\b", r"a\\b", "0"]]
 
 
 def test_every_file_of_patterns_is_searched_for(polyopt):
