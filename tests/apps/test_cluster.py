@@ -69,6 +69,8 @@ def test_editd(client, tmp_path, capfd):
     lines = capfd.readouterr().out.splitlines()
     assert (len(lines), lines[:3]) == (6, lines[3:])
     assert polyopt.editd("GATTACA", "CCGATTACA", 0, client=client)[0].start == 2
+    (hit,) = polyopt.editd("AAA", "A" * 1_100_000, 0, client=client)  # too crowded for a worker
+    assert hit.end == 1_100_000
 
 
 def test_a_worker_is_killed_midway(client):

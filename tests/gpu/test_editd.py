@@ -5,7 +5,7 @@ import random
 import pytest
 
 from polyopt import DeviceError, InputError, editd
-from polyopt.apps.editd import band
+from polyopt.apps.editd import band, searcher
 from polyopt.apps.editd.gpu_code import scan_kernel
 from polyopt.apps.editd.scans import scan_graph
 from polyopt.cli import main
@@ -38,6 +38,12 @@ def test_hits_across_blocks_and_chunks_of_a_record_larger_than_the_device(
     shrink(monkeypatch, target, 80_000)
     hits = check([pattern], ["".join(text)], 3, all_ends=False, target=target)
     assert len(hits) > length // 2100
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_crowded_text_is_searched_in_parts(target, monkeypatch):
+    monkeypatch.setattr(searcher, "_MOST_ANCHORS", 100)
+    assert len(check(["GATTACAGNR"], ["GATTACAGTA" * 150], 0, all_ends=False, target=target)) == 150
 
 
 @pytest.mark.parametrize("target", TARGETS)
