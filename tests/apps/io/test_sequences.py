@@ -223,12 +223,14 @@ def test_damage_never_gives_a_wrong_record_or_pair(files, monkeypatch, form, tri
         records[:0] = [("w", "AC")] * bool(first)
         files["whole"] = "".join(first + lines).encode()
         files["in"] = "".join(first + damage(rng, form, lines)).encode()
+        if files["in"].startswith(b";"):  # qualities that are now a comment, in a valid file
+            continue
         monkeypatch.setattr(sequences, "BLOCK_BYTES", rng.choice([1, 40, 1000]))
         found = outcomes(read_rows("in", RESIDUES))
         good = [each[:2] for each in found if not isinstance(each, str)]
         assert good == [each for each in records if each in good], files["in"]
         is_silent = len(good) == len(found)
-        if is_silent and not files["in"].startswith(b";"):  # qualities that make a fair comment
+        if is_silent:
             assert good == records or files["whole"].startswith(files["in"]), files["in"]
         reported += not is_silent
         if len(found) > 1:
