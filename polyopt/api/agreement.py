@@ -209,7 +209,7 @@ def _jitter(argument: Argument, random: np.random.Generator) -> object:
         return argument.given
     noise = 16 * float(np.finfo(view.dtype).eps) * random.uniform(-1, 1, view.shape)
     shaken = (view * (1 + noise)).astype(view.dtype)
-    return shaken if isinstance(argument.given, np.ndarray) else shaken.data
+    return shaken.data if argument.type.weak else shaken
 
 
 def _first(chosen: Array) -> tuple[int, ...]:

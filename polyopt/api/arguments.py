@@ -16,6 +16,7 @@ from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
+from polyopt.runtime.gpu.dlpack import is_on_gpu
 from polyopt.runtime.gpu.foreign import DeviceArray
 
 Array = NDArray[Any]
@@ -52,6 +53,8 @@ def describe(name: str, value: object) -> Argument:
             return Argument(name, value, None, NumberType(scalar, weak=True))
     if isinstance(value, BUFFERS) and not isinstance(value, np.generic):
         return _array(name, value, np.asarray(memoryview(value)), weak=True)
+    if (view := borrowed(name, value)) is not value:
+        return _array(name, value, view, weak=False)
     if isinstance(value, str):
         hint = f"pass bytes, such as {name}.encode()"
     elif DeviceArray.of(value):
@@ -61,6 +64,17 @@ def describe(name: str, value: object) -> Argument:
     else:
         hint = "pass a NumPy array, a buffer such as bytes, or a bool, int or float"
     raise SpecError(f"argument '{name}' has the unsupported type {type(value).__name__}; {hint}")
+
+
+def borrowed(name: str, value: Any) -> Any:
+    """The memory of another library's array on the host, or else the value itself."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__") or is_on_gpu(value):
+        return value
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        kind = type(value).__name__
+        raise SpecError(f"argument '{name}', a {kind}, cannot be used in place: {error}") from None
 
 
 def describe_table(name: str, table: object) -> Argument:

@@ -41,7 +41,7 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
                 offset = view.ctypes.data + shift
             twin: Array = np.ndarray(view.shape, view.dtype, block, offset, view.strides)
             twin.flags.writeable = view.flags.writeable
-            values[at] = twin if isinstance(values[at], np.ndarray) else twin.data
+            values[at] = twin.data if arguments[at].type.weak else twin
     return values
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from polyopt.api import tuned
 from polyopt.api.arguments import (
     Argument,
+    borrowed,
     describe,
     describe_table,
     entangled,
@@ -108,7 +109,7 @@ class Dispatcher:
 
     def conformed(self, values: tuple[object, ...]) -> tuple[object, ...]:
         values = tuple(map(dressed, values)) if self.on_gpu else values
-        return self._conform(values) if self._conform else values
+        return self._conform(tuple(map(borrowed, self.names, values))) if self._conform else values
 
     def call(self, values: tuple[Any, ...]) -> Any:
         everything = values + self._tables

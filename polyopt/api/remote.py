@@ -29,7 +29,7 @@ class Remote(np.ndarray[Any, np.dtype[Any]]):
 
 
 def dressed(value: object) -> object:
-    """The value itself, unless it has `__cuda_array_interface__`."""
+    """The value itself, unless it is an array on a GPU."""
     if (found := DeviceArray.of(value)) is None:
         return value
     interface = {

@@ -7,7 +7,6 @@ import random
 import re
 from pathlib import Path
 
-import nltk
 import numpy as np
 import pytest
 
@@ -17,6 +16,8 @@ from polyopt.apps.grammar import dense_nest, dense_shape, sources
 from polyopt.apps.grammar.parser import ChartParser
 from polyopt.apps.grammar.sentences import Sentence
 from tests.apps import grammars
+
+nltk = pytest.importorskip("nltk")
 
 MODES = ("best", "inside", "count", "recognize")
 RNA = Path(__file__).parents[2] / "examples/rna.pcfg"

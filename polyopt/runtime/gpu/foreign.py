@@ -1,12 +1,13 @@
-"""Arrays that another library keeps on the GPU, described by `__cuda_array_interface__`."""
+"""Arrays that another library keeps on the GPU, with `__cuda_array_interface__` or DLPack."""
 
 from __future__ import annotations
 
 import itertools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.base.errors import DeviceError
+from polyopt.runtime.gpu import dlpack
 
 
 class DeviceArray(NamedTuple):
@@ -24,8 +25,7 @@ class DeviceArray(NamedTuple):
     def of(cls, value: object) -> DeviceArray | None:
         """None if the value is not such an array."""
         try:
-            described = getattr(value, "__cuda_array_interface__", None)
-            if described is None:
+            if (described := _interface(value)) is None:
                 return None
             address, read_only = described["data"]
             shape, typestr = tuple(map(operator.index, described["shape"])), described["typestr"]
@@ -38,7 +38,7 @@ class DeviceArray(NamedTuple):
                 raise ValueError("its shape and strides disagree")
             stream = described.get("stream")
             return cls(address or 0, shape, strides, typestr, size, bool(read_only), stream)
-        except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        except (BufferError, LookupError, TypeError, ValueError, RuntimeError) as error:
             kind = type(value).__name__
             raise DeviceError(f"this {kind} cannot be used on the GPU: {error}") from None
 
@@ -50,3 +50,14 @@ class DeviceArray(NamedTuple):
         reaches = [(n - 1) * step for n, step in zip(self.shape, self.strides, strict=True)]
         below = sum(each for each in reaches if each < 0)
         return self.address + below, sum(map(abs, reaches)) + self.itemsize
+
+
+def _interface(value: object) -> Any:
+    """PyTorch's interface names no stream, though it may be working on any."""
+    described = getattr(value, "__cuda_array_interface__", None)
+    if "stream" in (described or ()) or not dlpack.is_on_gpu(value):
+        return described
+    if described is None:
+        return dlpack.interface(value)
+    dlpack.order(value)
+    return described
