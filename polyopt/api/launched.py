@@ -77,9 +77,11 @@ class _Frame:
         self.words += [address, *array.shape, *(each // array.itemsize for each in strides)]
 
     def bring_back(self) -> None:
-        copies = [np.empty(view.shape, view.dtype) for view, _ in self._changed]
-        for copy, (_, address) in zip(copies, self._changed, strict=True):
-            self._job.download(copy.reshape(-1).data, address)
+        """Straight into the caller's array, unless that has gaps."""
+        for view, address in self._changed:
+            dense = view if view.flags.c_contiguous else np.empty(view.shape, view.dtype)
+            self._job.download(dense.reshape(-1).data, address)
+            if dense is not view:
+                self._job.wait()
+                view[...] = dense
         self._job.wait()
-        for copy, (view, _) in zip(copies, self._changed, strict=True):
-            view[...] = copy

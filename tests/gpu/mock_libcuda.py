@@ -4,6 +4,7 @@ It is strict. A misuse fails the call and is written to stderr, and so is whatev
 Work waits until its stream is synchronised, and the host cannot read a device address.
 """
 
+import contextlib
 import ctypes
 import functools
 import inspect
@@ -18,6 +19,7 @@ from dataclasses import dataclass
 
 from polyopt.base.errors import DeviceError
 from polyopt.runtime import memory
+from polyopt.runtime.gpu import drivers
 from polyopt.runtime.gpu.simulator import Simulator
 
 NAME = "Mock H100"
@@ -141,6 +143,9 @@ class Libcuda:
         return ForeignArray(address, array, stream)
 
     def leaks(self):
+        if card := drivers._card:
+            with contextlib.suppress(DeviceError), card.current():
+                card.let_go()
         counts = {
             "allocations": sum(not each.foreign for each in self.allocations.values()),
             "page-locked allocations": len(self.pinned),

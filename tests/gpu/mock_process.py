@@ -55,9 +55,9 @@ def install():
     compiler.compile_kernels = _with_twins(compiler.compile_kernels)
 
     def finish(handler):
-        slot.value = None
         if os.getpid() == process and (leaks := cuda.leaks()):
             print(f"mock libcuda: left at exit: {leaks}", file=sys.stderr)
+        slot.value = None
 
     atexit.register(finish, handler)
     return cuda

@@ -16,6 +16,7 @@ from polyopt.base.errors import DeviceError
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.gpu.compile import compile_kernels
 from polyopt.codegen.gpu.script import KernelScript
+from polyopt.runtime.gpu import ferry
 from polyopt.runtime.gpu.drivers import installed, open_gpu
 from polyopt.runtime.gpu.job import job_on
 from tests.gpu.mock_libcuda import LEGACY, NAME, OTHER_CONTEXT, PER_THREAD, PRIMARY
@@ -96,6 +97,29 @@ def test_copies_of_every_kind_of_memory(cuda):
         with pytest.raises(BufferError):
             job.download(b"constant", address)
     assert not cuda.leaks()
+
+
+@mocked(memory=64 << 20)
+def test_long_copies_are_shared_by_threads_and_keep_their_order(cuda):
+    data = np.random.default_rng(0).integers(1 << 62, size=5 * ferry.LOAD // 8 + 3)
+    with job_on(open_gpu()) as job:
+        job.upload(address := job.zeros(data.nbytes), data)
+        job.launch(job.load(addition())["add"], 1, {"data": address, "amount": 1})
+        found = np.frombuffer(job.read(address, data.nbytes), data.dtype)
+    data[:32] += 1
+    assert (found == data).all() and cuda.pinned and not cuda.leaks()
+
+
+@mocked(memory=1600)
+def test_a_little_memory_is_kept_for_the_next_call_unless_it_is_needed(cuda):
+    def addresses(*sizes):
+        with job_on(open_gpu()) as job:
+            return [job.allocate(each) for each in sizes]
+
+    assert addresses(60) == addresses(50) and len(cuda.own_streams) == 1
+    addresses(90, 80, 500)
+    assert [each.size for each in cuda.allocations.values()] in ([90], [80])
+    assert addresses(1600) and not cuda.allocations
 
 
 @mocked()

@@ -5,18 +5,24 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from polyopt.base.errors import DeviceError
 from polyopt.runtime.gpu.calls import DEVICE_MEMORY, LEGACY_STREAM, Attribute, Calls, Property
 from polyopt.runtime.gpu.device import Device, Function, Image
+from polyopt.runtime.gpu.ferry import Ferry
+from polyopt.runtime.gpu.spares import Spares
 from polyopt.runtime.memory import address as address_of
 
 OLDEST = (7, 5)
+# What is kept between calls: a share of the device's free memory, bytes of the host's, and streams.
+_KEPT_SHARE, _KEPT_PINNED, _KEPT_STREAMS = 16, 128 << 20, 32
 
 _RESTART = "CUDA cannot be used again in this process: restart it."
 _SPAWN = 'Start workers with the "spawn" method, or fork before anything uses the GPU.'
+
+_Thing = TypeVar("_Thing")
 
 
 class _Depth(threading.local):
@@ -39,6 +45,13 @@ class Card(Device):
             hint = "Check that nvidia-smi works, and that this is not a fork of a CUDA process."
             raise DeviceError(f"CUDA cannot start: {_cause(error)}", hint=hint) from None
         os.register_at_fork(after_in_child=self._forked)
+        with self.current(), self._doing("measuring free memory"):
+            self._memory = Spares(calls.release, calls.free_memory() // _KEPT_SHARE)
+        self._pinned = Spares[memoryview](lambda each: calls.unpin(address_of(each)), _KEPT_PINNED)
+        self._streams = Spares(calls.close_stream, _KEPT_STREAMS)
+        self._sizes: dict[int, int] = {}  # of the device's memory that is in use
+        self._locked: dict[int, memoryview] = {}  # the host's, whole
+        self._ferry = Ferry(self)
 
     def _start(self) -> None:
         calls = self._calls
@@ -87,46 +100,61 @@ class Card(Device):
 
     def free_memory(self) -> int:
         with self._doing("measuring free memory"):
-            return self._calls.free_memory()
+            return self._calls.free_memory() + self._memory.total
+
+    def let_go(self) -> None:
+        """Frees what is kept for later calls."""
+        with self._doing("freeing memory"):
+            for each in self._memory, self._pinned, self._streams:
+                each.trim()
 
     def allocate(self, size: int) -> int:
-        with self._doing("an allocation"), contextlib.suppress(self._calls.out_of_memory):
-            return self._calls.allocate(size)
-        amounts = f"{size:,} bytes are needed and {self.free_memory():,} are free"
-        raise DeviceError(f"{self.name} is out of memory: {amounts}")
+        if not (found := self._obtain(self._memory, self._calls.allocate, size)):
+            amounts = f"{size:,} bytes are needed and {self.free_memory():,} are free"
+            raise DeviceError(f"{self.name} is out of memory: {amounts}")
+        self._sizes[found[1]] = found[0]
+        return found[1]
 
     def release(self, address: int) -> None:
         with self._doing("freeing memory"):
-            self._calls.release(address)
+            self._memory.keep(self._sizes.pop(address), address)
 
     def pin(self, size: int) -> memoryview:
-        with self._doing("an allocation"), contextlib.suppress(self._calls.out_of_memory):
-            return self._calls.pin(size)
-        raise DeviceError(f"the host is out of memory to page-lock: {size:,} bytes are needed")
+        if not (found := self._obtain(self._pinned, self._calls.pin, size)):
+            raise DeviceError(f"the host is out of memory to page-lock: {size:,} bytes are needed")
+        self._locked[address_of(found[1])] = found[1]
+        return found[1][:size]
 
     def unpin(self, memory: memoryview) -> None:
         with self._doing("freeing memory"):
-            self._calls.unpin(address_of(memory))
+            whole = self._locked.pop(address_of(memory))
+            self._pinned.keep(len(whole), whole)
 
     def open_stream(self) -> int:
         with self._doing("opening a stream"):
-            return self._calls.open_stream()
+            return kept[1] if (kept := self._streams.take(1)) else self._calls.open_stream()
 
     def close_stream(self, stream: Any) -> None:
         if stream in self._copying:
             self.wait(stream)
         with self._doing("closing a stream"):
-            self._calls.close_stream(stream)
+            self._streams.keep(1, stream)
 
     def upload(self, address: int, source: memoryview, stream: Any) -> None:
+        if self._is_for_ferry(source):
+            self.wait(stream)
+            return self._ferry.upload(address, source)
         with self._doing("a copy"):
             self._calls.upload(address, source, stream)
-        self._keep(source, stream)
+        return self._keep(source, stream)
 
     def download(self, target: memoryview, address: int, stream: Any) -> None:
+        if self._is_for_ferry(target) and not target.readonly:
+            self.wait(stream)
+            return self._ferry.download(target, address)
         with self._doing("a copy"):
             self._calls.download(target, address, stream)
-        self._keep(target, stream)
+        return self._keep(target, stream)
 
     def clear(self, address: int, size: int, stream: Any) -> None:
         with self._doing("clearing memory"):
@@ -180,6 +208,25 @@ class Card(Device):
         end = (attribute(Attribute.RANGE_START) or 0) + (attribute(Attribute.RANGE_SIZE) or 0)
         if (last := address + size - 1) >= end or attribute(Attribute.DEVICE_POINTER, last) != last:
             raise DeviceError(f"the array's {size:,} bytes run past the end of its allocation")
+
+    def _obtain(
+        self, spares: Spares[_Thing], make: Callable[[int], _Thing], size: int
+    ) -> tuple[int, _Thing] | None:
+        """With its real size. There is none if the memory has run out."""
+        with self._doing("an allocation"):
+            if kept := spares.take(size):
+                return kept
+            for _ in range(2):
+                with contextlib.suppress(self._calls.out_of_memory):
+                    return size, make(size)
+                spares.trim()
+        return None
+
+    def _is_for_ferry(self, memory: memoryview) -> bool:
+        if not self._ferry.suits(memory):
+            return False
+        start = address_of(memory)
+        return not any(0 <= start - at < len(each) for at, each in self._locked.copy().items())
 
     def _keep(self, memory: memoryview, stream: int) -> None:
         """Even pageable memory may be in use after the call, and no package keeps it alive."""

@@ -67,7 +67,8 @@ class Device(ABC):
         """The address of at least one byte of undefined memory, at a multiple of 256."""
 
     @abstractmethod
-    def release(self, address: int) -> None: ...
+    def release(self, address: int) -> None:
+        """No work that has yet to be waited for may use it."""
 
     @abstractmethod
     def pin(self, size: int) -> memoryview:
