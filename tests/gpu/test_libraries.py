@@ -111,6 +111,7 @@ def test_jax_arrays_are_read_and_never_written(monkeypatch):
     jax = pytest.importorskip("jax")
     a, kernel = np.arange(6, dtype=np.float32).reshape(2, 3), polyopt.kernel(scale, target="cuda")
     for device in *jax.devices("cpu"), jax.devices()[0]:
-        assert (kernel(np.zeros_like(a), placed := jax.device_put(a, device), 2.0) == 2 * a).all()
+        placed = jax.device_put(a, device)
+        assert (kernel(np.zeros_like(a), placed, 2.0) == 2 * a).all()
         with pytest.raises(ValueError, match="'out' is read-only"):
             kernel(placed, a, 2.0)

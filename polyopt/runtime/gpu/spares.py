@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
+
+from polyopt.base.locks import new_lock
 
 _Thing = TypeVar("_Thing")
 _MOST_KEPT = 64
@@ -17,7 +18,7 @@ class Spares(Generic[_Thing]):
         self._free, self._limit = free, limit
         self._kept: list[tuple[int, _Thing]] = []
         # A finaliser may give something back in the middle of any of these methods.
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     @property
     def total(self) -> int:
