@@ -1,4 +1,4 @@
-"""Calls a nest on a GPU. The caller's host arrays change only once all has gone well.
+"""Calls a nest on a GPU. The caller's host arrays change only once the nest has ended well.
 
 Each gets a dense copy of its own, which assumes that one that is written overlaps neither itself
 nor another. The dispatcher keeps such calls away.

@@ -5,6 +5,7 @@ A driver does the same on one thread, which is several times slower than the lin
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import ctypes
 from collections.abc import Callable, Iterator
@@ -24,7 +25,7 @@ class Ferry:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._boats = min(max(host.default_threads(), 2), _MOST_BOATS)
-        self._crew = futures.ThreadPoolExecutor(self._boats, "polyopt-ferry")
+        self._crew = futures.ThreadPoolExecutor(self._boats - 1, "polyopt-ferry")
 
     @staticmethod
     def suits(memory: memoryview) -> bool:
@@ -54,10 +55,14 @@ class Ferry:
                 for at in starts:
                     trip(at, buffer[: size - at], stream)
 
-        boats = [self._crew.submit(shuttle) for _ in range(min(self._boats, size // LOAD))]
+        boats = []
         try:
-            futures.wait(boats)
+            with contextlib.suppress(RuntimeError):  # there is no crew once the main thread ends
+                for _ in range(min(self._boats, size // LOAD) - 1):
+                    boats.append(self._crew.submit(shuttle))
+            shuttle()
         finally:  # even after Ctrl-C, the caller must not free what a boat is using
+            collections.deque(starts, maxlen=0)
             futures.wait(boats)
         for each in boats:
             each.result()
