@@ -7,14 +7,15 @@ from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from polyopt.runtime import jit, memory
+from polyopt.runtime import memory
+from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.base.machine import Machine
     from polyopt.codegen import low
 
-Code = tuple[jit.Binary, tuple[str, ...]]  # with the names of its parameters
+Code = tuple[loading.Binary, tuple[str, ...]]  # with the names of its parameters
 
 
 def compiled(what: object, machine: Machine, write: Callable[[], low.Function]) -> Code:
@@ -30,8 +31,8 @@ def compiled(what: object, machine: Machine, write: Callable[[], low.Function]) 
 
 
 class Routine:
-    def __init__(self, binary: jit.Binary, parameters: tuple[str, ...]) -> None:
-        self._entry = jit.load(binary)
+    def __init__(self, binary: loading.Binary, parameters: tuple[str, ...]) -> None:
+        self._entry = loading.load(binary)
         self._parameters = parameters
         self._frame = struct.Struct(f"{len(parameters)}q")
 

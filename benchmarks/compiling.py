@@ -7,8 +7,8 @@ from unittest import mock
 import polyopt
 from benchmarks.kernels import KERNELS
 from benchmarks.timing import print_table
-from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
+from polyopt.passes import nests as passes
 from polyopt.runtime import host
 
 

@@ -17,8 +17,8 @@ import numpy as np
 
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table
-from polyopt.apps.grammar import dense_nest
-from polyopt.apps.grammar.parser import ChartParser
+from polyopt.apps.parse import dense_nest
+from polyopt.apps.parse.parser import ChartParser
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -8,23 +8,23 @@ from dataclasses import replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.options import LAYOUTS, Options
-from polyopt.nest.dependences import Computation
-from polyopt.nest.expansion import expand
-from polyopt.nest.partial_results import with_partial_results
-from polyopt.nest.privatisation import with_private_arrays
-from polyopt.partitions import cost
-from polyopt.partitions.blocked.search import blocked
-from polyopt.partitions.blocked.tiling import NotBlockable, Tiling
-from polyopt.partitions.cells import Cell
-from polyopt.partitions.channels import choose_channels
-from polyopt.partitions.contraction import fold, proposals
-from polyopt.partitions.gpu_cost import why_risky
-from polyopt.partitions.hierarchy import alternating, as_written
-from polyopt.partitions.imposed import impose
-from polyopt.partitions.mapping import map_to_machine
-from polyopt.partitions.pivots import split_at_pivots
-from polyopt.partitions.plan import Candidate, Level, Plan, Region, Step, descend
-from polyopt.partitions.tiled import BandTiler
+from polyopt.nest.analysis.dependences import Computation
+from polyopt.nest.rewrites.expansion import expand
+from polyopt.nest.rewrites.partial_results import with_partial_results
+from polyopt.nest.rewrites.privatisation import with_private_arrays
+from polyopt.partitions.cost import cpu as cost
+from polyopt.partitions.cost.gpu import why_risky
+from polyopt.partitions.layouts.channels import choose_channels
+from polyopt.partitions.layouts.folding import fold, proposals
+from polyopt.partitions.layouts.hierarchy import alternating, as_written
+from polyopt.partitions.layouts.imposed import impose
+from polyopt.partitions.layouts.mapping import map_to_machine
+from polyopt.partitions.layouts.pivots import split_at_pivots
+from polyopt.partitions.layouts.products.search import blocked
+from polyopt.partitions.layouts.tiled import BandTiler
+from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.plans import Candidate, Level, Plan, Region, Step, descend
+from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
 _REWRITING_MARGIN = 0.7

@@ -20,16 +20,16 @@ from polyopt.base.errors import (
 from polyopt.base.version import VERSION
 
 if TYPE_CHECKING:
-    from polyopt.api.agreement import MismatchError
     from polyopt.api.kernel import Kernel, kernel, load
+    from polyopt.api.tools.agreement import MismatchError
     from polyopt.api.variants import PolyoptWarning
-    from polyopt.apps.distances import distance, distance_many
+    from polyopt.apps.distance.distances import distance, distance_many
     from polyopt.apps.editd.search import editd
-    from polyopt.apps.folding import fold, fold_many
-    from polyopt.apps.grammar.parser import parse, parse_many
+    from polyopt.apps.fold.folding import fold, fold_many
     from polyopt.apps.grep.pattern import Pattern, grep
-    from polyopt.apps.transcoding.functions import base64, u8u16
-    from polyopt.apps.words.matcher import Matcher, match
+    from polyopt.apps.match.matcher import Matcher, match
+    from polyopt.apps.parse.parser import parse, parse_many
+    from polyopt.apps.transcode.functions import base64, u8u16
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
 
@@ -67,25 +67,25 @@ __all__ = [
 # These are imported on first use, so that a command that needs no NumPy starts without it.
 _HOMES = {
     "Kernel": "polyopt.api.kernel",
-    "Matcher": "polyopt.apps.words.matcher",
-    "MismatchError": "polyopt.api.agreement",
+    "Matcher": "polyopt.apps.match.matcher",
+    "MismatchError": "polyopt.api.tools.agreement",
     "Partition": "polyopt.partitions.lattice",
     "Pattern": "polyopt.apps.grep.pattern",
     "PolyoptWarning": "polyopt.api.variants",
     "Report": "polyopt.report.report",
-    "base64": "polyopt.apps.transcoding.functions",
-    "distance": "polyopt.apps.distances",
-    "distance_many": "polyopt.apps.distances",
+    "base64": "polyopt.apps.transcode.functions",
+    "distance": "polyopt.apps.distance.distances",
+    "distance_many": "polyopt.apps.distance.distances",
     "editd": "polyopt.apps.editd.search",
-    "fold": "polyopt.apps.folding",
-    "fold_many": "polyopt.apps.folding",
+    "fold": "polyopt.apps.fold.folding",
+    "fold_many": "polyopt.apps.fold.folding",
     "grep": "polyopt.apps.grep.pattern",
     "kernel": "polyopt.api.kernel",
     "load": "polyopt.api.kernel",
-    "match": "polyopt.apps.words.matcher",
-    "parse": "polyopt.apps.grammar.parser",
-    "parse_many": "polyopt.apps.grammar.parser",
-    "u8u16": "polyopt.apps.transcoding.functions",
+    "match": "polyopt.apps.match.matcher",
+    "parse": "polyopt.apps.parse.parser",
+    "parse_many": "polyopt.apps.parse.parser",
+    "u8u16": "polyopt.apps.transcode.functions",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name

@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from polyopt.base.errors import InputError, ScheduleError, SpecError
 from polyopt.base.locks import cached_property
 from polyopt.base.options import require_device_target
-from polyopt.codegen.streams.compile import compile_graph
-from polyopt.codegen.streams.listing import kernels_text
-from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.runner import Job, Pipeline
-from polyopt.streams import tracing
-from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.bits.ir import Bits
-from polyopt.streams.bits.printer import graph_text
-from polyopt.streams.graph import Graph
-from polyopt.streams.tracing import (
+from polyopt.codegen.parabix.compile import compile_graph
+from polyopt.codegen.parabix.listing import kernels_text
+from polyopt.dataflow import tracing
+from polyopt.dataflow.bits.interpreter import run_graph
+from polyopt.dataflow.bits.ir import Bits
+from polyopt.dataflow.bits.printer import graph_text
+from polyopt.dataflow.graph import Graph
+from polyopt.dataflow.tracing import (
     Text,
     advance,
     closure,
@@ -30,6 +28,8 @@ from polyopt.streams.tracing import (
     scan_thru,
     when,
 )
+from polyopt.runtime import host, memory
+from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

@@ -29,7 +29,7 @@ def _interruptible():
 def no_planning_budget(monkeypatch, tmp_path):
     """Makes every compile give a notice, in a cache of its own."""
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("polyopt.passes.PLANNING_BUDGET", 1)
+    monkeypatch.setattr("polyopt.passes.nests.PLANNING_BUDGET", 1)
 
 
 def pytest_runtest_setup(item):

@@ -2,8 +2,8 @@
 
 import runpy
 
+from polyopt.codegen.low.printer import to_text
 from polyopt.codegen.lower.function import lower
-from polyopt.codegen.printer import to_text
 from tests.partitions.harness import AVX2, scheduled
 from tests.test_docs import blocks
 

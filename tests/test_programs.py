@@ -7,9 +7,9 @@ import functools
 
 import pytest
 
-from polyopt import passes
 from polyopt.base.errors import InternalError
-from polyopt.nest import statements
+from polyopt.nest.analysis import statements
+from polyopt.passes import nests as passes
 from tests.programs.campaign import report, verdict
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere

@@ -10,7 +10,7 @@ from __future__ import annotations
 from polyopt.apps.editd.tables import Lane
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.script import Array, Script, Value
+from polyopt.codegen.low.script import Array, Script, Value
 
 _UNREACHED = -(1 << 30)
 

@@ -16,8 +16,8 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Array, Script, Value, Variable
-from polyopt.codegen.streams.blocks import WORD, any_mark, zeros
+from polyopt.codegen.low.script import Array, Script, Value, Variable
+from polyopt.codegen.parabix.blocks import WORD, any_mark, zeros
 
 _LANES = 8  # the words tested at once
 _SKIPPED = LEAD_IN // WORD

@@ -6,13 +6,13 @@ from polyopt.apps.editd.tables import ANCHOR_BITS, Lane, Scan
 from polyopt.apps.editd.verifying_code import Verifier
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript
-from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Array, Script, Value
-from polyopt.codegen.streams.blocks import WORD, firings
+from polyopt.codegen.low import BitOp, build
+from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.codegen.parabix.blocks import WORD, firings
+from polyopt.dataflow.graph import Kernel, Stream
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
-from polyopt.streams.graph import Kernel, Stream
 
 
 def scan_kernel(kernel: Kernel) -> low.Kernel:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from polyopt.apps.batch import attempt
+from polyopt.apps.batch.jobs import attempt
 from polyopt.apps.editd.letters import COMPLEMENT, PATTERN_MASKS
 from polyopt.apps.io.alphabets import BASES, without_spaces
 from polyopt.apps.io.sequences import name_in, read_runs

@@ -7,18 +7,19 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from polyopt.apps.routines import Routine, compiled
-from polyopt.runtime import host, jit
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
+    from polyopt.dataflow.graph import Graph
     from polyopt.runtime.gpu.bit_plan import BitPlan
     from polyopt.runtime.gpu.device import Image
-    from polyopt.streams.graph import Graph
 
 
 class StreamKernel(NamedTuple):
-    entry: jit.Entry
+    entry: loading.Entry
     state_words: int
     inputs: tuple[int, ...]  # positions among its graph's streams, of which the sources are first
 
@@ -94,12 +95,12 @@ def gpu_scan(
 def _kernels(
     what: object, cpu: str | None, graph: Callable[[], Graph], vectors: int = 1
 ) -> list[StreamKernel]:
-    def build() -> list[tuple[jit.Binary, int, tuple[int, ...]]]:
-        from polyopt.codegen.streams.compile import compile_graph
+    def build() -> list[tuple[loading.Binary, int, tuple[int, ...]]]:
+        from polyopt.codegen.parabix.compile import compile_graph
 
         machine = host.machine(cpu)
         plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)
         return [(each.binary, each.contract.state_words, each.inputs) for each in plan.stages]
 
     stages = remembered(("editd", host.machine(cpu), what), build)
-    return [StreamKernel(jit.load(binary), words, inputs) for binary, words, inputs in stages]
+    return [StreamKernel(loading.load(binary), words, inputs) for binary, words, inputs in stages]

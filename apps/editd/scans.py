@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from polyopt.apps.editd import band
 from polyopt.apps.editd.letters import ANY_BASE, ANYTHING, BASE_MASKS, LETTERS, TEXT_MASKS
 from polyopt.base.scalars import Scalar
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits.algebra import advance, when
-from polyopt.streams.bits.ir import Bits
-from polyopt.streams.graph import Graph
-from polyopt.streams.regex.classes import byte_class
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits.algebra import advance, when
+from polyopt.dataflow.bits.classes import byte_class
+from polyopt.dataflow.bits.ir import Bits
+from polyopt.dataflow.graph import Graph
 
 Row = dict[int, Bits]  # by number of edits
 

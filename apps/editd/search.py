@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from polyopt.apps.batch import attempt, run_batch
+from polyopt.apps.batch.jobs import attempt, run_batch
 from polyopt.apps.editd.crowds import hits_of
 from polyopt.apps.editd.hits import Hit
 from polyopt.apps.editd.patterns import Tolerance

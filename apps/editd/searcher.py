@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.apps.batch import attempt
+from polyopt.apps.batch.jobs import attempt
 from polyopt.apps.editd import gpu_running, methods, running
 from polyopt.apps.editd.gpu_lanes import GpuLanes
 from polyopt.apps.editd.hits import NOTHING, Found

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from polyopt.apps.editd.tables import BETWEEN_RECORDS, CODES, Lane
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Array, Script, Value
-from polyopt.codegen.streams.blocks import FULL, WORD
+from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.codegen.parabix.blocks import FULL, WORD
 
 
 class Verifier(NamedTuple):

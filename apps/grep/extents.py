@@ -12,7 +12,7 @@ from typing import Any
 
 from polyopt.apps.routines import Routine, addresses
 from polyopt.base.errors import InputError
-from polyopt.runtime import jit
+from polyopt.runtime.jit import loading
 from polyopt.runtime.memory import zeros
 
 LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
@@ -40,7 +40,7 @@ class Extents:
 
     def __init__(
         self,
-        binary: jit.Binary,
+        binary: loading.Binary,
         parameters: tuple[str, ...],
         tables: Mapping[str, array[int]],
         numbers: Mapping[str, int],

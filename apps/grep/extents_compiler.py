@@ -8,8 +8,9 @@ from polyopt.apps.grep import extents_memo, extents_routine
 from polyopt.apps.grep.extents import Extents, Register
 from polyopt.apps.routines import compiled
 from polyopt.base.machine import Machine
-from polyopt.streams.regex import automaton, parser, ranges
-from polyopt.streams.regex.query import Query
+from polyopt.frontend.regex import automaton, ranges
+from polyopt.frontend.regex.query import Query
+from polyopt.frontend.regex.syntax import parser
 
 MEMO_WORDS = 8 << 20
 

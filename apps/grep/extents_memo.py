@@ -17,9 +17,9 @@ from array import array
 from bisect import bisect_right
 
 from polyopt.apps.grep.extents_threads import Threads
-from polyopt.apps.parameters_code import Table
-from polyopt.codegen.script import Script, Value
-from polyopt.streams.regex.automaton import Automaton
+from polyopt.codegen.low.parameters import Table
+from polyopt.codegen.low.script import Script, Value
+from polyopt.frontend.regex.automaton import Automaton
 
 BUCKETS = 1 << 16
 MOST_LOOKS = 4  # each doubles the length of a row

@@ -15,11 +15,11 @@ from collections.abc import Callable
 from polyopt.apps.grep.extents import Register
 from polyopt.apps.grep.extents_memo import BORN, Memo
 from polyopt.apps.grep.extents_threads import Reader, Threads
-from polyopt.apps.parameters_code import Table
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.script import Script, Value, Variable
-from polyopt.streams.regex.automaton import PASS_FIELDS
+from polyopt.codegen.low.parameters import Table
+from polyopt.codegen.low.script import Script, Value, Variable
+from polyopt.frontend.regex.automaton import PASS_FIELDS
 
 _LANES = 16
 

@@ -6,12 +6,12 @@ Threads are listed from the farthest end to the nearest, so the first to reach a
 
 from __future__ import annotations
 
-from polyopt.apps.parameters_code import Table
-from polyopt.apps.utf8_code import decode, lead_before
+from polyopt.apps.io.utf8_code import decode, lead_before
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.script import Script, Value, Variable
-from polyopt.streams.regex.automaton import EDGE_FIELDS, Kind
-from polyopt.streams.regex.automaton_symbols import EDGE, STRAY
+from polyopt.codegen.low.parameters import Table
+from polyopt.codegen.low.script import Script, Value, Variable
+from polyopt.frontend.regex.automaton import EDGE_FIELDS, Kind
+from polyopt.frontend.regex.automaton_symbols import EDGE, STRAY
 
 NO_MATCH = -2  # in place of the index of a thread
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Iterator
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Marks
-from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory

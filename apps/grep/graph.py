@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.graph import Graph
-from polyopt.streams.regex.classes import byte_class
-from polyopt.streams.regex.compiler import matching_lines
-from polyopt.streams.regex.parser import parse
-from polyopt.streams.regex.query import Query
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits.classes import byte_class
+from polyopt.dataflow.graph import Graph
+from polyopt.frontend.regex.compiler import matching_lines
+from polyopt.frontend.regex.query import Query
+from polyopt.frontend.regex.syntax.parser import parse
 
 
 def search_graph(query: Query, invert: bool, locate: bool) -> Graph:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from polyopt.apps.grep.records import AFTER_GAP, CONTEXT, FLAG_BITS, Listing
-from polyopt.apps.parameters_code import Registers
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Script, Value
+from polyopt.codegen.low.parameters import Registers
+from polyopt.codegen.low.script import Script, Value
 
 
 def list_lines() -> low.Function:

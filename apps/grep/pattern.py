@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, get_args
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister, Table
 from polyopt.apps.grep.pieces import Input, Piece
@@ -15,10 +16,9 @@ from polyopt.apps.grep.scanner import Scanner, word_scanner
 from polyopt.apps.io import sources
 from polyopt.apps.io.patterns import pattern_bytes
 from polyopt.apps.io.sources import Source
-from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import PatternError
+from polyopt.frontend.regex.query import Query, Syntax
 from polyopt.runtime.pipeline.runner import Pipeline
-from polyopt.streams.regex.query import Query, Syntax
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.gpu_scanner import GpuScanner

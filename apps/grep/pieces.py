@@ -7,9 +7,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from polyopt.apps.batch.schedule import Sizes
 from polyopt.apps.io import descriptors, sources
 from polyopt.apps.io.windows import Rules, Window, Windows
-from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 
 # An input is binary from the start of the stretch of this size that holds its first NUL.

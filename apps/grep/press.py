@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
+from polyopt.apps.batch.schedule import Sizes
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Lister
 from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.printing import Printer, Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Marks
-from polyopt.apps.schedule import Sizes
 from polyopt.base.locks import cached_property
 
 if TYPE_CHECKING:

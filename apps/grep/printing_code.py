@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from polyopt.apps.grep.records import AFTER_GAP, CONTEXT, FLAG_BITS, SLACK, STRINGS, Printing
-from polyopt.apps.parameters_code import Registers
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.script import Array, Script, Value
+from polyopt.codegen.low.parameters import Registers
+from polyopt.codegen.low.script import Array, Script, Value
 
 
 def print_lines() -> low.Function:

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from polyopt.runtime import host, jit
+from polyopt.frontend.regex.query import Query
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
-from polyopt.streams.regex.query import Query
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
@@ -29,7 +30,7 @@ class Search(NamedTuple):
 
     def explain(self) -> str:
         from polyopt.apps.grep.graph import search_graph
-        from polyopt.streams.bits.printer import graph_text
+        from polyopt.dataflow.bits.printer import graph_text
 
         return graph_text(search_graph(self.query, self.invert, self.locate))
 
@@ -37,7 +38,7 @@ class Search(NamedTuple):
 def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> Plan:
     def build() -> Plan:
         from polyopt.apps.grep.graph import search_graph
-        from polyopt.codegen.streams.compile import compile_graph
+        from polyopt.codegen.parabix.compile import compile_graph
 
         graph = search_graph(search.query, search.invert, search.locate)
         return compile_graph(graph, host.machine(None), search.block_bits, progress)
@@ -66,17 +67,17 @@ def extents(query: Query) -> Extents:
 
 
 @functools.cache
-def routine(name: Literal["list_lines", "print_lines"]) -> jit.Entry:
+def routine(name: Literal["list_lines", "print_lines"]) -> loading.Entry:
     """Native code that serves every pattern."""
 
-    def build() -> jit.Binary:
+    def build() -> loading.Binary:
         from polyopt.apps.grep import listing_code, printing_code
         from polyopt.codegen.llvm.compile import compile_function
 
         write = listing_code.list_lines if name == "list_lines" else printing_code.print_lines
         return compile_function(write(), host.machine(None))
 
-    return jit.load(_cached(name, build))
+    return loading.load(_cached(name, build))
 
 
 def _key(search: Search) -> Search:

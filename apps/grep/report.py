@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import BinaryIO, Literal, NamedTuple
 
+from polyopt.apps.batch.schedule import Sizes
 from polyopt.apps.grep.files import Notice, StandardInput
 from polyopt.apps.grep.listing import UNLIMITED, Lister
 from polyopt.apps.grep.pieces import BINARY_WINDOW, Input, Piece
@@ -16,7 +17,6 @@ from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Marks
 from polyopt.apps.io.packing import HEAD_BYTES, why_unmatched
-from polyopt.apps.schedule import Sizes
 
 
 class Wanted(NamedTuple):

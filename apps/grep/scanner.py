@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.records import Marks
-from polyopt.apps.schedule import Schedule
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline

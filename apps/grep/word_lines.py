@@ -7,16 +7,16 @@ from array import array
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import JOB, Delimiting, Marks
+from polyopt.apps.match.automaton import Automaton, TooLarge
+from polyopt.apps.match.routines import BLOCK, Shape
 from polyopt.apps.routines import Routine, compiled
-from polyopt.apps.schedule import Schedule
-from polyopt.apps.words.automaton import Automaton, TooLarge
-from polyopt.apps.words.routines import BLOCK, Shape
+from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered
-from polyopt.streams.regex.query import Query
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
@@ -110,8 +110,8 @@ def _word_characters(utf8: bool) -> bytes:
     """A bit for each code point."""
 
     def build() -> bytes:
-        from polyopt.apps.utf8_code import CODE_POINTS
-        from polyopt.streams.regex import unicode
+        from polyopt.apps.io.utf8_code import CODE_POINTS
+        from polyopt.frontend.regex import unicode
 
         bits = sum((2 << last) - (1 << first) for first, last in unicode.word(utf8))
         return bits.to_bytes(CODE_POINTS // 8, "little")

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from polyopt.apps.grep.records import JOB, Delimiting
-from polyopt.apps.parameters_code import Table
-from polyopt.apps.utf8_code import decode, lead_before
-from polyopt.apps.words.cases_code import Folder, letter_start, skip
-from polyopt.apps.words.marks_code import block, each_mark, marks, present, wide
-from polyopt.apps.words.routines import BLOCK, FILLER, NO_WORD, Shape
-from polyopt.apps.words.scan_code import Walker
+from polyopt.apps.io.utf8_code import decode, lead_before
+from polyopt.apps.match.cases_code import Folder, letter_start, skip
+from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
+from polyopt.apps.match.routines import BLOCK, FILLER, NO_WORD, Shape
+from polyopt.apps.match.scan_code import Walker
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Array, Script, Value
+from polyopt.codegen.low.parameters import Table
+from polyopt.codegen.low.script import Array, Script, Value
 
 
 def select_lines(shape: Shape, delimiting: Delimiting) -> low.Function:

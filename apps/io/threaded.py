@@ -33,7 +33,7 @@ def _routine() -> Routine:
 
 def _read_parts() -> low.Function:
     from polyopt.base.scalars import Scalar
-    from polyopt.codegen.script import Script
+    from polyopt.codegen.low.script import Script
 
     s = Script()
     fd, room, size, offset = map(s.scalar, ("fd", "room", "size", "offset"))

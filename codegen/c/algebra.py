@@ -14,8 +14,8 @@ from typing import Any
 
 from polyopt.base.operators import COMPARISONS, Op
 from polyopt.base.scalars import Number, Scalar
-from polyopt.codegen import build, low, walk
-from polyopt.codegen.low import INDEX, Apply, Const
+from polyopt.codegen import low
+from polyopt.codegen.low import INDEX, Apply, Const, build, walk
 
 UNBOUNDED = 1 << 63
 RING = (Op.ADD, Op.SUB, Op.MUL, Op.NEG)

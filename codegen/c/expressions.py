@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from polyopt.base.errors import InternalError
 from polyopt.base.operators import COMPARISONS, PREDICATES, Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import algebra, scalars, syntax
 from polyopt.codegen.c.algebra import RING, Magnitudes, Sum, known
 from polyopt.codegen.c.library import Library
 from polyopt.codegen.c.names import Names
 from polyopt.codegen.c.syntax import Text, binary, conditional, unary
 from polyopt.codegen.c.vectors import Place, Vectors, is_native
-from polyopt.codegen.low import INDEX, Type
+from polyopt.codegen.low import INDEX, Type, build, walk
 
 _ZERO = Text("0", is_int=True)
 _MIRRORED = {Op.GE: "<=", Op.GT: "<", Op.EQ: "=="}

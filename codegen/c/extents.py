@@ -17,7 +17,7 @@ from polyopt.nest.affine import (
     choose,
     equal,
 )
-from polyopt.nest.control import reached_expressions
+from polyopt.nest.analysis.control import reached_expressions
 from polyopt.nest.ir import Access, Index, Nest, Variable
 from polyopt.nest.points import Points, union, where
 

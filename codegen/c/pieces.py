@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.base.errors import InternalError
 from polyopt.base.operators import Op
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import names
 from polyopt.codegen.c.algebra import Sum, known
 from polyopt.codegen.c.webs import Classes
+from polyopt.codegen.low import build, walk
 
 _Lane = tuple[low.Expr, int]  # a piece, and a position in it
 

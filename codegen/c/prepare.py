@@ -13,11 +13,12 @@ from dataclasses import replace
 from polyopt.base.errors import Fault
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import names
 from polyopt.codegen.c.pieces import split_vectors
 from polyopt.codegen.c.webs import separate
-from polyopt.codegen.verify import verify
+from polyopt.codegen.low import build, walk
+from polyopt.codegen.low.verify import verify
 
 _MOST_PROMOTED = 64  # accesses of different places; more would not fit in registers anyway
 _LONGEST_FOLDED = 32  # operators and operands in a statement that a temporary is folded into

@@ -15,13 +15,14 @@ from polyopt.base.errors import SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import names, splice, syntax, unit
 from polyopt.codegen.c.algebra import Magnitudes, simplify
 from polyopt.codegen.c.expressions import Expressions, MaskSizes
 from polyopt.codegen.c.extents import box_of, rows_of
 from polyopt.codegen.c.statements import Failure, Routine, Unit, pointer_type
 from polyopt.codegen.c.unit import SIZE_BITS, Group
+from polyopt.codegen.low import build, walk
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest.affine import FALSE, Affine, Condition
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, Variable

@@ -12,7 +12,7 @@ from polyopt.codegen.c.algebra import RING
 from polyopt.codegen.c.library import Library, math_name
 from polyopt.codegen.c.syntax import Text, binary, call, literal, unary
 from polyopt.codegen.low import Type
-from polyopt.codegen.verify import arity
+from polyopt.codegen.low.verify import arity
 
 BITWISE = (Op.AND, Op.OR, Op.XOR)
 OVERFLOWS = (Op.ADD_OVERFLOWS, Op.SUB_OVERFLOWS, Op.MUL_OVERFLOWS)

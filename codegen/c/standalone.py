@@ -8,10 +8,11 @@ from pathlib import PurePath
 
 from polyopt.base.errors import AssumptionError
 from polyopt.base.machine import Machine
-from polyopt.codegen import low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import names, syntax, unit
 from polyopt.codegen.c.statements import Input, Routine, Unit, pointer_type
 from polyopt.codegen.c.unit import SIZE_BITS, Group
+from polyopt.codegen.low import walk
 from polyopt.nest.ir import Nest, Result, Role
 
 _TOO_LARGE = f"A size or an extent is not within 2^{SIZE_BITS} of zero, or an extent is negative."

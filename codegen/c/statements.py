@@ -13,12 +13,13 @@ from dataclasses import dataclass, field
 from polyopt.base.errors import Fault, InternalError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c import names, syntax
 from polyopt.codegen.c.algebra import UNBOUNDED, Magnitudes, simplify
 from polyopt.codegen.c.expressions import Expressions, MaskSizes
 from polyopt.codegen.c.library import Library
 from polyopt.codegen.c.syntax import Text, indented
+from polyopt.codegen.low import build, walk
 
 # Arrays of constant size go on the stack within these limits, which a thread's stack allows.
 STACK_BUFFER_BYTES = 64 << 10

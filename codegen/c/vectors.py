@@ -15,7 +15,7 @@ from polyopt.codegen.c.algebra import RING
 from polyopt.codegen.c.library import Library, math_name
 from polyopt.codegen.c.syntax import Text, binary, call
 from polyopt.codegen.low import Type
-from polyopt.codegen.verify import arity
+from polyopt.codegen.low.verify import arity
 
 _A, _B = Text("a"), Text("b")
 

@@ -15,8 +15,9 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from polyopt.codegen import build, low, walk
+from polyopt.codegen import low
 from polyopt.codegen.c.algebra import known, simplify
+from polyopt.codegen.low import build, walk
 
 T = TypeVar("T", bound=Hashable)
 

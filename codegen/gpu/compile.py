@@ -16,10 +16,11 @@ from polyopt.codegen.gpu.routine import alignment
 from polyopt.codegen.llvm.builder import Module, identifier
 from polyopt.codegen.llvm.compile import attributes
 from polyopt.codegen.llvm.statements import Unit, emit_kernel
-from polyopt.codegen.verify import verify
-from polyopt.runtime import backend, host
+from polyopt.codegen.low.verify import verify
+from polyopt.runtime import host
 from polyopt.runtime.gpu.device import Entry, Image, Parameter
 from polyopt.runtime.gpu.simulator import SCHEDULER
+from polyopt.runtime.jit import backend
 
 _MATH_PREFIX = "__nv_"
 _MATH_PACKAGE = "nvidia-cuda-nvcc-cu12"

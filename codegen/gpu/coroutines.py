@@ -14,7 +14,7 @@ from polyopt.codegen.llvm.expressions import Evaluator
 from polyopt.codegen.llvm.memory import Pointer
 from polyopt.codegen.llvm.statements import Unit
 from polyopt.codegen.low import INDEX
-from polyopt.runtime import backend
+from polyopt.runtime.jit import backend
 
 
 class Field(IntEnum):

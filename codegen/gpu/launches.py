@@ -17,11 +17,12 @@ from dataclasses import dataclass, replace
 from polyopt.base.machine import GPU
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen import walk as low_walk
+from polyopt.codegen import low
 from polyopt.codegen.gpu import shapes
 from polyopt.codegen.gpu.shapes import Chain, Team
 from polyopt.codegen.gpu.teams import TeamCode
+from polyopt.codegen.low import build
+from polyopt.codegen.low import walk as low_walk
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.estimate import cycles
 from polyopt.codegen.lower.expressions import Expressions
@@ -29,7 +30,7 @@ from polyopt.codegen.lower.function import enter, outlet
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine
-from polyopt.nest.bounds import Precondition
+from polyopt.nest.analysis.bounds import Precondition
 
 STATUS = low.Buffer("%status", Scalar.I64)
 # A serial loop whose parallel loops have no more work than this, in cycles of one thread, runs in

@@ -13,7 +13,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.coroutines import SITE, Field, State
 from polyopt.codegen.llvm.builder import Module
-from polyopt.codegen.script import Array, Script, Value, Variable
+from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.runtime.gpu.simulator import GARBAGE, Outcome
 
 _RECORD = len(Field)

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
-from polyopt.codegen.script import Array, Script, Value
+from polyopt.codegen import low
+from polyopt.codegen.low import build
+from polyopt.codegen.low.script import Array, Script, Value
 
 
 class KernelScript(Script):

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from polyopt.base.operators import Op
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import Affine, affine
-from polyopt.nest.control import trip_count
+from polyopt.nest.analysis.control import trip_count
 
 BLOCK_THREADS, MOST_THREADS = 256, 512
 _PARALLEL = (ir.Mode.THREADS, ir.Mode.VECTOR)

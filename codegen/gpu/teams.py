@@ -21,16 +21,17 @@ from polyopt.base.errors import InternalError
 from polyopt.base.machine import GPU
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
 from polyopt.codegen.gpu import shapes
 from polyopt.codegen.gpu.shapes import Chain, Team
+from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.lower.statements import Statements
 from polyopt.codegen.lower.vectors import reduced_scalars
 from polyopt.nest import ir, walk
-from polyopt.nest.reductions import neutral
+from polyopt.nest.analysis.reductions import neutral
 
 
 @dataclass(frozen=True)

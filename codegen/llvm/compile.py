@@ -7,9 +7,9 @@ from polyopt.base.machine import Machine
 from polyopt.codegen import low
 from polyopt.codegen.llvm.builder import Module, identifier
 from polyopt.codegen.llvm.statements import Unit, emit_kernel
-from polyopt.codegen.verify import verify
-from polyopt.runtime import backend
-from polyopt.runtime.jit import Binary
+from polyopt.codegen.low.verify import verify
+from polyopt.runtime.jit import backend
+from polyopt.runtime.jit.loading import Binary
 
 # LLVM's time grows faster than a function does. The textbook kernels' longest have 4,000 lines.
 _QUICK_LINES, _CRUDE_LINES = 25_000, 150_000

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest.ir import Role, Variable, extent_name
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest import ir, walk
-from polyopt.nest.control import trip_count
-from polyopt.nest.work import arithmetic_cycles, lane_bytes
+from polyopt.nest.analysis.control import trip_count
+from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes
 
 _GUESSED_TRIPS = 16  # of a loop whose bounds depend on the data
 _SHORT_LOOP = 1024

@@ -13,15 +13,16 @@ from dataclasses import dataclass, field
 from polyopt.base.errors import Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import Deferred
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import uncast
 from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
-from polyopt.nest.control import has_affine_part
-from polyopt.nest.work import is_costly
+from polyopt.nest.analysis.control import has_affine_part
+from polyopt.nest.analysis.work import is_costly
 
 
 def _may_guard(test: ir.Expr) -> bool:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.lower.statements import Statements
 from polyopt.nest.affine import affine
-from polyopt.nest.bounds import Precondition
+from polyopt.nest.analysis.bounds import Precondition
 from polyopt.nest.ir import Nest, Role, Variable
 
 

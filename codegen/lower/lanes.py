@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
 

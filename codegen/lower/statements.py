@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import deferrable
 from polyopt.codegen.lower.edges import without_masks
@@ -21,7 +22,7 @@ from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import FALSE, TRUE
-from polyopt.nest.control import Reach, reached_parts, trip_count
+from polyopt.nest.analysis.control import Reach, reached_parts, trip_count
 
 
 def _fused(update: low.Expr) -> low.Expr:

@@ -9,7 +9,7 @@ from polyopt.base.errors import SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.build import apply, cast, combine
+from polyopt.codegen.low.build import apply, cast, combine
 
 Failure = tuple[low.Expr, type[Exception], str]
 

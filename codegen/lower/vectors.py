@@ -13,15 +13,16 @@ from dataclasses import dataclass, field, replace
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build, low
+from polyopt.codegen import low
+from polyopt.codegen.low import build
 from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import narrowest, range_of
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine, at_most
-from polyopt.nest.control import trip_count
-from polyopt.nest.reductions import neutral
-from polyopt.nest.work import lane_bytes
+from polyopt.nest.analysis.control import trip_count
+from polyopt.nest.analysis.reductions import neutral
+from polyopt.nest.analysis.work import lane_bytes
 
 # A loop of at most this many vectors, known when compiling, is one operation on all of them.
 _MOST_VECTORS_AT_ONCE = 16

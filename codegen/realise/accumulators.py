@@ -25,8 +25,8 @@ from polyopt.nest.ir import (
     Select,
     type_of,
 )
-from polyopt.partitions.blocked.encodings import Scaled
-from polyopt.partitions.blocked.tiling import Hoisted, X, Y, Z
+from polyopt.partitions.plan.encodings import Scaled
+from polyopt.partitions.plan.tiling import Hoisted, X, Y, Z
 
 _YES, _NO_WINNER = Const(True, Scalar.BOOL), Const(Scalar.I64.highest, Scalar.I64)
 

@@ -16,7 +16,7 @@ from polyopt.codegen.realise.updates import LANE, ROW, UpdateCode, counted
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.ir import Apply, Assign, Block, Const, Expr, Mode, Variable
-from polyopt.partitions.blocked.tiling import Operand, X, Y, Z
+from polyopt.partitions.plan.tiling import Operand, X, Y, Z
 
 BYTE = "chunk.byte"
 _BITS = 8

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
-from polyopt.nest.control import within
-from polyopt.nest.dependences import Computation, prime
+from polyopt.nest.analysis.control import within
+from polyopt.nest.analysis.dependences import Computation, prime
+from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Access, Assign, Block, Expr, Mode, Node, Reduce, Scope, Variable
 from polyopt.nest.points import EVERYTHING, Points, union
 from polyopt.nest.scanning import Item, key, scan
-from polyopt.nest.statements import Reference, Statement
 from polyopt.nest.storage import Storage
-from polyopt.partitions.plan import Channel, Region, subscript_names
+from polyopt.partitions.plan.plans import Channel, Region, subscript_names
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
-from polyopt.nest.control import within
+from polyopt.nest.analysis.control import within
 from polyopt.nest.ir import Access, Block, Expr
 from polyopt.nest.points import where
-from polyopt.partitions.plan import Contraction, subscript_names
+from polyopt.partitions.plan.plans import Contraction, subscript_names
 
 # Lines of an array are a multiple of this many bytes, so that they are aligned alike.
 _ALIGNMENT = 64

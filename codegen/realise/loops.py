@@ -12,13 +12,13 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
-from polyopt.nest.accumulation import accumulation
 from polyopt.nest.affine import TRUE, Condition, affine, minimum
-from polyopt.nest.control import Reach, reached_blocks, runs
+from polyopt.nest.analysis.control import Reach, reached_blocks, runs
+from polyopt.nest.analysis.work import lane_bytes
 from polyopt.nest.ir import Assign, Block, Const, If, Loop, Mode, Node, Reduce
 from polyopt.nest.points import where
-from polyopt.nest.work import lane_bytes
-from polyopt.partitions.plan import Level
+from polyopt.nest.rewrites.accumulation import accumulation
+from polyopt.partitions.plan.plans import Level
 
 # A loop on both threads and lanes is cut into blocks of this many vectors, or fewer if loops
 # inside it make each vector a lot of work.

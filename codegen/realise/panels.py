@@ -26,7 +26,7 @@ from polyopt.nest.ir import (
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, key, scan, scan_set
 from polyopt.nest.storage import Storage
-from polyopt.partitions.blocked.tiling import PANEL, P, PackedChannel, Q
+from polyopt.partitions.plan.tiling import PANEL, P, PackedChannel, Q
 
 
 @dataclass(frozen=True)

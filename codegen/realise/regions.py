@@ -21,15 +21,15 @@ from polyopt.codegen.realise.scratch import Scratch
 from polyopt.codegen.realise.tiles import realise_tiling
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
-from polyopt.nest.dependences import Computation
+from polyopt.nest.analysis.dependences import Computation
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Block, Nest, Role, Variable
 from polyopt.nest.points import union
 from polyopt.nest.scanning import Item, Key, Unit, key, scan
-from polyopt.nest.statements import Statement
 from polyopt.nest.storage import Storage
-from polyopt.partitions.blocked.tiling import Tiling
-from polyopt.partitions.operations import Functions, determines, operations_of
-from polyopt.partitions.plan import Leaf, Level, Plan, Region, Series, Step
+from polyopt.partitions.lattice.operations import Functions, determines, operations_of
+from polyopt.partitions.plan.plans import Leaf, Level, Plan, Region, Series, Step
+from polyopt.partitions.plan.tiling import Tiling
 
 
 def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:

@@ -11,12 +11,12 @@ from polyopt.codegen.realise.sweeps import release
 from polyopt.codegen.realise.updates import UpdateCode
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Assign, Block, Holds, If, Mode, Prefetch
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, key, scan
-from polyopt.nest.statements import Reference, Statement
-from polyopt.partitions import linear
-from polyopt.partitions.blocked.tiling import RUN, TILE_Y, P, Point, Q, Tiling, X, Y, Z, at_worst
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.plan.tiling import RUN, TILE_Y, P, Point, Q, Tiling, X, Y, Z, at_worst
 
 _FETCH, _NEAR, _STATEMENTS, _PUBLISH = range(4)
 _ROWS_AHEAD = 3

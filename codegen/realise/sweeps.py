@@ -12,8 +12,8 @@ from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most
 from polyopt.nest.ir import Assign, Block, Expr, Holds, If, Loop, Mode, Scope
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, scan, scan_set
-from polyopt.partitions.blocked.registers import register_tile, release_width
-from polyopt.partitions.blocked.tiling import RUN, TILE_Y, Hoisted, TileShape, X, Y, Z
+from polyopt.partitions.layouts.products.registers import register_tile, release_width
+from polyopt.partitions.plan.tiling import RUN, TILE_Y, Hoisted, TileShape, X, Y, Z
 
 _CHUNK, _BLOCK_X, _BLOCK_Y = "tile.chunk", "block.x", "block.y"
 

@@ -14,7 +14,7 @@ from polyopt.nest.affine import affine
 from polyopt.nest.ir import Axis, Block, Scope, Wavefront
 from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import scan_set
-from polyopt.partitions.blocked.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
+from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
 
 
 def realise_tiling(tiling: Tiling, given: Points, scratch: Scratch) -> Block:

@@ -22,7 +22,7 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import scan_set
-from polyopt.partitions.blocked.tiling import TILE_Y, Hoisted, Operand, TileShape, X, Y
+from polyopt.partitions.plan.tiling import TILE_Y, Hoisted, Operand, TileShape, X, Y
 
 ROW, LANE = "tile.row", "tile.lane"
 

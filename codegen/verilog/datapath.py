@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
-from polyopt.codegen import build
+from polyopt.codegen.low import build
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.lower.statements import Statements

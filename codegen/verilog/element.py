@@ -18,15 +18,15 @@ from polyopt.codegen.verilog.logic import Logic, Net, Table
 from polyopt.codegen.verilog.text import INTEGER, bits_for, bus, comment, indented, listed, literal
 from polyopt.codegen.verilog.text import kind as type_of
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, any_of, equal
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Access, Variable
 from polyopt.nest.printer import expression_text
-from polyopt.nest.statements import Statement
-from polyopt.partitions import linear
 from polyopt.partitions.hardware.clock import time_name
 from polyopt.partitions.hardware.design import Design, bits_of
 from polyopt.partitions.hardware.routing import Formula, Queue, Source
 from polyopt.partitions.hardware.signals import Signal
 from polyopt.partitions.hardware.taps import Keeping, Store
+from polyopt.partitions.lattice import linear
 
 
 def fixed_type(design: Design, variable: Variable) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from polyopt.codegen.verilog.text import Names
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Condition
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Variable
-from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.routing import Queue, Source
 from polyopt.partitions.hardware.signals import Signal

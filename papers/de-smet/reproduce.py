@@ -17,19 +17,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 import polyopt
-from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
 from polyopt.apps.specs import cyk
 from polyopt.base.options import Options
-from polyopt.nest.dependences import Computation, analyse
+from polyopt.nest.analysis.dependences import Computation, analyse
 from polyopt.nest.ir import Nest
 from polyopt.nest.printer import expression_text, to_python
-from polyopt.partitions.cells import Cell
-from polyopt.partitions.communication import Extension, ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.hierarchy import alternating
+from polyopt.partitions.hardware.splitting import Link, SplitArchitecture, split_architectures
 from polyopt.partitions.lattice import Partition
-from polyopt.partitions.plan import Level, descend
-from polyopt.partitions.splitting import Link, SplitArchitecture, split_architectures
+from polyopt.partitions.lattice.communication import (
+    Extension,
+    ProducerConsumerSet,
+    producer_consumer_sets,
+)
+from polyopt.partitions.layouts.hierarchy import alternating
+from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.plans import Level, descend
+from polyopt.passes import nests as passes
 from polyopt.runtime import host
 
 Table = NDArray[Any]

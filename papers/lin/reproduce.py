@@ -11,15 +11,15 @@ import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Input
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.scanner import Scanner
-from polyopt.apps.schedule import Schedule
+from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.profile import Profile
 from polyopt.runtime.pipeline.runner import Pipeline
-from polyopt.streams.regex.query import Query
 
 EXPRESSIONS = {
     "@": rb"@",

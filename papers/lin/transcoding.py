@@ -10,9 +10,9 @@ import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyopt.apps.schedule import Schedule
-from polyopt.apps.transcoding.codecs import Base64Encoder, Codec, Utf16
-from polyopt.apps.transcoding.transcoder import Transcoder
+from polyopt.apps.batch.schedule import Schedule
+from polyopt.apps.transcode.codecs import Base64Encoder, Codec, Utf16
+from polyopt.apps.transcode.transcoder import Transcoder
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.profile import Profile
 

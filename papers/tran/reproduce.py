@@ -16,10 +16,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from polyopt.apps.words.automaton import LANES, Automaton
-from polyopt.apps.words.gpu_search import GpuSearch
-from polyopt.apps.words.gpu_tables import Tables
-from polyopt.apps.words.search import Search, Searcher, Sizes
+from polyopt.apps.match.automaton import LANES, Automaton
+from polyopt.apps.match.gpu_search import GpuSearch
+from polyopt.apps.match.gpu_tables import Tables
+from polyopt.apps.match.search import Search, Searcher, Sizes
 from polyopt.base.errors import DeviceError
 from polyopt.base.options import DEVICE_TARGETS
 from polyopt.runtime import host

@@ -11,10 +11,9 @@ from polyopt.base.errors import ScheduleError
 from polyopt.base.options import Options
 from polyopt.nest.affine import Affine
 from polyopt.nest.affine_text import parse_affine
-from polyopt.nest.dependences import Computation
-from polyopt.nest.expansion import expand
-from polyopt.nest.statements import Statement
-from polyopt.partitions.cells import Cell
+from polyopt.nest.analysis.dependences import Computation
+from polyopt.nest.analysis.statements import Statement
+from polyopt.nest.rewrites.expansion import expand
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.instances import Instances
 from polyopt.partitions.hardware.limits import Unbuildable, require_few
@@ -27,8 +26,9 @@ from polyopt.partitions.hardware.schedules import (
     projections,
 )
 from polyopt.partitions.hardware.signals import is_wiring
-from polyopt.partitions.imposed import impose
-from polyopt.partitions.splitting import split_architectures
+from polyopt.partitions.hardware.splitting import split_architectures
+from polyopt.partitions.layouts.imposed import impose
+from polyopt.partitions.plan.cells import Cell
 
 _PROJECTIONS_TRIED = 4
 

@@ -13,8 +13,8 @@ from polyopt.base.errors import ScheduleError
 from polyopt.base.locks import cached_property
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.dependences import Computation
-from polyopt.nest.statements import Statement
+from polyopt.nest.analysis.dependences import Computation
+from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.hardware.instances import Instances
 from polyopt.partitions.hardware.limits import MOST_TABLE_WORDS, MOST_WORDS, Unbuildable
 from polyopt.partitions.hardware.placement import place

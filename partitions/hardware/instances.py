@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Expr, Holds, Index, Nest
-from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.limits import LARGEST_INDEX, require_few
 
 Numbers = NDArray[np.int64]

@@ -11,8 +11,8 @@ import numpy as np
 from polyopt.base.errors import ScheduleError
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import union
-from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.clock import Clock, time_name
 from polyopt.partitions.hardware.instances import Instances, Numbers
 from polyopt.partitions.hardware.limits import LARGEST_INDEX, MOST_ELEMENTS, Unbuildable

@@ -19,7 +19,6 @@ import numpy as np
 from polyopt.nest import walk
 from polyopt.nest.affine import Condition
 from polyopt.nest.ir import Assign, Expr
-from polyopt.partitions import linear
 from polyopt.partitions.hardware.instances import Flags, Numbers
 from polyopt.partitions.hardware.limits import Unbuildable
 from polyopt.partitions.hardware.placement import Placement
@@ -27,6 +26,7 @@ from polyopt.partitions.hardware.rules import decide
 from polyopt.partitions.hardware.signals import Signal
 from polyopt.partitions.hardware.taps import Holders, Tap
 from polyopt.partitions.hardware.trace import NO_VERSION, Trace
+from polyopt.partitions.lattice import linear
 
 _SAMPLES = 8
 # A tap of so few words is worth having for one operation. A longer one must serve a share of them.

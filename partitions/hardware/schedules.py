@@ -9,17 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from polyopt.nest.affine import Affine, affine, at_most
-from polyopt.nest.dependences import Kind
-from polyopt.nest.statements import Statement
-from polyopt.partitions import linear
-from polyopt.partitions.cells import Cell
-from polyopt.partitions.checker import Violation, check_step
+from polyopt.nest.analysis.dependences import Kind
+from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.hardware.instances import Instances
-from polyopt.partitions.hierarchy import alternating, small_vectors
-from polyopt.partitions.imposed import everywhere
-from polyopt.partitions.operations import Functions, freedom
-from polyopt.partitions.plan import Leaf, Level, Series, Step
-from polyopt.partitions.strides import change
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.lattice.operations import Functions, freedom
+from polyopt.partitions.layouts.hierarchy import alternating, small_vectors
+from polyopt.partitions.layouts.imposed import everywhere
+from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.checker import Violation, check_step
+from polyopt.partitions.plan.plans import Leaf, Level, Series, Step
+from polyopt.partitions.plan.strides import change
 
 MOST_DIMENSIONS = 2
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Condition, any_of
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Access, Assign, Block, Expr, If, Role
-from polyopt.nest.statements import Statement
 
 
 @dataclass(frozen=True, eq=False)

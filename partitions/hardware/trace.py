@@ -20,9 +20,9 @@ import numpy as np
 
 from polyopt.base.errors import SpecError
 from polyopt.nest import walk
-from polyopt.nest.dependences import Computation
+from polyopt.nest.analysis.dependences import Computation
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Access, Assign, Role, Variable
-from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.instances import Instances, Numbers
 from polyopt.partitions.hardware.placement import Placement
 from polyopt.partitions.hardware.signals import Signal, signals_of

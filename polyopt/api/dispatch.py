@@ -142,7 +142,7 @@ class Dispatcher:
         if to not in EMIT_FORMATS:
             raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
         if to == "verilog":
-            from polyopt.api.hardware import verilog
+            from polyopt.api.tools.hardware import verilog
 
             return verilog(self, values, testbench)
         if to == "ptx" and self.options.target == "cpu":
@@ -152,13 +152,13 @@ class Dispatcher:
         arguments = self.describe(values)
         nest, options = self.nest(arguments), self.options_for(arguments)
         with compiler_lock():
-            from polyopt import passes
+            from polyopt.passes import nests as passes
 
             machine, source = planned_for(self.options), self.program.source
             if self.is_streamed(to):
-                from polyopt.api import stream_forms
+                from polyopt.api.tools import parabix
 
-                return stream_forms.emit(nest, arguments, machine, to)
+                return parabix.emit(nest, arguments, machine, to)
             if to == "c" and isinstance(source, CSource):
                 macros = [name for name, _ in source.request.defines]
                 return passes.emit_in_place(source.excerpts(), macros, options, machine)

@@ -23,8 +23,8 @@ from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
 from polyopt.profiling.speculation import Speculation
 
 if TYPE_CHECKING:
-    from polyopt.api.agreement import Agreement
-    from polyopt.api.profile import Inputs
+    from polyopt.api.tools.agreement import Agreement
+    from polyopt.api.tools.profile import Inputs
     from polyopt.report.comparison import Comparison
     from polyopt.report.profile.text import Profile
     from polyopt.report.report import Report
@@ -87,7 +87,7 @@ class Kernel(Generic[P, R]):
 
         Raises `MismatchError` with the first element in which they differ.
         """
-        from polyopt.api.check import check
+        from polyopt.api.tools.check import check
 
         dispatcher = self._dispatcher()
         return check(dispatcher, dispatcher.bind(args, kwargs))
@@ -98,7 +98,7 @@ class Kernel(Generic[P, R]):
         Arguments may be left out: such arrays are as annotated or else float64, and such sizes
         stay symbolic.
         """
-        from polyopt.api.explain import explain, explain_types
+        from polyopt.api.tools.explain import explain, explain_types
 
         dispatcher = self._dispatcher()
         given = dispatcher.named(args, kwargs)
@@ -112,7 +112,7 @@ class Kernel(Generic[P, R]):
         Nothing is run. Arguments may be left out, as for `explain`. "verilog" is hardware for the
         arguments' sizes, and with `testbench=True` has a bench for their values.
         """
-        from polyopt.api.samples import stand_ins
+        from polyopt.api.tools.samples import stand_ins
 
         dispatcher = self._dispatcher()
         testbench = to == "verilog" and bool(kwargs.pop("testbench", False))
@@ -131,7 +131,7 @@ class Kernel(Generic[P, R]):
         **kwargs: object,
     ) -> Comparison:
         """Check each layout, then time it on copies of the arguments at each thread count."""
-        from polyopt.api.compare import compare
+        from polyopt.api.tools.compare import compare
 
         dispatcher = self._dispatcher()
         return compare(dispatcher, [dispatcher.bind(args, kwargs)], layouts, threads, rounds)
@@ -141,7 +141,7 @@ class Kernel(Generic[P, R]):
 
         Later calls with arguments of the same types use the winner, in any process.
         """
-        from polyopt.api.tuning import tune
+        from polyopt.api.tools.tuning import tune
 
         dispatcher = self._dispatcher()
         return tune(dispatcher, dispatcher.bind(args, kwargs), seconds)
@@ -162,7 +162,7 @@ class Kernel(Generic[P, R]):
         Give the arguments of one call, or a tuple or a mapping of arguments for each of several.
         The five settings describe the speculation whose speed-up is estimated.
         """
-        from polyopt.api.profile import Recursion, numbered
+        from polyopt.api.tools.profile import Recursion, numbered
 
         settings = {"cores": cores, "spawn": spawn, "commit": commit, "squash": squash}
         speculation = Speculation.of({**settings, "task": task})
@@ -271,7 +271,7 @@ def dispatcher_of(kernel: Kernel[..., Any]) -> Dispatcher:
 
 
 def profile_of(kernel: Kernel[..., Any], inputs: Inputs, speculation: Speculation) -> Profile:
-    from polyopt.api.profile import Recursion, profile_nest
+    from polyopt.api.tools.profile import Recursion, profile_nest
 
     if recursion := Recursion.of(kernel._function):
         return recursion.profile(inputs, speculation, kernel._options.reassociate)

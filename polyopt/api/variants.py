@@ -10,16 +10,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polyopt.api.binder import Bound, bind
+from polyopt.api.calls.cpu import Bound, bind
 from polyopt.base.machine import GPU, Machine
 from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
 from polyopt.base.turns import COMPILER
-from polyopt.compiled import Compiled, Streamed
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
-from polyopt.runtime import cache, host, jit
+from polyopt.passes.compiled import Compiled, Streamed
+from polyopt.runtime import cache, host
 from polyopt.runtime.identity import identity
+from polyopt.runtime.jit import loading
 
 
 class PolyoptWarning(UserWarning):
@@ -67,14 +68,14 @@ class Program:
             warn(notice)
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
-        if isinstance(compiled.binary, jit.Binary):
-            return Variant(compiled, bind(nest, jit.load(compiled.binary)), tuple(written))
+        if isinstance(compiled.binary, loading.Binary):
+            return Variant(compiled, bind(nest, loading.load(compiled.binary)), tuple(written))
         if not isinstance(compiled.binary, Streamed):
-            from polyopt.api.launched import LaunchedCall
+            from polyopt.api.calls.gpu import LaunchedCall
 
             launched = LaunchedCall(compiled, compiled.binary, options.target)
             return Variant(compiled, launched, tuple(written))
-        from polyopt.api.streamed import StreamedCall
+        from polyopt.api.calls.parabix import StreamedCall
 
         call = StreamedCall(compiled, machine, key, compiler_lock, warn)
         return Variant(compiled, call, tuple(written))
@@ -86,7 +87,7 @@ class Program:
             found: Compiled = pickle.loads(stored)
             return found
         nest = self.nest(signature)
-        from polyopt import passes  # brings in isl, SymPy and NetworkX
+        from polyopt.passes import nests as passes  # brings in isl, SymPy and NetworkX
 
         compiled = passes.compile_nest(nest, options, machine, careful)
         cache.store(key, pickle.dumps(compiled))

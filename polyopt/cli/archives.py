@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from polyopt.api.profile import saved
+from polyopt.api.tools.profile import saved
 from polyopt.base.errors import InputError
 
 # The last two are for a member that is encrypted, or packed by a method that Python lacks.

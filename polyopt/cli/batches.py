@@ -13,7 +13,7 @@ from polyopt.cli.output import kernel_progress, notify
 from polyopt.cli.parsing import Parser, chosen_options
 
 if TYPE_CHECKING:
-    from polyopt.apps.batch import Job, R, Several, T
+    from polyopt.apps.batch.jobs import Job, R, Several, T
 
 _WORTH_A_BAR_SECONDS = 1.0
 
@@ -47,8 +47,8 @@ def print_batch(
 
     A record that fails is reported at its `place`, `blank` is printed for it, and the rest run.
     """
-    from polyopt.apps.batch import run_batch
-    from polyopt.apps.cluster import connect
+    from polyopt.apps.batch.cluster import connect
+    from polyopt.apps.batch.jobs import run_batch
 
     status = 0
 

@@ -60,7 +60,7 @@ def _seconds(text: str) -> float:
 
 
 def _bench(args: Namespace) -> int:
-    from polyopt.api.agreement import MismatchError
+    from polyopt.api.tools.agreement import MismatchError
 
     try:
         (_compare if args.tune is None else _tune)(args)
@@ -71,8 +71,8 @@ def _bench(args: Namespace) -> int:
 
 
 def _compare(args: Namespace) -> None:
-    from polyopt.api import samples
-    from polyopt.api.compare import compare
+    from polyopt.api.tools import samples
+    from polyopt.api.tools.compare import compare
     from polyopt.cli.operands import kernel_errors, read_cases
 
     plot_format = None if args.plot is None else _plot_format(args.plot)
@@ -90,8 +90,8 @@ def _compare(args: Namespace) -> None:
 
 
 def _tune(args: Namespace) -> None:
-    from polyopt.api import samples
-    from polyopt.api.tuning import tune
+    from polyopt.api.tools import samples
+    from polyopt.api.tools.tuning import tune
     from polyopt.cli.operands import kernel_errors, read_cases
 
     if args.plot is not None or args.rounds is not None:

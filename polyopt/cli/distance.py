@@ -43,12 +43,12 @@ def register(commands: Commands) -> None:
 
 
 def _distance(args: Namespace) -> int:
-    from polyopt.apps.distances import Measurer, RecordMeasurer
-    from polyopt.apps.edit_costs import Costs
+    from polyopt.apps.distance.costs import Costs
+    from polyopt.apps.distance.distances import Measurer, RecordMeasurer
+    from polyopt.apps.distance.pairing import pairs
     from polyopt.apps.io.alphabets import BASES, RESIDUES
     from polyopt.apps.io.columns import escaped
     from polyopt.apps.io.sequences import Row, name_in, place_of
-    from polyopt.apps.pairing import pairs
 
     if args.strings:
         if args.alphabet:

@@ -29,7 +29,7 @@ def register(commands: Commands) -> None:
 
 
 def _explain(args: Namespace) -> int:
-    from polyopt.api.explain import explain_types
+    from polyopt.api.tools.explain import explain_types
     from polyopt.cli.operands import read_values
 
     with replacing(args.html, also_prints=args.json) as file:

@@ -39,8 +39,8 @@ def register(commands: Commands) -> None:
 
 
 def _fold(args: Namespace) -> int:
-    from polyopt.apps.batch import Job, Several
-    from polyopt.apps.folding import Folder, Folding
+    from polyopt.apps.batch.jobs import Job, Several
+    from polyopt.apps.fold.folding import Folder, Folding
     from polyopt.apps.io.sequences import Row, place_of, read_rows
 
     def show(record: Row, folding: Folding) -> str:

@@ -6,18 +6,18 @@ import os
 import re
 from typing import Any, NamedTuple
 
+from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.files import Selection
 from polyopt.apps.grep.listing import UNLIMITED
 from polyopt.apps.grep.printing import Style
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.report import Wanted
 from polyopt.apps.io import lists
-from polyopt.apps.schedule import Schedule
 from polyopt.base.errors import InputError
 from polyopt.cli import locales
 from polyopt.cli.grep_dialect import any_basic
 from polyopt.cli.grep_flags import Flag, UsageError
-from polyopt.streams.regex.query import Query, Syntax
+from polyopt.frontend.regex.query import Query, Syntax
 
 # Flags that are a value of another, so that whichever comes last wins.
 _SHORTHANDS = {

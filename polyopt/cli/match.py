@@ -18,8 +18,8 @@ from polyopt.cli.parsing import Commands, add_application_options, chosen_option
 
 if TYPE_CHECKING:
     from polyopt.apps.io.windows import Window, Windows
-    from polyopt.apps.words.automaton import Automaton
-    from polyopt.apps.words.search import Searcher
+    from polyopt.apps.match.automaton import Automaton
+    from polyopt.apps.match.search import Searcher
 
 _BAD_INPUT = 2
 
@@ -60,8 +60,8 @@ def register(commands: Commands) -> None:
 
 
 def _match(args: Namespace) -> int:
-    from polyopt.apps.words.automaton import Automaton
-    from polyopt.apps.words.search import Printer, stream_count, thread_count
+    from polyopt.apps.match.automaton import Automaton
+    from polyopt.apps.match.search import Printer, stream_count, thread_count
 
     options = chosen_options(args)
     target = options.get("target", "cpu")
@@ -104,12 +104,12 @@ def _match(args: Namespace) -> int:
 
 
 def _search(automaton: Automaton, target: str, threads: int, streams: int) -> Searcher[Any]:
-    from polyopt.apps.words.search import Search, Sizes
+    from polyopt.apps.match.search import Search, Sizes
 
     if target == "cpu":
         return Search(automaton, threads, Sizes())
-    from polyopt.apps.words.gpu_search import GpuSearch
-    from polyopt.apps.words.gpu_tables import Tables
+    from polyopt.apps.match.gpu_search import GpuSearch
+    from polyopt.apps.match.gpu_tables import Tables
 
     return GpuSearch(Tables(automaton, target), threads, streams, Sizes())
 

@@ -66,8 +66,8 @@ def register(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> int:
-    from polyopt.api import samples
-    from polyopt.api.agreement import observe
+    from polyopt.api.tools import samples
+    from polyopt.api.tools.agreement import observe
     from polyopt.cli.operands import kernel_errors, read_values
 
     with replacing(args.output) as file:
@@ -110,9 +110,9 @@ def _shown(name: str, value: object) -> str:
 
 
 def _check(args: Namespace) -> int:
-    from polyopt.api import samples
-    from polyopt.api.agreement import MismatchError
-    from polyopt.api.check import check
+    from polyopt.api.tools import samples
+    from polyopt.api.tools.agreement import MismatchError
+    from polyopt.api.tools.check import check
     from polyopt.cli.operands import read_values
 
     dispatcher = dispatcher_for(args)
@@ -131,7 +131,7 @@ def _check(args: Namespace) -> int:
 
 
 def _emit(args: Namespace) -> int:
-    from polyopt.api import samples
+    from polyopt.api.tools import samples
     from polyopt.cli import bit_programs
     from polyopt.cli.operands import kernel_errors, read_values
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.agreement import NEST_ERRORS
 from polyopt.api.kernel import Kernel, load
-from polyopt.api.samples import Random
+from polyopt.api.tools.agreement import NEST_ERRORS
+from polyopt.api.tools.samples import Random
 from polyopt.apps.specs import BUILT_IN
 from polyopt.base.errors import InputError
 from polyopt.base.scalars import Scalar

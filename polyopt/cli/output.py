@@ -23,7 +23,7 @@ def kernel_progress(label: str) -> Iterator[None]:
     """Show how many of its cells the kernel that the main thread calls has finished."""
     from tqdm import tqdm
 
-    from polyopt.runtime import jit
+    from polyopt.runtime.jit import loading
 
     finished = threading.Event()
 
@@ -31,7 +31,7 @@ def kernel_progress(label: str) -> Iterator[None]:
         # Cells differ in cost, so an estimate of the time left would mislead.
         with tqdm(desc=label, total=1, bar_format="{l_bar}{bar}| {elapsed}", leave=False) as bar:
             while not finished.wait(0.2):
-                done, total = jit.progress()
+                done, total = loading.progress()
                 bar.n = done / total if total else bar.n
                 bar.refresh()
 

@@ -15,7 +15,7 @@ from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 if TYPE_CHECKING:
-    from polyopt.apps.grammar.parser import Parse
+    from polyopt.apps.parse.parser import Parse
 
 
 def register(commands: Commands) -> None:
@@ -52,8 +52,8 @@ def register(commands: Commands) -> None:
 
 
 def _parse(args: Namespace) -> int:
-    from polyopt.apps.grammar.parser import ChartParser
-    from polyopt.apps.grammar.sentences import Sentence, read_sentences
+    from polyopt.apps.parse.parser import ChartParser
+    from polyopt.apps.parse.sentences import Sentence, read_sentences
 
     if args.grammar == args.sentences == "-":
         raise InputError("the grammar and the sentences cannot both come from stdin")

@@ -50,10 +50,10 @@ def register(commands: Commands) -> None:
 
 
 def _profile(args: Namespace) -> int:
-    from polyopt.api import samples
-    from polyopt.api.agreement import NEST_ERRORS
     from polyopt.api.kernel import dispatcher_of, profile_of
-    from polyopt.api.profile import Recursion
+    from polyopt.api.tools import samples
+    from polyopt.api.tools.agreement import NEST_ERRORS
+    from polyopt.api.tools.profile import Recursion
     from polyopt.cli.archives import read_archive
     from polyopt.cli.operands import find_kernel, read_values
 

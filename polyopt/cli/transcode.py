@@ -7,9 +7,9 @@ import select
 import sys
 from argparse import Namespace
 
+from polyopt.apps.batch.schedule import MODES, Schedule
 from polyopt.apps.io.descriptors import widen_pipe
-from polyopt.apps.schedule import MODES, Schedule
-from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Codec, Utf16
+from polyopt.apps.transcode.codecs import Base64Decoder, Base64Encoder, Codec, Utf16
 from polyopt.base.errors import InputError, TranscodingError
 from polyopt.cli.parsing import Commands, Parser
 
@@ -63,7 +63,7 @@ def _base64(args: Namespace) -> int:
 
 
 def _transcode(args: Namespace, codec: Codec) -> int:
-    from polyopt.apps.transcoding.transcoder import Transcoder
+    from polyopt.apps.transcode.transcoder import Transcoder
     from polyopt.runtime.pipeline.profile import Profile
 
     piped = args.file == "-"

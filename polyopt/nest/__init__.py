@@ -1,1 +1,1 @@
-"""The computation: statements, domains, accesses, dependences and reductions."""
+"""The nest, which is the IR of loops: its tree, its affine sets, and its printer."""

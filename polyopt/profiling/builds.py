@@ -14,7 +14,7 @@ from polyopt.profiling.findings import Proofs
 from polyopt.profiling.outline import Outline, located, outline
 from polyopt.profiling.proofs import prove
 from polyopt.profiling.tables import Tables, Traceable
-from polyopt.runtime.jit import Binary
+from polyopt.runtime.jit.loading import Binary
 
 MOST_SITES = 2000  # each gets some code for every loop around it
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from polyopt.base.operators import Op
 from polyopt.nest import walk
+from polyopt.nest.analysis.reductions import as_contest, as_reduction
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -22,8 +23,7 @@ from polyopt.nest.ir import (
     Role,
     Variable,
 )
-from polyopt.nest.reductions import as_contest, as_reduction
-from polyopt.nest.temporaries import exposure
+from polyopt.nest.rewrites.temporaries import exposure
 
 AnyLoop = Loop | DataLoop
 

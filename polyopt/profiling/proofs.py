@@ -9,7 +9,8 @@ from dataclasses import replace
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import affine, all_of, equal
-from polyopt.nest.dependences import Computation, Dependence, Kind, analyse, prime
+from polyopt.nest.analysis.dependences import Computation, Dependence, Kind, analyse, prime
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import (
     Access,
     Assign,
@@ -25,9 +26,8 @@ from polyopt.nest.ir import (
     Variable,
 )
 from polyopt.nest.points import BudgetError, budget
-from polyopt.nest.privatisation import is_filled_first
-from polyopt.nest.statements import Statement
-from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.nest.rewrites.privatisation import is_filled_first
+from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.profiling import idioms
 from polyopt.profiling.findings import Finding, Obstacle, Proofs
 from polyopt.profiling.outline import Outline, Path, inside

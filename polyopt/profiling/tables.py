@@ -14,7 +14,7 @@ from typing import NamedTuple
 from polyopt.nest.ir import Nest
 from polyopt.profiling.findings import Proofs
 from polyopt.profiling.outline import Outline, Site
-from polyopt.runtime.jit import Binary
+from polyopt.runtime.jit.loading import Binary
 
 SITE_BITS = 16  # the low bits of a write's stamp, whose others are its time
 TOLD_APART = 3  # the loops inside the one that carries a dependence for which it has a direction

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import sympy
 
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal
-from polyopt.nest.counting import Count, count
+from polyopt.nest.analysis.counting import Count, count
 from polyopt.nest.points import Points, where
 from polyopt.nest.storage import Storage
 from polyopt.report.model import Amount

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from polyopt.nest.counting import Count
-from polyopt.partitions.splitting import SplitArchitecture
+from polyopt.nest.analysis.counting import Count
+from polyopt.partitions.hardware.splitting import SplitArchitecture
 from polyopt.report import model, naming
 from polyopt.report.amounts import Quantity
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from polyopt.nest import walk
-from polyopt.nest.statements import Reference, Statement, Use
+from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.storage import Storage
-from polyopt.partitions import topology
-from polyopt.partitions.blocked.tiling import PackedChannel, Tiling, X, Y, Z
-from polyopt.partitions.communication import ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.plan import Channel, Plan, Region, Step, descend
-from polyopt.partitions.strides import Stride
+from polyopt.partitions.lattice import topology
+from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
+from polyopt.partitions.plan.plans import Channel, Plan, Region, Step, descend
+from polyopt.partitions.plan.strides import Stride
+from polyopt.partitions.plan.tiling import PackedChannel, Tiling, X, Y, Z
 from polyopt.report import model, naming, wording
 from polyopt.report.amounts import Counter
 from polyopt.report.traffic import hoisted, home, innermost_stride, traffic

@@ -9,9 +9,9 @@ from polyopt.base.machine import Machine
 from polyopt.nest.ir import Nest, Role, Variable
 from polyopt.nest.printer import to_python
 from polyopt.nest.storage import Storage
-from polyopt.partitions.cost import region_cycles
-from polyopt.partitions.plan import Plan, Region
-from polyopt.partitions.splitting import SplitArchitecture
+from polyopt.partitions.cost.cpu import region_cycles
+from polyopt.partitions.hardware.splitting import SplitArchitecture
+from polyopt.partitions.plan.plans import Plan, Region
 from polyopt.report import model, naming
 from polyopt.report.amounts import Counter, total
 from polyopt.report.architectures import describe_architectures

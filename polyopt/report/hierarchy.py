@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, total
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import Points, union
-from polyopt.nest.statements import Statement
-from polyopt.partitions.blocked.tiling import Phases, Tiling
-from polyopt.partitions.cells import Cell
-from polyopt.partitions.channels import choose_channels
-from polyopt.partitions.communication import Extension
-from polyopt.partitions.cost import Model
-from polyopt.partitions.hierarchy import alternating
-from polyopt.partitions.mapping import map_to_machine
-from polyopt.partitions.operations import determines
-from polyopt.partitions.plan import Leaf, Level, Plan, Step, descend
+from polyopt.partitions.cost.cpu import Model
+from polyopt.partitions.lattice.communication import Extension
+from polyopt.partitions.lattice.operations import determines
+from polyopt.partitions.layouts.channels import choose_channels
+from polyopt.partitions.layouts.hierarchy import alternating
+from polyopt.partitions.layouts.mapping import map_to_machine
+from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.plans import Leaf, Level, Plan, Step, descend
+from polyopt.partitions.plan.tiling import Phases, Tiling
 from polyopt.report import model, naming
 
 _IN_REGISTERS = "that are free for the tile run first, in vector registers"

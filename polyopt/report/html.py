@@ -12,7 +12,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from polyopt.frontend.c.request import SUFFIXES
-from polyopt.partitions.geometry import NOMINAL_SIZE
+from polyopt.partitions.plan.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.picture import array_picture

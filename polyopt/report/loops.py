@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from polyopt.nest.dependences import Kind
+from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.ir import Nest
 from polyopt.profiling.findings import Proofs, is_map_reduce, skeleton
 from polyopt.profiling.outline import Outline, located, outline, spelling

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from polyopt.nest.affine import Affine, Atom, Condition, Constraint, Quotient
+from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Access, Index
 from polyopt.nest.printer import expression_text
-from polyopt.nest.statements import Reference, Statement
 from polyopt.partitions.lattice import Partition
 from polyopt.report import model
 

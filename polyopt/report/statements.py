@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, at_most, equal
-from polyopt.nest.dependences import Dependence, Kind, prime
+from polyopt.nest.analysis.dependences import Dependence, Kind, prime
+from polyopt.nest.analysis.reductions import Contest
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Nest
 from polyopt.nest.points import Points, union
-from polyopt.nest.reductions import Contest
-from polyopt.nest.statements import Statement
 from polyopt.report import model, naming
 from polyopt.report.amounts import Counter
 

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from polyopt.base.machine import Machine
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.bits.printer import graph_text
+from polyopt.dataflow.graph import Graph
 from polyopt.nest.ir import Role
-from polyopt.partitions.streaming.planner import StreamPlan
-from polyopt.partitions.streaming.terms import Kind
+from polyopt.partitions.parabix.planner import StreamPlan
+from polyopt.partitions.parabix.terms import Kind
 from polyopt.report import html
 from polyopt.report.plain import to_plain
 from polyopt.report.report import Report
 from polyopt.report.tables import table
-from polyopt.streams.bits import ir
-from polyopt.streams.bits.printer import graph_text
-from polyopt.streams.graph import Graph
 
 _LISTED_DISTANCES = 4
 _SHOWN_LINES = 60

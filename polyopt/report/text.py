@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from polyopt.partitions.geometry import NOMINAL_SIZE
+from polyopt.partitions.plan.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.model import Hardware

@@ -11,13 +11,12 @@ import math
 from collections.abc import Sequence
 
 from polyopt.nest.affine import Affine, Quotient
-from polyopt.nest.statements import Reference, Statement
-from polyopt.partitions import linear
-from polyopt.partitions.blocked.tiling import Hoisted, Tiling, X, Y, Z
-from polyopt.partitions.communication import Member
-from polyopt.partitions.lattice import Partition
-from polyopt.partitions.plan import Level, Region, Step, descend
-from polyopt.partitions.strides import Stride, change, only_direction, stride
+from polyopt.nest.analysis.statements import Reference, Statement
+from polyopt.partitions.lattice import Partition, linear
+from polyopt.partitions.lattice.communication import Member
+from polyopt.partitions.plan.plans import Level, Region, Step, descend
+from polyopt.partitions.plan.strides import Stride, change, only_direction, stride
+from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 from polyopt.report.amounts import Counter, Quantity, total
 
 CACHE_LINE = 64

@@ -110,7 +110,7 @@ def _ask_llvm() -> list[str]:
     with COMPILER, LLVM:
         import llvmlite.binding as llvm
 
-        from polyopt.runtime import backend
+        from polyopt.runtime.jit import backend
 
         triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
         try:

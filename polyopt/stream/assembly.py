@@ -7,15 +7,15 @@ from dataclasses import replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.firings.batches import batch_routine
-from polyopt.codegen.firings.suspending import suspending_routine
-from polyopt.codegen.streams.compile import compile_graph
-from polyopt.codegen.streams.lowering import lower
+from polyopt.codegen.parabix.compile import compile_graph
+from polyopt.codegen.parabix.lowering import lower
+from polyopt.codegen.pipeline.firings.batches import batch_routine
+from polyopt.codegen.pipeline.firings.suspending import suspending_routine
+from polyopt.dataflow import graph
+from polyopt.dataflow.firings.actors import Actor
+from polyopt.dataflow.firings.firing import Firing
 from polyopt.runtime.pipeline.plan import Plan
 from polyopt.stream.built import Section
-from polyopt.streams import graph
-from polyopt.streams.firings.actors import Actor
-from polyopt.streams.firings.firing import Firing
 
 
 def assemble(

@@ -20,6 +20,7 @@ from polyopt.base.errors import InputError, ScheduleError, SpecError
 from polyopt.base.options import Options, require_device_target
 from polyopt.base.scalars import Scalar
 from polyopt.bits import Program, stage_of
+from polyopt.dataflow.bits.printer import graph_text
 from polyopt.runtime import host
 from polyopt.runtime.products import remembered
 from polyopt.stream.built import OPTIMISATIONS, Built, Running, Settings
@@ -38,7 +39,6 @@ from polyopt.stream.parts import (
 )
 from polyopt.stream.running import run_built
 from polyopt.stream.values import Given
-from polyopt.streams.bits.printer import graph_text
 
 if TYPE_CHECKING:
     from polyopt.stream.explaining import GraphReport

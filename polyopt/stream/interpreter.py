@@ -11,10 +11,10 @@ import numpy as np
 from polyopt.api.arguments import Array
 from polyopt.base.errors import ScheduleError
 from polyopt.base.scalars import Scalar
+from polyopt.dataflow.firings.firing import NEGATIVE_PEEK, REPEATS
 from polyopt.frontend.python.ports import GivenArray
 from polyopt.stream.parts import Deal, Gather, Network, Node, Written
 from polyopt.stream.values import Given
-from polyopt.streams.firings.firing import NEGATIVE_PEEK, REPEATS
 
 
 class _Starved(Exception):

@@ -12,9 +12,15 @@ from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.bits import stage_of
-from polyopt.codegen.firings.batches import lanes_for
-from polyopt.codegen.firings.gpu import firing_kernel
 from polyopt.codegen.gpu.compile import compile_kernels
+from polyopt.codegen.pipeline.firings.batches import lanes_for
+from polyopt.codegen.pipeline.firings.gpu import firing_kernel
+from polyopt.dataflow import graph
+from polyopt.dataflow.firings.actors import Actor, dealing, gathering, repetitions
+from polyopt.dataflow.firings.firing import Firing
+from polyopt.dataflow.firings.fusion import fused
+from polyopt.dataflow.firings.rates import with_rates
+from polyopt.dataflow.firings.tidying import guarded, tidied
 from polyopt.frontend.python.firings import translate_firing
 from polyopt.nest import walk
 from polyopt.nest.ir import Assign
@@ -24,12 +30,6 @@ from polyopt.stream.built import Built, Section, Settings, Step
 from polyopt.stream.parts import Deal, Gather, Network, Node, Written
 from polyopt.stream.placement import placed
 from polyopt.stream.values import Given
-from polyopt.streams import graph
-from polyopt.streams.firings.actors import Actor, dealing, gathering, repetitions
-from polyopt.streams.firings.firing import Firing
-from polyopt.streams.firings.fusion import fused
-from polyopt.streams.firings.rates import with_rates
-from polyopt.streams.firings.tidying import guarded, tidied
 
 _Types = dict[int, Scalar]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from polyopt.base.errors import ScheduleError
+from polyopt.dataflow.firings.actors import Actor
 from polyopt.stream.parts import Network
-from polyopt.streams.firings.actors import Actor
 
 
 def placed(

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.api.agreement import Reference, Rounding
 from polyopt.api.arguments import describe
-from polyopt.api.copies import copy_arguments
 from polyopt.api.dispatch import Dispatcher
+from polyopt.api.tools.agreement import Reference, Rounding
+from polyopt.api.tools.copies import copy_arguments
 from polyopt.apps.specs import cyk
 
 ROUNDING = Rounding(float(np.finfo(float).eps), 100)

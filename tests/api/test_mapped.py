@@ -9,7 +9,7 @@ import pytest
 import polyopt
 from polyopt.api import mapped
 from polyopt.api.arguments import describe, may_overlap
-from polyopt.api.copies import copy_arguments
+from polyopt.api.tools.copies import copy_arguments
 
 PAGE = mmap.ALLOCATIONGRANULARITY
 COUNT = PAGE  # of int64, so eight pages

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt import passes
 from polyopt.apps.specs import cyk, edit_distance, regex
 from polyopt.cli import main
+from polyopt.passes import nests as passes
 from tests.api.boolean_nests import random_nest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

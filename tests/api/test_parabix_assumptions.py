@@ -1,4 +1,4 @@
-"""Attempts on what each pass of `partitions/streaming` assumes, against plain Python."""
+"""Attempts on what each pass of `partitions/parabix` assumes, against plain Python."""
 
 import copy
 

@@ -19,7 +19,7 @@ CALL = """\
 import sys, numpy, polyopt
 a = numpy.zeros(3, int)
 polyopt.load("spec.py").options({options})(a)
-heavy = {{"islpy", "sympy", "networkx", "polyopt.passes"}} & set(sys.modules)
+heavy = {{"islpy", "sympy", "networkx", "polyopt.passes.nests"}} & set(sys.modules)
 print(*a, "compiled" if heavy else "cached")
 """
 

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from polyopt.api.tile_search import Search, neighbours
+from polyopt.api.tools.tile_search import Search, neighbours
 
 START = (64, 64)
 

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.api import tuned, tuning
+from polyopt.api import tuned
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.kernel import dispatcher_of
-from polyopt.partitions.tile_sizes import tile_sizes
+from polyopt.api.tools import tuning
+from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.runtime import cache, host
 from tests import sweeps
 from tests.partitions.harness import plan_of

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from polyopt import InputError, ScheduleError
-from polyopt.apps.batch import CHUNK_SECONDS, attempt, results_of, run_batch
+from polyopt.apps.batch.jobs import CHUNK_SECONDS, attempt, results_of, run_batch
 
 
 class Squares:

@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import polyopt
-from polyopt.apps import cluster
-from polyopt.apps.batch import CHUNK_SECONDS, results_of
+from polyopt.apps.batch import cluster
+from polyopt.apps.batch.jobs import CHUNK_SECONDS, results_of
 from polyopt.cli import main
 
 distributed = pytest.importorskip("distributed")

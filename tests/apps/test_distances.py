@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from polyopt import InputError, Kernel, distance, distance_many
-from polyopt.apps import edit_costs, memory
+from polyopt.apps.batch import memory
+from polyopt.apps.distance import costs
 
 
 def cheapest(a, b, change=lambda x, y: int(x != y), delete=1, insert=1, start=0):
@@ -86,7 +87,7 @@ def test_a_mapping_applies_to_bytes(key):
 
 @pytest.mark.parametrize("scale", [1, 0.25])
 def test_packed_tables(monkeypatch, scale):
-    monkeypatch.setattr(edit_costs, "_LARGEST_FULL_TABLE", 0)
+    monkeypatch.setattr(costs, "_LARGEST_FULL_TABLE", 0)
     rng = random.Random(0)
     for a, b in random_pairs("abcdefgh", (0, 1, 7, 33)):
         keys = [tuple(rng.choices("abcdefghi", k=2)) for _ in range(rng.choice([1, 9, 60]))]

@@ -15,11 +15,11 @@ import pytest
 
 from polyopt.apps.grep.extents_compiler import MEMO_WORDS, compile_extents
 from polyopt.base.errors import PatternError
+from polyopt.frontend.regex.query import Query
+from polyopt.frontend.regex.syntax.limits import MOST_DEPTH
+from polyopt.frontend.regex.syntax.parser import parse
+from polyopt.frontend.regex.tree import Choice
 from polyopt.runtime import host
-from polyopt.streams.regex.parser import parse
-from polyopt.streams.regex.parser_limits import MOST_DEPTH
-from polyopt.streams.regex.query import Query
-from polyopt.streams.regex.tree import Choice
 from tests.streams.match_oracles import gnu_matches, longest_ends, matches, perl_ends
 from tests.streams.random_patterns import ASCII, UNICODE, random_pattern, random_text
 

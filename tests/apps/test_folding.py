@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import polyopt
-from polyopt.apps import folding, memory
+from polyopt.apps.batch import memory
+from polyopt.apps.fold import folding
 from polyopt.apps.io.sequences import read_sequences
 from polyopt.apps.specs import edit_distance
 

@@ -12,9 +12,9 @@ import pytest
 
 import polyopt
 from polyopt import InputError, parse, parse_many
-from polyopt.apps.grammar import dense_nest, dense_shape, sources
-from polyopt.apps.grammar.parser import ChartParser
-from polyopt.apps.grammar.sentences import Sentence
+from polyopt.apps.parse import dense_nest, dense_shape, sources
+from polyopt.apps.parse.parser import ChartParser
+from polyopt.apps.parse.sentences import Sentence
 from tests.apps import grammars
 
 nltk = pytest.importorskip("nltk")
@@ -241,8 +241,8 @@ def test_bad_calls(call, message):
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr("polyopt.apps.grammar.sparse.ALWAYS_FITS", 0)
-    monkeypatch.setattr("polyopt.apps.memory.available_bytes", lambda: 300_000)
+    monkeypatch.setattr("polyopt.apps.parse.sparse.ALWAYS_FITS", 0)
+    monkeypatch.setattr("polyopt.apps.batch.memory.available_bytes", lambda: 300_000)
 
 
 MANY = "".join(f"A{k} -> S\n" for k in range(50)) + "%start S\n"
@@ -342,7 +342,7 @@ def test_the_prepared_grammar_is_cached_by_content(tmp_path, monkeypatch):
         path.write_text(f"Cached -> '{word}'")
         assert parse(path, word)
     sources._prepared.cache_clear()
-    monkeypatch.delattr("polyopt.apps.grammar.preparation.prepare")
+    monkeypatch.delattr("polyopt.apps.parse.preparation.prepare")
     assert parse(path, "b")
 
 

@@ -7,7 +7,7 @@ import nltk
 import pytest
 
 import polyopt
-from polyopt.apps.grammar import reading
+from polyopt.apps.parse import reading
 
 PHRASES = ["S", "NP", "NP-SBJ-1", "NP=2", "ADVP|PRT", "N'", "WHNP-1", r"(S[dcl]\NP)/NP", "%", "Ñ"]
 TAGS = ["CD", "-NONE-", "-LRB-", "PRP$", "#", "$", ",", ":", "''", "``", "'", "--", "(", "*", "S+V"]

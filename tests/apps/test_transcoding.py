@@ -10,9 +10,9 @@ import re
 import pytest
 
 import polyopt
-from polyopt.apps.schedule import MODES, Schedule
-from polyopt.apps.transcoding.codecs import Base64Decoder, Base64Encoder, Utf16
-from polyopt.apps.transcoding.transcoder import Sizes, Transcoder
+from polyopt.apps.batch.schedule import MODES, Schedule
+from polyopt.apps.transcode.codecs import Base64Decoder, Base64Encoder, Utf16
+from polyopt.apps.transcode.transcoder import Sizes, Transcoder
 from polyopt.base.errors import InputError, ScheduleError, TranscodingError
 from polyopt.runtime import host
 

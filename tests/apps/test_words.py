@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.apps.words import automaton, sieve
-from polyopt.apps.words.automaton import Automaton
-from polyopt.apps.words.search import Printer, Search, Sizes
+from polyopt.apps.match import automaton, sieve
+from polyopt.apps.match.automaton import Automaton
+from polyopt.apps.match.search import Printer, Search, Sizes
 from polyopt.runtime import memory
 from tests.apps.word_oracles import CASES, Dribble, naive, naive_ignoring_case
 

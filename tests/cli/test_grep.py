@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from polyopt.apps.batch.schedule import Sizes
 from polyopt.apps.grep.pieces import BINARY_WINDOW
 from polyopt.apps.io.windows import Windows
-from polyopt.apps.schedule import Sizes
 from polyopt.runtime import memory
 from tests.cli.greps import gnu
 

@@ -114,5 +114,5 @@ def test_a_cached_search_imports_no_compiler():
     assert done.stdout == "1:xx\n"
     imported = [line.split()[-1] for line in done.stderr.splitlines()]
     heavy = "numpy", "islpy", "sympy", "networkx", "tqdm", "argparse", "polyopt.codegen"
-    assert "polyopt.runtime.jit" in imported
+    assert "polyopt.runtime.jit.loading" in imported
     assert not [name for name in imported if name.startswith(heavy) or "regex.parser" in name]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from polyopt.apps.schedule import MODES, Sizes
+from polyopt.apps.batch.schedule import MODES, Sizes
 from tests.cli.greps import gnu
 
 ATOMS = ["a", "b", "c", "é", "ab", "Я", ".", "[ab]", "[^a]", "[[:upper:]]", " ", "(a|bc)", "(ab|é)"]

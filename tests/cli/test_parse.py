@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from polyopt.apps.grammar.parser import Parse
+from polyopt.apps.parse.parser import Parse
 from polyopt.cli.parse import _as_json
 
 ROOT = Path(__file__).parents[2]

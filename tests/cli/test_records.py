@@ -88,7 +88,7 @@ def test_fold_reads_its_own_output(polyopt, name):
 
 
 def test_fold_refuses_a_genome_before_it_compiles(polyopt, monkeypatch):
-    monkeypatch.delattr("polyopt.apps.folding.scratch_bytes")
+    monkeypatch.delattr("polyopt.apps.fold.folding.scratch_bytes")
     Path("genome").write_text(">g\n" + "ACGT" * 1_000_000)
     status, out, err = polyopt("fold genome")
     assert (status, out) == (2, "")

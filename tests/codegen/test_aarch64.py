@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
-from polyopt.runtime import host, support
+from polyopt.passes import nests as passes
+from polyopt.runtime import host
+from polyopt.runtime.native import support
 from tests import intervals
 from tests.codegen import c_harness
 

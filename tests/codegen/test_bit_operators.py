@@ -9,8 +9,9 @@ import pytest
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.llvm.compile import compile_function
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Script
-from polyopt.runtime import host, jit
+from polyopt.codegen.low.script import Script
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
 
 pytestmark = pytest.mark.parametrize("cpu", [None] + ["x86-64"] * (platform.machine() == "x86_64"))
 
@@ -23,7 +24,7 @@ def applied(op, cpu, scalar, lanes, count):
     given, out = script.array("given", scalar), script.array("out", scalar)
     first, *others = (given.load(k * lanes, lanes) for k in range(count))
     out[0] = first.bitwise(op, *others)
-    entry = jit.load(compile_function(script.function("tested"), host.machine(cpu)))
+    entry = loading.load(compile_function(script.function("tested"), host.machine(cpu)))
     entry(struct.pack("2Q", operands.ctypes.data, result.ctypes.data), 1)
     return operands, result
 

@@ -13,7 +13,7 @@ from polyopt.codegen import low
 from polyopt.codegen.c import unit
 from polyopt.codegen.c.statements import Unit
 from polyopt.codegen.low import INDEX, Apply, Buffer, Const, Load, Store, Type, Var
-from polyopt.codegen.verify import applies, arity
+from polyopt.codegen.low.verify import applies, arity
 from polyopt.runtime import host
 from tests.codegen import c_harness
 from tests.codegen.test_llvm_operators import assert_same, edges, oracle, pairs

@@ -13,8 +13,9 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.llvm.compile import compile_function
 from polyopt.codegen.low import INDEX, Apply, Buffer, Const, Load, Type, Var
-from polyopt.codegen.verify import applies, arity
-from polyopt.runtime import host, jit
+from polyopt.codegen.low.verify import applies, arity
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
 
 INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 ZERO_HAS_EITHER_SIGN = {Op.MINIMUM, Op.MAXIMUM, Op.FMIN, Op.FMAX}
@@ -67,7 +68,7 @@ def evaluate(machine, lanes, arrays, build):
     loop = low.For(AT, Const(0, INDEX), count, lanes, stores)
     function = low.Function("f", (*inputs, *outputs, count), (loop,), disjoint=True, fuse=False)
     slots = [array.ctypes.data for array in (inputs | outputs).values()] + [padded]
-    jit.load(compile_function(function, machine))(struct.pack(f"{len(slots)}q", *slots), 1)
+    loading.load(compile_function(function, machine))(struct.pack(f"{len(slots)}q", *slots), 1)
     return [array[:size] for array in outputs.values()]
 
 

@@ -16,9 +16,11 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.low import INDEX, Apply, Buffer, Const, For, Load, Set, Store, Type, Var
-from polyopt.codegen.printer import to_text
-from polyopt.codegen.verify import applies, arity, verify
-from polyopt.runtime import host, jit, support
+from polyopt.codegen.low.printer import to_text
+from polyopt.codegen.low.verify import applies, arity, verify
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
+from polyopt.runtime.native import support
 
 OUT = Buffer("out", Scalar.I64)
 i, j, n, m, total = (Var(name, INDEX) for name in ("i", "j", "n", "m", "total"))
@@ -43,7 +45,7 @@ def load(function, cpu=None):
         host.require_runnable(host.machine(cpu))
     except ScheduleError as error:
         pytest.skip(error.message)
-    entry = jit.load(compile_function(function, host.machine(cpu)))
+    entry = loading.load(compile_function(function, host.machine(cpu)))
 
     def call(*arguments):
         slots = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in arguments]

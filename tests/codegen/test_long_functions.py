@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.runtime import backend
+from polyopt.runtime.jit import backend
 
 
 def spread(a, b):

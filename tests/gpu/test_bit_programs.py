@@ -9,7 +9,7 @@ from polyopt import DeviceError, InputError, ScheduleError, bits
 from polyopt.cli import main
 from polyopt.codegen.gpu.bits import carries
 from polyopt.codegen.gpu.bits.compile import graph_ptx
-from polyopt.streams.assembly import Assembly
+from polyopt.dataflow.assembly import Assembly
 from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble
 from tests.streams import random_bits

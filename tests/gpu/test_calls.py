@@ -9,11 +9,11 @@ import pytest
 
 import polyopt
 from benchmarks.kernels import KERNELS
-from polyopt import passes
 from polyopt.apps.specs import cyk, edit_distance
 from polyopt.base.machine import GPU
 from polyopt.base.options import Options
 from polyopt.cli import main
+from polyopt.passes import nests as passes
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 from tests import sweeps

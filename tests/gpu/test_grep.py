@@ -6,10 +6,10 @@ import re
 import pytest
 
 import polyopt
+from polyopt.apps.batch.schedule import Sizes
 from polyopt.apps.grep.graph import search_graph
-from polyopt.apps.schedule import Sizes
 from polyopt.codegen.gpu.bits.compile import graph_ptx
-from polyopt.streams.regex.query import Query
+from polyopt.frontend.regex.query import Query
 from tests.cli.greps import Ours
 from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble, why_no_gpu

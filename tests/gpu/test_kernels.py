@@ -9,7 +9,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
 from polyopt.codegen.gpu.script import KernelScript
-from polyopt.codegen.verify import verify
+from polyopt.codegen.low.verify import verify
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 from polyopt.runtime.gpu.simulator import Simulator

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 import polyopt
-from polyopt.apps.words import gpu_scan_code, gpu_text_code
-from polyopt.apps.words.automaton import LONGEST_WORD, Automaton
-from polyopt.apps.words.gpu_layout import PIECE, SHORTEST_PART, STAGE, THREADS
-from polyopt.apps.words.gpu_search import GpuSearch
-from polyopt.apps.words.gpu_tables import Tables
-from polyopt.apps.words.search import Sizes
+from polyopt.apps.match import gpu_scan_code, gpu_text_code
+from polyopt.apps.match.automaton import LONGEST_WORD, Automaton
+from polyopt.apps.match.gpu_layout import PIECE, SHORTEST_PART, STAGE, THREADS
+from polyopt.apps.match.gpu_search import GpuSearch
+from polyopt.apps.match.gpu_tables import Tables
+from polyopt.apps.match.search import Sizes
 from polyopt.codegen.gpu.compile import ptx_text
 from polyopt.codegen.low import WARP
 from polyopt.runtime import memory

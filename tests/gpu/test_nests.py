@@ -8,10 +8,11 @@ from dataclasses import replace
 import pytest
 
 import polyopt
-from polyopt import passes
 from polyopt.base.errors import ScheduleError, SpecError
-from polyopt.codegen import low, walk
+from polyopt.codegen import low
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
+from polyopt.codegen.low import walk
+from polyopt.passes import nests as passes
 from polyopt.runtime.gpu import nests
 from tests import intervals, sweeps
 from tests.frontend.harness import outcome

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt import passes
 from polyopt.apps.specs import cyk
 from polyopt.cli import main
 from polyopt.partitions.hardware import placement
+from polyopt.passes import nests as passes
 from tests.hardware.nests import CASES, numbers
 from tests.hardware.tools import heading, simulate
 from tests.report.test_forms import Page

@@ -19,7 +19,7 @@ from polyopt.nest.affine import (
     minimum,
 )
 from polyopt.nest.affine_text import parse_affine
-from polyopt.nest.counting import count
+from polyopt.nest.analysis.counting import count
 from polyopt.nest.ir import Access, Assign, Const, If, Index, Loop, Role, Variable
 from polyopt.nest.points import EVERYTHING, BudgetError, budget, where
 from polyopt.nest.scanning import Item, key, scan

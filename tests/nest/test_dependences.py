@@ -8,8 +8,8 @@ import pytest
 
 from polyopt.base.operators import Op
 from polyopt.nest.affine import all_of, equal
-from polyopt.nest.dependences import Kind, prime
-from polyopt.nest.reductions import Contest
+from polyopt.nest.analysis.dependences import Kind, prime
+from polyopt.nest.analysis.reductions import Contest
 from tests.frontend.harness import define
 from tests.intervals import CASES
 from tests.nest.traces import conflicts, trace

@@ -9,10 +9,10 @@ import polyopt
 from polyopt.base.errors import InternalError
 from polyopt.nest import scanning, walk
 from polyopt.nest.affine import affine, at_most, equal
+from polyopt.nest.analysis.origins import with_origins
+from polyopt.nest.analysis.verifier import verify
 from polyopt.nest.ir import Mode
-from polyopt.nest.origins import with_origins
 from polyopt.nest.points import budget
-from polyopt.nest.verifier import verify
 from tests.frontend.harness import define
 from tests.partitions.harness import nest_of, scheduled
 from tests.test_miscompilations import CASES, warp

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from polyopt.apps.words.search import Sizes
+from polyopt.apps.match.search import Sizes
 from tests.gpu.support import TARGETS
 
 SCRIPT = Path(__file__).parents[2] / "papers" / "tran" / "reproduce.py"

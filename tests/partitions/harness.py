@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 import polyopt
-from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
 from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.machine import Machine
 from polyopt.base.options import Options
 from polyopt.frontend.limits import is_wrap
-from polyopt.nest import bounds
-from polyopt.nest.dependences import analyse
-from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.nest.analysis import bounds
+from polyopt.nest.analysis.dependences import analyse
+from polyopt.nest.rewrites.temporaries import substitute_temporaries
+from polyopt.passes import nests as passes
 from polyopt.runtime import host
 from tests.frontend.harness import outcome
 from tests.programs.interpreter import interpreted

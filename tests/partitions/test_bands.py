@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from polyopt.nest.affine import at_most
-from polyopt.nest.dependences import Kind
+from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.points import BudgetError, budget
-from polyopt.partitions import linear
-from polyopt.partitions.bands import outermost_band
-from polyopt.partitions.cones import Corner, Effort, TooHard, generators
-from polyopt.partitions.plan import Level, descend
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.lattice.cones import Corner, Effort, TooHard, generators
+from polyopt.partitions.layouts.bands import outermost_band
+from polyopt.partitions.plan.plans import Level, descend
 from tests.frontend.harness import define
 from tests.partitions.harness import assert_agrees, computation_of, scheduled
 from tests.programs.interpreter import interpreted

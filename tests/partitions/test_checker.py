@@ -9,9 +9,9 @@ import pytest
 from polyopt.base.errors import InternalError
 from polyopt.nest.affine import affine, at_most, equal
 from polyopt.nest.points import NOTHING
-from polyopt.partitions.blocked.tiling import X, Y, Z
-from polyopt.partitions.checker import check
-from polyopt.partitions.plan import Leaf, Level, Series
+from polyopt.partitions.plan.checker import check
+from polyopt.partitions.plan.plans import Leaf, Level, Series
+from polyopt.partitions.plan.tiling import X, Y, Z
 from tests.frontend.harness import define
 from tests.intervals import CASES
 from tests.partitions.harness import plan_of
@@ -176,6 +176,6 @@ def test_a_use_of_the_target_between_its_updates(monkeypatch):
                     t[i, j] += t[i, k] * t[k, j]
                     u[i, j] = t[i, j] + k
     """
-    monkeypatch.setattr("polyopt.partitions.blocked.search.has_tiles", lambda step: False)
+    monkeypatch.setattr("polyopt.partitions.layouts.products.search.has_tiles", lambda step: False)
     plan = plan_of(define(text), np.zeros((9, 9)), np.zeros((9, 9)), 5, layout="blocked")
     assert "uses a target between two of its updates" in plan.candidates[0][0].obstacle

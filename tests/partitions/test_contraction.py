@@ -8,9 +8,9 @@ import pytest
 
 import polyopt
 from polyopt.api.kernel import dispatcher_of
-from polyopt.api.survey import size_values
+from polyopt.api.tools.survey import size_values
 from polyopt.base.errors import InternalError
-from polyopt.partitions.checker import check
+from polyopt.partitions.plan.checker import check
 from tests.frontend.harness import define
 from tests.partitions.harness import assert_agrees, scheduled
 from tests.partitions.test_tiled import found

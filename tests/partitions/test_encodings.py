@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.partitions.blocked.tiling import Tiling
-from polyopt.partitions.plan import descend
+from polyopt.partitions.plan.plans import descend
+from polyopt.partitions.plan.tiling import Tiling
 from tests.frontend.harness import define
 from tests.partitions.harness import after, plan_of
 

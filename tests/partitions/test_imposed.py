@@ -8,7 +8,7 @@ import pytest
 
 import polyopt
 from polyopt import ScheduleError
-from polyopt.partitions.plan import Level, descend
+from polyopt.partitions.plan.plans import Level, descend
 from tests.frontend.harness import define, nest_of
 from tests.intervals import CASES
 from tests.nest.traces import conflicts, trace

@@ -7,7 +7,7 @@ import sys
 import textwrap
 import time
 
-from polyopt.runtime.tripwire import Tripwire
+from polyopt.runtime.native.tripwire import Tripwire
 
 PRELUDE = """
 import ctypes, signal, threading

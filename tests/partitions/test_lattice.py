@@ -9,9 +9,8 @@ import pytest
 
 from polyopt import ScheduleError
 from polyopt.nest.affine import affine
-from polyopt.partitions import linear
-from polyopt.partitions.communication import producer_consumer_sets
-from polyopt.partitions.lattice import Operations, Partition
+from polyopt.partitions.lattice import Operations, Partition, linear
+from polyopt.partitions.lattice.communication import producer_consumer_sets
 from tests.frontend.harness import define
 from tests.nest.traces import trace
 from tests.partitions.harness import computation_of

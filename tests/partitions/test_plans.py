@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from polyopt.nest.affine_text import parse_affine
-from polyopt.partitions.blocked.tiling import Tiling
 from polyopt.partitions.lattice import Partition
-from polyopt.partitions.plan import Level, descend
+from polyopt.partitions.plan.plans import Level, descend
+from polyopt.partitions.plan.tiling import Tiling
 from tests.frontend.harness import define
 from tests.intervals import CASES
 from tests.partitions.harness import plan_of
@@ -220,7 +220,7 @@ BETTER = "if a[i, k] + a[k, j] < a[i, j]:", "a[i, j] = a[i, k] + a[k, j]"
 )
 def test_why_a_nest_is_not_blocked(lines, obstacle, monkeypatch):
     # Plain tiles would take over, and the obstacle would go untold.
-    monkeypatch.setattr("polyopt.partitions.blocked.search.has_tiles", lambda step: False)
+    monkeypatch.setattr("polyopt.partitions.layouts.products.search.has_tiles", lambda step: False)
     plan = plan_of_loops(*lines, layout="blocked")
     assert not steps(plan, Tiling)
     assert re.search(obstacle, plan.candidates[0][0].obstacle)

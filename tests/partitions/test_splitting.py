@@ -10,7 +10,7 @@ import pytest
 from polyopt.nest.points import EVERYTHING
 from polyopt.nest.printer import to_python
 from polyopt.nest.scanning import Item, key, scan
-from polyopt.partitions.splitting import split_architectures
+from polyopt.partitions.hardware.splitting import split_architectures
 from tests.frontend.harness import define
 from tests.intervals import CASES, table
 from tests.partitions.harness import assert_agrees, computation_of

@@ -5,8 +5,8 @@ import functools
 import pytest
 
 from polyopt.nest.affine import Quotient
-from polyopt.partitions.plan import Leaf, Level, descend
-from polyopt.partitions.tiled import has_tiles
+from polyopt.partitions.layouts.tiled import has_tiles
+from polyopt.partitions.plan.plans import Leaf, Level, descend
 from tests.partitions.harness import assert_agrees, scheduled
 from tests.programs.interpreter import interpreted
 from tests.sweeps import CASES

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from polyopt import passes
 from polyopt.api.kernel import dispatcher_of
 from polyopt.base.errors import AssumptionError, InternalError, ScheduleError, SpecError
 from polyopt.base.machine import GPU, Machine
 from polyopt.nest.affine import TRUE
 from polyopt.nest.ir import Role, extent_name
+from polyopt.passes import nests as passes
 from tests.programs.interpreter import interpreted
 from tests.programs.trials import (
     Mismatch,

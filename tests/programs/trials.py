@@ -13,8 +13,9 @@ import numpy as np
 import polyopt
 from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
-from polyopt.nest import partial_results
-from polyopt.partitions import cost, planner
+from polyopt.nest.rewrites import partial_results
+from polyopt.partitions import planner
+from polyopt.partitions.cost import cpu as cost
 from tests.programs.c_text import c_text, dialect
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 

@@ -211,7 +211,7 @@ def test_overlapping_arguments_run_as_written():
 
 @pytest.mark.parametrize("budget", ["BOUNDS_BUDGET", "PLANNING_BUDGET"])
 def test_an_analysis_past_its_budget(budget, monkeypatch):
-    monkeypatch.setattr(f"polyopt.passes.{budget}", 1)
+    monkeypatch.setattr(f"polyopt.passes.nests.{budget}", 1)
     report = polyopt.kernel(programs.cyk).explain(*programs.spans(5))
     assert report.to_dict()["layout"] == "source"
     for text in (str(report), report.to_html()):

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from polyopt.apps import memory
+from polyopt.apps.batch import memory
 from polyopt.base.errors import InputError
 from polyopt.runtime import cgroups
 

@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
-from polyopt.runtime import backend, elf, host, jit, linker, support
+from polyopt.runtime import host
+from polyopt.runtime.jit import backend, elf, linker, loading
+from polyopt.runtime.native import support
 
 ours_applies = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="LLVM links on this system"
@@ -52,7 +54,7 @@ def test_data_constants_imports_and_the_c_library(link):
 @ours_applies
 def test_it_loads_the_support_code():
     assert support.object_code(host.machine(None)).startswith(b"\x7fELF")
-    assert isinstance(jit._runtime()._library, elf.Library)
+    assert isinstance(loading._runtime()._library, elf.Library)
 
 
 @pytest.mark.parametrize(

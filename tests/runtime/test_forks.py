@@ -43,7 +43,7 @@ from polyopt.api import variants
 begun, real = threading.Event(), variants.Program.nest
 
 def nest(*arguments):
-    import polyopt.runtime.backend, concurrent.futures, logging
+    import polyopt.runtime.jit.backend, concurrent.futures, logging
     begun.set()
     time.sleep(0.1)
     logging.getLogger("both of these hold a lock over a fork")
@@ -102,7 +102,7 @@ assert lazy.value is lazy.value
 """
 
 MID_BATCH = """
-from polyopt.apps.batch import CHUNK_SECONDS, results_of
+from polyopt.apps.batch.jobs import CHUNK_SECONDS, results_of
 
 class Squares:
     def cost(self, record):

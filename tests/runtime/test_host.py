@@ -7,7 +7,8 @@ import runpy
 import pytest
 
 from polyopt.base.errors import InputError, ScheduleError
-from polyopt.runtime import host, memory, support
+from polyopt.runtime import host, memory
+from polyopt.runtime.native import support
 
 
 @pytest.mark.parametrize(

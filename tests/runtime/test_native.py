@@ -22,7 +22,9 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.llvm.compile import compile_function
 from polyopt.codegen.low import INDEX, Apply, Buffer, Const, For, If, Load, Set, Store, Type, Var
-from polyopt.runtime import host, jit, support
+from polyopt.runtime import host
+from polyopt.runtime.jit import loading
+from polyopt.runtime.native import support
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's process statistics")
@@ -45,7 +47,7 @@ def binary(*body):
 
 @functools.cache
 def kernel(*body):
-    entry = jit.load(binary(*body))
+    entry = loading.load(binary(*body))
 
     def call(out, n=0, m=0, work=1e9, threads=3):
         entry(struct.pack("qqqd", out.ctypes.data, n, m, work), threads)
@@ -205,7 +207,7 @@ def test_a_fault_stops_the_cells_that_wait_for_it(threads):
 
 def test_a_frame_of_the_wrong_size():
     with pytest.raises(InternalError, match="a frame of 8 bytes, not 32"):
-        jit.load(binary())(bytes(8), 1)
+        loading.load(binary())(bytes(8), 1)
 
 
 def test_the_runtime_holds_all_that_a_fault_reports():
@@ -241,7 +243,7 @@ def test_progress():
     seen = []
 
     def look(*_):
-        seen.append(jit.progress())
+        seen.append(loading.progress())
         if seen[-1][0] == 12 - 1:
             raise TimeoutError
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
@@ -249,7 +251,7 @@ def test_progress():
     call = kernel(grid(If(op("==", op("+", i, j), 5), FOREVER)))
     with pytest.raises(TimeoutError), signalled(signal.SIGVTALRM, look):
         call(zeros(1), 3, 4)
-    assert (seen[-1], jit.progress()) == ((11, 12), (0, 0))
+    assert (seen[-1], loading.progress()) == ((11, 12), (0, 0))
 
 
 def test_fork_while_another_thread_is_in_a_kernel():

@@ -11,14 +11,15 @@ import pytest
 
 from polyopt.base.errors import Fault, InputError, ScheduleError, Span
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.streams.compile import compile_graph
-from polyopt.codegen.streams.kernels import KernelScript
-from polyopt.runtime import farm, host, memory
+from polyopt.codegen.parabix.compile import compile_graph
+from polyopt.codegen.pipeline.kernels import KernelScript
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.graph import Stream
+from polyopt.runtime import host, memory
+from polyopt.runtime.jit import farm
 from polyopt.runtime.pipeline.plan import Rate
 from polyopt.runtime.pipeline.profile import Profile
 from polyopt.runtime.pipeline.runner import MODES, Job, Pipeline
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.graph import Stream
 
 ANY = Rate(1, exact=False)
 MASK = 0xFFFF

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from polyopt.streams.regex.tree import Anchor, Byte, Chain, Chars, Choice, Look, Repeat
+from polyopt.frontend.regex.tree import Anchor, Byte, Chain, Chars, Choice, Look, Repeat
 
 
 def longest_ends(tree, line):

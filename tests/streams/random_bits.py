@@ -3,7 +3,7 @@
 import contextlib
 
 from polyopt.base.errors import SpecError
-from polyopt.streams.bits.algebra import (
+from polyopt.dataflow.bits.algebra import (
     advance,
     fixed_point,
     lookahead,

@@ -1,7 +1,7 @@
 """Random trees and texts, and the meaning of a tree as sets of positions in one line."""
 
-from polyopt.streams.regex import ranges
-from polyopt.streams.regex.tree import Anchor, Byte, Chain, Chars, Choice, Look, Repeat
+from polyopt.frontend.regex import ranges
+from polyopt.frontend.regex.tree import Anchor, Byte, Chain, Chars, Choice, Look, Repeat
 
 LETTERS = "aabbc é中😀"
 MALFORMED = [b"\x80", b"\xc3", b"\xe4\xb8", b"\xf0\x9f\x98", b"\xc0\xaf", b"\xed\xa0\x80", b"\xff"]

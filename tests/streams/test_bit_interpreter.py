@@ -5,9 +5,9 @@ import random
 import pytest
 
 from polyopt import SpecError, bits
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits import ir
-from polyopt.streams.bits.interpreter import run_graph
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.bits.interpreter import run_graph
 from tests.streams import random_bits
 
 

@@ -8,14 +8,15 @@ import pytest
 
 from polyopt import ScheduleError, SpecError, bits
 from polyopt.codegen.llvm.compile import module_text
-from polyopt.codegen.streams import vector_carries
-from polyopt.codegen.streams.lowering import BLOCK_WIDTHS, lower
-from polyopt.runtime import backend, host
+from polyopt.codegen.parabix import vector_carries
+from polyopt.codegen.parabix.lowering import BLOCK_WIDTHS, lower
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.bits.algebra import when
+from polyopt.dataflow.bits.schedule import DEEPEST_NESTING, Schedule
+from polyopt.runtime import host
+from polyopt.runtime.jit import backend
 from polyopt.runtime.pipeline.runner import MODES
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits import ir
-from polyopt.streams.bits.algebra import when
-from polyopt.streams.bits.schedule import DEEPEST_NESTING, Schedule
 from tests.streams import random_bits
 
 

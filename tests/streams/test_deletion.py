@@ -7,12 +7,12 @@ import pytest
 
 from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.streams.compile import compile_graph
+from polyopt.codegen.parabix.compile import compile_graph
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits.interpreter import run_graph
+from polyopt.dataflow.bits.printer import graph_text
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.runner import MODES, Job, Pipeline
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.bits.printer import graph_text
 
 TARGETS = [(None, None), (None, 64), ("haswell", None), ("x86-64", None), ("x86-64", 1024)]
 

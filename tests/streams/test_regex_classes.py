@@ -4,14 +4,14 @@ import random
 import pytest
 
 from polyopt.base.errors import SpecError
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits import ir, legality
-from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.regex import ranges, unicode
-from polyopt.streams.regex.alphabet import Alphabet
-from polyopt.streams.regex.classes import byte_class
-from polyopt.streams.regex.simplify import Terms
-from polyopt.streams.regex.tree import Chars
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits import ir, legality
+from polyopt.dataflow.bits.classes import byte_class
+from polyopt.dataflow.bits.interpreter import run_graph
+from polyopt.frontend.regex import ranges, unicode
+from polyopt.frontend.regex.alphabet import Alphabet
+from polyopt.frontend.regex.simplify import Terms
+from polyopt.frontend.regex.tree import Chars
 
 LENGTH_EDGES = [0, 0x80, 0x800, 0xD800, 0xE000, 0x10000, 0x110000]
 

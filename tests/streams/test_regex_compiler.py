@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from polyopt.base.errors import PatternError
-from polyopt.codegen.streams.compile import compile_graph
+from polyopt.codegen.parabix.compile import compile_graph
+from polyopt.dataflow.assembly import Assembly
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.bits.interpreter import run_graph
+from polyopt.dataflow.bits.schedule import Schedule
+from polyopt.frontend.regex import compiler, guards, sieve
+from polyopt.frontend.regex.query import Query
+from polyopt.frontend.regex.simplify import Terms
+from polyopt.frontend.regex.syntax.parser import parse
+from polyopt.frontend.regex.tree import Anchor, Chain, Repeat
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.runner import Job, Pipeline
-from polyopt.streams.assembly import Assembly
-from polyopt.streams.bits import ir
-from polyopt.streams.bits.interpreter import run_graph
-from polyopt.streams.bits.schedule import Schedule
-from polyopt.streams.regex import compiler, guards, sieve
-from polyopt.streams.regex.parser import parse
-from polyopt.streams.regex.query import Query
-from polyopt.streams.regex.simplify import Terms
-from polyopt.streams.regex.tree import Anchor, Chain, Repeat
 from tests.streams.random_patterns import UNICODE, random_pattern, random_text
 from tests.streams.regex_oracle import matches, random_lines, random_tree
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from polyopt.base.errors import PatternError
-from polyopt.streams.regex import parser_limits as limits
-from polyopt.streams.regex import ranges, unicode
-from polyopt.streams.regex.parser import parse
-from polyopt.streams.regex.query import Query
-from polyopt.streams.regex.tree import Byte, Chain, Chars, Repeat
+from polyopt.frontend.regex import ranges, unicode
+from polyopt.frontend.regex.query import Query
+from polyopt.frontend.regex.syntax import limits
+from polyopt.frontend.regex.syntax.parser import parse
+from polyopt.frontend.regex.tree import Byte, Chain, Chars, Repeat
 from tests.streams.match_oracles import gnu_matches, longest_ends, matches
 
 SPAM = Path(__file__).parents[3] / "shared/data/regex/spam-rules.txt"
@@ -250,7 +250,7 @@ def test_tables_are_read_once_and_not_for_plain_patterns(tmp_path, monkeypatch):
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
     script = """if True:
         import sys
-        from polyopt.streams.regex.parser import Query, parse
+        from polyopt.frontend.regex.syntax.parser import Query, parse
         parse(Query((sys.argv[1].encode(),), ignore_case=True))
         print("regex" in sys.modules)
     """

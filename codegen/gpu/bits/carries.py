@@ -13,10 +13,10 @@ from dataclasses import replace
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.gpu.script import KernelScript
 from polyopt.codegen.low import WARP, BitOp
-from polyopt.codegen.script import Array, Value, Variable
-from polyopt.codegen.streams import blocks
-from polyopt.codegen.streams.blocks import FULL, WORD
-from polyopt.codegen.streams.carries import Carries, Cell, Summary
+from polyopt.codegen.low.script import Array, Value, Variable
+from polyopt.codegen.parabix import blocks
+from polyopt.codegen.parabix.blocks import FULL, WORD
+from polyopt.codegen.parabix.carries import Carries, Cell, Summary
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
 
 LONGEST_CHAIN = 16  # of cells that one advance passes through, before it takes a ring

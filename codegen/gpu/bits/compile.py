@@ -10,13 +10,13 @@ from polyopt.codegen.gpu.bits import counting, transposition
 from polyopt.codegen.gpu.bits.carries import LONGEST_CHAIN
 from polyopt.codegen.gpu.bits.stretches import program_kernel
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
-from polyopt.codegen.streams.objects import description
+from polyopt.codegen.parabix.objects import description
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.graph import Count, Graph, Kernel, Transpose, Untranspose
 from polyopt.runtime import host
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, BitPlan, Stage
 from polyopt.runtime.gpu.device import Image
 from polyopt.runtime.products import remembered
-from polyopt.streams.bits import ir
-from polyopt.streams.graph import Count, Graph, Kernel, Transpose, Untranspose
 
 _PLACE_SPACING = 4  # a guess at the most positions from one place of an index to the next
 

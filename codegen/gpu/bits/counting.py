@@ -7,7 +7,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript, before
 from polyopt.codegen.low import WARP, BitOp
-from polyopt.codegen.streams.blocks import WORD, firings
+from polyopt.codegen.parabix.blocks import WORD, firings
 
 
 def count(streams: int) -> low.Kernel:

@@ -13,10 +13,10 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript, before
 from polyopt.codegen.low import WARP
-from polyopt.codegen.script import Array, Value, Variable
-from polyopt.codegen.streams import blocks
+from polyopt.codegen.low.script import Array, Value, Variable
+from polyopt.codegen.parabix import blocks
+from polyopt.dataflow.graph import Kernel, Stream
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
-from polyopt.streams.graph import Kernel, Stream
 
 _NUMBERS = ("stretches", "stretch", "lead_in", "span", "joined")
 

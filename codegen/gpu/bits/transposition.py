@@ -6,8 +6,8 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript
 from polyopt.codegen.low import BitOp
-from polyopt.codegen.script import Value
-from polyopt.codegen.streams.blocks import WORD, zeros
+from polyopt.codegen.low.script import Value
+from polyopt.codegen.parabix.blocks import WORD, zeros
 from polyopt.runtime.gpu.bit_plan import BYTES_A_THREAD
 
 

@@ -8,13 +8,13 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.carries import WarpCarries
 from polyopt.codegen.gpu.script import KernelScript
-from polyopt.codegen.script import Array, Value
-from polyopt.codegen.streams.block_code import BlockCode, Ports
-from polyopt.codegen.streams.blocks import FULL, WORD
+from polyopt.codegen.low.script import Array, Value
+from polyopt.codegen.parabix.block_code import BlockCode, Ports
+from polyopt.codegen.parabix.blocks import FULL, WORD
+from polyopt.dataflow.bits import ir
+from polyopt.dataflow.bits.schedule import Schedule
+from polyopt.dataflow.graph import Kernel
 from polyopt.runtime.gpu.bit_plan import THREADS, WARPS
-from polyopt.streams.bits import ir
-from polyopt.streams.bits.schedule import Schedule
-from polyopt.streams.graph import Kernel
 
 
 class WarpScript(KernelScript):

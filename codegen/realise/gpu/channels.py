@@ -11,7 +11,7 @@ from polyopt.nest.affine import Affine, affine
 from polyopt.nest.ir import Access, Assign, Axis, Block, Holds, If, Loop, Mode, Variable, type_of
 from polyopt.nest.points import Points
 from polyopt.nest.storage import Storage
-from polyopt.partitions.blocked.tiling import PANEL, P, PackedChannel, Q
+from polyopt.partitions.plan.tiling import PANEL, P, PackedChannel, Q
 
 _COLUMN = "packed.column"
 

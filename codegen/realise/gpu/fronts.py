@@ -21,7 +21,7 @@ from polyopt.nest.affine import Affine, affine, equal, maximum, minimum, total
 from polyopt.nest.ir import Block, Loop, Mode, Scope
 from polyopt.nest.points import Points, union
 from polyopt.nest.storage import Storage
-from polyopt.partitions.blocked.tiling import TILE_X, TILE_Y, Tiling, X, Y, Z
+from polyopt.partitions.plan.tiling import TILE_X, TILE_Y, Tiling, X, Y, Z
 
 _FRONT, _SPLIT = "tile.front", "tile.split"
 _TILES = (TILE_X, TILE_Y)

@@ -11,7 +11,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.ir import Access, Assign, Block, Const, Expr
 from polyopt.nest.points import Points
-from polyopt.partitions.blocked.tiling import TILE_X, TILE_Y, Hoisted, Operand, TileShape, X, Y, Z
+from polyopt.partitions.plan.tiling import TILE_X, TILE_Y, Hoisted, Operand, TileShape, X, Y, Z
 
 
 class Partials(Accumulator):

@@ -32,8 +32,8 @@ from polyopt.nest.ir import (
     type_of,
 )
 from polyopt.nest.points import Points
-from polyopt.partitions.blocked.registers import thread_tile
-from polyopt.partitions.blocked.tiling import X, Y, Z
+from polyopt.partitions.layouts.products.registers import thread_tile
+from polyopt.partitions.plan.tiling import X, Y, Z
 
 CHUNK = 16
 _THREAD, _ROW, _COLUMN, _PIECE = "block.thread", "thread.row", "thread.column", "thread.piece"

@@ -33,7 +33,7 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, key, scan
-from polyopt.partitions.blocked.tiling import P, Point, Q, Tiling, X, Y, Z
+from polyopt.partitions.plan.tiling import P, Point, Q, Tiling, X, Y, Z
 
 _STEP, _GROUP, _OTHER = "tile.step", "block.group", "tile.other"
 _THREADS = 512

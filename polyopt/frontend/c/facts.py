@@ -11,7 +11,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import limits
 from polyopt.frontend.c.interface import Wrap
 from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, at_most
-from polyopt.nest.control import Reach
+from polyopt.nest.analysis.control import Reach
 from polyopt.nest.ir import SIZE_LIMIT
 from polyopt.nest.points import BudgetError, budget, where
 

@@ -19,9 +19,10 @@ from polyopt.frontend.c.expressions import Expressions
 from polyopt.frontend.c.facts import in_range
 from polyopt.frontend.c.values import Value, common, constant, convert, integer, settled
 from polyopt.nest import affine as af
-from polyopt.nest import control, walk
+from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Choice, Condition, Constraint, Junction
-from polyopt.nest.control import Reach
+from polyopt.nest.analysis import control
+from polyopt.nest.analysis.control import Reach
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
     Access,

@@ -12,7 +12,7 @@ from polyopt.frontend.c.polynomials import Polynomial
 from polyopt.nest import affine as af
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition
-from polyopt.nest.control import Reach
+from polyopt.nest.analysis.control import Reach
 from polyopt.nest.ir import Access, Block, Expr, Index, Variable
 
 # A row length is believed if the subscripts can stay in their rows with every size at least this.

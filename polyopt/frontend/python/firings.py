@@ -12,6 +12,8 @@ import numpy as np
 
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
+from polyopt.dataflow.firings import firing as ir
+from polyopt.dataflow.firings.firing import Firing
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import arrays, wrapping
 from polyopt.frontend.python.cases import Case
@@ -25,8 +27,6 @@ from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle
 from polyopt.frontend.python.values import unknown
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Const, DataLoop, Node, Role, Variable
-from polyopt.streams.firings import firing as ir
-from polyopt.streams.firings.firing import Firing
 
 _ARITY = {"pop": 0, "peek": 1, "push": 1}
 _A_STREAM = "a stream, which has only pop(), peek(i) and push(value)"

@@ -7,9 +7,9 @@ from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
+from polyopt.codegen.low.script import Script, Value
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import Lanes
-from polyopt.codegen.script import Script, Value
 from polyopt.nest import ir, walk
 from polyopt.profiling import idioms
 from polyopt.profiling.code.walker import Walker

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.script import Array, Script, Value
+from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.profiling.code.timing import Run
 from polyopt.profiling.outline import Site
 from polyopt.profiling.tables import (

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.script import Array, Script, Value, Variable
+from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.profiling.tables import Tally
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
+from polyopt.codegen.low.script import Script, Value
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
-from polyopt.codegen.script import Script, Value
 from polyopt.nest import ir, walk
 from polyopt.profiling.code.shadows import Shadows
 from polyopt.profiling.code.timing import Run, Setting

@@ -9,12 +9,12 @@ from polyopt.base.errors import Span
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
+from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.function import lower_with
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.statements import Statements
-from polyopt.codegen.script import Array, Script, Value, Variable
 from polyopt.nest import ir
 from polyopt.profiling import idioms
 from polyopt.profiling.idioms import AnyLoop

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.printer import expression_text
-from polyopt.nest.statements import Statement
 from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.routing import Formula, Route, Source

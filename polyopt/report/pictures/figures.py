@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, Quotient, affine, total
-from polyopt.nest.statements import Statement
-from polyopt.partitions import geometry, topology
-from polyopt.partitions.blocked.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
-from polyopt.partitions.communication import ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.lattice import Partition
-from polyopt.partitions.operations import Functions
-from polyopt.partitions.plan import Plan, Region, Step
-from polyopt.partitions.splitting import SplitArchitecture
+from polyopt.nest.analysis.statements import Statement
+from polyopt.partitions.hardware.splitting import SplitArchitecture
+from polyopt.partitions.lattice import Partition, topology
+from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
+from polyopt.partitions.lattice.operations import Functions
+from polyopt.partitions.plan import geometry
+from polyopt.partitions.plan.plans import Plan, Region, Step
+from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
 from polyopt.report import naming, wording
 from polyopt.report.hierarchy import affine_hierarchy, divisions, is_tiled, upright
 from polyopt.report.pictures.hasse import Node, hasse_diagram

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import islpy as isl
 
 from polyopt.nest.affine import Affine, affine, all_of, at_most, equal
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import Points, where
-from polyopt.nest.statements import Statement
 
 _DIMENSIONS = 3
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from polyopt.base.errors import DeviceError, Fault
 from polyopt.runtime.gpu.device import Image
 from polyopt.runtime.gpu.job import Job
-from polyopt.runtime.support import MAX_REPORTED
+from polyopt.runtime.native.support import MAX_REPORTED
 
 # A block of threads does about this much of one thread's work in the time that a launch takes.
 NARROW_CYCLES = 200_000.0

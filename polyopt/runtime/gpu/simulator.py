@@ -21,8 +21,9 @@ from typing import NamedTuple
 
 from polyopt.base.errors import DeviceError
 from polyopt.base.locks import new_lock
-from polyopt.runtime import jit, memory
+from polyopt.runtime import memory
 from polyopt.runtime.gpu.device import Device, Entry, Function, Image, Stream
+from polyopt.runtime.jit import loading
 
 SCHEDULER = "simulate"
 GARBAGE = 0xA5
@@ -44,7 +45,7 @@ _CAUSES = {
 
 
 class _Function(NamedTuple):
-    scheduler: jit.Entry
+    scheduler: loading.Entry
     position: int
     entry: Entry
 
@@ -69,7 +70,7 @@ class Simulator(Device):
         yield
 
     def load(self, image: Image) -> Sequence[Function]:
-        scheduler = jit.load(jit.Binary(image.code, SCHEDULER, (), _FRAME.size))
+        scheduler = loading.load(loading.Binary(image.code, SCHEDULER, (), _FRAME.size))
         return [_Function(scheduler, at, each) for at, each in enumerate(image.entries)]
 
     def free_memory(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from polyopt.runtime.jit import Binary
+from polyopt.runtime.jit.loading import Binary
 
 
 class Rate(NamedTuple):

@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from polyopt.base.errors import InputError, InternalError, ScheduleError
-from polyopt.runtime import jit, memory, support
+from polyopt.runtime import memory
+from polyopt.runtime.jit import loading
+from polyopt.runtime.native import support
 from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.arena import Arena, Setting
 from polyopt.runtime.pipeline.plan import Plan
@@ -64,8 +66,8 @@ class Pipeline:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._driver = jit.load(plan.driver)
-        self._kernels = [jit.load(stage.binary) for stage in plan.stages]
+        self._driver = loading.load(plan.driver)
+        self._kernels = [loading.load(stage.binary) for stage in plan.stages]
         self.addresses = [kernel.address for kernel in self._kernels]
         weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
         self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])

@@ -8,7 +8,7 @@ import re
 import pytest
 
 from polyopt import InputError
-from polyopt.apps import pairing
+from polyopt.apps.distance import pairing
 from polyopt.apps.io import sequence_blocks, sequences
 from polyopt.apps.io.alphabets import BASES, RESIDUES
 from polyopt.apps.io.sequences import name_in, read_rows, read_sequences

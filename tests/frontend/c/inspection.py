@@ -4,10 +4,10 @@ import numpy as np
 
 from polyopt.api.kernel import dispatcher_of
 from polyopt.nest import walk
+from polyopt.nest.analysis.reductions import as_reduction
 from polyopt.nest.ir import DataLoop, Loop
 from polyopt.nest.printer import to_python
-from polyopt.nest.reductions import as_reduction
-from polyopt.nest.temporaries import substitute_temporaries
+from polyopt.nest.rewrites.temporaries import substitute_temporaries
 
 
 def source_of(kernel):

@@ -1,0 +1,1 @@
+"""Edit distance between pairs of sequences."""

@@ -1,0 +1,1 @@
+"""Folding RNA to the most base pairs."""

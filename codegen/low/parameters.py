@@ -1,0 +1,37 @@
+"""How a native routine sees its parameters: narrow tables as int64, and records as variables."""
+
+from __future__ import annotations
+
+import ctypes
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.low.script import Array, Script, Value, Variable
+
+
+class Table:
+    """A parameter that is an array of narrow integers, read and written as int64."""
+
+    def __init__(self, script: Script, name: str, scalar: Scalar = Scalar.I32) -> None:
+        self.array = script.array(name, scalar)
+
+    def __getitem__(self, index: Value | int) -> Value:
+        return self.array[index].cast(Scalar.I64)
+
+    def __setitem__(self, index: Value | int, value: Value | int) -> None:
+        scalar = self.array.buffer.scalar
+        self.array[index] = value.cast(scalar) if isinstance(value, Value) else value
+
+
+class Registers:
+    """A variable for each field, loaded here and written back by `save`."""
+
+    def __init__(self, script: Script, record: Array, layout: type[ctypes.Structure]) -> None:
+        self._record = record
+        self._fields = {each[0]: script.var(record[at]) for at, each in enumerate(layout._fields_)}
+
+    def __getattr__(self, name: str) -> Variable:
+        return self._fields[name]
+
+    def save(self) -> None:
+        for at, value in enumerate(self._fields.values()):
+            self._record[at] = value

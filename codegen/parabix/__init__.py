@@ -1,0 +1,1 @@
+"""Kernels on parallel bit streams, and the pipelines that are made of them."""

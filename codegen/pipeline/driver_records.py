@@ -1,0 +1,179 @@
+"""The driver's view of its tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen.low.script import Script, Value
+from polyopt.runtime.pipeline.tables import (
+    CHANNEL,
+    CURSOR,
+    DESK,
+    ENDLESS,
+    HEADER,
+    PORT,
+    STAGE,
+    Shape,
+)
+
+
+class Driver(Script):
+    """The driver's function. For each source and then each sink, a job has an address and a count.
+
+    It leaves in their place the items that were taken or given. If `resuming`, the one job carries
+    on from the last call. `final` has a bit for each source, which says that no more of it follows.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.arena = self.array("arena", Scalar.I64)
+        self.jobs = self.array("jobs", Scalar.I64)
+        self.base = self.scalar("base")  # the arena's address
+        self.job_count = self.scalar("job_count")
+        self.sharing = self.scalar("sharing")
+        self.threads = self.scalar("threads")
+        self.profiling = self.scalar("profiling", Scalar.BOOL)
+        self.resuming = self.scalar("resuming", Scalar.BOOL)
+        self.final = self.scalar("final")
+        self.header = Record(self, self.constant(0), HEADER)
+
+    def address(self, word: Value) -> Value:
+        return self.base + 8 * word
+
+    def flag(self, initial: bool) -> Value:
+        return self.constant(initial, Scalar.BOOL)
+
+    def stopped(self) -> Value:
+        return self.service("stopped").ne(0)
+
+    def desk(self, thread: Value) -> Record:
+        return Record(self, self.header["desks"] + thread * self.header["desk_words"], DESK)
+
+
+class Record:
+    """Fields that other threads may be changing are reached by the methods, and not by `[]`."""
+
+    def __init__(self, driver: Driver, word: Value, shape: Shape) -> None:
+        self._driver, self.word, self._shape = driver, word, shape
+
+    def __getitem__(self, field: str) -> Value:
+        return self._driver.arena[self.word + self._shape.offsets[field]]
+
+    def __setitem__(self, field: str, value: Value | int) -> None:
+        self._driver.arena[self.word + self._shape.offsets[field]] = value
+
+    def has(self, field: str) -> Value:
+        return self[field].ne(0)
+
+    def observe(self, field: str) -> Value:
+        return self._service("observe", field)
+
+    def publish(self, field: str, value: Value | int) -> None:
+        self._service("publish", field, value)
+
+    def add(self, field: str, amount: Value | int) -> Value:
+        return self._service("add", field, amount)
+
+    def signal(self, field: str) -> None:
+        self._service("signal", field)
+
+    def wait(self, field: str, times: Value) -> None:
+        self._service("wait", field, times)
+
+    def _service(self, name: str, field: str, *more: Value | int) -> Value:
+        address = self._driver.address(self.word + self._shape.offsets[field])
+        return self._driver.service(name, address, *more)
+
+
+class Instance:
+    """One copy of the pipeline, which runs one job at a time."""
+
+    def __init__(self, driver: Driver, number: Value | int) -> None:
+        self._driver, self._header = driver, driver.header
+        self.word = driver.header["instances"] + number * driver.header["instance_words"]
+        self.address = driver.address(self.word)
+
+    def port(self, word: Value) -> Record:
+        return Record(self._driver, self.word + word, PORT)
+
+    def channel(self, word: Value) -> Record:
+        return Record(self._driver, self.word + word, CHANNEL)
+
+    @contextmanager
+    def stages(self) -> Iterator[tuple[Value, Record]]:
+        with self._driver.for_(0, self._header["stages"]) as number:
+            yield number, Record(self._driver, self.word + number * STAGE.words, STAGE)
+
+    def oldest_needed(self, channel: Record) -> Value:
+        driver = self._driver
+        oldest, word = driver.var(ENDLESS), driver.var(channel["first_reader"])
+        with driver.while_(lambda: word.ne(0)):
+            reader = self.port(word)
+            oldest.set(oldest.min(reader.observe("released")))
+            word.set(reader["next_reader"])
+        return oldest
+
+    def begin(self, job: Value) -> None:
+        driver = self._driver
+        with driver.if_(~driver.resuming):
+            self._reset()
+        with self.stages() as (_, stage):
+            stage["turn"] = stage["published"] = 0
+        with self._ends(job) as (channel, is_source, at):
+            origin = channel["origin"]
+            channel["address"] = driver.jobs[at] - (origin * channel["item_bits"] >> 3)
+            with driver.if_(is_source):
+                channel["produced"] = origin + driver.jobs[at + 1]
+                channel["closed"] = (driver.final >> at // 2) & 1
+            with driver.else_():
+                channel["room"] = origin + driver.jobs[at + 1]
+
+    def _reset(self) -> None:
+        driver, header = self._driver, self._header
+        size = 8 * header["table_words"]
+        driver.service("move", self.address, driver.address(header["blank"]), size)
+        driver.service("clear", self.address + size, header["cleared_bytes"])
+        with driver.for_(0, header["channels"]) as number:
+            ring = self.channel(header["stages"] * STAGE.words + number * CHANNEL.words)
+            ring["address"] = ring["address"] + self.address
+
+    def conclude(self, job: Value) -> None:
+        """Fills in the job's counts, and flags the stages that did not end."""
+        driver = self._driver
+        with self._ends(job) as (channel, is_source, at):
+            produced = channel["produced"]
+            reached = is_source.choose(self.oldest_needed(channel).min(produced), produced)
+            driver.jobs[at + 1] = reached - channel["origin"]
+            channel["origin"] = reached
+        with self.stages() as (number, stage), driver.if_(~stage.has("ended")):
+            driver.service("publish", driver.address(self._header["blocked"] + number), 1)
+
+    @contextmanager
+    def _ends(self, job: Value) -> Iterator[tuple[Record, Value, Value]]:
+        driver, sources = self._driver, self._header["source_count"]
+        count = sources + self._header["sink_count"]
+        with driver.for_(0, count) as at:
+            channel = self.channel(driver.arena[self.word + self._header["sources"] + at])
+            yield channel, at < sources, 2 * (job * count + at)
+
+
+class Port:
+    """One of a stage's ports as a thread sees it, with that thread's cursor in it."""
+
+    def __init__(
+        self, driver: Driver, instance: Instance, desk: Record, stage: Record, word: Value
+    ) -> None:
+        self.shared = instance.port(word)
+        self.channel = instance.channel(self.shared["channel"])
+        self.number = (word - stage["inputs"]) // PORT.words
+        self.cursor = Record(driver, desk.word + DESK.words + self.number * CURSOR.words, CURSOR)
+        self.is_input = word < stage["outputs"]
+        self.items, self.ahead = self.shared["items"], self.shared["ahead"]
+        self.exact = self.shared.has("exact")
+
+    def size(self, items: Value) -> Value:
+        """The bytes that hold so many items. A granule is a power of two."""
+        less = self.channel["granule"] - 1
+        return ((items + less) & ~less) * self.channel["item_bits"] >> 3

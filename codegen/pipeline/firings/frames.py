@@ -1,0 +1,90 @@
+"""The frame of a stream kernel whose body is a firing: its windows, constants and local arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from polyopt.base.scalars import Scalar
+from polyopt.codegen import low
+from polyopt.codegen.low import build
+from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.statements import Statements
+from polyopt.codegen.pipeline.kernels import KernelScript, Routine
+from polyopt.dataflow.firings.firing import LEAVE, Firing
+from polyopt.dataflow.graph import Stream
+from polyopt.nest import ir, walk
+from polyopt.nest.ir import Variable
+from polyopt.runtime.pipeline.plan import Rate
+
+
+def stream_of(port: Variable) -> Stream:
+    """Truth values take a byte each, as in NumPy."""
+    return Stream(port.name, Scalar.U8 if port.type is Scalar.BOOL else port.type)
+
+
+def row_major(firing: Firing) -> list[low.Stmt]:
+    """Gives the arrays that are passed their strides, and loads the numbers that are."""
+    code: list[low.Stmt] = []
+    for each in firing.arguments:
+        if not each.shape:
+            code.append(
+                low.Set(SCALAR.register(each), low.Load(arrays.buffer_of(each), build.index(0)))
+            )
+        for axis in range(len(each.shape) - 1):
+            inner = replace(each, shape=each.shape[axis + 1 :])
+            code.append(low.Set(arrays.stride_parameter(each, axis), arrays.element_count(inner)))
+    return code
+
+
+@contextlib.contextmanager
+def allocated(variables: Sequence[Variable], code: build.Code) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for each in variables:
+            shape = arrays.buffer_of(each), arrays.element_count(each)
+            stack.enter_context(code.inside(functools.partial(low.Allocate, *shape)))
+        yield
+
+
+class FiringStatements(Statements):
+    """Adds `break`."""
+
+    def _node(self, node: ir.Node, lanes: Lanes) -> None:
+        match node:
+            case ir.Assign() if node == LEAVE:
+                self.code.add(low.Break())
+            case ir.If(test, then, ()) if then == (LEAVE,):  # not to be taken for a selection
+                self.code.add(low.If(self.expressions.lower(test, lanes), (low.Break(),)))
+            case ir.DataLoop(body=body) if LEAVE in walk.nodes(body):
+                with self.code.inside(low.Loop):
+                    super()._node(node, lanes)
+                    self.code.add(low.Break())
+                self._after_loop()
+            case _:
+                super()._node(node, lanes)
+
+    def _after_loop(self) -> None:
+        """Follows a loop at which any `Break` stops."""
+
+
+class FiringScript(KernelScript):
+    """Its windows and tables are the buffers that the firing's own variables lower to."""
+
+    def __init__(self, firing: Firing) -> None:
+        super().__init__([*map(stream_of, firing.inputs)], [*map(stream_of, firing.outputs)])
+        given = [each.data for each in (*self.inputs, *self.outputs)]
+        given += [self.table(key, each.type) for each, key in firing.arguments.items()]
+        own = map(arrays.buffer_of, (*firing.ports, *firing.arguments))
+        self._own: dict[low.Buffer | low.Var, low.Buffer] = dict(
+            zip((each.buffer for each in given), own, strict=True)
+        )
+        self.code.add(*row_major(firing))
+
+    def finished(self, inputs: Sequence[Rate], outputs: Sequence[Rate], in_order: bool) -> Routine:
+        """The state is in the caller's arrays. A word of our own keeps the firings `in_order`."""
+        routine = self.routine(inputs, outputs, int(in_order), padded=False)
+        parameters = tuple(self._own.get(each, each) for each in routine.function.parameters)
+        return replace(routine, function=replace(routine.function, parameters=parameters))

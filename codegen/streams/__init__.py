@@ -1,1 +1,0 @@
-"""From stream graphs to the low IR, and on to plans that the pipeline driver runs."""

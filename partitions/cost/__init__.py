@@ -1,0 +1,1 @@
+"""The cost models, by which the planner chooses among plans."""

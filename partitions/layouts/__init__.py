@@ -1,0 +1,1 @@
+"""The layouts: each proposes a plan for one region of a nest."""

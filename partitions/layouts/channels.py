@@ -1,0 +1,67 @@
+"""The `channels` layout: a copy of an array for each read that would stride through it.
+
+It assumes that every write of the array in the region has affine subscripts, so that the copy can
+follow it. A read that is spelled like a target of its statement is left alone.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from polyopt.nest.affine import Affine, affine
+from polyopt.nest.analysis.statements import Reference, Statement, Use
+from polyopt.nest.ir import Variable
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.plan.plans import Channel, Leaf, Step, descend, subscript_names
+from polyopt.partitions.plan.strides import Stride, change, element_step, only_direction, stride
+
+
+def choose_channels(step: Step, left_alone: Collection[Variable] = ()) -> tuple[Channel, ...]:
+    """Reads that move through an array in the same direction share one channel."""
+    references = [each for statement in step.statements for each in statement.references]
+    unpredictable = {each.variable for each in references if each.writes and not each.subscripts}
+    unpredictable |= set(left_alone)
+    reads: dict[tuple[Variable, tuple[Affine, ...]], list[tuple[Statement, Reference]]]
+    reads = defaultdict(list)
+    for leaf, levels in descend(step):
+        if not isinstance(leaf, Leaf) or not levels:
+            continue
+        for statement in leaf.statements:
+            direction = only_direction(statement, [level.functions for level in levels[:-1]])
+            if direction is None:
+                continue
+            sign = -1 if (change(levels[-1].functions[statement], direction) or 0) < 0 else 1
+            for each in statement.references:
+                if each.variable in unpredictable or not _is_reused(statement, each):
+                    continue
+                moves = element_step(each, direction)
+                if not moves or stride(each, direction) is not Stride.LARGE:
+                    continue
+                if axes := axes_along(each.variable, tuple(sign * move for move in moves)):
+                    reads[each.variable, axes].append((statement, each))
+    return tuple(Channel(array, axes, tuple(own)) for (array, axes), own in reads.items())
+
+
+def _is_reused(statement: Statement, read: Reference) -> bool:
+    """Whether many operations read each element, which repays copying it."""
+    if read.use is not Use.READ or not read.subscripts:
+        return False
+    if any(each.writes and each.access == read.access for each in statement.references):
+        return False
+    rows = (linear.coefficients(value, statement.variables) for value in read.subscripts)
+    return len(linear.span(rows)) < len(statement.variables)
+
+
+def axes_along(array: Variable, step: tuple[int, ...]) -> tuple[Affine, ...] | None:
+    """Coordinates of which the step changes only the last, by one.
+
+    The others are constant along the innermost loop: they are the data-access partition.
+    """
+    names = subscript_names(array)
+    along = next((axis for axis in reversed(range(len(step))) if abs(step[axis]) == 1), None)
+    if along is None:
+        return None
+    last = affine(names[along]) * step[along]
+    others = (affine(name) - last * step[axis] for axis, name in enumerate(names) if axis != along)
+    return (*others, last)

@@ -1,0 +1,282 @@
+"""Free updates: which of a reduction's updates can run at which level, and what they read.
+
+It assumes that the statement is one update under its guards, and that nothing else uses the target
+between a point's hoisted updates. The checker rejects a tiling in which something does.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from polyopt.base.scalars import Scalar
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.analysis.control import Reach, has_affine_part, reached_operands
+from polyopt.nest.analysis.dependences import meetings, precedes, prime, primes
+from polyopt.nest.analysis.reductions import Contest
+from polyopt.nest.analysis.statements import Reference, Statement, Use
+from polyopt.nest.analysis.work import is_costly
+from polyopt.nest.ir import Access, Cast, Const, Expr, Reduce, type_of
+from polyopt.nest.points import NOTHING, Points, union
+from polyopt.nest.rewrites.accumulation import accumulation
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.layouts.products.axes import reduction_axis, target_of
+from polyopt.partitions.plan.encodings import as_bytes, as_scaled
+from polyopt.partitions.plan.tiling import (
+    RUN,
+    STRIP,
+    Hoisted,
+    NotBlockable,
+    Operand,
+    Phases,
+    Point,
+    TileShape,
+    X,
+    Y,
+    Z,
+    accumulated_values,
+    at_worst,
+)
+
+_AXES = frozenset((X, Y, Z))
+_PRODUCER = ("producer.x", "producer.y")
+
+
+def hoist(
+    statement: Statement, depth: int, points: Mapping[Statement, Point], shape: TileShape
+) -> Hoisted:
+    assert statement.reduction is not None
+    if not statement.domain <= target_of(statement).points:
+        raise NotBlockable("its target may not exist where its condition fails")
+    z, values = reduction_axis(statement, depth, list(points), points[statement])
+    reduction = walk.substitute((statement.reduction,), values)[0]
+    assert isinstance(reduction, Reduce)
+    guards = [walk.substitute_expression(guard, values) for guard in statement.guards]
+    point_guards = _point_guards(guards, reduction.value)
+    guards = guards[len(point_guards) :]
+    gathered = accumulation(reduction, never_empty=not guards)
+    gathered = gathered if isinstance(statement.core, Contest) else as_bytes(gathered)
+    scaled = as_scaled(gathered, _AXES)
+
+    read = {access for expr in (*guards, gathered.value) for access in walk.accesses(expr)}
+    producers: dict[Expr, Point] = {}
+    for reference in statement.references:
+        access = walk.substitute_expression(reference.access, values)
+        if reference.use is not Use.READ or access not in read:
+            continue
+        producer = _producer(statement, reference, values, points)
+        if producer and producers.setdefault(access, producer) != producer:
+            raise NotBlockable(f"the elements of `{reference.variable.name}` have no one order")
+
+    ready = all_of(*map(_is_finished, producers.values()))
+    updates = statement.domain.substitute(values) & ready
+    if not updates:
+        raise NotBlockable("every update reads a value of its own point")
+    splitter = _Splitter(updates, producers)
+    reach = Reach()
+    for guard in guards:
+        splitter.split(guard, reach)
+        reach = reach.given(guard, True)
+    for value in accumulated_values(gathered, scaled):
+        splitter.split(value, reach)
+
+    if not splitter.evaluated.isdisjoint(splitter.operands):
+        raise NotBlockable("it uses one value both under a condition on the data and outside it")
+
+    for each in splitter.operands.values():
+        # Such an operand would be copied in before its tile runs, or at no one point.
+        if any(value.names() & (_AXES - each.axes) for value in each.producer or ()):
+            raise NotBlockable("the point that computes an operand does not follow from its place")
+
+    awaited = _awaited(list(producers.values()))
+    order = [value.substitute(values) for value in statement.order]
+    sign = next(value.coefficient(Z) for value in order if Z in value.names())
+    rank = None
+    if isinstance(statement.core, Contest):
+        _require_one_contest(statement, values, updates)
+        rank = affine(Z) * (-sign if statement.core.last_wins_ties else sign)
+    return Hoisted(
+        statement,
+        z,
+        values,
+        gathered,
+        tuple(guards),
+        point_guards,
+        tuple(splitter.operands.values()),
+        splitter.must_mask,
+        updates,
+        updates.first([affine(Z) * sign]),
+        awaited,
+        _phases(updates, list(producers.values()), awaited, shape),
+        rank,
+        scaled,
+    )
+
+
+def _require_one_contest(
+    statement: Statement, values: Mapping[str, Affine], updates: Points
+) -> None:
+    if not statement.domain.substitute(values) <= updates:
+        raise NotBlockable("the winner of a minimum or maximum may depend on its own point")
+    for each in statement.references:
+        if each.writes and Z in walk.names(walk.substitute_expression(each.access, values)):
+            raise NotBlockable(
+                f"each new winner is noted in another element of `{each.variable.name}`"
+            )
+
+
+def _point_guards(guards: Sequence[Expr], value: Expr) -> tuple[Expr, ...]:
+    """The outer guards that can wait until the point runs, as updates do no harm without them."""
+
+    def can_wait(guard: Expr) -> bool:
+        return Z not in walk.names(guard) and not has_affine_part(guard)
+
+    count = len(list(itertools.takewhile(can_wait, guards)))
+    return () if any(map(walk.can_fault, (*guards[count:], value))) else tuple(guards[:count])
+
+
+def _producer(
+    statement: Statement,
+    read: Reference,
+    values: Mapping[str, Affine],
+    points: Mapping[Statement, Point],
+) -> Point | None:
+    """The point that an element read lies in, or None if none is written before it is read.
+
+    Elements that are read but never written get the point that extends the same function.
+    """
+    same_outer = all_of(*(equal(n, prime(n)) for n in statement.variables if n not in values))
+    sources = union(
+        (meetings(read, writer, write) & same_outer & _reaches(writer, statement)).image(
+            {
+                n: value.substitute(primes(writer))
+                for n, value in zip(_PRODUCER, point, strict=True)
+            },
+            primes(writer).values(),
+        )
+        for writer, point in points.items()
+        for write in writer.references
+        if write.writes and write.variable == read.variable
+    )
+    if not sources:
+        return None
+    solution = linear.solve(sources.substitute(values).equalities(), _PRODUCER)
+    if solution is None or read.subscripts is None:
+        raise NotBlockable(
+            f"it is not known which point computes what it reads of `{read.variable.name}`"
+        )
+    x, y = (solution[name] for name in _PRODUCER)
+    if Z not in x.names() | y.names():
+        raise NotBlockable(
+            f"all of a point's updates wait for the same value of `{read.variable.name}`"
+        )
+    return x, y
+
+
+def _reaches(writer: Statement, reader: Statement) -> Condition:
+    """Where the write comes first, with the writer's names primed and the reader's not."""
+    swap = primes(writer) | {primed: name for name, primed in primes(reader).items()}
+    return precedes(writer, reader).substitute(swap)
+
+
+def _in_own_row(producer: Point) -> bool:
+    return producer[0] == affine(X)
+
+
+def _is_finished(producer: Point) -> Condition:
+    x, y = producer
+    if _in_own_row(producer):
+        return at_most(y + 1, Y)
+    return all_of(at_most(x + 1, X), at_most(y, Y))
+
+
+def _awaited(producers: Sequence[Point]) -> Affine | None:
+    columns = [y for x, y in producers if _in_own_row((x, y))]
+    if not columns:
+        return None
+    last = max(columns, key=lambda y: y.constant)
+    if any(not (y - last).is_constant for y in columns) or last.names() & {X, Y}:
+        raise NotBlockable("its operands are computed in different orders along a row")
+    return last
+
+
+def _phases(
+    updates: Points, producers: Sequence[Point], awaited: Affine | None, shape: TileShape
+) -> Phases:
+    left = shape.corner[1]
+    inside = updates & shape.has(X, Y)
+
+    def free_for(top: Affine, height: int) -> Condition:
+        """Free for a cell means free for all its points alike, so each bound is at its worst."""
+        bounds = [side for side in updates.inequalities() if Z in side.names()]
+        bounds += [left - 1 - y if Z in y.names() else top - 1 - x for x, y in producers]
+        box = {X: (top, top + height - 1), Y: (left, left + shape.columns - 1)}
+        return all_of(*(at_most(0, at_worst(bound, box)) for bound in bounds))
+
+    earlier = inside if awaited is None else inside & at_most(awaited + 1, left)
+    for_tile = free_for(shape.corner[0], shape.rows)
+    for_strip = free_for(affine(STRIP) * shape.strip, shape.strip)
+    rest = (earlier - for_tile) & shape.has_in_strip(X)
+    waiting = NOTHING
+    if awaited is not None:
+        waiting = inside & at_most(left, awaited) & shape.has_in_run(awaited)
+    near = at_most(Y, (affine(RUN) + 1) * shape.run - 1)
+    return Phases(
+        earlier & for_tile, rest & for_strip, rest - for_strip, waiting & ~near, waiting & near
+    )
+
+
+@dataclass
+class _Splitter:
+    """Finds the operands of an update: the parts worth keeping for reuse along some axis."""
+
+    updates: Points
+    producers: Mapping[Expr, Point]
+    operands: dict[Expr, Operand] = field(default_factory=dict)
+    evaluated: set[Expr] = field(default_factory=set)  # the parts that each update computes
+    must_mask: bool = False
+
+    def split(self, expr: Expr, reach: Reach) -> None:
+        axes = walk.names(expr) & _AXES
+        reads = [access for access in walk.accesses(expr) if access.subscripts]
+        if axes <= {Z} or isinstance(expr, Const):
+            # One value serves all lanes. Some lane needs it, unless a condition says otherwise.
+            conditional = not reach.certain or reach.condition != TRUE
+            self.must_mask |= conditional and (
+                walk.can_fault(expr) or bool(reads and reach.condition != TRUE)
+            )
+        elif self.is_operand(expr, axes, reach):
+            needed = (self.updates & reach.condition).without(_AXES - axes)
+            producer = next(iter(self.producers_of(expr)), None)
+            known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer))
+            self.operands[expr] = replace(known, needed=known.needed | needed)
+        else:
+            self.evaluated.add(expr)
+            self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
+            if expr in self.producers:
+                raise NotBlockable("it reads a computed element that no two updates share")
+            for operand, within in reached_operands(expr, reach):
+                self.split(operand, within)
+
+    def is_operand(self, expr: Expr, axes: frozenset[str], reach: Reach) -> bool:
+        if axes == _AXES or (walk.can_fault(expr) and not reach.certain):
+            return False
+        if isinstance(expr, Access):
+            return True
+        if type_of(expr) is Scalar.BOOL and has_affine_part(expr):
+            return False  # in a channel, it would no longer be seen to guard a subscript
+        converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
+        worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
+        if producers := self.producers_of(expr):
+            return worth_keeping and len(producers) == 1 and Z in axes and not walk.can_fault(expr)
+        # If one of its parts needs a channel anyway, the whole may as well be in it.
+        has_channel = sum(walk.names(each) & _AXES == axes for each in walk.accesses(expr)) == 1
+        widens = any(type_of(each).size < type_of(expr).size for each in walk.accesses(expr))
+        return (
+            worth_keeping or Z not in axes or walk.can_fault(expr) or (has_channel and not widens)
+        )
+
+    def producers_of(self, expr: Expr) -> set[Point]:
+        return {self.producers[each] for each in walk.accesses(expr) if each in self.producers}

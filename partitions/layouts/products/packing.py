@@ -1,0 +1,108 @@
+"""Giving each operand that varies along z a place in a packed channel, shared where possible.
+
+Two operands share one only if a shift or reflection makes both their values and their producers
+the same.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from polyopt.nest import walk
+from polyopt.nest.affine import Affine, affine
+from polyopt.nest.ir import Expr, Index
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.plan.tiling import (
+    PANEL,
+    TILE_X,
+    Hoisted,
+    Operand,
+    P,
+    PackedChannel,
+    Point,
+    Q,
+    TileShape,
+    X,
+    Y,
+    Z,
+)
+
+
+def pack(
+    hoisted: Sequence[Hoisted], shape: TileShape, broadcasts: bool = True
+) -> tuple[tuple[Hoisted, ...], tuple[PackedChannel, ...]]:
+    """Operands that fill vectors fix a channel's layout; those that are broadcast can use any.
+
+    Without `broadcasts`, as on a GPU, every operand has a row of its channel for each z.
+    """
+    channels: list[PackedChannel] = []
+    placed: dict[tuple[int, Expr], Operand] = {}
+    for axes in ({Z, Y}, {X, Z}):
+        for at, update in enumerate(hoisted):
+            for operand in update.operands:
+                if operand.axes == axes:
+                    order = (Z, Y) if Y in axes else (X, Z) if broadcasts else (Z, X)
+                    placed[at, operand.value] = _place(operand, order, update, channels, shape)
+    updates = tuple(
+        replace(update, operands=tuple(placed.get((at, o.value), o) for o in update.operands))
+        for at, update in enumerate(hoisted)
+    )
+    return updates, tuple(channels)
+
+
+def _place(
+    operand: Operand,
+    order: tuple[str, str],
+    update: Hoisted,
+    channels: list[PackedChannel],
+    shape: TileShape,
+) -> Operand:
+    p, q = order
+    shared = (
+        (at, place)
+        for at, channel in enumerate(channels)
+        for place in _places_in(channel, operand, p, q)
+    )
+    at, place = next(shared, (len(channels), (affine(p), affine(q))))
+
+    filled = operand.needed.image({P: place[0], Q: place[1]}, operand.axes)
+    touched = update.updates
+    if p == X:  # a register tile reads all its rows, needed or not
+        touched = (touched & shape.has_row(X)).without([X, Y]) & shape.has_row(X)
+    extent = touched.image({PANEL: place[1] // shape.columns, P: place[0]}, [X, Y, Z, TILE_X])
+    if at < len(channels):
+        old = channels[at]
+        channels[at] = replace(old, filled=old.filled | filled, extent=old.extent | extent)
+    else:
+        value = walk.substitute_expression(operand.value, {p: P, q: Q})
+        producer = _at(operand.producer, {p: affine(P), q: affine(Q)})
+        channels.append(PackedChannel(value, filled, extent, producer))
+    return replace(operand, channel=at, place=place)
+
+
+def _places_in(channel: PackedChannel, operand: Operand, p: str, q: str) -> Iterator[Point]:
+    """The shifts and reflections of the operand's axes under which the channel has its values."""
+    theirs, ours = _indices(channel.value), _indices(operand.value)
+    if len(theirs) != len(ours):
+        return
+    solution = linear.solve([a - b for a, b in zip(theirs, ours, strict=True)], (P, Q))
+    for signs in itertools.product((1, -1), repeat=2):
+        if solution is None or (q != Z and solution[Q] != affine(q)):
+            return
+        shifts = (solution[P] - affine(p) * signs[0], solution[Q] - affine(q) * signs[1])
+        if (
+            all(shift.is_constant for shift in shifts)
+            and walk.substitute_expression(channel.value, solution) == operand.value
+            and _at(channel.producer, solution) == operand.producer
+        ):
+            yield solution[P], solution[Q]
+
+
+def _indices(expr: Expr) -> list[Affine]:
+    return [part.value for part in walk.subexpressions(expr) if isinstance(part, Index)]
+
+
+def _at(point: Point | None, values: dict[str, Affine]) -> Point | None:
+    return point and (point[0].substitute(values), point[1].substitute(values))

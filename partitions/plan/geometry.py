@@ -1,0 +1,95 @@
+"""The loops that a statement ends up in, at nominal sizes: which way each goes, and how far.
+
+Code is compiled once for all sizes, so plans are ranked where the choice matters, at sizes whose
+arrays outgrow the inner caches.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polyopt.nest.affine import Affine, Quotient, affine
+from polyopt.nest.analysis.statements import Statement
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.lattice.operations import operations_of
+from polyopt.partitions.plan.plans import Level
+from polyopt.partitions.plan.strides import Direction, change
+
+NOMINAL_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class NominalLoop:
+    direction: Direction  # empty for a loop over tiles, and for one that the statement is not in
+    trips: float
+
+
+@functools.lru_cache(maxsize=1024)
+def trip_counts(statement: Statement) -> tuple[float, ...]:
+    """The length of each loop as written, at the middle of the loops around it."""
+    values: dict[str, int] = defaultdict(lambda: NOMINAL_SIZE)
+    free = freedom_of(statement)
+    counts = []
+    for loop in statement.loops:
+        start, stop = (
+            bound.evaluate({name: values[name] for name in bound.names()})
+            for bound in (loop.start, loop.stop)
+        )
+        values[loop.variable] = (start + stop) // 2
+        count = (stop - start) / loop.step
+        length = loop.stop - loop.start
+        # Sizes are all equal here, so a difference of two may well be longer than it seems.
+        unknown = length.is_linear and not length.is_constant
+        counts.append(
+            max(count, NOMINAL_SIZE / 8 if unknown else 1) if loop.variable in free else 1
+        )
+    return tuple(counts)
+
+
+def freedom_of(statement: Statement) -> list[str]:
+    """The loop variables that the domain does not fix, given those of the loops further out."""
+    inward = statement.variables[::-1]
+    zeros = (linear.coefficients(zero, inward) for _, zero in operations_of((statement,)).zeros)
+    fixed = {inward[linear.pivot(row)] for row in linear.span(zeros)}
+    return [name for name in statement.variables if name not in fixed]
+
+
+def operations(statement: Statement, depth: int | None = None) -> float:
+    return math.prod(trip_counts(statement)[:depth])
+
+
+def nominal_loops(statement: Statement, levels: Sequence[Level]) -> tuple[NominalLoop, ...]:
+    """One for each level, and then one for each loop that the levels leave."""
+    return _nominal_loops(statement, tuple(level.functions[statement] for level in levels))
+
+
+@functools.lru_cache(maxsize=4096)
+def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple[NominalLoop, ...]:
+    names = statement.variables
+    rows = [linear.coefficients(zero, names) for _, zero in operations_of((statement,)).zeros]
+    dividing = {}
+    for at, value in enumerate([*functions, *map(affine, names)]):
+        row = linear.coefficients(value, names)
+        if value.is_linear and len(linear.span([*rows, row])) > len(linear.span(rows)):
+            dividing[at] = len(rows)
+            rows.append(row)
+    lengths = dict(zip(names, trip_counts(statement), strict=True))
+    tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
+
+    def loop(at: int) -> NominalLoop:
+        if at not in dividing:
+            own = (atom for atom, _ in functions[at].terms if isinstance(atom, Quotient))
+            return NominalLoop({}, max(sum(NOMINAL_SIZE / each.divisor for each in own), 1))
+        others = rows[: dividing[at]] + rows[dividing[at] + 1 :]
+        (line,) = linear.kernel(others, len(names))
+        direction = {name: c for name, c in zip(names, line, strict=True) if c}
+        limits = [lengths[name] / abs(c) for name, c in direction.items()]
+        limits += [t.divisor / abs(c) for t in tiles if (c := change(t.dividend, direction))]
+        return NominalLoop(direction, max(min(limits), 1))
+
+    left = (at for at in dividing if at >= len(functions))
+    return tuple(map(loop, [*range(len(functions)), *left]))

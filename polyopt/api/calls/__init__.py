@@ -1,0 +1,1 @@
+"""One way of calling a compiled nest for each target."""

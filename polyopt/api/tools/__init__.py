@@ -1,0 +1,1 @@
+"""What a kernel offers beside calls: check, compare, tune, explain, emit and profile."""

@@ -1,0 +1,143 @@
+"""Plans a call without compiling it, and reports on the plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from polyopt.api.arguments import Argument, entangled
+from polyopt.api.dispatch import Dispatcher
+from polyopt.api.tools import parabix, samples, survey
+from polyopt.api.tools.explain_hardware import applies, hardware_report
+from polyopt.api.variants import compiler_lock, planned_for
+from polyopt.base.errors import InputError, ScheduleError
+from polyopt.nest import points
+from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
+from polyopt.partitions.hardware.splitting import SplitArchitecture, split_architectures
+from polyopt.partitions.plan.plans import Plan
+from polyopt.passes import nests as passes
+from polyopt.report.describe import Subject, describe
+from polyopt.report.loops import with_loops
+from polyopt.report.pictures.figures import SMALL_TILE, Figures, draw, wants_small_tiles
+from polyopt.report.report import Report
+from polyopt.runtime import host
+
+_OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
+_TUNED = "tuning chose `tile={}` in place of the model's sizes"
+_IN_ORDER = "`reassociate=False` keeps float sums and products in source order"
+_HARDWARE_ONLY = "`time` and `space` apply only to the hardware, because in software: {}"
+
+
+def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
+    """The report on a call with these arguments."""
+    arguments = dispatcher.describe(values)
+    nest = dispatcher.nest(arguments)
+    names = survey.written_names(nest)
+    written = [at for at, each in enumerate(nest.arguments) if each.name in names]
+    overlap = bool(entangled(arguments, written))
+    if dispatcher.is_streamed():
+        notices = (*passes.stream_notices(dispatcher.options), *[_OVERLAP] * overlap)
+        with compiler_lock():
+            machine = host.machine(dispatcher.options.cpu)
+            return parabix.explain(nest, arguments, machine, notices)
+    return _report(
+        dispatcher, arguments, nest, survey.size_values(nest, arguments), careful=overlap
+    )
+
+
+def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report:
+    """The report for as much as is given. No array is made, so the sizes may be of any size."""
+    if dispatcher.is_streamed():  # but a bit program depends on the values
+        return explain(dispatcher, samples.stand_ins(dispatcher, given))
+    arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
+    nest = dispatcher.nest(arguments)
+    sizes = survey.size_values(nest, arguments)
+    any_extent, mentioned = given.get(samples.ANY_EXTENT), survey.mentioned_names(nest)
+    # C's arrays get their axes at the call, so even one that is given has only a stand-in here.
+    typed = {name for name, each in dispatcher.program.source.declarations().items() if each.scalar}
+    for variable, parameter in zip(
+        nest.arguments, dispatcher.signature.parameters.values(), strict=False
+    ):
+        value = given.get(parameter.name, parameter.default)
+        if variable.role is Role.SIZE and not isinstance(value, int | np.integer):
+            del sizes[variable.name]
+        elif (
+            value is parameter.empty or isinstance(value, samples.Random) or parameter.name in typed
+        ):
+            shape = (isinstance(value, samples.Random) and value.shape) or ()
+            for axis in range(len(variable.shape)):
+                del sizes[name := extent_name(variable.name, axis)]
+                otherwise = any_extent if name in mentioned else None
+                if isinstance(extent := shape[axis] if axis < len(shape) else otherwise, int):
+                    sizes[name] = extent
+    return _report(dispatcher, arguments, nest, sizes, careful=False)
+
+
+def _report(
+    dispatcher: Dispatcher,
+    arguments: Sequence[Argument],
+    nest: Nest,
+    known: Mapping[str, int],
+    careful: bool,
+) -> Report:
+    options, machine = dispatcher.options_for(arguments), planned_for(dispatcher.options)
+    mentioned = survey.mentioned_names(nest)
+    sizes = {name: size for name, size in known.items() if name in mentioned}
+    for name, size in sizes.items():
+        if abs(size) >= SIZE_LIMIT:
+            raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
+    has_hardware, objection = applies(nest, known), None
+    with compiler_lock():
+        try:
+            scheduled = passes.schedule(nest, options, machine, careful)
+        except ScheduleError as error:
+            if not has_hardware or (options.time is None and options.space is None):
+                raise
+            # They may name the loops of a split nest, which only the hardware has.
+            objection, options = error, replace(options, time=None, space=None)
+            scheduled = passes.schedule(nest, options, machine, careful)
+        plan, notices = scheduled.plan, scheduled.notices
+        if objection:
+            notices += (_HARDWARE_ONLY.format(objection.message),)
+        notices += (_OVERLAP,) * careful + (_IN_ORDER,) * (not options.reassociate)
+        if options.tile and not dispatcher.options.tile and not careful:
+            notices += (_TUNED.format(list(options.tile)),)
+        arrays = _architectures(plan) if plan else ()
+        subject = Subject(
+            nest, scheduled.nest, plan, scheduled.channels, arrays, machine, sizes, notices
+        )
+        with points.budget():
+            explanation = describe(subject)
+        if plan and not careful:
+            explanation = with_loops(explanation, nest, options.reassociate)
+        if has_hardware:
+            hardware = hardware_report(dispatcher, nest, known, explanation.operations, careful)
+            if objection and hardware.refusal:
+                hint = objection.hint
+                if hardware.refusal != objection.message:
+                    hint = f"{hint or ''}\nNor is there hardware: {hardware.refusal}.".lstrip()
+                raise ScheduleError(objection.message, objection.span, hint)
+            explanation = replace(explanation, hardware=hardware)
+
+    def figures() -> Figures | None:
+        if plan is None:
+            return None
+        with compiler_lock():
+            small = None
+            if wants_small_tiles(plan):
+                steered = replace(options, layout=plan.layout, tile=(SMALL_TILE,))
+                small = passes.schedule(nest, steered, machine).plan
+            with points.budget():
+                return draw(plan, small, arrays, machine, sizes)
+
+    return Report(explanation, figures)
+
+
+def _architectures(plan: Plan) -> tuple[SplitArchitecture, ...]:
+    try:
+        with points.budget(passes.PLANNING_BUDGET):
+            return split_architectures(plan.computation)
+    except points.BudgetError:
+        return ()

@@ -1,0 +1,1 @@
+"""From the text of regular expressions to trees."""

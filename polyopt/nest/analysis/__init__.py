@@ -1,0 +1,1 @@
+"""What a nest does: its statements, dependences, bounds and reductions, and its verifier."""

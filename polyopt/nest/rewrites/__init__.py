@@ -1,0 +1,1 @@
+"""From a nest to one that gives the same results, and is easier to plan."""

@@ -1,0 +1,1 @@
+"""The compiler: one straight list of passes for nests, and then a file for each target."""

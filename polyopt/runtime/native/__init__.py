@@ -1,0 +1,1 @@
+"""The support code that all kernels share, written in LLVM: threads, scratch memory and signals."""

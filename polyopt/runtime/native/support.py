@@ -1,0 +1,94 @@
+"""The native support code that all kernels share: its tuning, its source and its object code.
+
+The source is the LLVM assembly in `native/`, where `$NAME` stands for a constant given here.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from string import Template
+
+import llvmlite
+
+from polyopt.base.errors import ScheduleError
+from polyopt.base.machine import Machine
+from polyopt.runtime import cache
+
+MAX_REPORTED = 16
+MAX_THREADS = 256
+
+# The status of a call that stopped without a fault. Faults are numbered from 1.
+INTERRUPTED = -1
+OUT_OF_MEMORY = -2
+FORKED = -3
+
+_KIB, _MIB = 1 << 10, 1 << 20
+_US, _MS = 1_000, 1_000_000
+
+_CONSTANTS = {
+    "MAX_REPORTED": MAX_REPORTED,
+    "REPORT_BYTES": 8 * (1 + MAX_REPORTED),
+    "INTERRUPTED": INTERRUPTED,
+    "OUT_OF_MEMORY": OUT_OF_MEMORY,
+    "FORKED": FORKED,
+    # Signals.
+    "TICK_NS": 40 * _MS,  # how often Python's signal handlers get to run
+    "NAP_NS": 10 * _MS,  # how often a sleeping thread of a call polls
+    "UNWATCHED_POLLS": 10_000,  # slow polls that together cost more than starting the watcher
+    "FOREVER_NS": 3_600_000 * _MS,
+    # The pool.
+    "MAX_THREADS": MAX_THREADS,
+    "SEATS_BYTES": 128 * MAX_THREADS,
+    "STACK_BYTES": 4 * _MIB,
+    "THREAD_CYCLES": 4_000,  # the least work that repays a spinning thread's part in a loop
+    "WAKE_CYCLES": 400_000,  # the least work that repays waking the workers
+    "CHUNK_CYCLES": 2_000,  # at most THREAD_CYCLES, so that there is a chunk for each thread
+    "CHUNKS_PER_THREAD": 256,
+    "WORKER_SPIN_NS": 5 * _US,
+    "WORKER_LINGER_NS": 200 * _US,
+    "AWAIT_SPIN_NS": 30 * _US,
+    # Scratch memory.
+    "SHELVED_BYTES": 128 * _KIB,  # where malloc may start to map fresh pages for each block
+    "SHELF_BYTES": 512 * _MIB,
+    "SHELF_SLOTS": 64,
+    "HUGE_PAGE": 2 * _MIB,
+}
+
+_SYSTEMS = {
+    "linux": {"CLOCK_MONOTONIC": 1, "SIG_SETMASK": 2, "MADV_HUGEPAGE": 14},
+    "darwin": {"CLOCK_MONOTONIC": 6, "SIG_SETMASK": 3, "MADV_HUGEPAGE": 0},  # no such advice
+}
+
+_ARCHITECTURES = {
+    "x86_64": {"SYS_FUTEX": 202, "RELAX": "@llvm.x86.sse2.pause()"},
+    "aarch64": {"SYS_FUTEX": 98, "RELAX": "@llvm.aarch64.isb(i32 15)"},
+}
+
+
+def source(machine: Machine) -> str:
+    triple = machine.triple.replace("apple", "darwin")
+    system = next((name for name in _SYSTEMS if name in triple), None)
+    if system is None:  # its calls and constants would have other numbers
+        raise ScheduleError(f"polyopt runs on Linux and macOS, and this is {machine.triple}")
+    folder = Path(__file__).parent
+    parts = ("call", "pool", "wavefront", "stages", "scratch", "posix", system)
+    text = "\n".join((folder / f"{part}.ll").read_text(encoding="utf-8") for part in parts)
+    architecture = _ARCHITECTURES[machine.architecture]
+    return Template(text).substitute({**_CONSTANTS, **_SYSTEMS[system], **architecture})
+
+
+def object_code(machine: Machine) -> bytes:
+    """The support code for every processor of the machine's family, from the cache if possible."""
+    text = source(machine)
+    key = hashlib.sha256(f"{llvmlite.__version__} {machine.triple} {text}".encode()).hexdigest()
+    code = cache.load(key)
+    if code is None:
+        from polyopt.base.turns import COMPILER  # slow to import
+
+        with COMPILER:
+            from polyopt.runtime.jit import backend
+
+            code = backend.object_code(text, machine.triple)
+        cache.store(key, code)
+    return code

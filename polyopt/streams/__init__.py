@@ -1,1 +1,0 @@
-"""Stream graphs, bit-stream programs and the regex compiler."""
