@@ -22,7 +22,7 @@ def in_new_process(*job):
 
 def first_call(compiler, name):
     """From decoration to the end of the call. Our compiler's own imports fall within that."""
-    from tests.intervals import CASES
+    from tests.programs.intervals import CASES
 
     function, make = CASES[name]
     arguments = make(10)
@@ -42,7 +42,7 @@ def extra_memory(name, n):
 
     import polyopt
     from benchmarks.intervals import touched
-    from tests.intervals import CASES
+    from tests.programs.intervals import CASES
 
     function, make = CASES[name]
     kernel = polyopt.kernel(function, layout="blocked")

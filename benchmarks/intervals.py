@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table, race
-from tests import intervals
+from tests.programs import intervals
 
 SIZES = {
     "nussinov": 2000,

@@ -10,7 +10,7 @@ import numpy as np
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table, race, seconds
 from benchmarks.yardstick import SEMIRINGS, table, updates
-from tests.intervals import log_chart, log_sum, max_plus
+from tests.programs.intervals import log_chart, log_sum, max_plus
 
 
 def any_all(v, n):

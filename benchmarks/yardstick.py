@@ -11,7 +11,7 @@ import numpy as np
 
 import polyopt
 from benchmarks.timing import THREADS, milliseconds, print_table, race, seconds
-from tests.intervals import max_plus, sum_product
+from tests.programs.intervals import max_plus, sum_product
 
 SEMIRINGS = {
     "float64 sum-product": (sum_product, np.float64),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from tests.frontend.harness import define
+from tests.frontend.python.harness import define
 
 
 def test_defaults_and_code_are_those_of_the_moment():

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.api.test_tuning import ONE_CANDIDATE, Clock
+from tests.api.tools.test_tuning import ONE_CANDIDATE, Clock
 
 TUNE = f"bench cyk n=40 --tune {ONE_CANDIDATE}"
 

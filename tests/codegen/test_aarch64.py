@@ -10,8 +10,8 @@ from polyopt.api.kernel import dispatcher_of
 from polyopt.passes import nests as passes
 from polyopt.runtime import host
 from polyopt.runtime.native import support
-from tests import intervals
-from tests.codegen import c_harness
+from tests.codegen.c import c_harness
+from tests.programs import intervals
 
 CPU, COMPILER = "neoverse-n1", "aarch64-linux-gnu-gcc"
 CASES = ["sum_product", "recognise", "nussinov"]

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 import polyopt
 from tests.gpu.support import TARGETS
 from tests.gpu.test_nests import assert_right
-from tests.hardware import shapes
+from tests.partitions.hardware import shapes
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning", "error:a bug in polyopt"),

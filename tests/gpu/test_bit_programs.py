@@ -10,9 +10,9 @@ from polyopt.cli import main
 from polyopt.codegen.gpu.bits import carries
 from polyopt.codegen.gpu.bits.compile import graph_ptx
 from polyopt.dataflow.assembly import Assembly
+from tests.dataflow import random_bits
 from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble
-from tests.streams import random_bits
 
 EDGES = (0, 1, 63, 64, 65, 2047, 2048, 2049, 8191, 8192, 8193)
 

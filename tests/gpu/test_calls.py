@@ -16,9 +16,9 @@ from polyopt.cli import main
 from polyopt.passes import nests as passes
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
-from tests import sweeps
 from tests.gpu.support import TARGETS, assemble
 from tests.partitions.harness import nest_of
+from tests.programs import sweeps
 from tests.programs.interpreter import interpreted
 
 

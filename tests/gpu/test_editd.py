@@ -10,7 +10,7 @@ from polyopt.apps.editd.gpu_code import scan_kernel
 from polyopt.apps.editd.scans import scan_graph
 from polyopt.cli import main
 from polyopt.codegen.gpu.compile import ptx_text
-from tests.apps.test_editd import check, copy_with_edits, dna, planted
+from tests.apps.editd.test_editd import check, copy_with_edits, dna, planted
 from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble, why_no_gpu
 

@@ -21,7 +21,7 @@ from polyopt.runtime import memory
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 from polyopt.runtime.gpu.simulator import Simulator
-from tests.apps.word_oracles import CASES, Dribble, naive, naive_ignoring_case
+from tests.apps.match.word_oracles import CASES, Dribble, naive, naive_ignoring_case
 from tests.gpu.support import TARGETS, assemble
 
 BLOCK = THREADS * SHORTEST_PART

@@ -14,13 +14,13 @@ from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
 from polyopt.codegen.low import walk
 from polyopt.passes import nests as passes
 from polyopt.runtime.gpu import nests
-from tests import intervals, sweeps
-from tests.frontend.harness import outcome
+from tests.frontend.python.harness import outcome
 from tests.gpu.support import TARGETS, assemble
 from tests.partitions.harness import assert_same, has_rounded
-from tests.random_nests import random_interval_program, random_nest, random_product
-from tests.random_sweeps import random_alignment, random_stencil
-from tests.test_random_nests import seeds
+from tests.programs import intervals, sweeps
+from tests.programs.random_nests import random_interval_program, random_nest, random_product
+from tests.programs.random_sweeps import random_alignment, random_stencil
+from tests.programs.test_random_nests import seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning", "error:a bug in polyopt")
 

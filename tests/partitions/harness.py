@@ -17,7 +17,7 @@ from polyopt.nest.analysis.dependences import analyse
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.passes import nests as passes
 from polyopt.runtime import host
-from tests.frontend.harness import outcome
+from tests.frontend.python.harness import outcome
 from tests.programs.interpreter import interpreted
 
 # Plans are asserted for one machine, whatever the host is.

@@ -9,9 +9,9 @@ from polyopt.nest.affine_text import parse_affine
 from polyopt.partitions.lattice import Partition
 from polyopt.partitions.plan.plans import Level, descend
 from polyopt.partitions.plan.tiling import Tiling
-from tests.frontend.harness import define
-from tests.intervals import CASES
+from tests.frontend.python.harness import define
 from tests.partitions.harness import plan_of
+from tests.programs.intervals import CASES
 
 MATRIX = np.zeros((9, 9))
 

@@ -8,7 +8,7 @@ import pytest
 
 import polyopt
 from tests.profiling import oracle
-from tests.random_nests import random_nest
+from tests.programs.random_nests import random_nest
 
 FIRST, END = map(int, os.environ.get("POLYOPT_SEEDS", "0:12").split(":"))
 

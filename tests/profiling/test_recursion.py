@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from tests.frontend.harness import define
+from tests.frontend.python.harness import define
 
 ITEMS = np.random.default_rng(0).permutation(30).tolist()
 HALVES = """

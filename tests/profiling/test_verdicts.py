@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from tests.frontend.harness import define
+from tests.frontend.python.harness import define
 from tests.profiling import oracle
 
 N = 40

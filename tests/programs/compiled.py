@@ -10,8 +10,8 @@ import numpy as np
 
 import polyopt
 from polyopt.base.errors import InternalError
-from tests.codegen import c_harness
-from tests.hardware.tools import simulate
+from tests.codegen.c import c_harness
+from tests.partitions.hardware.tools import simulate
 from tests.partitions.harness import runnable
 from tests.programs.trials import (
     Mismatch,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tests.frontend.harness import define
+from tests.frontend.python.harness import define
 from tests.programs.families import FAMILIES
 from tests.programs.mutations import mutate
 from tests.programs.sites import Writer, code, names, sites, text

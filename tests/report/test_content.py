@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from tests.intervals import CASES
+from tests.programs.intervals import CASES
 from tests.report import programs
 
 

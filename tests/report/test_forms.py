@@ -11,7 +11,7 @@ import pytest
 import polyopt
 from polyopt.cli import main
 from polyopt.report.pictures.hasse import covers
-from tests.intervals import CASES
+from tests.programs.intervals import CASES
 from tests.report import programs
 
 

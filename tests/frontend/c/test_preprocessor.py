@@ -12,7 +12,7 @@ from polyopt.frontend.c import predefined
 from polyopt.frontend.c.preprocess import preprocess
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.c.tokens import File, lines
-from tests.codegen.c_harness import find
+from tests.codegen.c.c_harness import find
 from tests.frontend.c.inspection import ints
 
 

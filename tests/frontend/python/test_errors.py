@@ -1,0 +1,199 @@
+"""Each refusal names its cause, points at it and offers a rewrite."""
+
+import inspect
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from polyopt.base.errors import SpecError
+from polyopt.frontend.python.source import capture
+from polyopt.frontend.python.translate import translate
+from tests.frontend.python.harness import define, nest_of, type_of
+
+OUTSIDE = """
+import itertools
+TABLE = np.arange(3)
+RAGGED = [[1, 2], [3]]
+MIXED = [1, 2.5]
+SCALAR = np.array(1)
+PAIR = (1, 2)
+unseen = eval("lambda x: x")
+def again(x): return again(x)
+def writes(a): a[0] = 1
+def forgets(x):
+    if x > 0: return x
+def leaves(a):
+    for x in a: return x
+"""
+
+# The body of f(a, m, n, x, buffer), part of the message, and the text under the caret.
+REFUSALS = [
+    ("while n: pass", "`while`", "while n: pass"),
+    ("for i in range(n): break", "`break`", "break"),
+    ("if x: return 1\n    return 2", "`return` before the end", "return 1"),
+    ("return leaves(a)", "`return` before the end", "return x"),
+    ("a[1:] = 0", "slice", "1:"),
+    ("t = [i for i in a]", "comprehension", "[i for i in a]"),
+    ("t = [0] * n", "list", "[0]"),
+    ("def g(): pass", "definition inside", "def g(): pass"),
+    ("import os", "import", "import os"),
+    ("global t", "outside name", "global t"),
+    ("assert n", "raising", "assert n"),
+    ("with a: pass", "`with`", "with a: pass"),
+    ("match n:\n        case 1: pass", "`match`", "match n:"),
+    ("del n", "`del`", "del n"),
+    ("return (t := 1)", "`:=`", "t := 1"),
+    ("yield 1", "`yield`", "yield 1"),
+    ("return max(*a)", "unpacking", "*a"),
+    ("t, *u = PAIR", "unpacking", "*u"),
+    ("return max(**a)", "unpacking", "a"),
+    ("return f'{n}'", "formatted", "f'{n}'"),
+    ("return m @ m", "`@`", "m @ m"),
+    ("return n is x", "`is`", "n is x"),
+    ("a.size = 1", "assigning to an attribute", "a.size"),
+    ("for i in range(n): pass\n    else: n = 1", "`else` on a loop", "n = 1"),
+    ("n + 1", "not used", "n + 1"),
+    ("print(n)", "print cannot be called", "print(n)"),
+    ("return np.sum(a)", "np.sum cannot be called", "np.sum(a)"),
+    ("return a.sum()", "attribute sum of an array", "a.sum"),
+    ("return x.real", "attribute real of a number", "x.real"),
+    ("return a(1)", "an array cannot be called", "a(1)"),
+    ("return a + 1", "not an array", "a"),
+    ("return a[0] == 'é' or 1j", "not a str", "a[0] == 'é'"),
+    ("return missing", "missing is not defined", "missing"),
+    ("return np.missing", "np.missing is not defined", "np.missing"),
+    ("t += 1", "t is read before it is assigned", "t"),
+    ("return a[0, 0]", "too many subscripts: a has 1 axis", "a[0, 0]"),
+    ("return m[0][0][0]", "cannot be subscripted", "m[0][0][0]"),
+    ("return a[x]", "must be an integer, not float", "a[x]"),
+    ("return a[n > 0]", "must be an integer, not bool", "a[n > 0]"),
+    ("m[0] = 1", "single elements", "m[0]"),
+    ("return (1, 2)[n]", "must be a constant", "(1, 2)[n]"),
+    ("return a.shape[1]", "no such item", "a.shape[1]"),
+    ("a.shape[0] = 1", "cannot be changed", "a.shape[0]"),
+    ("p, q = a.shape", "cannot unpack 1 value into 2", "p, q = a.shape"),
+    ("TABLE[0] = 1", "TABLE cannot be written", "TABLE[0]"),
+    ("writes(a)", "a cannot be written", "a[0]"),
+    ("buffer[0] = x", "cannot store a float", "buffer[0] = x"),
+    ("return RAGGED[n][0]", "rectangular", "RAGGED"),
+    ("return MIXED[n]", "rectangular", "MIXED"),
+    ("return SCALAR", "no axes", "SCALAR"),
+    ("return unseen(1)", "not available", "unseen"),
+    ("return again(1)", "recursion", "again(x)"),
+    ("return again(1, 2)", "do not match", "again(1, 2)"),
+    ("return forgets(x)", "a number or None", "if x > 0: return x"),
+    ("for i in range(n): a, m = m, a", "depends on the path", "m"),
+    ("for i in range(0, 9, n): pass", "step", "n"),
+    ("for i in range(0, 9, 0): pass", "step", "0"),
+    ("for i in range(n / 2): pass", "must be an integer", "n / 2"),
+    ("for i in zip(a, a): pass", "cannot run over", "zip(a, a)"),
+    ("for i in n: pass", "cannot run over a number", "n"),
+    ("t = np.zeros(a[0])", "affine", "np.zeros(a[0])"),
+    ("for i in range(n): t = np.zeros(i)", "affine", "np.zeros(i)"),
+    ("t = np.zeros(())", "at least one axis", "np.zeros(())"),
+    ("t = np.zeros(n, complex)", "dtype", "np.zeros(n, complex)"),
+    ("t = np.zeros(n, order='F')", "arguments of np.zeros", "np.zeros(n, order='F')"),
+    ("t = np.zeros_like(n)", "needs an array", "np.zeros_like(n)"),
+    ("t = np.full(n, x or 1)", "dtype here depends", "np.full(n, x or 1)"),
+    ("return m[0]", "part of an array", "return m[0]"),
+    ("return max(a)", "two or more", "max(a)"),
+    ("return len(n)", "no length", "len(n)"),
+    ("return ord('ab')", "one character", "ord('ab')"),
+    ("return float('one')", "not a float", "float('one')"),
+    ("return np.iinfo(float).max", "does not describe", "np.iinfo(float)"),
+    ("return n in a", "`in` needs", "n in a"),
+    ("return x & 1", "`&` is not defined for float and int", "x & 1"),
+    ("return +(a[0] > 0)", "`+` is not defined", "+(a[0] > 0)"),
+    ("return np.square(n > 0)", "square of a bool", "np.square(n > 0)"),
+    ("return np.sqrt(np.int8(n))", "float16", "np.sqrt(np.int8(n))"),
+    ("return 10**30", "64 bits", "return 10**30"),
+    (
+        "t = sys.maxsize if n else x\n    return t if x else 1",
+        "very large integer",
+        "t if x else 1",
+    ),
+]
+
+
+def refusal(text):
+    with pytest.raises(SpecError) as caught:
+        nest_of(define(text), np.zeros(3, int), np.zeros((3, 3)), 3, 0.5, bytearray(3))
+    assert caught.value.hint
+    return caught.value
+
+
+@pytest.mark.parametrize(("body", "message", "marked"), REFUSALS, ids=[r[0] for r in REFUSALS])
+def test_refusal(body, message, marked):
+    error = refusal(f"{OUTSIDE}def f(a, m, n, x, buffer):\n    {body}\n")
+    assert message in error.message
+    assert error.span.text == marked
+
+
+@pytest.mark.parametrize(
+    ("body", "rewrite"),
+    [
+        ("t = [[0] * n for _ in range(n)]", "np.zeros((m, n)"),
+        ("return min(t for t in a)", "accumulates"),
+        ("t = np.ones((n, n)) * np.inf", "np.full"),
+        ("t = -np.ones(n)", "np.full"),
+        ("a.fill(0)", "np.full"),
+        ("t = a.copy()", "np.empty_like"),
+        ("t = np.eye(n)", "diagonal"),
+        ("t = np.cumsum(a)", "s[i + 1] = s[i] + a[i]"),
+        ("for i in np.arange(n): pass", "range(...)"),
+        ("for i in range(n)[::-1]: pass", "reversed"),
+        ("for i, j in zip(a, a): pass", "range(len(a))"),
+        ("for i, j in itertools.product(range(n), range(n)): pass", "for each variable"),
+        ("t = None\n    for i in a: t = i if t is None else t", "instead of None"),
+    ],
+)
+def test_the_rewrite_fits_the_idiom(body, rewrite):
+    assert rewrite in refusal(f"{OUTSIDE}def f(a, m, n, x, buffer):\n    {body}\n").hint
+
+
+def test_the_whole_message():
+    error = refusal("def f(a, m, n, x, buffer):\n    é = 1; a[é:] = 0\n")
+    assert str(error).partition(":")[2].splitlines() == [
+        "2: a slice is not supported",
+        "    é = 1; a[é:] = 0",
+        "             ^^",
+        "Write a loop over the elements.",
+    ]
+
+
+DOUBLING = "".join(f"def g{n + 1}(x): return g{n}(x) + g{n}(x)\n" for n in range(25))
+TOO_LARGE = {
+    "nested more than 100": "return " + " + ".join(["x"] * 400),
+    "nested more than 16": "".join(f"for i in a:\n{' ' * (5 + n)}" for n in range(17)) + "pass",
+    "too long": "return g25(x)",
+    "too large": "return " + "(" * 40 + "x" + " or a[0])" * 40,
+    "depth of 200": "return max(" + "x, " * 3000 + ")",
+}
+
+
+@pytest.mark.parametrize("message", TOO_LARGE)
+def test_limits_are_enforced_quickly(message):
+    start = time.process_time()
+    text = f"def g0(x): return x\n{DOUBLING}def f(a, m, n, x, buffer):\n    {TOO_LARGE[message]}"
+    assert message in refusal(text).message
+    assert time.process_time() - start < 5
+
+
+def test_a_nearly_full_stack_is_not_a_recursion_error():
+    source = capture(define("def f(x): return " + " + ".join(["x"] * 90)))
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 100)
+    try:
+        with pytest.raises(SpecError, match="nested too deeply"):
+            translate(source, (type_of(1.0),))
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def test_a_long_chain_of_types():
+    names = [f"t{n}" for n in range(110)]
+    steps = "; ".join(f"{a} = {b}" for a, b in zip(names, [*names[1:], "x"], strict=True))
+    text = f"def f(a, m, n, x, buffer):\n    {' = '.join(names)} = 0\n    for i in a: {steps}"
+    assert "too long a chain" in refusal(text).message
