@@ -6,6 +6,7 @@ Decorate a plain function with `polyopt.kernel` and call it as before.
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from polyopt.base.errors import (
@@ -17,6 +18,7 @@ from polyopt.base.errors import (
     SpecError,
     TranscodingError,
 )
+from polyopt.base.stored import Migration
 from polyopt.base.version import VERSION
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     from polyopt.apps.transcode.functions import base64, u8u16
     from polyopt.partitions.lattice import Partition
     from polyopt.report.report import Report
+
+sys.meta_path.append(Migration())
 
 __version__ = VERSION
 __all__ = [

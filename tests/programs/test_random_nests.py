@@ -1,6 +1,7 @@
 """Generated programs against Python, both compiled and as their plans run in another order.
 
-To search further, give a range of seeds: POLYOPT_SEEDS=100:5000 pytest tests/programs/test_random_nests.py
+To search further, give a range of seeds:
+POLYOPT_SEEDS=100:5000 pytest tests/programs/test_random_nests.py
 """
 
 import os

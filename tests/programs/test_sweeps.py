@@ -1,6 +1,7 @@
 """Stencils, recurrences and alignments against Python, written out and generated.
 
-To search further, give a range of seeds: POLYOPT_SEEDS=100:5000 pytest tests/programs/test_sweeps.py
+To search further, give a range of seeds:
+POLYOPT_SEEDS=100:5000 pytest tests/programs/test_sweeps.py
 """
 
 import pytest
