@@ -96,7 +96,7 @@ def _kernels(
     what: object, cpu: str | None, graph: Callable[[], Graph], vectors: int = 1
 ) -> list[StreamKernel]:
     def build() -> list[tuple[loading.Binary, int, tuple[int, ...]]]:
-        from polyopt.codegen.parabix.compile import compile_graph
+        from polyopt.passes.graphs import compile_graph
 
         machine = host.machine(cpu)
         plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)

@@ -38,7 +38,7 @@ class Search(NamedTuple):
 def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> Plan:
     def build() -> Plan:
         from polyopt.apps.grep.graph import search_graph
-        from polyopt.codegen.parabix.compile import compile_graph
+        from polyopt.passes.graphs import compile_graph
 
         graph = search_graph(search.query, search.invert, search.locate)
         return compile_graph(graph, host.machine(None), search.block_bits, progress)

@@ -137,7 +137,7 @@ def _pipeline(codec: Codec, machine: Machine, block_bits: int) -> Pipeline:
     """The compiler is imported only if the plan is not in the cache."""
 
     def build() -> Plan:
-        from polyopt.codegen.parabix.compile import compile_graph
+        from polyopt.passes.graphs import compile_graph
 
         return compile_graph(codec.graph(machine, block_bits), machine, block_bits)
 

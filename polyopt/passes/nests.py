@@ -18,7 +18,6 @@ from polyopt.codegen.gpu.launches import Launches, lower_launches
 from polyopt.codegen.gpu.shapes import lone_loops
 from polyopt.codegen.llvm.compile import assembly_text, compile_function, llvm_text
 from polyopt.codegen.lower.function import lower
-from polyopt.codegen.parabix.compile import compile_graph
 from polyopt.codegen.parabix.nest import nest_graph
 from polyopt.codegen.realise.regions import realise
 from polyopt.codegen.verilog.bench import Sample
@@ -50,6 +49,7 @@ from polyopt.partitions.plan.plans import Plan, Stage
 from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.partitions.planner import make_plan
 from polyopt.passes.compiled import Compiled, CompiledPipeline, Streamed
+from polyopt.passes.graphs import compile_graph
 from polyopt.runtime.gpu.nests import NestProgram
 from polyopt.runtime.jit.loading import Binary
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.parabix.compile import compile_graph
 from polyopt.codegen.parabix.lowering import lower
 from polyopt.codegen.pipeline.firings.batches import batch_routine
 from polyopt.codegen.pipeline.firings.suspending import suspending_routine
 from polyopt.dataflow import graph
 from polyopt.dataflow.firings.actors import Actor
 from polyopt.dataflow.firings.firing import Firing
+from polyopt.passes.graphs import compile_graph
 from polyopt.runtime.pipeline.plan import Plan
 from polyopt.stream.built import Section
 

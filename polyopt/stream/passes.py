@@ -13,8 +13,8 @@ from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.bits import stage_of
 from polyopt.codegen.gpu.compile import compile_kernels
+from polyopt.codegen.gpu.firings import firing_kernel
 from polyopt.codegen.pipeline.firings.batches import lanes_for
-from polyopt.codegen.pipeline.firings.gpu import firing_kernel
 from polyopt.dataflow import graph
 from polyopt.dataflow.firings.actors import Actor, dealing, gathering, repetitions
 from polyopt.dataflow.firings.firing import Firing

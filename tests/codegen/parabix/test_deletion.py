@@ -7,10 +7,10 @@ import pytest
 
 from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.parabix.compile import compile_graph
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.bits.interpreter import run_graph
 from polyopt.dataflow.bits.printer import graph_text
+from polyopt.passes.graphs import compile_graph
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.runner import MODES, Job, Pipeline
 

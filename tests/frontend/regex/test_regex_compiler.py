@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from polyopt.base.errors import PatternError
-from polyopt.codegen.parabix.compile import compile_graph
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.bits import ir
 from polyopt.dataflow.bits.interpreter import run_graph
@@ -16,6 +15,7 @@ from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.simplify import Terms
 from polyopt.frontend.regex.syntax.parser import parse
 from polyopt.frontend.regex.tree import Anchor, Chain, Repeat
+from polyopt.passes.graphs import compile_graph
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 from tests.frontend.regex.random_patterns import UNICODE, random_pattern, random_text

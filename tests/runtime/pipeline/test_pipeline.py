@@ -11,10 +11,10 @@ import pytest
 
 from polyopt.base.errors import Fault, InputError, ScheduleError, Span
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.parabix.compile import compile_graph
 from polyopt.codegen.pipeline.kernels import KernelScript
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.graph import Stream
+from polyopt.passes.graphs import compile_graph
 from polyopt.runtime import host, memory
 from polyopt.runtime.jit import farm
 from polyopt.runtime.pipeline.plan import Rate
