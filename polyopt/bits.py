@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from polyopt.base.errors import InputError, ScheduleError, SpecError
 from polyopt.base.locks import cached_property
 from polyopt.base.options import require_device_target
-from polyopt.codegen.parabix.listing import kernels_text
 from polyopt.dataflow import tracing
 from polyopt.dataflow.bits.interpreter import run_graph
 from polyopt.dataflow.bits.ir import Bits
@@ -27,7 +26,7 @@ from polyopt.dataflow.tracing import (
     scan_thru,
     when,
 )
-from polyopt.passes.graphs import compile_graph
+from polyopt.passes.graphs import compile_graph, kernels_text
 from polyopt.runtime import host, memory
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 

@@ -17,8 +17,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from polyopt.base.scalars import Scalar
-from polyopt.dataflow.bits.algebra import Algebra, advance
-from polyopt.dataflow.bits.ir import Bits
+from polyopt.dataflow.bits.algebra import advance
+from polyopt.dataflow.bits.ir import Algebra, Bits
 from polyopt.nest.affine import Affine, Choice, Condition, affine, equal
 from polyopt.nest.ir import Role
 from polyopt.partitions.parabix import values

@@ -5,8 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 
 from polyopt.base.scalars import Scalar
-from polyopt.dataflow.bits.algebra import Algebra
-from polyopt.dataflow.bits.ir import Bits, Read
+from polyopt.dataflow.bits.ir import Algebra, Bits, Read
 from polyopt.dataflow.graph import Stream
 from polyopt.nest.affine import (
     Affine,

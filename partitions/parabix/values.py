@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polyopt.base.operators import Op
-from polyopt.dataflow.bits.algebra import Algebra, advance
+from polyopt.dataflow.bits.algebra import advance
 from polyopt.dataflow.bits.classes import byte_class, member
-from polyopt.dataflow.bits.ir import Bits, Logic
+from polyopt.dataflow.bits.ir import Algebra, Bits, Logic
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.terms import Kind, Term, compute
 

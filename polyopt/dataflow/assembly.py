@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.bits import ir
-from polyopt.dataflow.bits.algebra import Algebra
-from polyopt.dataflow.bits.ir import Bits
+from polyopt.dataflow.bits.ir import Algebra, Bits
 from polyopt.dataflow.graph import (
     Body,
     Count,

@@ -10,8 +10,8 @@ from polyopt.codegen.gpu.bits import counting, transposition
 from polyopt.codegen.gpu.bits.carries import LONGEST_CHAIN
 from polyopt.codegen.gpu.bits.stretches import program_kernel
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
-from polyopt.codegen.parabix.objects import description
 from polyopt.dataflow.bits import ir
+from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Count, Graph, Kernel, Transpose, Untranspose
 from polyopt.runtime import host
 from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, BitPlan, Stage

@@ -8,12 +8,12 @@ from polyopt.api.arguments import Argument
 from polyopt.api.calls.outcomes import call_values
 from polyopt.base.errors import InputError
 from polyopt.base.machine import Machine
-from polyopt.codegen.parabix.listing import kernels_text
 from polyopt.dataflow.bits.printer import graph_text
 from polyopt.dataflow.graph import Graph
 from polyopt.nest.ir import Nest
 from polyopt.partitions.parabix.planner import StreamPlan
 from polyopt.passes import nests as passes
+from polyopt.passes.graphs import kernels_text
 from polyopt.report.streams import StreamReport, describe
 
 

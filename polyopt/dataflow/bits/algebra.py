@@ -1,12 +1,9 @@
-"""Makes the expressions of bit programs, simplifying and sharing them as it goes."""
+"""The operations of bit programs beyond logic: advances, scans, `if` and `while`."""
 
 from __future__ import annotations
 
-import functools
-import itertools
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
 
 from polyopt.base.errors import SpecError
 from polyopt.dataflow.bits import ir, legality
@@ -14,63 +11,6 @@ from polyopt.dataflow.bits.ir import Bits
 
 LONGEST_ADVANCE = 1 << 24
 LONGEST_LOOKAHEAD = 1 << 16
-
-
-class Algebra:
-    """The table of all expressions of one graph."""
-
-    def __init__(self) -> None:
-        self._table: dict[ir.Node, Bits] = {}
-        self._variables = itertools.count()
-        self.zeros = self.make(ir.Constant(False))
-        self.ones = self.make(ir.Constant(True))
-
-    def make(self, node: ir.Node) -> Bits:
-        if (found := self._table.get(node)) is not None:
-            return found
-        free: frozenset[Bits] = frozenset()
-        for operand in ir.operands(node):
-            if operand.algebra is not self:
-                raise SpecError("these bit streams belong to different programs")
-            free = free | operand.free if free and free is not operand.free else operand.free
-        if variables := ir.bound(node):
-            free = free.difference(variables)
-        made = self._table[node] = Bits(node, len(self._table), free, self)
-        if isinstance(node, ir.Variable):
-            object.__setattr__(made, "free", frozenset([made]))
-        return made
-
-    def variable(self) -> Bits:
-        return self.make(ir.Variable(next(self._variables)))
-
-    def invert(self, x: Bits) -> Bits:
-        match x.node:
-            case ir.Constant(value):
-                return self.make(ir.Constant(not value))
-            case ir.Not(operand):
-                return operand
-        return self.make(ir.Not(x))
-
-    def logic(self, op: Literal["&", "|", "^"], a: Bits, b: Bits) -> Bits:
-        if not isinstance(b, Bits):
-            raise SpecError(f"`{op}` needs two bit streams, and {b!r} is not one")
-        if a.serial > b.serial:
-            a, b = b, a
-        if isinstance(a.node, ir.Constant):
-            if op == "^":
-                return ~b if a.node.value else b
-            return b if a.node.value == (op == "&") else a
-        if a is b:
-            return self.zeros if op == "^" else a
-        if isinstance(b.node, ir.Not) and b.node.operand is a:
-            return self.zeros if op == "&" else self.ones
-        return self.make(ir.Logic(op, a, b))
-
-    def union(self, streams: Iterable[Bits]) -> Bits:
-        return functools.reduce(operator.or_, streams, self.zeros)
-
-    def intersection(self, streams: Iterable[Bits]) -> Bits:
-        return functools.reduce(operator.and_, streams, self.ones)
 
 
 def advance(marks: Bits, distance: int = 1, index: Bits | None = None) -> Bits:

@@ -7,15 +7,16 @@ variable of an `If` or a `While` belongs to its body, and the scheduler places t
 
 from __future__ import annotations
 
+import functools
+import itertools
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, assert_never
+from typing import Literal, assert_never
 
+from polyopt.base.errors import SpecError
 from polyopt.base.graphs import closure
 from polyopt.dataflow.graph import Body, Stream
-
-if TYPE_CHECKING:
-    from polyopt.dataflow.bits.algebra import Algebra
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,6 +149,63 @@ class Result:
 
 Carrying = Advance | IndexedAdvance | MatchStar | ScanThru
 Node = Constant | Read | Not | Logic | Carrying | Variable | If | While | Result
+
+
+class Algebra:
+    """The table of all expressions of one graph. It simplifies logic as it makes them."""
+
+    def __init__(self) -> None:
+        self._table: dict[Node, Bits] = {}
+        self._variables = itertools.count()
+        self.zeros = self.make(Constant(False))
+        self.ones = self.make(Constant(True))
+
+    def make(self, node: Node) -> Bits:
+        if (found := self._table.get(node)) is not None:
+            return found
+        free: frozenset[Bits] = frozenset()
+        for operand in operands(node):
+            if operand.algebra is not self:
+                raise SpecError("these bit streams belong to different programs")
+            free = free | operand.free if free and free is not operand.free else operand.free
+        if variables := bound(node):
+            free = free.difference(variables)
+        made = self._table[node] = Bits(node, len(self._table), free, self)
+        if isinstance(node, Variable):
+            object.__setattr__(made, "free", frozenset([made]))
+        return made
+
+    def variable(self) -> Bits:
+        return self.make(Variable(next(self._variables)))
+
+    def invert(self, x: Bits) -> Bits:
+        match x.node:
+            case Constant(value):
+                return self.make(Constant(not value))
+            case Not(operand):
+                return operand
+        return self.make(Not(x))
+
+    def logic(self, op: Literal["&", "|", "^"], a: Bits, b: Bits) -> Bits:
+        if not isinstance(b, Bits):
+            raise SpecError(f"`{op}` needs two bit streams, and {b!r} is not one")
+        if a.serial > b.serial:
+            a, b = b, a
+        if isinstance(a.node, Constant):
+            if op == "^":
+                return ~b if a.node.value else b
+            return b if a.node.value == (op == "&") else a
+        if a is b:
+            return self.zeros if op == "^" else a
+        if isinstance(b.node, Not) and b.node.operand is a:
+            return self.zeros if op == "&" else self.ones
+        return self.make(Logic(op, a, b))
+
+    def union(self, streams: Iterable[Bits]) -> Bits:
+        return functools.reduce(operator.or_, streams, self.zeros)
+
+    def intersection(self, streams: Iterable[Bits]) -> Bits:
+        return functools.reduce(operator.and_, streams, self.ones)
 
 
 @dataclass(frozen=True, eq=False)

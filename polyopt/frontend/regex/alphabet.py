@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.bits import ir
-from polyopt.dataflow.bits.algebra import Algebra, when
+from polyopt.dataflow.bits.algebra import when
 from polyopt.dataflow.bits.classes import byte_class
-from polyopt.dataflow.bits.ir import Bits
+from polyopt.dataflow.bits.ir import Algebra, Bits
 from polyopt.frontend.regex import ranges, utf8
 from polyopt.frontend.regex.terms import Term
 from polyopt.frontend.regex.tree import Byte, Chars, Ranges
