@@ -2,14 +2,12 @@
 
 import random
 import re
-import runpy
 
 import numpy as np
 import pytest
 
 from polyopt import InputError, ScheduleError, SpecError, bits
 from polyopt.cli import main
-from tests.docs.test_docs import blocks
 
 TEXT = bytes(random.Random(0).choices(b"abAZ019 .\n\xc3\xa9", k=5000))
 
@@ -127,16 +125,6 @@ def test_a_faulty_function_is_refused(function, complaint):
 def test_a_faulty_call_is_refused(call, error, complaint):
     with pytest.raises(error, match=complaint):
         call()
-
-
-def test_the_page_runs_and_prints_what_it_quotes(tmp_path, capsys):
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(blocks("docs/bits.md", "python")), encoding="utf-8")
-    runpy.run_path(str(script))
-    printed = capsys.readouterr().out
-    quotations = blocks("docs/bits.md", "text")
-    assert quotations
-    assert all(each in printed for each in quotations)
 
 
 FILE = """

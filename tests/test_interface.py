@@ -69,7 +69,7 @@ def test_signatures_and_flags_are_as_released():
 
 @pytest.mark.parametrize("module", MODULES)
 def test_the_reference_lists_exactly_the_public_names(module):
-    page = (HERE.parent / "docs/api.md").read_text(encoding="utf-8")
+    page = (HERE.parent / "docs/reference.md").read_text(encoding="utf-8")
     rows = re.findall(rf"^\| `{re.escape(module)}` \| (.*?) \|", page, re.MULTILINE)
     listed = re.findall(r"`(\w+)`", " ".join(rows))
     assert sorted(listed) == sorted(importlib.import_module(module).__all__)

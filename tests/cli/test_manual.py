@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "docs/cli.md", ROOT / "docs/parabix.md", *sorted(ROOT.glob("examples/*.py"))]
+PAGES = [ROOT / "docs/reference.md", ROOT / "docs/targets.md", *sorted(ROOT.glob("examples/*.py"))]
 COMMANDS = [
     line
     for page in PAGES
@@ -19,18 +19,6 @@ COMMANDS = [
 def test_commands(polyopt, line):
     Path("examples").symlink_to(ROOT / "examples")
     assert polyopt(line).status == 0
-
-
-@pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/editd.md", "docs/grep.md", "docs/parabix.md"]
-)
-def test_python_blocks(page, tmp_path):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
-    )
-    (tmp_path / "page.py").write_text("\n".join(blocks), encoding="utf-8")
-    runpy.run_path(str(tmp_path / "page.py"))
 
 
 def test_catalan_example(capsys):

@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -89,10 +87,3 @@ def test_a_bad_record_keeps_its_line_and_the_rest_run(polyopt, files):
 )
 def test_bad_input(polyopt, files, line, message):
     assert polyopt(line) == (2, "", f"polyopt: {message}\n")
-
-
-def test_the_manual(tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    page = (ROOT / "docs/parse.md").read_text(encoding="utf-8")
-    (tmp_path / "page.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    runpy.run_path(str(tmp_path / "page.py"))

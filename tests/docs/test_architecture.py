@@ -7,7 +7,7 @@ from polyopt.codegen.lower.function import lower
 from tests.docs.test_docs import blocks
 from tests.partitions.harness import AVX2, scheduled
 
-PAGE = "docs/architecture.md"
+PAGE = "docs/internals/architecture.md"
 
 
 def low_ir(function, *args):

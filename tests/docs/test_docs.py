@@ -1,4 +1,4 @@
-"""The tutorial and the page on reports run, and print what they say they print."""
+"""The manual's programs run and print what it quotes, and all that it points to exists."""
 
 import re
 import runpy
@@ -9,25 +9,51 @@ import pytest
 from polyopt.cli import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("papers/**/*.md")])]
+
+
+def pages(*patterns):
+    return sorted(str(page.relative_to(ROOT)) for each in patterns for page in ROOT.glob(each))
+
+
+MANUAL = pages("README.md", "docs/*.md", "docs/tools/*.md")
+PAGES = pages("*.md", "docs/**/*.md", "papers/**/*.md", "benchmarks/**/*.md")
+
+
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^```{language}\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [f"docs/{each}.md" for each in ("tutorial", "explain", "gpu", "stream-programs", "profile")],
-)
-def test_python_runs_and_prints_the_quoted_text(page, tmp_path, capsys):
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    runpy.run_path(str(script))
+def prose(page):
+    return re.sub(r"```.*?```", "", read(page), flags=re.DOTALL)
+
+
+def programs(page):
+    """A block that opens with an import starts a program, and any other continues the last."""
+    found = []
+    for block in blocks(page, "python"):
+        if block.startswith(("import ", "from ")):
+            found.append(block)
+        else:
+            found[-1] += "\n" + block
+    return found
+
+
+@pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
+@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page, "python")])
+def test_python_runs_and_prints_the_quoted_text(page, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for number, program in enumerate(programs(page)):
+        script = tmp_path / f"program{number}.py"
+        script.write_text(program, encoding="utf-8")
+        runpy.run_path(str(script))
     printed = " ".join(capsys.readouterr().out.split())
     for quoted in blocks(page, "text"):
-        assert " ".join(quoted.split()) in printed
+        for piece in quoted.split("..."):
+            assert " ".join(piece.split()) in printed
 
 
 def test_the_tutorials_commands(tmp_path, monkeypatch):
@@ -36,13 +62,14 @@ def test_the_tutorials_commands(tmp_path, monkeypatch):
         assert main(line.split()[1:]) == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_links_and_pictures_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    for link in re.findall(r'(?:\]\(|src="|srcset=")(?!https?:)([^)"\s]+)', prose):
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    for link in re.findall(r'(?:\]\(|src="|srcset=")(?!https?:)([^)"\s]+)', text):
         path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
+        target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), link
         if anchor and target.suffix == ".md":
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in anchors, link

@@ -1,4 +1,4 @@
-"""From the patterns of a query to trees. docs/regex.md describes the syntax."""
+"""From the patterns of a query to trees. docs/tools/grep.md describes the syntax."""
 
 from __future__ import annotations
 
