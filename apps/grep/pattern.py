@@ -23,7 +23,7 @@ from polyopt.runtime.pipeline.runner import Pipeline
 if TYPE_CHECKING:
     from polyopt.apps.grep.gpu_scanner import GpuScanner
     from polyopt.apps.grep.word_lines import LineScanner
-    from polyopt.runtime.pipeline.plan import Plan
+    from polyopt.runtime.pipeline.compiled import Plan
 
 Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
 

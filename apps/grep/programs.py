@@ -14,7 +14,7 @@ from polyopt.runtime.products import remembered
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
     from polyopt.runtime.gpu.bit_plan import BitPlan
-    from polyopt.runtime.pipeline.plan import Plan
+    from polyopt.runtime.pipeline.compiled import Plan
 
 T = TypeVar("T")
 

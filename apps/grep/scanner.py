@@ -9,7 +9,7 @@ from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.records import Marks
 from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.compiled import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:

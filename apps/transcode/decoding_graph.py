@@ -14,7 +14,7 @@ from polyopt.codegen.parabix.blocks import WORD
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _PAD, _INVALID = -2, -1
 _RANGES = (("A", 0, 26), ("a", 26, 26), ("0", 52, 10), ("+", 62, 1), ("/", 63, 1), ("=", _PAD, 1))

@@ -8,7 +8,7 @@ from polyopt.codegen.low.script import Value
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _PREFETCH_BYTES = 2048
 

@@ -17,7 +17,7 @@ from polyopt.apps.transcode.codecs import Codec
 from polyopt.base.errors import TranscodingError
 from polyopt.base.machine import Machine
 from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.compiled import Plan
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.runtime.products import remembered
 

@@ -15,7 +15,7 @@ from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.bits.algebra import advance, lookahead, match_star
 from polyopt.dataflow.bits.ir import Bits
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 
 def utf16_graph(machine: Machine, big_endian: bool) -> Graph:

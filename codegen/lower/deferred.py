@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from polyopt.base.errors import Fault
+from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower.ranges import narrowest, range_of
-from polyopt.frontend.intervals import Interval
 from polyopt.nest import ir, walk
 
 # What the copies of a check have in common, once its loops are unrolled.

@@ -5,10 +5,10 @@ A range holds only in lanes that run, and whose checks pass. Nothing here may gu
 
 from __future__ import annotations
 
+from polyopt.base import intervals
+from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.frontend import intervals
-from polyopt.frontend.intervals import Interval
 from polyopt.nest import ir
 
 _FOLLOWED = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.POW)

@@ -14,7 +14,7 @@ from polyopt.codegen.parabix import blocks
 from polyopt.codegen.parabix.blocks import FULL, WORD
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.graph import Kernel
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _MICROCODED_EXTRACT = ("bdver4", "znver1", "znver2")
 _UNSIGNED = {8: Scalar.U8, 16: Scalar.U16, 32: Scalar.U32, 64: Scalar.U64}

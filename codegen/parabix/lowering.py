@@ -11,7 +11,7 @@ from polyopt.codegen.parabix import blocks, deletion, programs, transposition
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.bits.ir import Program
 from polyopt.dataflow.graph import Count, Filter, Kernel, Transpose, Untranspose
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 BLOCK_WIDTHS = (64, 128, 256, 512, 1024)
 

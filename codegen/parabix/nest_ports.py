@@ -17,7 +17,7 @@ from polyopt.codegen.parabix import blocks
 from polyopt.codegen.parabix.blocks import FULL, WORD
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.graph import Stream
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _PREFETCH = 2048  # positions; the hardware's own prefetching stops at the end of each page
 _WIDEST_STEP = 32

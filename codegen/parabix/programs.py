@@ -15,7 +15,7 @@ from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.bits import ir
 from polyopt.dataflow.bits.schedule import Schedule
 from polyopt.dataflow.graph import Kernel, Stream
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 
 def lower_program(kernel: Kernel, program: ir.Program, machine: Machine, bits: int) -> Routine:

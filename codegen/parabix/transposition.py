@@ -16,7 +16,7 @@ from polyopt.codegen.parabix import blocks
 from polyopt.codegen.parabix.blocks import FULL, WORD
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
 from polyopt.dataflow.graph import Kernel
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _CACHE_LINE = 64
 _PREFETCH_BYTES = 4096  # the hardware's own prefetching stops at the end of each page

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.plan import Channel, Contract
+from polyopt.runtime.pipeline.compiled import Channel, Contract
 
 
 def channels(graph: Graph, contracts: Sequence[Contract], block_bits: int) -> dict[Stream, Channel]:

@@ -9,7 +9,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.dataflow.graph import Body, Stream
-from polyopt.runtime.pipeline.plan import Contract, Rate
+from polyopt.runtime.pipeline.compiled import Contract, Rate
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,7 +142,7 @@ class Dispatcher:
         if to not in EMIT_FORMATS:
             raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
         if to == "verilog":
-            from polyopt.api.tools.hardware import verilog
+            from polyopt.api.tools.emit.verilog import verilog
 
             return verilog(self, values, testbench)
         if to == "ptx" and self.options.target == "cpu":
@@ -156,7 +156,7 @@ class Dispatcher:
 
             machine, source = planned_for(self.options), self.program.source
             if self.is_streamed(to):
-                from polyopt.api.tools import parabix
+                from polyopt.api.tools.explain import parabix
 
                 return parabix.emit(nest, arguments, machine, to)
             if to == "c" and isinstance(source, CSource):

@@ -17,10 +17,10 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, compiler_lock
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
+from polyopt.base.speculation import Speculation
 from polyopt.frontend.c.request import SUFFIXES, Defines, Folder, Request
 from polyopt.frontend.python.source import capture
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
-from polyopt.profiling.speculation import Speculation
 
 if TYPE_CHECKING:
     from polyopt.api.tools.agreement import Agreement

@@ -13,6 +13,9 @@ _MOVED = {
     "polyopt.apps.grammar.parser": "polyopt.apps.parse.parser",
     "polyopt.apps.schedule": "polyopt.apps.batch.schedule",
     "polyopt.apps.words.matcher": "polyopt.apps.match.matcher",
+    "polyopt.profiling.speculation": "polyopt.base.speculation",
+    "polyopt.report.hardware.model": "polyopt.report.model.hardware",
+    "polyopt.report.streams": "polyopt.report.parabix",
     "polyopt.streams.regex.query": "polyopt.frontend.regex.query",
 }
 

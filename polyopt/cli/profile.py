@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from polyopt.base.errors import InputError, PolyoptError
+from polyopt.base.speculation import Speculation
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_options, chosen_options
 from polyopt.cli.specs import add_operands
-from polyopt.profiling.speculation import Speculation
 
 _NOTES = """\
 inputs:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from polyopt.partitions.parabix.loops import Specialisation
     from polyopt.partitions.parabix.wiring import Wiring
     from polyopt.runtime.gpu.nests import NestProgram
-    from polyopt.runtime.pipeline.plan import Plan
+    from polyopt.runtime.pipeline.compiled import Plan
 
 
 @dataclass(frozen=True)

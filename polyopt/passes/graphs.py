@@ -21,7 +21,7 @@ from polyopt.runtime import cache
 from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import backend, farm
 from polyopt.runtime.jit.loading import Binary
-from polyopt.runtime.pipeline.plan import Contract, Plan, Stage
+from polyopt.runtime.pipeline.compiled import Contract, Plan, Stage
 from polyopt.runtime.products import remembered
 
 

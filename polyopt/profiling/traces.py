@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
+from polyopt.base.speculation import Speculation
 from polyopt.profiling.outline import Branch, Path, Site
-from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.tables import DIRECTIONS, TOLD_APART, Shadow, Tables, Tally, columns, ways
 from polyopt.runtime import memory
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from polyopt.partitions.plan.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
-from polyopt.report.hardware.model import Hardware
 from polyopt.report.hardware.sketch import sketch
+from polyopt.report.model.hardware import Hardware
 from polyopt.report.tables import LONGEST_LIST, WIDTH, sectioned, table, wrapped
 
 

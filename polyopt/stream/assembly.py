@@ -14,7 +14,7 @@ from polyopt.dataflow import graph
 from polyopt.dataflow.firings.actors import Actor
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.passes.graphs import compile_graph
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.compiled import Plan
 from polyopt.stream.built import Section
 
 

@@ -9,7 +9,7 @@ from polyopt.base.scalars import Scalar
 
 if TYPE_CHECKING:
     from polyopt.runtime.gpu.device import Image
-    from polyopt.runtime.pipeline.plan import Plan
+    from polyopt.runtime.pipeline.compiled import Plan
 
 OPTIMISATIONS = ("batching", "fusion", "fission")
 

@@ -10,8 +10,8 @@ import numpy as np
 from polyopt.api.arguments import Array
 from polyopt.base.errors import ScheduleError
 from polyopt.frontend.python.ports import GivenArray
+from polyopt.runtime.pipeline.compiled import Plan
 from polyopt.runtime.pipeline.flow import Flow
-from polyopt.runtime.pipeline.plan import Plan
 from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.stream.built import Built, Running, Section
 from polyopt.stream.ends import Feed

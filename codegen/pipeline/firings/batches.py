@@ -29,7 +29,7 @@ from polyopt.dataflow.firings.tidying import LONGEST_UNROLLED, scalar_for, scala
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.work import is_costly, lane_bytes
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 FIRING = "%firing"
 _CHAINS = 4  # vectors in flight, where a loop in the firing makes each wait for its own sums

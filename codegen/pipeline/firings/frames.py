@@ -18,7 +18,7 @@ from polyopt.dataflow.firings.firing import LEAVE, Firing
 from polyopt.dataflow.graph import Stream
 from polyopt.nest import ir, walk
 from polyopt.nest.ir import Variable
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 
 def stream_of(port: Variable) -> Stream:

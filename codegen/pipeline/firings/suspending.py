@@ -26,7 +26,7 @@ from polyopt.codegen.pipeline.firings.frames import FiringScript, FiringStatemen
 from polyopt.codegen.pipeline.kernels import Routine, Window
 from polyopt.dataflow.firings.firing import NEGATIVE_PEEK, REPEATS, Firing
 from polyopt.nest import ir
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 
 _WHATEVER = Rate(0, exact=False)  # it is called even if a port has nothing, which it may not need
 

@@ -17,11 +17,11 @@ from polyopt.api.tools.copies import copy_arguments, regions_of
 from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import SpecError
 from polyopt.base.locks import cached_property
+from polyopt.base.speculation import Speculation
 from polyopt.nest.ir import Result
 from polyopt.profiling.findings import Pair
 from polyopt.profiling.liveness import first_difference
 from polyopt.profiling.outline import Path
-from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.tables import Tally, Traceable
 from polyopt.profiling.traces import Element, Recording, Trace
 from polyopt.profiling.verdicts import Effect

@@ -12,12 +12,12 @@ import numpy as np
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools.experiments import Runs
 from polyopt.base.errors import SpecError
+from polyopt.base.speculation import Speculation
 from polyopt.frontend.python.definitions import find
 from polyopt.frontend.source import SOURCE_ATTRIBUTE
 from polyopt.profiling.findings import VERDICTS
 from polyopt.profiling.recursion.exchanges import Exchange, calls_itself, exchanges
 from polyopt.profiling.recursion.replay import Replays
-from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.verdicts import observe
 from polyopt.report.profile import model
 from polyopt.report.profile.describe import describe_profile

@@ -10,10 +10,11 @@ from itertools import product
 
 import numpy as np
 
+from polyopt.base import intervals
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
-from polyopt.frontend import build, intervals
+from polyopt.frontend import build
 from polyopt.frontend.build import cast
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.cases import (

@@ -9,10 +9,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from polyopt.base import intervals
+from polyopt.base.intervals import Interval
 from polyopt.base.scalars import Number, Scalar
-from polyopt.frontend import intervals
 from polyopt.frontend.build import rounded, widens
-from polyopt.frontend.intervals import Interval
 
 _FEW = 4
 _CODES = {scalar: 2 * position for position, scalar in enumerate(Scalar)}

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from polyopt.base import intervals
 from polyopt.base.errors import Span
 from polyopt.base.operators import COMPARISONS, Op
 from polyopt.base.scalars import Scalar
-from polyopt.frontend import build, intervals
+from polyopt.frontend import build
 from polyopt.frontend.build import cast
 from polyopt.frontend.limits import is_manageable
 from polyopt.frontend.python.cases import Case, anything, carrier, exact_limit, join

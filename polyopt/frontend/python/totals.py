@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Span
+from polyopt.base.intervals import Interval
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.intervals import Interval
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.cases import Cases, limits
 from polyopt.frontend.python.values import Exact, Origins, Value, hull

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyopt.base.errors import Fault, InternalError, Span, SpecError
+from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.frontend import build
 from polyopt.frontend.build import cast
-from polyopt.frontend.intervals import Interval
 from polyopt.frontend.limits import is_manageable
 from polyopt.frontend.python.cases import (
     Case,

@@ -13,12 +13,13 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from polyopt.base import intervals
 from polyopt.base.errors import Fault, Span
+from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.frontend import build, intervals
+from polyopt.frontend import build
 from polyopt.frontend.build import cast
-from polyopt.frontend.intervals import Interval
 from polyopt.frontend.limits import WRAPS
 from polyopt.frontend.python import values
 from polyopt.frontend.python.cases import Cases, carrier, limits

@@ -17,9 +17,9 @@ from polyopt.partitions.hardware.signals import Signal
 from polyopt.partitions.hardware.taps import Keeping, Tap
 from polyopt.partitions.hardware.trace import NO_VERSION, Word
 from polyopt.report import naming
-from polyopt.report.hardware import model
+from polyopt.report.model import hardware
 
-_WAYS: dict[Keeping, model.Way] = {
+_WAYS: dict[Keeping, hardware.Way] = {
     Keeping.DELAYED: "delay",
     Keeping.HELD: "register",
     Keeping.ROW_END: "row_end",
@@ -27,7 +27,7 @@ _WAYS: dict[Keeping, model.Way] = {
 }
 
 
-def describe_hardware(candidates: Sequence[Candidate]) -> model.Hardware:
+def describe_hardware(candidates: Sequence[Candidate]) -> hardware.Hardware:
     """The first candidate is the default, and has a design."""
     default, design = candidates[0], candidates[0].design
     assert design is not None
@@ -43,24 +43,26 @@ def describe_hardware(candidates: Sequence[Candidate]) -> model.Hardware:
     )[1]
     main = placement.elements[busiest.elements[0]].array
     operands = (
-        model.Operand(operand.statement.name, _text(operand), _supplies(design, route))
+        hardware.Operand(operand.statement.name, _text(operand), _supplies(design, route))
         for operand, route in design.routes.items()
     )
-    return model.Hardware(
+    return hardware.Hardware(
         candidates=tuple(_candidate(each, each is default) for each in candidates),
         operands=tuple(each for each in operands if each.supplies),
         kinds=tuple(map(_kind, kinds)),
         elements=tuple(
-            model.Element(0 if array == main else array + (array < main), place, kinds.index(own))
+            hardware.Element(
+                0 if array == main else array + (array < main), place, kinds.index(own)
+            )
             for (array, place), own in zip(placement.elements, runs, strict=True)
         ),
     )
 
 
-def _candidate(candidate: Candidate, is_default: bool) -> model.Candidate:
+def _candidate(candidate: Candidate, is_default: bool) -> hardware.Candidate:
     time = naming.functions_text(candidate.time, candidate.leader)
     space = naming.functions_text(candidate.space, candidate.leader)
-    outline = model.Candidate(candidate.origin, time, space, is_default, candidate.obstacle)
+    outline = hardware.Candidate(candidate.origin, time, space, is_default, candidate.obstacle)
     if (design := candidate.design) is None:
         return outline
     return replace(
@@ -74,19 +76,19 @@ def _candidate(candidate: Candidate, is_default: bool) -> model.Candidate:
     )
 
 
-def _kind(statements: Sequence[Statement]) -> model.Kind:
+def _kind(statements: Sequence[Statement]) -> hardware.Kind:
     lines = sorted({each.span.line for each in statements if each.span})
-    return model.Kind(tuple(each.name for each in statements), tuple(lines))
+    return hardware.Kind(tuple(each.name for each in statements), tuple(lines))
 
 
 def _text(signal: Signal) -> str:
     return naming.access_text(signal.access, signal.statement.variables)
 
 
-def _supplies(design: Design, route: Route) -> tuple[model.Supply, ...]:
+def _supplies(design: Design, route: Route) -> tuple[hardware.Supply, ...]:
     versions = design.trace.versions[route.operand]
     elements = design.placement.statements[route.operand.statement].elements
-    found: dict[model.Supply, list[tuple[int, int]]] = defaultdict(list)
+    found: dict[hardware.Supply, list[tuple[int, int]]] = defaultdict(list)
     for number, (_, source) in enumerate(route.rules):
         served = (route.chosen == number) & (versions != NO_VERSION)
         targets = elements[served].tolist()
@@ -102,7 +104,7 @@ def _supplies(design: Design, route: Route) -> tuple[model.Supply, ...]:
 
 def _origins(
     design: Design, operand: Signal, source: Source, targets: list[int], versions: list[int]
-) -> Iterator[tuple[model.Supply, int]]:
+) -> Iterator[tuple[hardware.Supply, int]]:
     """For each operation, how its operand arrives and from which element."""
     if isinstance(source, Tap):
         signal, keeping, amount = source.store
@@ -110,17 +112,17 @@ def _origins(
         if signal.statement is not operand.statement:
             value += f" of {signal.statement.name}"
         delay = amount if keeping is Keeping.DELAYED else None
-        supply = model.Supply(
+        supply = hardware.Supply(
             _WAYS[keeping], 0, (), None if signal is operand else value, source.hop, delay
         )
         yield from ((supply, at) for at in design.holders.behind(source.hop)[targets].tolist())
     elif isinstance(source, Formula):
-        supply = model.Supply("formula", 0, (), expression_text(source.value))
+        supply = hardware.Supply("formula", 0, (), expression_text(source.value))
         yield from ((supply, at) for at in targets)
     else:
         for target, version in zip(targets, versions, strict=True):
             if maker := design.maker(version):
-                yield model.Supply("queue", 0, ()), maker[1]
+                yield hardware.Supply("queue", 0, ()), maker[1]
             else:
                 is_given = isinstance(design.trace.origin(version), Word)
-                yield model.Supply("input" if is_given else "constant", 0, ()), target
+                yield hardware.Supply("input" if is_given else "constant", 0, ()), target

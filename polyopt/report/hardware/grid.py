@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from polyopt.report.hardware.model import Hardware
+from polyopt.report.model.hardware import Hardware
 
 Cell = tuple[int, int]
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from polyopt.report.hardware import model
+from polyopt.report.model.hardware import Candidate, Hardware, Operand, Supply
 
 FIGURES = ("elements", "links", "longest", "memory bits", "cycles", "systolic")
 _QUEUED = {
@@ -25,7 +25,7 @@ def functions(texts: Sequence[str]) -> str:
     return f"J({', '.join(texts)})" if texts else "top"
 
 
-def costs(found: model.Candidate) -> tuple[str, ...]:
+def costs(found: Candidate) -> tuple[str, ...]:
     """One for each of the `FIGURES`."""
     if found.obstacle:
         return ("-",) * len(FIGURES)
@@ -33,12 +33,12 @@ def costs(found: model.Candidate) -> tuple[str, ...]:
     return (*(f"{each:,}" for each in numbers), "yes" if found.systolic else "no")
 
 
-def operand(found: model.Operand, hardware: model.Hardware) -> str:
+def operand(found: Operand, hardware: Hardware) -> str:
     is_alone = all(each.statement == found.statement for each in hardware.operands)
     return found.read if is_alone else f"{found.statement} {found.read}"
 
 
-def supply(found: model.Supply) -> str:
+def supply(found: Supply) -> str:
     if found.way in _QUEUED:
         return _QUEUED[found.way]
     if found.way == "formula":
@@ -59,7 +59,7 @@ def kind_name(number: int) -> str:
     return ascii_uppercase[number] if number < len(ascii_uppercase) else "?"
 
 
-def kinds(hardware: model.Hardware) -> list[tuple[str, str]]:
+def kinds(hardware: Hardware) -> list[tuple[str, str]]:
     """The name of each kind of element in the array that is drawn, and what it runs."""
     found = []
     for number, count in Counter(e.kind for e in hardware.elements if not e.array).items():

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.grid import Cell, Grid
-from polyopt.report.hardware.model import Hardware, Supply
+from polyopt.report.model.hardware import Hardware, Supply
 from polyopt.report.pictures.svg import CHARACTER, DISTINCT, Canvas, Key, Picture, Place, code
 
 _MOST_ROWS, _MOST_COLUMNS = 10, 12

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.grid import Grid
-from polyopt.report.hardware.model import Hardware
+from polyopt.report.model.hardware import Hardware
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 14
 _PITCH = 6

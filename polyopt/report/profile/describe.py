@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from polyopt.base.errors import Span
+from polyopt.base.speculation import Speculation
 from polyopt.profiling.findings import VERDICTS, Finding, Pair, is_map_reduce, skeleton
 from polyopt.profiling.outline import Branch, Path, Site, spelling
-from polyopt.profiling.speculation import Speculation
 from polyopt.profiling.tables import Tally
 from polyopt.profiling.traces import Edge
 from polyopt.profiling.verdicts import Counterexample, Observations

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from polyopt.base.speculation import Speculation
 from polyopt.profiling.findings import Verdict
-from polyopt.profiling.speculation import Speculation
 
 
 @dataclass(frozen=True)

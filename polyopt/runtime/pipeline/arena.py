@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from polyopt.runtime import memory
-from polyopt.runtime.pipeline.plan import Plan, Stage
+from polyopt.runtime.pipeline.compiled import Plan, Stage
 from polyopt.runtime.pipeline.tables import (
     CHANNEL,
     CURSOR,

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from polyopt.base.errors import ScheduleError
 from polyopt.runtime.pipeline.arena import Arena, instance_bytes
-from polyopt.runtime.pipeline.plan import Channel, Plan, Stage
+from polyopt.runtime.pipeline.compiled import Channel, Plan, Stage
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 _FIRST_REACH, _GROWTH = 256, 4

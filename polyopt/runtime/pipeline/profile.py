@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.compiled import Plan
 
 
 class KernelCost(NamedTuple):

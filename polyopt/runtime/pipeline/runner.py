@@ -16,7 +16,7 @@ from polyopt.runtime.jit import loading
 from polyopt.runtime.native import support
 from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.arena import Arena, Setting
-from polyopt.runtime.pipeline.plan import Plan
+from polyopt.runtime.pipeline.compiled import Plan
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

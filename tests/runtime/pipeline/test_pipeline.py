@@ -17,7 +17,7 @@ from polyopt.dataflow.graph import Stream
 from polyopt.passes.graphs import compile_graph
 from polyopt.runtime import host, memory
 from polyopt.runtime.jit import farm
-from polyopt.runtime.pipeline.plan import Rate
+from polyopt.runtime.pipeline.compiled import Rate
 from polyopt.runtime.pipeline.profile import Profile
 from polyopt.runtime.pipeline.runner import MODES, Job, Pipeline
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.tools import parabix, samples, survey
-from polyopt.api.tools.explain_hardware import applies, hardware_report
+from polyopt.api.tools import samples, survey
+from polyopt.api.tools.explain import parabix
+from polyopt.api.tools.explain.hardware import applies, hardware_report
 from polyopt.api.variants import compiler_lock, planned_for
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.nest import points

@@ -12,8 +12,8 @@ from polyopt.nest.ir import Nest, Role, extent_name
 from polyopt.partitions.hardware.limits import require_buildable
 from polyopt.passes import nests as passes
 from polyopt.report.hardware.describe import describe_hardware
-from polyopt.report.hardware.model import Hardware
 from polyopt.report.model import Amount
+from polyopt.report.model.hardware import Hardware
 
 # Each candidate is routed operation by operation. Up to here, that takes about as long as planning.
 MOST_OPERATIONS = 5000

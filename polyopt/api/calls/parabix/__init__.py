@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from polyopt.api.calls.outcomes import call_values, fresh_results, returned
-from polyopt.api.calls.pipelined import Pipelined
+from polyopt.api.calls.parabix.wiring import Pipelined
 from polyopt.base.machine import Machine
 from polyopt.nest.affine import TRUE
 from polyopt.partitions.parabix.arithmetic import Array

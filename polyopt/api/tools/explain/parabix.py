@@ -14,7 +14,7 @@ from polyopt.nest.ir import Nest
 from polyopt.partitions.parabix.planner import StreamPlan
 from polyopt.passes import nests as passes
 from polyopt.passes.graphs import kernels_text
-from polyopt.report.streams import StreamReport, describe
+from polyopt.report.parabix import StreamReport, describe
 
 
 def explain(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from polyopt.report.hardware.model import Hardware
+from polyopt.report.model.hardware import Hardware
 
 # A partition: its functions for each statement. No functions make the top, which has one cell.
 Cells = Mapping[str, tuple[str, ...]]

@@ -1,0 +1,1 @@
+"""`emit`: the code for a call, as text."""
