@@ -23,7 +23,7 @@ from polyopt.runtime.pipeline.runner import Pipeline
 if TYPE_CHECKING:
     from polyopt.apps.grep.gpu_scanner import GpuScanner
     from polyopt.apps.grep.word_lines import LineScanner
-    from polyopt.runtime.pipeline.compiled import Plan
+    from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
 
@@ -140,6 +140,6 @@ _extents = functools.lru_cache(64)(programs.extents)
 
 
 @functools.lru_cache(64)
-def _compiled(search: Search) -> tuple[Plan, Pipeline]:
+def _compiled(search: Search) -> tuple[CompiledGraph, Pipeline]:
     plan = programs.plan(search)
     return plan, Pipeline(plan)

@@ -14,7 +14,7 @@ from polyopt.runtime.products import remembered
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
     from polyopt.runtime.gpu.bit_plan import BitPlan
-    from polyopt.runtime.pipeline.compiled import Plan
+    from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 T = TypeVar("T")
 
@@ -35,8 +35,8 @@ class Search(NamedTuple):
         return graph_text(search_graph(self.query, self.invert, self.locate))
 
 
-def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> Plan:
-    def build() -> Plan:
+def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> CompiledGraph:
+    def build() -> CompiledGraph:
         from polyopt.apps.grep.graph import search_graph
         from polyopt.passes.graphs import compile_graph
 

@@ -9,7 +9,7 @@ from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.records import Marks
 from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:
@@ -38,7 +38,11 @@ class Scanner:
     """For one thread at a time, as it owns the memory that the pipeline writes."""
 
     def __init__(
-        self, plan: Plan, pipeline: Pipeline, schedule: Schedule, profile: Profile | None = None
+        self,
+        plan: CompiledGraph,
+        pipeline: Pipeline,
+        schedule: Schedule,
+        profile: Profile | None = None,
     ) -> None:
         self._pipeline = pipeline
         self._schedule = schedule

@@ -17,7 +17,7 @@ from polyopt.apps.transcode.codecs import Codec
 from polyopt.base.errors import TranscodingError
 from polyopt.base.machine import Machine
 from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 from polyopt.runtime.products import remembered
 
@@ -136,7 +136,7 @@ class Transcoder:
 def _pipeline(codec: Codec, machine: Machine, block_bits: int) -> Pipeline:
     """The compiler is imported only if the plan is not in the cache."""
 
-    def build() -> Plan:
+    def build() -> CompiledGraph:
         from polyopt.passes.graphs import compile_graph
 
         return compile_graph(codec.graph(machine, block_bits), machine, block_bits)

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.compiled import Channel, Contract
+from polyopt.runtime.pipeline.compiled import Contract, StreamBuffer
 
 
-def channels(graph: Graph, contracts: Sequence[Contract], block_bits: int) -> dict[Stream, Channel]:
+def channels(
+    graph: Graph, contracts: Sequence[Contract], block_bits: int
+) -> dict[Stream, StreamBuffer]:
     """A kernel lags behind the sources by what it and those before it wait for.
 
     A ring must span the lag between its writer and its slowest reader. Lags are in source items.
@@ -42,10 +44,10 @@ def channels(graph: Graph, contracts: Sequence[Contract], block_bits: int) -> di
             margin[each] = max(margin.get(each, 0), reach)
             slack[each] = max(slack.get(each, 0.0), (own_lag - lag[each]) * scale[each])
 
-    def channel(stream: Stream) -> Channel:
+    def channel(stream: Stream) -> StreamBuffer:
         granule = block_bits if stream.scalar is Scalar.BOOL else 1
         reach = math.ceil(margin.get(stream, 0) / granule) * granule
         extra = math.ceil(slack.get(stream, 0) / granule) * granule + 2 * reach
-        return Channel(stream.name, stream.item_bits, granule, scale[stream], extra, reach)
+        return StreamBuffer(stream.name, stream.item_bits, granule, scale[stream], extra, reach)
 
     return {stream: channel(stream) for stream in scale}

@@ -17,12 +17,12 @@ from polyopt.nest.ir import Access, Assign, Block, Expr, Mode, Node, Reduce, Sco
 from polyopt.nest.points import EVERYTHING, Points, union
 from polyopt.nest.scanning import Item, key, scan
 from polyopt.nest.storage import Storage
-from polyopt.partitions.plan.plans import Channel, Region, subscript_names
+from polyopt.partitions.plan.plans import CopiedChannel, Region, subscript_names
 
 
 @dataclass(frozen=True)
 class _Array:
-    channel: Channel
+    channel: CopiedChannel
     variable: Variable
     origin: tuple[Affine, ...]
     held: Points  # the elements that have a place in it
@@ -64,7 +64,7 @@ class ChannelArrays:
         own = (each for each in self._arrays if each.channel.array == node.target.variable)
         return (node, *(Assign(each.element(node.target), node.target) for each in own))
 
-    def _allocate(self, channel: Channel, scratch: Scratch) -> _Array:
+    def _allocate(self, channel: CopiedChannel, scratch: Scratch) -> _Array:
         array = channel.array
         writes = [
             (statement, each)

@@ -13,11 +13,11 @@ from polyopt.nest.affine import Affine, affine
 from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.ir import Variable
 from polyopt.partitions.lattice import linear
-from polyopt.partitions.plan.plans import Channel, Leaf, Step, descend, subscript_names
+from polyopt.partitions.plan.plans import CopiedChannel, Leaf, Step, descend, subscript_names
 from polyopt.partitions.plan.strides import Stride, change, element_step, only_direction, stride
 
 
-def choose_channels(step: Step, left_alone: Collection[Variable] = ()) -> tuple[Channel, ...]:
+def choose_channels(step: Step, left_alone: Collection[Variable] = ()) -> tuple[CopiedChannel, ...]:
     """Reads that move through an array in the same direction share one channel."""
     references = [each for statement in step.statements for each in statement.references]
     unpredictable = {each.variable for each in references if each.writes and not each.subscripts}
@@ -40,7 +40,7 @@ def choose_channels(step: Step, left_alone: Collection[Variable] = ()) -> tuple[
                     continue
                 if axes := axes_along(each.variable, tuple(sign * move for move in moves)):
                     reads[each.variable, axes].append((statement, each))
-    return tuple(Channel(array, axes, tuple(own)) for (array, axes), own in reads.items())
+    return tuple(CopiedChannel(array, axes, tuple(own)) for (array, axes), own in reads.items())
 
 
 def _is_reused(statement: Statement, read: Reference) -> bool:

@@ -61,7 +61,7 @@ Step = Leaf | Series | Level | Tiling
 
 
 @dataclass(frozen=True)
-class Channel:
+class CopiedChannel:
     """A copy of an array, kept current by every write, in which some reads have unit stride.
 
     `axes` give the place of an element in the copy, from the names in `subscript_names`.
@@ -113,7 +113,7 @@ class Region:
 
     layout: str
     step: Step
-    channels: tuple[Channel, ...] = ()
+    channels: tuple[CopiedChannel, ...] = ()
     contractions: tuple[Contraction, ...] = ()
 
 
@@ -128,7 +128,7 @@ class Candidate:
 
 
 # A nest, after the pass of that name.
-Stage = tuple[str, Nest]
+Snapshot = tuple[str, Nest]
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Plan:
     computation: Computation
     regions: tuple[Region, ...]
     candidates: Mapping[int, tuple[Candidate, ...]]  # by the index of the region
-    rewrites: tuple[Stage, ...] = ()  # those that the planner chose to make
+    rewrites: tuple[Snapshot, ...] = ()  # those that the planner chose to make
 
     @property
     def layout(self) -> str:

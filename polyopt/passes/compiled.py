@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from polyopt.partitions.parabix.loops import Specialisation
     from polyopt.partitions.parabix.wiring import Wiring
     from polyopt.runtime.gpu.nests import NestProgram
-    from polyopt.runtime.pipeline.compiled import Plan
+    from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Streamed:
 class CompiledPipeline:
     kind: Specialisation
     wiring: Wiring
-    plan: Plan
+    plan: CompiledGraph
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from polyopt.runtime import cache
 from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import backend, farm
 from polyopt.runtime.jit.loading import Binary
-from polyopt.runtime.pipeline.compiled import Contract, Plan, Stage
+from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract, Stage
 from polyopt.runtime.products import remembered
 
 
@@ -36,7 +36,7 @@ def compile_graph(
     block_bits: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     quick: bool = True,
-) -> Plan:
+) -> CompiledGraph:
     """`progress` is told how many kernels are compiled, and how many there are.
 
     `quick` leaves out the passes that gain straight bit logic nothing.
@@ -59,7 +59,7 @@ def compile_graph(
     )
     sources, sinks = tuple(map(number, graph.sources)), tuple(map(number, graph.sinks))
     driver = _driver(machine)._replace(faults=tuple(faults))
-    return Plan(tuple(channels.values()), stages, sources, sinks, block_bits, driver)
+    return CompiledGraph(tuple(channels.values()), stages, sources, sinks, block_bits, driver)
 
 
 def kernels_text(graph: Graph, machine: Machine, to: str, block_bits: int | None = None) -> str:

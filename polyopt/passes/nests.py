@@ -45,7 +45,7 @@ from polyopt.partitions.parabix.lines import Misfit
 from polyopt.partitions.parabix.planner import StreamPlan, plan_streams
 from polyopt.partitions.parabix.wiring import Wiring
 from polyopt.partitions.plan.checker import check
-from polyopt.partitions.plan.plans import Plan, Stage
+from polyopt.partitions.plan.plans import Plan, Snapshot
 from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.partitions.planner import make_plan
 from polyopt.passes.compiled import Compiled, CompiledPipeline, Streamed
@@ -77,7 +77,7 @@ class Scheduled:
     plan: Plan | None = None
     channels: tuple[Storage, ...] = ()
     notices: tuple[str, ...] = ()
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[Snapshot, ...] = ()
 
 
 @interruptible
@@ -116,7 +116,7 @@ def schedule(nest: Nest, options: Options, machine: Machine, careful: bool = Fal
         return replace(plain, notices=(_FAILED.format(nest.name, error),))
 
 
-def _computation(nest: Nest, options: Options) -> tuple[Computation, tuple[Stage, ...]]:
+def _computation(nest: Nest, options: Options) -> tuple[Computation, tuple[Snapshot, ...]]:
     """The statements and dependences, after the rewrites that always pay."""
     nest = substitute_temporaries(nest)
     computation = analyse(nest, options.reassociate)

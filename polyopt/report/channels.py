@@ -10,7 +10,7 @@ from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.storage import Storage
 from polyopt.partitions.lattice import topology
 from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.plan.plans import Channel, Plan, Region, Step, descend
+from polyopt.partitions.plan.plans import CopiedChannel, Plan, Region, Step, descend
 from polyopt.partitions.plan.strides import Stride
 from polyopt.partitions.plan.tiling import PackedChannel, Tiling, X, Y, Z
 from polyopt.report import model, naming, wording
@@ -27,7 +27,7 @@ _IN_PLACE = {
     Stride.UNKNOWN: "in place, at data-dependent subscripts",
 }
 
-Arrays = Mapping[Channel | PackedChannel | str, Storage]
+Arrays = Mapping[CopiedChannel | PackedChannel | str, Storage]
 
 
 def arrays_of(plan: Plan, storage: Sequence[Storage]) -> Arrays:

@@ -14,13 +14,13 @@ from polyopt.dataflow import graph
 from polyopt.dataflow.firings.actors import Actor
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.passes.graphs import compile_graph
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.stream.built import Section
 
 
 def assemble(
     actors: Sequence[Actor], section: Section, types: Mapping[int, Scalar], machine: Machine
-) -> Plan:
+) -> CompiledGraph:
     """Truth values take a byte each, as in NumPy."""
     streams = {
         number: graph.Stream(f"stream {number}", Scalar.U8 if kind is Scalar.BOOL else kind)

@@ -9,7 +9,7 @@ from polyopt.base.scalars import Scalar
 
 if TYPE_CHECKING:
     from polyopt.runtime.gpu.device import Image
-    from polyopt.runtime.pipeline.compiled import Plan
+    from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 OPTIMISATIONS = ("batching", "fusion", "fission")
 
@@ -59,7 +59,7 @@ class Section(NamedTuple):
     steps: tuple[Step, ...]
     sources: tuple[int, ...]
     sinks: tuple[int, ...]
-    plan: Plan | None = None
+    plan: CompiledGraph | None = None
     image: Image | None = None
     on_gpu: bool = False
 

@@ -10,7 +10,7 @@ import numpy as np
 from polyopt.api.arguments import Array
 from polyopt.base.errors import ScheduleError
 from polyopt.frontend.python.ports import GivenArray
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.flow import Flow
 from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.stream.built import Built, Running, Section
@@ -109,7 +109,7 @@ def _places(arrays: Sequence[Array]) -> list[tuple[int, int]]:
     return [(each.ctypes.data, len(each)) for each in arrays]
 
 
-def _segment(plan: Plan, most: int) -> int:
+def _segment(plan: CompiledGraph, most: int) -> int:
     """The items of a source that go through the graph at a time, within the second-level cache.
 
     With no buffers to keep there it is long, so that threads seldom wait for the same new page.

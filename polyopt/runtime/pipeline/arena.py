@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from polyopt.runtime import memory
-from polyopt.runtime.pipeline.compiled import Plan, Stage
+from polyopt.runtime.pipeline.compiled import CompiledGraph, Stage
 from polyopt.runtime.pipeline.tables import (
     CHANNEL,
     CURSOR,
@@ -31,13 +31,13 @@ class Setting(NamedTuple):
     shared: bool  # whether the threads work on one instance, or each on its own
 
 
-def instance_bytes(plan: Plan, setting: Setting) -> int:
+def instance_bytes(plan: CompiledGraph, setting: Setting) -> int:
     """Those of one job's rings, states and records."""
     return _Table(plan, [0] * len(plan.stages), setting).size
 
 
 class Arena:
-    def __init__(self, plan: Plan, kernels: Sequence[int], setting: Setting) -> None:
+    def __init__(self, plan: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
         table = _Table(plan, kernels, setting)
         ports = max((len(s.inputs) + len(s.outputs) for s in plan.stages), default=0)
         names = [name for stage in plan.stages for name in stage.contract.arguments]
@@ -114,7 +114,7 @@ def _move_ring(new: tuple[memoryview, int], old: tuple[memoryview, int], end: in
 class _Table:
     """The blank table, and the size of an instance in bytes."""
 
-    def __init__(self, plan: Plan, kernels: Sequence[int], setting: Setting) -> None:
+    def __init__(self, plan: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
         self._plan, self._setting = plan, setting
         self._channels = STAGE.words * len(plan.stages)
         self._ports = self._channels + CHANNEL.words * len(plan.channels)

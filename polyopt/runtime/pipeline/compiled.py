@@ -47,7 +47,7 @@ class Contract(NamedTuple):
         return max(needs, default=0) if self.padded else 0
 
 
-class Channel(NamedTuple):
+class StreamBuffer(NamedTuple):
     """A stream in memory, where it takes up whole multiples of `granule` items.
 
     It has about `scale` items for each of a source. Its ring buffer holds the segments under way
@@ -75,8 +75,8 @@ class Stage(NamedTuple):
     outputs: tuple[int, ...]
 
 
-class Plan(NamedTuple):
-    channels: tuple[Channel, ...]
+class CompiledGraph(NamedTuple):
+    channels: tuple[StreamBuffer, ...]
     stages: tuple[Stage, ...]
     sources: tuple[int, ...]
     sinks: tuple[int, ...]

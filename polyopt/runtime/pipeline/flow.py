@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from polyopt.base.errors import ScheduleError
 from polyopt.runtime.pipeline.arena import Arena, instance_bytes
-from polyopt.runtime.pipeline.compiled import Channel, Plan, Stage
+from polyopt.runtime.pipeline.compiled import CompiledGraph, Stage, StreamBuffer
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 _FIRST_REACH, _GROWTH = 256, 4
@@ -94,12 +94,12 @@ class Flow:
         arena.give(self._options.arguments)
         return arena
 
-    def _widened(self, reach: int) -> Plan:
+    def _widened(self, reach: int) -> CompiledGraph:
         plan, varying = self._plan, set[int]()
         for stage in (each for each in plan.stages if not each.contract.exact):
             varying.update(stage.inputs + stage.outputs)
 
-        def widened(number: int, channel: Channel) -> Channel:
+        def widened(number: int, channel: StreamBuffer) -> StreamBuffer:
             more = -(-reach // channel.granule) * channel.granule
             margin = channel.margin + more * (number in varying)
             return channel._replace(margin=margin, slack=channel.slack + 2 * more)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 
 class KernelCost(NamedTuple):
@@ -18,7 +18,7 @@ class KernelCost(NamedTuple):
 class Profile:
     """Adds up runs. Cycles are those of the processor's constant-rate counter."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: CompiledGraph) -> None:
         self._stages = plan.stages
         self._cycles = [0] * len(plan.stages)
         self._modes: dict[str, None] = {}

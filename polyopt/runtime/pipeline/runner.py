@@ -16,7 +16,7 @@ from polyopt.runtime.jit import loading
 from polyopt.runtime.native import support
 from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.arena import Arena, Setting
-from polyopt.runtime.pipeline.compiled import Plan
+from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -64,7 +64,7 @@ class Options(NamedTuple):
 class Pipeline:
     """Several threads may run one at the same time."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: CompiledGraph) -> None:
         self.plan = plan
         self._driver = loading.load(plan.driver)
         self._kernels = [loading.load(stage.binary) for stage in plan.stages]
