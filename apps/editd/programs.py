@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from polyopt.apps.routines import Routine, compiled
+from polyopt.apps.native.routines import Routine, compiled
 from polyopt.runtime import host
 from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered

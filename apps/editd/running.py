@@ -15,7 +15,7 @@ from polyopt.apps.editd.letters import BASE_MASKS, TEXT_MASKS
 from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE
 from polyopt.apps.io.alphabets import SEPARATOR
-from polyopt.apps.routines import addresses
+from polyopt.apps.native.routines import addresses
 from polyopt.runtime import memory
 
 _CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
-from polyopt.apps.routines import Routine, addresses
+from polyopt.apps.native.routines import Routine, addresses
 from polyopt.base.errors import InputError
 from polyopt.runtime.jit import loading
 from polyopt.runtime.memory import zeros

@@ -6,7 +6,7 @@ from array import array
 
 from polyopt.apps.grep import extents_memo, extents_routine
 from polyopt.apps.grep.extents import Extents, Register
-from polyopt.apps.routines import compiled
+from polyopt.apps.native.routines import compiled
 from polyopt.base.machine import Machine
 from polyopt.frontend.regex import automaton, ranges
 from polyopt.frontend.regex.query import Query

@@ -13,7 +13,7 @@ from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import JOB, Delimiting, Marks
 from polyopt.apps.match.automaton import Automaton, TooLarge
 from polyopt.apps.match.routines import BLOCK, Shape
-from polyopt.apps.routines import Routine, compiled
+from polyopt.apps.native.routines import Routine, compiled
 from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered

@@ -7,7 +7,7 @@ import os
 from array import array
 from typing import TYPE_CHECKING
 
-from polyopt.apps.routines import Routine, compiled
+from polyopt.apps.native.routines import Routine, compiled
 from polyopt.runtime import host
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from polyopt.apps.match import cases, sieve
 from polyopt.apps.match.routines import FILLER, Shape, routine
-from polyopt.apps.routines import addresses
+from polyopt.apps.native.routines import addresses
 from polyopt.base.errors import PatternError
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered

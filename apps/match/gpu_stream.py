@@ -10,7 +10,7 @@ from polyopt.apps.io.windows import Window
 from polyopt.apps.match.gpu_layout import PIECE, SHORTEST_PART, THREADS, Summary, part_size
 from polyopt.apps.match.gpu_tables import Tables
 from polyopt.apps.match.routines import routine
-from polyopt.apps.routines import addresses
+from polyopt.apps.native.routines import addresses
 from polyopt.runtime.gpu.job import Job
 
 # The bytes of each buffer on the device, for every `PIECE` bytes of the widest window.

@@ -7,7 +7,7 @@ import importlib
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from polyopt.apps.routines import Routine, compiled
+from polyopt.apps.native.routines import Routine, compiled
 from polyopt.runtime import host
 
 BLOCK = 64  # positions in a word of marks

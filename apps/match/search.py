@@ -16,7 +16,7 @@ from polyopt.apps.match.automaton import Automaton
 from polyopt.apps.match.records import ROW, Listing, Printing
 from polyopt.apps.match.routines import NO_WORD, SLACK, routine
 from polyopt.apps.match.windows import Overlapping
-from polyopt.apps.routines import addresses
+from polyopt.apps.native.routines import addresses
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory

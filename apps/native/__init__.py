@@ -1,0 +1,1 @@
+"""What the native routines of all commands share."""
