@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from polyopt.apps.native.routines import Routine, compiled
+from polyopt.apps.native import routines
+from polyopt.apps.native.routines import Routine
 from polyopt.runtime import host
 from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
@@ -24,18 +25,16 @@ class StreamKernel(NamedTuple):
     inputs: tuple[int, ...]  # positions among its graph's streams, of which the sources are first
 
 
-@functools.cache
 def routine(name: Literal["find", "verify", "align"], cpu: str | None) -> Routine:
     """Native code that serves every pattern."""
+    return routines.routine(_write, name, cpu=cpu)
 
-    def write() -> low.Function:
-        from polyopt.apps.editd import aligning_code, finding_code, gpu_code
 
-        return {"find": finding_code.find, "verify": gpu_code.verify, "align": aligning_code.align}[
-            name
-        ]()
+def _write(name: str) -> low.Function:
+    from polyopt.apps.editd import aligning_code, finding_code, gpu_code
 
-    return Routine(*compiled(("editd", name), host.machine(cpu), write))
+    writers = {"find": finding_code.find, "verify": gpu_code.verify, "align": aligning_code.align}
+    return writers[name]()
 
 
 @functools.cache

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Mapping
-from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from polyopt.apps.native.routines import Routine, addresses
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import InputError
-from polyopt.runtime.jit import loading
 from polyopt.runtime.memory import zeros
+from polyopt.runtime.records import Record
+
+if TYPE_CHECKING:
+    from polyopt.codegen import low
 
 LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
 TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
@@ -21,14 +23,14 @@ _USUAL_LINE = 1 << 16
 _LARGE = 8 << 20
 
 
-class Register(IntEnum):
-    """The int64 values that last from one call of the routine to the next."""
+class Register(Record):
+    """What lasts from one call of the routine to the next."""
 
-    LINE = 0  # the first line that is not done
-    FOUND = 1  # the matches in the lines before it
-    WANTED = 2  # room for this many matches would have let that line finish
-    STAMP = 3
-    TOP = 4
+    line: int  # the first line that is not done
+    found: int  # the matches in the lines before it
+    wanted: int  # room for this many matches would have let that line finish
+    stamp: int
+    top: int
 
 
 class Extents:
@@ -40,22 +42,17 @@ class Extents:
 
     def __init__(
         self,
-        binary: loading.Binary,
-        parameters: tuple[str, ...],
         tables: Mapping[str, array[int]],
         numbers: Mapping[str, int],
         scratch: Mapping[str, int],
     ) -> None:
-        self._binary = binary
-        self._parameters = parameters
         self._tables = tables
         self._numbers = numbers
         self._scratch = scratch
-        self._routine: Routine | None = None
         self._idle: list[dict[str, memoryview]] = []  # they keep the transitions they have learnt
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extents, (self._binary, self._parameters, self._tables, self._numbers, self._scratch)
+        return Extents, (self._tables, self._numbers, self._scratch)
 
     def find(self, text: memoryview, lines: memoryview) -> memoryview:
         """The non-empty matches in these lines, in order. Both are int64 (start, end) pairs."""
@@ -73,17 +70,16 @@ class Extents:
     def _find(
         self, text: memoryview, lines: memoryview, space: dict[str, memoryview]
     ) -> memoryview:
-        routine = self._routine = self._routine or Routine(self._binary, self._parameters)
-        registers = space["registers"].cast("q")
-        registers[Register.LINE] = registers[Register.FOUND] = 0
+        registers = Register.from_buffer(space["registers"])
+        registers.line = registers.found = 0
         count, longest = len(lines) // 2, _USUAL_LINE
         room = 4 * count + 1024
         arrays = {name: memoryview(table) for name, table in self._tables.items()}
         arrays.update(space, text=text, lines=lines, found=_room(16 * room))
         while True:
             numbers = dict(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
-            routine(addresses(arrays) | numbers)
-            line, size = registers[Register.LINE], 16 * registers[Register.FOUND]
+            routine(_find_matches)(addresses(arrays) | numbers)
+            line, size = registers.line, 16 * registers.found
             done = arrays["found"][:size]
             if line == count:
                 return done.cast("q")
@@ -97,7 +93,7 @@ class Extents:
                 arrays |= self._line_space(longest)
                 longest = min(longest, LONGEST_LINE)
             else:
-                room = max(registers[Register.WANTED], 4 * room)
+                room = max(registers.wanted, 4 * room)
                 arrays["found"] = larger = _room(16 * room)
                 larger[:size] = done
 
@@ -106,6 +102,12 @@ class Extents:
             "trail": _room(4 * (length + 1 + TRAIL_PADDING)),
             "flags": _room(self._numbers["flag_bytes"] * (length + 1)),
         }
+
+
+def _find_matches() -> low.Function:
+    from polyopt.apps.grep import extents_routine
+
+    return extents_routine.function()
 
 
 def _room(size: int) -> memoryview:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from array import array
 
-from polyopt.apps.grep import extents_memo, extents_routine
+from polyopt.apps.grep import extents_memo
 from polyopt.apps.grep.extents import Extents, Register
-from polyopt.apps.native.routines import compiled
-from polyopt.base.machine import Machine
 from polyopt.frontend.regex import automaton, ranges
 from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.syntax import parser
+from polyopt.runtime.records import words
 
 MEMO_WORDS = 8 << 20
 
 
-def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS) -> Extents:
+def compile_extents(query: Query, memo_words: int = MEMO_WORDS) -> Extents:
     """`memo_words` bounds the int32 words that each thread spends on remembered transitions."""
     tables = automaton.build(parser.parse(query), by_priority=query.syntax == "perl")
     states, symbols = len(tables.first_edge) - 1, len(tables.contexts)
@@ -37,7 +36,7 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
         "capacity": memo_words if remembers else 0,
     }
     scratch = {
-        "registers": 8 * len(Register),
+        "registers": 8 * words(Register),
         "seen": 8 * states,
         **dict.fromkeys(("via", "ranks", "stack", "origins"), 4 * states),
         **dict.fromkeys(("live", "ends"), 2 * 4 * states),
@@ -45,5 +44,4 @@ def compile_extents(query: Query, machine: Machine, memo_words: int = MEMO_WORDS
         "buckets": 4 * extents_memo.BUCKETS,
         "memo": 4 * memo_words,
     }
-    code = compiled("extents", machine, extents_routine.function)
-    return Extents(*code, arrays, numbers, scratch)
+    return Extents(arrays, numbers, scratch)

@@ -35,8 +35,8 @@ class _Routine:
         s = self._script = script
         self._registers = s.array("registers", Scalar.I64)
         self._reader = Reader(s)
-        self._threads = Threads(s, self._registers[Register.STAMP])
-        self._memo = Memo(s, self._threads, self._registers[Register.TOP])
+        self._threads = Threads(s, self._registers[Register.stamp])
+        self._memo = Memo(s, self._threads, self._registers[Register.top])
         self._passes, self._looks = Table(s, "passes"), s.scalar("looks")
         self._trail = Table(s, "trail")
         self._found, self._room = s.array("found", Scalar.I64), s.scalar("room")
@@ -47,7 +47,7 @@ class _Routine:
         s, registers = self._script, self._registers
         lines, count = s.array("lines", Scalar.I64), s.scalar("count")
         size, longest = s.scalar("size"), s.scalar("longest")
-        line, found = s.var(registers[Register.LINE]), s.var(registers[Register.FOUND])
+        line, found = s.var(registers[Register.line]), s.var(registers[Register.found])
         with s.while_(lambda: line < count):
             s.poll()
             begin, end = lines[2 * line], lines[2 * line + 1]
@@ -63,12 +63,12 @@ class _Routine:
                         self._keep_verdicts(number, end - begin)
                     number.set(number + 1)
             wanted = self._pick(begin, end - begin, remembering, found)
-            registers[Register.WANTED] = wanted
+            registers[Register.wanted] = wanted
             s.break_if(wanted > self._room)
             found.set(wanted)
             line.set(line + 1)
-        registers[Register.LINE], registers[Register.FOUND] = line, found
-        registers[Register.STAMP], registers[Register.TOP] = self._threads.stamp, self._memo.top
+        registers[Register.line], registers[Register.found] = line, found
+        registers[Register.stamp], registers[Register.top] = self._threads.stamp, self._memo.top
 
     def _read_line(self, number: Value, begin: Value, end: Value, remembering: Variable) -> None:
         """One pass. If the memo fills up, it stops remembering and returns unfinished."""

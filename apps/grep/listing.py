@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.records import Listing, Marks
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.runtime import memory
 
 UNLIMITED = (1 << 62) - 1
@@ -20,7 +19,7 @@ class Table(NamedTuple):
 
     bounds: memoryview  # each line's start and end in the piece's text, without the terminator
     labels: memoryview  # each line's number and flags
-    addresses: tuple[int, int]
+    addresses: Mapping[str, int]
 
 
 class Lister:
@@ -29,7 +28,8 @@ class Lister:
         self._record = Listing(before=before, after=after, terminator=terminator, room=room)
         words = memory.zeros(24 * room).cast("q")
         self._bounds, self._labels = words[: 2 * room], words[2 * room :]
-        self._addresses = memory.address(self._bounds), memory.address(self._labels)
+        self._addresses = addresses({"bounds": self._bounds, "labels": self._labels})
+        self._arguments = dict(self._addresses, record=memory.address(self._record))
         self.restart()
 
     def restart(self, limit: int = UNLIMITED, number: int = 1) -> None:
@@ -40,11 +40,11 @@ class Lister:
 
     @property
     def left(self) -> int:
-        return int(self._record.left)
+        return self._record.left
 
     def pass_over(self, lines: int) -> int:
         """Counts lines that it will not be shown, and gives the number of the first."""
-        first: int = self._record.number
+        first = self._record.number
         self._record.number = first + lines
         return first
 
@@ -55,15 +55,15 @@ class Lister:
 
     def tables(self, piece: Piece, marks: Marks, stop: int) -> Iterator[Table]:
         """Of the piece's lines up to `stop`. Any piece left out must be passed over."""
-        record, run = self._record, programs.routine("list_lines")
+        record, given, run = self._record, self._arguments, routine(programs.list_lines)
         record.start = record.cursor = piece.start
         record.stop = stop
         record.listed = self._listed - piece.origin
         record.selected_end = self.selected_end - piece.origin
-        inputs = piece.text_address, marks.selected_bitmap, marks.ends_bitmap
-        frame = struct.pack("6Q", ctypes.addressof(record), *inputs, *self._addresses)
+        given["text"] = piece.text_address
+        given["selected"], given["ends"] = marks.selected_bitmap, marks.ends_bitmap
         while True:
-            run(frame, 1)
+            run(given)
             self._listed = record.listed + piece.origin
             self.selected_end = record.selected_end + piece.origin
             if count := record.count:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import struct
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Table
 from polyopt.apps.grep.pieces import Input, Piece
 from polyopt.apps.grep.records import AFTER_GAP, SLACK, STRINGS, Printing
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.runtime import memory
 
 _WIDEST_NUMBER = 19
@@ -47,7 +47,8 @@ class Printer:
         self._record = Printing(style.numbers, style.offsets, style.only_matching, invert)
         self._record.terminator = terminator
         self._sets = [self._string_table(invert, named) for named in (False, True)]
-        self._set_addresses = [tuple(map(memory.address, each)) for each in self._sets]
+        self._set_addresses = [addresses(each) for each in self._sets]
+        self._arguments = addresses({"record": self._record})
         self._input: Input | None = None
         self._reserve(size)
 
@@ -58,16 +59,16 @@ class Printer:
         if not self.any_group:
             table.labels[0] &= ~AFTER_GAP
             self.any_group = True
-        record, run = self._record, programs.routine("print_lines")
+        record, given, run = self._record, self._arguments, routine(programs.print_lines)
         record.origin, record.text_size = piece.origin, len(piece.text)
         record.lines, record.spans = len(table.labels), len(spans) // 2 if spans else 0
         record.line, record.span, record.done = 0, 0, -1
-        arrays = piece.text_address, *table.addresses, memory.address(spans) if spans else 0
-        strings = self._name_address, *self._set_addresses[piece.input.named]
+        given.update(table.addresses)
+        given["text"], given["spans"] = piece.text_address, memory.address(spans) if spans else 0
         while True:
             at, record.room = self._used, len(self._out) - self._used
-            frame = ctypes.addressof(record), *arrays, *strings, self._address + at
-            run(struct.pack("9Q", *frame), 1)
+            given["out"] = self._address + at
+            run(given)
             self._used += record.used
             yield self._out[at : self._used]
             if not record.needed:
@@ -86,18 +87,21 @@ class Printer:
         style, record, self._input = self._style, self._record, input
         name = style.paint(b"fn", input.name) if input.named else b""
         self._name = name + bytes(SLACK)
-        self._name_address, record.name_size = memory.address(self._name), len(name)
-        record.overhead = len(self._name) + len(self._sets[True][0]) + 2 * _WIDEST_NUMBER + 2
+        self._arguments["name"], record.name_size = memory.address(self._name), len(name)
+        self._arguments.update(self._set_addresses[input.named])
+        strings = self._sets[True]["strings"]
+        record.overhead = len(self._name) + len(strings) + 2 * _WIDEST_NUMBER + 2
         if style.tabs:
             size = input.size
             record.width = _WIDEST_NUMBER if size is None else len(str(size + style.numbers))
 
-    def _string_table(self, invert: bool, named: bool) -> tuple[bytes, bytes]:
+    def _string_table(self, invert: bool, named: bool) -> dict[str, bytes]:
         """The strings end to end, and where each starts."""
         sets = (self._strings(mark, invert, named) for mark in (b":", b"-"))
         strings = [each[name] for each in sets for name in STRINGS]
         starts = [0, *itertools.accumulate(map(len, strings))]
-        return b"".join(strings) + bytes(SLACK), struct.pack(f"{len(starts)}q", *starts)
+        packed = struct.pack(f"{len(starts)}q", *starts)
+        return {"strings": b"".join(strings) + bytes(SLACK), "string_starts": packed}
 
     def _strings(self, mark: bytes, invert: bool, named: bool) -> dict[str, bytes]:
         """What goes around the parts of a selected line, or of a context line."""

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host
-from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
+    from polyopt.codegen import low
     from polyopt.runtime.gpu.bit_plan import BitPlan
     from polyopt.runtime.pipeline.compiled import CompiledGraph
 
@@ -61,23 +60,21 @@ def extents(query: Query) -> Extents:
     def build() -> Extents:
         from polyopt.apps.grep.extents_compiler import compile_extents
 
-        return compile_extents(query, host.machine(None))
+        return compile_extents(query)
 
     return _cached(("extents", query._replace(origins=())), build)
 
 
-@functools.cache
-def routine(name: Literal["list_lines", "print_lines"]) -> loading.Entry:
-    """Native code that serves every pattern."""
+def list_lines() -> low.Function:
+    from polyopt.apps.grep import listing_code
 
-    def build() -> loading.Binary:
-        from polyopt.apps.grep import listing_code, printing_code
-        from polyopt.codegen.llvm.compile import compile_function
+    return listing_code.list_lines()
 
-        write = listing_code.list_lines if name == "list_lines" else printing_code.print_lines
-        return compile_function(write(), host.machine(None))
 
-    return loading.load(_cached(name, build))
+def print_lines() -> low.Function:
+    from polyopt.apps.grep import printing_code
+
+    return printing_code.print_lines()
 
 
 def _key(search: Search) -> Search:

@@ -1,9 +1,10 @@
-"""The records of int64 fields through which Python and the native routines talk."""
+"""The records through which Python and the native routines talk."""
 
 from __future__ import annotations
 
-import ctypes
 from typing import Literal, NamedTuple
+
+from polyopt.runtime.records import Record
 
 # A listed line's flags, which lie under its number.
 CONTEXT = 1
@@ -25,9 +26,6 @@ STRINGS = (
     "match_off",
 )
 
-# A piece for the word automaton: its start, its size and where its two bitmaps go, and then the
-# counts of its selected lines, its NUL bytes and all its lines.
-JOB = 6
 Delimiting = Literal["none", "words", "lines"]
 
 
@@ -41,29 +39,52 @@ class Marks(NamedTuple):
     ends_bitmap: int = 0
 
 
-def _fields(names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
-    return [(name, ctypes.c_int64) for name in names.split()]
+class Job(Record):
+    """A piece for the word automaton, and the counts that it finds."""
+
+    start: int
+    size: int
+    bitmaps: int  # the word at which its two start
+    selected: int
+    nuls: int
+    lines: int
 
 
-class Listing(ctypes.Structure):
+class Listing(Record):
     """Positions are indices into a piece's text."""
 
-    _fields_ = _fields(
-        "before after terminator room "  # the same throughout
-        "start stop "  # the piece
-        "cursor number "  # the first line not yet looked at
-        "listed selected_end "  # the ends of the last line listed, and of the last one selected
-        "left "  # how many more lines may be selected
-        "owed pending "  # context lines still to come before a selected line, and after one
-        "count"  # the lines that this call has listed
-    )
+    before: int  # these four are the same throughout
+    after: int
+    terminator: int
+    room: int
+    start: int  # of the piece
+    stop: int
+    cursor: int  # the first line not yet looked at
+    number: int
+    listed: int  # the end of the last line listed
+    selected_end: int
+    left: int  # how many more lines may be selected
+    owed: int  # context lines still to come before a selected line
+    pending: int  # and after one
+    count: int  # the lines that this call has listed
 
 
-class Printing(ctypes.Structure):
-    _fields_ = _fields(
-        "numbers offsets only_matching invert terminator "
-        "width overhead "  # of a number at least, and of all but the text in one step at most
-        "name_size origin text_size lines spans room "
-        "line span done "  # where to go on: `done` bytes of the line are out, or -1 and no head
-        "used needed"  # of the output; the room that the next step needs, or 0 at the end
-    )
+class Printing(Record):
+    numbers: int
+    offsets: int
+    only_matching: int
+    invert: int
+    terminator: int
+    width: int  # of a number, at least
+    overhead: int  # of all but the text in one step, at most
+    name_size: int
+    origin: int
+    text_size: int
+    lines: int
+    spans: int
+    room: int
+    line: int  # where to go on
+    span: int
+    done: int  # so many bytes of the line are out, or -1 and no head
+    used: int  # of the output
+    needed: int  # the room that the next step needs, or 0 at the end

@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING
 from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
-from polyopt.apps.grep.records import JOB, Delimiting, Marks
+from polyopt.apps.grep.records import Delimiting, Job, Marks
 from polyopt.apps.match.automaton import Automaton, TooLarge
-from polyopt.apps.match.routines import BLOCK, Shape
-from polyopt.apps.native.routines import Routine, compiled
+from polyopt.apps.match.writers import BLOCK, Shape
+from polyopt.apps.native.routines import routine
 from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered
+from polyopt.runtime.records import words
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
 
 _OPERATORS = b"\\[](){}|*+?.^$"
 _PIECES_PER_THREAD = 12
+_JOB = words(Job)
 
 
 @functools.lru_cache(4)
@@ -35,9 +37,9 @@ def automaton_for(query: Query, threads: int | None) -> Automaton | None:
     try:
         if query.utf8:
             b"\n".join(query.patterns).decode()  # a stray byte would match within a character
-        words = list(filter(None, query.patterns))
+        given = list(filter(None, query.patterns))
         return Automaton(
-            words, query.ignore_case, False, threads or host.default_threads(), query.utf8
+            given, query.ignore_case, False, threads or host.default_threads(), query.utf8
         )
     except (UnicodeDecodeError, TooLarge):
         return None
@@ -53,7 +55,7 @@ class LineScanner:
         delimiting: Delimiting = (
             "lines" if query.whole_lines else "words" if query.whole_words else "none"
         )
-        self._select = _selector(automaton.shape, delimiting)
+        self._select = routine(_select_lines, automaton.shape, delimiting)
         self._word_characters = _word_characters(query.utf8) if delimiting == "words" else b""
         self._arguments = automaton.arguments | {
             "reach": reach,
@@ -80,10 +82,10 @@ class LineScanner:
                 used += 2 * -(-size // BLOCK)
         if 8 * used > len(self._bitmaps):
             self._bitmaps = memory.zeros(16 * used)
-        bitmaps, count = memory.address(self._bitmaps), len(jobs) // JOB
+        bitmaps, count = memory.address(self._bitmaps), len(jobs) // _JOB
         work = {"text": base, "bitmaps": bitmaps, "count": count, "size": used * BLOCK // 2}
         self._select(self._arguments | work, self.threads, jobs=jobs)
-        rows = zip(*[iter(jobs)] * JOB, strict=True)
+        rows = zip(*[iter(jobs)] * _JOB, strict=True)
         for piece in batch:
             if piece.stop > piece.start:
                 _, size, at, selected, nuls, lines = next(rows)
@@ -93,16 +95,10 @@ class LineScanner:
                 yield piece, Marks()
 
 
-@functools.cache
-def _selector(shape: Shape, delimiting: Delimiting) -> Routine:
-    def write() -> low.Function:
-        from polyopt.apps.grep.word_lines_code import select_lines
+def _select_lines(shape: Shape, delimiting: Delimiting) -> low.Function:
+    from polyopt.apps.grep.word_lines_code import select_lines
 
-        return select_lines(shape, delimiting)
-
-    return Routine(
-        *compiled(("grep", "select_lines", shape, delimiting), host.machine(None), write)
-    )
+    return select_lines(shape, delimiting)
 
 
 @functools.cache

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from polyopt.apps.grep.records import JOB, Delimiting
+from polyopt.apps.grep.records import Delimiting, Job
 from polyopt.apps.io.utf8_code import decode, lead_before
 from polyopt.apps.match.cases_code import Folder, letter_start, skip
 from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
-from polyopt.apps.match.routines import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.apps.match.scan_code import Walker
+from polyopt.apps.match.writers import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.low.parameters import Table
 from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.runtime.records import words
 
 
 def select_lines(shape: Shape, delimiting: Delimiting) -> low.Function:
@@ -34,8 +35,9 @@ class _Selector(Script):
 
     def write(self) -> low.Function:
         folder = Folder(self) if self.shape.folded else None
-        with self.parallel(self.scalar("count"), 2 * self.scalar("size")) as job:
-            self.start, size = self.jobs[JOB * job], self.jobs[JOB * job + 1]
+        with self.parallel(self.scalar("count"), 2 * self.scalar("size")) as number:
+            job = words(Job) * number
+            self.start, size = self.jobs[job + Job.start], self.jobs[job + Job.size]
             self.stop = self.start + size
             if folder:
                 with self.scratch(Scalar.U8, size) as folded:
@@ -47,7 +49,7 @@ class _Selector(Script):
 
     def _select(self, job: Value, scanned: Array, origin: Value, padded: Value) -> None:
         """The scanned text has at `place` what the original has at `origin + place`."""
-        first, last, bitmap = self.start - origin, self.stop - origin, self.jobs[JOB * job + 2]
+        first, last, bitmap = self.start - origin, self.stop - origin, self.jobs[job + Job.bitmaps]
         blocks = (last - first + BLOCK - 1) // BLOCK
         counts = [self.var(0) for _ in range(3)]
         carry, fresh = self.var(self.constant(0, Scalar.U64)), self.var(1)
@@ -70,8 +72,8 @@ class _Selector(Script):
                 count.set(count + each.bitwise(BitOp.POPULATION))
             self.bitmaps[bitmap + (at - first) // BLOCK] = selected
             self.bitmaps[bitmap + blocks + (at - first) // BLOCK] = ends
-        for field, count in enumerate(counts, 3):
-            self.jobs[JOB * job + field] = count
+        for field, count in enumerate(counts, Job.selected):
+            self.jobs[job + field] = count
 
     def _delimited(
         self, scanned: Array, origin: Value, at: Value, accepted: Value, padded: Value

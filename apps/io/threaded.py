@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from array import array
 from typing import TYPE_CHECKING
 
-from polyopt.apps.native.routines import Routine, compiled
-from polyopt.runtime import host
+from polyopt.apps.native.routines import routine
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
@@ -19,16 +17,13 @@ _PART = 256 << 10
 def read_on_threads(fd: int, room: memoryview, threads: int) -> int:
     """It stops at the first part that is short or fails, so a plain read must judge a 0."""
     offset, counts = os.lseek(fd, 0, os.SEEK_CUR), array("q", bytes(8 * (len(room) // _PART + 1)))
-    _routine()(threads=threads, fd=fd, room=room, size=len(room), offset=offset, counts=counts)
+    routine(_read_parts)(
+        {}, threads, fd=fd, room=room, size=len(room), offset=offset, counts=counts
+    )
     whole = next(at for at, count in enumerate(counts) if count < _PART)
     count = whole * _PART + max(counts[whole], 0)
     os.lseek(fd, count, os.SEEK_CUR)
     return count
-
-
-@functools.cache
-def _routine() -> Routine:
-    return Routine(*compiled("read_parts", host.machine(None), _read_parts))
 
 
 def _read_parts() -> low.Function:

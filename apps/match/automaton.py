@@ -12,9 +12,9 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from polyopt.apps.match import cases, sieve
-from polyopt.apps.match.routines import FILLER, Shape, routine
-from polyopt.apps.native.routines import addresses
+from polyopt.apps.match import cases, sieve, writers
+from polyopt.apps.match.writers import FILLER, Shape
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import PatternError
 from polyopt.runtime import host, memory
 from polyopt.runtime.products import remembered
@@ -93,7 +93,7 @@ class Automaton:
             "accepting": trie.accepting,
         }
         self.arguments = addresses(self.parts)
-        routine("automaton_code.fill_table", self.shape.state_bytes)(
+        routine(writers.fill_table, self.shape.state_bytes)(
             self.arguments,
             threads,
             **trie.by_node,
@@ -141,7 +141,7 @@ def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None
     # In sorted order, prefixes that are alike, and so about equally busy, become neighbours.
     keys = [word[::-1] for word in words] if backwards else words
     labels, outputs, sizes = memory.zeros(room), memory.zeros(4 * room), array("q", [0, 0])
-    routine("automaton_code.link_trie")(
+    routine(writers.link_trie)(
         addresses(by_node | by_word),
         letters=letters,
         starts=array("i", itertools.accumulate(lengths, initial=0)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from polyopt.runtime.records import Record
 
 THREADS = 256  # in a block, and one for each value of a byte
 PIECE = 16  # the bytes of one load, which starts at a multiple of them
@@ -10,11 +10,11 @@ STAGE = 4 * PIECE  # the bytes of a thread's part that are in shared memory at o
 SHORTEST_PART = 2 * STAGE
 
 
-class Summary(IntEnum):
-    """The int64 words that kernels leave about a window. They start at zero."""
+class Summary(Record):
+    """What kernels leave about a window. It starts at zero."""
 
-    FOUND = 0  # its hits if they are kept, and otherwise its matches
-    PADDED = 1  # whether folding has put fillers in it
+    found: int  # its hits if they are kept, and otherwise its matches
+    padded: int  # whether folding has put fillers in it
 
 
 def part_size(longest: int) -> int:

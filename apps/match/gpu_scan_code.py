@@ -87,7 +87,7 @@ class _Scan(_Parts):
 
     def write(self) -> low.Kernel:
         summary = self.array("summary", Scalar.I64)
-        padded = summary[Summary.PADDED.value].ne(0)
+        padded = summary[Summary.padded].ne(0)
         overlap = narrow(padded.choose(self.scalar("padded_reach"), self.scalar("reach"))) - 1
         with (
             self.shared(Scalar.U32, THREADS) as self.columns,
@@ -102,7 +102,7 @@ class _Scan(_Parts):
                     passed.set(passed + STAGE)
                 total = self.running_sum(self.found)
                 with self.if_(self.lane.eq(WARP - 1)):
-                    self.atomic(Op.ADD, summary, Summary.FOUND.value, total)
+                    self.atomic(Op.ADD, summary, Summary.found, total)
                     with self.if_(self.kept):
                         self.counts[self.team] = total
         return self.kernel("scan")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from polyopt.apps.io.windows import Window
-from polyopt.apps.match.gpu_layout import PIECE, Summary
+from polyopt.apps.match.gpu_layout import PIECE
 from polyopt.apps.match.gpu_stream import BUFFERS, SPARE, Resident, Stream
 from polyopt.apps.match.gpu_tables import LastingJob, Tables
 from polyopt.apps.match.search import Searcher, Sizes, margins
@@ -49,7 +49,7 @@ class GpuSearch(Searcher[Window | Resident]):
             yield Resident(address, size, 0, size, 0)
 
     def _count_all(self, windows: Iterable[Window | Resident]) -> int:
-        return sum(each.summary()[Summary.FOUND] for each in self._begun(windows, kept=False))
+        return sum(each.summary().found for each in self._begun(windows, kept=False))
 
     def _find(self, windows: Iterable[Window | Resident]) -> Iterator[dict[str, int]]:
         for stream in self._begun(windows, kept=True):

@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from polyopt.apps.io.windows import Window
+from polyopt.apps.match import writers
 from polyopt.apps.match.gpu_layout import PIECE, SHORTEST_PART, THREADS, Summary, part_size
 from polyopt.apps.match.gpu_tables import Tables
-from polyopt.apps.match.routines import routine
-from polyopt.apps.native.routines import addresses
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.runtime.gpu.job import Job
+from polyopt.runtime.records import words
 
 # The bytes of each buffer on the device, for every `PIECE` bytes of the widest window.
 BUFFERS = {"text": 16, "folded": 16, "marks": 2, "words": 64, "counts": 1, "hits": 128}
 SPARE = SHORTEST_PART  # bytes of a window, for aligning its two ends
-_SUMMARY_BYTES = 8 * len(Summary)
+_SUMMARY_BYTES = 8 * words(Summary)
 
 
 class Resident(NamedTuple):
@@ -66,16 +67,15 @@ class Stream:
             job.download(self._reply, self._summary, self._stream)
         self._text, self._size, self._origin = given["text"] + floor, size, window.origin
 
-    def summary(self) -> array[int]:
+    def summary(self) -> Summary:
         """Waits for the window."""
         with self._job.device.current():
             self._job.wait(self._stream)
-        return array("q", bytes(self._reply))
+        return Summary.from_buffer_copy(self._reply)
 
     def hits(self) -> Iterator[dict[str, int]]:
         """Batches of them, as the arguments with which the host lists their matches."""
-        summary = self.summary()
-        total, padded = summary[Summary.FOUND], summary[Summary.PADDED]
+        total, padded = self.summary()
         found = {"tasks": 1, "chunk": 0, "origin": self._origin, "padded": padded, "text": 0}
         if padded and total:  # then only the folded text tells how long a match is
             found |= addresses({"text": self._fetch("text", self._widest, self._text, self._size)})
@@ -88,7 +88,7 @@ class Stream:
     def _upload(self, window: Window) -> tuple[int, int]:
         size, address = len(window.text), self._buffer("text")
         pinned = self._pinned("text", self._widest)[:size]
-        copy = routine("gpu_text_code.copy_text")
+        copy = routine(writers.copy_text)
         copy({}, self._threads, text=window.text, pinned=pinned, size=size)
         self._job.upload(address, pinned, self._stream)
         return address, size

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import weakref
-from collections.abc import Hashable
 
+from polyopt.apps.match import writers
 from polyopt.apps.match.automaton import Automaton
-from polyopt.apps.match.routines import FILLER, written
-from polyopt.runtime import host
+from polyopt.apps.match.writers import FILLER
+from polyopt.apps.native.routines import image
 from polyopt.runtime.gpu.choice import device_for
-from polyopt.runtime.gpu.device import Device, Image
+from polyopt.runtime.gpu.device import Device
 from polyopt.runtime.gpu.job import Job, Loaded
-from polyopt.runtime.products import remembered
 
 _ONLY_FOR_THE_HOST = ("lengths", "shorter", "ranges", "buckets")
 _NO_BYTE = 256
@@ -32,10 +30,10 @@ class Tables:
     def __init__(self, automaton: Automaton, target: str, device: Device | None = None) -> None:
         self.automaton, self.device = automaton, device or device_for(target)
         shape, job = automaton.shape, LastingJob(self.device, self)
-        images = [_image(target, "gpu_scan_code.scanning", shape.state_bytes, shape.backwards)]
-        images.append(_image(target, "gpu_scan_code.gathering"))
+        images = [image(writers.scanning, shape.state_bytes, shape.backwards, target=target)]
+        images.append(image(writers.gathering, target=target))
         if shape.folded:
-            images.append(_image(target, "gpu_text_code.folding"))
+            images.append(image(writers.folding, target=target))
         self.kernels: dict[str, Loaded] = {}
         self.arguments = {
             "reach": automaton.reach(padded=False),
@@ -44,18 +42,8 @@ class Tables:
         }
         with self.device.current():
             job.stream()
-            for image in images:
-                self.kernels.update(job.load(image))
+            for each in images:
+                self.kernels.update(job.load(each))
             for name, part in automaton.parts.items():
                 if name not in _ONLY_FOR_THE_HOST:
                     self.arguments[name] = part if isinstance(part, int) else job.copy_of(part)
-
-
-@functools.cache
-def _image(target: str, name: str, *choices: Hashable) -> Image:
-    def build() -> Image:
-        from polyopt.codegen.gpu.compile import compile_kernels
-
-        return compile_kernels(written(name, *choices), target)
-
-    return remembered(("words", target, name, choices, host.machine(None)), build)

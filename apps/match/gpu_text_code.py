@@ -73,7 +73,7 @@ def _respell() -> low.Kernel:
     padded = s.var(0)
     Folder(s).respell(text.piece(at), text.array, wide(at), wide(text.ceiling), folded, 0, padded)
     with s.if_(padded.ne(0)):
-        s.atomic(Op.OR, summary, Summary.PADDED.value, 1)
+        s.atomic(Op.OR, summary, Summary.padded, 1)
     return s.kernel("respell")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 from abc import ABC, abstractmethod
 from array import array
@@ -12,11 +11,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.io.columns import escaped
 from polyopt.apps.io.windows import Window
+from polyopt.apps.match import writers
 from polyopt.apps.match.automaton import Automaton
 from polyopt.apps.match.records import ROW, Listing, Printing
-from polyopt.apps.match.routines import NO_WORD, SLACK, routine
 from polyopt.apps.match.windows import Overlapping
-from polyopt.apps.native.routines import addresses
+from polyopt.apps.match.writers import NO_WORD, SLACK
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory
@@ -89,7 +89,7 @@ class Searcher(ABC, Generic[W]):
         for found in self._find(windows):
             record.task, arguments = 0, self._automaton.arguments | found | own
             while record.task < found["tasks"]:
-                routine("report_code.list_matches", self._longest)(arguments)
+                routine(writers.list_matches, self._longest)(arguments)
                 if record.count:
                     yield self._rows[: ROW * record.count]
 
@@ -128,7 +128,7 @@ class Search(Searcher[Window]):
         automaton, chunk, (text, start, stop, _) = self._automaton, self._sizes.chunk, window
         found = dict(self._arguments, text=memory.address(text), size=len(text), padded=0)
         if automaton.shape.folded:
-            fold = routine("cases_code.fold_text")
+            fold = routine(writers.fold_text)
             fold(found, self._threads, chunk=chunk, folded=self._folded, padded=self._padded)
             found["padded"] = any(self._padded[: -(-len(text) // chunk)])
             found["text"] = memory.address(self._folded)
@@ -136,7 +136,7 @@ class Search(Searcher[Window]):
         tile = automaton.tile(reach)
         chunk += -chunk % tile
         found.update(start=start, stop=stop, kept=kept, reach=reach, tile=tile, chunk=chunk)
-        routine("scan_code.scan", automaton.shape)(found, self._threads)
+        routine(writers.scan, automaton.shape)(found, self._threads)
         return found | {"tasks": -(-(stop - start) // chunk)}
 
 
@@ -154,8 +154,8 @@ class Printer:
             self._out = memory.zeros(len(prefix) + 2 * _LONGEST_LINE)
         record = Printing()
         while record.row < len(rows) // ROW:
-            routine("report_code.print_matches")(
-                record=ctypes.addressof(record),
+            routine(writers.print_matches)(
+                record=record,
                 rows=rows,
                 count=len(rows) // ROW,
                 spellings=self._spellings,

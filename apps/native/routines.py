@@ -1,33 +1,28 @@
-"""Native routines that serve every input, called with their arguments by name."""
+"""Finds native code that serves every input: in this process, in the cache, or else by compiling.
+
+A *writer* is a module's own function that gives the code for some choices. It imports the code
+generator when it is called, which happens only if the cache lacks that code.
+"""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVarTuple
 
-from polyopt.runtime import memory
+from polyopt.runtime import host, memory
 from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
-    from polyopt.base.machine import Machine
     from polyopt.codegen import low
+    from polyopt.runtime.gpu.device import Image
 
-Code = tuple[loading.Binary, tuple[str, ...]]  # with the names of its parameters
+Choices = TypeVarTuple("Choices")
 
-
-def compiled(what: object, machine: Machine, write: Callable[[], low.Function]) -> Code:
-    """The compiler is imported, and `write` called, only if `what` is not in the cache."""
-
-    def build() -> Code:
-        from polyopt.codegen.llvm.compile import compile_function
-
-        function = write()
-        return compile_function(function, machine), tuple(x.name for x in function.parameters)
-
-    return remembered((what, machine), build)
+_routines: dict[object, Routine] = {}
+_images: dict[object, Image] = {}
 
 
 class Routine:
@@ -37,9 +32,37 @@ class Routine:
         self._frame = struct.Struct(f"{len(parameters)}q")
 
     def __call__(self, shared: Mapping[str, int] = {}, threads: int = 1, **own: Any) -> None:
-        """Takes the arguments that it has parameters for. Its `own` may be buffers."""
-        values = {**shared, **addresses(own)}
+        """Takes by name the arguments that it has parameters for. Its `own` may be buffers."""
+        values = {**shared, **addresses(own)} if own else shared
         self._entry(self._frame.pack(*map(values.__getitem__, self._parameters)), threads)
+
+
+def routine(
+    writer: Callable[[*Choices], low.Function], *choices: *Choices, cpu: str | None = None
+) -> Routine:
+    def build() -> tuple[loading.Binary, tuple[str, ...]]:
+        from polyopt.codegen.llvm.compile import compile_function
+
+        function = writer(*choices)
+        names = tuple(each.name for each in function.parameters)
+        return compile_function(function, host.machine(cpu)), names
+
+    if (key := (writer, choices, cpu)) not in _routines:
+        _routines[key] = Routine(*remembered((_name(writer), choices, host.machine(cpu)), build))
+    return _routines[key]
+
+
+def image(writer: Callable[[*Choices], list[low.Kernel]], *choices: *Choices, target: str) -> Image:
+    """Kernels for a GPU."""
+
+    def build() -> Image:
+        from polyopt.codegen.gpu.compile import compile_kernels
+
+        return compile_kernels(writer(*choices), target)
+
+    if (key := (writer, choices, target)) not in _images:
+        _images[key] = remembered((_name(writer), choices, target, host.machine(None)), build)
+    return _images[key]
 
 
 def addresses(arguments: Mapping[str, Any]) -> dict[str, int]:
@@ -48,3 +71,8 @@ def addresses(arguments: Mapping[str, Any]) -> dict[str, int]:
         name: int(each) if isinstance(each, int | Integral) else memory.address(each)
         for name, each in arguments.items()
     }
+
+
+def _name(writer: Callable[..., object]) -> str:
+    assert "<" not in writer.__qualname__, "a closure may depend on more than its choices"
+    return f"{writer.__module__}.{writer.__qualname__}"

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
-
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.script import Array, Script, Value, Variable
+from polyopt.runtime.records import Record, places
 
 
 class Table:
@@ -25,9 +24,9 @@ class Table:
 class Registers:
     """A variable for each field, loaded here and written back by `save`."""
 
-    def __init__(self, script: Script, record: Array, layout: type[ctypes.Structure]) -> None:
+    def __init__(self, script: Script, record: Array, layout: type[Record]) -> None:
         self._record = record
-        self._fields = {each[0]: script.var(record[at]) for at, each in enumerate(layout._fields_)}
+        self._fields = {name: script.var(record[at]) for name, at in places(layout).items()}
 
     def __getattr__(self, name: str) -> Variable:
         return self._fields[name]

@@ -5,34 +5,27 @@ from __future__ import annotations
 import dis
 import hashlib
 import linecache
-import pickle
 import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
 
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, PolyoptError, Span, SpecError
 from polyopt.frontend.c.request import Request
 from polyopt.frontend.c.source import CSource
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
+from polyopt.runtime.products import remembered
 
 
 def read_c(request: Request) -> CSource:
     """The translation, from the cache if every file that it looked for is as it was."""
-    key = repr((identity(), request))
-    if (stored := cache.load(key)) is not None:
-        source: CSource = pickle.loads(stored)
-        if source.inputs.are_unchanged():
-            return source
-    with compiler_lock():
+
+    def build() -> CSource:
         from polyopt.frontend.c.load import load  # brings in the preprocessor, the parser and isl
 
-        source = load(request)
-    cache.store(key, pickle.dumps(source))
-    return source
+        return load(request)
+
+    return remembered(request, build, lambda source: source.inputs.are_unchanged())
 
 
 def run_file(path: Path) -> ModuleType:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 import sys
 import warnings
 from contextlib import AbstractContextManager
@@ -18,9 +17,9 @@ from polyopt.base.turns import COMPILER
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
 from polyopt.passes.compiled import Compiled, Streamed
-from polyopt.runtime import cache, host
-from polyopt.runtime.identity import identity
+from polyopt.runtime import host
 from polyopt.runtime.jit import loading
+from polyopt.runtime.products import remembered
 
 
 class PolyoptWarning(UserWarning):
@@ -61,9 +60,9 @@ class Program:
         if options.threads is not None:
             return self.variant(signature, replace(options, threads=None), careful)
         host.require_runnable(processor := host.machine(options.cpu))
-        machine, compiler = planned_for(options), (identity(), np.__version__, processor)
+        machine, compiler = planned_for(options), (np.__version__, processor)
         key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
-        compiled = self._compiled(key, signature, options, machine, careful)
+        compiled = remembered(key, lambda: self._compile(signature, options, machine, careful))
         for notice in (*self.source.remarks(signature), *compiled.notices):
             warn(notice)
         nest = compiled.nest
@@ -80,18 +79,13 @@ class Program:
         call = StreamedCall(compiled, machine, key, compiler_lock, warn)
         return Variant(compiled, call, tuple(written))
 
-    def _compiled(
-        self, key: str, signature: Signature, options: Options, machine: Machine, careful: bool
+    def _compile(
+        self, signature: Signature, options: Options, machine: Machine, careful: bool
     ) -> Compiled:
-        if (stored := cache.load(key)) is not None:
-            found: Compiled = pickle.loads(stored)
-            return found
         nest = self.nest(signature)
         from polyopt.passes import nests as passes  # brings in isl, SymPy and NetworkX
 
-        compiled = passes.compile_nest(nest, options, machine, careful)
-        cache.store(key, pickle.dumps(compiled))
-        return compiled
+        return passes.compile_nest(nest, options, machine, careful)
 
 
 def planned_for(options: Options) -> Machine:

@@ -6,11 +6,10 @@ import ctypes
 import functools
 import os
 
-import llvmlite
-
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.base.machine import Machine
-from polyopt.runtime import cache, cgroups
+from polyopt.runtime import cgroups
+from polyopt.runtime.products import remembered
 
 _V1 = ("sse", "sse2")
 _V2 = (*_V1, "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
@@ -89,12 +88,7 @@ def default_threads() -> int:
 def _host() -> Machine:
     """LLVM is slow to load, so what it says of this very processor is kept."""
     signature = _signature()
-    key = f"host {llvmlite.__version__} {signature}"
-    if not (answer := signature and cache.load(key)):
-        answer = " ".join(_ask_llvm()).encode()
-        if signature:
-            cache.store(key, answer)
-    triple, cpu, *names = answer.decode().split()
+    triple, cpu, *names = remembered(("host", signature), _ask_llvm) if signature else _ask_llvm()
     features = set(names)
     if not triple.startswith("x86_64"):
         return _describe(triple, cpu, ("neon",))

@@ -14,7 +14,6 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import NEST_ERRORS
 from polyopt.api.tools.copies import copy_arguments, regions_of
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import SpecError
 from polyopt.base.locks import cached_property
 from polyopt.base.speculation import Speculation
@@ -132,8 +131,7 @@ class Runs:
 
     def _cached(self, what: object, make: Callable[[], T]) -> T:
         key = ("profile", np.__version__, host.machine(), self._key, self._reassociate, what)
-        with compiler_lock():
-            return remembered(repr(key), make)
+        return remembered(key, make)
 
 
 def _named(returns: Result | tuple[Result, ...] | None, value: Any, name: str) -> dict[str, Any]:

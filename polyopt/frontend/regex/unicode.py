@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterator
 
 from polyopt.frontend.regex import ranges
 from polyopt.frontend.regex.tree import Ranges
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
+from polyopt.runtime.products import remembered
 
 # The classes of POSIX, as the GNU C library derives them for its UTF-8 locales.
 _NO_BREAK = r"[\x85\xa0\u2007\u202f]"
@@ -144,9 +143,4 @@ def _planes() -> Iterator[tuple[int, str]]:
 
 
 def _table(name: str, read: Callable[[], Iterator[int]]) -> array[int]:
-    key = f"unicode {identity()} {name}"
-    if (stored := cache.load(key)) is not None:
-        return array("I", stored)
-    table = array("I", read())
-    cache.store(key, table.tobytes())
-    return table
+    return remembered(("unicode", name), lambda: array("I", read()))

@@ -6,9 +6,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-import llvmlite
-
-from polyopt.runtime import cache, host
+from polyopt.runtime import host, products
 from polyopt.runtime.jit import backend
 
 if TYPE_CHECKING:
@@ -33,7 +31,7 @@ def object_codes(
     threads, size = host.default_threads(), 0
 
     def finish(at: int, key: str, code: bytes) -> None:
-        cache.store(key, code)
+        products.keep(key, code)
         codes[at] = code
         tell(len(codes))
 
@@ -45,10 +43,8 @@ def object_codes(
 
     try:
         for at, text in enumerate(texts):
-            key = hashlib.sha256(
-                f"{llvmlite.__version__} {triple} {quick} {text}".encode()
-            ).hexdigest()
-            if (stored := cache.load(key)) is not None:
+            key = hashlib.sha256(f"{triple} {quick} {text}".encode()).hexdigest()
+            if (stored := products.recalled(key)) is not None:
                 codes[at] = stored
                 continue
             size += len(text)

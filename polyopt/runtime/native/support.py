@@ -9,11 +9,9 @@ import hashlib
 from pathlib import Path
 from string import Template
 
-import llvmlite
-
 from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
-from polyopt.runtime import cache
+from polyopt.runtime.products import remembered
 
 MAX_REPORTED = 16
 MAX_THREADS = 256
@@ -81,14 +79,10 @@ def source(machine: Machine) -> str:
 def object_code(machine: Machine) -> bytes:
     """The support code for every processor of the machine's family, from the cache if possible."""
     text = source(machine)
-    key = hashlib.sha256(f"{llvmlite.__version__} {machine.triple} {text}".encode()).hexdigest()
-    code = cache.load(key)
-    if code is None:
-        from polyopt.base.turns import COMPILER  # slow to import
 
-        with COMPILER:
-            from polyopt.runtime.jit import backend
+    def build() -> bytes:
+        from polyopt.runtime.jit import backend
 
-            code = backend.object_code(text, machine.triple)
-        cache.store(key, code)
-    return code
+        return backend.object_code(text, machine.triple)
+
+    return remembered((machine.triple, hashlib.sha256(text.encode()).digest()), build)

@@ -19,7 +19,6 @@ from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.syntax.limits import MOST_DEPTH
 from polyopt.frontend.regex.syntax.parser import parse
 from polyopt.frontend.regex.tree import Choice
-from polyopt.runtime import host
 from tests.frontend.regex.match_oracles import gnu_matches, longest_ends, matches, perl_ends
 from tests.frontend.regex.random_patterns import ASCII, UNICODE, random_pattern, random_text
 
@@ -42,7 +41,7 @@ def spans(extents, text, terminator=b"\n"):
 
 
 def located(query, text, memos=MEMOS):
-    compiled = (compile_extents(query, host.machine(), words) for words in memos)
+    compiled = (compile_extents(query, words) for words in memos)
     first, *others = (spans(each, text, query.terminators) for each in compiled)
     assert all(other == first for other in others), query
     return first
@@ -205,7 +204,7 @@ def test_many_lookarounds():
 
 def test_threads_share_one_search():
     rng = random.Random(0)
-    extents = compile_extents(query("[ab]{6}c+"), host.machine())
+    extents = compile_extents(query("[ab]{6}c+"))
     texts = [random_text(rng, "abc", 200, 80) for _ in range(16)]
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(partial(spans, extents), texts))
@@ -214,13 +213,13 @@ def test_threads_share_one_search():
 
 @pytest.mark.parametrize("line", [(-1, 2), (2, 1), (0, 4)])
 def test_a_line_outside_the_text_is_refused(line):
-    extents = compile_extents(query("a"), host.machine())
+    extents = compile_extents(query("a"))
     with pytest.raises(ValueError, match="not within the text"):
         extents.find(memoryview(b"abc"), memoryview(array("q", line)))
 
 
 def test_a_stored_search_needs_no_compiler():
-    extents = compile_extents(query("b+"), host.machine())
+    extents = compile_extents(query("b+"))
     assert spans(extents, b"abb\n") == [(1, 3)]
     script = """if True:
         import array, pickle, sys

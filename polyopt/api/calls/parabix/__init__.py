@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import pickle
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -15,7 +14,7 @@ from polyopt.nest.affine import TRUE
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.loops import Specialisation
 from polyopt.passes.compiled import Compiled, Streamed
-from polyopt.runtime import cache
+from polyopt.runtime.products import keep, recalled
 
 _KEPT_PIPELINES = 64
 
@@ -60,17 +59,15 @@ class StreamedCall:
             if found := self._pipelines.get(_fingerprint(kind, sizes, arrays)):
                 return found
         with self._lock():
-            index = cache.load(f"{self._key} kinds")
-            kinds = tuple(dict.fromkeys((*self._kinds, *(pickle.loads(index) if index else ()))))
+            kinds = tuple(dict.fromkeys((*self._kinds, *(recalled((self._key, "kinds")) or ()))))
             names = (self._key + _fingerprint(kind, sizes, arrays) for kind in kinds)
-            if (stored := next(filter(None, map(cache.load, names)), None)) is None:
+            if (loaded := next(filter(None, map(recalled, names)), None)) is None:
                 from polyopt.passes import nests as passes
 
-                made = passes.compile_pipeline(self._entry.nest, sizes, arrays, self._machine)
-                stored, kinds = pickle.dumps(made), tuple(dict.fromkeys((*kinds, made.kind)))
-                cache.store(self._key + _fingerprint(made.kind, sizes, arrays), stored)
-                cache.store(f"{self._key} kinds", pickle.dumps(kinds))
-            loaded = pickle.loads(stored)
+                loaded = passes.compile_pipeline(self._entry.nest, sizes, arrays, self._machine)
+                kinds = tuple(dict.fromkeys((*kinds, loaded.kind)))
+                keep(self._key + _fingerprint(loaded.kind, sizes, arrays), loaded)
+                keep((self._key, "kinds"), kinds)
             if len(self._pipelines) >= _KEPT_PIPELINES:
                 del self._pipelines[next(iter(self._pipelines))]
             found = self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = Pipelined(loaded)
