@@ -19,7 +19,7 @@ from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
 from polyopt.frontend.c.request import SUFFIXES, Defines, Folder, Request
-from polyopt.frontend.python.source import capture
+from polyopt.frontend.python.capture import capture
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
 
 if TYPE_CHECKING:

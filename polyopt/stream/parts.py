@@ -10,8 +10,8 @@ from types import FunctionType
 from typing import NamedTuple
 
 from polyopt.bits import Program
+from polyopt.frontend.python.capture import capture
 from polyopt.frontend.python.ports import ports_of
-from polyopt.frontend.python.source import capture
 
 
 @dataclass(frozen=True, eq=False)

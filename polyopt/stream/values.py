@@ -9,8 +9,8 @@ import numpy as np
 from polyopt.api.arguments import describe_table
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.capture import Source, capture
 from polyopt.frontend.python.ports import GivenArray
-from polyopt.frontend.python.source import Source, capture
 from polyopt.stream.parts import Written
 
 

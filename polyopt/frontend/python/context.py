@@ -18,7 +18,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
-from polyopt.frontend.python.source import Function
+from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.things import Array, Static, Thing, describe
 from polyopt.frontend.python.values import TAG, Exact, Value, select
 from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs

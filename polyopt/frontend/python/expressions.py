@@ -16,11 +16,11 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
 from polyopt.frontend.python import arrays, library, wrapping
 from polyopt.frontend.python.arithmetic import apply
+from polyopt.frontend.python.capture import Function, Table, Unusable, dotted
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import to_python_int
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.source import Function, Table, Unusable, dotted
 from polyopt.frontend.python.things import Array, Static, Thing, describe, number, operand
 from polyopt.frontend.python.values import Value, boolean, by_case, constant, truth
 from polyopt.nest.ir import Expr, type_of

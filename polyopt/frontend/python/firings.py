@@ -16,11 +16,11 @@ from polyopt.dataflow.firings import firing as ir
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python.capture import Source
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.ports import GivenArray
-from polyopt.frontend.python.source import Source
 from polyopt.frontend.python.statements import Statements, contains
 from polyopt.frontend.python.things import NONE, Array, Static, Thing
 from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle

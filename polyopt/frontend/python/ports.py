@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.source import Function, Source, dotted
+from polyopt.frontend.python.capture import Function, Source, dotted
 
 _READS, _WRITES = {"pop", "peek"}, {"push"}
 

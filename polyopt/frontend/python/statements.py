@@ -13,12 +13,12 @@ from dataclasses import replace
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.context import Frame
 from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.library import Call
 from polyopt.frontend.python.loops import emit_loop
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.source import Function
 from polyopt.frontend.python.things import NONE, Array, Thing, describe, number
 from polyopt.frontend.python.values import Value
 from polyopt.frontend.python.webs import UNBOUND, Binding

@@ -12,9 +12,9 @@ from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python.capture import Source
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.source import Source
 from polyopt.frontend.python.statements import Statements
 from polyopt.frontend.python.things import Array, Static, Thing, describe
 from polyopt.frontend.python.values import TAG, Value, split, unknown

@@ -13,7 +13,7 @@ import numpy as np
 import polyopt
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar
-from polyopt.frontend.python.source import capture
+from polyopt.frontend.python.capture import capture
 from polyopt.frontend.python.translate import translate
 from polyopt.nest.printer import to_python
 
