@@ -19,7 +19,7 @@ from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
 from polyopt.frontend.c.request import SUFFIXES, Defines, Folder, Request
-from polyopt.frontend.python.capture import capture
+from polyopt.frontend.python.source import PythonSource
 from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
 
 if TYPE_CHECKING:
@@ -203,13 +203,14 @@ class Kernel(Generic[P, R]):
         """The dispatcher for the function as it is now: a global that it reads may have changed."""
         if self._latest is not None and self._latest.program.source.is_current():
             return self._latest
-        source: Source = getattr(self._function, SOURCE_ATTRIBUTE, None) or capture(self._function)
+        function = self._function
+        source: Source = getattr(function, SOURCE_ATTRIBUTE, None) or PythonSource(function)
         with compiler_lock():
             earlier = self._programs.pop(source.fingerprint, None)
             program = self._programs[source.fingerprint] = Program(source, earlier)
             if len(self._programs) > _REMEMBERED_PROGRAMS:
                 del self._programs[next(iter(self._programs))]
-        self._latest = latest = Dispatcher(program, self._function, self._options)
+        self._latest = latest = Dispatcher(program, function, self._options)
         return latest
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from polyopt.api.arguments import describe_table
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python.capture import Source, capture
+from polyopt.frontend.python.capture import Capture, capture
 from polyopt.frontend.python.ports import GivenArray
 from polyopt.stream.parts import Written
 
@@ -17,7 +17,7 @@ from polyopt.stream.parts import Written
 class Given(NamedTuple):
     """`values` has the parameters that are not ports, and then the function's outside tables."""
 
-    source: Source
+    source: Capture
     values: dict[str, Any]
     types: dict[str, Scalar | None]  # of the outputs, where they are annotated
     lists: tuple[str, ...]  # the values that were given as lists or tuples

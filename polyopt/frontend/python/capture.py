@@ -18,12 +18,9 @@ from types import CellType, FunctionType
 import numpy as np
 
 from polyopt.base.errors import SpecError
-from polyopt.base.scalars import Signature
 from polyopt.frontend.names import unused
 from polyopt.frontend.python.definitions import Definition, find
 from polyopt.frontend.python.ranks import implied_ranks
-from polyopt.frontend.source import Declared
-from polyopt.nest.ir import Nest
 
 _ABSENT = object()
 _MOST_HELPERS = 200
@@ -54,14 +51,13 @@ class Function:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Capture:
     function: Function
     parameters: tuple[str, ...]
     tables: tuple[tuple[str, object], ...]
     fingerprint: str  # of all that can affect the translation or its messages
     _bindings: tuple[tuple[Callable[[], object], object], ...]
     _live: FunctionType
-    conform = None  # any values will do, and the translation follows their types
 
     def is_current(self) -> bool:
         """Whether every outside name is still bound to the object that was captured."""
@@ -70,24 +66,13 @@ class Source:
                 return False
         return True
 
-    def declarations(self) -> Mapping[str, Declared]:
-        return {name: Declared((None,) * rank) for name, rank in array_ranks(self).items()}
-
-    def translate(self, signature: Signature) -> Nest:
-        from polyopt.frontend.python.translate import translate  # a cached call does without it
-
-        return translate(self, signature)
-
-    def remarks(self, signature: Signature) -> tuple[str, ...]:
-        return ()
-
     def interpret(self, values: Sequence[object]) -> object:
         count = self._live.__code__.co_argcount
         keywords = zip(self.parameters[count:], values[count:], strict=True)
         return self._live(*values[:count], **dict(keywords))
 
 
-def capture(function: Callable[..., object]) -> Source:
+def capture(function: Callable[..., object]) -> Capture:
     plain = getattr(function, "py_func", function)
     if not isinstance(plain, FunctionType):
         raise SpecError(
@@ -99,10 +84,10 @@ def capture(function: Callable[..., object]) -> Source:
     captor.finish()
     digest = hashlib.sha256(ascii(captor.facts).encode()).hexdigest()
     tables = tuple(captor.tables.items())
-    return Source(root, captor.root.parameters, tables, digest, tuple(captor.bindings), plain)
+    return Capture(root, captor.root.parameters, tables, digest, tuple(captor.bindings), plain)
 
 
-def array_ranks(source: Source) -> dict[str, int]:
+def array_ranks(source: Capture) -> dict[str, int]:
     """The parameters that are used as arrays, with the ranks that their uses imply."""
     ranks = _ranks(source.function, {})
     return {name: ranks[name] for name in source.parameters if name in ranks}

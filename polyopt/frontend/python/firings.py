@@ -16,7 +16,7 @@ from polyopt.dataflow.firings import firing as ir
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import arrays, wrapping
-from polyopt.frontend.python.capture import Source
+from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
@@ -43,7 +43,7 @@ class _Port:
 
 
 def translate_firing(
-    source: Source,
+    source: Capture,
     inputs: Mapping[str, Scalar],
     outputs: Mapping[str, Scalar | None],
     values: Mapping[str, Any],
@@ -73,7 +73,7 @@ def _common_type(cases: list[Case]) -> Scalar:
 
 
 def _round(
-    source: Source, ports: Mapping[str, _Port], values: Mapping[str, Any], context: Context
+    source: Capture, ports: Mapping[str, _Port], values: Mapping[str, Any], context: Context
 ) -> Firing:
     definition, statements = source.function.definition, _Statements(context)
     span, arguments = definition.span(definition.node), {}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.capture import Function, Source, dotted
+from polyopt.frontend.python.capture import Capture, Function, dotted
 
 _READS, _WRITES = {"pop", "peek"}, {"push"}
 
@@ -20,7 +20,7 @@ class GivenArray(NamedTuple):
     weak: bool
 
 
-def ports_of(source: Source) -> tuple[list[str], list[str]]:
+def ports_of(source: Capture) -> tuple[list[str], list[str]]:
     """The inputs, which it pops or peeks at, and the outputs, which it pushes to."""
     methods, definition = _methods(source.function, ()), source.function.definition
     span = definition.span(definition.node)

@@ -12,7 +12,7 @@ from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import arrays, wrapping
-from polyopt.frontend.python.capture import Source
+from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.statements import Statements
@@ -40,7 +40,7 @@ _MOST_ROUNDS = 100
 TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument to write to it."
 
 
-def translate(source: Source, signature: Signature) -> Nest:
+def translate(source: Capture, signature: Signature) -> Nest:
     """The signature has the types of the parameters, followed by those of the source's tables."""
     names = (*source.parameters, *(name for name, _ in source.tables))
     if len(names) != len(signature):
@@ -61,7 +61,7 @@ def translate(source: Source, signature: Signature) -> Nest:
     return nest if integers <= sizes else settled(integers & sizes)[0]
 
 
-def settle(source: Source, names: Collection[str], one_round: Callable[[Context], T]) -> T:
+def settle(source: Capture, names: Collection[str], one_round: Callable[[Context], T]) -> T:
     """Translates until the facts stop growing. The names are those of the arguments."""
     definition = source.function.definition
     loops = [
@@ -91,7 +91,7 @@ def settle(source: Source, names: Collection[str], one_round: Callable[[Context]
 
 def _round(
     context: Context,
-    source: Source,
+    source: Capture,
     types: dict[str, NumberType | ArrayType],
     sizes: Collection[str],
 ) -> Nest:
