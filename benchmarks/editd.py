@@ -13,16 +13,16 @@ import edlib
 import sassy
 
 import polyopt
+from benchmarks.records import records
 from benchmarks.timing import THREADS, milliseconds, print_table, race, seconds
 from polyopt.apps.editd.letters import COMPLEMENT
-from polyopt.apps.io.sequences import read_sequences
 
 CASES = [(23, 3), (100, 5), (100, 15), (1000, 150)]
 COPIES = 10
 
 
 def sequences(path):
-    return [record.sequence.encode() for record in read_sequences(str(path))]
+    return [sequence.encode() for _, sequence in records(path)]
 
 
 def sampled(genome, length, edits, rng):

@@ -10,10 +10,11 @@ from pathlib import Path
 import dnaio
 import numpy as np
 
+from benchmarks.records import records
 from benchmarks.timing import milliseconds, print_table
 from polyopt.apps.editd.texts import read_texts
 from polyopt.apps.io.alphabets import RESIDUES
-from polyopt.apps.io.sequences import read_rows, read_sequences
+from polyopt.apps.io.sequences import read_rows
 
 READS, LENGTH, GENOME = 300_000, 100, 60_000_000
 
@@ -47,9 +48,9 @@ def contents():
 def compare(path, rounds):
     """The least processor time of each reader, once ours has given dnaio's records."""
     with dnaio.open(path) as theirs:
-        for ours, read in zip(read_sequences(path), theirs, strict=True):
-            if ours[:2] != (read.name, read.sequence):
-                raise SystemExit(f"{path}:{ours.line}: dnaio disagrees")
+        for ours, read in zip(records(path), theirs, strict=True):
+            if ours != (read.name, read.sequence):
+                raise SystemExit(f"{path}: dnaio disagrees about {read.name}")
     times = collections.defaultdict(list)
     for _ in range(rounds):
         for name, read in READERS.items():

@@ -13,8 +13,8 @@ import numpy as np
 import RNA
 
 import polyopt
+from benchmarks.records import records
 from benchmarks.timing import THREADS, milliseconds, print_table, seconds
-from polyopt.apps.io.sequences import read_sequences
 
 BASES = 50_000
 # getrusage would count the memory of this process too, which the child has until it execs.
@@ -58,8 +58,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
-    _, record = read_sequences(str(Path(__file__).parents[1] / "examples/ecoli-rrna.fa"))
-    rna = record.sequence.replace("T", "U")
+    _, (_, gene) = records(Path(__file__).parents[1] / "examples/ecoli-rrna.fa")
+    rna = gene.replace("T", "U")
     a, b = ("".join(random.Random(seed).choices("ACGT", k=BASES)) for seed in (1, 2))
     arrays = [np.frombuffer(each.encode(), np.uint8).copy() for each in (a, b)]
     rows = [

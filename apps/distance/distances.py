@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polyopt.api.kernel import Kernel, OptionValues
-from polyopt.api.variants import PolyoptWarning
 from polyopt.apps.batch.jobs import Kernels, attempt, checked, results_of
 from polyopt.apps.batch.memory import require_memory, scratch_bytes
 from polyopt.apps.distance.costs import Costs, Gap, Substitution
@@ -132,6 +130,11 @@ class Measurer:
         return result
 
 
+class Measure(NamedTuple):
+    edits: float
+    is_in_doubt: bool  # that the records are proteins. A worker's warning would reach nobody
+
+
 class RecordMeasurer:
     """The job for records of files, in which case does not matter, and U is T among nucleotides."""
 
@@ -142,25 +145,22 @@ class RecordMeasurer:
     def cost(self, pair: tuple[Row, Row]) -> float:
         return self._measurer.cost((pair[0][1], pair[1][1]))
 
-    def run(self, pairs: Sequence[tuple[Row, Row]], threads: int) -> list[float | InputError]:
-        return self._measurer.run([self._comparable(a[1], b[1]) for a, b in pairs], threads)
+    def run(self, pairs: Sequence[tuple[Row, Row]], threads: int) -> list[Measure | InputError]:
+        return [attempt(self._measure, a[1].upper(), b[1].upper(), threads) for a, b in pairs]
 
-    def _comparable(self, first: str, second: str) -> Pair:
-        a, b = first.upper(), second.upper()
+    def _measure(self, a: str, b: str, threads: int) -> Measure:
         matters = ("U" in a and "T" in b) or ("T" in a and "U" in b)
-        if matters and self._are_nucleotides(a + b):
-            return a.replace("U", "T"), b.replace("U", "T")
-        return a, b
+        u_is_t = matters and self._are_nucleotides(a + b)
+        if u_is_t:
+            a, b = a.replace("U", "T"), b.replace("U", "T")
+        return Measure(self._measurer.measure((a, b), threads), u_is_t is None)
 
-    def _are_nucleotides(self, letters: str) -> bool:
+    def _are_nucleotides(self, letters: str) -> bool | None:
+        """None if they could be, but probably are not."""
         if self._alphabet or not BASES.admits(letters.encode()):
             return self._alphabet == "nucleotide"
         # Every ambiguity code but B is an amino acid too.
-        if sum(map(letters.count, "ACGTUN")) > _PLAIN_SHARE * len(letters):
-            return True
-        notice = "records with few of ACGTUN are taken for proteins, where U is not T"
-        warnings.warn(f"{notice}; --alphabet says what they are", PolyoptWarning, stacklevel=1)
-        return False
+        return sum(map(letters.count, "ACGTUN")) > _PLAIN_SHARE * len(letters) or None
 
 
 def _pair(pair: object) -> Pair:

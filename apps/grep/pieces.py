@@ -64,17 +64,26 @@ class Cutter:
     """Gathers pieces until there are enough. A batch is good until the next one is asked for.
 
     A window is cut into about `chunks` at most. `history` earlier lines stay in a piece's text.
+    With `whole_files`, a small file is never cut, and a batch has one for each thread.
     """
 
     def __init__(
-        self, terminators: bytes, sizes: Sizes, threads: int, chunks: int, history: int
+        self,
+        terminators: bytes,
+        sizes: Sizes,
+        threads: int,
+        chunks: int,
+        history: int,
+        whole_files: bool = False,
     ) -> None:
         self._terminators = terminators
         self._sizes = sizes
         self._chunks, self._fewest = chunks, _FEWEST_PER_THREAD * threads
         self._history = history
         self._batch: list[Piece] = []
-        self._arena = memory.zeros(sizes.buffer + sizes.small_file + 2)
+        self._whole_files, self._fewest_files = whole_files, threads if whole_files else 1
+        room = sizes.buffer + self._fewest_files * (sizes.small_file + 2)
+        self._arena = memory.zeros(room, sparse=whole_files)
         self._arena_address = memory.address(self._arena)
         self._used = 0
         rules = Rules(self._line_start, self._forgettable, ahead_in_file=BINARY_WINDOW)
@@ -134,12 +143,14 @@ class Cutter:
         elif count == input.size:
             self._arena[at + count] = self._terminators[0]
             stop = count + (text[-1] not in self._terminators)
-            self._cut(Piece(input, text, 0, stop, 0, self._arena_address + at, True))
+            add = self._batch.append if self._whole_files else self._cut
+            add(Piece(input, text, 0, stop, 0, self._arena_address + at, True))
             self._used += stop
         else:  # it is changing, or its size is made up as in /proc
             chunks = sources.chunks_of(descriptors.reader(fd, status), bytes(text))
             yield from self.batches(input, self.windows.cut(sources.reader_of(chunks)))
-        if self._used > self._sizes.buffer or len(self._batch) >= _MOST_PIECES:
+        is_full = self._used > self._sizes.buffer and len(self._batch) >= self._fewest_files
+        if is_full or len(self._batch) >= _MOST_PIECES:
             yield from self.flush()
 
     def _cut(self, piece: Piece) -> None:

@@ -55,13 +55,14 @@ class Scanner:
 
     def cutter(self, terminators: bytes, history: int = 0) -> Cutter:
         mode, sizes = self._schedule.mode, self._schedule.sizes
+        if mode == "tasks":
+            sizes = sizes._replace(small_file=sizes.batch)
         if not self._bitmap:
             sizes = sizes._replace(batch=sizes.batch * _COUNTING_BATCHES)
         chunked = mode in ("chunks", "tasks") or (mode == "auto" and self.threads > 1)
         chunks = _CHUNKS_PER_THREAD * self.threads if chunked else 1
-        return Cutter(
-            terminators, sizes, 1 if mode == "sequential" else self.threads, chunks, history
-        )
+        threads = 1 if mode == "sequential" else self.threads
+        return Cutter(terminators, sizes, threads, chunks, history, whole_files=mode == "tasks")
 
     def scan(self, batch: list[Piece]) -> Iterator[tuple[Piece, Marks]]:
         """The bitmaps are good until the next scan."""

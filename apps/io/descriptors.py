@@ -10,6 +10,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Callable
+from typing import Any
 
 Read = Callable[[memoryview], int]  # gives what is ready, and 0 only at the end
 
@@ -22,6 +23,7 @@ def reader(fd: int, status: os.stat_result, threads: int = 1) -> Read:
     size = status.st_size if stat.S_ISREG(status.st_mode) else 0
     if stat.S_ISFIFO(status.st_mode):
         widen_pipe(fd)
+    read_once = waiting(lambda room: os.readv(fd, [room]), fd)
 
     def read(room: memoryview) -> int:
         if threads > 1 and min(size, len(room)) >= _WORTH_THREADS:
@@ -29,7 +31,7 @@ def reader(fd: int, status: os.stat_result, threads: int = 1) -> Read:
 
             if count := read_on_threads(fd, room, threads):
                 return count
-        count = _when_ready(fd, room)
+        count = read_once(room)
         # Sizes in /sys are made up, but do not change.
         if not count and size and max(os.fstat(fd).st_size, os.lseek(fd, 0, os.SEEK_CUR)) < size:
             raise OSError("the file shrank while it was being read")
@@ -44,11 +46,16 @@ def widen_pipe(fd: int) -> None:
         fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
-def _when_ready(fd: int, room: memoryview) -> int:
-    while True:
-        try:
-            return os.readv(fd, [room])
-        except BlockingIOError:  # whoever shares the descriptor has made it non-blocking
+def waiting(read: Callable[[memoryview], int | None], file: Any) -> Read:
+    """Whoever shares the file may have made it non-blocking, so that `read` finds nothing yet."""
+
+    def read_when_ready(room: memoryview) -> int:
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                if (count := read(room)) is not None:
+                    return count
             import select
 
-            select.select([fd], [], [])
+            select.select([file], [], [])
+
+    return read_when_ready

@@ -1,7 +1,7 @@
 """Opens the text that the applications read: a file, or standard input for `-`.
 
 It may be gzipped, and UTF-8 or marked as UTF-16 or UTF-32. What is read is always UTF-8, with no
-byte-order mark at its start, and is delivered as soon as a pipe has it. Whatever goes wrong is an
+byte-order mark before a line, and is delivered as soon as a pipe has it. Whatever goes wrong is an
 `InputError` that names the file, raised after the text that came before.
 """
 

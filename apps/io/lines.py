@@ -65,8 +65,7 @@ class Lines:
             searched = len(self.data)
             if not self._more(self._block_bytes):
                 return None
-        # Files that were joined with `cat` have a byte-order mark wherever one of them began.
-        return Line(self.data[start:end].decode(*CODEC).removeprefix("\ufeff").strip(), number, end)
+        return Line(self.data[start:end].decode(*CODEC).strip(), number, end)
 
 
 def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:

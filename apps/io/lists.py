@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from polyopt.apps.io.files import name_of, read_chunks
-from polyopt.apps.io.packing import MARK, Unpack, unpacked
+from polyopt.apps.io.packing import Unpack, unpacked, without_marks
 from polyopt.base.errors import InputError
 
 MOST_BYTES = 192 << 20  # the most words that can be matched, if each is one byte and CRLF
@@ -27,7 +27,7 @@ def contents(path: str, unpack: Unpack = unpacked) -> bytes:
 
 def entries(data: bytes, may_hold_cr: bool = False) -> list[bytes]:
     """If a line `may_hold_cr`, a CR alone ends lines only in a file of several that has no LF."""
-    data = data.removeprefix(MARK).replace(b"\n" + MARK, b"\n")  # where lists were joined
+    data = b"".join(without_marks([data]))
     if may_hold_cr and (b"\n" in data or b"\r" not in data.strip(b"\r")):
         return saved_lines(data.replace(b"\r\n", b"\n"))
     return data.splitlines()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from polyopt.base.errors import InputError
 
 CHUNK_BYTES = 1 << 20
-
-MARK = codecs.BOM_UTF8
+HELD_BYTES = 16 << 20
+_FIRST_FEED = 4 << 10
 
 Unpack = Callable[[Iterator[bytes]], Iterator[bytes]]
 
@@ -30,6 +30,9 @@ _SIGNATURES = {  # each before any that it starts with
 }
 _STARTS = tuple(_SIGNATURES)
 _UNMARKED = rb"\0?([\t-~]\0){4}"
+_MARK = codecs.BOM_UTF8
+_MARKED_LINE = re.compile(rb"([\r\n])(?:%s)+" % _MARK)
+_PADDING_END = re.compile(rb"[^\0]|\Z")
 HEAD_BYTES = max(map(len, _STARTS))
 
 
@@ -64,9 +67,22 @@ def unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def unmarked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """`unpacked`, and without a byte-order mark."""
-    chunks = unpacked(chunks)
-    yield from filter(None, itertools.chain([next(chunks, b"").removeprefix(MARK)], chunks))
+    return without_marks(unpacked(chunks))
+
+
+def without_marks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Drops a byte-order mark before any line, as `cat` leaves one for each file."""
+    last, held = b"\n", b""
+    for chunk in chunks:
+        if held or _MARK[0] in chunk:
+            text = _MARKED_LINE.sub(rb"\1", last + held + chunk)[1:]
+            chunk = text.removesuffix(_MARK[:2]).removesuffix(_MARK[:1])
+            held = text[len(chunk) :]
+        if chunk:
+            last = chunk[-1:]
+            yield chunk
+    if held:
+        yield held
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -80,32 +96,46 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
 
 def _is_unfinished(head: bytes) -> bool:
-    return len(head) < HEAD_BYTES and any(start.startswith(head) for start in (*_STARTS, MARK))
+    return len(head) < HEAD_BYTES and any(start.startswith(head) for start in _STARTS)
 
 
 def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """`gzip.open` would wait for a full buffer, and cannot tell which member was the last."""
+    """`gzip.open` would wait for a full buffer, and cannot tell which member was the last.
+
+    A member's checksum comes last, so its text is held back, unless it is long or a pipe is slow.
+    """
     from isal import isal_zlib as zlib  # twice as fast
 
     member = None
     header, size = b"", 0
-    for data in chunks:
-        is_full = False
-        while data or is_full:
+    held: list[bytes] = []
+    for chunk in chunks:
+        at, is_full, may_wait = 0, False, len(chunk) < CHUNK_BYTES
+        while at < len(chunk) or is_full:
             if member is None:
-                if not (data := data.lstrip(b"\0")):  # tapes and archives pad their files
+                at = next(_PADDING_END.finditer(chunk, at)).start()  # as on tapes and in archives
+                if at == len(chunk):
                     break
                 member, header, size = zlib.decompressobj(16 + zlib.MAX_WBITS), b"", 0
+            # What follows the member is copied, so it must be in proportion to the member.
+            data = chunk[at : at + _FIRST_FEED + size]
             header += data[: 14 - len(header)]
+            if packing(header) != _GZIP and header != b"\x1f":
+                raise InputError("damaged gzip data (something else follows it)")
             try:
-                text = member.decompress(data, CHUNK_BYTES)
+                held.append(member.decompress(data, CHUNK_BYTES))
             except zlib.error as error:  # type: ignore[misc]  # its stub has it as an instance
-                raise InputError(f"damaged gzip data ({error})") from None
-            size += len(text)
-            yield text
-            data, is_full = member.unconsumed_tail, len(text) == CHUNK_BYTES
+                doubt = "; the results before this may be wrong" * (size > sum(map(len, held)))
+                raise InputError(f"damaged gzip data ({error}){doubt}") from None
+            size += len(held[-1])
+            at += len(data) - len(member.unused_data if member.eof else member.unconsumed_tail)
+            is_full = len(held[-1]) == CHUNK_BYTES and not member.eof
             if member.eof:
-                data, is_full, member = member.unused_data, False, None
+                member = None
+            if not member or size > HELD_BYTES or (may_wait and at == len(chunk) and not is_full):
+                yield from held
+                held.clear()
+    yield from held
     if member is not None:
         raise InputError("damaged gzip data (the file is cut short)")
     if size and header[3] & 4 and header[12:] == b"BC":  # BGZF ends with an empty member

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polyopt.apps.io.alphabets import SEPARATOR, Alphabet
 from polyopt.apps.io.lines import CODEC
-from polyopt.apps.io.lists import entries
-
-try:
-    import dnaio
-except ImportError:  # it is not required where it has no wheels, as on Linux for AArch64
-    dnaio = None  # type: ignore[assignment]
 
 _HEADER = re.compile(rb"\n>([^\n]*)")
+_WORTH_DNAIO = 64 << 10  # it is slow to import
 
 
 class Block(NamedTuple):
@@ -42,7 +38,7 @@ def fasta(data: bytes, alphabet: Alphabet) -> Block | None:
 
 
 def fastq(data: bytes, alphabet: Alphabet) -> Block | None:
-    if not (columns := _by_dnaio(data) if dnaio else _by_lines(data)):
+    if not (columns := _by_dnaio(data) or _by_lines(data)):
         return None
     headers, sequences = columns
     letters = SEPARATOR.decode().join(sequences).encode(*CODEC)
@@ -53,7 +49,7 @@ def fastq(data: bytes, alphabet: Alphabet) -> Block | None:
 
 def listed(data: bytes, alphabet: Alphabet, first_line: int) -> Block | None:
     """One sequence on each line, named by the line's number."""
-    lines = entries(data)
+    lines = data.splitlines()
     letters = SEPARATOR.join(lines)
     if not (all(lines) and alphabet.admits(letters, len(lines) - 1)):
         return None
@@ -61,7 +57,19 @@ def listed(data: bytes, alphabet: Alphabet, first_line: int) -> Block | None:
     return Block(names, letters, itertools.repeat(1), len(lines))
 
 
+@functools.cache
+def _dnaio() -> Any:
+    try:
+        import dnaio
+    except ImportError:  # it is not required where it has no wheels, as on Linux for AArch64
+        return None
+    return dnaio
+
+
 def _by_dnaio(data: bytes) -> tuple[list[str], list[str]] | None:
+    """It is stricter than we are: it takes only ASCII, and no other name after a `+`."""
+    if len(data) < _WORTH_DNAIO or not (dnaio := _dnaio()):
+        return None
     try:
         reads = list(dnaio.FastqReader(io.BytesIO(data), buffer_size=len(data) + 1))
     except dnaio.FileFormatError:
@@ -70,6 +78,7 @@ def _by_dnaio(data: bytes) -> tuple[list[str], list[str]] | None:
 
 
 def _by_lines(data: bytes) -> tuple[list[str], list[str]] | None:
+    """For what dnaio refuses, and where it is missing. Record by record is 20 times slower."""
     lines = data.decode(*CODEC).split("\n")[:-1]
     titles, sequences, signs, qualities = (lines[at::4] for at in range(4))
     headers = ("\n" + "\n".join(titles)).split("\n@")[1:]

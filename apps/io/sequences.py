@@ -26,7 +26,7 @@ UNNAMED = "unnamed"
 BLOCK_BYTES = 120 << 10  # it stays in the cache, and the allocator keeps its memory for the next
 
 _STRUCTURE = re.compile(r"([.()\[\]{}<>]*)\s*(\(\s*-?\d[\d.]*\))?")  # as fold and RNAfold print it
-_MARKED_LINE = re.compile(rb"\n(?:\xef\xbb\xbf)?[ \t]*[>@+]")
+_MARKED_LINE = re.compile(rb"\n[ \t]*[>@+]")
 _USUAL_WIDTHS = (60, 70, 80)
 
 
@@ -34,17 +34,8 @@ class Gap(InputError):
     """Damage that may hide any number of records, so that later ones have lost their places."""
 
 
-class Record(NamedTuple):
-    """A sequence in its own spelling, less white space, and the line where its record starts."""
-
-    header: str
-    sequence: str
-    file: str
-    line: int
-
-
-# A record's fields, with any space that is around the header. To make a named tuple of a short read
-# takes as long as to parse it.
+# A header with any space that is around it, a sequence in its own spelling, a file, and the line
+# where the record starts. To make a named tuple of a short read takes as long as to parse it.
 Row = tuple[str, str, str, int]
 
 
@@ -93,14 +84,6 @@ def read_rows(path: str, alphabet: Alphabet = BASES) -> Iterator[list[Row] | Inp
         yield run if isinstance(run, InputError) else run.rows()
 
 
-def read_sequences(path: str) -> Iterator[Record]:
-    """The nucleotide records of a file that must have no bad ones."""
-    for rows in read_rows(path):
-        if isinstance(rows, InputError):
-            raise rows
-        yield from (Record(row[0].strip(), *row[1:]) for row in rows)
-
-
 class _Whole(NamedTuple):
     """A record that was read line by line."""
 
@@ -113,6 +96,7 @@ class _Fastq(NamedTuple):
     """The lines of a FASTQ record that has all its parts."""
 
     body: list[Line]
+    sign: Line
     last: Line
     is_certain: bool  # that these are not the wrapped qualities of another
 
@@ -166,6 +150,8 @@ class _Reader:
         return end + 1
 
     def _regular(self, data: bytes) -> Block | None:
+        if 0 in data:
+            return None
         if self._is_list:
             if block := sequence_blocks.listed(data, self._alphabet, self._lines.number):
                 self._measure(list(map(len, block.letters.split(SEPARATOR))))
@@ -238,7 +224,7 @@ class _Reader:
         lines = self._lines
         lines.take_through(header)
         letters, is_inside_line = self._plain_letters()
-        fault: InputError | None = None
+        fault: InputError | None = self._zeroed(header)
         is_closed = meets_fastq = False
         while line := lines.peek():
             meets_fastq = self._at_fastq_record(line)
@@ -290,6 +276,8 @@ class _Reader:
         if isinstance(found := self._fastq_ahead(), str):
             return self._skip(header.number, f"this FASTQ record has {found}")
         self._lines.take_through(found.last)
+        if gap := self._zeroed(header) or self._zeroed(found.sign):
+            return gap
         self._is_wrapped_fastq |= len(found.body) > 1
         letters = bytearray()
         for line in found.body:
@@ -307,7 +295,7 @@ class _Reader:
                 break
             if last.text:
                 body.append(last)
-        if not (sign := last.text).startswith("+"):
+        if not (sign := last).text.startswith("+"):
             return "no '+' line"
         if last.number == header.number + 1:
             return "no line of bases"
@@ -324,7 +312,7 @@ class _Reader:
             is_whole = bool(re.fullmatch("|@[^@]", marks))
         if not is_whole:
             return f"{bases} bases, but not as many quality values"
-        return _Fastq(body, last, sign[1:] in ("", header.text[1:]))
+        return _Fastq(body, sign, last, sign.text[1:] in ("", header.text[1:]))
 
     def _at_fastq_record(self, line: Line) -> bool:
         found = line.text.startswith("@") and self._fastq_ahead()
@@ -357,7 +345,13 @@ class _Reader:
         text = without_spaces(line.text)
         if text.isascii() and self._alphabet.admits(letters := text.encode()):
             return letters
-        return InputError(f"{self._file}:{line.number}: {self._alphabet.complaint(text)}")
+        why = self._alphabet.complaint(text)
+        return self._zeroed(line) or InputError(f"{self._file}:{line.number}: {why}")
+
+    def _zeroed(self, line: Line) -> Gap | None:
+        """A crash or an unfinished download leaves zeros in the place of many records."""
+        why = "this is not UTF-8 text, or is damaged: it has a NUL byte"
+        return Gap(f"{self._file}:{line.number}: {why}") if "\0" in line.text else None
 
 
 def _is_blank(line: Line) -> bool:

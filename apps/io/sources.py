@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
+import mmap
 import os
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from polyopt.apps.io import packing
-from polyopt.apps.io.descriptors import Read
+from polyopt.apps.io.descriptors import Read, waiting
 from polyopt.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,23 +26,14 @@ def reader(source: Any) -> Read | None:
     if isinstance(source, io.TextIOBase):
         raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
     once = getattr(source, "readinto1", None) or getattr(source, "readinto", None)
-    if once is None:
-        return None
-
-    def read(room: memoryview) -> int:
-        while (count := once(room)) is None:  # the file is non-blocking, and has nothing yet
-            import select
-
-            select.select([source], [], [])
-        return int(count)
-
-    return read
+    return waiting(once, source) if once else None
 
 
 def chunks_of(read: Read, before: bytes = b"") -> Iterator[bytes]:
     if before:
         yield before
-    room = memoryview(bytearray(packing.CHUNK_BYTES))
+    # To clear a bytearray would take longer than all the rest of a small file's reading.
+    room = memoryview(mmap.mmap(-1, packing.CHUNK_BYTES, flags=mmap.MAP_PRIVATE))
     while count := read(room):
         yield bytes(room[:count])
 

@@ -56,8 +56,8 @@ _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,9})?")
 # Before a space it may be anything but a word, another rule, or a symbol with features.
 _LEFT_SIDE = re.compile(
     r"""
-    \s* (?: (?! '\S+'\s | "\S+"\s | [^\s<]*(?:->|→) | \S*\w\[[^\]\s]*[=+-] )
-            ( \# | [^\s|\#]\S* ) \s+
+    \s* (?: (?! '(?!'\+)\S+'\s | "\S+"\s | [^\s<]*(?:->|→) | \S*\w\[[^\]\s]*[=+-] )
+            ( \# (?: (?: [|^]< | \+ ) \S+ )? | [^\s|\#]\S* ) \s+
           | ( \# | [^\s|'"\#] (?:(?!->|→)\S)*? [|'\#] \S*? ) ) (?:--?>|→)
     """,
     re.VERBOSE,

@@ -18,7 +18,7 @@ from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.methods import Filter
 from polyopt.apps.editd.patterns import Pattern
 from polyopt.apps.editd.pieces import Grouping, Spelled, grouped
-from polyopt.apps.io.sequences import read_sequences
+from polyopt.apps.io.sequences import read_rows
 
 ERROR_PERCENT = 15
 PIECE_EDITS = 2  # the thesis's d'
@@ -69,7 +69,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--lengths", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args(argv)
-    text = next(read_sequences(args.genome)).sequence.encode()
+    if isinstance(rows := next(read_rows(args.genome)), Exception):
+        raise rows
+    text = rows[0][1].encode()
 
     def read(length: int) -> bytes:
         return text[len(text) // 3 :][:length]

@@ -6,13 +6,16 @@ isl's context, or a call that holds one of LLVM's own mutexes.
 
 from __future__ import annotations
 
-# A compile needs locks that these two also hold over a fork. Handlers run last registered first,
-# so with these imported here, a fork waits for the compile before it takes theirs.
-import concurrent.futures.thread  # noqa: F401
+import contextlib
 import logging  # noqa: F401
 import os
 
 from polyopt.base.locks import new_lock
+
+# A compile needs locks that `logging` and thread pools also hold over a fork. Handlers run last
+# registered first, so with both imported here, a fork waits for the compile before it takes theirs.
+with contextlib.suppress(RuntimeError):  # once the main thread has ended, there can be no pools
+    import concurrent.futures.thread  # noqa: F401
 
 COMPILER = new_lock()
 LLVM = new_lock()  # whoever holds it must not go on to wait for the compiler

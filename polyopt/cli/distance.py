@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from polyopt.base.errors import InputError
 from polyopt.cli.batches import add_scheduler, print_batch
+from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_application_options, chosen_options
 
 
@@ -44,7 +45,7 @@ def register(commands: Commands) -> None:
 
 def _distance(args: Namespace) -> int:
     from polyopt.apps.distance.costs import Costs
-    from polyopt.apps.distance.distances import Measurer, RecordMeasurer
+    from polyopt.apps.distance.distances import Measure, Measurer, RecordMeasurer
     from polyopt.apps.distance.pairing import pairs
     from polyopt.apps.io.alphabets import BASES, RESIDUES
     from polyopt.apps.io.columns import escaped
@@ -60,14 +61,24 @@ def _distance(args: Namespace) -> int:
     if args.a == args.b == "-":
         raise InputError("only one of A and B can be standard input")
 
-    def show(pair: tuple[Row, Row], edits: float) -> str:
+    is_noted = False
+
+    def place(pair: tuple[Row, Row]) -> str:
+        return " and ".join(map(place_of, pair))
+
+    def show(pair: tuple[Row, Row], measure: Measure) -> str:
+        nonlocal is_noted
+        if measure.is_in_doubt and not is_noted:
+            is_noted = True
+            notice = "records with few of ACGTUN are taken for proteins, where U is not T"
+            notify(f"note: {place(pair)}: {notice}; --alphabet says what they are")
         (first, *_), (second, *_) = pair
-        return f"{escaped(name_in(first))}\t{escaped(name_in(second))}\t{edits}\n"
+        return f"{escaped(name_in(first))}\t{escaped(name_in(second))}\t{measure.edits}\n"
 
     return print_batch(
         args,
         RecordMeasurer(args.alphabet, chosen_options(args)),
         pairs(args.a, args.b, BASES if args.alphabet == "nucleotide" else RESIDUES, args.all_pairs),
         show,
-        lambda pair: " and ".join(map(place_of, pair)),
+        place,
     )

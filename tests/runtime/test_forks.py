@@ -120,6 +120,31 @@ finish(os.fork(), the_rest)
 the_rest()
 """
 
+AFTER_THE_MAIN_THREAD = """
+import threading
+
+def late():
+    threading.main_thread().join()
+    import numpy as np
+    import polyopt
+
+    @polyopt.kernel(threads=2)
+    def late_squares(x):
+        for i in range(len(x)):
+            x[i] = i * i
+
+    late_squares(x := np.zeros(1_000_000))
+    print((x == np.arange(len(x)) ** 2).all())
+
+threading.Thread(target=late).start()
+"""
+
+
+def test_the_first_use_may_come_after_the_main_thread_has_ended(tmp_path):
+    (file := tmp_path / "late.py").write_text(AFTER_THE_MAIN_THREAD)
+    finished = subprocess.run([sys.executable, file], capture_output=True, text=True)
+    assert (finished.stdout, finished.stderr) == ("True\n", "")
+
 
 @pytest.mark.parametrize(
     "script",

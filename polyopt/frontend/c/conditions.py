@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from polyopt.frontend.c.tokens import Token
 _BITS = 64
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _STRENGTHS = {sign: at for at, signs in enumerate(_LEVELS) for sign in signs.split()}
-_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]{0,19})(u?l{0,2}|l{1,2}u)")
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -49,10 +47,10 @@ def integer(text: str) -> Integer | None:
         codes = literals.characters(text)[-4:]
         whole = int.from_bytes(bytes(code % 256 for code in codes), signed=len(codes) in (1, 4))
         return Integer(whole)
-    if not (found := _INTEGER.fullmatch(text.lower().replace("'", ""))):
+    if not (found := literals.integer(text)):
         return None
-    value = int(found[1], 8 if found[1].isdigit() and found[1][0] == "0" else 0)
-    return None if value >> _BITS else Integer(value, "u" in found[2] or value >> _BITS - 1 > 0)
+    value, suffix = found
+    return None if value >> _BITS else Integer(value, "u" in suffix or value >> _BITS - 1 > 0)
 
 
 def holds(tokens: Sequence[Token], directive: Token, meaning: Callable[[Token], Integer]) -> bool:

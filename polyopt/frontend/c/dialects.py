@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from polyopt.frontend.c.library import GENERIC
@@ -10,6 +11,7 @@ from polyopt.frontend.c.tokens import Token
 ANNOTATIONS = {"__attribute__", "__attribute", "__declspec", "_Alignas"}
 # Marks on a name: it is C++'s `std::name`, or it is called where `using` has brought that in too.
 QUALIFIED, OVERLOADED = "std$", "$"
+ALIGNED = "__builtin_assume_aligned"
 INFERRED = "__auto_type"  # the type of a variable that takes its initialiser's
 
 # These attributes change what a declaration means. Left in, they stop it from being parsed.
@@ -20,8 +22,17 @@ _GNU = {
     for tail in ("", "__")
 }
 _GNU |= {"__typeof__": "typeof", "__typeof": "typeof"}
+_GNU |= {"__asm__": "__asm"}
+# Built-in functions whose value needs no look at their arguments.
+_VALUES = {
+    **{f"__builtin_{name}": "( 1.0 / 0.0 )" for name in ("inf", "huge_val")},
+    **{f"__builtin_{name}f": "( 1.0f / 0.0f )" for name in ("inf", "huge_val")},
+    "__builtin_nan": "( 0.0 / 0.0 )",
+    "__builtin_nanf": "( 0.0f / 0.0f )",
+}
+_BARRIER = re.compile(r'__asm(volatile)?\(""(:::"memory")?\).*')  # it has no instruction
 _CPP = {"bool": "_Bool", "nullptr": "0", "constexpr": "const"}
-_CPP |= {"and": "&&", "or": "||", "not": "!", "xor": "^", "static_assert": "_Static_assert"}
+_CPP |= {"static_assert": "_Static_assert"}
 _CPP |= {"alignas": "_Alignas", "noexcept": "__extension__", "auto": INFERRED}
 _NUMBERS = {"char", "short", "int", "long", "unsigned", "float", "double", "_Bool", "size_t"}
 _ONLY_CPP = ("abs", "min", "max")  # tgmath.h has no versions of these
@@ -55,6 +66,11 @@ def _from_gnu(tokens: Sequence[Token]) -> Iterator[Token]:
     words, at = _words(tokens), 0
     while at < len(tokens):
         end = at + 1
+        if words[at : at + 3] == ["(", "typeof", "("]:
+            cast = [")", ")", ALIGNED, "(", words[at + 3], ","]
+            if words[at + 4 : at + 10] == cast:  # to the type that it has anyway
+                at += 6
+                continue
         if words[at : at + 2] == ["typeof", "("]:
             name = _past(words, end, "(", ")")
             operand = words[at + 2 : name - 1]
@@ -63,7 +79,17 @@ def _from_gnu(tokens: Sequence[Token]) -> Iterator[Token]:
                 yield tokens[at]._replace(text=INFERRED)
                 at = name
                 continue
-        if words[at] in ANNOTATIONS and words[end] == "(":
+        if words[at] in _VALUES and words[end] == "(":
+            yield from (tokens[at]._replace(text=text) for text in _VALUES[words[at]].split())
+            at = _past(words, end, "(", ")")
+            continue
+        if words[at : at + 2] == ["__builtin_constant_p", "("]:
+            end = _past(words, end, "(", ")")  # with a name in it, a compiler may always say no
+            is_constant = not any(each.is_name for each in tokens[at + 1 : end])
+            yield tokens[at]._replace(text=str(int(is_constant)))
+        elif words[at] == "__asm" and _BARRIER.fullmatch("".join(words[at : at + 9])):
+            end = _past(words, words.index("(", at), "(", ")")
+        elif words[at] in ANNOTATIONS and words[end] == "(":
             end = _past(words, end, "(", ")")
         elif words[at] == words[end] == "[":
             end = _past(words, at, "[", "]")

@@ -35,9 +35,10 @@ _BINARY = (Op.REM, Op.FMIN, Op.FMAX, Op.COPYSIGN, Op.POW, Op.ATAN2, Op.HYPOT)
 _ABSOLUTE = {"abs": Scalar.I32, "labs": Scalar.I64, "llabs": Scalar.I64, "imaxabs": Scalar.I64}
 _CLASSES = ("isnan", "isinf", "isfinite", "isnormal", "signbit")
 _ORDERS = {"isless": "<", "islessequal": "<=", "isgreater": ">", "isgreaterequal": ">="}
-_PAIRS = ("min", "max", "floord", "ceild", "__builtin_expect", "fdim", "fdimf", *_ORDERS)
+_PAIRS = ("min", "max", "floord", "ceild", "fdim", "fdimf", *_ORDERS)
+_EXPECTS = {"__builtin_expect": 2, "__builtin_expect_with_probability": 3}
 
-NAMES = frozenset({*_FLOATING, *_TO_LONG, *_ABSOLUTE, *_CLASSES, *_PAIRS})
+NAMES = frozenset({*_FLOATING, *_TO_LONG, *_ABSOLUTE, *_CLASSES, *_PAIRS, *_EXPECTS})
 GENERIC = frozenset({*_DOUBLE, "fdim", "abs", "min", "max"})
 
 
@@ -56,7 +57,8 @@ def overloaded(name: str, arguments: Sequence[Value], facts: Facts, span: Span) 
 
 def call(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Value:
     op, scalar = _FLOATING.get(name, (None, Scalar.F64))
-    require_count(name, 2 if op in _BINARY or name in _PAIRS else 1, len(arguments), span)
+    wanted = 2 if op in _BINARY or name in _PAIRS else _EXPECTS.get(name, 1)
+    require_count(name, wanted, len(arguments), span)
     first, last = arguments[0], arguments[-1]
     if name in _FLOATING:
         return _floating(op, [convert(each, scalar, facts) for each in arguments])
@@ -78,7 +80,7 @@ def call(name: str, arguments: Sequence[Value], facts: Facts, span: Span) -> Val
         return _extreme("<" if name == "min" else ">", first, last, facts, span)
     if name in ("floord", "ceild"):
         return _rounded_quotient(name, first, last, facts, span)
-    if name == "__builtin_expect":
+    if name in _EXPECTS:
         return first if first.type is Scalar.BOOL else convert(first, Scalar.I64, facts)
     value = convert(first, common(first.type, Scalar.F32), facts)
     if name == "isnan":

@@ -13,7 +13,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
 from polyopt.frontend.c.syntax import Literal
 
-_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|[0-9]+)([ul]*)")
+_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)(u?l{0,2}|l{1,2}u)")
 _ESCAPES = dict(zip(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v", strict=True))
 _MOST_DIGITS = 1000
 
@@ -26,8 +26,8 @@ def literal(text: str, span: Span) -> Literal:
     text = text.lower()
     if len(text) > _MOST_DIGITS:
         raise SpecError(f"this number has more than {_MOST_DIGITS} digits", span, "Round it.")
-    if found := _INTEGER.fullmatch(text):
-        return _integer(found[1], found[2], span)
+    if found := integer(text):
+        return _typed(*found, is_decimal=text[0] != "0", span=span)
     scalar, digits = (Scalar.F32, text[:-1]) if text[-1] == "f" else (Scalar.F64, text)
     try:
         value = float.fromhex(digits) if text.startswith("0x") else float(digits)
@@ -39,6 +39,14 @@ def literal(text: str, span: Span) -> Literal:
     if scalar is Scalar.F32 and 0 < value < math.inf and not text.startswith("0x"):
         value = _rounded_to_odd(value, Fraction(digits))
     return Literal(build.rounded(value, scalar), scalar, span=span)
+
+
+def integer(text: str) -> tuple[int, str] | None:
+    """The value and the suffix, in lower case, if this is an integer."""
+    found = _INTEGER.fullmatch(text.lower().replace("'", ""))
+    if not found or len(text) > _MOST_DIGITS:
+        return None
+    return int(found[1], 8 if found[1].isdigit() and found[1][0] == "0" else 0), found[2]
 
 
 def characters(text: str) -> list[int]:
@@ -65,9 +73,7 @@ def _rounded_to_odd(nearest: float, exact: Fraction) -> float:
     return math.nextafter(nearest, math.inf if exact > nearest else 0)
 
 
-def _integer(digits: str, suffix: str, span: Span) -> Literal:
-    is_decimal = digits[0] != "0"
-    value = int(digits, 8) if not is_decimal and digits.isdigit() else int(digits, 0)
+def _typed(value: int, suffix: str, is_decimal: bool, span: Span) -> Literal:
     for scalar in (Scalar.I32, Scalar.U32, Scalar.I64, Scalar.U64):
         is_allowed = "u" not in suffix if scalar.is_signed else "u" in suffix or not is_decimal
         if is_allowed and value <= scalar.highest and (scalar.size == 8 or "l" not in suffix):

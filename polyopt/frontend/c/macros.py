@@ -53,13 +53,14 @@ class Macros:
         self.defined: dict[str, Macro] = {}
         self.premises: dict[str, Premises] = {}  # on which a name means what it does, or nothing
         self.unseen: list[tuple[Sequence[Token], Premises]] = []  # which others may make code
+        self._active: set[str] = set()  # those whose expansions are being read
         self._made = 0
 
     def expand(
         self, tokens: Iterable[Token], kept: Collection[str] | None = None, depth: int = 0
     ) -> Iterator[Token]:
         """In a condition, the names in `kept` and the operand of `defined` stay as they are."""
-        stream = _Stream(tokens)
+        stream = _Stream(tokens, self._active)
         for token in stream:
             name = token.text
             if kept is not None and (name == "defined" or name in kept):
@@ -70,25 +71,23 @@ class Macros:
                 continue
             if name in self.premises:
                 token = token._replace(premises=joined(token.premises, self.premises[name]))
-            macro = None if name in token.hidden else self.defined.get(name)
+            macro = None if token.is_painted else self.defined.get(name)
             if macro is None or (macro.parameters is not None and not stream.opens()):
                 yield token
                 continue
             arguments: dict[str, list[Token]] = {}
-            hidden = token.hidden
             if macro.parameters is not None:
-                arguments, closing, gap = _arguments(token, macro, stream)
-                hidden &= closing.hidden
+                arguments, gap = _arguments(token, macro, stream)
                 token = token._replace(premises=joined(token.premises, gap))
                 self.unseen += ((each, token.premises) for each in arguments.values())
-            self._charge(token, sum(map(len, arguments.values())), max(depth, len(hidden)))
+            self._charge(token, sum(map(len, arguments.values())), depth)
             made = self._substituted(token, macro, arguments, kept, depth)
             self._charge(token, len(made) + 1, depth)
-            stream.push(_marked(made, token, hidden | {name}))
+            stream.enter(name, _marked(made, token))
 
     def _charge(self, use: Token, count: int, depth: int) -> None:
         self._made += count
-        if depth > MACRO_DEPTH or self._made > EXPANDED_TOKENS:
+        if max(depth, len(self._active)) > MACRO_DEPTH or self._made > EXPANDED_TOKENS:
             raise SpecError(
                 f"macros expand too far: the limits are {MACRO_DEPTH} levels "
                 f"and {EXPANDED_TOKENS:,} tokens",
@@ -109,53 +108,85 @@ class Macros:
 
         @functools.cache
         def expanded(name: str) -> list[Token]:
-            return list(self.expand(arguments[name], kept, depth + 1))
+            return list(self.expand(arguments.get(name, ()), kept, depth + 1))
 
-        rest = macro.parameters[-1] if macro.parameters and macro.is_variadic else None
-        body = _Stream(macro.body)
+        return _Call(use, macro, arguments, expanded).substituted(macro.body)
+
+
+@dataclass
+class _Call:
+    """One use of a macro. If its variable arguments are left out, `arguments` lacks them."""
+
+    use: Token
+    macro: Macro
+    arguments: dict[str, list[Token]]
+    expanded: Callable[[str], list[Token]]
+
+    def substituted(self, tokens: Sequence[Token]) -> list[Token]:
+        names = self.macro.parameters or ()
+        rest = names[-1] if self.macro.is_variadic else None
+        operands = (*names, "__VA_OPT__") if rest else names
+        body = _Stream(tokens, set())
         made: list[Token] = []
         pastes = False
         for token in body:
-            own = Token(token.text, use.place, token.is_spaced)
+            own = Token(token.text, self.use.place, token.is_spaced)
             if token.text == "##" and made:
                 pastes = True
                 continue
-            if token.text == "__VA_OPT__" and rest and body.opens():
-                inside = body.bracketed(use)[1:-1]
-                body.push((spelled(expanded(rest)) and inside) or [own._replace(text="")])
-                continue
-            if token.text == "#" and body.peek() in arguments:
-                part = [own._replace(text=_quoted(arguments[next(body).text]))]
-            elif token.text in arguments:
-                is_raw = pastes or body.peek() == "##"
-                given = arguments[token.text] if is_raw else expanded(token.text)
+            if token.text == "#" and body.peek() in operands:
+                part = [own._replace(text=_quoted(self._operand(next(body), body, is_raw=True)))]
+            elif token.text in operands:
+                given = self._operand(token, body, is_raw=pastes or body.peek() == "##")
                 first, *others = given or [own._replace(text="")]
                 part = [first._replace(is_spaced=token.is_spaced), *others]
             else:
                 part = [own]
             if pastes and token.text == rest and made[-1].text == ",":  # as gcc has it
-                del made[len(made) - (not part[0].text) :]
+                del made[len(made) - (rest not in self.arguments) :]
             elif pastes:
-                part[0] = _pasted(made.pop(), part[0], use)
+                part[0] = _pasted(made.pop(), part[0], self.use)
             made += part
             pastes = False
             if len(made) > EXPANDED_TOKENS:
                 break
         return made
 
+    def _operand(self, token: Token, body: _Stream, is_raw: bool) -> list[Token]:
+        if token.text != "__VA_OPT__":
+            return self.arguments.get(token.text, []) if is_raw else self.expanded(token.text)
+        inside = body.bracketed(self.use)[1:-1]
+        if any(each.text == token.text for each in inside):
+            raise SpecError("this has one __VA_OPT__ within another", self.use.place.span)
+        assert self.macro.parameters
+        rest = self.expanded(self.macro.parameters[-1])
+        return self.substituted(inside) if spelled(rest) else rest
+
 
 class _Stream(Iterator[Token]):
-    """Tokens, in front of which others can be put."""
+    """Tokens, in front of which others can be put.
 
-    def __init__(self, tokens: Iterable[Token]) -> None:
-        self._source = iter(tokens)
+    A macro is active until the token after its expansion is read, as gcc and clang have it.
+    """
+
+    def __init__(self, tokens: Iterable[Token], active: set[str]) -> None:
+        self._source, self._active = iter(tokens), active
         self._front: list[Token] = []
+        self._entered: list[tuple[str, int]] = []  # each macro, and how many tokens lie behind it
 
     def __next__(self) -> Token:
-        return self._front.pop() if self._front else next(self._source)
+        while self._entered and self._entered[-1][1] >= len(self._front):
+            self._active.remove(self._entered.pop()[0])
+        token = self._front.pop() if self._front else next(self._source)
+        return token._replace(is_painted=True) if token.text in self._active else token
 
     def push(self, tokens: Sequence[Token]) -> None:
         self._front += reversed(tokens)
+
+    def enter(self, name: str, expansion: Sequence[Token]) -> None:
+        self._entered.append((name, len(self._front)))
+        self._active.add(name)
+        self.push(expansion)
 
     def take(self, count: int) -> list[Token]:
         return list(itertools.islice(self, count))
@@ -186,12 +217,12 @@ class _Stream(Iterator[Token]):
 
 def _arguments(
     use: Token, macro: Macro, stream: _Stream
-) -> tuple[dict[str, list[Token]], Token, Premises]:
-    """Also the closing bracket, and the premises of whatever was left out before it."""
+) -> tuple[dict[str, list[Token]], Premises]:
+    """Also the premises of whatever was left out within the brackets."""
     assert macro.parameters is not None
     wanted, taken = len(macro.parameters), stream.bracketed(use)
-    _, *inside, closing = (each for each in taken if each.text)
-    arguments: list[list[Token]] = [[]] if inside or wanted else []
+    inside = [each for each in taken if each.text][1:-1]
+    arguments: list[list[Token]] = [[]] if inside or wanted > macro.is_variadic else []
     depth = 0
     for token in inside:
         depth += (token.text == "(") - (token.text == ")")
@@ -199,24 +230,21 @@ def _arguments(
             arguments.append([])
         else:
             arguments[-1].append(token)
-    if macro.is_variadic and len(arguments) == wanted - 1:
-        arguments.append([])
-    if len(arguments) != wanted:
+    if len(arguments) not in (wanted, wanted - macro.is_variadic):
         message = f"{use.text} takes {wanted} argument{'s' * (wanted != 1)}, not {len(arguments)}"
         raise SpecError(f"the macro {message}", use.place.span, "Give one for each parameter.")
     gap: Premises = frozenset().union(*(each.premises for each in taken if not each.text))
-    return dict(zip(macro.parameters, arguments, strict=True)), closing, gap
+    return dict(zip(macro.parameters, arguments, strict=False)), gap
 
 
-def _marked(made: Sequence[Token], use: Token, hidden: frozenset[str]) -> list[Token]:
+def _marked(made: Sequence[Token], use: Token) -> list[Token]:
     """The tokens as those of this use of a macro. Of those with no text, only premises are left."""
     marked, is_spaced = [], use.is_spaced
     for at, token in enumerate(made or [use._replace(text="")]):
         is_spaced |= token.is_spaced and at > 0
         premises = joined(token.premises, use.premises)
-        names = token.hidden | hidden if token.hidden else hidden
         if token.text or premises:
-            marked.append(Token(token.text, token.place, is_spaced, premises, hidden=names))
+            marked.append(token._replace(is_spaced=is_spaced, premises=premises))
         is_spaced &= not token.text
     return marked
 
@@ -224,7 +252,7 @@ def _marked(made: Sequence[Token], use: Token, hidden: frozenset[str]) -> list[T
 def _quoted(tokens: Sequence[Token]) -> str:
     def escaped(token: Token) -> Token:
         text = token.text.replace("\\", "\\\\").replace('"', '\\"')
-        return token._replace(text=text) if token.text[-1] in "'\"" else token
+        return token._replace(text=text) if token.text.endswith(("'", '"')) else token
 
     return f'"{spelled(map(escaped, tokens))}"'
 
@@ -234,4 +262,6 @@ def _pasted(left: Token, right: Token, use: Token) -> Token:
     if text and not is_one_token(text):
         message = f"joining `{left.text}` and `{right.text}` does not give one token"
         raise SpecError(message, use.place.span, "Remove the ## from the macro.")
-    return Token(text, use.place, left.is_spaced, joined(left.premises, right.premises))
+    is_painted = any(each.is_painted and each.text == text for each in (left, right))
+    premises = joined(left.premises, right.premises)
+    return Token(text, use.place, left.is_spaced, premises, is_painted=is_painted)

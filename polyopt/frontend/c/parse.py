@@ -17,6 +17,7 @@ from polyopt.frontend.c.outline import Outline
 from polyopt.frontend.c.preprocess import ENDSCOP, SCOP
 
 _HINT = "If it needs a header or a macro, give it with -I or -D. GNU extensions are not supported."
+PORTABLE = "If the file has a branch for other compilers, put #undef __GNUC__ before it."
 _ONLY_C = "Write the kernel with C's numbers, arrays and pointers. The rest may be any C++."
 _BEYOND_C = {"template", "class", "this", "new", "delete", "throw", "try", "::", "decltype"}
 
@@ -86,6 +87,8 @@ class Parser:
             if self.outline.is_cpp and _is_beyond_c(word):
                 span = self.outline.span(at)
                 raise SpecError(f"C++'s `{span.text}` is not supported", span, _ONLY_C)
+            if word == "__asm":
+                raise SpecError("assembly is not supported", self.outline.span(at), PORTABLE)
             if word in ("#", "##") or not (word.isascii() or word[-1] in "'\""):
                 hint = "Outside comments, write plain ASCII."
                 raise SpecError(f"stray {word!a} in the program", self.outline.span(at), hint)

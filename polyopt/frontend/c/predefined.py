@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import platform
 import re
 import sys
@@ -9,8 +10,8 @@ import sys
 import numpy as np
 
 # Other compilers, systems and processors define these, or else gcc does when it is given a flag.
-ABSENT = re.compile(
-    r"""_*(cplusplus|STDC_VERSION|STDC_NO_\w+|STDC_LIB_EXT1|STRICT_ANSI|OPTIMIZE(_SIZE)?|FAST_MATH
+_ABSENT = re.compile(
+    r"""_*(cplusplus|STDC_VERSION|STDC_(NO|WANT|LIB)_\w+|STRICT_ANSI|OPTIMIZE(_SIZE)?|FAST_MATH
     |OPENMP|OPENACC|DEBUG|REENTRANT|\w+_SOURCE|FILE_OFFSET_BITS|SANITIZE_\w+|CHAR_UNSIGNED|ILP32
     |(BIG|LITTLE)_ENDIAN|MSC_\w+|MSVC_\w+|M_\w+|clang\w*|llvm|INTEL_\w+|ICC|PGI|NVCOMPILER|NVCC
     |CUDA\w*|HIP\w*|OPENCL\w*|IBMC(PP)?|xlc|SUNPRO_C|BORLANDC|TURBOC|WATCOMC|TINYC|EMSCRIPTEN|GNUG
@@ -20,6 +21,7 @@ ABSENT = re.compile(
     )_*""",
     re.VERBOSE,
 )
+_ONLY_CPP = re.compile(r"__(GXX_|cpp_|GLIBCXX|STDCPP_)\w*")
 # gcc or the C library may well define these, so not even `defined` has an answer.
 UNSURE = re.compile(
     r"""__((FLT|DEC)\d+X?_|DEC(IMAL)?_|LDBL_|(FLT|DBL)_[A-Z]|GCC_|GNUC_\w+_NAME|GXX_|ATOMIC_|SEG_
@@ -51,6 +53,10 @@ _FLAGS = (
     "__STDC__ __STDC_HOSTED__ __STDC_UTF_16__ __STDC_UTF_32__ __STDC_IEC_559__ __LP64__ _LP64 "
     "__STDC_IEC_559_COMPLEX__ __GNUC_STDC_INLINE__ __NO_INLINE__"
 )
+# C has these from iso646.h, and C++ always.
+OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "not_eq": "!=", "compl": "~"}
+OPERATOR_WORDS |= {"bitand": "&", "bitor": "|", "and_eq": "&=", "or_eq": "|=", "xor_eq": "^="}
+_MEMORY_ORDERS = ("RELAXED", "CONSUME", "ACQUIRE", "RELEASE", "ACQ_REL", "SEQ_CST")
 _WIDTHS = {"char": 8, "short": 16, "int": 32, "long": 64, "long long": 64}
 _SIGNED = {
     **{name.upper().replace(" ", "_"): name for name in ("int", "long", "long long")},
@@ -66,6 +72,11 @@ TWINS = {
     for kind, bits in list(_WIDTHS.items())[:4]
 } | {"INTPTR": "long", "INTMAX": "long"}
 _UNSIGNED = {"SIZE": "long", "WINT": "int"} | {f"U{name}": kind for name, kind in TWINS.items()}
+
+
+def is_absent(name: str, is_cpp: bool) -> bool:
+    """Whether gcc surely leaves a reserved name undefined, if `macros` does."""
+    return bool(_ABSENT.fullmatch(name) or (not is_cpp and _ONLY_CPP.fullmatch(name)))
 
 
 def macros(is_cpp: bool) -> dict[str, object]:
@@ -100,8 +111,12 @@ def macros(is_cpp: bool) -> dict[str, object]:
         **{f"SIZEOF_{name}": size for name, size in sizes.items() if name != "CHAR"},
         **_floats("FLT", np.finfo(np.float32), "F"),
         **_floats("DBL", np.finfo(np.float64), ""),
+        **_floats("LDBL", np.finfo(np.longdouble), "L"),
+        "DECIMAL_DIG": "__LDBL_DECIMAL_DIG__",
     }
+    flags += (f"__GCC_HAVE_SYNC_COMPARE_AND_SWAP_{size}" for size in (1, 2, 4, 8))
     defined: dict[str, object] = dict.fromkeys(flags, 1)
+    defined |= {f"__ATOMIC_{name}": at for at, name in enumerate(_MEMORY_ORDERS)}
     for name, kind in (_SIGNED | TWINS | _UNSIGNED).items():
         bits, is_signed = _WIDTHS[kind], name not in _UNSIGNED
         suffix = "U" * (bits >= 32 and not is_signed) + "L" * kind.count("long")
@@ -114,6 +129,7 @@ def macros(is_cpp: bool) -> dict[str, object]:
             defined[f"__{name}_C(value)"] = f"value{suffix and ' ## ' + suffix}"
     if is_cpp:
         defined |= {
+            **OPERATOR_WORDS,
             "__cplusplus": "201703L",
             "__EXCEPTIONS": 1,
             "__DEPRECATED": 1,
@@ -126,10 +142,11 @@ def _floats(prefix: str, limits: np.finfo[np.floating], suffix: str) -> dict[str
     ends = {"MAX": limits.max, "MIN": limits.tiny, "EPSILON": limits.eps}
     ends["DENORM_MIN"] = limits.smallest_subnormal
     named: dict[str, object] = {
-        **{name: float(value).hex() + suffix for name, value in ends.items()},
+        **{name: np.format_float_scientific(value) + suffix for name, value in ends.items()},
+        "HAS_DENORM": 1,
         "MANT_DIG": limits.nmant + 1,
         "DIG": limits.precision,
-        "DECIMAL_DIG": 9 if suffix else 17,
+        "DECIMAL_DIG": math.ceil(1 + (limits.nmant + 1) * math.log10(2)),
         "MAX_EXP": limits.maxexp,
         "MIN_EXP": f"({limits.minexp + 1})",
         "MAX_10_EXP": int(np.log10(limits.max)),

@@ -18,6 +18,7 @@ from polyopt.frontend.c import conditions, headers, predefined
 from polyopt.frontend.c.conditions import Integer
 from polyopt.frontend.c.macros import Macro, Macros, joined
 from polyopt.frontend.c.request import SOURCE_BYTES, Inputs, Request
+from polyopt.frontend.c.system_macros import SystemMacros
 from polyopt.frontend.c.tokens import File, Premise, Premises, Token, lines, span_of, spelled
 
 INCLUDE_DEPTH = 64
@@ -27,7 +28,7 @@ SCOP, ENDSCOP = "#pragma scop", "#pragma endscop"
 _OPENING = ("if", "ifdef", "ifndef")
 _CONTINUING = ("elif", "elifdef", "elifndef", "else")
 _INCLUDING = ("include", "include_next", "import")
-_IGNORED = ("warning", "line", "ident")
+_IGNORED = ("warning", "ident")
 _QUESTIONS = tuple(
     f"__has_{what}" for what in ("include", "builtin", "attribute", "c_attribute", "cpp_attribute")
 )
@@ -76,13 +77,15 @@ class _Engine:
         self._pushed: dict[str, list[Macro | None]] = defaultdict(list)
         self._open: list[File] = []
         self._once: set[str] = set()
+        self._shifts: dict[File, int] = {}  # what `#line` adds to the numbers of lines
+        self._system = SystemMacros()
         self._read = 0
         self._unread: Premises = frozenset()  # on which a header of the user's was passed over
         self._predefine()
 
     def _predefine(self) -> None:
         defined, premises, counter = self._macros.defined, self._macros.premises, itertools.count()
-        defined["__LINE__"] = Macro(lambda use: str(use.place.file.line_of(use.place.start)))
+        defined["__LINE__"] = Macro(self._line)
         defined["__FILE__"] = Macro(lambda _: '"file"')
         defined["__COUNTER__"] = Macro(lambda _: str(next(counter)))
         built_in = predefined.macros(self._request.is_cpp)
@@ -96,6 +99,10 @@ class _Engine:
             defined[name := line[0].text] = Macro.of(line)
             self._numbers.pop(name, None)
             premises[name] = frozenset({Premise(f"defined({name})", definition)})
+
+    def _line(self, use: Token) -> str:
+        file = use.place.file
+        return str(file.line_of(use.place.start) + self._shifts.get(file, 0))
 
     def tokens(self, file: File) -> Iterator[Token]:
         expanded = self._macros.expand(self._run(file, frozenset()))
@@ -174,11 +181,18 @@ class _Engine:
         elif name == "error":
             hint = "Macros are set with -D, or `defines`."
             raise SpecError(f"#error {spelled(line[2:])}", span, hint)
-        elif name not in _IGNORED and not name.isdigit():
+        elif name == "line" or name.isdigit():
+            words = spelled(self._macros.expand(line[1 + (name == "line") :]))
+            if not (number := re.match(r"[0-9]{1,10}\b", words)):
+                raise SpecError("#line needs a number after it", span)
+            file, _, end = line[-1].place
+            self._shifts[file] = int(number[0]) - file.line_of(end) - 1
+        elif name not in _IGNORED:
             raise SpecError(f"#{name} is not supported", span)
 
     def _change(self, name: str, macro: Macro | None, premises: Premises) -> None:
         self.changed.add(name)
+        self._system.note_change(name, _is_built_in(self._open[-1]))
         self._numbers.pop(name, None)
         self._macros.defined.pop(name, None)
         if macro:
@@ -202,7 +216,8 @@ class _Engine:
 
     def _test(self, directive: Token, condition: list[Token]) -> tuple[bool, Premises]:
         """The outcome, and as a premise the condition with only names from outside left in it."""
-        expanded = list(self._macros.expand(condition, self._numbers))
+        kept = self._numbers.keys() | self._system.premature
+        expanded = list(self._macros.expand(condition, kept))
         premises: Premises = frozenset().union(*(each.premises for each in expanded))
         pending = [each for each in reversed(expanded) if each.text]
         tokens, words = [], []
@@ -217,7 +232,8 @@ class _Engine:
             elif name in _QUESTIONS:
                 operand = _operand(token, pending)
                 token = token._replace(text=str(int(self._has(name, operand))))
-                word = token.text if name == "__has_include" else f"{name}({spelled(operand)})"
+                is_own = name == "__has_include" and self._is_users(operand)
+                word = token.text if is_own else f"{name}({spelled(operand)})"
             if name in self.changed or (name in self._macros.defined and name not in self._numbers):
                 word = "0" if token.is_name else token.text
             if name not in self._numbers:
@@ -239,23 +255,40 @@ class _Engine:
         name = token.text
         if not token.is_name:
             raise SpecError("this is not the name of a macro", token.place.span)
-        is_defined = name in self._macros.defined or name in _QUESTIONS
-        if not is_defined and name not in self.changed and predefined.UNSURE.fullmatch(name):
-            raise _unknown(token)
-        return is_defined
+        if _is_built_in(self._open[-1]):
+            return name in self._macros.defined
+        if name in self._macros.defined or name in _QUESTIONS or self._system.opaque.get(name):
+            return name not in self._system.premature
+        self._require_known(token, predefined.UNSURE)
+        return False
 
     def _meaning(self, token: Token) -> Integer:
         """That of a name that is no macro."""
+        self._require_known(token, _RESERVED)
+        return Integer(int(token.text == "true" and self._request.is_cpp))
+
+    def _require_known(self, token: Token, doubtful: re.Pattern[str]) -> None:
         name = token.text
-        is_known = name in self.changed or predefined.ABSENT.fullmatch(name)
-        if _RESERVED.fullmatch(name) and not is_known:
-            raise _unknown(token)
-        return Integer(int(name == "true" and self._request.is_cpp))
+        is_doubtful = doubtful.fullmatch(name) or name.startswith(self._system.prefixes)
+        is_known = name in self.changed or predefined.is_absent(name, self._request.is_cpp)
+        if name in self._system.opaque or (is_doubtful and not is_known):
+            raise SpecError(
+                f"`{name}` belongs to the compiler or its library, and polyopt does not know it",
+                token.place.span,
+                f"Give it the value that your compiler does, such as -D{name}=0.",
+            )
 
     def _has(self, question: str, operand: list[Token]) -> bool:
-        if question == "__has_include":
-            return self._find(*_header(operand), is_next=False) is not None
-        return bool(predefined.FEATURES.fullmatch(operand[-1].text))
+        if question != "__has_include":
+            return bool(predefined.FEATURES.fullmatch(operand[-1].text))
+        name, _ = _header(operand)
+        installed = (self._inputs.read(f"{folder}/{name}") for folder in headers.FOLDERS)
+        is_standard = headers.is_standard(name, self._request.is_cpp)
+        return self._is_users(operand) or is_standard or any(x is not None for x in installed)
+
+    def _is_users(self, header: list[Token]) -> bool:
+        file = self._find(*_header(header), is_next=False)
+        return file is not None and not _is_built_in(file)
 
     def _include(self, tokens: list[Token], directive: str, premises: Premises) -> Iterator[Token]:
         span = span_of(tokens)
@@ -270,9 +303,11 @@ class _Engine:
         if file is None:
             hint = "Name its folder with -I, or with include_dirs in Python."
             raise SpecError(f"cannot find the header {name}", span, hint)
+        is_built_in = _is_built_in(file)
+        if is_built_in and not _is_built_in(self._open[-1]):
+            self._system.include(name, self._macros.defined)
         if (path := os.path.realpath(file.name)) in self._once:
             return
-        is_built_in = file.name == f"<{name}>"
         if directive == "import" or (is_built_in and "assert" not in name):  # that follows NDEBUG
             self._once.add(path)
         self._read += len(file.text) + 100
@@ -286,11 +321,14 @@ class _Engine:
         paths = [os.path.join(folder, name) for folder in folders]
         if is_next and current in paths:
             paths = paths[len(paths) - paths[::-1].index(current) :]
+        built_in = headers.stand_in(name, self._request.is_cpp)
         for path in paths:
+            # A library's folder may be the system's, whose own headers need gcc's beside them.
+            if built_in is not None and os.path.normpath(path[: -len(name)]) in headers.FOLDERS:
+                continue
             if (text := self._inputs.read(path)) is not None:
                 return File(path, text)
-        text = headers.stand_in(name, self._request.is_cpp)
-        return None if text is None else File(f"<{name}>", text)
+        return None if built_in is None else File(f"<{name}>", built_in)
 
 
 def _definitions(macros: Iterable[tuple[str, object]]) -> Iterator[list[Token]]:
@@ -323,9 +361,5 @@ def _header(tokens: Sequence[Token]) -> tuple[str, bool]:
     return found[1] or found[2], bool(found[2])
 
 
-def _unknown(token: Token) -> SpecError:
-    return SpecError(
-        f"`{token.text}` belongs to the compiler or its library, and polyopt does not know it",
-        token.place.span,
-        f"Give it the value that your compiler does, such as -D{token.text}=0.",
-    )
+def _is_built_in(file: File) -> bool:
+    return file.name.startswith("<") and file.name.endswith(">")

@@ -13,8 +13,9 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend.c import headers, library, literals
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.declarations import Declarations, Scope
-from polyopt.frontend.c.dialects import OVERLOADED, QUALIFIED
+from polyopt.frontend.c.dialects import ALIGNED, OVERLOADED, QUALIFIED
 from polyopt.frontend.c.outline import Item, Region
+from polyopt.frontend.c.parse import PORTABLE
 
 _COUNTED = "Count the iterations: for (i = 0; i < n; i++)."
 _REFUSALS = {
@@ -26,9 +27,11 @@ _REFUSALS = {
     "StructRef": ("structs are not supported", "Use an array or a scalar for each member."),
 }
 _STEPS = ("++", "--", "p++", "p--")
+_UNDEFINED = "Define it as a static function, or keep the call outside the #pragma scop region."
 _OTHERWISE = ("this is not supported", "Use loops, conditions and assignments of numbers.")
 # Hints to a compiler, which change nothing. The arguments of the last are still evaluated.
 _HINTS = ("__builtin_assume", "__pencil_assume", "__pencil_kill", "__builtin_prefetch")
+_DEAD_ENDS = ("__builtin_unreachable", "__builtin_trap")
 
 
 class Reader(Declarations):
@@ -86,12 +89,19 @@ class Reader(Declarations):
             case c_ast.FuncCall(name=c_ast.ID(name=headers.ASSERT)):
                 [test] = node.args.exprs
                 return c.Assertion(self._asserted(test, scope), span=self.parser.span(node))
-            case c_ast.Cast(
-                to_type=c_ast.Typename(
-                    type=c_ast.TypeDecl(type=c_ast.IdentifierType(names=["void"]))
-                )
-            ):
+            case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in _DEAD_ENDS:
+                span = self.parser.span(node)
+                return c.Assertion(c.Literal(0, Scalar.I32, span=span), span=span)
+            case c_ast.TernaryOp() if _is_void(node.iftrue) or _is_void(node.iffalse):
+                sides = (self.statement(each, scope) for each in (node.iftrue, node.iffalse))
+                return c.Branch(self.expression(node.cond, scope), *sides, span=span)
+            case c_ast.Cast(expr=c_ast.BinaryOp()) if _is_void(node):  # as in (void)(&a == &b)
+                return c.Sequence(tuple(self._effects([node.expr], scope)), span=span)
+            case c_ast.Cast() if _is_void(node):
                 return self.statement(node.expr, scope)
+            case c_ast.Assignment(op="=", lvalue=c_ast.ID(name=name)):
+                if getattr(self._aligned(node.rvalue, scope), "name", None) == name:
+                    return nothing
         expression = self.expression(node, scope)
         return c.Evaluation(expression, span=expression.span)
 
@@ -103,6 +113,8 @@ class Reader(Declarations):
             message, hint = _REFUSALS[kind]
             raise SpecError(message, self.parser.outline.span(self.parser.position(node)), hint)
         span = self.parser.span(node)
+        if pointer := self._aligned(node, scope):
+            return read(pointer)
         one, zero = (c.Literal(value, Scalar.I32, span=span) for value in (1, 0))
         match node:
             case c_ast.Constant():
@@ -152,6 +164,18 @@ class Reader(Declarations):
                 return self._call(node, scope)
         message, hint = _REFUSALS.get(kind, _OTHERWISE)
         raise SpecError(message, span, hint)
+
+    def _aligned(self, node: Any, scope: Scope) -> Any:
+        """The pointer that this only calls aligned, with or without a cast back to its type."""
+        match node:
+            case c_ast.FuncCall(name=c_ast.ID(name=name), args=c_ast.ExprList(exprs=[first, *_])):
+                return first if name == ALIGNED else None
+            case c_ast.Cast(expr=c_ast.FuncCall()) if pointer := self._aligned(node.expr, scope):
+                own = isinstance(pointer, c_ast.ID) and self.lookup(pointer.name, scope)
+                wanted = self.type(node.to_type, scope)
+                if isinstance(own, c.Symbol) and own.type.scalar is wanted.scalar:
+                    return pointer if own.type.rank == wanted.rank == 1 else None
+        return None
 
     def _asserted(self, node: Any, scope: Scope) -> c.Expression:
         """What is said about addresses is taken to hold: an array is there, wherever it lies."""
@@ -225,11 +249,20 @@ class Reader(Declarations):
             raise SpecError(
                 f"`{name}` is neither defined in this file nor a supported part of math.h",
                 self.parser.span(node.name),
-                "Define it as a static function, or keep the call outside the #pragma scop region.",
+                PORTABLE if name.startswith("__builtin_") else _UNDEFINED,
             )
         arguments = tuple(self.expression(each, scope) for each in node.args or ())
         callee = function if isinstance(function, c.Function) else str(function)
         return c.Call(callee, arguments, name != written, span=span)
+
+
+def _is_void(node: Any) -> bool:
+    match node:
+        case c_ast.Cast(
+            to_type=c_ast.Typename(type=c_ast.TypeDecl(type=c_ast.IdentifierType() as kind))
+        ):
+            return bool(kind.names == ["void"])
+    return False
 
 
 def _is_subscript(node: Any) -> bool:

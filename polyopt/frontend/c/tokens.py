@@ -76,7 +76,7 @@ class Token(NamedTuple):
     is_spaced: bool = False
     premises: Premises = frozenset()  # on which it is here
     gap: Premises = frozenset()  # on which nothing lies between it and the one before
-    hidden: frozenset[str] = frozenset()  # the macros that it came from, and cannot call again
+    is_painted: bool = False  # it was met within the macro that it names, so it never expands
 
     @property
     def is_name(self) -> bool:

@@ -61,6 +61,14 @@ def test_the_commands(client, tmp_path, capfd):
     assert capfd.readouterr().out == "2\n0\n1\n"
 
 
+def test_a_notice_comes_back_from_the_workers(client, tmp_path, capfd):
+    (a := tmp_path / "a").write_text("MKUAC\n")
+    (b := tmp_path / "b").write_text("MKSAC\nMKTAC\nMKTAC\n")
+    assert main(["distance", str(a), str(b), "--scheduler", client.scheduler.address]) == 0
+    (notice,) = capfd.readouterr().err.splitlines()
+    assert notice.startswith(f"polyopt: note: {a}:1 and {b}:2: records with few of ACGTUN")
+
+
 def test_editd(client, tmp_path, capfd):
     path = tmp_path / "in.fa"
     path.write_text(">a\nCCGATTACA\n>b\nTGTAATC\n")

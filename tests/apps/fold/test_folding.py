@@ -1,6 +1,7 @@
 """`fold` against a recursion written another way, and against ViennaRNA's published counts."""
 
 import functools
+import itertools
 import random
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import polyopt
 from polyopt.apps.batch import memory
 from polyopt.apps.fold import folding
-from polyopt.apps.io.sequences import read_sequences
+from polyopt.apps.io.sequences import read_rows
 from polyopt.apps.specs import edit_distance
 
 WATSON_CRICK = {"AU", "UA", "CG", "GC"}
@@ -63,10 +64,10 @@ def test_random_sequences(min_loop, wobble):
 
 
 def test_ribosomal_rna():
-    records = read_sequences(str(Path(__file__).parents[3] / "examples/ecoli-rrna.fa"))
-    for record, expected in zip(records, (599, 1118), strict=True):
-        structure, pairs = polyopt.fold(record.sequence)
-        assert pairs == count_valid_pairs(record.sequence, structure) == expected
+    runs = read_rows(str(Path(__file__).parents[3] / "examples/ecoli-rrna.fa"))
+    for (_, gene, *_), expected in zip(itertools.chain(*runs), (599, 1118), strict=True):
+        structure, pairs = polyopt.fold(gene)
+        assert pairs == count_valid_pairs(gene, structure) == expected
 
 
 def test_the_wide_table_gives_the_same_answer(monkeypatch):

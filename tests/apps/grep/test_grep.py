@@ -15,7 +15,9 @@ import pytest
 
 import polyopt
 from polyopt.apps.grep import word_lines
+from polyopt.cli import main
 from polyopt.runtime import host
+from polyopt.runtime.pipeline.runner import Pipeline
 
 TEXT = b"one 1\ntwo\n\n22 and 333"
 FOUND = [(1, 0, b"one 1"), (4, 11, b"22 and 333")]
@@ -62,6 +64,21 @@ def test_a_non_blocking_pipe_is_read_to_its_end(digits, buffering):
     threading.Timer(0.05, lambda: (os.write(writer, TEXT), os.close(writer))).start()
     with open(reader, "rb", buffering) as pipe:
         assert digits.count(pipe) == 2
+
+
+def test_tasks_are_whole_files_side_by_side(tmp_path, monkeypatch, capfd):
+    paths = [tmp_path / name for name in "abcd"]
+    for path in paths:
+        path.write_bytes(b"tea\n" * 1_100_000)
+    runs, run = [], Pipeline.run
+
+    def noted(self, jobs, *rest, **options):
+        runs.append(len(jobs))
+        return run(self, jobs, *rest, **options)
+
+    monkeypatch.setattr(Pipeline, "run", noted)
+    assert main(["grep", "-ch", "tea", *map(str, paths), "--pipeline=tasks", "--threads=2"]) == 0
+    assert (capfd.readouterr().out, runs) == ("1100000\n" * 4, [2, 2])
 
 
 def test_many_batches_from_several_threads(digits):

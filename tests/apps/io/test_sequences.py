@@ -11,7 +11,7 @@ from polyopt import InputError
 from polyopt.apps.distance import pairing
 from polyopt.apps.io import sequence_blocks, sequences
 from polyopt.apps.io.alphabets import BASES, RESIDUES
-from polyopt.apps.io.sequences import name_in, read_rows, read_sequences
+from polyopt.apps.io.sequences import name_in, read_rows
 
 CLEAN = b">one first\nACGTTGCA\n>two\nggaun\n"
 FASTQ = b"@one first\nACGTTGCA\n+\n@IIIIII>\n@two\nggaun\n+two\n;+@II\n"
@@ -22,7 +22,12 @@ BOM = b"\xef\xbb\xbf"
 def read(tmp_path):
     def read_bytes(data):
         (tmp_path / "in.fa").write_bytes(data)
-        return [(each.header, each.sequence) for each in read_sequences(str(tmp_path / "in.fa"))]
+        found = []
+        for rows in read_rows(str(tmp_path / "in.fa")):
+            if isinstance(rows, InputError):
+                raise rows
+            found += [(header.strip(), sequence) for header, sequence, *_ in rows]
+        return found
 
     return read_bytes
 
@@ -92,7 +97,7 @@ def test_an_empty_record(read, data):
         (b"", "in.fa: there is no sequence in it"),
         (b">a\nAC\n\nMKLV\n", "in.fa:4: 'L' is not a nucleotide code"),
         (b">a\nAC-G\n", "in.fa:2: '-' is an alignment gap"),
-        (CLEAN.decode().encode("utf-16le"), "in.fa:2: this is not UTF-8 text"),
+        (CLEAN.decode().encode("utf-16le"), "in.fa:1: this is not UTF-8 text"),
         (b"@a\nAC\n", "in.fa:1: this FASTQ record has no '+' line"),
         (b"@a\nAC\n@b\nAC\n+\nII\n", "in.fa:1: this FASTQ record has no '+' line"),
         (b"@a\nAC\n+\nI\n", "in.fa:1: this FASTQ record has 2 bases, but not as many quality"),
@@ -255,14 +260,14 @@ def test_blocks_agree_with_lines(files, monkeypatch, whole, has_dnaio):
         return [x if isinstance(x, str) else (x[0].strip(), *x[1:]) for x in found]
 
     rng = random.Random(0)
-    if not has_dnaio:
-        monkeypatch.setattr(sequence_blocks, "dnaio", None)
+    if has_dnaio:
+        monkeypatch.setattr(sequence_blocks, "_WORTH_DNAIO", 0)
     for _ in range(500):
         data = bytearray((whole * 4).replace(b"\n", rng.choice([b"\n", b"\r\n"])))
         for _ in range(rng.randrange(3)):
             at = rng.randrange(len(whole), len(data))
             data[at : at + rng.choice([0, 1, 1, 7])] = rng.choice(
-                [b"", *b"\n \r > @ + ; A x \xff".split(b" ")]
+                [b"", *b"\n \r > @ + ; A x \xff \0".split(b" ")]
             )
         files["in"] = bytes(data[: rng.choice([None, rng.randrange(len(data))])])
         files.step = rng.choice([3, 1000]) if whole[0] in b">@" else 1000
@@ -273,6 +278,24 @@ def test_blocks_agree_with_lines(files, monkeypatch, whole, has_dnaio):
             patch.setattr(sequences._Reader, "_regular", lambda *_: None)
             patch.setattr(sequences._Reader, "_plain_letters", lambda _: (bytearray(), False))
             assert stripped(found) == stripped(outcomes(read_rows("in"))), files["in"]
+
+
+@pytest.mark.parametrize("head", ["@é\nAC\n+", "@a b\nAC\n+a"])
+def test_fastq_that_dnaio_refuses_is_still_read_by_the_block(head):
+    block = sequence_blocks.fastq(f"{head}\nII\n".encode() * 10_000, BASES)
+    assert (block.headers, block.sequences) == ([head[1:].split("\n")[0]] * 10_000, ["AC"] * 10_000)
+
+
+@pytest.mark.parametrize("form", [">r{}\n{}\n", "@r{}\n{}\n+\nIIIIII\n", "{1}\n"])
+def test_a_stretch_of_zeros_shifts_no_pair(files, form):
+    reads = ["".join(letters) * 2 for letters in itertools.product("AC", repeat=3)]
+    files["a"] = whole = "".join(form.format(*each) for each in enumerate(reads)).encode()
+    size = len(whole) // 8
+    for start, length in itertools.product(range(2 * size, 3 * size), range(size, 2 * size + 1)):
+        files["b"] = whole[:start] + bytes(length) + whole[start + length :]
+        found = outcomes(pairing.pairs("a", "b", BASES, False))
+        assert all(x[0][:2] == x[1][:2] for x in found if not isinstance(x, str)), files["b"]
+        assert "stopped after" in found[-1]
 
 
 def test_standard_input_is_closed(monkeypatch):

@@ -87,6 +87,13 @@ def test_backslashes_in_written_grammars(written, words):
     assert [each for rule in rules for each in rule.right] == [(word, True) for word in words]
 
 
+@pytest.mark.parametrize("label", ["#+CD", "#|<CD-NN>", "#^<NP>", "''+''"])
+def test_labels_that_start_as_a_comment_or_a_word_does(label):
+    top, inner = nltk.Nonterminal("S"), nltk.Nonterminal(label)
+    grammar = nltk.CFG(top, [nltk.Production(top, [inner]), nltk.Production(inner, ["a"])])
+    assert_same(str(grammar), grammar)
+
+
 def test_a_printed_grammar_that_lost_rules():
     text = "Grammar with 3 productions (start state = S)\n    S -> A S|<A-B>\n    A -> 'a'"
     grammar = reading.from_text(text, "g")

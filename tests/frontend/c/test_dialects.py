@@ -197,3 +197,44 @@ def test_a_subscript_that_is_meant_to_wrap(agree):
           for (int i = 1; i < n; i++) b[i] = a[i + (unsigned)-1] + a[i + -k] + a[k + ~0u];
         }"""
     assert loops_of(agree(text, (9, 1, ints(9), ints(9)))) == ["1, n, 1"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "a = __builtin_assume_aligned(a, 8);",
+        "a = (double *)__builtin_assume_aligned(a, 8);",
+        "a = (__typeof__(a))__builtin_assume_aligned(a, 8);",
+        "const double *b = __builtin_assume_aligned(a, 8); s = b[1];",
+        "if (n < 0) __builtin_unreachable();",
+        "n > 0 ? (void)(s = 2) : __builtin_trap();",
+        "int m = 2; (void)(&n == &m); (void)(m++ + 1); s = m;",
+        '__asm__ __volatile__("" ::: "memory");',
+        "s = __builtin_constant_p(n) + 2 * __builtin_constant_p(3 + 4);",
+        "if (__builtin_expect_with_probability(n > 2, 1, 0.9)) s = 3;",
+        "s = -__builtin_inf();",
+        "s = __builtin_huge_valf();",
+        's = __builtin_nan("");',
+    ],
+)
+def test_what_the_branches_for_gcc_use(agree, statement):
+    text = f"""void f(int n, double *a) {{
+        double s = 1; {statement}
+        for (int i = 0; i < n; i++) a[i] += s; }}"""
+    agree(text, (4, floats(4)))
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("k.c", "#include <iso646.h>"), ("k.cpp", 'extern "C"')]
+)
+def test_operators_as_words(agree, name, start):
+    text = f"""{start}
+        #if defined(__GNUC__) and not defined(OTHER) and (6 bitand 3) not_eq 0
+        void f(int n, int *a) {{ for (int i = 0; i < n; i++) a[i] xor_eq compl i bitor 8; }}
+        #endif"""
+    agree(text, (4, ints(4)), name=name)
+
+
+def test_the_system_folder_may_be_among_the_include_folders(load):
+    text = "#include <math.h>\n#include <stdio.h>\ndouble f(double x) { return sqrt(x); }"
+    assert load(text, include_dirs=["/usr/include"]).py_func(9.0) == 3

@@ -36,6 +36,7 @@ BODIES = [
     ("a[0] = 1 + ;", ";", "syntax error at `;`"),
     ("a[0] = 1;" * 7000, None, "the function is too long"),
     ("a[0] = 1 2;", "2", "syntax error at `2`"),
+    ('__asm__ volatile("nop");', "__asm__", "assembly is not supported"),
     ("a[0] = n \u2212 1;", "\u2212", r"stray '\\u2212'"),
     ("a[0] = (1;", "(", r"this \( is never closed"),
     ('printf("%d", n);', "printf", "`printf` is neither defined in this file"),

@@ -8,12 +8,13 @@ import tracemalloc
 import pytest
 
 import polyopt
-from polyopt.frontend.c import predefined
+from polyopt.frontend.c import predefined, system_macros
 from polyopt.frontend.c.preprocess import preprocess
 from polyopt.frontend.c.request import Inputs, Request
 from polyopt.frontend.c.tokens import File, lines
 from tests.codegen.c.c_harness import find
-from tests.frontend.c.inspection import ints
+from tests.frontend.c import system_headers
+from tests.frontend.c.inspection import floats, ints
 
 
 def ours(path):
@@ -95,6 +96,122 @@ def test_each_macro_of_gcc_is_defined_or_else_an_error(write, name):
     assert len(tests) > 150
     found = ours(write(choices(tests), name))[1:]
     assert [test for test, word in zip(tests, found, strict=True) if word[0] == "n"] == []
+
+
+@pytest.fixture
+def glibc():
+    if not re.search(
+        r"__GLIBC_MINOR__ 36\n", system_headers.definitions("#include <stdio.h>", "-xc")
+    ):
+        pytest.skip("the headers are those of glibc 2.36")
+    if "__x86_64__" not in system_headers.defined("", "-xc"):
+        pytest.skip("the table of their macros was made on x86-64")
+
+
+@pytest.mark.slow
+def test_the_table_of_system_macros_is_gccs(glibc):
+    assert system_macros.TABLE.read_text() == "".join(system_headers.table())
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("k.c", ""), ("k.c", "#define _GNU_SOURCE\n"), ("k.cpp", "")]
+)
+@pytest.mark.parametrize(
+    "headers", ["stdio math", "limits float", "unistd errno", "stdlib time signal sys/mman"]
+)
+def test_which_macros_the_system_headers_define(write, glibc, name, start, headers):
+    everything = "".join(f"#include <{each}>\n" for each in system_headers.HEADERS[:40])
+    names = system_headers.defined(everything, "-xc", "-D_GNU_SOURCE")
+    names = sorted(each for each in names if each[0] != "_" and not each.islower())
+    names += ["isnan", "stdin", "errno", "_STDIO_H", "__GLIBC__", "EPSILON"]
+    included = "".join(f"#include <{each}.h>\n" for each in headers.split())
+    assert_same(write(start + included + choices(f"defined {each}" for each in names), name))
+
+
+def test_the_values_in_the_stand_ins(write, glibc):
+    headers = "stdio stdlib stdint limits float math errno time unistd"
+    included = "".join(f"#include <{each}.h>\n" for each in headers.split())
+    names = """BUFSIZ EOF SEEK_END FILENAME_MAX FOPEN_MAX L_tmpnam TMP_MAX PATH_MAX NAME_MAX
+        PIPE_BUF HOST_NAME_MAX MB_LEN_MAX LDBL_MANT_DIG LDBL_DIG LDBL_MIN_EXP LDBL_MAX_10_EXP
+        LDBL_MIN_10_EXP DECIMAL_DIG FLT_DECIMAL_DIG DBL_HAS_SUBNORM FP_ZERO FP_NORMAL EDOM ERANGE
+        EILSEQ CLOCK_MONOTONIC TIME_UTC SIG_ATOMIC_MIN math_errhandling __ATOMIC_SEQ_CST LINE_MAX"""
+    bits = (f"({name}) >> {at} & 1" for name in names.split() for at in range(33))
+    assert_same(write(included + choices(bits)))
+
+
+@pytest.mark.parametrize(
+    ("start", "condition"),
+    [
+        ("#define _POSIX_C_SOURCE 200809L\n#include <math.h>", "defined M_PI"),
+        ("#define _XOPEN_SOURCE 700\n#include <math.h>", "defined M_PI"),
+        ("#include <stdio.h>", "_POSIX_C_SOURCE >= 199309L"),
+        ("#include <unistd.h>", "BIG_ENDIAN"),
+        ("#include <unistd.h>\n#include <endian.h>", "BIG_ENDIAN"),
+        ("#include <math.h>\n#undef isnan\n#include <tgmath.h>", "defined isnan || isnan"),
+        ("#undef isnan\n#include <math.h>", "defined isnan"),
+    ],
+)
+def test_the_order_of_headers_and_macros(write, glibc, start, condition):
+    assert_same(write(f"{start}\n{choices([condition])}"))
+
+
+@pytest.mark.parametrize(
+    ("start", "condition"),
+    [
+        ("\n#include <signal.h>", "SIGKILL == 9"),
+        ("\n#include <mpi.h>", "defined MPI_VERSION"),
+        ("#define _XOPEN_SOURCE 500\n#include <sys/mman.h>", "defined MAP_ANONYMOUS"),
+    ],
+)
+def test_a_system_macro_that_is_not_known_is_an_error(write, start, condition):
+    with pytest.raises(polyopt.SpecError, match=r"k.c:3.*belongs to the compiler or its library"):
+        ours(write(f"{start}\n#if {condition}\n#endif\n"))
+
+
+@pytest.mark.parametrize("start", ["", "#define _GNU_SOURCE", "#define _POSIX_C_SOURCE 200809L"])
+def test_a_fallback_is_used_only_where_gcc_uses_it(agree, glibc, start):
+    fallbacks = {"BUFSIZ": 1, "M_PI": 3.14, "M_PIf": "3.1f", "isnan(x)": 7, "__always_inline": ""}
+    text = f"{start}\n#include <stdio.h>\n#include <math.h>\n"
+    for name, value in fallbacks.items():
+        text += f"#ifndef {name.removesuffix('(x)')}\n#define {name} {value}\n#endif\n"
+    text += """static __always_inline double g(double x) { return x * M_PI + M_PIf + isnan(x); }
+        void f(int n, double *a) { for (int i = 0; i < n; i++) a[i] = g(a[i]) + BUFSIZ; }"""
+    agree(text, (3, floats(3)))
+
+
+def test_line_directives(write):
+    write("__LINE__\n#line 500\n__LINE__", "h.h")
+    text = """START
+        #line 100
+        __LINE__
+        #include "h.h"
+        __LINE__
+        #define AT 010
+        #line AT "other.c"
+        #if __LINE__ == 10
+        __LINE__
+        #endif
+        # 7 "made.y"
+        __LINE__"""
+    assert_same(write(text))
+    with pytest.raises(polyopt.SpecError, match="#line needs a number"):
+        ours(write("#line here"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#define f(a) a*g\n#define g(a) f(a)\nf(2)(9)",
+        "#define A(x) B\n#define B(x) A\n#define I(x) x\nI(A(1)(2))(3) A(1)(2)(3)(4)",
+        "#define N(x) x\n#define C(a, b) a ## b\n#define S C(S,) N(S)\nS",
+        "#define L(a, ...) g(a, ## __VA_ARGS__)\nL(1) L(1,) L(1, 2)",
+        "#define L(...) g(0, ## __VA_ARGS__)\nL() L(1)",
+        "#define O(a, ...) #__VA_OPT__(a b) x ## __VA_OPT__(a) ## y\nO(1) O(1, 2)",
+        "#if __has_include(<mach/mach_time.h>) == __has_include(<sys/time.h>)\n1\n#endif",
+    ],
+)
+def test_corners_of_expansion(write, text):
+    assert_same(write(f"START\n{text}\n"))
 
 
 MACROS = r"""
