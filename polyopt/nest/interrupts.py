@@ -14,7 +14,7 @@ from typing import ParamSpec, TypeVar
 from polyopt.base.errors import ScheduleError
 from polyopt.base.turns import COMPILER
 from polyopt.nest.points import CONTEXT
-from polyopt.runtime.native.tripwire import Tripwire
+from polyopt.runtime.jit.tripwire import Tripwire
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

@@ -7,7 +7,7 @@ import sys
 import textwrap
 import time
 
-from polyopt.runtime.native.tripwire import Tripwire
+from polyopt.runtime.jit.tripwire import Tripwire
 
 PRELUDE = """
 import ctypes, signal, threading
