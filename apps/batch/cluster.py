@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any, Generic
 
-from polyopt.apps.batch.jobs import Job, Pending, R, T
+from polyopt.apps.batch.workers import Job, Pending, R, T
 from polyopt.base.errors import DeviceError, InputError
 
 if TYPE_CHECKING:

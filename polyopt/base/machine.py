@@ -20,7 +20,7 @@ class Machine(NamedTuple):
 
     @property
     def architecture(self) -> str:
-        return self.triple.partition("-")[0].replace("arm64", "aarch64")
+        return architecture_of(self.triple)
 
     @property
     def is_gpu(self) -> bool:
@@ -28,6 +28,10 @@ class Machine(NamedTuple):
 
     def lanes(self, scalar: Scalar) -> int:
         return self.vector_bytes // scalar.size
+
+
+def architecture_of(triple: str) -> str:
+    return triple.partition("-")[0].replace("arm64", "aarch64")
 
 
 # Any NVIDIA GPU. Its vector is a warp's worth of 32-bit words.

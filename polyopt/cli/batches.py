@@ -13,7 +13,8 @@ from polyopt.cli.output import kernel_progress, notify
 from polyopt.cli.parsing import Parser, chosen_options
 
 if TYPE_CHECKING:
-    from polyopt.apps.batch.jobs import Job, R, Several, T
+    from polyopt.apps.batch.jobs import Several
+    from polyopt.apps.batch.workers import Job, R, T
 
 _WORTH_A_BAR_SECONDS = 1.0
 

@@ -39,7 +39,8 @@ def register(commands: Commands) -> None:
 
 
 def _fold(args: Namespace) -> int:
-    from polyopt.apps.batch.jobs import Job, Several
+    from polyopt.apps.batch.jobs import Several
+    from polyopt.apps.batch.workers import Job
     from polyopt.apps.fold.folding import Folder, Folding
     from polyopt.apps.io.sequences import Row, place_of, read_rows
 

@@ -6,7 +6,6 @@ structure. A new pattern then pays nothing for the kernels that it shares with a
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,12 +16,10 @@ from polyopt.codegen.parabix.lowering import lower, require_block_width
 from polyopt.codegen.pipeline import buffers
 from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Graph, Kernel
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import backend, farm
 from polyopt.runtime.jit.loading import Binary
 from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract, Stage
-from polyopt.runtime.products import remembered
+from polyopt.runtime.products import keep, recalled, remembered
 
 
 class Compiled(NamedTuple):
@@ -82,8 +79,8 @@ def _compile_kernels(
 ) -> list[Compiled]:
     """The kernels' faults join those given. `tell` hears how many kernels are finished."""
     keys = [_key(kernel, machine, block_bits) for kernel in kernels]
-    stored = {at: cache.load(key) for at, key in enumerate(keys) if key}
-    done: dict[int, Compiled] = {at: pickle.loads(each) for at, each in stored.items() if each}
+    stored = {at: recalled(key) for at, key in enumerate(keys) if key}
+    done: dict[int, Compiled] = {at: each for at, each in stored.items() if each}
     missing = [at for at in range(len(kernels)) if at not in done]
     lowered: list[tuple[str, int, Contract]] = []
 
@@ -98,13 +95,13 @@ def _compile_kernels(
     for at, code, (name, frame_size, contract) in zip(missing, codes, lowered, strict=True):
         done[at] = Compiled(Binary(code, name, (), frame_size), contract)
         if key := keys[at]:
-            cache.store(key, pickle.dumps(done[at]))
+            keep(key, done[at])
     return [done[at] for at in range(len(kernels))]
 
 
 def _key(kernel: Kernel, machine: Machine, block_bits: int) -> str | None:
     found = description(kernel)
-    return found and repr(("stream kernel", identity(), machine, block_bits, found))
+    return found and repr(("stream kernel", machine, block_bits, found))
 
 
 def _driver(machine: Machine) -> Binary:

@@ -7,7 +7,7 @@ import functools
 import os
 
 from polyopt.base.errors import InputError, ScheduleError
-from polyopt.base.machine import Machine
+from polyopt.base.machine import Machine, architecture_of
 from polyopt.runtime import cgroups
 from polyopt.runtime.products import remembered
 
@@ -104,15 +104,12 @@ def _ask_llvm() -> list[str]:
     with COMPILER, LLVM:
         import llvmlite.binding as llvm
 
-        from polyopt.runtime.jit import backend
-
         triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
         try:
             features = [name for name, present in llvm.get_host_cpu_features().items() if present]
         except RuntimeError:  # LLVM cannot list them on every system
             features = []
-    architecture = backend.architecture(triple)
-    if architecture not in backend.BASELINES:
+    if (architecture := architecture_of(triple)) not in (family[0] for family in _FAMILIES):
         raise ScheduleError(f"polyopt runs on x86-64 and AArch64, and this is {architecture}")
     return [triple, cpu, *features]
 

@@ -9,7 +9,7 @@ import polyopt
 from polyopt.api.kernel import dispatcher_of
 from polyopt.passes import nests as passes
 from polyopt.runtime import host
-from polyopt.runtime.native import support
+from polyopt.runtime.jit.loading import support_code
 from tests.codegen.c import c_harness
 from tests.programs import intervals
 
@@ -51,7 +51,7 @@ def test_through_llvm(case, tmp_path):
     dispatcher, machine = dispatcher_of(kernel), host.machine(CPU)
     nest = dispatcher.nest(dispatcher.describe(values))
     binary = passes.compile_nest(nest, dispatcher.options, machine, careful=False).binary
-    objects = {tmp_path / "kernel.o": binary.code, tmp_path / "rt.o": support.object_code(machine)}
+    objects = {tmp_path / "kernel.o": binary.code, tmp_path / "rt.o": support_code(machine)}
     for path, code in objects.items():
         path.write_bytes(code)
     frame = []

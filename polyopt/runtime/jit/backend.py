@@ -13,20 +13,15 @@ from contextlib import contextmanager, nullcontext
 import llvmlite.binding as llvm
 
 from polyopt.base.errors import InternalError
-from polyopt.base.machine import GPU
+from polyopt.base.machine import GPU, architecture_of
 from polyopt.base.turns import LLVM
 from polyopt.runtime.attending import attended
 
 LLVM_VERSION: int = llvm.llvm_version_info[0]
-BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
+_BASELINES = {"x86_64": "x86-64", "aarch64": "generic"}
 
 # A driver compiles PTX for whichever GPU it has, from this generation on.
 _OLDEST_GPU, _PTX_VERSION = "sm_75", "+ptx70"
-
-
-def architecture(triple: str) -> str:
-    name = triple.partition("-")[0]
-    return "aarch64" if name == "arm64" else name
 
 
 @attended
@@ -70,7 +65,7 @@ def target_machine(triple: str, level: int = 3) -> llvm.TargetMachine:
     if triple == GPU.triple:
         return target.create_target_machine(cpu=_OLDEST_GPU, features=_PTX_VERSION, opt=level)
     return target.create_target_machine(
-        cpu=BASELINES[architecture(triple)], opt=level, reloc="pic", codemodel="small"
+        cpu=_BASELINES[architecture_of(triple)], opt=level, reloc="pic", codemodel="small"
     )
 
 

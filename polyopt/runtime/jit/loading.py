@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import hashlib
 import os
 import struct
 import threading
@@ -11,9 +12,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from polyopt.base.errors import Fault, InternalError
+from polyopt.base.machine import Machine
 from polyopt.runtime import host
 from polyopt.runtime.jit import elf
 from polyopt.runtime.native import support
+from polyopt.runtime.products import remembered
 
 _KERNEL_SERVICES = (
     *("attend", "stop", "parallel", "wavefront", "allocate", "release"),
@@ -84,6 +87,18 @@ def progress() -> tuple[int, int]:
     return pair[0], pair[1]
 
 
+def support_code(machine: Machine) -> bytes:
+    """The support code's object, which serves every processor of the machine's family."""
+    text = support.source(machine)
+
+    def build() -> bytes:
+        from polyopt.runtime.jit import backend
+
+        return backend.object_code(text, machine.triple)
+
+    return remembered((machine.triple, hashlib.sha256(text.encode()).digest()), build)
+
+
 class _Runtime:
     """The process's one copy of the support code."""
 
@@ -91,7 +106,7 @@ class _Runtime:
         machine = host.machine(None)
         python = {name: _address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_API}
         exports = [f"polyopt.{name}" for name in _KERNEL_SERVICES + _CONTROLS]
-        self._library = _link(support.object_code(machine), python, exports)
+        self._library = _link(support_code(machine), python, exports)
         self.services = {f"polyopt.{x}": self._library[f"polyopt.{x}"] for x in _KERNEL_SERVICES}
 
         pointer = ctypes.c_void_p

@@ -1,17 +1,15 @@
-"""The native support code that all kernels share: its tuning, its source and its object code.
+"""The native support code that all kernels share: its tuning and its source.
 
 The source is the LLVM assembly in `native/`, where `$NAME` stands for a constant given here.
 """
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 from string import Template
 
 from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
-from polyopt.runtime.products import remembered
 
 MAX_REPORTED = 16
 MAX_THREADS = 256
@@ -74,15 +72,3 @@ def source(machine: Machine) -> str:
     text = "\n".join((folder / f"{part}.ll").read_text(encoding="utf-8") for part in parts)
     architecture = _ARCHITECTURES[machine.architecture]
     return Template(text).substitute({**_CONSTANTS, **_SYSTEMS[system], **architecture})
-
-
-def object_code(machine: Machine) -> bytes:
-    """The support code for every processor of the machine's family, from the cache if possible."""
-    text = source(machine)
-
-    def build() -> bytes:
-        from polyopt.runtime.jit import backend
-
-        return backend.object_code(text, machine.triple)
-
-    return remembered((machine.triple, hashlib.sha256(text.encode()).digest()), build)

@@ -20,7 +20,7 @@ from polyopt.codegen.low.printer import to_text
 from polyopt.codegen.low.verify import applies, arity, verify
 from polyopt.runtime import host
 from polyopt.runtime.jit import loading
-from polyopt.runtime.native import support
+from polyopt.runtime.jit.loading import support_code
 
 OUT = Buffer("out", Scalar.I64)
 i, j, n, m, total = (Var(name, INDEX) for name in ("i", "j", "n", "m", "total"))
@@ -247,7 +247,7 @@ def test_a_wavefront_runs_on_aarch64(tmp_path):
     machine = host.machine("neoverse-n1")
     kernel = function([OUT], low.Allocate(ones, const(400 * 400), body))
     (tmp_path / "kernel.o").write_bytes(compile_function(kernel, machine).code)
-    (tmp_path / "support.o").write_bytes(support.object_code(machine))
+    (tmp_path / "support.o").write_bytes(support_code(machine))
     (tmp_path / "main.c").write_text(AARCH64_MAIN)
     link = [compiler, "-static", "-pthread", "main.c", "kernel.o", "support.o"]
     subprocess.run(link, cwd=tmp_path, check=True)

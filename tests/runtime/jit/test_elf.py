@@ -9,7 +9,7 @@ import pytest
 
 from polyopt.runtime import host
 from polyopt.runtime.jit import backend, elf, linker, loading
-from polyopt.runtime.native import support
+from polyopt.runtime.jit.loading import support_code
 
 ours_applies = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="LLVM links on this system"
@@ -53,7 +53,7 @@ def test_data_constants_imports_and_the_c_library(link):
 
 @ours_applies
 def test_it_loads_the_support_code():
-    assert support.object_code(host.machine(None)).startswith(b"\x7fELF")
+    assert support_code(host.machine(None)).startswith(b"\x7fELF")
     assert isinstance(loading._runtime()._library, elf.Library)
 
 
