@@ -57,7 +57,7 @@ def command_lines():
             choices = f" of {' '.join(map(str, action.choices))}" if action.choices else ""
             for flag in action.option_strings or [f"<{action.metavar}>"]:
                 yield f"polyopt {command} {flag}{count}{choices}"
-    letters, values = grep_flags._declared()
+    letters, values = grep_flags.LETTERS, grep_flags.VALUES
     yield from (f"polyopt grep -{letter} for --{name}" for letter, name in letters.items())
     yield from (f"polyopt grep --{name}{value}" for name, value in values.items())
 

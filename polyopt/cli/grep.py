@@ -39,7 +39,7 @@ def run(arguments: Sequence[str]) -> int:
         flags, operands = grep_flags.split(arguments)
         names = {name for name, _ in flags}
         if names & {"help", "version"}:
-            print(f"polyopt {VERSION}\n" if "version" in names else grep_flags.HELP, end="")
+            print(f"polyopt {VERSION}\n" if "version" in names else grep_flags.help_text(), end="")
             return 0
         from polyopt.cli.grep_request import request
 

@@ -50,7 +50,7 @@ def _add_shared(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="default: stdin")
     add = parser.add_argument_group("running").add_argument
     modes = f"{', '.join(MODES)}; default: auto"
-    add("--pipeline", "--mode", dest="mode", metavar="MODE", default="auto", help=modes)
+    add("--pipeline", metavar="MODE", default="auto", help=modes)
     add("--threads", metavar="N", type=int, help="default: the usable cores")
     add("--segment", metavar="BYTES", type=int, help="what a kernel takes at a time")
     add("--block-bits", metavar="N", type=int, help="the width of a block of a bit stream")
@@ -69,7 +69,7 @@ def _transcode(args: Namespace, codec: Codec) -> int:
     piped = args.file == "-"
     name, schedule = (
         "stdin" if piped else args.file,
-        Schedule(args.mode, args.threads, args.segment),
+        Schedule(args.pipeline, args.threads, args.segment),
     )
     with open(0 if piped else args.file, "rb", buffering=0, closefd=not piped) as file:
         widen_pipe(1)

@@ -146,7 +146,7 @@ def test_as_gnu_does(grep, tree, line):
         ("x --file", "requires an argument"),
         ("--color=red x", "--color must be"),
         ("--binary-files=no x", "--binary-files must be"),
-        ("--mode=fast x", "mode must be"),
+        ("--pipeline=fast x", "mode must be"),
         ("--threads=0 x", "threads must be"),
         ("--block-bits=100 x", "100"),
         (r"(a)\1", "^"),
@@ -252,7 +252,7 @@ def test_a_match_slid_across_every_edge(grep, mode):
         Path(name).write_bytes(line + b"\nneedle\n" * (len(line) % 2))
     Path("all").write_bytes(b"\n".join(lines))
     grep.sizes = Sizes(chunk=200, small_file=2000, first_batch=3000, batch=50_000)
-    flags = f"--mode={mode}", "--threads=3", "--segment=512", "-h", "né+dle"
+    flags = f"--pipeline={mode}", "--threads=3", "--segment=512", "-h", "né+dle"
     assert grep(*flags, *names)[1].splitlines() == lines
     assert grep(*flags, "all")[1].splitlines() == lines
 

@@ -55,7 +55,7 @@ def test_the_valid_prefix_comes_before_the_error():
 
 
 @pytest.mark.parametrize(
-    "flags", ["missing", ".", "-w -1", "--mode fast", "--threads 0", "--block-bits 3", "a b"]
+    "flags", ["missing", ".", "-w -1", "--pipeline fast", "--threads 0", "--block-bits 3", "a b"]
 )
 def test_mistakes_take_one_line(flags):
     status, output, message = run("base64", *flags.split())

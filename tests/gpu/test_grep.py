@@ -73,7 +73,7 @@ def test_the_command_prints_what_it_does_on_a_cpu(sizes, target, ours, tmp_path,
 
 
 @pytest.mark.parametrize(
-    "flag", ["--mode=tasks", "--segment=4096", "--block-bits=64", "--profile", "--target=gpu"]
+    "flag", ["--pipeline=tasks", "--segment=4096", "--block-bits=64", "--profile", "--target=gpu"]
 )
 def test_flags_for_the_cpu_are_refused(flag, ours):
     status, out, err = ours("--target=cuda-sim", flag, "a", __file__)
