@@ -9,10 +9,10 @@ from array import array
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from polyopt.apps.grep.records import Register
 from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import InputError
 from polyopt.runtime.memory import zeros
-from polyopt.runtime.records import Record
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
@@ -21,16 +21,6 @@ LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
 TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
 _USUAL_LINE = 1 << 16
 _LARGE = 8 << 20
-
-
-class Register(Record):
-    """What lasts from one call of the routine to the next."""
-
-    line: int  # the first line that is not done
-    found: int  # the matches in the lines before it
-    wanted: int  # room for this many matches would have let that line finish
-    stamp: int
-    top: int
 
 
 class Extents:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from array import array
 
 from polyopt.apps.grep import extents_memo
-from polyopt.apps.grep.extents import Extents, Register
+from polyopt.apps.grep.extents import Extents
+from polyopt.apps.grep.records import Register
 from polyopt.frontend.regex import automaton, ranges
 from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.syntax import parser

@@ -12,9 +12,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from polyopt.apps.grep.extents import Register
 from polyopt.apps.grep.extents_memo import BORN, Memo
 from polyopt.apps.grep.extents_threads import Reader, Threads
+from polyopt.apps.grep.records import Register
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low.parameters import Table

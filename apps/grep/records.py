@@ -50,6 +50,16 @@ class Job(Record):
     lines: int
 
 
+class Register(Record):
+    """What lasts from one call of the routine that locates matches to the next."""
+
+    line: int  # the first line that is not done
+    found: int  # the matches in the lines before it
+    wanted: int  # room for this many matches would have let that line finish
+    stamp: int
+    top: int
+
+
 class Listing(Record):
     """Positions are indices into a piece's text."""
 

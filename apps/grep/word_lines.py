@@ -12,7 +12,7 @@ from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.programs import Search
 from polyopt.apps.grep.records import Delimiting, Job, Marks
 from polyopt.apps.match.automaton import Automaton, TooLarge
-from polyopt.apps.match.writers import BLOCK, Shape
+from polyopt.apps.match.records import BLOCK, Shape
 from polyopt.apps.native.routines import routine
 from polyopt.frontend.regex.query import Query
 from polyopt.runtime import host, memory

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from polyopt.apps.match import cases, sieve, writers
-from polyopt.apps.match.writers import FILLER, Shape
+from polyopt.apps.match.records import FILLER, Shape
 from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import PatternError
 from polyopt.runtime import host, memory

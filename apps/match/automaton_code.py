@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polyopt.apps.match.writers import NO_WORD
+from polyopt.apps.match.records import NO_WORD
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low.parameters import Table

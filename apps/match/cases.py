@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from polyopt.apps.match.writers import FILLER
+from polyopt.apps.match.records import FILLER
 
 MOST_GROWTH = 3  # a letter has at most this many times the bytes of its shortest case
 TWO_BYTES = 0x800  # the code points below this take at most two bytes

@@ -6,7 +6,7 @@ import weakref
 
 from polyopt.apps.match import writers
 from polyopt.apps.match.automaton import Automaton
-from polyopt.apps.match.writers import FILLER
+from polyopt.apps.match.records import FILLER
 from polyopt.apps.native.routines import image
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.device import Device

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from polyopt.apps.match.writers import BLOCK
+from polyopt.apps.match.records import BLOCK
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.low.script import Array, Script, Value

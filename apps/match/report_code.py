@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from polyopt.apps.match.cases_code import letter_start, skip
 from polyopt.apps.match.marks_code import wide
-from polyopt.apps.match.records import ROW, Listing, Printing
-from polyopt.apps.match.writers import NO_WORD, SLACK
+from polyopt.apps.match.records import NO_WORD, ROW, SLACK, Listing, Printing
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp

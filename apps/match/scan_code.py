@@ -15,8 +15,8 @@ from contextlib import contextmanager
 
 from polyopt.apps.match.automaton_code import STATE_TYPES
 from polyopt.apps.match.marks_code import each_mark, marks, wide
+from polyopt.apps.match.records import BLOCK, FILLER, Shape
 from polyopt.apps.match.sieve_code import Bounds, Sieve
-from polyopt.apps.match.writers import BLOCK, FILLER, Shape
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp

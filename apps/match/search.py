@@ -13,9 +13,8 @@ from polyopt.apps.io.columns import escaped
 from polyopt.apps.io.windows import Window
 from polyopt.apps.match import writers
 from polyopt.apps.match.automaton import Automaton
-from polyopt.apps.match.records import ROW, Listing, Printing
+from polyopt.apps.match.records import NO_WORD, ROW, SLACK, Listing, Printing
 from polyopt.apps.match.windows import Overlapping
-from polyopt.apps.match.writers import NO_WORD, SLACK
 from polyopt.apps.native.routines import addresses, routine
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target

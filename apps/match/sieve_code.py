@@ -6,8 +6,8 @@ import functools
 import operator
 
 from polyopt.apps.match.marks_code import marks, present
+from polyopt.apps.match.records import BLOCK, Shape
 from polyopt.apps.match.sieve import HASHES, MULTIPLIER
-from polyopt.apps.match.writers import BLOCK, Shape
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.low.script import Array, Script, Value

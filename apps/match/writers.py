@@ -1,28 +1,12 @@
-"""The writers of this package's native code, and what that code agrees on."""
+"""The writers of this package's native code. Each imports its module only when it is called."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from polyopt.apps.match.records import Shape
     from polyopt.codegen import low
-
-BLOCK = 64  # positions in a word of marks
-FILLER = ord("A")  # folded text has no capitals, so one can stand for no byte at all
-NO_WORD = -1
-SLACK = 32  # short copies move this many bytes, so their buffers have that much to spare
-
-
-class Shape(NamedTuple):
-    """All that the code of a scan depends on. The words are data."""
-
-    state_bytes: int
-    backwards: bool
-    folded: bool
-    lanes: int
-    stride: int  # the bytes of a lane in a usual tile
-    depth: int  # how many of a word's last bytes the sieve tests; with none there is no sieve
-    pairs: bool  # whether it tests pairs of them, and not only ranges
 
 
 def link_trie() -> low.Function:

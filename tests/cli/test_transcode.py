@@ -93,6 +93,6 @@ def test_a_cached_run_imports_no_compiler(command):
     traced = [sys.executable, "-X", "importtime", *POLYOPT[1:], *command]
     for _ in range(2):
         done = subprocess.run(traced, input=b"QUJD", capture_output=True, check=True)
-    assert b"transcoding" in done.stderr
+    assert b"apps.transcode" in done.stderr
     for name in (b"numpy", b"islpy", b"sympy", b"networkx", b"polyopt.codegen"):
         assert name not in done.stderr
