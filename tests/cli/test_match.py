@@ -118,7 +118,7 @@ def test_the_cpu_imports_nothing_for_a_gpu():
     for _ in range(2):  # the first run may compile
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], "a"]
         imported = subprocess.run(command, capture_output=True, check=True).stderr
-    assert b"words.search" in imported
+    assert b"match.search" in imported
     assert b"gpu" not in imported
 
 
