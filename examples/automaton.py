@@ -1,7 +1,6 @@
-"""Runs the position automaton of a regular expression over a text: the built-in nest `regex`.
+"""Runs the position automaton of a regular expression over a text.
 
 python examples/automaton.py
-polyopt explain regex --target parabix
 """
 
 import string
@@ -9,9 +8,21 @@ import string
 import numpy as np
 
 import polyopt
-from polyopt.apps.specs import regex
 
-automaton = polyopt.kernel(regex, target="parabix")
+
+@polyopt.kernel(target="parabix")
+def automaton(text, accepts, follows, final, states):
+    """`live[q, p]` says that some stretch of text that ends at `p` leads from state 0 to `q`."""
+    n = len(text)
+    live = np.zeros((states, n + 1), np.bool_)
+    ends = np.zeros(n + 1, np.bool_)
+    for p in range(n):
+        live[0, p] = True
+        for q in range(1, states):
+            for r in range(states):
+                live[q, p + 1] |= live[r, p] & follows[r, q] & accepts[q, text[p]]
+            ends[p + 1] |= live[q, p + 1] & final[q]
+    return ends
 
 
 def addresses():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import polyopt
 from polyopt.cli import main
 
 ROOT = Path(__file__).parents[2]
@@ -73,3 +74,28 @@ def test_links_and_pictures_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert anchor in anchors, link
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "CHANGELOG.md"])
+def test_the_source_paths_that_a_page_names_exist(page):
+    """A path starts at the root, at the package or beside the page."""
+    starts = [ROOT, ROOT / "polyopt", (ROOT / page).parent]
+    folders = {each.name for start in starts[:2] for each in start.iterdir()}
+    for path in re.findall(r"[`[]([\w.-]+/[\w./*-]*)[]`]", prose(page)):
+        if path.partition("/")[0] in folders or path.endswith(".py"):
+            assert any(list(start.glob(path)) for start in starts), path
+
+
+def test_the_pages_that_the_source_names_exist():
+    for source in pages("polyopt/**/*.py", "tests/**/*.py", "benchmarks/**/*.py", "papers/**/*.py"):
+        for page in re.findall(r"\bdocs/[\w/-]+\.md", read(source)):
+            assert (ROOT / page).exists(), source
+
+
+def test_examples_import_only_public_names():
+    sources = [read(each) for each in pages("examples/*.py")]
+    sources += [program for page in MANUAL for program in programs(page)]
+    for source in sources:
+        assert not re.search(r"^\s*(from|import) polyopt\.", source, re.MULTILINE), source
+        for names in re.findall(r"from polyopt import (.*)", source):
+            assert set(names.split(", ")) <= {"bits", "stream", *polyopt.__all__}
