@@ -8,7 +8,7 @@ import polyopt
 from benchmarks.kernels import KERNELS
 from benchmarks.timing import print_table
 from polyopt.api.kernel import dispatcher_of
-from polyopt.passes import nests as passes
+from polyopt.passes import cpu, nests
 from polyopt.runtime import host
 
 
@@ -27,9 +27,9 @@ def measure(benchmark):
 
         return run
 
-    parts = {name: timed(getattr(passes, name)) for name in ("with_origins", "verify")}
-    with mock.patch.multiple(passes, **parts):
-        timed(passes.compile_nest)(nest, dispatcher.options, host.machine(None), False)
+    parts = {name: timed(getattr(nests, name)) for name in ("with_origins", "verify")}
+    with mock.patch.multiple(nests, **parts):
+        timed(cpu.compile_nest)(nest, dispatcher.options, host.machine(None), False)
     return spent[-1], sum(spent[:-1])
 
 

@@ -6,14 +6,12 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 
-from polyopt.base.machine import Machine
 from polyopt.base.options import LAYOUTS, Options
 from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
-from polyopt.partitions.cost import cpu as cost
-from polyopt.partitions.cost.gpu import why_risky
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.layouts.channels import choose_channels
 from polyopt.partitions.layouts.folding import fold, proposals
 from polyopt.partitions.layouts.hierarchy import alternating, as_written
@@ -30,27 +28,27 @@ from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 _REWRITING_MARGIN = 0.7
 
 
-def make_plan(computation: Computation, options: Options, machine: Machine) -> Plan:
-    if options.time is not None or options.space is not None:
-        return _imposed_plan(computation, options, machine)
-    plan = _plan(computation, options, machine)
+def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
+    if options.imposes_partition:
+        return _imposed_plan(computation, options, model)
+    plan = _plan(computation, options, model)
     for name, rewrite, layouts in _REWRITES:
         # A GPU has the threads without it, and the array could be far larger than the arguments.
-        if rewrite is _expand_scalars and machine.is_gpu and options.layout == "auto":
+        if rewrite is _expand_scalars and model.machine.is_gpu and options.layout == "auto":
             continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
-            rival = _plan(other, options, machine)
-            if _cycles(rival, machine) < _cycles(plan, machine) * _REWRITING_MARGIN:
+            rival = _plan(other, options, model)
+            if _cycles(rival, model) < _cycles(plan, model) * _REWRITING_MARGIN:
                 plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
     return plan
 
 
-def _plan(computation: Computation, options: Options, machine: Machine) -> Plan:
+def _plan(computation: Computation, options: Options, model: Model) -> Plan:
     regions, considered = [], {}
     for at, cell in enumerate(Cell.whole(computation).by_position(0)):
         candidates = []
         for layout in _layouts_to_try(options, cell):
-            candidates.append(_candidate(layout, cell, options, machine))
+            candidates.append(_candidate(layout, cell, options, model))
             if layout == options.layout and candidates[-1].region:
                 break
         built = [(each.cycles, each.region) for each in reversed(candidates) if each.region]
@@ -68,30 +66,29 @@ def _layouts_to_try(options: Options, cell: Cell) -> tuple[str, ...]:
     )
 
 
-def _candidate(layout: str, cell: Cell, options: Options, machine: Machine) -> Candidate:
+def _candidate(layout: str, cell: Cell, options: Options, model: Model) -> Candidate:
     try:
         if layout == "blocked":
-            step = blocked(
-                cell, machine, BandTiler(functools.partial(_step_cycles, machine), options.tile)
-            )
+            tiler = BandTiler(functools.partial(_step_cycles, model), options.tile)
+            step = blocked(cell, model.machine, tiler)
         else:
             step = alternating(cell) if layout == "channels" else as_written(cell)
     except NotBlockable as obstacle:
         return Candidate(layout, None, obstacle=str(obstacle))
     is_optional = layout == "blocked" and options.layout == "auto"
-    if machine.is_gpu and is_optional and (risk := why_risky(step, as_written(cell))):
-        return Candidate(layout, None, obstacle=f"on a GPU it must be asked for, as {risk}")
-    region = _region(layout, step, cell, machine)
-    return Candidate(layout, region, cost.region_cycles(region, machine))
+    if is_optional and (objection := model.objection(step, lambda: as_written(cell))):
+        return Candidate(layout, None, obstacle=objection)
+    region = _region(layout, step, cell, model)
+    return Candidate(layout, region, model.region_cycles(region))
 
 
-def _step_cycles(machine: Machine, step: Step, cell: Cell) -> float:
+def _step_cycles(model: Model, step: Step, cell: Cell) -> float:
     outer = [Level("time", functions, step) for functions in cell.outer]
-    region = _region("blocked", step, cell, machine, contract=not outer)
-    return cost.model_of(region, machine).cycles(region.step, outer)
+    region = _region("blocked", step, cell, model, contract=not outer)
+    return model.within(region).cycles(region.step, outer)
 
 
-def _region(layout: str, step: Step, cell: Cell, machine: Machine, contract: bool = True) -> Region:
+def _region(layout: str, step: Step, cell: Cell, model: Model, contract: bool = True) -> Region:
     """Lays out the arrays and maps the levels, hoping at first that all local tables contract."""
     computation = cell.computation
     hoped = proposals(step, computation) if contract and layout != "source" else []
@@ -99,24 +96,24 @@ def _region(layout: str, step: Step, cell: Cell, machine: Machine, contract: boo
         tables = [each.array for each in hoped]
         channels = choose_channels(step, tables) if layout == "channels" else ()
         region = Region(layout, step, channels, tuple(hoped))
-        mapped = map_to_machine(step, cell, cost.model_of(region, machine))
+        mapped = map_to_machine(step, cell, model.within(region))
         folded = tuple(filter(None, (fold(each, mapped, computation) for each in hoped)))
         if len(folded) == len(hoped):
             return Region(layout, mapped, channels, folded)
         hoped = list(folded)
 
 
-def _imposed_plan(computation: Computation, options: Options, machine: Machine) -> Plan:
+def _imposed_plan(computation: Computation, options: Options, model: Model) -> Plan:
     computation, steps = impose(computation, options)
     regions = []
     for at, cell in enumerate(Cell.whole(computation).by_position(0)):
         layout = "source" if options.layout == "source" or at not in steps else "channels"
-        regions.append(_region(layout, steps.get(at) or as_written(cell), cell, machine))
+        regions.append(_region(layout, steps.get(at) or as_written(cell), cell, model))
     return Plan(computation, tuple(regions), {}, (("expansion", computation.nest),))
 
 
-def _cycles(plan: Plan, machine: Machine) -> float:
-    return sum(cost.region_cycles(region, machine) for region in plan.regions)
+def _cycles(plan: Plan, model: Model) -> float:
+    return sum(model.region_cycles(region) for region in plan.regions)
 
 
 def _tilings(region: Region) -> list[Tiling]:

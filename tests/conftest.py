@@ -29,7 +29,9 @@ def _interruptible():
 def no_planning_budget(monkeypatch, tmp_path):
     """Makes every compile give a notice, in a cache of its own."""
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("polyopt.passes.nests.PLANNING_BUDGET", 1)
+    from polyopt.passes.nests import FALLBACKS
+
+    monkeypatch.setitem(FALLBACKS, "planning", FALLBACKS["planning"]._replace(budget=1))
 
 
 def pytest_runtest_setup(item):

@@ -9,34 +9,41 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.codegen.realise.channels import ChannelArrays
 from polyopt.codegen.realise.contractions import contract
-from polyopt.codegen.realise.gpu.fronts import realise_fronts
 from polyopt.codegen.realise.loops import finish_loop
 from polyopt.codegen.realise.scratch import Scratch
-from polyopt.codegen.realise.tiles import realise_tiling
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.ir import Block, Nest, Role, Variable
-from polyopt.nest.points import union
+from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import Item, Key, Unit, key, scan
 from polyopt.nest.storage import Storage
 from polyopt.partitions.lattice.operations import Functions, determines, operations_of
 from polyopt.partitions.plan.plans import Leaf, Level, Plan, Region, Series, Step
 from polyopt.partitions.plan.tiling import Tiling
 
+# Writes the code of a tiling, which differs by target, for these iterations of the loops around it.
+TilingWriter = Callable[[Tiling, Points, Scratch], Block]
 
-def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:
+
+def realise(
+    plan: Plan, machine: Machine, write_tiling: TilingWriter
+) -> tuple[Nest, tuple[Storage, ...]]:
     """The nest that the plan runs, and the channels that it allocates."""
     nest = plan.computation.nest
     scratch = Scratch.beside(nest, machine)
-    body = tuple(n for region in plan.regions for n in _region(region, plan.computation, scratch))
+    body = tuple(
+        n
+        for region in plan.regions
+        for n in _region(region, plan.computation, scratch, write_tiling)
+    )
     for contraction in (each for region in plan.regions for each in region.contractions):
         body = contract(body, contraction)
     used = dict.fromkeys(access.variable for access in walk.block_accesses(body))
@@ -51,9 +58,11 @@ def realise(plan: Plan, machine: Machine) -> tuple[Nest, tuple[Storage, ...]]:
     return replace(nest, body=body, variables=(*kept, *added)), tuple(scratch.storage)
 
 
-def _region(region: Region, computation: Computation, scratch: Scratch) -> Block:
+def _region(
+    region: Region, computation: Computation, scratch: Scratch, write_tiling: TilingWriter
+) -> Block:
     channels = ChannelArrays(region, computation, scratch)
-    items = list(_Items(computation, channels, scratch).of(region.step, ()))
+    items = list(_Items(computation, channels, scratch, write_tiling).of(region.step, ()))
     return channels.around(scan(items, computation.possible_sizes))
 
 
@@ -62,6 +71,7 @@ class _Items:
     computation: Computation
     channels: ChannelArrays
     scratch: Scratch
+    write_tiling: TilingWriter
 
     def of(self, step: Step, path: tuple[Level | int, ...]) -> Iterator[Item]:
         """`path` has the levels above the step, and its place in each series."""
@@ -79,8 +89,7 @@ class _Items:
             case Tiling(statements, depth):
                 first = statements[0]
                 outer = union(each.domain.without(each.variables[depth:]) for each in statements)
-                write = realise_fronts if self.scratch.machine.is_gpu else realise_tiling
-                body = write(step, outer, self.scratch)
+                body = self.write_tiling(step, outer, self.scratch)
                 yield Item(first.variables[:depth], outer, self.keys(first, path), body)
 
     def keys(self, statement: Statement, path: Sequence[Level | int]) -> tuple[Key, ...]:

@@ -33,7 +33,7 @@ from polyopt.partitions.lattice.communication import (
 from polyopt.partitions.layouts.hierarchy import alternating
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.plans import Level, descend
-from polyopt.passes import nests as passes
+from polyopt.passes import cpu, nests
 from polyopt.runtime import host
 
 Table = NDArray[Any]
@@ -87,7 +87,9 @@ def space_partitions() -> tuple[Extension, ...]:
 
 def with_channels() -> Nest:
     """Equation 18: the nest that the `channels` layout runs."""
-    return passes.schedule(computation().nest, Options(layout="channels"), host.machine()).nest
+    return nests.schedule(
+        computation().nest, Options(layout="channels"), cpu.backend(host.machine())
+    ).nest
 
 
 @functools.cache

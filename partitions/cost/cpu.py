@@ -1,4 +1,4 @@
-"""The cost model: cycles of arithmetic, of waiting for memory, and of starting threads.
+"""The cost model for a CPU: cycles of arithmetic, of waiting for memory, and of starting threads.
 
 Its constants are rough figures for current processors. It only ranks plans that are all legal.
 """
@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes, latency
-from polyopt.nest.ir import Const, Expr, Role, Variable, type_of
-from polyopt.partitions.cost.gpu import GPU_ACCESS_CYCLES, gpu_cycles
+from polyopt.nest.ir import Const, Expr, Role, type_of
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import (
     NOMINAL_SIZE,
     NominalLoop,
@@ -24,8 +22,8 @@ from polyopt.partitions.plan.geometry import (
     operations,
     trip_counts,
 )
-from polyopt.partitions.plan.plans import Leaf, Level, Region, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, drift, stride
+from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
+from polyopt.partitions.plan.strides import Stride, drift
 from polyopt.partitions.plan.tiling import Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
@@ -42,21 +40,10 @@ _FORWARDING_CYCLES, _CHAIN_CYCLES, _PACKING_CYCLES = 4, 2, 2
 _CHAINS = 4  # vectors in flight
 
 
-@dataclass(frozen=True)
-class Model:
-    """`adjacent` references get unit stride from their layout, and `small` arrays stay in cache."""
-
-    machine: Machine
-    adjacent: Collection[Reference] = ()
-    small: Collection[Variable] = ()
-
-    def cycles(self, step: Step, outer: Sequence[Level] = ()) -> float:
-        waiting = 0 if self.machine.is_gpu else self._waiting(step, tuple(outer))
-        return self.computing(step, outer) + waiting
+class CpuModel(Model):
+    access_cycles = _ACCESS_CYCLES
 
     def computing(self, step: Step, outer: Sequence[Level]) -> float:
-        if self.machine.is_gpu:
-            return gpu_cycles(step, outer, self._stride)
         cycles = 0.0
         for part, levels in descend(step, tuple(outer)):
             if isinstance(part, Tiling):
@@ -98,10 +85,6 @@ class Model:
                 lanes > 1
             ) * (1 + reference.writes)
         return cycles
-
-    def _stride(self, reference: Reference, loop: NominalLoop) -> Stride:
-        kind = stride(reference, loop.direction)
-        return Stride.UNIT if kind is Stride.LARGE and reference in self.adjacent else kind
 
     def _tiling(self, tiling: Tiling) -> float:
         hoisted = {each.statement: each for each in tiling.hoisted}
@@ -225,16 +208,3 @@ def _chain(statement: Statement, level: Level) -> float:
         if each.sink is statement and each.kind in (Kind.FLOW, Kind.REDUCTION)
     )
     return max(waits, default=0)
-
-
-def model_of(region: Region, machine: Machine) -> Model:
-    small = {each.array for each in region.contractions}
-    adjacent = {reference for channel in region.channels for _, reference in channel.reads}
-    adjacent |= {r for s in region.step.statements for r in s.references if r.variable in small}
-    return Model(machine, adjacent, small)
-
-
-def region_cycles(region: Region, machine: Machine) -> float:
-    copied = sum(NOMINAL_SIZE ** len(channel.axes) for channel in region.channels)
-    each = (GPU_ACCESS_CYCLES if machine.is_gpu else _ACCESS_CYCLES)[Stride.LARGE]
-    return model_of(region, machine).cycles(region.step) + copied * 2 * each

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from polyopt.nest import walk
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.analysis.work import arithmetic_cycles
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import (
     NOMINAL_SIZE,
     NominalLoop,
@@ -29,7 +30,7 @@ _LANES = 8_000  # that compute at once, on the whole card
 _RESIDENT_THREADS, _BLOCK, _WARP = 100_000, 256, 32
 _WIDER = 16  # what is worth sending to a GPU has this many times the nominal size
 # By the stride from one thread of a warp to the next.
-GPU_ACCESS_CYCLES = {
+_ACCESS_CYCLES = {
     Stride.NONE: 1 / 4000,
     Stride.UNIT: 1 / 600,
     Stride.LARGE: 1 / 75,
@@ -39,14 +40,21 @@ GPU_ACCESS_CYCLES = {
 StrideOf = Callable[[Reference, NominalLoop], Stride]
 
 
-def gpu_cycles(step: Step, outer: Sequence[Level], stride_of: StrideOf) -> float:
-    cycles = 0.0
-    for part, levels in descend(step, tuple(outer)):
-        if isinstance(part, Tiling):
-            cycles += _tiling(part)
-        elif isinstance(part, Leaf):
-            cycles += sum(_statement(each, levels, stride_of) for each in part.statements)
-    return cycles
+class GpuModel(Model):
+    access_cycles = _ACCESS_CYCLES
+
+    def computing(self, step: Step, outer: Sequence[Level]) -> float:
+        cycles = 0.0
+        for part, levels in descend(step, tuple(outer)):
+            if isinstance(part, Tiling):
+                cycles += _tiling(part)
+            elif isinstance(part, Leaf):
+                cycles += sum(_statement(each, levels, self._stride) for each in part.statements)
+        return cycles
+
+    def objection(self, tiled: Step, as_written: Callable[[], Step]) -> str | None:
+        risk = _why_risky(tiled, as_written())
+        return risk and f"on a GPU it must be asked for, as {risk}"
 
 
 def _statement(statement: Statement, levels: Sequence[Level], stride_of: StrideOf) -> float:
@@ -67,7 +75,7 @@ def _statement(statement: Statement, levels: Sequence[Level], stride_of: StrideO
     )
 
     arrays = (each for each in statement.references if each.variable.shape)
-    each = sum(GPU_ACCESS_CYCLES[stride_of(reference, loops[last])] for reference in arrays)
+    each = sum(_ACCESS_CYCLES[stride_of(reference, loops[last])] for reference in arrays)
     each += sum(arithmetic_cycles(e, 1) for e in walk.expressions((statement.node,))) / _LANES
 
     launches = math.prod(loop.trips for loop in loops[:first]) if grid else 1
@@ -93,7 +101,7 @@ def _tiling(tiling: Tiling) -> float:
     return cycles + sum(map(operations, tiling.stragglers)) / width * _OPERATION_LATENCY
 
 
-def why_risky(step: Step, as_written: Step) -> str | None:
+def _why_risky(step: Step, as_written: Step) -> str | None:
     """Why a plan with tiles could be far slower than one without, at sizes that are common.
 
     The model takes all loops to be long, but a batch or a number of time steps may be anything.

@@ -59,7 +59,7 @@ def candidates(
         if set(each.statements) == set(subject.main.statements)
     ]
     proposals.append((plain, "hierarchy", planned(plain.main)))
-    if options.time is not None or options.space is not None:
+    if options.imposes_partition:
         found = _imposed(plain, proposals, options)
     else:
         found = [subject.build(origin, schedule) for subject, origin, schedule in proposals]

@@ -13,7 +13,7 @@ from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Dependence, Kind
 from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.ir import DataLoop, Loop
-from polyopt.partitions.cost.cpu import Model
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.lattice.operations import determines
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend

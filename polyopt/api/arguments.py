@@ -16,8 +16,7 @@ from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
-from polyopt.runtime.gpu.dlpack import is_on_gpu
-from polyopt.runtime.gpu.foreign import DeviceArray
+from polyopt.runtime.memory import is_on_gpu
 
 Array = NDArray[Any]
 BUFFERS = (bytes, bytearray, memoryview, array.array, mmap.mmap)
@@ -55,6 +54,8 @@ def describe(name: str, value: object) -> Argument:
         return _array(name, value, np.asarray(memoryview(value)), weak=True)
     if (view := borrowed(name, value)) is not value:
         return _array(name, value, view, weak=False)
+    from polyopt.runtime.gpu.foreign import DeviceArray  # only to word the refusal
+
     if isinstance(value, str):
         hint = f"pass bytes, such as {name}.encode()"
     elif DeviceArray.of(value):

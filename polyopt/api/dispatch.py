@@ -28,15 +28,14 @@ from polyopt.api.arguments import (
     usable,
 )
 from polyopt.api.mapped import may_share_file
-from polyopt.api.remote import Remote, dressed
-from polyopt.api.variants import Program, Variant, compiler_lock, planned_for
-from polyopt.base.errors import AssumptionError, InputError, SpecError
-from polyopt.base.options import EMIT_FORMATS, GPU_TARGETS, Options
+from polyopt.api.remote import Remote
+from polyopt.api.targets import target_of
+from polyopt.api.variants import Program, Variant, compiler_lock
+from polyopt.base.errors import AssumptionError, SpecError
+from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
-from polyopt.frontend.c.source import CSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
-from polyopt.runtime.gpu.choice import device_for
 
 _Shortcut = Callable[[Sequence[Any]], Any]
 
@@ -55,6 +54,7 @@ class Dispatcher:
         self._signed = self._defaults(), inspect.signature(function, follow_wrapped=False)
         self.names = list(self.signature.parameters)
         self._conform = program.source.conform
+        self.target = target_of(options)
         self.on_gpu = options.target in GPU_TARGETS
         # The number of positional arguments that need no binding, if there is one.
         is_plain = len(self.names) == function.__code__.co_argcount and not self._conform
@@ -79,13 +79,6 @@ class Dispatcher:
         by_keyword = self.function.__kwdefaults__ or {}
         return (self.function.__defaults__, *by_keyword, *by_keyword.values())
 
-    @property
-    def processor(self) -> str:
-        """The name of what the code runs on. A GPU must be there."""
-        if self.on_gpu:
-            return device_for(self.options.target).name
-        return host.machine(self.options.cpu).cpu
-
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         try:
             bound = self.signature.bind(*args, **kwargs)
@@ -108,7 +101,7 @@ class Dispatcher:
         return all(each.name in given or each.default is not each.empty for each in parameters)
 
     def conformed(self, values: tuple[object, ...]) -> tuple[object, ...]:
-        values = tuple(map(dressed, values)) if self.on_gpu else values
+        values = self.target.dressed(values)
         return self._conform(tuple(map(borrowed, self.names, values))) if self._conform else values
 
     def call(self, values: tuple[Any, ...]) -> Any:
@@ -138,33 +131,7 @@ class Dispatcher:
         """Call the plain function."""
         return self.program.source.interpret(values)
 
-    def emit(self, to: str, values: Sequence[object], testbench: bool = False) -> str:
-        if to not in EMIT_FORMATS:
-            raise InputError(f"cannot emit {to!r}; choose {' or '.join(map(repr, EMIT_FORMATS))}")
-        if to == "verilog":
-            from polyopt.api.tools.emit.verilog import verilog
-
-            return verilog(self, values, testbench)
-        if to == "ptx" and self.options.target == "cpu":
-            return self.updated({"target": "cuda"}).emit(to, values)
-        if self.on_gpu and to in ("c", "pablo"):
-            raise InputError(f"code for a GPU has no {to!r} form; choose 'ptx' or 'llvm'")
-        arguments = self.describe(values)
-        nest, options = self.nest(arguments), self.options_for(arguments)
-        with compiler_lock():
-            from polyopt.passes import nests as passes
-
-            machine, source = planned_for(self.options), self.program.source
-            if self.is_streamed(to):
-                from polyopt.api.tools.explain import parabix
-
-                return parabix.emit(nest, arguments, machine, to)
-            if to == "c" and isinstance(source, CSource):
-                macros = [name for name, _ in source.request.defines]
-                return passes.emit_in_place(source.excerpts(), macros, options, machine)
-            return passes.emit(nest, options, machine, to)
-
-    def is_streamed(self, to: str = "") -> bool:
+    def is_parabix(self, to: str = "") -> bool:
         """Whether the code is a bit program, which depends on some of the arguments' values."""
         return self.options.target == "parabix" or to == "pablo"
 

@@ -1,4 +1,4 @@
-"""Reads the file of a specification, and picks the function in it that is to be compiled."""
+"""Runs the Python file of a specification, and picks the function in it that is to be compiled."""
 
 from __future__ import annotations
 
@@ -12,20 +12,6 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from polyopt.base.errors import InputError, PolyoptError, Span, SpecError
-from polyopt.frontend.c.request import Request
-from polyopt.frontend.c.source import CSource
-from polyopt.runtime.products import remembered
-
-
-def read_c(request: Request) -> CSource:
-    """The translation, from the cache if every file that it looked for is as it was."""
-
-    def build() -> CSource:
-        from polyopt.frontend.c.load import load  # brings in the preprocessor, the parser and isl
-
-        return load(request)
-
-    return remembered(request, build, lambda source: source.inputs.are_unchanged())
 
 
 def run_file(path: Path) -> ModuleType:

@@ -18,9 +18,8 @@ from polyopt.api.variants import Program, compiler_lock
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
-from polyopt.frontend.c.request import SUFFIXES, Defines, Folder, Request
 from polyopt.frontend.python.source import PythonSource
-from polyopt.frontend.source import SOURCE_ATTRIBUTE, Source
+from polyopt.frontend.source import C_SUFFIXES, SOURCE_ATTRIBUTE, Defines, Folder, Source
 
 if TYPE_CHECKING:
     from polyopt.api.tools.agreement import Agreement
@@ -112,14 +111,16 @@ class Kernel(Generic[P, R]):
         Nothing is run. Arguments may be left out, as for `explain`. "verilog" is hardware for the
         arguments' sizes, and with `testbench=True` has a bench for their values.
         """
-        from polyopt.api.tools.samples import stand_ins
+        with compiler_lock():
+            from polyopt.api.tools.emit import emit
+            from polyopt.api.tools.samples import stand_ins
 
         dispatcher = self._dispatcher()
         testbench = to == "verilog" and bool(kwargs.pop("testbench", False))
         given = dispatcher.named(args, kwargs)
         is_call = dispatcher.is_call(given)
         values = dispatcher.bind(args, kwargs) if is_call else stand_ins(dispatcher, given, to)
-        return dispatcher.emit(to, values, testbench)
+        return emit(dispatcher, to, values, testbench)
 
     def compare(
         self,
@@ -238,12 +239,15 @@ def load(
     Without a name, it is the file's only kernel or only function with a `#pragma scop`, or else
     its only function with a loop. `defines` and `include_dirs` are a C compiler's -D and -I.
     """
-    request = Request.of(path, function, defines, include_dirs)
-    if Path(path).suffix.lower() not in SUFFIXES:
-        if request.defines or request.include_dirs:
+    if Path(path).suffix.lower() not in C_SUFFIXES:
+        if defines or include_dirs:
             raise InputError(f"{path}: macros and include folders are only for .c files")
         return _load_python(Path(path), function)
-    source = files.read_c(request)
+    with compiler_lock():
+        from polyopt.api.c_files import read_c
+        from polyopt.frontend.c.request import Request
+
+    source = read_c(request := Request.of(path, function, defines, include_dirs))
     loaded: Kernel[..., Any] = Kernel(source.function())
     folders = [Path(each).absolute() for each in request.include_dirs]
     loaded._file = (Path(path).absolute(), function, dict(request.defines), folders)

@@ -6,19 +6,19 @@ import sys
 import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from polyopt.api.calls.cpu import Bound, bind
-from polyopt.base.machine import GPU, Machine
-from polyopt.base.options import GPU_TARGETS, Options
+from polyopt.api.calls.target import Bound
+from polyopt.api.targets import target_of
+from polyopt.base.options import Options
 from polyopt.base.scalars import Signature
 from polyopt.base.turns import COMPILER
 from polyopt.frontend.source import Source
 from polyopt.nest.ir import Nest
-from polyopt.passes.compiled import Compiled, Streamed
+from polyopt.passes.compiled import Compiled
 from polyopt.runtime import host
-from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 
@@ -28,7 +28,7 @@ class PolyoptWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Variant:
-    compiled: Compiled
+    compiled: Compiled[Any]
     run: Bound
     written: tuple[int, ...]  # positions among the arguments
 
@@ -60,37 +60,14 @@ class Program:
         if options.threads is not None:
             return self.variant(signature, replace(options, threads=None), careful)
         host.require_runnable(processor := host.machine(options.cpu))
-        machine, compiler = planned_for(options), (np.__version__, processor)
-        key = repr((compiler, self.source.fingerprint, signature, options, machine, careful))
-        compiled = remembered(key, lambda: self._compile(signature, options, machine, careful))
+        target, compiler = target_of(options), (np.__version__, processor)
+        key = repr((compiler, self.source.fingerprint, signature, options, careful))
+        compiled = remembered(key, lambda: target.compile(self.nest(signature), careful))
         for notice in (*self.source.remarks(signature), *compiled.notices):
             warn(notice)
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
-        if isinstance(compiled.binary, loading.Binary):
-            return Variant(compiled, bind(nest, loading.load(compiled.binary)), tuple(written))
-        if not isinstance(compiled.binary, Streamed):
-            from polyopt.api.calls.gpu import LaunchedCall
-
-            launched = LaunchedCall(compiled, compiled.binary, options.target)
-            return Variant(compiled, launched, tuple(written))
-        from polyopt.api.calls.parabix import StreamedCall
-
-        call = StreamedCall(compiled, machine, key, compiler_lock, warn)
-        return Variant(compiled, call, tuple(written))
-
-    def _compile(
-        self, signature: Signature, options: Options, machine: Machine, careful: bool
-    ) -> Compiled:
-        nest = self.nest(signature)
-        from polyopt.passes import nests as passes  # brings in isl, SymPy and NetworkX
-
-        return passes.compile_nest(nest, options, machine, careful)
-
-
-def planned_for(options: Options) -> Machine:
-    processor = host.machine(options.cpu)
-    return GPU if options.target in GPU_TARGETS else processor
+        return Variant(compiled, target.bind(compiled, key, warn), tuple(written))
 
 
 def compiler_lock() -> AbstractContextManager[object]:

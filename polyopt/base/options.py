@@ -39,6 +39,10 @@ class Options:
     tile: tuple[int, ...] | None = None
     cpu: str | None = None
 
+    @property
+    def imposes_partition(self) -> bool:
+        return self.time is not None or self.space is not None
+
     def updated(self, changes: Mapping[str, object]) -> Options:
         """These options with a user's changes, which are validated and made hashable."""
         valid: dict[str, Any] = {name: _validate(name, value) for name, value in changes.items()}

@@ -125,13 +125,14 @@ def _check(args: Namespace) -> int:
     if not agreement.elements and agreement.error is None:
         notify("note: these arguments leave nothing to compare")
     layout = dispatcher.variant(dispatcher.describe(values)).compiled.layout
-    kind = "target" if dispatcher.is_streamed() else "layout"
+    kind = "target" if dispatcher.is_parabix() else "layout"
     print(f"ok: the {layout} {kind} matches Python: {agreement}")
     return 0
 
 
 def _emit(args: Namespace) -> int:
     from polyopt.api.tools import samples
+    from polyopt.api.tools.emit import emit
     from polyopt.cli import bit_programs
     from polyopt.cli.operands import kernel_errors, read_values
 
@@ -145,6 +146,6 @@ def _emit(args: Namespace) -> int:
         else:
             values = samples.stand_ins(source, read_values(args.values), args.to)
             with kernel_errors():
-                text = source.emit(args.to, values, args.testbench)
+                text = emit(source, args.to, values, args.testbench)
         file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))
     return 0

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,11 @@ from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Nest
 
 Values = tuple[object, ...]
+Folder = str | os.PathLike[str]
+Defines = Mapping[str, object] | Iterable[str]
+
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh")
+C_SUFFIXES = (".c", ".h", *CPP_SUFFIXES)
 
 # A function with this attribute stands for a source that is not its own text.
 SOURCE_ATTRIBUTE = "__polyopt_source__"

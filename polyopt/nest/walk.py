@@ -21,6 +21,7 @@ from polyopt.nest.ir import (
     If,
     Index,
     Loop,
+    Nest,
     Node,
     Origin,
     Prefetch,
@@ -180,6 +181,10 @@ def written(block: Block) -> set[Variable]:
         for node in nodes(block)
         if isinstance(node, Assign | Reduce | DataLoop)
     }
+
+
+def written_arguments(nest: Nest) -> frozenset[str]:
+    return frozenset(each.name for each in written(nest.body) if each.role is Role.ARGUMENT)
 
 
 def map_own_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from polyopt.base.machine import Machine
 from polyopt.nest.ir import Nest, Role, Variable
 from polyopt.nest.printer import to_python
 from polyopt.nest.storage import Storage
-from polyopt.partitions.cost.cpu import region_cycles
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.hardware.splitting import SplitArchitecture
 from polyopt.partitions.plan.plans import Plan, Region
 from polyopt.report import model, naming
@@ -30,7 +29,7 @@ class Subject:
     plan: Plan | None
     storage: tuple[Storage, ...]
     architectures: tuple[SplitArchitecture, ...]
-    machine: Machine
+    costs: Model
     sizes: Mapping[str, int]
     notices: tuple[str, ...]
 
@@ -49,8 +48,8 @@ def describe(subject: Subject) -> model.Explanation:
         file=nest.span.file,
         signature=f"{nest.name}({', '.join(map(_parameter, nest.arguments))})",
         layout=subject.plan.layout if subject.plan else "source",
-        cpu=subject.machine.cpu,
-        vector_bytes=subject.machine.vector_bytes,
+        cpu=subject.costs.machine.cpu,
+        vector_bytes=subject.costs.machine.vector_bytes,
         sizes=dict(subject.sizes),
         notices=subject.notices,
         source=source_lines(nest),
@@ -72,13 +71,13 @@ def _parameter(variable: Variable) -> str:
 def _with_plan(
     outline: model.Explanation, subject: Subject, plan: Plan, counter: Counter
 ) -> model.Explanation:
-    statements, on_gpu = plan.computation.statements, subject.machine.is_gpu
+    statements, on_gpu = plan.computation.statements, subject.costs.machine.is_gpu
     arrays = arrays_of(plan, subject.arrays)
-    cycles = [region_cycles(region, subject.machine) for region in plan.regions]
+    cycles = [subject.costs.region_cycles(region) for region in plan.regions]
     regions, data = [], []
     levels: list[model.Level] = []
     for index, region in enumerate(plan.regions):
-        hierarchy = affine_hierarchy(plan, index, subject.machine)
+        hierarchy = affine_hierarchy(plan, index, subject.costs)
         own = [each for each in statements if each in region.step.statements]
         spans = [span for s in own for span in (s.span, *(loop.span for loop in s.loops)) if span]
         lines = [span.line for span in spans]

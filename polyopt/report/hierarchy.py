@@ -5,13 +5,12 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, total
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import Points, union
-from polyopt.partitions.cost.cpu import Model
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.lattice.communication import Extension
 from polyopt.partitions.lattice.operations import determines
 from polyopt.partitions.layouts.channels import choose_channels
@@ -77,7 +76,7 @@ def is_tiled(step: Step) -> bool:
     return not all(function.is_linear for function in functions)
 
 
-def affine_hierarchy(plan: Plan, index: int, machine: Machine) -> Step:
+def affine_hierarchy(plan: Plan, index: int, costs: Model) -> Step:
     """The region's own hierarchy, or De Smet's if it has tiles, which lie outside the lattice."""
     step = plan.regions[index].step
     if not is_tiled(step):
@@ -90,7 +89,7 @@ def affine_hierarchy(plan: Plan, index: int, machine: Machine) -> Step:
     cell = Cell.whole(plan.computation).only(step.statements)
     step = alternating(cell)
     packed = {reference for channel in choose_channels(step) for _, reference in channel.reads}
-    return map_to_machine(step, cell, Model(machine, packed))
+    return map_to_machine(step, cell, replace(costs, adjacent=packed))
 
 
 def upright(axis: Affine) -> Affine:

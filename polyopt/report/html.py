@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from polyopt.frontend.c.request import SUFFIXES
+from polyopt.frontend.source import C_SUFFIXES
 from polyopt.partitions.plan.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
@@ -29,7 +29,7 @@ def to_page(report: model.Explanation, figures: Figures | None) -> str:
 
 
 def _render(template: str, report: model.Explanation, figures: Figures | None) -> str:
-    language = "c" if report.file.lower().endswith(SUFFIXES) else "python"
+    language = "c" if report.file.lower().endswith(C_SUFFIXES) else "python"
     source = _highlighted("\n".join(line.text for line in report.source), language)
     return (
         environment()

@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import mmap
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from polyopt.base.errors import InputError
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # `mmap` has no name for it before Python 3.13. Only Linux reserves swap unless it is told not to.
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+_ON_GPU = (2, 13)  # kDLCUDA and kDLCUDAManaged
 _View = ctypes.c_void_p * 16  # room for a Py_buffer, whose first field is the address
 _get = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -51,3 +52,8 @@ def zeros(size: int, huge_pages: bool = False, sparse: bool = False) -> memoryvi
         with contextlib.suppress(AttributeError, OSError):  # only Linux has them
             pages.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
     return memoryview(pages)[:size]
+
+
+def is_on_gpu(value: Any) -> bool:
+    """Whether another library's array says so, through DLPack."""
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _ON_GPU

@@ -1,5 +1,6 @@
 """What a new process imports, and what it takes from the cache."""
 
+import re
 import subprocess
 import sys
 
@@ -59,6 +60,35 @@ def test_a_damaged_entry_is_replaced(call, tmp_path):
 def test_an_unusable_cache_only_costs_a_compile(call, tmp_path):
     (tmp_path / "cache").touch()
     assert call() == "0 1 2 compiled"
+
+
+CHART = """\
+def chart(v, n):
+    for l in range(2, n + 1):
+        for i in range(n - l + 1):
+            for k in range(1, l):
+                v[l, i] += v[k, i] * v[l - k, i + k]
+"""
+FOREIGN = re.compile(
+    r"\b(gpu|hardware|verilog|parabix|dataflow|pipeline|stream|c|c_files|regex"
+    r"|tools|report|profiling|apps|cli)\b"
+)
+
+
+def test_a_compile_for_the_cpu_imports_no_other_target_and_no_tool(python, tmp_path):
+    (tmp_path / "spec.py").write_text(CHART)
+    code = """\
+import sys, numpy, polyopt
+from polyopt.api.kernel import dispatcher_of
+table, kernel = numpy.ones((9, 9)), polyopt.load("spec.py")
+kernel(table, 8)
+dispatcher = dispatcher_of(kernel)
+print(dispatcher.variant(dispatcher.describe((table, 8))).compiled.layout, *sys.modules)
+"""
+    layout, *loaded = python(code).split()
+    assert layout == "blocked"
+    assert [each for each in loaded if each.startswith("polyopt.") and FOREIGN.search(each)] == []
+    assert {"sympy", "pycparser", "jinja2"}.isdisjoint(loaded)
 
 
 def test_help_imports_nothing_heavy(python):

@@ -7,7 +7,7 @@ import pytest
 
 import polyopt
 from polyopt.api.kernel import dispatcher_of
-from polyopt.passes import nests as passes
+from polyopt.passes.cpu import compile_nest
 from polyopt.runtime import host
 from polyopt.runtime.jit.loading import support_code
 from tests.codegen.c import c_harness
@@ -50,7 +50,7 @@ def test_through_llvm(case, tmp_path):
     kernel, values, expected = case
     dispatcher, machine = dispatcher_of(kernel), host.machine(CPU)
     nest = dispatcher.nest(dispatcher.describe(values))
-    binary = passes.compile_nest(nest, dispatcher.options, machine, careful=False).binary
+    binary = compile_nest(nest, dispatcher.options, machine, careful=False).code
     objects = {tmp_path / "kernel.o": binary.code, tmp_path / "rt.o": support_code(machine)}
     for path, code in objects.items():
         path.write_bytes(code)

@@ -13,7 +13,8 @@ from polyopt.apps.specs import cyk, edit_distance
 from polyopt.base.machine import GPU
 from polyopt.base.options import Options
 from polyopt.cli import main
-from polyopt.passes import nests as passes
+from polyopt.passes import gpu
+from polyopt.passes.nests import schedule
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 from tests.gpu.support import TARGETS, assemble
@@ -307,7 +308,7 @@ def test_edit_distance_needs_only_linear_memory(monkeypatch):
 def test_the_nest_that_explain_prints_computes_the_same():
     v = np.random.default_rng(2).integers(0, 3, (21, 20))
     options = Options(layout="blocked", tile=(8,))
-    nest = passes.schedule(nest_of(cyk, v, 20), options, GPU).nest
+    nest = schedule(nest_of(cyk, v, 20), options, gpu.backend(GPU)).nest
     expected = v.copy()
     with np.errstate(over="ignore"):
         cyk(expected, 20), interpreted(nest)(v, 20)

@@ -12,7 +12,7 @@ from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.codegen import low
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
 from polyopt.codegen.low import walk
-from polyopt.passes import nests as passes
+from polyopt.passes import gpu
 from polyopt.runtime.gpu import nests
 from tests.frontend.python.harness import outcome
 from tests.gpu.support import TARGETS, assemble
@@ -37,7 +37,7 @@ def spills(monkeypatch):
         found.update(assemble(ptx_text(kernels)))
         return compile_kernels(kernels, target)
 
-    monkeypatch.setattr(passes, "compile_kernels", compile_and_assemble)
+    monkeypatch.setattr(gpu, "compile_kernels", compile_and_assemble)
     return found
 
 
@@ -140,7 +140,7 @@ def test_the_blocked_layout_goes_wrong_without_a_barrier(barrier, monkeypatch, t
         return compile_kernels([*map(_with_function, kernels, functions)], target)
 
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(passes, "compile_kernels", without_one)
+    monkeypatch.setattr(gpu, "compile_kernels", without_one)
     function, make = intervals.CASES["max_plus"]
     kernel = polyopt.kernel(function, target="cuda-sim", layout="blocked", tile=[32])
     right = outcome(polyopt.kernel(function), args := make(200))

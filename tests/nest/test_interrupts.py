@@ -12,15 +12,15 @@ from polyopt.runtime.jit.tripwire import Tripwire
 PRELUDE = """
 import ctypes, signal, threading
 import islpy as isl, numpy as np
-from polyopt import passes
+from polyopt.passes import nests
 from polyopt.nest.points import CONTEXT
 from tests.partitions.harness import scheduled
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-make_plan = passes.make_plan
+make_plan = nests.make_plan
 
 def endless(*args):
-    passes.make_plan = make_plan
+    nests.make_plan = make_plan
     CONTEXT.set_max_operations(0)
     huge = isl.Set.read_from_str(CONTEXT, "{ [i, j, k] : 0 <= i <= j <= k <= 100000000 }")
     print("ready", flush=True)
@@ -36,7 +36,7 @@ def sweep(a):
         for j in range(1, len(a)):
             a[i, j] = max(a[i - 1, j], a[i, j - 1])
 
-passes.make_plan = endless
+nests.make_plan = endless
 """
 
 
@@ -94,7 +94,7 @@ def test_a_signal_that_native_code_ignores_stays_ignored():
 
 def test_ctrl_c_ends_a_process_that_is_inside_llvm(tmp_path, request):
     script = """
-        from polyopt.runtime import backend
+        from polyopt.runtime.jit import backend
 
         def stuck(*_):
             print("ready", flush=True)

@@ -15,7 +15,8 @@ from polyopt.frontend.limits import is_wrap
 from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.dependences import analyse
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
-from polyopt.passes import nests as passes
+from polyopt.passes import cpu
+from polyopt.passes.nests import schedule
 from polyopt.runtime import host
 from tests.frontend.python.harness import outcome
 from tests.programs.interpreter import interpreted
@@ -40,7 +41,7 @@ def plan_of(function, *args, **options):
 
 
 def scheduled(function, *args, **options):
-    return passes.schedule(nest_of(function, *args), Options().updated(options), AVX2)
+    return schedule(nest_of(function, *args), Options().updated(options), cpu.backend(AVX2))
 
 
 def runnable(cpu):

@@ -10,7 +10,8 @@ from polyopt.base.errors import AssumptionError, InternalError, ScheduleError, S
 from polyopt.base.machine import GPU, Machine
 from polyopt.nest.affine import TRUE
 from polyopt.nest.ir import Role, extent_name
-from polyopt.passes import nests as passes
+from polyopt.passes import cpu, gpu
+from polyopt.passes.nests import schedule
 from tests.programs.interpreter import interpreted
 from tests.programs.trials import (
     Mismatch,
@@ -73,8 +74,8 @@ def compile_stages(program):
         dispatcher = dispatcher_of(kernel_of(program, target="cpu"))
         values = dispatcher.bind(passed(program, program.arguments(3, 3)), {})
         nest = dispatcher.nest(dispatcher.describe(values))
-        machine = GPU if "target" in program.options else _NARROW
-        return dispatcher, nest, passes.schedule(nest, dispatcher.options, machine)
+        backend = gpu.backend(GPU) if "target" in program.options else cpu.backend(_NARROW)
+        return dispatcher, nest, schedule(nest, dispatcher.options, backend)
     except SpecError as error:
         raise Unfit(error.message) from None
     except ScheduleError:

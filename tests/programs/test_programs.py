@@ -9,7 +9,7 @@ import pytest
 
 from polyopt.base.errors import InternalError
 from polyopt.nest.analysis import statements
-from polyopt.passes import nests as passes
+from polyopt.passes import nests
 from tests.programs.campaign import report, verdict
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
@@ -58,7 +58,7 @@ def test_a_broken_planner_is_a_failure(monkeypatch):
     def broken(*_):
         raise InternalError("sabotaged")
 
-    monkeypatch.setattr(passes, "make_plan", broken)
+    monkeypatch.setattr(nests, "make_plan", broken)
     for check in (check_stages, functools.partial(check_compiled, target="cpu")):
         assert verdict(check, generate(10**9))[0] == "FAILED in the compiler's own checks"
 

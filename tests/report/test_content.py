@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.passes.nests import FALLBACKS
 from tests.programs.intervals import CASES
 from tests.report import programs
 
@@ -209,9 +210,9 @@ def test_overlapping_arguments_run_as_written():
     assert "overlap" in report["notices"][0]
 
 
-@pytest.mark.parametrize("budget", ["BOUNDS_BUDGET", "PLANNING_BUDGET"])
-def test_an_analysis_past_its_budget(budget, monkeypatch):
-    monkeypatch.setattr(f"polyopt.passes.nests.{budget}", 1)
+@pytest.mark.parametrize("phase", FALLBACKS)
+def test_an_analysis_past_its_budget(phase, monkeypatch):
+    monkeypatch.setitem(FALLBACKS, phase, FALLBACKS[phase]._replace(budget=1))
     report = polyopt.kernel(programs.cyk).explain(*programs.spans(5))
     assert report.to_dict()["layout"] == "source"
     for text in (str(report), report.to_html()):

@@ -24,16 +24,26 @@ from typing import Any
 
 import numpy as np
 
+from polyopt.api.calls.target import Bound, Target, Warn
 from polyopt.base.errors import InternalError, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Result, Role, Variable, extent_name
-
-# Takes the numbers and plain native arrays, the objects that they stand for, and a thread count.
-Bound = Callable[[Sequence[Any], Sequence[object], int], Any]
+from polyopt.passes.compiled import Compiled
+from polyopt.runtime.jit import loading
 
 # `array.ctypes.data` takes a microsecond. NumPy's C ABI keeps that pointer right after the header.
 _DATA_OFFSET = object.__basicsize__
 _SLOT_FORMATS = {Scalar.BOOL: "?7x", Scalar.U64: "Q", Scalar.F32: "f4x", Scalar.F64: "d"}
+
+
+class CpuTarget(Target[loading.Binary]):
+    def compile(self, nest: Nest, careful: bool) -> Compiled[loading.Binary]:
+        from polyopt.passes.cpu import compile_nest
+
+        return compile_nest(nest, self.options, self.machine, careful)
+
+    def bind(self, compiled: Compiled[loading.Binary], key: str, warn: Warn) -> Bound:
+        return bind(compiled.nest, loading.load(compiled.code))
 
 
 def bind(nest: Nest, entry: Callable[[bytes, int], object]) -> Bound:

@@ -7,27 +7,76 @@ nor another. The dispatcher keeps such calls away.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from polyopt.api.arguments import Array
 from polyopt.api.calls.outcomes import call_values, fresh_results, returned
+from polyopt.api.calls.target import Bound, Target, Warn
 from polyopt.api.remote import Remote
-from polyopt.nest.ir import Role, Variable
+from polyopt.base.errors import DeviceError
+from polyopt.base.machine import GPU, Machine
+from polyopt.nest.ir import Nest, Role, Variable
 from polyopt.passes.compiled import Compiled
+from polyopt.runtime import host
 from polyopt.runtime.gpu.choice import device_for
+from polyopt.runtime.gpu.foreign import DeviceArray
 from polyopt.runtime.gpu.job import Job, job_on
 from polyopt.runtime.gpu.nests import NestProgram, NestRun
 
 
-class LaunchedCall:
-    """What `binder.bind` gives for the CPU."""
+class GpuTarget(Target[NestProgram]):
+    @property
+    def machine(self) -> Machine:
+        host.machine(self.options.cpu)  # refuses a wrong name, as for any target
+        return GPU
 
-    def __init__(self, compiled: Compiled, program: NestProgram, target: str) -> None:
+    @property
+    def processor(self) -> str:
+        return device_for(self.options.target).name
+
+    def dressed(self, values: tuple[object, ...]) -> tuple[object, ...]:
+        return tuple(map(_dressed, values))
+
+    def compile(self, nest: Nest, careful: bool) -> Compiled[NestProgram]:
+        from polyopt.passes.gpu import compile_nest
+
+        return compile_nest(nest, self.options, self.machine, careful)
+
+    def bind(self, compiled: Compiled[NestProgram], key: str, warn: Warn) -> Bound:
+        return _Call(compiled, self.options.target)
+
+
+def _dressed(value: object) -> object:
+    """The value itself, unless it is an array on a GPU."""
+    if (found := DeviceArray.of(value)) is None:
+        return value
+    interface = {
+        "version": 3,
+        "data": (found.address or found.itemsize, found.read_only),  # NumPy refuses a null
+        "shape": found.shape,
+        "strides": found.strides,
+        "typestr": found.typestr,
+    }
+    try:
+        view = np.asarray(SimpleNamespace(__array_interface__=interface)).view(Remote)
+    except (TypeError, ValueError) as error:
+        raise DeviceError(f"this {type(value).__name__} cannot be used: {error}") from None
+    if not view.ndim:
+        raise DeviceError("a number on the GPU cannot be an argument; pass a Python number")
+    if not (view.dtype.isnative and view.flags.aligned):
+        raise DeviceError("an array on the GPU must be aligned, and in native byte order")
+    view.owner, view.described = value, found
+    return view
+
+
+class _Call:
+    def __init__(self, compiled: Compiled[NestProgram], target: str) -> None:
         self._nest, self._written = compiled.nest, compiled.written
-        self._program, self._target = program, target
-        self._host = program.host()
+        self._program, self._target = compiled.code, target
+        self._host = compiled.code.host()
 
     def __call__(self, values: Sequence[Any], given: Sequence[object], threads: int) -> Any:
         nest = self._nest

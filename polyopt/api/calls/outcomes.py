@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.arguments import Array
-from polyopt.api.calls import cpu as binder
+from polyopt.api.arguments import Argument, Array
+from polyopt.api.calls.cpu import require_in_range
 from polyopt.nest.ir import Nest, Result, Role, extent_name
 
 
 def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict[str, Array]]:
     """The sizes, and the other arguments as arrays, by name."""
-    binder.require_in_range(nest, values)
+    require_in_range(nest, values)
     sizes, arrays = {}, {}
     for variable, value in zip(nest.arguments, values, strict=True):
         if variable.role is Role.SIZE:
@@ -25,6 +25,12 @@ def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict
         else:
             arrays[variable.name] = np.array(value, variable.type.value)
     return sizes, arrays
+
+
+def argument_values(
+    nest: Nest, arguments: Sequence[Argument]
+) -> tuple[dict[str, int], dict[str, Array]]:
+    return call_values(nest, [each.given if each.view is None else each.view for each in arguments])
 
 
 def fresh_results(nest: Nest, sizes: Mapping[str, int]) -> dict[str, Array]:

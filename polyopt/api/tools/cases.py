@@ -120,9 +120,9 @@ def _kind(argument: Argument) -> str:
 
 def _count_updates(nest: Nest, sizes: Mapping[str, int]) -> int:
     with compiler_lock():
-        from polyopt.passes import nests as passes
+        from polyopt.passes.sizes import count_updates
 
-        return passes.count_updates(nest, sizes)
+        return count_updates(nest, sizes)
 
 
 def _shrunk(sizes: Mapping[str, int], limit: int) -> dict[str, int]:

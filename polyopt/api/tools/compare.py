@@ -27,13 +27,13 @@ def compare(
     if not layouts or not isinstance(rounds, int) or rounds < 1:
         raise InputError("a comparison needs at least one layout and one round")
     target = dispatcher.options.target if dispatcher.on_gpu else "cpu"
-    counts, processor = counts[:1] if dispatcher.on_gpu else counts, dispatcher.processor
+    counts, processor = counts[:1] if dispatcher.on_gpu else counts, dispatcher.target.processor
     entrants = [
         dispatcher.updated({"target": target, "layout": layout, "threads": count})
         for layout in dict.fromkeys(layouts)
         for count in dict.fromkeys(counts)
     ]
-    if dispatcher.is_streamed():
+    if dispatcher.is_parabix():
         entrants += [dispatcher.updated({"threads": count}) for count in dict.fromkeys(counts)]
     prepared = [Case(dispatcher, tuple(values)) for values in cases]
     timings: list[Timing] = []
@@ -52,7 +52,7 @@ def compare(
 
 
 def _label(entrant: Dispatcher) -> str:
-    return entrant.options.target if entrant.is_streamed() else entrant.options.layout
+    return entrant.options.target if entrant.is_parabix() else entrant.options.layout
 
 
 def _check(

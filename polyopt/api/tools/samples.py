@@ -51,9 +51,9 @@ def complete(
     shapes: Mapping[str, tuple[int | None, ...]] = {}
     if any(isinstance(v, Random) and v.shape is None and k in declared for k, v in wanted.items()):
         with compiler_lock():
-            from polyopt.passes import nests as passes
+            from polyopt.passes.sizes import touched_shapes
 
-            shapes = passes.touched_shapes(nest, known)
+            shapes = touched_shapes(nest, known)
     written = survey.written_names(nest)
     values = []
     for position, (variable, value) in enumerate(
@@ -78,7 +78,7 @@ def stand_ins(
     declared = dispatcher.program.source.declarations()
     if to == "verilog":
         return complete(dispatcher, given, _vet_for_hardware)
-    if dispatcher.is_streamed(to):
+    if dispatcher.is_parabix(to):
         wanted = _wanted(dispatcher, given, declared, needs_numbers=False)
         required = (x for x, p in dispatcher.signature.parameters.items() if p.default is p.empty)
         absent = (x for x in required if type(wanted[x]) is int and not wanted[x])
@@ -93,11 +93,11 @@ def _vet_for_hardware(nest: Nest, sizes: Mapping[str, int]) -> None:
     """Refuses at once what would be refused after gigabytes had been generated."""
     with compiler_lock():
         from polyopt.partitions.hardware import limits
-        from polyopt.passes import nests as passes
+        from polyopt.passes.sizes import count_updates
 
         limits.require_buildable(nest)
         with contextlib.suppress(KeyError):  # a size that is not known yet
-            limits.require_few(passes.count_updates(nest, sizes), nest)
+            limits.require_few(count_updates(nest, sizes), nest)
 
 
 def _wanted(

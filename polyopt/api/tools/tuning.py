@@ -69,7 +69,7 @@ def tune(
         case.notes.append(f"{cache.folder()} cannot be written, so this holds for one process only")
     return Tuning(
         kernel=dispatcher.function.__name__,
-        cpu=dispatcher.processor,
+        cpu=dispatcher.target.processor,
         case=case.label,
         threads=dispatcher.threads,
         model=found.model,
@@ -92,7 +92,7 @@ def _model_tile(model: Dispatcher, values: Sequence[object]) -> Tile:
     if entangled(arguments, variant.written):
         raise InputError("these arguments overlap, so the nest runs as written and has no tiles")
     if variant.compiled.tile is None:
-        if options.time is not None or options.space is not None:
+        if options.imposes_partition:
             reason = "`time` and `space` impose its partitions"
         elif options.layout in ("source", "channels"):
             reason = f"only the blocked layout has them, and {options.layout} was asked for"

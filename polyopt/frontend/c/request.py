@@ -9,14 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from polyopt.base.errors import InputError
+from polyopt.frontend.source import CPP_SUFFIXES, Defines, Folder
 
 SOURCE_BYTES = 1_000_000  # of the file, and again of its headers together
-CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".hpp", ".hh")
-SUFFIXES = (".c", ".h", *CPP_SUFFIXES)
-
-Folder = str | os.PathLike[str]
-Defines = Mapping[str, object] | Iterable[str]
-
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 
 

@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from polyopt.base.machine import Machine
 from polyopt.nest.affine import Affine, Quotient, affine, total
 from polyopt.nest.analysis.statements import Statement
+from polyopt.partitions.cost.model import Model
 from polyopt.partitions.hardware.splitting import SplitArchitecture
 from polyopt.partitions.lattice import Partition, topology
 from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
@@ -60,7 +60,7 @@ def draw(
     plan: Plan,
     small: Plan | None,
     architectures: Sequence[SplitArchitecture],
-    machine: Machine,
+    costs: Model,
     sizes: Mapping[str, int],
 ) -> Figures | None:
     """`small` is the plan with small tiles. The caller must hold isl."""
@@ -84,7 +84,7 @@ def draw(
     tiling = (step, update) if isinstance(step, Tiling) and update and replanned else None
     every = producer_consumer_sets(region.step.statements)
     sets = [each for each in every if each.consumer[0] is statement][:_MOST_READS]
-    hierarchy = affine_hierarchy(plan, index, machine)
+    hierarchy = affine_hierarchy(plan, index, costs)
     return Figures(
         f"{setting}.",
         tuple(itertools.islice(_levels(region, drawn, tiling), _MOST_PANELS)),

@@ -8,7 +8,6 @@ from typing import Any
 
 from polyopt.runtime.gpu.calls import LEGACY_STREAM
 
-_ON_GPU = (2, 13)  # kDLCUDA and kDLCUDAManaged
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}  # NumPy's letters for DLDataTypeCode
 _READ_ONLY = 1
 _VERSIONED, _PLAIN = b"dltensor_versioned", b"dltensor"
@@ -39,10 +38,6 @@ class _Versioned(ctypes.Structure):
         ("flags", c_uint64),
         ("tensor", _Tensor),
     )
-
-
-def is_on_gpu(value: Any) -> bool:
-    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _ON_GPU
 
 
 def order(value: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from polyopt.base.errors import DeviceError
 from polyopt.runtime.gpu import dlpack
+from polyopt.runtime.memory import is_on_gpu
 
 
 class DeviceArray(NamedTuple):
@@ -55,7 +56,7 @@ class DeviceArray(NamedTuple):
 def _interface(value: object) -> Any:
     """PyTorch's interface names no stream, though it may be working on any."""
     described = getattr(value, "__cuda_array_interface__", None)
-    if "stream" in (described or ()) or not dlpack.is_on_gpu(value):
+    if "stream" in (described or ()) or not is_on_gpu(value):
         return described
     if described is None:
         return dlpack.interface(value)

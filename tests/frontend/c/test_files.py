@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import polyopt
-from polyopt.api.files import read_c
+from polyopt.api.c_files import read_c
 from polyopt.cli import main
 from polyopt.frontend.c.request import Request
 from polyopt.nest.affine import FALSE

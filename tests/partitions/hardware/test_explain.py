@@ -11,7 +11,7 @@ import polyopt
 from polyopt.apps.specs import cyk
 from polyopt.cli import main
 from polyopt.partitions.hardware import placement
-from polyopt.passes import nests as passes
+from polyopt.passes import verilog
 from tests.partitions.hardware.nests import CASES, numbers
 from tests.partitions.hardware.tools import heading, simulate
 from tests.report.test_forms import Page
@@ -142,7 +142,7 @@ def test_a_time_that_fits_neither_software_nor_hardware_is_refused(time, cause):
 
 def test_floats_unknown_sizes_and_large_sizes_derive_nothing(monkeypatch):
     calls = []
-    monkeypatch.setattr(passes, "hardware", lambda *args: calls.append(args))
+    monkeypatch.setattr(verilog, "architectures", lambda *args: calls.append(args))
     kernel = polyopt.kernel(cyk, layout="source")
     for report in (kernel.explain(np.ones((5, 4)), 4), kernel.explain(numbers(5, 4))):
         assert report.to_dict()["hardware"] is None and "Hardware" not in str(report)

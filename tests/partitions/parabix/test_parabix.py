@@ -12,7 +12,6 @@ import pytest
 import polyopt
 from polyopt.apps.specs import cyk, edit_distance, regex
 from polyopt.cli import main
-from polyopt.passes import nests as passes
 from tests.partitions.parabix.boolean_nests import random_nest
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -369,7 +368,7 @@ def test_pipelines_are_kept_by_the_values_of_small_arrays(monkeypatch):
     before = kernel(digits(900), pattern)
     pattern += 1
     assert kernel(digits(900), pattern) == own_table(digits(900), pattern) != before
-    monkeypatch.setattr(passes, "compile_pipeline", None)
+    monkeypatch.setattr("polyopt.passes.parabix.compile_pipeline", None)
     assert streamed(own_table)(digits(77), pattern) == own_table(digits(77), pattern)
 
 

@@ -3,42 +3,46 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from polyopt.api.calls.outcomes import call_values, fresh_results, returned
-from polyopt.api.calls.parabix.wiring import Pipelined
+from polyopt.api.calls.parabix.wiring import WiredPipeline
+from polyopt.api.calls.target import Bound, Target, Warn
 from polyopt.base.machine import Machine
+from polyopt.base.turns import COMPILER
 from polyopt.nest.affine import TRUE
+from polyopt.nest.ir import Nest
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.loops import Specialisation
-from polyopt.passes.compiled import Compiled, Streamed
+from polyopt.passes.compiled import Compiled
+from polyopt.passes.compiled_parabix import Deferred
 from polyopt.runtime.products import keep, recalled
 
 _KEPT_PIPELINES = 64
 
 
-class StreamedCall:
-    """What `binder.bind` gives for the other target. `key` stands for the nest and the machine."""
+class ParabixTarget(Target[Deferred]):
+    def compile(self, nest: Nest, careful: bool) -> Compiled[Deferred]:
+        from polyopt.passes.parabix import compile_nest
 
+        return compile_nest(nest, self.options)
+
+    def bind(self, compiled: Compiled[Deferred], key: str, warn: Warn) -> Bound:
+        return _Call(compiled, self.machine, key, warn)
+
+
+class _Call:
     def __init__(
-        self,
-        compiled: Compiled,
-        machine: Machine,
-        key: str,
-        lock: Callable[[], AbstractContextManager[object]],
-        warn: Callable[[str], None],
+        self, compiled: Compiled[Deferred], machine: Machine, key: str, warn: Warn
     ) -> None:
-        assert isinstance(compiled.binary, Streamed)
-        self._nest, self._entry = compiled.nest, compiled.binary
+        self._nest, self._entry = compiled.nest, compiled.code
         self._writes = bool(compiled.written)
         self._machine = machine
         self._key = key
-        self._lock = lock
         self._warn = warn
         self._kinds: tuple[Specialisation, ...] = ()
-        self._pipelines: dict[str, Pipelined] = {}
+        self._pipelines: dict[str, WiredPipeline] = {}
         self._checked: Mapping[str, int] | None = None
 
     def __call__(self, values: Sequence[Any], given: Sequence[object], threads: int) -> Any:
@@ -54,23 +58,25 @@ class StreamedCall:
         pipeline.run(sizes, arrays | results, threads, self._writes, self._warn)
         return returned(nest, given, results)
 
-    def _pipeline(self, sizes: Mapping[str, int], arrays: Mapping[str, Array]) -> Pipelined:
+    def _pipeline(self, sizes: Mapping[str, int], arrays: Mapping[str, Array]) -> WiredPipeline:
         for kind in self._kinds:
             if found := self._pipelines.get(_fingerprint(kind, sizes, arrays)):
                 return found
-        with self._lock():
+        with COMPILER:
             kinds = tuple(dict.fromkeys((*self._kinds, *(recalled((self._key, "kinds")) or ()))))
             names = (self._key + _fingerprint(kind, sizes, arrays) for kind in kinds)
             if (loaded := next(filter(None, map(recalled, names)), None)) is None:
-                from polyopt.passes import nests as passes
+                from polyopt.passes.parabix import compile_pipeline
 
-                loaded = passes.compile_pipeline(self._entry.nest, sizes, arrays, self._machine)
+                loaded = compile_pipeline(self._entry.nest, sizes, arrays, self._machine)
                 kinds = tuple(dict.fromkeys((*kinds, loaded.kind)))
                 keep(self._key + _fingerprint(loaded.kind, sizes, arrays), loaded)
                 keep((self._key, "kinds"), kinds)
             if len(self._pipelines) >= _KEPT_PIPELINES:
                 del self._pipelines[next(iter(self._pipelines))]
-            found = self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = Pipelined(loaded)
+            found = self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = WiredPipeline(
+                loaded
+            )
             self._kinds = kinds
             return found
 

@@ -10,7 +10,7 @@ from polyopt.base.errors import AssumptionError, ScheduleError
 from polyopt.nest.affine import TRUE
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.wiring import POSITION, Cycle, Port, Track, is_inside
-from polyopt.passes.compiled import CompiledPipeline
+from polyopt.passes.compiled_parabix import CompiledPipeline
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 _NEVER = 1 << 62
@@ -21,7 +21,7 @@ _SEGMENTS_PER_THREAD = 4
 Place = tuple[int, int, int, int]  # as `nest_ports` reads a track
 
 
-class Pipelined:
+class WiredPipeline:
     def __init__(self, compiled: CompiledPipeline) -> None:
         self._wiring, plan = compiled.wiring, compiled.plan
         self._pipeline = Pipeline(plan)

@@ -18,10 +18,10 @@ from polyopt.nest.ir import Nest, Variable
 from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
 from polyopt.partitions.hardware.trace import Word
-from polyopt.passes import nests as passes
+from polyopt.passes import verilog
 
 
-def verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bool) -> str:
+def emit_verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bool) -> str:
     arguments = dispatcher.describe(values)
     nest = dispatcher.nest(arguments)
     names = survey.written_names(nest)
@@ -29,7 +29,7 @@ def verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bool) -
         raise SpecError("hardware has a copy of each array, so one that is written cannot overlap")
 
     with compiler_lock():
-        chosen, *others = passes.hardware(
+        chosen, *others = verilog.architectures(
             nest, survey.size_values(nest, arguments), dispatcher.options
         )
     assert chosen.design
@@ -37,7 +37,7 @@ def verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bool) -
         warn(notice)
     samples = [*_samples(dispatcher, chosen.design, arguments, len(values))] if testbench else []
     with compiler_lock():
-        return passes.emit_verilog(chosen, samples)
+        return verilog.emit(chosen, samples)
 
 
 def _notices(design: Design, others: Sequence[Candidate]) -> Iterator[str]:

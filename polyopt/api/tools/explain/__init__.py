@@ -10,20 +10,20 @@ import numpy as np
 from polyopt.api.arguments import Argument, entangled
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import samples, survey
-from polyopt.api.tools.explain import parabix
 from polyopt.api.tools.explain.hardware import applies, hardware_report
-from polyopt.api.variants import compiler_lock, planned_for
+from polyopt.api.tools.explain.parabix import parabix_report
+from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, ScheduleError
 from polyopt.nest import points
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 from polyopt.partitions.hardware.splitting import SplitArchitecture, split_architectures
 from polyopt.partitions.plan.plans import Plan
-from polyopt.passes import nests as passes
+from polyopt.passes import cpu, gpu
+from polyopt.passes.nests import FALLBACKS, schedule
 from polyopt.report.describe import Subject, describe
 from polyopt.report.loops import with_loops
 from polyopt.report.pictures.figures import SMALL_TILE, Figures, draw, wants_small_tiles
 from polyopt.report.report import Report
-from polyopt.runtime import host
 
 _OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
 _TUNED = "tuning chose `tile={}` in place of the model's sizes"
@@ -38,11 +38,8 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
     names = survey.written_names(nest)
     written = [at for at, each in enumerate(nest.arguments) if each.name in names]
     overlap = bool(entangled(arguments, written))
-    if dispatcher.is_streamed():
-        notices = (*passes.stream_notices(dispatcher.options), *[_OVERLAP] * overlap)
-        with compiler_lock():
-            machine = host.machine(dispatcher.options.cpu)
-            return parabix.explain(nest, arguments, machine, notices)
+    if dispatcher.is_parabix():
+        return parabix_report(dispatcher, nest, arguments, [_OVERLAP] * overlap)
     return _report(
         dispatcher, arguments, nest, survey.size_values(nest, arguments), careful=overlap
     )
@@ -50,7 +47,7 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
 
 def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report:
     """The report for as much as is given. No array is made, so the sizes may be of any size."""
-    if dispatcher.is_streamed():  # but a bit program depends on the values
+    if dispatcher.is_parabix():  # but a bit program depends on the values
         return explain(dispatcher, samples.stand_ins(dispatcher, given))
     arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
     nest = dispatcher.nest(arguments)
@@ -83,7 +80,8 @@ def _report(
     known: Mapping[str, int],
     careful: bool,
 ) -> Report:
-    options, machine = dispatcher.options_for(arguments), planned_for(dispatcher.options)
+    options = dispatcher.options_for(arguments)
+    backend = (gpu.backend if dispatcher.on_gpu else cpu.backend)(dispatcher.target.machine)
     mentioned = survey.mentioned_names(nest)
     sizes = {name: size for name, size in known.items() if name in mentioned}
     for name, size in sizes.items():
@@ -92,13 +90,13 @@ def _report(
     has_hardware, objection = applies(nest, known), None
     with compiler_lock():
         try:
-            scheduled = passes.schedule(nest, options, machine, careful)
+            scheduled = schedule(nest, options, backend, careful)
         except ScheduleError as error:
-            if not has_hardware or (options.time is None and options.space is None):
+            if not has_hardware or not options.imposes_partition:
                 raise
             # They may name the loops of a split nest, which only the hardware has.
             objection, options = error, replace(options, time=None, space=None)
-            scheduled = passes.schedule(nest, options, machine, careful)
+            scheduled = schedule(nest, options, backend, careful)
         plan, notices = scheduled.plan, scheduled.notices
         if objection:
             notices += (_HARDWARE_ONLY.format(objection.message),)
@@ -107,7 +105,7 @@ def _report(
             notices += (_TUNED.format(list(options.tile)),)
         arrays = _architectures(plan) if plan else ()
         subject = Subject(
-            nest, scheduled.nest, plan, scheduled.channels, arrays, machine, sizes, notices
+            nest, scheduled.nest, plan, scheduled.channels, arrays, backend.model, sizes, notices
         )
         with points.budget():
             explanation = describe(subject)
@@ -129,16 +127,16 @@ def _report(
             small = None
             if wants_small_tiles(plan):
                 steered = replace(options, layout=plan.layout, tile=(SMALL_TILE,))
-                small = passes.schedule(nest, steered, machine).plan
+                small = schedule(nest, steered, backend).plan
             with points.budget():
-                return draw(plan, small, arrays, machine, sizes)
+                return draw(plan, small, arrays, backend.model, sizes)
 
     return Report(explanation, figures)
 
 
 def _architectures(plan: Plan) -> tuple[SplitArchitecture, ...]:
     try:
-        with points.budget(passes.PLANNING_BUDGET):
+        with points.budget(FALLBACKS["planning"].budget):
             return split_architectures(plan.computation)
     except points.BudgetError:
         return ()

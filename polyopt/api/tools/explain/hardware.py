@@ -10,7 +10,8 @@ from polyopt.base.errors import PolyoptError
 from polyopt.nest import walk
 from polyopt.nest.ir import Nest, Role, extent_name
 from polyopt.partitions.hardware.limits import require_buildable
-from polyopt.passes import nests as passes
+from polyopt.passes import verilog
+from polyopt.passes.sizes import touched_shapes
 from polyopt.report.hardware.describe import describe_hardware
 from polyopt.report.model import Amount
 from polyopt.report.model.hardware import Hardware
@@ -45,7 +46,7 @@ def hardware_report(
         if operations.value > MOST_OPERATIONS:
             return Hardware(f"`explain` derives it only for up to {MOST_OPERATIONS:,} operations")
         sizes = _with_shapes(dispatcher, nest, known)
-        return describe_hardware(passes.hardware(nest, sizes, dispatcher.options))
+        return describe_hardware(verilog.architectures(nest, sizes, dispatcher.options))
     except PolyoptError as error:
         return Hardware(error.message)
     except Exception as error:  # such as the IndexError that a call would raise
@@ -58,7 +59,7 @@ def _with_shapes(dispatcher: Dispatcher, nest: Nest, known: Mapping[str, int]) -
     arrays = [each for each in nest.arguments if each.shape]
     if all(extent_name(v.name, axis) in known for v in arrays for axis in range(len(v.shape))):
         return sizes
-    for name, touched in passes.touched_shapes(nest, known).items():
+    for name, touched in touched_shapes(nest, known).items():
         shape = samples.smallest_shape(name, touched, known, declarations.get(name), known)
         for axis, size in enumerate(shape):
             sizes.setdefault(extent_name(name, axis), size)

@@ -1,38 +1,23 @@
-"""`explain` and `emit` for a nest that runs as bit streams, which need the arguments' values."""
+"""The report on a nest that runs as bit streams, which needs the arguments' values."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from polyopt.api.arguments import Argument
-from polyopt.api.calls.outcomes import call_values
-from polyopt.base.errors import InputError
-from polyopt.base.machine import Machine
-from polyopt.dataflow.bits.printer import graph_text
-from polyopt.dataflow.graph import Graph
+from polyopt.api.calls.outcomes import argument_values
+from polyopt.api.dispatch import Dispatcher
+from polyopt.api.variants import compiler_lock
 from polyopt.nest.ir import Nest
-from polyopt.partitions.parabix.planner import StreamPlan
-from polyopt.passes import nests as passes
-from polyopt.passes.graphs import kernels_text
+from polyopt.passes import parabix
 from polyopt.report.parabix import StreamReport, describe
 
 
-def explain(
-    nest: Nest, arguments: Sequence[Argument], machine: Machine, notices: Sequence[str]
+def parabix_report(
+    dispatcher: Dispatcher, nest: Nest, arguments: Sequence[Argument], notices: Sequence[str]
 ) -> StreamReport:
-    return StreamReport(describe(*_planned(nest, arguments, machine), machine, notices))
-
-
-def emit(nest: Nest, arguments: Sequence[Argument], machine: Machine, to: str) -> str:
-    if to == "c":
-        raise InputError("the parabix target has no C form; choose 'pablo', 'llvm' or 'asm'")
-    _, graph, _ = _planned(nest, arguments, machine)
-    return graph_text(graph) if to == "pablo" else kernels_text(graph, machine, to)
-
-
-def _planned(
-    nest: Nest, arguments: Sequence[Argument], machine: Machine
-) -> tuple[StreamPlan, Graph, dict[str, int]]:
-    sizes, arrays = call_values(nest, [x.given if x.view is None else x.view for x in arguments])
-    plan, graph, _ = passes.stream_graph(nest, sizes, arrays, machine)
-    return plan, graph, sizes
+    notices = (*parabix.notices(dispatcher.options), *notices)
+    with compiler_lock():
+        machine, (sizes, arrays) = dispatcher.target.machine, argument_values(nest, arguments)
+        plan, graph, _ = parabix.planned(nest, sizes, arrays, machine)
+        return StreamReport(describe(plan, graph, sizes, machine, notices))
