@@ -17,9 +17,10 @@ from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.lattice import Partition
 from polyopt.partitions.lattice.communication import ProducerConsumerSet
 from polyopt.partitions.lattice.operations import Functions, partition_by
-from polyopt.partitions.plan.plans import Level, Step, descend
 
 Dimension = Literal["space", "time"]
+# The functions of each partition around a read, coarsest first.
+Spacetime = Mapping[Dimension, Sequence[Sequence[Functions]]]
 _OTHER: dict[Dimension, Dimension] = {"space": "time", "time": "space"}
 
 
@@ -74,22 +75,6 @@ def restricted(partition: Partition, statement: Statement) -> Partition:
     return Partition.over(statement.variables, values)
 
 
-def runs(step: Step, statement: Statement) -> list[list[Level]]:
-    """The levels around a statement, grouped by partition.
-
-    Neighbouring levels of space make one. Those of time stay apart, so that a memory's cells are
-    always intervals, one after another.
-    """
-    found: list[list[Level]] = []
-    for level, _ in descend(step):
-        if isinstance(level, Level) and statement in level.functions:
-            if found and found[-1][0].kind == level.kind == "space":
-                found[-1].append(level)
-            else:
-                found.append([level])
-    return found
-
-
 def communication(
     channel: ProducerConsumerSet,
     kind: Dimension,
@@ -110,28 +95,8 @@ def communication(
     )
 
 
-def spacetime(channel: ProducerConsumerSet, step: Step) -> dict[Dimension, list[list[Functions]]]:
-    """The functions of each partition around the set's read, coarsest first.
-
-    A write in other loops shares the read's processors if its space has as many dimensions.
-    """
-
-    def of_kind(statement: Statement, kind: Dimension) -> list[list[Functions]]:
-        own = (run for run in runs(step, statement) if run[0].kind == kind)
-        return [[level.functions for level in run] for run in own]
-
-    reader = channel.consumer[0]
-    space = of_kind(reader, "space")
-    for writer, _ in channel.producers:
-        for ours, theirs in zip(space, of_kind(writer, "space"), strict=False):
-            if len(ours) == len(theirs):
-                ours[:] = [{**b, **a} for a, b in zip(ours, theirs, strict=True)]
-    return {"space": space, "time": of_kind(reader, "time")}
-
-
-def communications(channel: ProducerConsumerSet, step: Step) -> tuple[Communication, ...]:
+def communications(channel: ProducerConsumerSet, hierarchy: Spacetime) -> tuple[Communication, ...]:
     """The set's communication at every (g, h) of the hierarchy around its read, coarsest first."""
-    hierarchy = spacetime(channel, step)
 
     def of_kind(kind: Dimension) -> Iterator[Communication]:
         own, other = hierarchy[kind], hierarchy[_OTHER[kind]]

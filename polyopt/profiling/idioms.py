@@ -9,6 +9,7 @@ from dataclasses import replace
 from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.analysis.reductions import as_contest, as_reduction
+from polyopt.nest.analysis.scalars import exposure
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -23,7 +24,6 @@ from polyopt.nest.ir import (
     Role,
     Variable,
 )
-from polyopt.nest.rewrites.temporaries import exposure
 
 AnyLoop = Loop | DataLoop
 

@@ -11,6 +11,7 @@ from polyopt.nest.storage import Storage
 from polyopt.partitions.lattice import topology
 from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
 from polyopt.partitions.plan.plans import CopiedChannel, Plan, Region, Step, descend
+from polyopt.partitions.plan.spacetime import spacetime
 from polyopt.partitions.plan.strides import Stride
 from polyopt.partitions.plan.tiling import PackedChannel, Tiling, X, Y, Z
 from polyopt.report import model, naming, wording
@@ -54,7 +55,10 @@ def describe_channels(
     """Regularity is judged on `hierarchy`, which is the region's own unless that has tiles."""
     statements = sorted(region.step.statements, key=lambda statement: statement.position)
     sets = producer_consumer_sets([each for each in statements if each.loops])
-    found = {each: topology.communications(each, hierarchy) for each in sets[:MOST_ANALYSED]}
+    found = {
+        each: topology.communications(each, spacetime(each, hierarchy))
+        for each in sets[:MOST_ANALYSED]
+    }
 
     def channel(each: ProducerConsumerSet) -> model.Channel:
         statement, reference = each.consumer

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
+from polyopt.nest.analysis.scalars import private_scalars
 from polyopt.nest.analysis.statements import Reference, Statement, Use, extract, sink_conditions
 from polyopt.nest.ir import Nest, Variable
 from polyopt.nest.points import Points, remembered, spend, where
-from polyopt.nest.rewrites.temporaries import private_scalars
 
 
 class Kind(Enum):

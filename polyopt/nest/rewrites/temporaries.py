@@ -1,4 +1,4 @@
-"""Scalar temporaries: substituting those that hide a reduction, and finding the private ones.
+"""Substituting the scalar temporaries that hide a reduction.
 
 A temporary is substituted only if it has one assignment, every other mention follows that in the
 same block, and nothing that its value reads is written before the last of them.
@@ -16,12 +16,12 @@ from polyopt.nest import walk
 from polyopt.nest.affine import TRUE
 from polyopt.nest.analysis.control import Reach, reached_parts
 from polyopt.nest.analysis.reductions import exists_regardless
+from polyopt.nest.analysis.scalars import is_temporary, mentions
 from polyopt.nest.ir import (
     Access,
     Assign,
     Block,
     Const,
-    DataLoop,
     Expr,
     Holds,
     If,
@@ -29,7 +29,6 @@ from polyopt.nest.ir import (
     Loop,
     Nest,
     Node,
-    Role,
     Select,
     Variable,
 )
@@ -45,7 +44,7 @@ def substitute_temporaries(nest: Nest) -> Nest:
     body = walk.rewrite_nodes(nest.body, _normalised)
     while True:
         body = _in_inner_blocks(body, _merged)
-        substituted = functools.partial(_substituted, everywhere=_mentions(body))
+        substituted = functools.partial(_substituted, everywhere=mentions(body))
         changed = tuple(walk.map_blocks(node, substituted) for node in body)
         if changed == body:
             return replace(nest, body=body)
@@ -54,10 +53,6 @@ def substitute_temporaries(nest: Nest) -> Nest:
 
 def _in_inner_blocks(body: Block, change: Callable[[Block], Block]) -> Block:
     return walk.rewrite_nodes(body, lambda node: (walk.map_blocks(node, change),))
-
-
-def _is_temporary(access: Access) -> bool:
-    return access.variable.role is Role.LOCAL and not access.subscripts
 
 
 def _normalised(node: Node) -> Block:
@@ -75,7 +70,7 @@ def _normalised(node: Node) -> Block:
 def _merged(block: Block) -> Block:
     """Turns `c = a; if p: c += b` into one assignment."""
     for at, (first, second) in enumerate(itertools.pairwise(block)):
-        if not isinstance(first, Assign) or not _is_temporary(first.target):
+        if not isinstance(first, Assign) or not is_temporary(first.target):
             continue
         match second:
             case Assign(first.target as again, value):
@@ -105,7 +100,7 @@ def _size(expr: Expr) -> int:
 
 def _substituted(block: Block, everywhere: Counter[Variable]) -> Block:
     """Substitution changes how often a block mentions a scalar, but not which blocks do."""
-    own = {each for each, count in _mentions(block).items() if count == everywhere[each]}
+    own = {each for each, count in mentions(block).items() if count == everywhere[each]}
     inside = functools.partial(_substituted, everywhere=everywhere)
     block = tuple(walk.map_blocks(node, inside) for node in block)
     for at in reversed(range(len(block))):
@@ -114,7 +109,7 @@ def _substituted(block: Block, everywhere: Counter[Variable]) -> Block:
             isinstance(node, Assign)
             and node.target.variable in own
             and _can_substitute(node, rest)
-            and _mentions((*before, node))[node.target.variable] == 1
+            and mentions((*before, node))[node.target.variable] == 1
         ):
             change: dict[Expr, Expr] = {node.target: node.value}
             put = functools.partial(walk.replace_parts, replacements=change)
@@ -172,50 +167,3 @@ def _is_sure_to_read(node: Node, temporary: Access) -> bool:
         for expr in walk.own_expressions(node)
         for part, reach in reached_parts(expr, Reach())
     )
-
-
-def private_scalars(body: Block) -> dict[Variable, tuple[str, ...]]:
-    """The scalars that carry nothing between iterations, each with the loops around its home."""
-    totals = _mentions(body)
-    homes: dict[Variable, tuple[str, ...]] = {}
-
-    def visit(block: Block, loops: tuple[str, ...]) -> None:
-        for node in block:
-            inner = (*loops, node.variable) if isinstance(node, Loop) else loops
-            if isinstance(node, Loop):
-                exposed, _ = exposure(node.body)
-                for variable, count in _mentions(node.body).items():
-                    if count == totals[variable] and variable not in exposed:
-                        homes[variable] = inner
-            if not isinstance(node, DataLoop):
-                for nested in walk.blocks(node):
-                    visit(nested, inner)
-
-    visit(body, ())
-    return homes
-
-
-def _mentions(block: Block) -> Counter[Variable]:
-    counters = [node.variable for node in walk.nodes(block) if isinstance(node, DataLoop)]
-    scalars = [access.variable for access in walk.block_accesses(block) if _is_temporary(access)]
-    return Counter(scalars + counters)
-
-
-def exposure(block: Block) -> tuple[set[Variable], set[Variable]]:
-    """The variables that the block may read before it sets them, and those it is sure to set."""
-    exposed: set[Variable] = set()
-    defined: set[Variable] = set()
-    for node in block:
-        read = walk.own_expressions(node)
-        if isinstance(node, Assign):
-            read = (node.value, *node.target.subscripts)
-        exposed |= {access.variable for expr in read for access in walk.accesses(expr)} - defined
-        inner = [exposure(nested) for nested in walk.blocks(node)]
-        counter = {node.variable} if isinstance(node, DataLoop) else set()
-        for needs, _ in inner:
-            exposed |= needs - defined - counter
-        if isinstance(node, Assign):
-            defined.add(node.target.variable)
-        elif isinstance(node, If):
-            defined |= inner[0][1] & inner[1][1]
-    return exposed, defined

@@ -15,6 +15,7 @@ from polyopt.partitions.lattice.communication import ProducerConsumerSet, produc
 from polyopt.partitions.lattice.operations import Functions
 from polyopt.partitions.plan import geometry
 from polyopt.partitions.plan.plans import Plan, Region, Step
+from polyopt.partitions.plan.spacetime import runs, spacetime
 from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
 from polyopt.report import naming, wording
 from polyopt.report.hierarchy import affine_hierarchy, divisions, is_tiled, upright
@@ -172,7 +173,7 @@ def _lattice(
 
     add([], "one cell")
     add([affine(name) for name in statement.variables], "one operation")
-    for run in () if axes else topology.runs(hierarchy, statement):
+    for run in () if axes else runs(hierarchy, statement):
         add([level.functions[statement] for level in run], run[0].kind, run[0].kind)
     for axis, role in zip(axes, ("tile rows", "tile columns", "reduction axis"), strict=False):
         add([axis], role, "time" if axis is axes[-1] else "space")
@@ -200,12 +201,12 @@ def _processors(
     step, outer = home(region, statement)
     if isinstance(step, Tiling):
         return _tiles(step, [level.functions for level in outer], statement, sets, sizes)
-    first = next((run for run in topology.runs(hierarchy, statement) if run[0].kind == "space"), [])
+    first = next((run for run in runs(hierarchy, statement) if run[0].kind == "space"), [])
     space = [level.functions[statement] for level in first[:2]]
     drawn = sample(statement, _ARRAY_EXTENT if len(space) > 1 else _LINE_EXTENT, sizes)
     if not space or drawn is None:
         return None
-    reads = dict(_links(s, [], topology.spacetime(s, hierarchy)["space"][0][:2]) for s in sets)
+    reads = dict(_links(s, [], spacetime(s, hierarchy)["space"][0][:2]) for s in sets)
     caption = f"The communication partitions of {statement.name}'s channels, over the whole run."
     return processor_picture("Processing elements", caption, drawn, space, reads)
 
