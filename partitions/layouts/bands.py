@@ -18,9 +18,9 @@ from polyopt.nest.analysis.dependences import Dependence, Kind, prime
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import Points, remembered
 from polyopt.partitions.lattice import linear
-from polyopt.partitions.lattice.cones import Corner, Effort, Sparse, TooHard, generators, value_at
 from polyopt.partitions.lattice.linear import Row, Rows
 from polyopt.partitions.lattice.operations import Functions, operations_of
+from polyopt.partitions.layouts.cones import Corner, Effort, Sparse, TooHard, generators, value_at
 from polyopt.partitions.plan.geometry import freedom_of
 
 _LARGEST_COEFFICIENT, _LARGEST_SHIFT = 4, 16

@@ -10,8 +10,8 @@ from polyopt.nest.affine import at_most
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.points import BudgetError, budget
 from polyopt.partitions.lattice import linear
-from polyopt.partitions.lattice.cones import Corner, Effort, TooHard, generators
 from polyopt.partitions.layouts.bands import outermost_band
+from polyopt.partitions.layouts.cones import Corner, Effort, TooHard, generators
 from polyopt.partitions.plan.plans import Level, descend
 from tests.frontend.python.harness import define
 from tests.partitions.harness import assert_agrees, computation_of, scheduled
