@@ -13,7 +13,7 @@ from polyopt.dataflow.bits.ir import Bits
 from polyopt.dataflow.graph import Graph, Stream
 from polyopt.nest.affine import Affine, maximum, minimum
 from polyopt.partitions.parabix.lines import Misfit, Origin
-from polyopt.partitions.parabix.planner import StreamPlan
+from polyopt.partitions.parabix.planner import ParabixPlan
 from polyopt.partitions.parabix.recurrences import solve
 from polyopt.partitions.parabix.terms import Kind, Term
 from polyopt.partitions.parabix.wiring import Port, Scalars, Track, Wiring
@@ -21,13 +21,13 @@ from polyopt.partitions.parabix.wiring import Port, Scalars, Track, Wiring
 MOST_OPERATIONS = 40_000
 
 
-def nest_graph(plan: StreamPlan, machine: Machine) -> tuple[Graph, Wiring]:
+def nest_graph(plan: ParabixPlan, machine: Machine) -> tuple[Graph, Wiring]:
     """The graph's source has the first position of each block. Its last sink has the counts."""
     return _Builder(plan, machine).build()
 
 
 class _Builder:
-    def __init__(self, plan: StreamPlan, machine: Machine) -> None:
+    def __init__(self, plan: ParabixPlan, machine: Machine) -> None:
         self._plan = plan
         combs = {"+avx512bw", "+bmi2"}.issubset(machine.features.split(","))
         self._shape = nest_ports.Shape(8 * machine.vector_bytes, combs)

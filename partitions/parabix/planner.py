@@ -21,7 +21,7 @@ _LONG = 1024
 
 
 @dataclass(frozen=True)
-class StreamPlan:
+class ParabixPlan:
     nest: Nest
     streaming: loops.Streaming
     unrolled: Unrolled
@@ -31,7 +31,7 @@ class StreamPlan:
     assembly: Assembly
 
 
-def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array]) -> StreamPlan:
+def plan_parabix(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array]) -> ParabixPlan:
     """Raises what the likeliest loop lacks, if none will do."""
     nest = with_affine_ranges(nest)
     choices = loops.choices(nest, sizes)
@@ -59,7 +59,7 @@ def plan_streams(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Arra
                 name = f"J({other.seed.variable})"
                 candidates.setdefault(name, Candidate(name, "a loop variable", reason))
         ranked = sorted(candidates.values(), key=lambda each: each.objection is not None)
-        return StreamPlan(nest, choice, unrolled, chosen, tuple(ranked), equations, assembly)
+        return ParabixPlan(nest, choice, unrolled, chosen, tuple(ranked), equations, assembly)
     raise misfits[0]
 
 

@@ -18,7 +18,7 @@ from polyopt.nest.ir import Nest
 from polyopt.nest.points import BudgetError, budget
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.lines import Misfit
-from polyopt.partitions.parabix.planner import StreamPlan, plan_streams
+from polyopt.partitions.parabix.planner import ParabixPlan, plan_parabix
 from polyopt.partitions.parabix.wiring import Wiring
 from polyopt.passes.compiled import Compiled
 from polyopt.passes.compiled_parabix import CompiledPipeline, Deferred
@@ -55,9 +55,9 @@ def compile_nest(nest: Nest, options: Options) -> Compiled[Deferred]:
 
 def planned(
     nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
-) -> tuple[StreamPlan, Graph, Wiring]:
+) -> tuple[ParabixPlan, Graph, Wiring]:
     try:
-        plan = plan_streams(bounds.without_assumed_checks(nest), sizes, values)
+        plan = plan_parabix(bounds.without_assumed_checks(nest), sizes, values)
         return plan, *nest_graph(plan, machine)
     except Misfit as misfit:
         raise ScheduleError(misfit.message, misfit.span, misfit.hint) from None

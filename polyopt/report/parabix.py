@@ -12,7 +12,7 @@ from polyopt.dataflow.bits import ir
 from polyopt.dataflow.bits.printer import graph_text
 from polyopt.dataflow.graph import Graph
 from polyopt.nest.ir import Role
-from polyopt.partitions.parabix.planner import StreamPlan
+from polyopt.partitions.parabix.planner import ParabixPlan
 from polyopt.partitions.parabix.terms import Kind
 from polyopt.report import html
 from polyopt.report.plain import to_plain
@@ -65,7 +65,7 @@ class Streams:
 
 
 def describe(
-    plan: StreamPlan,
+    plan: ParabixPlan,
     graph: Graph,
     sizes: Mapping[str, int],
     machine: Machine,
@@ -102,7 +102,7 @@ def describe(
     )
 
 
-def _tables(plan: StreamPlan) -> tuple[Table, ...]:
+def _tables(plan: ParabixPlan) -> tuple[Table, ...]:
     longest = {line.row: 0 for line in plan.unrolled.lines}
     for line in plan.unrolled.lines:
         for read in (each.data for each in line.leaves() if each.kind is Kind.COMPUTED):
