@@ -9,7 +9,6 @@ import sys
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -19,10 +18,10 @@ from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.syntax.limits import MOST_DEPTH
 from polyopt.frontend.regex.syntax.parser import parse
 from polyopt.frontend.regex.tree import Choice
+from tests.data import data_file
 from tests.frontend.regex.match_oracles import gnu_matches, longest_ends, matches, perl_ends
 from tests.frontend.regex.random_patterns import ASCII, UNICODE, random_pattern, random_text
 
-FOWLER = Path(__file__).parents[4] / "shared/data/regex/att-basic.dat"
 # No memo, one that fills up every few steps, and one that never does.
 MEMOS = (0, 600, MEMO_WORDS)
 
@@ -117,7 +116,7 @@ def test_gnu_grep_agrees(alphabet):
 
 
 def fowler_cases():
-    for row in FOWLER.read_text(encoding="latin-1").splitlines():
+    for row in data_file("regex/att-basic.dat").read_text(encoding="latin-1").splitlines():
         fields = re.split("\t+", row)
         if len(fields) < 4 or row.startswith(("#", "NOTE")):
             continue
@@ -134,7 +133,6 @@ def fowler_cases():
                 yield Query((pattern,), syntax, "i" in flags, terminators=b"\0"), line, answer
 
 
-@pytest.mark.skipif(not FOWLER.exists(), reason="needs ../shared/data")
 def test_fowlers_table():
     cases = list(fowler_cases())
     assert len(cases) > 200

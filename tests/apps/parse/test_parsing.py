@@ -1,7 +1,6 @@
 """Both charts agree with brute force and with NLTK, and the ordinary hard cases come out right."""
 
 import math
-import os
 import pickle
 import random
 import re
@@ -16,6 +15,7 @@ from polyopt.apps.parse import dense_nest, dense_shape, sources
 from polyopt.apps.parse.parser import ChartParser
 from polyopt.apps.parse.sentences import Sentence
 from tests.apps.parse import grammars
+from tests.data import data_file
 
 nltk = pytest.importorskip("nltk")
 
@@ -348,11 +348,8 @@ def test_the_prepared_grammar_is_cached_by_content(tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:no rule defines DYNAMIC")
 def test_commandtalk_has_its_published_counts():
-    folder = Path(os.environ.get("POLYOPT_DATA", RNA.parents[2] / "shared/data"), "grammars")
-    if not (folder / "commandtalk.cfg").exists():
-        pytest.skip("needs grammars/commandtalk.cfg under POLYOPT_DATA")
-    text = (folder / "commandtalk_sentences.txt").read_text("latin-1")
+    text = data_file("grammars/commandtalk_sentences.txt").read_text("latin-1")
     counts, sentences = zip(*re.findall(r"^(\d+) : (.*)", text, re.MULTILINE), strict=True)
-    results = parse_many(folder / "commandtalk.cfg", sentences, "count")
+    results = parse_many(data_file("grammars/commandtalk.cfg"), sentences, "count")
     assert [result.value for result in results] == list(map(int, counts))
     assert len(counts) == 162

@@ -1,6 +1,5 @@
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,11 +17,9 @@ from polyopt.frontend.regex.tree import Anchor, Chain, Repeat
 from polyopt.passes.graphs import compile_graph
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.runner import Job, Pipeline
+from tests.data import data_file
 from tests.frontend.regex.random_patterns import UNICODE, random_pattern, random_text
 from tests.frontend.regex.regex_oracle import matches, random_lines, random_tree
-
-DATA = Path(__file__).parents[4] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
 
 
 def trees_of(*patterns, **options):
@@ -255,10 +252,9 @@ def test_an_endless_repeat_is_refused():
         graph_of([Repeat(Repeat(letter, 30000, 30000), 30000, 30000)])
 
 
-@needs_data
 def test_att_basic():
     checked = 0
-    for row in (DATA / "regex" / "att-basic.dat").read_text("latin-1").splitlines():
+    for row in data_file("regex/att-basic.dat").read_text("latin-1").splitlines():
         fields = re.split("\t+", row)
         if len(fields) < 4 or not re.fullmatch("[BE]+i?", fields[0]) or fields[3][0] not in "(N":
             continue
@@ -272,10 +268,9 @@ def test_att_basic():
     assert checked > 200
 
 
-@needs_data
 def test_spam_rules_agree_with_re():
-    rules = (DATA / "regex" / "spam-rules.txt").read_text().splitlines()[::5]
-    lines = (DATA / "text" / "subtitles-en.txt").read_text().splitlines()[:1500]
+    rules = data_file("regex/spam-rules.txt").read_text().splitlines()[::5]
+    lines = data_file("text/subtitles-en.txt").read_text().splitlines()[:1500]
     lines += [rule.replace("\\b", "").replace("\\s", " ").upper() for rule in rules]
     compiled = [re.compile(rule) for rule in rules]
     expected = [any(rule.search(line) for rule in compiled) for line in lines]

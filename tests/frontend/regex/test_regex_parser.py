@@ -6,7 +6,6 @@ import subprocess
 import sys
 import unicodedata
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -16,9 +15,9 @@ from polyopt.frontend.regex.query import Query
 from polyopt.frontend.regex.syntax import limits
 from polyopt.frontend.regex.syntax.parser import parse
 from polyopt.frontend.regex.tree import Byte, Chain, Chars, Repeat
+from tests.data import data_file
 from tests.frontend.regex.match_oracles import gnu_matches, longest_ends, matches
 
-SPAM = Path(__file__).parents[4] / "shared/data/regex/spam-rules.txt"
 TEXT = "*a +a {a aaaa{ a{1, a{} a) b|c é É a^ a$b a} a\\/b ]-[ c++ x_y 12:.\n\nab\n".encode()
 
 
@@ -188,9 +187,8 @@ def test_any_string_gives_a_tree_or_a_pattern_error(syntax):
     assert 1000 < refused < 9000
 
 
-@pytest.mark.skipif(not SPAM.exists(), reason="needs ../shared/data")
 def test_the_brackets_of_the_spam_rules_are_read_as_perl_reads_them():
-    rules = SPAM.read_text().splitlines()
+    rules = data_file("regex/spam-rules.txt").read_text().splitlines()
     for rule in rules:
         assert tree(rule) == tree(f"(?:{rule})"), rule
     brackets = {each for rule in rules for each in re.findall(r"(?<!\\)\[(?:\\.|[^]])+]", rule)}
