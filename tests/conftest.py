@@ -1,21 +1,62 @@
-"""Keeps the tests out of the user's cache of compiled code, and shuffles the simulated GPU.
+"""Gives a run its own cache, which all of its workers share, and shuffles the simulated GPU.
 
 A bug that the compiler catches is an error here, in subprocesses too, and not a slower nest.
 """
 
+import gc
+import hashlib
 import os
 import signal
+import sys
 
 import pytest
 
+from polyopt.runtime.jit import backend
+
+# Without bytecode, each worker and each subprocess would spend seconds on reading the source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+gc.set_threshold(100_000)  # as the command line does
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """A temporary folder that is the same for all workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
 
 @pytest.fixture(scope="session", autouse=True)
-def _temporary_cache(tmp_path_factory):
+def _temporary_cache(run_folder):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("POLYOPT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("POLYOPT_CACHE_DIR", str(run_folder / "cache"))
         patch.setenv("POLYOPT_SIM_SEED", os.environ.get("POLYOPT_SIM_SEED", "1"))
         patch.setenv("POLYOPT_STRICT", "1")
         patch.setenv("LC_ALL", "C.UTF-8")  # in the C locale, grep searches bytes
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_object_code(run_folder):
+    """LLVM compiles each text once in a run, whatever source, options and cache it came from."""
+    object_code = backend.object_code
+
+    def shared(*arguments, **options):
+        path = run_folder / f"{hashlib.sha256(ascii((arguments, options)).encode()).hexdigest()}.o"
+        if path.exists():
+            return path.read_bytes()
+        code = object_code(*arguments, **options)
+        partial = path.with_suffix(f".{os.urandom(8).hex()}")
+        partial.write_bytes(code)
+        partial.replace(path)
+        return code
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(backend, "object_code", shared)
         yield
 
 
