@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from polyopt.base.errors import InputError, SpecError
 from polyopt.frontend.c import subjects
 from polyopt.frontend.c import syntax as c
-from polyopt.frontend.c.load import within_the_stack
 from polyopt.frontend.c.outline import Outline
 from polyopt.frontend.c.preprocess import Preprocessed, preprocess
 from polyopt.frontend.c.request import Inputs, Request
@@ -75,7 +74,7 @@ def excerpts(request: Request, loaded: Inputs) -> tuple[Excerpt, ...]:
     choice = subjects.choose(outline, request.path, request.function)
     found: list[Excerpt] = []
     for name in choice.functions:
-        with within_the_stack(outline, name):
+        with subjects.within_the_stack(outline, name):
             for subject, place in _of_function(outline, name, choice.region):
                 found.append(_excerpt(outline, subject, place, preprocessed))
     return tuple(found)

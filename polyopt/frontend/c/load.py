@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend import limits
 from polyopt.frontend.c import subjects
 from polyopt.frontend.c.outline import Outline
 from polyopt.frontend.c.preprocess import preprocess
@@ -22,7 +19,7 @@ def load(request: Request) -> CSource:
     outline = Outline(preprocess(request, inputs).tokens, request.is_cpp)
     choice = subjects.choose(outline, request.path, request.function)
     name, *others = choice.functions
-    with within_the_stack(outline, name):
+    with subjects.within_the_stack(outline, name):
         done, notices = _translation(outline, name, choice.region)
         passed = subjects.passed(outline, name)
     if others:
@@ -52,15 +49,6 @@ def load(request: Request) -> CSource:
         notices,
         samples,
     )
-
-
-@contextmanager
-def within_the_stack(outline: Outline, name: str) -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        span = outline.span(outline.functions[name].tokens.start)
-        raise SpecError(f"`{name}` is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
 
 
 def _translation(

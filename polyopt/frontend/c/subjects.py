@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.scalars import Number
+from polyopt.frontend import limits
 from polyopt.frontend.c import arrays
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.context import Context
@@ -47,6 +49,15 @@ class Choice:
 
     functions: tuple[str, ...]
     region: int | None = None  # from 0, if just one was asked for
+
+
+@contextmanager
+def within_the_stack(outline: Outline, name: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        span = outline.span(outline.functions[name].tokens.start)
+        raise SpecError(f"`{name}` is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
 
 
 def choose(outline: Outline, path: str, wanted: str | None) -> Choice:
