@@ -6,7 +6,7 @@ Threads are listed from the farthest end to the nearest, so the first to reach a
 
 from __future__ import annotations
 
-from polyopt.apps.io.utf8_code import decode, lead_before
+from polyopt.apps.native.utf8_code import decode, lead_before
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.parameters import Table
 from polyopt.codegen.low.script import Script, Value, Variable

@@ -106,7 +106,7 @@ def _word_characters(utf8: bool) -> bytes:
     """A bit for each code point."""
 
     def build() -> bytes:
-        from polyopt.apps.io.utf8_code import CODE_POINTS
+        from polyopt.apps.native.utf8_code import CODE_POINTS
         from polyopt.frontend.regex import unicode
 
         bits = sum((2 << last) - (1 << first) for first, last in unicode.word(utf8))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from polyopt.apps.grep.records import Delimiting, Job
-from polyopt.apps.io.utf8_code import decode, lead_before
 from polyopt.apps.match.cases_code import Folder, letter_start, skip
 from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.match.records import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.apps.match.scan_code import Walker
+from polyopt.apps.native.utf8_code import decode, lead_before
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import BitOp

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from polyopt.apps.io.utf8_code import continues, decode
 from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.match.records import BLOCK, FILLER
+from polyopt.apps.native.utf8_code import continues, decode
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low.script import Array, Script, Value, Variable
