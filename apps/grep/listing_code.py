@@ -17,13 +17,10 @@ def list_lines() -> low.Function:
 class _Lister(Script):
     def __init__(self) -> None:
         super().__init__()
-        record = self.array("record", Scalar.I64)
         self.text = self.array("text", Scalar.U8)
-        self.selected = self.array("selected", Scalar.I64)
-        self.ends = self.array("ends", Scalar.I64)
-        self.bounds = self.array("bounds", Scalar.I64)
-        self.labels = self.array("labels", Scalar.I64)
-        self.now = Registers(self, record, Listing)
+        self.selected, self.ends = self.arrays(Scalar.I64, "selected", "ends")
+        self.bounds, self.labels = self.arrays(Scalar.I64, "bounds", "labels")
+        self.now = Registers(self, Listing)
 
     def write(self) -> low.Function:
         now, end, chosen = self.now, self.var(), self.var()

@@ -18,16 +18,11 @@ class _Printer(Script):
 
     def __init__(self) -> None:
         super().__init__()
-        record = self.array("record", Scalar.I64)
-        self.text = self.array("text", Scalar.U8)
-        self.bounds = self.array("bounds", Scalar.I64)
-        self.labels = self.array("labels", Scalar.I64)
-        self.spans = self.array("spans", Scalar.I64)
-        self.name = self.array("name", Scalar.U8)
+        self.text, self.name, self.out = self.arrays(Scalar.U8, "text", "name", "out")
+        self.bounds, self.labels, self.spans = self.arrays(Scalar.I64, "bounds", "labels", "spans")
         self.strings = self.array("strings", Scalar.U8)
         self.string_starts = self.array("string_starts", Scalar.I64)
-        self.out = self.array("out", Scalar.U8)
-        self.now = Registers(self, record, Printing)
+        self.now = Registers(self, Printing)
         self.context = self.var()
 
     def write(self) -> low.Function:

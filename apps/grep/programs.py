@@ -12,6 +12,7 @@ from polyopt.runtime.products import remembered
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
     from polyopt.codegen import low
+    from polyopt.dataflow.graph import Graph
     from polyopt.runtime.gpu.bit_plan import BitPlan
     from polyopt.runtime.pipeline.compiled import CompiledGraph
 
@@ -27,31 +28,31 @@ class Search(NamedTuple):
     block_bits: int | None = None
     target: str = "cpu"
 
-    def explain(self) -> str:
+    def graph(self) -> Graph:
         from polyopt.apps.grep.graph import search_graph
+
+        return search_graph(self.query, self.invert, self.locate)
+
+    def explain(self) -> str:
         from polyopt.dataflow.bits.printer import graph_text
 
-        return graph_text(search_graph(self.query, self.invert, self.locate))
+        return graph_text(self.graph())
 
 
 def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> CompiledGraph:
     def build() -> CompiledGraph:
-        from polyopt.apps.grep.graph import search_graph
         from polyopt.passes.graphs import compile_graph
 
-        graph = search_graph(search.query, search.invert, search.locate)
-        return compile_graph(graph, host.machine(None), search.block_bits, progress)
+        return compile_graph(search.graph(), host.machine(None), search.block_bits, progress)
 
     return _cached(_key(search), build)
 
 
 def gpu_plan(search: Search, progress: Callable[[int, int], None] | None = None) -> BitPlan:
     def build() -> BitPlan:
-        from polyopt.apps.grep.graph import search_graph
         from polyopt.codegen.gpu.bits.compile import compile_for_gpu
 
-        graph = search_graph(search.query, search.invert, search.locate)
-        return compile_for_gpu(graph, search.target, progress)
+        return compile_for_gpu(search.graph(), search.target, progress)
 
     return _cached(_key(search), build)
 

@@ -22,8 +22,8 @@ def list_matches(longest: bool) -> low.Function:
     its place. Taking each that is clear of the one before then needs no second look at the text.
     """
     s = Script()
-    now = Registers(s, s.array("record", Scalar.I64), Listing)
-    hits, counts, rows = (s.array(name, Scalar.I64) for name in ("hits", "counts", "rows"))
+    now = Registers(s, Listing)
+    hits, counts, rows = s.arrays(Scalar.I64, "hits", "counts", "rows")
     tasks, chunk, room, origin = map(s.scalar, ("tasks", "chunk", "room", "origin"))
     text, padded = s.array("text", Scalar.U8), s.scalar("padded").ne(0)
     lengths, shorter = Table(s, "lengths"), Table(s, "shorter")
@@ -61,7 +61,7 @@ def list_matches(longest: bool) -> low.Function:
 def print_matches() -> low.Function:
     """Prints rows until the next might not fit. Each spelling has its line's end already."""
     s = Script()
-    now = Registers(s, s.array("record", Scalar.I64), Printing)
+    now = Registers(s, Printing)
     rows, count = s.array("rows", Scalar.I64), s.scalar("count")
     spellings, starts = s.array("spellings", Scalar.U8), Table(s, "starts")
     prefix, prefix_size = s.array("prefix", Scalar.U8), s.scalar("prefix_size")

@@ -129,7 +129,7 @@ def scan(shape: Shape) -> low.Function:
     text, size = s.array("text", Scalar.U8), s.scalar("size")
     start, stop, chunk, kept = map(s.scalar, ("start", "stop", "chunk", "kept"))
     padded = s.scalar("padded").ne(0)
-    hits, hit_counts, word_counts = (s.array(n, Scalar.I64) for n in ("hits", "counts", "sums"))
+    hits, hit_counts, word_counts = s.arrays(Scalar.I64, "hits", "counts", "sums")
     totals = Table(s, "totals")
     with s.parallel((stop - start + chunk - 1) // chunk, 2 * (stop - start)) as task:
         first, found, words = start + task * chunk, s.var(0), s.var(0)

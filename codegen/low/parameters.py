@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.low.script import Array, Script, Value, Variable
+from polyopt.codegen.low.script import Script, Value, Variable
 from polyopt.runtime.records import Record, places
 
 
@@ -22,10 +22,10 @@ class Table:
 
 
 class Registers:
-    """A variable for each field, loaded here and written back by `save`."""
+    """A variable for each field of the parameter `record`, which `save` writes back."""
 
-    def __init__(self, script: Script, record: Array, layout: type[Record]) -> None:
-        self._record = record
+    def __init__(self, script: Script, layout: type[Record]) -> None:
+        self._record = record = script.array("record", Scalar.I64)
         self._fields = {name: script.var(record[at]) for name, at in places(layout).items()}
 
     def __getattr__(self, name: str) -> Variable:

@@ -126,6 +126,9 @@ class Script:
         self._parameters.append(buffer := low.Buffer(name, scalar))
         return Array(self, buffer)
 
+    def arrays(self, scalar: Scalar, *names: str) -> list[Array]:
+        return [self.array(name, scalar) for name in names]
+
     def scalar(self, name: str, scalar: Scalar = Scalar.I64) -> Value:
         self._parameters.append(var := low.Var(name, Type(scalar)))
         return Value(self, var)

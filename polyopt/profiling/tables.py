@@ -8,31 +8,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 from polyopt.nest.ir import Nest
 from polyopt.profiling.findings import Proofs
 from polyopt.profiling.outline import Outline, Site
 from polyopt.runtime.jit.loading import Binary
+from polyopt.runtime.records import Record
 
 SITE_BITS = 16  # the low bits of a write's stamp, whose others are its time
 TOLD_APART = 3  # the loops inside the one that carries a dependence for which it has a direction
 DIRECTIONS = "=<>"
 
 
-class Tally(IntEnum):
-    """The words for each loop, summed over its runs."""
+class Tally(Record):
+    """The counts for each loop, summed over its runs."""
 
-    ITERATIONS = 0
-    LONGEST = 1  # the most iterations of one run
-    DEPENDENT = 2  # the iterations that read what an earlier one wrote
-    WORK = 3
-    PATH = 4
-    BUSY = 5  # the time that epochs of speculation take if they cost nothing
-    SPAWNS = 6
-    COMMITS = 7
-    SQUASHES = 8
+    iterations: int
+    longest: int  # the most iterations of one run
+    dependent: int  # the iterations that read what an earlier one wrote
+    work: int
+    path: int
+    busy: int  # the time that epochs of speculation take if they cost nothing
+    spawns: int
+    commits: int
+    squashes: int
 
 
 class Row(NamedTuple):

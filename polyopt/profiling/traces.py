@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from polyopt.base.speculation import Speculation
 from polyopt.profiling.outline import Branch, Path, Site
 from polyopt.profiling.tables import DIRECTIONS, TOLD_APART, Shadow, Tables, Tally, columns, ways
-from polyopt.runtime import memory
+from polyopt.runtime import memory, records
 
 Array = NDArray[Any]
 Element = tuple[str, tuple[int, ...]]
@@ -56,12 +56,12 @@ class Sighting(NamedTuple):
 @dataclass(frozen=True)
 class Trace:
     sightings: Sequence[Sighting]
-    tallies: Mapping[Path, Mapping[Tally, int]]
+    tallies: Mapping[Path, Tally]
     taken: frozenset[tuple[Branch, bool]]
 
     @property
     def operations(self) -> int:
-        return sum(each[Tally.WORK] for path, each in self.tallies.items() if len(path) == 1)
+        return sum(each.work for path, each in self.tallies.items() if len(path) == 1)
 
 
 class Recording:
@@ -77,7 +77,7 @@ class Recording:
     ) -> None:
         self._tables, self._arrays, self._sizes = tables, arrays, sizes
         outline = tables.outline
-        self._tallies = np.zeros((len(outline.loops), len(Tally)), np.int64)
+        self._tallies = np.zeros((len(outline.loops), records.words(Tally)), np.int64)
         self._taken = np.zeros((len(outline.branches), 2), np.int64)
         self._counts = _zeros(tables.entries)
         self._witnesses = _zeros(tables.entries * tables.witness_width)
@@ -101,7 +101,7 @@ class Recording:
     def trace(self) -> Trace:
         outline = self._tables.outline
         tallies = {
-            path: dict(zip(Tally, words, strict=True))
+            path: Tally(*words)
             for path, words in zip(outline.loops, self._tallies.tolist(), strict=True)
         }
         taken = ((outline.branches[at], bool(side)) for at, side in np.argwhere(self._taken))

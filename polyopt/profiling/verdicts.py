@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, Protocol
 from polyopt.nest.ir import Role
 from polyopt.profiling.findings import Finding, Obstacle, Pair, Proofs
 from polyopt.profiling.outline import Outline, Path, Site, is_within
-from polyopt.profiling.tables import Tally
 from polyopt.profiling.traces import Element, Sighting, Trace
 
 BACKWARDS = 0
@@ -76,7 +75,7 @@ def observe(runs: Experiments) -> Observations:
 def _loop(runs: Experiments, path: Path) -> tuple[Finding, Counterexample | None]:
     if path in runs.proofs.loops:
         return runs.proofs.loops[path], None
-    if runs.trace.tallies[path][Tally.LONGEST] < 2:
+    if runs.trace.tallies[path].longest < 2:
         return Finding("unobserved"), None
     finding, blocking = _sift(runs, runs.trace, path)
     if not blocking:
@@ -179,7 +178,7 @@ def _pair(runs: Experiments, pair: Pair) -> tuple[PairVerdict, str | None]:
         return "parallel", None
     if not runs.outline.pairs[pair]:
         return "sequential", "a statement between them ties them together"
-    if not all(runs.trace.tallies[each][Tally.ITERATIONS] for each in pair):
+    if not all(runs.trace.tallies[each].iterations for each in pair):
         return "unobserved", None
     if effect := runs.reordered(pair, BACKWARDS, frozenset(), exact=False):
         return "sequential", f"in the other order, {effect.text}"

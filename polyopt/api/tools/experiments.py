@@ -21,7 +21,7 @@ from polyopt.nest.ir import Result
 from polyopt.profiling.findings import Pair
 from polyopt.profiling.liveness import first_difference
 from polyopt.profiling.outline import Path
-from polyopt.profiling.tables import Tally, Traceable
+from polyopt.profiling.tables import Traceable
 from polyopt.profiling.traces import Element, Recording, Trace
 from polyopt.profiling.verdicts import Effect
 from polyopt.runtime import host
@@ -76,7 +76,7 @@ class Runs:
     ) -> Effect | None:
         self._terms = self.trace.operations if self._reassociate and not exact else 0
         number = [*self.outline.loops, *self.outline.pairs].index(choice)
-        iterations = sum(each[Tally.ITERATIONS] for each in self.trace.tallies.values())
+        iterations = sum(each.iterations for each in self.trace.tallies.values())
         parameters = struct.pack("=3q", number, order, _PATIENCE * iterations + 1000)
         try:
             self._latest = self._run(self._reorderer, self._copies(), parameters)

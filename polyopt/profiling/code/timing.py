@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.profiling.tables import Tally
+from polyopt.runtime import records
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Run:
 
     def __init__(self, setting: Setting, number: int, step: int, inductions: set[str]) -> None:
         self.step, self.inductions = step, inductions
-        self._setting, self._at = setting, number * len(Tally)
+        self._setting, self._at = setting, number * records.words(Tally)
         script, clock = setting.script, setting.clock
         self.counter = script.var()
         self.began = script.var(clock + 1)
@@ -39,7 +40,9 @@ class Run:
         self._tasks, self._longest = script.var(), script.var()
         never = script.constant(False, Scalar.BOOL)
         self._depends, self._clashes, self._violates = (script.var(never) for _ in range(3))
-        self._totals = {each: script.var() for each in Tally if each != Tally.LONGEST.value}
+        self._totals = {
+            at: script.var() for at in range(records.words(Tally)) if at != Tally.longest
+        }
 
     def carries(self, time: Value) -> Value:
         """Whether that was in an earlier iteration of this run."""
@@ -64,11 +67,11 @@ class Run:
         self._clashes.set(False)
 
     def end_iteration(self) -> None:
-        setting, path = self._setting, self._totals[Tally.PATH]
-        self._count(Tally.ITERATIONS, 1)
+        setting, path = self._setting, self._totals[Tally.path]
+        self._count(Tally.iterations, 1)
         self._ended.set(setting.clock)
         path.set(path.max(self.own_time()))
-        self._count(Tally.DEPENDENT, self._depends.cast(Scalar.I64))
+        self._count(Tally.dependent, self._depends.cast(Scalar.I64))
         self._violates.set(self._violates | self._clashes)
         with setting.script.if_(self._ended - self._task + 1 >= setting.task):
             self._end_task()
@@ -77,18 +80,18 @@ class Run:
         with self._setting.script.if_(self._ended >= self._task):
             self._end_task()
         self._end_epoch(self._tasks > 1)
-        self._count(Tally.WORK, self._ended - self.began + 1)
+        self._count(Tally.work, self._ended - self.began + 1)
         tallies = self._setting.tallies
         for each, total in self._totals.items():
             earlier = tallies[self._at + each]
             tallies[self._at + each] = earlier + total
-        longest = self._at + Tally.LONGEST
-        tallies[longest] = tallies[longest].max(self._totals[Tally.ITERATIONS])
+        longest = self._at + Tally.longest
+        tallies[longest] = tallies[longest].max(self._totals[Tally.iterations])
 
     def _end_task(self) -> None:
         script = self._setting.script
         with script.if_(self._violates):
-            self._count(Tally.SQUASHES, 1)
+            self._count(Tally.squashes, 1)
             self._end_epoch(self._violates)
         self._longest.set(self._longest.max(self._ended - self._task + 1))
         self._tasks.set(self._tasks + 1)
@@ -98,12 +101,12 @@ class Run:
             self._end_epoch(self._tasks > 1)
 
     def _end_epoch(self, spawned: Value) -> None:
-        self._count(Tally.BUSY, self._longest)
-        self._count(Tally.SPAWNS, spawned.cast(Scalar.I64))
-        self._count(Tally.COMMITS, (self._tasks - 1).max(0))
+        self._count(Tally.busy, self._longest)
+        self._count(Tally.spawns, spawned.cast(Scalar.I64))
+        self._count(Tally.commits, (self._tasks - 1).max(0))
         self._epoch.set(self._task)
         self._tasks.set(0)
         self._longest.set(0)
 
-    def _count(self, tally: Tally, amount: Value | int) -> None:
+    def _count(self, tally: int, amount: Value | int) -> None:
         self._totals[tally].set(self._totals[tally] + amount)

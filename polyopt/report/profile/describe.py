@@ -91,17 +91,17 @@ def _merged(path: Path, runs: Named) -> Finding:
 
 def _loop(path: Path, runs: Named, speculation: Speculation) -> model.Loop:
     finding, outline = _merged(path, runs), runs[0][1].outline
-    totals = {t: sum(each.trace.tallies[path][t] for _, each in runs) for t in Tally}
+    totals = Tally(*map(sum, zip(*(each.trace.tallies[path] for _, each in runs), strict=True)))
     proven, witness = all(path in each.proofs.loops for _, each in runs), None
     for name, each in runs:
         if counterexample := each.loops[path][1]:
             witness, proven = _witness(name, path, counterexample), counterexample.is_certain
             break
     limits = None
-    if work := totals[Tally.WORK]:
-        events = (totals[each] for each in (Tally.SPAWNS, Tally.COMMITS, Tally.SQUASHES))
-        time, critical = totals[Tally.BUSY] + speculation.overhead(*events), totals[Tally.PATH]
-        limits = model.Limits(work, critical, work / critical, totals[Tally.SQUASHES], work / time)
+    if work := totals.work:
+        events = totals.spawns, totals.commits, totals.squashes
+        time, critical = totals.busy + speculation.overhead(*events), totals.path
+        limits = model.Limits(work, critical, work / critical, totals.squashes, work / time)
     is_free = finding.verdict != "sequential"
     arrays = {name for name, each in outline.variables.items() if each.shape}
     facts = outline.loops[path]
@@ -117,8 +117,8 @@ def _loop(path: Path, runs: Named, speculation: Speculation) -> model.Loop:
         tuple(sorted(spelling(name) for name in finding.private & arrays if is_free)),
         tuple(sorted({spelling(name) for name in kept if is_free})),
         tuple(each.loops[path][0].verdict for _, each in runs),
-        totals[Tally.ITERATIONS],
-        totals[Tally.DEPENDENT],
+        totals.iterations,
+        totals.dependent,
         witness,
         limits,
     )
