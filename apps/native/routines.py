@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVarTuple
 
 from polyopt.runtime import host, memory
@@ -16,6 +16,7 @@ from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
+    from polyopt.base.machine import Machine
     from polyopt.codegen import low
     from polyopt.runtime.gpu.device import Image
 
@@ -28,28 +29,33 @@ _images: dict[object, Image] = {}
 class Routine:
     def __init__(self, binary: loading.Binary, parameters: tuple[str, ...]) -> None:
         self._entry = loading.load(binary)
-        self._parameters = parameters
+        self._pick = itemgetter(*parameters)  # a tuple, as every routine has several
         self._frame = struct.Struct(f"{len(parameters)}q")
 
     def __call__(self, shared: Mapping[str, int] = {}, threads: int = 1, **own: Any) -> None:
         """Takes by name the arguments that it has parameters for. Its `own` may be buffers."""
         values = {**shared, **addresses(own)} if own else shared
-        self._entry(self._frame.pack(*map(values.__getitem__, self._parameters)), threads)
+        self._entry(self._frame.pack(*self._pick(values)), threads)
 
 
 def routine(
     writer: Callable[[*Choices], low.Function], *choices: *Choices, cpu: str | None = None
 ) -> Routine:
+    if (found := _routines.get(key := (writer, choices, cpu))) is None:
+        found = _routines[key] = _load(writer, choices, host.machine(cpu))
+    return found
+
+
+def _load(
+    writer: Callable[..., low.Function], choices: tuple[Any, ...], machine: Machine
+) -> Routine:
     def build() -> tuple[loading.Binary, tuple[str, ...]]:
         from polyopt.codegen.llvm.compile import compile_function
 
         function = writer(*choices)
-        names = tuple(each.name for each in function.parameters)
-        return compile_function(function, host.machine(cpu)), names
+        return compile_function(function, machine), tuple(x.name for x in function.parameters)
 
-    if (key := (writer, choices, cpu)) not in _routines:
-        _routines[key] = Routine(*remembered((_name(writer), choices, host.machine(cpu)), build))
-    return _routines[key]
+    return Routine(*remembered((_name(writer), choices, machine), build))
 
 
 def image(writer: Callable[[*Choices], list[low.Kernel]], *choices: *Choices, target: str) -> Image:
@@ -68,7 +74,7 @@ def image(writer: Callable[[*Choices], list[low.Kernel]], *choices: *Choices, ta
 def addresses(arguments: Mapping[str, Any]) -> dict[str, int]:
     """NumPy's integers are buffers too, but stand for their values."""
     return {
-        name: int(each) if isinstance(each, int | Integral) else memory.address(each)
+        name: int(each) if hasattr(each, "denominator") else memory.address(each)
         for name, each in arguments.items()
     }
 
