@@ -39,6 +39,7 @@ class Extents:
         self._tables = tables
         self._numbers = numbers
         self._scratch = scratch
+        self._routine = routine(_find_matches)
         self._idle: list[dict[str, memoryview]] = []  # they keep the transitions they have learnt
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -68,7 +69,7 @@ class Extents:
         arrays.update(space, text=text, lines=lines, found=_room(16 * room))
         while True:
             numbers = dict(self._numbers, size=text.nbytes, count=count, room=room, longest=longest)
-            routine(_find_matches)(addresses(arrays) | numbers)
+            self._routine(addresses(arrays) | numbers)
             line, size = registers.line, 16 * registers.found
             done = arrays["found"][:size]
             if line == count:

@@ -22,7 +22,7 @@ def identity() -> str:
     for folder, subfolders, names in os.walk(root, followlinks=True):
         subfolders[:] = [name for name in subfolders if name != "__pycache__"]
         for name in names:
-            if name.endswith(".py") and not name.startswith("."):
+            if name.endswith((".py", ".ll")) and not name.startswith("."):
                 status = os.stat(os.path.join(folder, name))
                 files.append((folder, name, status.st_size, status.st_mtime_ns))
     versions = (VERSION, llvmlite.__version__, sys.version_info[:2], _unicode_edition())

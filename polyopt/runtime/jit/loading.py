@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import hashlib
 import os
 import struct
 import threading
@@ -89,14 +88,13 @@ def progress() -> tuple[int, int]:
 
 def support_code(machine: Machine) -> bytes:
     """The support code's object, which serves every processor of the machine's family."""
-    text = support.source(machine)
 
     def build() -> bytes:
         from polyopt.runtime.jit import backend
 
-        return backend.object_code(text, machine.triple)
+        return backend.object_code(support.source(machine), machine.triple)
 
-    return remembered((machine.triple, hashlib.sha256(text.encode()).digest()), build)
+    return remembered(("support", machine.triple), build)
 
 
 class _Runtime:

@@ -6,7 +6,6 @@ The source is the LLVM assembly in `native/`, where `$NAME` stands for a constan
 from __future__ import annotations
 
 from pathlib import Path
-from string import Template
 
 from polyopt.base.errors import ScheduleError
 from polyopt.base.machine import Machine
@@ -63,6 +62,8 @@ _ARCHITECTURES = {
 
 
 def source(machine: Machine) -> str:
+    from string import Template  # slow to import
+
     triple = machine.triple.replace("apple", "darwin")
     system = next((name for name in _SYSTEMS if name in triple), None)
     if system is None:  # its calls and constants would have other numbers
