@@ -124,8 +124,8 @@ def in_a_child(action):
 def in_a_new_process(script, *body):
     prelude = (
         "import array, os, pickle, struct, sys, threading, time\n"
-        "from polyopt.runtime import jit\n"
-        "entry, out = jit.load(pickle.load(sys.stdin.buffer)), array.array('q', [0] * 1000)\n"
+        "from polyopt.runtime.jit.loading import load\n"
+        "entry, out = load(pickle.load(sys.stdin.buffer)), array.array('q', [0] * 1000)\n"
         "def call(n, m, work): entry(struct.pack('qqqd', out.buffer_info()[0], n, m, work), 3)\n"
     )
     command = [sys.executable, "-c", prelude + script]
