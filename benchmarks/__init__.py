@@ -1,1 +1,1 @@
-"""Benchmarks. Run each from the root of a checkout, as `python -m benchmarks.NAME`."""
+"""The figures of docs/performance.md. Run `python -m benchmarks` from the root of a checkout."""

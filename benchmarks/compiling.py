@@ -1,56 +1,42 @@
-"""What compiling costs: the whole of it, and the share that goes to verifying the realised nest."""
+"""A whole process that calls one small nest once, with an empty cache and with a full one."""
 
-import statistics
-import time
-from unittest import mock
+import functools
+import os
+import subprocess
+import sys
+import tempfile
 
-import polyopt
-from benchmarks.kernels import KERNELS
-from benchmarks.timing import print_table
-from polyopt.api.kernel import dispatcher_of
-from polyopt.passes import cpu, nests
-from polyopt.runtime import host
+from benchmarks.figures import Figures
+from benchmarks.timing import ONE, Tool, compare
 
+PROGRAM = """
+import {module}
+from tests.programs.intervals import CASES
 
-def measure(benchmark):
-    """The seconds of a compile from the nest to object code, and of the verifier within it."""
-    dispatcher = dispatcher_of(polyopt.load(benchmark.path))
-    values = dispatcher.bind(benchmark.arguments(benchmark.small), {})
-    nest, spent = dispatcher.nest(dispatcher.describe(values)), []
-
-    def timed(function):
-        def run(*args):
-            start = time.process_time()
-            result = function(*args)
-            spent.append(time.process_time() - start)
-            return result
-
-        return run
-
-    parts = {name: timed(getattr(nests, name)) for name in ("with_origins", "verify")}
-    with mock.patch.multiple(nests, **parts):
-        timed(cpu.compile_nest)(nest, dispatcher.options, host.machine(None), False)
-    return spent[-1], sum(spent[:-1])
+function, make = CASES["{name}"]
+arguments = make(10)
+{module}.{decorator}(function)(*arguments)
+print(f"{{arguments[-2].sum():.6g}}")
+"""
+COMPILERS = {
+    ONE: ("polyopt", "kernel(threads=1)"),
+    Tool("Numba"): ("numba", "njit(cache=True)"),
+}
 
 
-def main():
-    measure(next(iter(KERNELS.values())))  # loads the libraries
-    times = {name: measure(each) for name, each in KERNELS.items()}
-    figures = {
-        "Compile, s": {name: whole for name, (whole, _) in times.items()},
-        "Verifier, % of it": {name: 100 * part / whole for name, (whole, part) in times.items()},
-    }
-    rows = (
-        (
-            label,
-            f"{statistics.median(own.values()):.2g}",
-            f"{max(own.values()):.2g}",
-            max(own, key=own.get),
-        )
-        for label, own in figures.items()
-    )
-    print_table(("", "Median", "Most", "For"), rows)
+def process(module, decorator, name, cache):
+    program = PROGRAM.format(module=module, decorator=decorator, name=name)
+    caches = {"POLYOPT_CACHE_DIR": cache, "NUMBA_CACHE_DIR": cache}
+    return subprocess.check_output([sys.executable, "-c", program], env=os.environ | caches)
 
 
-if __name__ == "__main__":
-    main()
+def run(small):
+    rows = {}
+    for name in ["nussinov"] if small else ["sum_product", "nussinov", "partition_function"]:
+        runs = {tool: functools.partial(process, *each, name) for tool, each in COMPILERS.items()}
+        rows[f"`{name}`, an empty cache"] = compare(runs, lambda: [tempfile.mkdtemp()])
+    cache = tempfile.mkdtemp()
+    for fill in runs.values():
+        fill(cache)
+    rows[f"`{name}`, cached"] = compare(runs, lambda: [cache])
+    yield Figures("A process with one call", rows)

@@ -1,80 +1,49 @@
-"""`match` against ahocorasick_rs and Hyperscan, on text in memory.
+"""`match` against Hyperscan and two Aho-Corasick packages, on text in memory."""
 
-python -m benchmarks.match TEXT WORDS [--counts 100,2000,20000] [--megabytes 100]
-
-All three must first report the same occurrences. Building the automata is timed apart.
-"""
-
-import argparse
+import functools
 import random
-import time
-from pathlib import Path
 
 import ahocorasick_rs
-import hyperscan
+import daachorse
 import numpy as np
 
 import polyopt
-from benchmarks.timing import THREADS, milliseconds, print_table, seconds
+from benchmarks.figures import Figures
+from benchmarks.hyperscans import Hyperscan
+from benchmarks.needs import PROSE, data, prose
+from benchmarks.timing import OURS, Tool, compare
 
 SHORTEST = 6
+RUST, DAACHORSE = Tool("ahocorasick_rs"), Tool("daachorse")
 
 
-def timed(build):
-    start = time.perf_counter()
-    return build(), time.perf_counter() - start
+def in_order(matches, end, word):
+    rows = np.array(matches).reshape(len(matches), -1)[:, [end, word]]
+    return rows[np.lexsort(rows.T)]
 
 
-def hyperscan_database(words):
-    database = hyperscan.Database()
-    database.compile(expressions=words, ids=list(range(len(words))), literal=True)
-    return database
+def row(words, text):
+    dfa = ahocorasick_rs.BytesAhoCorasick(words, implementation=ahocorasick_rs.Implementation.DFA)
+    searches = {tool: polyopt.Matcher(words, threads=tool.threads).array for tool in OURS}
+    searches[RUST] = functools.partial(dfa.find_matches_as_indexes, overlapping=True)
+    searches[DAACHORSE] = daachorse.DoubleArrayAhoCorasick(words).find_overlapping
+    answers = dict.fromkeys(searches, functools.partial(in_order, end=1, word=2))
+    answers[RUST] = functools.partial(in_order, end=2, word=0)
+
+    peer = Hyperscan(words, literal=True)
+    scans, found = peer.contenders(text), in_order(peer.matches(text), end=0, word=1)
+    answers |= dict.fromkeys(scans, lambda _: found)
+    contenders = {tool: functools.partial(search, text) for tool, search in searches.items()}
+    return compare(contenders | scans, answers=answers)
 
 
-def compare(words, text, rounds):
-    dfa = ahocorasick_rs.Implementation.DFA
-    polyopt.Matcher(words[1:], threads=THREADS).array(b" ")  # the code is compiled once
-    ours, our_build = timed(lambda: polyopt.Matcher(words, threads=THREADS))
-    alone = polyopt.Matcher(words, threads=1)
-    rust, rust_build = timed(lambda: ahocorasick_rs.BytesAhoCorasick(words, implementation=dfa))
-    database, database_build = timed(lambda: hyperscan_database(words))
-
-    found, events = ours.array(text), []
-    rows, rust_seconds = timed(lambda: rust.find_matches_as_indexes(text, overlapping=True))
-    database.scan(text, match_event_handler=lambda word, _, end, *__: events.append((end, word)))
-    if not np.array_equal(found, np.array(rows).reshape(-1, 3)[:, [1, 2, 0]]):
-        raise SystemExit("ahocorasick_rs disagrees")
-    if sorted(events) != sorted(map(tuple, found[:, 1:].tolist())):
-        raise SystemExit("Hyperscan disagrees")
-
-    # Hyperscan gets no handler, so that it is not charged for calling Python.
-    contenders = ours.array, alone.array, database.scan
-    times = [[seconds(run, text) for run in contenders] for _ in range(rounds)]
-    rust_seconds = min(rust_seconds, seconds(rust.find_matches_as_indexes, text, True))
-    both, one, hyper = np.min(times, axis=0)
-    rates = (f"{len(text) / each / 1e9:.2f}" for each in (both, one, rust_seconds, hyper))
-    builds = " / ".join(map(milliseconds, (our_build, rust_build, database_build)))
-    ratios = f"{rust_seconds / both:.1f}", f"{hyper / both:.1f}"
-    return f"{len(words):,}", f"{len(found):,}", *rates, *ratios, builds
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("text", type=Path)
-    parser.add_argument("words", type=Path)
-    parser.add_argument("--counts", default="100,2000,20000")
-    parser.add_argument("--megabytes", type=int, default=100)
-    parser.add_argument("--rounds", type=int, default=5)
-    args = parser.parse_args()
-    with args.text.open("rb") as file:
-        text = file.read(args.megabytes * 10**6)
-    words = [word for word in args.words.read_bytes().split() if len(word) >= SHORTEST]
-    samples = (random.Random(0).sample(words, int(count)) for count in args.counts.split(","))
-    print("Best rates in GB/s, and the times that the three take to build.\n")
-    header = ["Words", "Matches", f"{THREADS} threads", "1 thread", "ahocorasick_rs", "Hyperscan"]
-    header += ["Over ahocorasick_rs", "Over Hyperscan", "Building"]
-    print_table(header, (compare(sample, text, args.rounds) for sample in samples))
-
-
-if __name__ == "__main__":
-    main()
+def run(small):
+    size = 4 if small else 100
+    words = [word for word in data("text/words.txt").read_bytes().split() if len(word) >= SHORTEST]
+    texts = {"three languages": prose(size * 10**6), "English": prose(size * 10**6, PROSE[:2])}
+    rows = {
+        f"{count:,} words in {label}": row(random.Random(0).sample(words, count), text)
+        for label, text in texts.items()
+        for count in ((100, 2000) if small else (100, 2000, 20_000))
+    }
+    yield Figures(f"On {size} MB", rows, "`match`")

@@ -1,45 +1,56 @@
-"""Times the commands that read one large cached file, in this checkout and in another.
+"""Reading files of sequences, as each command does, against a loop over dnaio's records."""
 
-python -m benchmarks.reading TEXT WORDS OTHER_CHECKOUT
-"""
-
-import os
-import subprocess
-import sys
-import time
+import collections
+import gzip
+import tempfile
 from pathlib import Path
 
-ROUNDS = 5
+import dnaio
+import numpy as np
+
+from benchmarks.dna import records
+from benchmarks.figures import Figures
+from benchmarks.timing import ONE, Tool, compare
+from polyopt.apps.editd.texts import read_texts
+from polyopt.apps.io.sequences import read_rows
+
+LENGTH = 100
+READERS = {"fold": read_rows, "editd": read_texts}
 
 
-def timed(checkout: Path, arguments: list[str]) -> tuple[float, float]:
-    """The wall time and the processor time, in milliseconds."""
-    command = [sys.executable, "-m", "polyopt", *arguments]
-    began, before = time.perf_counter(), os.times()
-    subprocess.run(command, cwd=checkout, stdout=subprocess.DEVNULL, check=False)
-    used = sum(os.times()[2:4]) - sum(before[2:4])
-    return 1e3 * (time.perf_counter() - began), 1e3 * used
+def with_dnaio(path):
+    with dnaio.open(path) as reads:
+        for read in reads:
+            _ = read.name, read.sequence
 
 
-def main() -> None:
-    text, words, other = (Path(each).resolve() for each in sys.argv[1:])
-    checkouts = Path(__file__).parents[1], other
-    print("| Command | Here, wall and CPU | There |\n| --- | --- | --- |")
-    for line in (
-        "grep -c @",
-        "grep -c @ --threads 1",
-        "grep -c [a-z]{12,}",
-        "grep -n the",
-        "grep -v the",
-        "match -c -f WORDS",
-        "u8u16",
-        "base64",
-    ):
-        arguments = [str(words) if each == "WORDS" else each for each in line.split()]
-        rounds = [[timed(x, [*arguments, str(text)]) for x in checkouts] for _ in range(ROUNDS)]
-        best = ("{:.0f} ms, {:.0f} ms".format(*min(each)) for each in zip(*rounds, strict=True))
-        print(f"| `{line}` | {' | '.join(best)} |", flush=True)
+def files(count):
+    rng = np.random.default_rng(0)
+    letters = rng.choice(np.frombuffer(b"ACGT", np.uint8), 3 * count * 60)
+    reads = letters[: count * LENGTH].view(f"S{LENGTH}").tolist()
+    qualities = rng.integers(35, 74, count * LENGTH, np.uint8).view(f"S{LENGTH}").tolist()
+    rows = list(zip(range(count), reads, qualities, strict=True))
+    fastq = b"".join(b"@read%d\n%s\n+\n%s\n" % row for row in rows)
+    yield f"{count:,} reads in FASTQ", "reads.fq", fastq
+    yield "The same, gzipped", "reads.fq.gz", gzip.compress(fastq, 1)
+    yield "The same in FASTA", "reads.fa", b"".join(b">read%d\n%s\n" % row[:2] for row in rows)
+    genome = b"\n".join([b">genome", *letters.view("S60").tolist(), b""])
+    yield f"A genome of {len(letters) / 1e6:.0f} Mb", "genome.fa", genome
 
 
-if __name__ == "__main__":
-    main()
+def row(read, path):
+    contenders = {ONE: lambda: collections.deque(read(path), maxlen=0)}
+    return compare(contenders | {Tool("dnaio"): lambda: with_dnaio(path)}, tolerance=0)
+
+
+def run(small):
+    rows = {}
+    for label, name, content in files(10_000 if small else 300_000):
+        path = str(Path(tempfile.gettempdir(), name))
+        Path(path).write_bytes(content)
+        with dnaio.open(path) as theirs:
+            for record, read in zip(records(path), theirs, strict=True):
+                if record != (read.name, read.sequence):
+                    raise SystemExit(f"{path}: dnaio disagrees about {read.name}")
+        rows |= {f"{label}, for `{by}`": row(read, path) for by, read in READERS.items()}
+    yield Figures("File", rows)

@@ -1,88 +1,76 @@
-"""`fold` against ViennaRNA, and `distance` against a two-row loop in Numba and against edlib."""
+"""`fold` against ViennaRNA's maximum matching, and `distance` against edlib and RapidFuzz."""
 
-import argparse
+import functools
 import random
-import statistics
-import subprocess
-import sys
-from pathlib import Path
 
 import edlib
-import numba
-import numpy as np
 import RNA
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 
 import polyopt
-from benchmarks.records import records
-from benchmarks.timing import THREADS, milliseconds, print_table, seconds
-
-BASES = 50_000
-# getrusage would count the memory of this process too, which the child has until it execs.
-PEAK = f"""
-import sys, polyopt
-polyopt.distance(*sys.argv[1:], threads={THREADS})
-print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
-"""
+from benchmarks.dna import edited, sequences
+from benchmarks.figures import Figures
+from benchmarks.needs import data
+from benchmarks.page import ROOT
+from benchmarks.timing import THREADS, Tool, compare, ours
 
 
-@numba.njit("int32(uint8[::1], uint8[::1])")
-def two_rows(a, b):
-    above = np.arange(len(b) + 1).astype(np.int32)
-    row = np.empty_like(above)
-    for i in range(len(a)):
-        row[0] = i + 1
-        for j in range(len(b)):
-            row[j + 1] = min(above[j] + (a[i] != b[j]), above[j + 1] + 1, row[j] + 1)
-        above, row = row, above
-    return above[-1]
+def fold_each(rnas, threads):
+    return [polyopt.fold(each, threads=threads) for each in rnas]
 
 
-def compare(work, ours, rivals, rounds):
-    """Rows of median times. Every rival's answer must be ours, in every round."""
-    expected = ours()
-    contenders = {"polyopt": ours, **rivals}
-    times = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, run in contenders.items():
-            answers = []
-            times[name].append(seconds(lambda run=run, keep=answers.append: keep(run())))
-            if answers != [expected]:
-                raise SystemExit(f"{work}: {name} disagrees with polyopt")
-    own = statistics.median(times.pop("polyopt"))
-    for name, each in times.items():
-        theirs = statistics.median(each)
-        yield work, milliseconds(own), name, milliseconds(theirs), f"{theirs / own:.3g}"
+def fold(rnas, function=fold_each):
+    rnas = [each.replace("T", "U") for each in rnas]
+    contenders = ours(lambda threads: [each.pairs for each in function(rnas, threads=threads)])
+    contenders[Tool("ViennaRNA")] = lambda: list(map(RNA.maximum_matching, rnas))
+    return compare(contenders)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    _, (_, gene) = records(Path(__file__).parents[1] / "examples/ecoli-rrna.fa")
-    rna = gene.replace("T", "U")
-    a, b = ("".join(random.Random(seed).choices("ACGT", k=BASES)) for seed in (1, 2))
-    arrays = [np.frombuffer(each.encode(), np.uint8).copy() for each in (a, b)]
-    rows = [
-        *compare(
-            "fold, 23S rRNA",
-            lambda: polyopt.fold(rna, threads=THREADS).pairs,
-            {"ViennaRNA": lambda: RNA.maximum_matching(rna)},
-            rounds,
-        ),
-        *compare(
-            f"distance, {BASES:,} bases",
-            lambda: polyopt.distance(a, b, threads=THREADS),
-            {
-                "Numba": lambda: two_rows(*arrays),
-                "edlib": lambda: edlib.align(a, b)["editDistance"],
-            },
-            rounds,
-        ),
-    ]
-    print_table(("Work", "polyopt", "Rival", "Its time", "Ratio"), rows)
-    kibibytes = int(subprocess.check_output([sys.executable, "-c", PEAK, a, b]))
-    print(f"Peak memory of a process that runs distance: {kibibytes * 1024 / 1e6:.0f} MB")
+def with_edlib(pairs):
+    return [edlib.align(a, b)["editDistance"] for a, b in pairs]
 
 
-if __name__ == "__main__":
-    main()
+def one_by_one(pairs, **hint):
+    """The hint lets RapidFuzz start with a narrow band, as edlib does unasked."""
+    contenders = ours(lambda threads: [polyopt.distance(*x, threads=threads) for x in pairs])
+    contenders[Tool("edlib")] = functools.partial(with_edlib, pairs)
+    contenders[Tool("RapidFuzz")] = lambda: [Levenshtein.distance(*x, **hint) for x in pairs]
+    return compare(contenders)
+
+
+def batch(pairs):
+    left, right = zip(*pairs, strict=True)
+    contenders = ours(lambda threads: list(polyopt.distance_many(pairs, threads=threads)))
+    contenders[Tool("edlib")] = functools.partial(with_edlib, pairs)
+    for n in 1, THREADS:
+        contenders[Tool("RapidFuzz", n)] = functools.partial(
+            process.cpdist, left, right, scorer=Levenshtein.distance, workers=n
+        )
+    return compare(contenders)
+
+
+def run(small):
+    scale, rng = 20 if small else 1, random.Random(0)
+    rrnas = [each[: len(each) // scale] for each in sequences(ROOT / "examples/ecoli-rrna.fa")]
+    trnas = [each for each in sequences(data("rna/trna.fa"))[::scale] if set(each) <= set("ACGTU")]
+    rows = {f"An rRNA of {len(each):,} bases": fold([each]) for each in rrnas}
+    rows[f"{len(trnas)} calls on tRNAs"] = fold(trnas)
+    rows["A batch of the same"] = fold(trnas, polyopt.fold_many)
+    yield Figures("`fold`", rows, "`fold`")
+
+    def bases(length):
+        return "".join(rng.choices("ACGT", k=length))
+
+    def similar(count, length, share):
+        originals = (bases(length) for _ in range(count))
+        return [(each, edited(each, int(length * share), rng)) for each in originals]
+
+    n, calls, count = 50_000 // scale, 2000 // scale, 20_000 // scale
+    rows = {f"{n:,} bases, unrelated": one_by_one([(bases(n), bases(n))])}
+    for share in 0.1, 0.01:
+        rows[f"{n:,} bases, {share:.0%} edited"] = one_by_one(similar(1, n, share), score_hint=64)
+    rows[f"{calls:,} calls on 100 bases"] = one_by_one(similar(calls, 100, 0.1))
+    rows[f"A batch of {count:,} pairs of 150"] = batch(similar(count, 150, 0.1))
+    rows[f"A batch of {calls:,} pairs of 1,000"] = batch(similar(calls, 1000, 0.1))
+    yield Figures("`distance`", rows, "`distance`")

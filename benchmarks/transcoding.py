@@ -1,65 +1,70 @@
-"""`polyopt u8u16` and `polyopt base64` as whole processes, against iconv and GNU base64."""
+"""`u8u16` and `base64` in memory against simdutf, and as processes against iconv and GNU's."""
 
-import argparse
-import statistics
+import ctypes
+import functools
 import subprocess
-import sys
 import tempfile
-import zlib
 from pathlib import Path
 
-from benchmarks.timing import THREADS, milliseconds, print_table, seconds
+import numpy as np
 
-POLYOPT = [sys.executable, "-m", "polyopt"]
-PEERS = {
-    "u8u16": "iconv -f UTF-8 -t UTF-16LE",
-    "base64": "base64",
-    "base64 -d": "base64 -d",
+import polyopt
+from benchmarks.figures import Figures
+from benchmarks.needs import prose
+from benchmarks.timing import OURS, POLYOPT, Tool, compare, compare_commands, ours
+
+SIMDUTF = Tool("simdutf")
+COMMANDS = {
+    "u8u16": (Tool("iconv"), ["iconv", "-f", "UTF-8", "-t", "UTF-16LE"]),
+    "base64": (Tool("GNU base64"), ["base64"]),
+    "base64 -d": (Tool("GNU base64"), ["base64", "-d"]),
 }
 
 
-def checksum(command):
-    crc = size = 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=1 << 20) as process:
-        while block := process.stdout.read1(1 << 20):
-            crc, size = zlib.crc32(block, crc), size + len(block)
-    if process.returncode:
-        raise SystemExit(f"{command} failed")
-    return crc, size
+class Result(ctypes.Structure):
+    _fields_ = (("error", ctypes.c_int), ("count", ctypes.c_size_t))
 
 
-def discard(command):
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+def simdutf(name, growth, unit=1, returns=ctypes.c_size_t):
+    """One of its functions, which writes at most `growth` bytes for a byte, in units of `unit`."""
+    folder = subprocess.check_output(["pkg-config", "--variable=libdir", "simdutf"], text=True)
+    function = ctypes.CDLL(f"{folder.strip()}/libsimdutf.so")[f"simdutf_{name}"]
+    function.restype = returns
+
+    def convert(source):
+        out = np.empty(int(growth * len(source)) + 4, np.uint8)
+        # The zeros are the default options, for the functions that take any.
+        done = function(source, ctypes.c_size_t(len(source)), out.ctypes, 0, 0)
+        return out[: unit * (done.count if returns is Result else done)]
+
+    return convert
 
 
-def row(ours, path, rounds):
-    """The check also fills the caches."""
-    commands = [[*PEERS[ours].split(), path]]
-    commands += [[*POLYOPT, *ours.split(), f"--threads={n}", path] for n in (1, THREADS)]
-    if len({checksum(each) for each in commands}) > 1:
-        raise SystemExit(f"polyopt {ours} disagrees with {PEERS[ours]}")
-    times = [[seconds(discard, each) for each in commands] for _ in range(rounds)]
-    peer, *own = map(statistics.median, zip(*times, strict=True))
-    figures = (f"{milliseconds(each)} ({peer / each:.1f}x)" for each in own)
-    return f"`{ours}`", f"`{PEERS[ours]}`", milliseconds(peer), *figures
+def in_memory(function, peer, source):
+    contenders = ours(function) | {SIMDUTF: peer}
+    return compare(contenders, lambda: [source], answers={SIMDUTF: bytes})
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("text", type=Path, help="a large file of valid UTF-8")
-    parser.add_argument("--only", choices=PEERS, action="append")
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-
-    def rows():
-        for ours in args.only or PEERS:
-            with tempfile.NamedTemporaryFile() as encoded:
-                if decoding := ours.endswith("-d"):
-                    subprocess.run(["base64", args.text], stdout=encoded, check=True)
-                yield row(ours, encoded.name if decoding else args.text, args.rounds)
-
-    print_table(["Command", "Peer", "Its time", "1 thread", f"{THREADS} threads"], rows())
+def as_commands(name, source):
+    (path := Path(tempfile.gettempdir(), "input")).write_bytes(source)
+    commands = {by: [*POLYOPT, *name.split(), f"--threads={by.threads}", path] for by in OURS}
+    peer, command = COMMANDS[name]
+    return compare_commands(commands | {peer: [*command, path]})
 
 
-if __name__ == "__main__":
-    main()
+def run(small):
+    size = 4 if small else 500
+    text = prose(size * 10**6)
+    wrapped = subprocess.check_output(["base64"], input=text)
+    encode = functools.partial(polyopt.base64, wrap=0)
+    decode = functools.partial(polyopt.base64, decode=True)
+    rows = {
+        "`u8u16`": in_memory(polyopt.u8u16, simdutf("convert_utf8_to_utf16le", 2, unit=2), text),
+        "`base64`": in_memory(encode, simdutf("binary_to_base64", 4 / 3), text),
+        "`base64`, decoding": in_memory(
+            decode, simdutf("base64_to_binary", 3 / 4, returns=Result), wrapped
+        ),
+    }
+    yield Figures(f"Functions, on {size} MB", rows, "`u8u16` and `base64`")
+    rows = {f"`{x}`": as_commands(x, wrapped if x.endswith("-d") else text) for x in COMMANDS}
+    yield Figures("Commands, on the same", rows)

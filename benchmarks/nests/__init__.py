@@ -1,0 +1,1 @@
+"""Nests that the planner was not tuned on, each with its inputs."""
