@@ -13,7 +13,7 @@ from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 
 @dataclass(frozen=True)
-class Deferred:
+class ParabixNest:
     """A nest that becomes bit streams once its short sizes and small tables are known."""
 
     nest: Nest

@@ -21,7 +21,7 @@ from polyopt.partitions.parabix.lines import Misfit
 from polyopt.partitions.parabix.planner import ParabixPlan, plan_parabix
 from polyopt.partitions.parabix.wiring import Wiring
 from polyopt.passes.compiled import Compiled
-from polyopt.passes.compiled_parabix import CompiledPipeline, Deferred
+from polyopt.passes.compiled_parabix import CompiledPipeline, ParabixNest
 from polyopt.passes.graphs import compile_graph, kernels_text
 from polyopt.passes.nests import FALLBACKS
 
@@ -36,7 +36,7 @@ def notices(options: Options) -> tuple[str, ...]:
 
 
 @interruptible
-def compile_nest(nest: Nest, options: Options) -> Compiled[Deferred]:
+def compile_nest(nest: Nest, options: Options) -> Compiled[ParabixNest]:
     """All that can be done before the arguments' values are known."""
     try:
         with budget(FALLBACKS["bounds"].budget):
@@ -46,7 +46,7 @@ def compile_nest(nest: Nest, options: Options) -> Compiled[Deferred]:
         raise ScheduleError(message, nest.span, 'Use target="cpu" for this nest.') from None
     return Compiled(
         nest=replace(nest, body=()),
-        code=Deferred(nest, tuple((each.violated, each.fault, each.values) for each in checks)),
+        code=ParabixNest(nest, tuple((each.violated, each.fault, each.values) for each in checks)),
         written=walk.written_arguments(nest),
         layout="parabix",
         notices=notices(options),

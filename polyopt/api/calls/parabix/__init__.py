@@ -16,25 +16,25 @@ from polyopt.nest.ir import Nest
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.loops import Specialisation
 from polyopt.passes.compiled import Compiled
-from polyopt.passes.compiled_parabix import Deferred
+from polyopt.passes.compiled_parabix import ParabixNest
 from polyopt.runtime.products import keep, recalled
 
 _KEPT_PIPELINES = 64
 
 
-class ParabixTarget(Target[Deferred]):
-    def compile(self, nest: Nest, careful: bool) -> Compiled[Deferred]:
+class ParabixTarget(Target[ParabixNest]):
+    def compile(self, nest: Nest, careful: bool) -> Compiled[ParabixNest]:
         from polyopt.passes.parabix import compile_nest
 
         return compile_nest(nest, self.options)
 
-    def bind(self, compiled: Compiled[Deferred], key: str, warn: Warn) -> Bound:
+    def bind(self, compiled: Compiled[ParabixNest], key: str, warn: Warn) -> Bound:
         return _Call(compiled, self.machine, key, warn)
 
 
 class _Call:
     def __init__(
-        self, compiled: Compiled[Deferred], machine: Machine, key: str, warn: Warn
+        self, compiled: Compiled[ParabixNest], machine: Machine, key: str, warn: Warn
     ) -> None:
         self._nest, self._entry = compiled.nest, compiled.code
         self._writes = bool(compiled.written)
