@@ -33,7 +33,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from polyopt.runtime.gpu.bit_plan import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitPlan
 
 __all__ = [
     "Bits",

@@ -12,7 +12,7 @@ from polyopt.codegen.low import BitOp, build
 from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.codegen.parabix.blocks import WORD, firings
 from polyopt.dataflow.graph import Kernel, Stream
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS
 
 
 def scan_kernel(kernel: Kernel) -> low.Kernel:

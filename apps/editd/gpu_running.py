@@ -12,7 +12,7 @@ from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.running import Anchors
 from polyopt.apps.editd.tables import ANCHOR_BITS, LEAD_IN, Lane
 from polyopt.base.locks import new_lock
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, WARPS
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, WARPS
 from polyopt.runtime.gpu.bit_runner import WARPS_A_MULTIPROCESSOR, Chunk, Run
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import Job, job_on

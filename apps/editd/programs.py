@@ -15,7 +15,7 @@ from polyopt.runtime.products import remembered
 if TYPE_CHECKING:
     from polyopt.codegen import low
     from polyopt.dataflow.graph import Graph
-    from polyopt.runtime.gpu.bit_plan import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitPlan
     from polyopt.runtime.gpu.device import Image
 
 

@@ -21,7 +21,7 @@ from polyopt.base.errors import InputError
 from polyopt.base.locks import new_lock
 from polyopt.base.options import Options, require_device_target
 from polyopt.runtime import host
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS
 from polyopt.runtime.gpu.choice import device_for
 
 _SECONDS_PER_EDIT = 2e-11  # for each position and strand, roughly

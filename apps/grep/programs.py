@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
     from polyopt.codegen import low
     from polyopt.dataflow.graph import Graph
-    from polyopt.runtime.gpu.bit_plan import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitPlan
     from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 T = TypeVar("T")

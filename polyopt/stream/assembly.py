@@ -11,7 +11,7 @@ from polyopt.codegen.parabix.lowering import lower
 from polyopt.codegen.pipeline.firings.batches import batch_routine
 from polyopt.codegen.pipeline.firings.suspending import suspending_routine
 from polyopt.dataflow import graph
-from polyopt.dataflow.firings.actors import Actor
+from polyopt.dataflow.firings.balance import Actor
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.passes.graphs import compile_graph
 from polyopt.runtime.pipeline.compiled import CompiledGraph

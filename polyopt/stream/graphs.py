@@ -22,6 +22,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.bits import Program, stage_of
 from polyopt.dataflow.bits.printer import graph_text
 from polyopt.runtime import host
+from polyopt.runtime.pipeline.on_demand import run_built
 from polyopt.runtime.products import remembered
 from polyopt.stream.built import OPTIMISATIONS, Built, Running, Settings
 from polyopt.stream.ends import Feed, writer
@@ -37,7 +38,6 @@ from polyopt.stream.parts import (
     arity,
     label,
 )
-from polyopt.stream.running import run_built
 from polyopt.stream.values import Given
 
 if TYPE_CHECKING:
@@ -117,7 +117,8 @@ class Graph:
 
     def interpret(self, /, *sources: Any, dtype: Types = None) -> Any:
         """What `run` gives, worked out slowly by firing the plain functions."""
-        from polyopt.stream import interpreter, passes
+        from polyopt.passes import stream as passes
+        from polyopt.stream import interpreter
 
         with contextlib.ExitStack() as stack:
             feeds = self._feeds(sources, dtype, stack)
@@ -138,7 +139,8 @@ class Graph:
 
         Each argument is a source's dtype, or an array of it. The default is float64.
         """
-        from polyopt.stream import explaining, passes
+        from polyopt.passes import stream as passes
+        from polyopt.stream import explaining
 
         network, given = self._network()
         is_bits = any(isinstance(n.work, Program) and 0 in n.inputs for n in network.nodes)
@@ -205,7 +207,7 @@ class Graph:
         machine = host.machine()
 
         def build() -> Built:
-            from polyopt.stream import passes
+            from polyopt.passes import stream as passes
 
             return passes.build(network, given, types, settings, machine)
 

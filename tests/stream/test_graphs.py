@@ -10,8 +10,8 @@ import pytest
 import polyopt
 from polyopt import bits, stream
 from polyopt.base.scalars import Scalar
+from polyopt.passes import stream as passes
 from polyopt.runtime import host
-from polyopt.stream import passes
 from polyopt.stream.built import OPTIMISATIONS, Settings
 from tests.gpu.support import TARGETS, assemble
 from tests.stream.kernels import (

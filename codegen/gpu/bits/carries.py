@@ -17,7 +17,7 @@ from polyopt.codegen.low.script import Array, Value, Variable
 from polyopt.codegen.parabix import blocks
 from polyopt.codegen.parabix.blocks import FULL, WORD
 from polyopt.codegen.parabix.carries import Carries, Cell, Summary
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS
 
 LONGEST_CHAIN = 16  # of cells that one advance passes through, before it takes a ring
 _RESIDENT_WORDS = 24

@@ -14,7 +14,7 @@ from polyopt.dataflow.bits import ir
 from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Count, Graph, Kernel, Transpose, Untranspose
 from polyopt.runtime import host
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, BitPlan, Stage
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BitPlan, Stage
 from polyopt.runtime.gpu.device import Image
 from polyopt.runtime.products import remembered
 

@@ -16,7 +16,7 @@ from polyopt.codegen.low import WARP
 from polyopt.codegen.low.script import Array, Value, Variable
 from polyopt.codegen.parabix import blocks
 from polyopt.dataflow.graph import Kernel, Stream
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS
 
 _NUMBERS = ("stretches", "stretch", "lead_in", "span", "joined")
 

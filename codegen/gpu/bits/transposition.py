@@ -8,7 +8,7 @@ from polyopt.codegen.gpu.bits.warps import WarpScript
 from polyopt.codegen.low import BitOp
 from polyopt.codegen.low.script import Value
 from polyopt.codegen.parabix.blocks import WORD, zeros
-from polyopt.runtime.gpu.bit_plan import BYTES_A_THREAD
+from polyopt.runtime.gpu.bit_kernels import BYTES_A_THREAD
 
 
 def transpose() -> low.Kernel:

@@ -14,7 +14,7 @@ from polyopt.codegen.parabix.blocks import FULL, WORD
 from polyopt.dataflow.bits import ir
 from polyopt.dataflow.bits.schedule import Schedule
 from polyopt.dataflow.graph import Kernel
-from polyopt.runtime.gpu.bit_plan import THREADS, WARPS
+from polyopt.runtime.gpu.bit_kernels import THREADS, WARPS
 
 
 class WarpScript(KernelScript):

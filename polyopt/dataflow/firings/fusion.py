@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from polyopt.dataflow.firings.actors import Actor
+from polyopt.dataflow.firings.balance import Actor
 from polyopt.dataflow.firings.firing import Firing, Rates, port
 from polyopt.dataflow.firings.tidying import LONGEST_UNROLLED, MOST_NODES, scalarised, size
 from polyopt.nest import walk

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polyopt.runtime import memory
-from polyopt.runtime.gpu import bit_plan
-from polyopt.runtime.gpu.bit_plan import BLOCK_BITS, BLOCK_BYTES, THREADS, WARPS, BitPlan, Stage
+from polyopt.runtime.gpu import bit_kernels
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BLOCK_BYTES, THREADS, WARPS, BitPlan, Stage
 from polyopt.runtime.gpu.device import Device
 from polyopt.runtime.gpu.job import Job, job_on
 
@@ -133,7 +133,7 @@ class Run:
         given = {f"stream{at}": self.addresses[each] for at, each in streams}
         given |= {"length": chunk.length, "stride": self.stride}
         if stage.kind == "transposition":
-            job.launch(kernel, blocks * BLOCK_BITS // (THREADS * bit_plan.BYTES_A_THREAD), given)
+            job.launch(kernel, blocks * BLOCK_BITS // (THREADS * bit_kernels.BYTES_A_THREAD), given)
         elif stage.kind == "count":
             longest = min(max((stop - start for start, stop in self._ranges), default=0), chunk.own)
             sharers = _groups(longest, 64 * _WORDS_A_THREAD * THREADS)

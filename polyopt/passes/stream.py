@@ -16,9 +16,10 @@ from polyopt.codegen.gpu.compile import compile_kernels
 from polyopt.codegen.gpu.firings import firing_kernel
 from polyopt.codegen.pipeline.firings.batches import lanes_for
 from polyopt.dataflow import graph
-from polyopt.dataflow.firings.actors import Actor, dealing, gathering, repetitions
+from polyopt.dataflow.firings.balance import Actor, dealing, gathering, repetitions
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.dataflow.firings.fusion import fused
+from polyopt.dataflow.firings.placement import placed
 from polyopt.dataflow.firings.rates import with_rates
 from polyopt.dataflow.firings.tidying import guarded, tidied
 from polyopt.frontend.python.firings import translate_firing
@@ -28,7 +29,6 @@ from polyopt.nest.points import budget
 from polyopt.stream.assembly import assemble
 from polyopt.stream.built import Built, Section, Settings, Step
 from polyopt.stream.parts import Deal, Gather, Network, Node, Written
-from polyopt.stream.placement import placed
 from polyopt.stream.values import Given
 
 _Types = dict[int, Scalar]

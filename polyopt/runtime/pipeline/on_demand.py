@@ -41,7 +41,7 @@ def run_built(
             feeds = [Feed((only for (only,) in chunks), built.types[section.sources[0]])]
         types = [built.types[each].value for each in section.sinks]
         if section.on_gpu:
-            from polyopt.stream.offloading import offloaded
+            from polyopt.runtime.gpu.firing_runner import offloaded
 
             chunks = offloaded(section, built.types, arrays, feeds, how)
         else:

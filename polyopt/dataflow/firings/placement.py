@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from polyopt.base.errors import ScheduleError
-from polyopt.dataflow.firings.actors import Actor
+from polyopt.dataflow.firings.balance import Actor
 from polyopt.stream.parts import Network
 
 
