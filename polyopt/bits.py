@@ -33,7 +33,7 @@ from polyopt.runtime.pipeline.runner import Job, Pipeline
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from polyopt.runtime.gpu.bit_kernels import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitGraph
 
 __all__ = [
     "Bits",
@@ -111,7 +111,7 @@ class Program:
         self._cpu = cpu
         self._block_bits = block_bits
         self._pipelines: dict[int, Pipeline] = {}  # by the identity of the graph
-        self._gpu_plans: dict[int, BitPlan] = {}
+        self._gpu_plans: dict[int, BitGraph] = {}
 
     def __repr__(self) -> str:
         return f"<bit program {self._graphs.name}>"
@@ -200,14 +200,14 @@ class Program:
 
     def _run_on_gpu(self, graph: Graph, source: memoryview) -> list[memoryview]:
         from polyopt.codegen.gpu.bits.compile import compile_for_gpu
-        from polyopt.runtime.gpu.bit_runner import run_plan
+        from polyopt.runtime.gpu.bit_runner import run_on_device
         from polyopt.runtime.gpu.choice import device_for
 
         device = device_for(self._target)
         if (plan := self._gpu_plans.get(id(graph))) is None:
             plan = self._gpu_plans[id(graph)] = compile_for_gpu(graph, self._target)
         parts = [source.cast("B")] if source.nbytes else []
-        return run_plan(plan, device, parts, [(0, source.nbytes)])
+        return run_on_device(plan, device, parts, [(0, source.nbytes)])
 
     def _shaped(self, results: Sequence[object]) -> Any:
         return results[0] if self._graphs.trace.single else tuple(results)

@@ -15,7 +15,7 @@ from polyopt.runtime.products import remembered
 if TYPE_CHECKING:
     from polyopt.codegen import low
     from polyopt.dataflow.graph import Graph
-    from polyopt.runtime.gpu.bit_kernels import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitGraph
     from polyopt.runtime.gpu.device import Image
 
 
@@ -62,8 +62,8 @@ def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> Stre
 
 
 @functools.cache
-def gpu_classes(masks: tuple[int, ...], target: str) -> BitPlan:
-    def build() -> BitPlan:
+def gpu_classes(masks: tuple[int, ...], target: str) -> BitGraph:
+    def build() -> BitGraph:
         from polyopt.apps.editd.scans import classes_graph
         from polyopt.codegen.gpu.bits.compile import compile_for_gpu
 
@@ -99,7 +99,7 @@ def _kernels(
 
         machine = host.machine(cpu)
         plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)
-        return [(each.binary, each.contract.state_words, each.inputs) for each in plan.stages]
+        return [(each.code, each.contract.state_words, each.inputs) for each in plan.stages]
 
     stages = remembered(("editd", host.machine(cpu), what), build)
     return [StreamKernel(loading.load(binary), words, inputs) for binary, words, inputs in stages]

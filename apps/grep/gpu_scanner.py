@@ -13,7 +13,7 @@ from polyopt.apps.grep.records import Marks
 from polyopt.base.errors import ScheduleError
 from polyopt.base.options import require_device_target
 from polyopt.runtime import host, memory
-from polyopt.runtime.gpu.bit_runner import run_plan
+from polyopt.runtime.gpu.bit_runner import run_on_device
 from polyopt.runtime.gpu.choice import device_for
 
 _WORD = 64
@@ -63,9 +63,10 @@ class GpuScanner:
             yield piece, next(found) if piece.stop > piece.start else Marks()
 
     def _marks(self, parts: list[memoryview], ranges: list[tuple[int, int]]) -> Iterator[Marks]:
-        totals, *bitmaps = run_plan(self._plan, self._device, parts, ranges)
+        totals, *bitmaps = run_on_device(self._plan, self._device, parts, ranges)
         self._bitmaps = [each.cast("Q") for each in bitmaps]
-        counts, width = totals.cast("q").tolist(), self._plan.widths[self._plan.sinks[0]]
+        counts = totals.cast("q").tolist()
+        width = self._plan.channels[self._plan.sinks[0]].item_bits // 64
         addresses = list(map(memory.address, bitmaps))
         for at, (start, stop) in enumerate(ranges):
             for words in self._bitmaps if stop % _WORD else ():

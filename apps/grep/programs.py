@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
     from polyopt.codegen import low
     from polyopt.dataflow.graph import Graph
-    from polyopt.runtime.gpu.bit_kernels import BitPlan
+    from polyopt.runtime.gpu.bit_kernels import BitGraph
     from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> 
     return _cached(_key(search), build)
 
 
-def gpu_plan(search: Search, progress: Callable[[int, int], None] | None = None) -> BitPlan:
-    def build() -> BitPlan:
+def gpu_plan(search: Search, progress: Callable[[int, int], None] | None = None) -> BitGraph:
+    def build() -> BitGraph:
         from polyopt.codegen.gpu.bits.compile import compile_for_gpu
 
         return compile_for_gpu(search.graph(), search.target, progress)

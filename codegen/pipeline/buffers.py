@@ -1,18 +1,31 @@
-"""Sizes the ring buffers of a stream graph, so that kernels with exact rates never deadlock."""
+"""Joins compiled kernels by buffers, of such sizes that exact rates never deadlock."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
-from polyopt.base.scalars import Scalar
 from polyopt.dataflow.graph import Graph, Stream
-from polyopt.runtime.pipeline.compiled import Contract, StreamBuffer
+from polyopt.runtime.pipeline.compiled import Code, CompiledGraph, Contract, Stage, StreamBuffer
 
 
-def channels(
+def joined(
+    graph: Graph, compiled: Sequence[tuple[Code, Contract]], block_bits: int
+) -> CompiledGraph[Code]:
+    """`compiled` has the code of each kernel, for any target."""
+    number = graph.numbers().__getitem__
+    stages = tuple(
+        Stage(k.name, *each, tuple(map(number, k.inputs)), tuple(map(number, k.outputs)))
+        for k, each in zip(graph.kernels, compiled, strict=True)
+    )
+    channels = _channels(graph, [each.contract for each in stages], block_bits)
+    sources, sinks = tuple(map(number, graph.sources)), tuple(map(number, graph.sinks))
+    return CompiledGraph(channels, stages, sources, sinks, block_bits)
+
+
+def _channels(
     graph: Graph, contracts: Sequence[Contract], block_bits: int
-) -> dict[Stream, StreamBuffer]:
+) -> tuple[StreamBuffer, ...]:
     """A kernel lags behind the sources by what it and those before it wait for.
 
     A ring must span the lag between its writer and its slowest reader. Lags are in source items.
@@ -45,9 +58,11 @@ def channels(
             slack[each] = max(slack.get(each, 0.0), (own_lag - lag[each]) * scale[each])
 
     def channel(stream: Stream) -> StreamBuffer:
-        granule = block_bits if stream.scalar is Scalar.BOOL else 1
+        granule = block_bits if stream.is_bits else 1
         reach = math.ceil(margin.get(stream, 0) / granule) * granule
         extra = math.ceil(slack.get(stream, 0) / granule) * granule + 2 * reach
-        return StreamBuffer(stream.name, stream.item_bits, granule, scale[stream], extra, reach)
+        return StreamBuffer(
+            stream.scalar.value, stream.item_bits, granule, scale[stream], extra, reach
+        )
 
-    return {stream: channel(stream) for stream in scale}
+    return tuple(map(channel, graph.numbers()))

@@ -90,6 +90,6 @@ class KernelScript(Script):
         return Routine(self.function("stage"), contract)
 
     def _window(self, at: int, stream: Stream) -> Window:
-        scalar = Scalar.U64 if stream.scalar is Scalar.BOOL else stream.scalar
+        scalar = Scalar.U64 if stream.is_bits else stream.scalar
         data, count = self.array(f"%stream{at}", scalar), self.scalar(f"%count{at}")
         return Window(data, count, self._report, 1 + at)

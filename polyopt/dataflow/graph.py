@@ -13,20 +13,25 @@ class Stream:
 
     Bools make a set of `count` parallel bit streams. It is stored a block of positions at a time:
     that block of the first stream, then of the second, and so on. A set of one is a plain bitmap,
-    least significant bit first.
+    least significant bit first. Only if they are `bytewise` do bools take a byte each, as in NumPy.
     """
 
     name: str
     scalar: Scalar
     count: int = 1
+    bytewise: bool = False
+
+    @property
+    def is_bits(self) -> bool:
+        return self.scalar is Scalar.BOOL and not self.bytewise
 
     @property
     def item_bits(self) -> int:
-        return self.count * (1 if self.scalar is Scalar.BOOL else 8 * self.scalar.size)
+        return self.count * (1 if self.is_bits else 8 * self.scalar.size)
 
 
 class Body:
-    """What a kernel computes: one of those below, a bit program, or code in the low IR."""
+    """What a kernel computes: one of those below, a bit program, a firing, or low IR."""
 
 
 @dataclass(frozen=True)
@@ -52,18 +57,29 @@ class Filter(Body):
     """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kernel:
+    """Fusion needs its `members`: the positions of the program's kernels that it stands for."""
+
     name: str
     body: Body
     inputs: tuple[Stream, ...]
     outputs: tuple[Stream, ...]
+    members: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
-class Graph:
-    """Kernels come after those that they read from. They may read a sink too."""
+class Graph(Body):
+    """Kernels come after those that they read from. They may read a sink too.
+
+    As the body of a kernel, it gives one item for each that it takes.
+    """
 
     sources: tuple[Stream, ...]
     kernels: tuple[Kernel, ...]
     sinks: tuple[Stream, ...]
+
+    def numbers(self) -> dict[Stream, int]:
+        """Of every stream, in the order in which they begin."""
+        made = (each for kernel in self.kernels for each in kernel.outputs)
+        return {stream: at for at, stream in enumerate([*self.sources, *made])}

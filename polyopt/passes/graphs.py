@@ -1,4 +1,4 @@
-"""Compiles a stream graph to a plan: each kernel by itself, and the driver that joins them.
+"""Compiles a stream graph for a CPU: each kernel by itself, and the driver that joins them.
 
 Lowering a large bit program takes as long as LLVM does, so the cache knows bit programs by their
 structure. A new pattern then pays nothing for the kernels that it shares with an earlier one.
@@ -6,6 +6,7 @@ structure. A new pattern then pays nothing for the kernels that it shares with a
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,13 +14,15 @@ from polyopt.base.errors import Fault, InternalError
 from polyopt.base.machine import Machine
 from polyopt.codegen.llvm.compile import compile_function, module_text, symbol
 from polyopt.codegen.parabix.lowering import lower, require_block_width
-from polyopt.codegen.pipeline import buffers
+from polyopt.codegen.pipeline.buffers import joined
 from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Graph, Kernel
+from polyopt.runtime import cache
+from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import backend, farm
 from polyopt.runtime.jit.loading import Binary
-from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract, Stage
-from polyopt.runtime.products import keep, recalled, remembered
+from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract
+from polyopt.runtime.products import remembered
 
 
 class Compiled(NamedTuple):
@@ -48,15 +51,8 @@ def compile_graph(
     for kernel, (_, contract) in zip(graph.kernels, compiled, strict=True):
         if any(r.exact for r in contract.outputs) and not any(r.exact for r in contract.inputs):
             raise InternalError(f"{kernel.name} gives at an exact rate, but takes at none")
-    channels = buffers.channels(graph, [each.contract for each in compiled], block_bits)
-    number = {stream: at for at, stream in enumerate(channels)}.__getitem__
-    stages = tuple(
-        Stage(k.name, *each, tuple(map(number, k.inputs)), tuple(map(number, k.outputs)))
-        for k, each in zip(graph.kernels, compiled, strict=True)
-    )
-    sources, sinks = tuple(map(number, graph.sources)), tuple(map(number, graph.sinks))
     driver = _driver(machine)._replace(faults=tuple(faults))
-    return CompiledGraph(tuple(channels.values()), stages, sources, sinks, block_bits, driver)
+    return joined(graph, compiled, block_bits)._replace(driver=driver)
 
 
 def kernels_text(graph: Graph, machine: Machine, to: str, block_bits: int | None = None) -> str:
@@ -79,8 +75,8 @@ def _compile_kernels(
 ) -> list[Compiled]:
     """The kernels' faults join those given. `tell` hears how many kernels are finished."""
     keys = [_key(kernel, machine, block_bits) for kernel in kernels]
-    stored = {at: recalled(key) for at, key in enumerate(keys) if key}
-    done: dict[int, Compiled] = {at: each for at, each in stored.items() if each}
+    stored = {at: cache.load(key) for at, key in enumerate(keys) if key}
+    done: dict[int, Compiled] = {at: pickle.loads(each) for at, each in stored.items() if each}
     missing = [at for at in range(len(kernels)) if at not in done]
     lowered: list[tuple[str, int, Contract]] = []
 
@@ -95,13 +91,13 @@ def _compile_kernels(
     for at, code, (name, frame_size, contract) in zip(missing, codes, lowered, strict=True):
         done[at] = Compiled(Binary(code, name, (), frame_size), contract)
         if key := keys[at]:
-            keep(key, done[at])
+            cache.store(key, pickle.dumps(done[at]))
     return [done[at] for at in range(len(kernels))]
 
 
 def _key(kernel: Kernel, machine: Machine, block_bits: int) -> str | None:
     found = description(kernel)
-    return found and repr(("stream kernel", machine, block_bits, found))
+    return found and repr(("stream kernel", identity(), machine, block_bits, found))
 
 
 def _driver(machine: Machine) -> Binary:

@@ -18,55 +18,31 @@ from polyopt.api.arguments import BUFFERS, Array, describe
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.files import replacing
 from polyopt.base.scalars import Scalar
+from polyopt.runtime.pipeline.on_demand import Feed
 
 _FILE_CHUNK_BYTES = 1 << 22
 _NOT_BLOCKING = "is a non-blocking file that is not ready; make it a blocking one"
 
 
-class Feed:
-    """`pending` are the items that have been read and not yet taken."""
-
-    def __init__(self, chunks: Iterator[Array], scalar: Scalar, first: Array | None = None) -> None:
-        self.scalar, self._chunks = scalar, chunks
-        self.pending = np.empty(0, scalar.value) if first is None else first
-        self.has_ended = False
-
-    @classmethod
-    def of(cls, source: Any, dtype: DTypeLike | None, stack: contextlib.ExitStack) -> Feed:
-        """Raw bytes are items of the type given, and other numbers are converted to it."""
-        if isinstance(source, str | os.PathLike):
-            source = _opened(Path(source), stack)
-        if isinstance(source, io.TextIOBase):
-            raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
-        if _is_whole(source):
-            items = _items(source, dtype)
-            feed = cls(iter(()), Scalar(items.dtype.name), items)
-            feed.has_ended = True
-            return feed
-        if hasattr(source, "read"):
-            source, dtype = _pieces(source), dtype or np.uint8
-        if not isinstance(source, Iterable):
-            kind = type(source).__name__
-            raise InputError(
-                f"cannot read a {kind}: pass an array, a file or an iterator of chunks"
-            )
-        chunks = _chunks(source, dtype)
-        first = _items((), dtype) if dtype else next(chunks, _items((), None))
-        return cls(chunks, Scalar(first.dtype.name), first)
-
-    def refill(self, least: int = 0) -> None:
-        """Reads a chunk, and then more until so many items are pending."""
-        parts, count = [self.pending], len(self.pending)
-        while not self.has_ended and (len(parts) == 1 or count < least):
-            parts[-1] = parts[-1].copy()  # an iterator may fill its last chunk again
-            chunk = next(self._chunks, None)
-            self.has_ended = chunk is None
-            parts.append(self.pending[:0] if chunk is None else chunk)
-            count += len(parts[-1])
-        self.pending = parts[-1] if len(parts[-1]) == count else np.concatenate(parts)
-
-    def take(self, count: int) -> None:
-        self.pending = self.pending[count:]
+def feed_of(source: Any, dtype: DTypeLike | None, stack: contextlib.ExitStack) -> Feed:
+    """Raw bytes are items of the type given, and other numbers are converted to it."""
+    if isinstance(source, str | os.PathLike):
+        source = _opened(Path(source), stack)
+    if isinstance(source, io.TextIOBase):
+        raise InputError("the file is open for text: open it with mode 'rb', or pass its path")
+    if _is_whole(source):
+        items = _items(source, dtype)
+        feed = Feed(iter(()), Scalar(items.dtype.name), items)
+        feed.has_ended = True
+        return feed
+    if hasattr(source, "read"):
+        source, dtype = _pieces(source), dtype or np.uint8
+    if not isinstance(source, Iterable):
+        kind = type(source).__name__
+        raise InputError(f"cannot read a {kind}: pass an array, a file or an iterator of chunks")
+    chunks = _chunks(source, dtype)
+    first = _items((), dtype) if dtype else next(chunks, _items((), None))
+    return Feed(chunks, Scalar(first.dtype.name), first)
 
 
 def _is_whole(source: object) -> bool:

@@ -21,32 +21,36 @@ from polyopt.base.options import Options, require_device_target
 from polyopt.base.scalars import Scalar
 from polyopt.bits import Program, stage_of
 from polyopt.dataflow.bits.printer import graph_text
+from polyopt.frontend.python.ports import GivenArray
 from polyopt.runtime import host
-from polyopt.runtime.pipeline.on_demand import run_built
+from polyopt.runtime.pipeline.compiled import CompiledGraph
+from polyopt.runtime.pipeline.on_demand import Chunks, Feed, Running, driven
 from polyopt.runtime.products import remembered
-from polyopt.stream.built import OPTIMISATIONS, Built, Running, Settings
-from polyopt.stream.ends import Feed, writer
+from polyopt.stream.ends import feed_of, writer
 from polyopt.stream.parts import (
     Deal,
     Duplicate,
     Gather,
     Joined,
-    Network,
     Part,
     Work,
     Written,
     arity,
     label,
+    names,
+    wire,
+    works,
 )
 from polyopt.stream.values import Given
 
 if TYPE_CHECKING:
     from polyopt.stream.explaining import GraphReport
 
+OPTIMISATIONS = ("batching", "fusion", "fission")
 _MEMORY = 1 << 30
 _MOST_SOURCES = 62
 
-
+Sections = list[CompiledGraph[Any]]  # each feeds the next, on a CPU or on a GPU
 Types = DTypeLike | Sequence[DTypeLike | None] | None  # for all sources, or for each
 
 
@@ -65,7 +69,7 @@ class Graph:
     def __init__(self, part: Part) -> None:
         self._part = part
         self.inputs, self.outputs = arity(part)
-        self._built: dict[str, Built] = {}
+        self._built: dict[str, Sections] = {}
 
     def __repr__(self) -> str:
         return f"<stream graph {label(self._part)}>"
@@ -117,16 +121,15 @@ class Graph:
 
     def interpret(self, /, *sources: Any, dtype: Types = None) -> Any:
         """What `run` gives, worked out slowly by firing the plain functions."""
-        from polyopt.passes import stream as passes
-        from polyopt.stream import interpreter
+        from polyopt.stream import interpreter, translation
 
         with contextlib.ExitStack() as stack:
             feeds = self._feeds(sources, dtype, stack)
             whole = [np.concatenate([*_drained(each)]) for each in feeds]
-        network, given = self._network()
+        given = self._given()
         with compiler_lock():
-            _, types = passes.analyse(network, given, [each.scalar for each in feeds])
-        return self._shaped(interpreter.interpret(network, given, types, whole))
+            graph = translation.translated(self._part, given, [each.scalar for each in feeds])
+        return self._shaped(interpreter.interpret(self._part, given, graph, whole))
 
     def explain(
         self,
@@ -139,25 +142,24 @@ class Graph:
 
         Each argument is a source's dtype, or an array of it. The default is float64.
         """
-        from polyopt.passes import stream as passes
-        from polyopt.stream import explaining
+        from polyopt.passes.stream import Settings
+        from polyopt.stream import explaining, translation
 
-        network, given = self._network()
-        is_bits = any(isinstance(n.work, Program) and 0 in n.inputs for n in network.nodes)
-        kinds = dtypes or [np.uint8 if is_bits else np.float64] * self.inputs
+        given = self._given()
+        kinds = dtypes or [np.uint8 if _starts_with_bits(self._part) else np.float64] * self.inputs
         empty = [each[:0] if isinstance(each, np.ndarray) else np.empty(0, each) for each in kinds]
         types = [each.scalar for each in self._feeds(empty, None, contextlib.ExitStack())]
-        settings = _settings(target, optimisations)
+        _require_known(target, optimisations)
         with compiler_lock():
-            built = passes.build(network, given, types, settings, host.machine(), with_code=False)
-        return explaining.GraphReport(self._part, network, built)
+            graph = translation.translated(self._part, given, types)
+            settings = Settings(target, optimisations, host.machine())
+            return explaining.GraphReport(self._part, graph, settings)
 
-    def _network(self) -> tuple[Network, dict[int, Given]]:
-        network = Network(self._part)
-        written = ((at, n) for at, n in enumerate(network.nodes))
-        return network, {
-            at: Given.of(n.work, n.name) for at, n in written if isinstance(n.work, Written)
-        }
+    def _given(self) -> dict[int, Given]:
+        """By the kernel's position."""
+        kernels = works(self._part)
+        named = enumerate(zip(kernels, names(kernels), strict=True))
+        return {at: Given.of(work, name) for at, (work, name) in named if isinstance(work, Written)}
 
     def _feeds(
         self, sources: Sequence[Any], dtype: Types, stack: contextlib.ExitStack
@@ -174,7 +176,7 @@ class Graph:
             raise InputError(
                 f"the graph takes {self.inputs} sources, and `dtype` has {len(dtypes)}"
             )
-        return [Feed.of(each, kind, stack) for each, kind in zip(sources, dtypes, strict=True)]
+        return [feed_of(each, kind, stack) for each, kind in zip(sources, dtypes, strict=True)]
 
     def _start(
         self,
@@ -182,41 +184,40 @@ class Graph:
         options: RunOptions,
         stack: contextlib.ExitStack,
         at_once: bool,
-    ) -> tuple[list[Scalar], Iterator[tuple[Any, ...]]]:
+    ) -> tuple[list[Scalar], Chunks]:
         if unknown := options.keys() - RunOptions.__annotations__:
             known = ", ".join(RunOptions.__annotations__)
             raise ScheduleError(f"there is no option {min(unknown)!r}; the options are {known}")
-        settings = _settings(
-            options.get("target", "cpu"), options.get("optimisations", OPTIMISATIONS)
-        )
+        target = options.get("target", "cpu")
+        optimisations = options.get("optimisations", OPTIMISATIONS)
+        _require_known(target, optimisations)
         threads = Options().updated({"threads": options.get("threads")}).threads
         buffer, memory = options.get("buffer"), options.get("memory", _MEMORY)
         for name, value in ("buffer", 1 if buffer is None else buffer), ("memory", memory):
             if not isinstance(value, Integral) or int(value) < 1:
                 raise ScheduleError(f"{name} must be a positive integer, not {value!r}")
-        buffer = min(int(buffer or 0), 1 << 24) if "batching" in settings.optimisations else 1
+        buffer = min(int(buffer or 0), 1 << 24) if "batching" in optimisations else 1
         feeds = self._feeds(sources, options.get("dtype"), stack)
-        network, given = self._network()
-        built = self._compiled(network, given, [each.scalar for each in feeds], settings)
-        how = Running(settings.target, threads or host.default_threads(), buffer, memory, at_once)
-        return [built.types[each] for each in network.sinks], run_built(built, given, feeds, how)
+        given = self._given()
+        sections = self._compiled(given, [each.scalar for each in feeds], target, optimisations)
+        how = Running(target, threads or host.default_threads(), buffer, memory, at_once)
+        return _types(sections[-1]), _chunks(sections, given, feeds, how)
 
     def _compiled(
-        self, network: Network, given: dict[int, Given], types: list[Scalar], settings: Settings
-    ) -> Built:
+        self, given: dict[int, Given], types: list[Scalar], target: str, chosen: Collection[str]
+    ) -> Sections:
         machine = host.machine()
 
-        def build() -> Built:
-            from polyopt.passes import stream as passes
+        def build() -> Sections:
+            from polyopt.passes.stream import Settings, compile_stream
+            from polyopt.stream.translation import translated
 
-            return passes.build(network, given, types, settings, machine)
+            graph = translated(self._part, given, types)
+            return compile_stream(graph, Settings(target, chosen, machine))
 
-        nodes = [
-            (name, given[at].key if at in given else _text(work), *ends)
-            for at, (name, work, *ends) in enumerate(network.nodes)
-        ]
-        how = (settings.target, sorted(settings.optimisations), machine, np.__version__)
-        key = ascii(("stream graph", nodes, network.sinks, types, how))
+        how = (target, sorted(set(chosen)), machine, np.__version__)
+        values = [each.key for each in given.values()]
+        key = ascii(("stream graph", _shape(self._part), values, types, how))
         with compiler_lock():
             if key not in self._built:
                 self._built[key] = remembered(key, build)
@@ -226,16 +227,55 @@ class Graph:
         return results[0] if self.outputs == 1 else tuple(results)
 
 
-def _text(work: Work) -> str:
-    return graph_text(stage_of(work)) if isinstance(work, Program) else repr(work)
+def _shape(part: Part) -> object:
+    """All that its code depends on, apart from what `Given` knows of its functions."""
+    match part:
+        case Joined(parts, in_series):
+            return in_series, [*map(_shape, parts)]
+        case Program():
+            return part.name, graph_text(stage_of(part))
+    return label(part) if isinstance(part, Written) else part
 
 
-def _settings(target: str, optimisations: Collection[str]) -> Settings:
+def _starts_with_bits(part: Part) -> bool:
+    """Whether a bit program reads the first source."""
+    found = []
+
+    def through(work: Work, inputs: Sequence[int]) -> list[int]:
+        found.append(isinstance(work, Program) and 0 in inputs)
+        return [-1] * arity(work)[1]
+
+    wire(part, range(arity(part)[0]), through)
+    return any(found)
+
+
+def _chunks(sections: Sections, given: dict[int, Given], feeds: list[Feed], how: Running) -> Chunks:
+    arrays = {
+        f"{at} {name}": np.array(value.items if isinstance(value, GivenArray) else [value])
+        for at, own in given.items()
+        for name, value in own.values.items()
+        if isinstance(value, GivenArray | float | np.floating)
+    }
+    for section in sections:
+        if section.driver:
+            chunks = driven(section, arrays, feeds, how)
+        else:
+            from polyopt.runtime.gpu.firing_runner import offloaded
+
+            chunks = offloaded(section, arrays, feeds, how)
+        feeds = [Feed((only for (only,) in chunks), _types(section)[0])]  # of the next one, if any
+    return chunks
+
+
+def _types(section: CompiledGraph[Any]) -> list[Scalar]:
+    return [Scalar(section.channels[each].dtype) for each in section.sinks]
+
+
+def _require_known(target: str, optimisations: Collection[str]) -> None:
     require_device_target(target)
     is_collection = isinstance(optimisations, Collection) and not isinstance(optimisations, str)
     if not is_collection or not set(optimisations) <= set(OPTIMISATIONS):
         raise ScheduleError(f"optimisations must be some of {OPTIMISATIONS}, not {optimisations!r}")
-    return Settings(target, frozenset(optimisations))
 
 
 def _joined(pieces: Sequence[Any], scalar: Scalar) -> Any:

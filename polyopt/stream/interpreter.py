@@ -12,8 +12,9 @@ from polyopt.api.arguments import Array
 from polyopt.base.errors import ScheduleError
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.firings.firing import NEGATIVE_PEEK, REPEATS
+from polyopt.dataflow.graph import Graph
 from polyopt.frontend.python.ports import GivenArray
-from polyopt.stream.parts import Deal, Gather, Network, Node, Written
+from polyopt.stream.parts import Deal, Gather, Part, Work, Written, wire
 from polyopt.stream.values import Given
 
 
@@ -49,18 +50,18 @@ class _Output:
 
 
 def interpret(
-    network: Network,
-    given: Mapping[int, Given],
-    types: Mapping[int, Scalar],
-    sources: Sequence[Array],
-) -> list[Array]:
-    streams = dict(zip(network.sources, sources, strict=True))
-    for at, node in enumerate(network.nodes):
-        inputs, kinds = [streams[each] for each in node.inputs], [types[s] for s in node.outputs]
+    part: Part, given: Mapping[int, Given], graph: Graph, sources: Sequence[Array]
+) -> tuple[Array, ...]:
+    """Of the part's `graph`, it takes only the names and the types."""
+    kernels = enumerate(graph.kernels)
+
+    def through(work: Work, inputs: Sequence[Array]) -> list[Array]:
+        at, kernel = next(kernels)
+        kinds = [each.scalar for each in kernel.outputs]
         made: Sequence[Any]
-        match node.work:
+        match work:
             case Written():
-                made = _fire(node, node.work, given[at], inputs, kinds)
+                made = _fire(kernel.name, work, given[at], inputs, kinds)
             case Deal(weights):
                 rounds = inputs[0][: len(inputs[0]) // sum(weights) * sum(weights)]
                 made = np.hsplit(rounds.reshape(-1, sum(weights)), np.cumsum(weights)[:-1])
@@ -70,13 +71,13 @@ def interpret(
                 made = [np.hstack([items[: count * n].reshape(count, n) for items, n in pairs])]
             case program:
                 made = [_translated(program.interpret(inputs[0].data), len(inputs[0]))]
-        for stream, items, kind in zip(node.outputs, made, kinds, strict=True):
-            streams[stream] = np.array(items, kind.value).ravel()
-    return [streams[each] for each in network.sinks]
+        return [np.array(x, kind.value).ravel() for x, kind in zip(made, kinds, strict=True)]
+
+    return tuple(map(np.copy, wire(part, sources, through)))
 
 
 def _fire(
-    node: Node, kernel: Written, given: Given, streams: Sequence[Array], kinds: Sequence[Scalar]
+    label: str, kernel: Written, given: Given, streams: Sequence[Array], kinds: Sequence[Scalar]
 ) -> list[list[Any]]:
     inputs, outputs = [*map(_Input, streams)], [*map(_Output, kinds)]
     values = {name: _plain(value, name in given.lists) for name, value in given.values.items()}
@@ -93,7 +94,7 @@ def _fire(
         if sum(each.taken for each in inputs) > taken:
             idle = None
         elif idle == (now := [np.asarray(each).tobytes() for each in arrays]):
-            raise ScheduleError(REPEATS.format(node.name))
+            raise ScheduleError(REPEATS.format(label))
         else:
             idle = now
 

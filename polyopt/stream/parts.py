@@ -1,13 +1,14 @@
-"""The parts that a graph is made of, and the network of kernels and streams that they stand for."""
+"""The parts that a graph is made of, and how they are wired."""
 
 from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import NamedTuple
+from typing import TypeVar
 
 from polyopt.bits import Program
 from polyopt.frontend.python.capture import capture
@@ -63,6 +64,8 @@ class Joined:
 
 Work = Written | Deal | Gather | Program
 Part = Work | Duplicate | Joined
+COPY = Deal((1,))
+T = TypeVar("T")
 
 
 def arity(part: Part) -> tuple[int, int]:
@@ -94,45 +97,34 @@ def label(part: Part) -> str:
     return {Deal: "split", Gather: "join", Duplicate: "duplicate"}[type(part)]
 
 
-class Node(NamedTuple):
-    name: str
-    work: Work
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
+def works(part: Part) -> list[Work]:
+    """The kernels, in the order in which they are wired."""
+    if isinstance(part, Joined):
+        return [work for each in part.parts for work in works(each)]
+    return [] if isinstance(part, Duplicate) else [part]
 
 
-class Network:
-    """Streams are numbered, the sources first. A node comes after those that it reads from."""
+def names(kernels: Iterable[Work]) -> Iterator[str]:
+    """One for each, and no two alike."""
+    counts = Counter[str]()
+    for each in kernels:
+        counts[name := "copy" if each == COPY else label(each)] += 1
+        yield f"{name} #{counts[name]}" if counts[name] > 1 else name
 
-    def __init__(self, part: Part) -> None:
-        self.nodes: list[Node] = []
-        self.sources = tuple(range(arity(part)[0]))
-        self._numbers = itertools.count(len(self.sources))
-        self._names: dict[str, int] = {}
-        ends = self._wire(part, self.sources)
-        # The driver's sinks are the caller's memory, so each is a stream with no other use.
-        used = {*self.sources, *(each for node in self.nodes for each in node.inputs)}
-        self.sinks = tuple(
-            self._wire(Deal((1,)), [each])[0] if each in used or ends.count(each) > 1 else each
-            for each in ends
-        )
 
-    def _wire(self, part: Part, inputs: Sequence[int]) -> tuple[int, ...]:
-        match part:
-            case Duplicate(copies):
-                return (inputs[0],) * copies
-            case Joined(parts, True):
-                for each in parts:
-                    inputs = self._wire(each, inputs)
-                return tuple(inputs)
-            case Joined(parts):
-                streams = iter(inputs)
-                own = ([*itertools.islice(streams, arity(each)[0])] for each in parts)
-                return tuple(itertools.chain.from_iterable(map(self._wire, parts, own)))
-        name = "copy" if part == Deal((1,)) else label(part)
-        self._names[name] = count = self._names.get(name, 0) + 1
-        outputs = tuple(itertools.islice(self._numbers, arity(part)[1]))
-        self.nodes.append(
-            Node(f"{name} #{count}" if count > 1 else name, part, tuple(inputs), outputs)
-        )
-        return outputs
+def wire(
+    part: Part, inputs: Sequence[T], through: Callable[[Work, tuple[T, ...]], Iterable[T]]
+) -> tuple[T, ...]:
+    """What comes out of the part, if `through` gives what comes out of each kernel."""
+    match part:
+        case Duplicate(copies):
+            return (inputs[0],) * copies
+        case Joined(parts, True):
+            for each in parts:
+                inputs = wire(each, inputs, through)
+            return tuple(inputs)
+        case Joined(parts):
+            streams = iter(inputs)
+            own = (wire(x, [*itertools.islice(streams, arity(x)[0])], through) for x in parts)
+            return tuple(itertools.chain.from_iterable(own))
+    return tuple(through(part, tuple(inputs)))

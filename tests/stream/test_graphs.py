@@ -10,9 +10,7 @@ import pytest
 import polyopt
 from polyopt import bits, stream
 from polyopt.base.scalars import Scalar
-from polyopt.passes import stream as passes
-from polyopt.runtime import host
-from polyopt.stream.built import OPTIMISATIONS, Settings
+from polyopt.stream.graphs import OPTIMISATIONS
 from tests.gpu.support import TARGETS, assemble
 from tests.stream.kernels import (
     add,
@@ -152,7 +150,6 @@ def test_the_run_length_coder():
 
 @pytest.mark.parametrize(("name", "graph"), [("filter_bank", "bank"), ("fm_radio", "radio")])
 def test_the_examples_assemble_without_spills(name, graph):
-    settings = Settings("cuda", frozenset(OPTIMISATIONS))
-    kinds = [Scalar.F32]
-    built = passes.build(*example(name)[graph]._network(), kinds, settings, host.machine())
-    assert not any(assemble(built.sections[0].image.code.decode()).values())
+    made = example(name)[graph]
+    section, *_ = made._compiled(made._given(), [Scalar.F32], "cuda", OPTIMISATIONS)
+    assert not any(assemble(section.stages[0].code.image.code.decode()).values())

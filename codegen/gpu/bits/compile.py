@@ -10,12 +10,13 @@ from polyopt.codegen.gpu.bits import counting, transposition
 from polyopt.codegen.gpu.bits.carries import LONGEST_CHAIN
 from polyopt.codegen.gpu.bits.stretches import program_kernel
 from polyopt.codegen.gpu.compile import compile_kernels, ptx_text
+from polyopt.codegen.pipeline.buffers import joined
 from polyopt.dataflow.bits import ir
 from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Count, Graph, Kernel, Transpose, Untranspose
 from polyopt.runtime import host
-from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BitPlan, Stage
-from polyopt.runtime.gpu.device import Image
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BitGraph, BitKernel
+from polyopt.runtime.pipeline.compiled import Contract, Rate
 from polyopt.runtime.products import remembered
 
 _PLACE_SPACING = 4  # a guess at the most positions from one place of an index to the next
@@ -23,29 +24,14 @@ _PLACE_SPACING = 4  # a guess at the most positions from one place of an index t
 
 def compile_for_gpu(
     graph: Graph, target: str, progress: Callable[[int, int], None] | None = None
-) -> BitPlan:
+) -> BitGraph:
     """Its one source is a text. `progress` is told how many kernels are compiled, and of what."""
-    (text,) = graph.sources
-    numbers, widths, ahead, stages = {text: 0}, [text.item_bits], {text: 0}, []
+    compiled = []
     for done, kernel in enumerate(graph.kernels):
         if progress:
             progress(done, len(graph.kernels))
-        reach = max(ahead[each] for each in kernel.inputs) + _blocks_ahead(kernel)
-        for each in kernel.outputs:
-            numbers[each], ahead[each] = len(numbers), reach
-            widths.append(each.count if isinstance(kernel.body, Count) else each.item_bits)
-        inputs, outputs = (
-            tuple(map(numbers.__getitem__, x)) for x in (kernel.inputs, kernel.outputs)
-        )
-        image, words = _compiled(kernel, target)
-        if isinstance(body := kernel.body, ir.Program):
-            stages.append(Stage("program", image, inputs, outputs, words, _lead_in(body)))
-        elif isinstance(body, Count):
-            stages.append(Stage("count", image, inputs, outputs))
-        else:
-            stages.append(Stage("transposition", image, inputs, outputs))
-    sinks = tuple(numbers[each] for each in graph.sinks)
-    return BitPlan(tuple(widths), tuple(stages), sinks, max(ahead.values()))
+        compiled.append(_compiled(kernel, target))
+    return joined(graph, compiled, BLOCK_BITS)
 
 
 def graph_ptx(graph: Graph) -> str:
@@ -53,10 +39,17 @@ def graph_ptx(graph: Graph) -> str:
     return ptx_text([_lower(each)[0] for each in graph.kernels])
 
 
-def _compiled(kernel: Kernel, target: str) -> tuple[Image, int]:
-    def build() -> tuple[Image, int]:
+def _compiled(kernel: Kernel, target: str) -> tuple[BitKernel, Contract]:
+    def build() -> tuple[BitKernel, Contract]:
         lowered, words = _lower(kernel)
-        return compile_kernels([lowered], target), words
+        code = BitKernel("transposition", compile_kernels([lowered], target))
+        given = Rate(BLOCK_BITS)
+        if isinstance(kernel.body, ir.Program):
+            code = BitKernel("program", code.image, _lead_in(kernel.body))
+        elif isinstance(kernel.body, Count):
+            code, given = BitKernel("count", code.image), Rate(1, exact=False)
+        taken = Rate(BLOCK_BITS, BLOCK_BITS * _blocks_ahead(kernel))
+        return code, Contract((taken,) * len(kernel.inputs), (given,) * len(kernel.outputs), words)
 
     return remembered(("stream kernel", target, host.machine(None), description(kernel)), build)
 

@@ -21,7 +21,7 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.statements import Statements
-from polyopt.codegen.pipeline.firings.frames import FiringScript, FiringStatements, allocated
+from polyopt.codegen.pipeline.firings import frames
 from polyopt.codegen.pipeline.kernels import Routine
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.dataflow.firings.fusion import at_firing
@@ -29,7 +29,6 @@ from polyopt.dataflow.firings.tidying import LONGEST_UNROLLED, scalar_for, scala
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.work import is_costly, lane_bytes
-from polyopt.runtime.pipeline.compiled import Rate
 
 FIRING = "%firing"
 _CHAINS = 4  # vectors in flight, where a loop in the firing makes each wait for its own sums
@@ -55,13 +54,12 @@ def lanes_for(firing: Firing, machine: Machine) -> int:
 
 
 def batch_routine(firing: Firing, machine: Machine, lanes: int, may_split: bool) -> Routine:
-    assert firing.rates
-    script, (pops, peeks, pushes) = FiringScript(firing), firing.rates
+    script, (inputs, outputs) = frames.FiringScript(firing), frames.fixed_rates(firing)
     code, counter = script.code, low.Var(FIRING, low.INDEX)
-    statements = FiringStatements(_Strided(code, False, firing.span), machine)
-    count = script.inputs[0].count // pops[0]
+    statements = frames.FiringStatements(_Strided(code, False, firing.span), machine)
+    count = script.inputs[0].count // inputs[0].items
     whole = script.constant(0)
-    with allocated(firing.local_arrays, code):
+    with frames.allocated(firing.local_arrays, code):
         if lanes > 1:
             whole = count // lanes * lanes
             with code.inside(
@@ -70,8 +68,7 @@ def batch_routine(firing: Firing, machine: Machine, lanes: int, may_split: bool)
                 _in_lanes(firing, statements, lanes)
         with code.inside(functools.partial(low.For, counter, whole.expr, count.expr, 1)):
             statements.block(at_firing(firing, affine(FIRING)), SCALAR)
-    inputs = [Rate(each, seen - each) for each, seen in zip(pops, peeks, strict=True)]
-    return script.finished(inputs, [*map(Rate, pushes)], bool(firing.state) or not may_split)
+    return script.finished(inputs, outputs, bool(firing.state) or not may_split)
 
 
 def _in_lanes(firing: Firing, statements: Statements, count: int) -> None:

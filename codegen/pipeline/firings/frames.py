@@ -26,6 +26,14 @@ def stream_of(port: Variable) -> Stream:
     return Stream(port.name, Scalar.U8 if port.type is Scalar.BOOL else port.type)
 
 
+def fixed_rates(firing: Firing) -> tuple[tuple[Rate, ...], tuple[Rate, ...]]:
+    """Of its inputs, and of its outputs."""
+    assert firing.rates
+    pops, peeks, pushes = firing.rates
+    inputs = (Rate(each, seen - each) for each, seen in zip(pops, peeks, strict=True))
+    return tuple(inputs), tuple(map(Rate, pushes))
+
+
 def row_major(firing: Firing) -> list[low.Stmt]:
     """Gives the arrays that are passed their strides, and loads the numbers that are."""
     code: list[low.Stmt] = []

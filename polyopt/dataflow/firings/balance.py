@@ -1,122 +1,71 @@
-"""A graph of kernels whose types and rates are known, and its balance equations."""
+"""The balance equations of kernels whose rates are known."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
-from polyopt.base.errors import ScheduleError, Span
-from polyopt.base.scalars import Scalar
-from polyopt.dataflow.firings.firing import Firing, Rates, port
-from polyopt.dataflow.graph import Graph
-from polyopt.nest.affine import affine
-from polyopt.nest.ir import Assign, Block, Cast, Loop, Variable
-from polyopt.nest.walk import element
+from polyopt.base.errors import ScheduleError
+from polyopt.dataflow.firings.firing import Firing, Rates
+from polyopt.dataflow.graph import Kernel, Stream
 
-_NOWHERE = Span("<stream>", 0, 0, 0, "")
 _ONE_TO_ONE = Rates((1,), (1,), (1,))
 
 
-@dataclass(frozen=True, eq=False)
-class Actor:
-    """A firing, or a bit program from bytes to bytes. Streams are known by their numbers.
-
-    `members` are the positions of the graph's kernels that it stands for.
-    """
-
-    name: str
-    work: Firing | Graph
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    members: tuple[int, ...]
-
-    @property
-    def rates(self) -> Rates | None:
-        return self.work.rates if isinstance(self.work, Firing) else _ONE_TO_ONE
-
-    @property
-    def is_stateless(self) -> bool:
-        """Whether its firings can run in any order, which takes fixed rates too."""
-        return isinstance(self.work, Firing) and bool(self.rates) and not self.work.state
+def rates_of(kernel: Kernel) -> Rates | None:
+    """Its body is a firing or a graph."""
+    return kernel.body.rates if isinstance(kernel.body, Firing) else _ONE_TO_ONE
 
 
-def dealing(weights: Sequence[int], scalar: Scalar) -> Firing:
-    """Deals so many items to each output in turn."""
-    source, targets = (
-        port("dealt", scalar),
-        [port(f"hand{at}", scalar) for at in range(len(weights))],
-    )
-    body = _copies([(each, source) for each in targets], weights, is_dealing=True)
-    total = (sum(weights),)
-    return Firing(
-        (source,), tuple(targets), {}, body, _NOWHERE, Rates(total, total, tuple(weights))
-    )
+def is_stateless(kernel: Kernel) -> bool:
+    """Whether its firings can run in any order, which takes fixed rates too."""
+    return isinstance(body := kernel.body, Firing) and bool(body.rates) and not body.state
 
 
-def gathering(weights: Sequence[int], scalars: Sequence[Scalar], joined: Scalar) -> Firing:
-    """Takes so many items from each input in turn."""
-    sources, target = (
-        [port(f"hand{at}", each) for at, each in enumerate(scalars)],
-        port("joined", joined),
-    )
-    body = _copies([(target, each) for each in sources], weights, is_dealing=False)
-    rates = Rates(tuple(weights), tuple(weights), (sum(weights),))
-    return Firing(tuple(sources), (target,), {}, body, _NOWHERE, rates)
-
-
-def _copies(
-    pairs: Sequence[tuple[Variable, Variable]], weights: Sequence[int], is_dealing: bool
-) -> Block:
-    loops, item = [], affine("round.item")
-    for at, ((target, source), weight) in enumerate(zip(pairs, weights, strict=True)):
-        among_all = item + sum(weights[:at])
-        value = Cast(element(source, among_all if is_dealing else item), target.type)
-        copy = Assign(element(target, item if is_dealing else among_all), value)
-        loops.append(Loop("round.item", affine(0), affine(weight), 1, (copy,)))
-    return tuple(loops)
-
-
-def repetitions(actors: Sequence[Actor]) -> dict[Actor, Fraction]:
-    """How often each actor with fixed rates fires, relative to those that it is joined to.
+def repetitions(kernels: Sequence[Kernel]) -> dict[Kernel, int]:
+    """How often each kernel with fixed rates fires while those joined to it fire theirs.
 
     If two paths disagree, a buffer on one would grow without end, which is a `ScheduleError`.
     """
-    ends: dict[int, list[tuple[Actor, int]]] = defaultdict(list)
-    for actor in actors:
-        for stream, items in _edges(actor):
-            ends[stream].append((actor, items))
-    counts: dict[Actor, Fraction] = {}
-    flows: dict[int, Fraction] = {}
-    for first in (each for each in actors if each.rates):
+    ends: dict[Stream, list[tuple[Kernel, int]]] = defaultdict(list)
+    for kernel in kernels:
+        for stream, items in _edges(kernel):
+            ends[stream].append((kernel, items))
+    counts: dict[Kernel, Fraction] = {}
+    flows: dict[Stream, Fraction] = {}
+    for first in (each for each in kernels if rates_of(each)):
         pending = [] if first in counts else [first]
         counts.setdefault(first, Fraction(1))
         while pending:
             # In the graph's order, a conflict shows at the kernel where the paths meet.
-            pending.remove(actor := min(pending, key=actors.index))
-            for stream, items in _edges(actor):
-                if flows.setdefault(stream, counts[actor] * items) != counts[actor] * items:
-                    raise _imbalance(stream, actor, counts[actor] * items / flows[stream], actors)
+            pending.remove(kernel := min(pending, key=kernels.index))
+            for stream, items in _edges(kernel):
+                if flows.setdefault(stream, counts[kernel] * items) != counts[kernel] * items:
+                    raise _imbalance(
+                        stream, kernel, counts[kernel] * items / flows[stream], kernels
+                    )
                 for other, theirs in ends[stream]:
                     if other not in counts:
                         counts[other] = flows[stream] / theirs
                         pending.append(other)
-    return counts
+    period = math.lcm(*(each.denominator for each in counts.values()))
+    return {kernel: int(count * period) for kernel, count in counts.items()}
 
 
-def _edges(actor: Actor) -> list[tuple[int, int]]:
-    if not (rates := actor.rates):
+def _edges(kernel: Kernel) -> list[tuple[Stream, int]]:
+    if not (rates := rates_of(kernel)):
         return []
-    return [*zip(actor.inputs + actor.outputs, rates.pops + rates.pushes, strict=True)]
+    return [*zip(kernel.inputs + kernel.outputs, rates.pops + rates.pushes, strict=True)]
 
 
 def _imbalance(
-    stream: int, actor: Actor, ratio: Fraction, actors: Sequence[Actor]
+    stream: Stream, kernel: Kernel, ratio: Fraction, kernels: Sequence[Kernel]
 ) -> ScheduleError:
-    writer = next((each for each in actors if stream in each.outputs), None)
-    reader = actor if stream in actor.inputs else next(a for a in actors if stream in a.inputs)
-    taken, given = (ratio if reader is actor else 1 / ratio).as_integer_ratio()
+    writer = next((each for each in kernels if stream in each.outputs), None)
+    reader = kernel if stream in kernel.inputs else next(a for a in kernels if stream in a.inputs)
+    taken, given = (ratio if reader is kernel else 1 / ratio).as_integer_ratio()
     origin = f"`{writer.name}`" if writer else "the input"
     place = f"input {reader.inputs.index(stream) + 1} of " * (len(reader.inputs) > 1)
     return ScheduleError(

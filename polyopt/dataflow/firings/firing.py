@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from polyopt.base.errors import Span
 from polyopt.base.scalars import Scalar
+from polyopt.dataflow.graph import Body
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Assign, Block, Const, Expr, Role, Variable
@@ -29,7 +30,7 @@ class Rates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Firing:
+class Firing(Body):
     """A port is an array. `arguments` has a key for each constant, table or state that is given.
 
     Without `rates`, reading an input's element i is `peek(i)`, and storing to a port is `pop` or

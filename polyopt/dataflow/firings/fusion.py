@@ -10,17 +10,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from polyopt.dataflow.firings.balance import Actor
 from polyopt.dataflow.firings.firing import Firing, Rates, port
 from polyopt.dataflow.firings.tidying import LONGEST_UNROLLED, MOST_NODES, scalarised, size
+from polyopt.dataflow.graph import Graph, Kernel, Stream
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Access, Block, Expr, Variable
 
 
-def fused(actors: Sequence[Actor], sinks: Collection[int]) -> list[Actor]:
+def fused(graph: Graph) -> Graph:
     """The graph gives the same output, to its last item."""
-    found = list(actors)
+    found, sinks = list(graph.kernels), graph.sinks
     while merged := next(
         (
             (first, second, both)
@@ -32,29 +32,29 @@ def fused(actors: Sequence[Actor], sinks: Collection[int]) -> list[Actor]:
     ):
         first, second, both = merged
         found = [both if each is second else each for each in found if each is not first]
-    return found
+    return replace(graph, kernels=tuple(found))
 
 
 def _feeds_only(
-    first: Actor, second: Actor, actors: Sequence[Actor], sinks: Collection[int]
+    first: Kernel, second: Kernel, kernels: Sequence[Kernel], sinks: Collection[Stream]
 ) -> bool:
-    others = (stream for each in actors if each is not second for stream in each.inputs)
+    others = (stream for each in kernels if each is not second for stream in each.inputs)
     outputs = set(first.outputs)
     return bool(outputs) and outputs <= set(second.inputs) and outputs.isdisjoint([*others, *sinks])
 
 
-def _fuse(first: Actor, second: Actor) -> Actor | None:
+def _fuse(first: Kernel, second: Kernel) -> Kernel | None:
     """State would keep a stateless neighbour from vectors and threads, so the two stay apart."""
-    a, b = first.work, second.work
+    a, b = first.body, second.body
     if not (isinstance(a, Firing) and isinstance(b, Firing) and a.rates and b.rates):
         return None
-    if bool(a.state) != bool(b.state) or (ratio := _ratio(first, second)) is None:
+    if bool(a.state) != bool(b.state) or (ratio := _ratio(first, a.rates, second, b.rates)) is None:
         return None
     times, turns = ratio.as_integer_ratio()
     if times * size(a.body) + turns * size(b.body) > MOST_NODES:
         return None
     # The items get scalars that are named after their stream, as ports share names.
-    made = {s: port(f"stream%{s}", p.type) for s, p in zip(first.outputs, a.outputs, strict=True)}
+    made = {s: port(f"%{s.name}", p.type) for s, p in zip(first.outputs, a.outputs, strict=True)}
     a = a.with_variables(dict(zip(a.outputs, made.values(), strict=True)))
     b = b.apart_from({each.name for each in a.variables})
     b = b.with_variables(
@@ -78,17 +78,16 @@ def _fuse(first: Actor, second: Actor) -> Actor | None:
     firing = Firing(ports, b.outputs, {**a.arguments, **b.arguments}, body, b.span, rates)
     inputs = (*first.inputs, *(second.inputs[at] for at in kept))
     name, members = f"{first.name} + {second.name}", tuple(sorted(first.members + second.members))
-    return Actor(name, firing, inputs, second.outputs, members)
+    return Kernel(name, firing, inputs, second.outputs, members)
 
 
-def _ratio(first: Actor, second: Actor) -> Fraction | None:
+def _ratio(first: Kernel, giving: Rates, second: Kernel, taking: Rates) -> Fraction | None:
     """The first's firings for each of the second's, if one of the two fires just once.
 
     Otherwise the end of a stream could leave a part of the fused firing that should still run.
     """
-    assert first.rates and second.rates
-    given = dict(zip(first.outputs, first.rates.pushes, strict=True))
-    uses = zip(second.inputs, second.rates.pops, second.rates.peeks, strict=True)
+    given = dict(zip(first.outputs, giving.pushes, strict=True))
+    uses = zip(second.inputs, taking.pops, taking.peeks, strict=True)
     taken = [(stream, pops, peeks) for stream, pops, peeks in uses if stream in given]
     ratio, *others = {Fraction(pops, given[stream]) for stream, pops, _ in taken}
     if others or any(peeks > pops for _, pops, peeks in taken):

@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
 from polyopt.base.errors import ScheduleError
-from polyopt.dataflow.firings.balance import Actor
-from polyopt.stream.parts import Network
+from polyopt.dataflow.firings.balance import is_stateless
+from polyopt.dataflow.graph import Graph, Kernel
 
 
-def placed(
-    actors: Sequence[Actor], network: Network, has_gpu: bool
-) -> Iterator[tuple[list[Actor], bool, tuple[tuple[int, ...], tuple[int, ...]]]]:
-    """Work passes between the host and a GPU only where the graph narrows to one stream."""
-    if not has_gpu:
-        yield list(actors), False, (network.sources, network.sinks)
-        return
-    pieces: list[tuple[list[Actor], bool, tuple[int, ...]]] = []
-    own, known = [], set(network.sources)
-    for at, actor in enumerate(actors):
-        own.append(actor)
-        known.update(actor.outputs)
-        live = known & {*network.sinks, *(s for each in actors[at + 1 :] for s in each.inputs)}
-        is_last = actor is actors[-1]
-        if is_last or (len(live) == 1 and live <= set(actor.outputs) - set(network.sinks)):
-            on_gpu = all(each.is_stateless for each in own)
-            earlier = pieces.pop()[0] if pieces and pieces[-1][1] == on_gpu else []
-            pieces.append((earlier + own, on_gpu, network.sinks if is_last else tuple(live)))
-            own = []
-    if not any(on_gpu for _, on_gpu, _ in pieces):
-        name = next(each.name for each in actors if not each.is_stateless)
+def placed(graph: Graph) -> list[tuple[Graph, bool]]:
+    """Sections, of which each feeds the next, and whether each is for the GPU.
+
+    Work passes between the two only where the graph narrows to one stream.
+    """
+    sections: list[tuple[Graph, bool]] = []
+    own: tuple[Kernel, ...] = ()
+    kernels, known = graph.kernels, set(graph.sources)
+    for at, kernel in enumerate(kernels):
+        own += (kernel,)
+        known.update(kernel.outputs)
+        live = known & {*graph.sinks, *(s for each in kernels[at + 1 :] for s in each.inputs)}
+        is_last = kernel is kernels[-1]
+        if is_last or (len(live) == 1 and live <= set(kernel.outputs) - set(graph.sinks)):
+            on_gpu = all(map(is_stateless, own))
+            if sections and sections[-1][1] == on_gpu:
+                own = sections.pop()[0].kernels + own
+            sources = sections[-1][0].sinks if sections else graph.sources
+            sections.append((Graph(sources, own, graph.sinks if is_last else (*live,)), on_gpu))
+            own = ()
+    if not any(on_gpu for _, on_gpu in sections):
+        name = next(each.name for each in kernels if not is_stateless(each))
         raise ScheduleError(
             f"no part of this graph can run on a GPU, because of `{name}`",
             hint="A GPU takes kernels with fixed rates and no state, and split-joins of them.",
         )
-    starts = (network.sources, *(sinks for _, _, sinks in pieces))
-    for (own, on_gpu, sinks), sources in zip(pieces, starts, strict=False):
-        yield own, on_gpu, (sources, sinks)
+    return sections

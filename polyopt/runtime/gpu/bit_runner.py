@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from polyopt.runtime import memory
 from polyopt.runtime.gpu import bit_kernels
-from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BLOCK_BYTES, THREADS, WARPS, BitPlan, Stage
+from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, BLOCK_BYTES, THREADS, WARPS, BitGraph
 from polyopt.runtime.gpu.device import Device
 from polyopt.runtime.gpu.job import Job, job_on
+from polyopt.runtime.pipeline.compiled import Stage
 
 WARPS_A_MULTIPROCESSOR = 32
 _MOST_BYTES = 1 << 30  # of the device's memory, for the streams of a chunk
@@ -32,27 +33,27 @@ class Chunk(NamedTuple):
     length: int
 
 
-def run_plan(
-    plan: BitPlan, device: Device, parts: Sequence[memoryview], ranges: Sequence[Range]
+def run_on_device(
+    graph: BitGraph, device: Device, parts: Sequence[memoryview], ranges: Sequence[Range]
 ) -> list[memoryview]:
     """The sinks for the text that the parts make up: bytes, single bitmaps, or int64 counts.
 
     Each range, whose start is a multiple of 64, has its own counts. The rest are whole blocks.
     """
     with job_on(device) as job:
-        run = Run(job, plan, parts, ranges)
-        whole = _groups(run.size, BLOCK_BITS) * BLOCK_BYTES
+        run = Run(job, graph, parts, ranges)
+        whole, buffers = _groups(run.size, BLOCK_BITS) * BLOCK_BITS, graph.channels
         streams = {
-            x: memory.zeros(whole * plan.widths[x]) for x in plan.sinks if x not in run.totals
+            x: memory.zeros(buffers[x].size(whole)) for x in graph.sinks if x not in run.totals
         }
         for start, own, _ in run.chunks():
             for sink, results in streams.items():
-                width = plan.widths[sink]
+                width = buffers[sink].item_bits
                 first, size = start // 8 * width, _groups(own, BLOCK_BITS) * BLOCK_BYTES * width
                 job.download(results[first : first + size], run.addresses[sink])
         for sink, size in run.totals.items():
             streams[sink] = memoryview(job.read(run.addresses[sink], size))
-        return [streams[sink] for sink in plan.sinks]
+        return [streams[sink] for sink in graph.sinks]
 
 
 class Run:
@@ -65,30 +66,31 @@ class Run:
     def __init__(
         self,
         job: Job,
-        plan: BitPlan,
+        graph: BitGraph,
         parts: Sequence[memoryview],
         ranges: Sequence[Range],
         overlap: int = 0,
     ) -> None:
-        self._job, self._plan, self._parts, self._ranges = job, plan, parts, ranges
+        self._job, self._graph, self._parts, self._ranges = job, graph, parts, ranges
         self._starts = list(itertools.accumulate(map(len, parts), initial=0))
         self.size = self._starts[-1]
-        counts = (stage.outputs[0] for stage in plan.stages if stage.kind == "count")
-        self.totals = {each: 8 * plan.widths[each] * len(ranges) for each in counts}  # their bytes
+        counts = (stage.outputs[0] for stage in graph.stages if stage.code.kind == "count")
+        self.totals = {x: graph.channels[x].size(len(ranges)) for x in counts}  # their bytes
         self._bounds = job.copy_of(array("q", itertools.chain.from_iterable(ranges)))
-        sizes = [each.state_words * BLOCK_BYTES for each in plan.stages]
+        sizes = [each.contract.state_words * BLOCK_BYTES for each in graph.stages]
         self._carried = [[job.zeros(size), job.zeros(size)] if size else [0, 0] for size in sizes]
 
-        state, overlap = max(sizes), overlap + plan.ahead
+        state, overlap = max(sizes), overlap + _blocks_ahead(graph)
         free = job.device.free_memory() - 4 * state  # two stretches at least, with two states each
-        width = sum(each for at, each in enumerate(plan.widths) if at not in self.totals)
+        widths = [each.item_bits for each in graph.channels]
+        width = sum(each for at, each in enumerate(widths) if at not in self.totals)
         room = min(free * 3 // 8, _MOST_BYTES) // (width * BLOCK_BYTES)
         own = max(min(room - overlap, _groups(self.size, BLOCK_BITS)), 1)
         warps = min(
             job.device.multiprocessors * WARPS_A_MULTIPROCESSOR,
             max(min(free // 8, _MOST_BYTES) // (2 * state or 1) - 1, 1),
         )
-        lead_in = max(each.lead_in for each in plan.stages)
+        lead_in = max(each.code.lead_in for each in graph.stages)
         self._stretch = min(max(_groups(own, warps), _LEAD_INS_A_STRETCH * lead_in), own)
         self._stretches = own // self._stretch + 1
         self._room = (own + overlap) * BLOCK_BITS
@@ -98,7 +100,7 @@ class Run:
             job.zeros(self.totals[at])
             if at in self.totals
             else job.allocate(self._room // 8 * each)
-            for at, each in enumerate(plan.widths)
+            for at, each in enumerate(widths)
         ]
 
     def chunks(self) -> Iterator[Chunk]:
@@ -111,7 +113,7 @@ class Run:
             places = itertools.accumulate(map(len, copies), initial=self.addresses[0])
             for copy, place in zip(copies, places, strict=False):
                 self._job.upload(place, copy)
-            for stage, carried in zip(self._plan.stages, self._carried, strict=True):
+            for stage, carried in zip(self._graph.stages, self._carried, strict=True):
                 self._launch(stage, chunk, carried)
                 carried.reverse()
             yield chunk
@@ -126,15 +128,17 @@ class Run:
             parts = list(alike)
             yield from parts if is_long else [b"".join(parts)]
 
-    def _launch(self, stage: Stage, chunk: Chunk, carried: list[int]) -> None:
+    def _launch(
+        self, stage: Stage[bit_kernels.BitKernel], chunk: Chunk, carried: list[int]
+    ) -> None:
         job, blocks = self._job, _groups(chunk.length, BLOCK_BITS)
-        (kernel,) = job.load(stage.image).values()
+        (kernel,) = job.load(stage.code.image).values()
         streams = enumerate(stage.inputs + stage.outputs)
         given = {f"stream{at}": self.addresses[each] for at, each in streams}
         given |= {"length": chunk.length, "stride": self.stride}
-        if stage.kind == "transposition":
+        if stage.code.kind == "transposition":
             job.launch(kernel, blocks * BLOCK_BITS // (THREADS * bit_kernels.BYTES_A_THREAD), given)
-        elif stage.kind == "count":
+        elif stage.code.kind == "count":
             longest = min(max((stop - start for start, stop in self._ranges), default=0), chunk.own)
             sharers = _groups(longest, 64 * _WORDS_A_THREAD * THREADS)
             given |= {"length": chunk.own, "origin": chunk.start, "ranges": self._bounds}
@@ -144,16 +148,25 @@ class Run:
             given |= {
                 "stretches": stretches,
                 "stretch": self._stretch,
-                "lead_in": stage.lead_in if stage.state_words else 0,
+                "lead_in": stage.code.lead_in if stage.contract.state_words else 0,
                 "states": self._states,
                 "resumed": carried[0],
                 "saved": carried[1],
             }
             joined, span = 0, 1
-            while joined < (stretches if stage.state_words else 1):
+            while joined < (stretches if stage.contract.state_words else 1):
                 grid = _groups(stretches, span * WARPS)
                 job.launch(kernel, grid, given | {"joined": joined, "span": span})
                 joined, span = span, span * _BRANCHING
+
+
+def _blocks_ahead(graph: BitGraph) -> int:
+    """How much further on the text can matter to a sink."""
+    ahead = dict.fromkeys(graph.sources, 0)
+    for stage in graph.stages:
+        own = max(rate.ahead for rate in stage.contract.inputs) // BLOCK_BITS
+        ahead |= dict.fromkeys(stage.outputs, max(ahead[each] for each in stage.inputs) + own)
+    return max(ahead.values())
 
 
 def _groups(number: int, unit: int) -> int:

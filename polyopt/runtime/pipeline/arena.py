@@ -223,7 +223,7 @@ def _owners(stages: Sequence[Stage], threads: int) -> list[int]:
     """A thread for each stage. If there are too few, neighbours share one, by size of code."""
     if len(stages) <= threads:
         return list(range(len(stages)))
-    sizes = [len(stage.binary.code) for stage in stages]
+    sizes = [len(stage.code.code) for stage in stages]
     ends, total = itertools.accumulate(sizes), sum(sizes)
     return [(end - size // 2) * threads // total for end, size in zip(ends, sizes, strict=True)]
 

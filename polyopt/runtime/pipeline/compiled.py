@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from polyopt.runtime.jit.loading import Binary
+
+if TYPE_CHECKING:
+    import typing_extensions  # for the default, which `typing` has only from Python 3.13
+
+    Code = typing_extensions.TypeVar("Code", default=Binary)
+else:
+    Code = TypeVar("Code")
 
 
 class Rate(NamedTuple):
@@ -55,7 +63,7 @@ class StreamBuffer(NamedTuple):
     firing has to wrap round.
     """
 
-    name: str
+    dtype: str
     item_bits: int
     granule: int
     scale: float = 1.0
@@ -67,18 +75,37 @@ class StreamBuffer(NamedTuple):
         return -(-items // self.granule) * self.granule * self.item_bits // 8
 
 
-class Stage(NamedTuple):
+class Stage(NamedTuple, Generic[Code]):
     name: str
-    binary: Binary
+    code: Code
     contract: Contract
     inputs: tuple[int, ...]  # positions among the channels
     outputs: tuple[int, ...]
 
+    def firings(self, lengths: Mapping[int, int]) -> int:
+        """The whole ones, if its rates are exact and the channels have these lengths."""
+        uses = zip(self.inputs, self.contract.inputs, strict=True)
+        return max(min((lengths[each] - rate.ahead) // rate.items for each, rate in uses), 0)
 
-class CompiledGraph(NamedTuple):
-    channels: tuple[StreamBuffer, ...]
-    stages: tuple[Stage, ...]
+
+class CompiledGraph(NamedTuple, Generic[Code]):
+    """For a CPU, each stage's code is a `Binary`. A GPU has its own kinds, and no `driver`."""
+
+    channels: tuple[StreamBuffer, ...]  # of which the sources are the first
+    stages: tuple[Stage[Code], ...]
     sources: tuple[int, ...]
     sinks: tuple[int, ...]
     block_bits: int
-    driver: Binary
+    driver: Binary | None = None
+
+    def lengths(self, given: Sequence[int]) -> dict[int, int] | None:
+        """Of every channel, from those of the sources, if all rates are exact."""
+        lengths = dict(zip(self.sources, given, strict=True))
+        for stage in self.stages:
+            if not (contract := stage.contract).exact:
+                return None
+            uses = [*zip(stage.inputs, contract.inputs, strict=True)]
+            for output, (items, _, _) in zip(stage.outputs, contract.outputs, strict=True):
+                with_tail = min(-(-lengths[each] * items // rate.items) for each, rate in uses)
+                lengths[output] = with_tail if contract.padded else stage.firings(lengths) * items
+        return lengths

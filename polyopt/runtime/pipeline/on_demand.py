@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from polyopt.api.arguments import Array
 from polyopt.base.errors import ScheduleError
-from polyopt.frontend.python.ports import GivenArray
+from polyopt.base.scalars import Scalar
 from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.flow import Flow
 from polyopt.runtime.pipeline.runner import Pipeline
-from polyopt.stream.built import Built, Running, Section
-from polyopt.stream.ends import Feed
-from polyopt.stream.values import Given
-
-Chunks = Iterator[tuple[Array, ...]]
 
 _CACHED_BYTES = 256 << 10  # in one segment, of the streams between kernels
 _SHORTEST_SEGMENT, _LONGEST_SEGMENT = 64, 1 << 19
@@ -25,58 +21,65 @@ _SEGMENTS_PER_THREAD = 8
 _CHUNK_ITEMS = 1 << 20
 
 
-def run_built(
-    built: Built, given: Mapping[int, Given], feeds: Sequence[Feed], how: Running
-) -> Chunks:
-    """A chunk for each output at a time, of which some may be empty."""
-    arrays = {
-        f"{at} {name}": np.array(value.items if isinstance(value, GivenArray) else [value])
-        for at, own in given.items()
-        for name, value in own.values.items()
-        if isinstance(value, GivenArray | float | np.floating)
-    }
-    chunks: Chunks = iter(())
-    for section in built.sections:
-        if section is not built.sections[0]:
-            feeds = [Feed((only for (only,) in chunks), built.types[section.sources[0]])]
-        types = [built.types[each].value for each in section.sinks]
-        if section.on_gpu:
-            from polyopt.runtime.gpu.firing_runner import offloaded
+Array = NDArray[Any]
+Chunks = Iterator[tuple[Array, ...]]  # one for each sink at a time, of which some may be empty
 
-            chunks = offloaded(section, built.types, arrays, feeds, how)
-        else:
-            chunks = _driven(section, types, arrays, feeds, how)
-    return chunks
+
+class Running(NamedTuple):
+    target: str
+    threads: int
+    buffer: int | None
+    memory: int
+    at_once: bool  # whether the whole output is wanted as one array
+
+
+class Feed:
+    """`pending` are the items that have been read and not yet taken."""
+
+    def __init__(self, chunks: Iterator[Array], scalar: Scalar, first: Array | None = None) -> None:
+        self.scalar, self._chunks = scalar, chunks
+        self.pending = np.empty(0, scalar.value) if first is None else first
+        self.has_ended = False
+
+    def refill(self, least: int = 0) -> None:
+        """Reads a chunk, and then more until so many items are pending."""
+        parts, count = [self.pending], len(self.pending)
+        while not self.has_ended and (len(parts) == 1 or count < least):
+            parts[-1] = parts[-1].copy()  # an iterator may fill its last chunk again
+            chunk = next(self._chunks, None)
+            self.has_ended = chunk is None
+            parts.append(self.pending[:0] if chunk is None else chunk)
+            count += len(parts[-1])
+        self.pending = parts[-1] if len(parts[-1]) == count else np.concatenate(parts)
+
+    def take(self, count: int) -> None:
+        self.pending = self.pending[count:]
 
 
 _loaded: Callable[..., Pipeline] = functools.lru_cache(64)(Pipeline)
 
 
-def _driven(
-    section: Section,
-    types: Sequence[str],
-    arrays: Mapping[str, Array],
-    feeds: Sequence[Feed],
-    how: Running,
+def driven(
+    graph: CompiledGraph, arrays: Mapping[str, Array], feeds: Sequence[Feed], how: Running
 ) -> Chunks:
-    plan = section.plan
-    assert plan
-    tables = dict(arrays)
-    for key in (key for step in section.steps if step.pops is None for key in step.state):
+    """`arrays` are the kernels' arguments. One that may be suspended has a journal of its state."""
+    tables, types = dict(arrays), [graph.channels[each].dtype for each in graph.sinks]
+    wanted = {key for stage in graph.stages for key in stage.contract.arguments}
+    for key in (key for key in arrays if f"{key} journal" in wanted):
         tables[f"{key} journal"] = np.zeros(2 * arrays[key].size, np.int64)
         tables[f"{key} values"] = np.empty_like(arrays[key])
     addresses = {key: each.ctypes.data for key, each in tables.items()}
     items = max(len(each.pending) if each.has_ended else _CHUNK_ITEMS for each in feeds)
-    segment = how.buffer or _segment(plan, items // (_SEGMENTS_PER_THREAD * how.threads))
-    flow = Flow(_loaded(plan), how.threads, segment, addresses, how.memory)
+    segment = how.buffer or _segment(graph, items // (_SEGMENTS_PER_THREAD * how.threads))
+    flow = Flow(_loaded(graph), how.threads, segment, addresses, how.memory)
 
     is_known = how.at_once and all(each.has_ended for each in feeds)
-    lengths = section.lengths([len(each.pending) for each in feeds]) if is_known else None
-    rooms = [lengths[each] if lengths else 0 for each in section.sinks]
+    lengths = graph.lengths([len(each.pending) for each in feeds]) if is_known else None
+    rooms = [lengths[each] if lengths else 0 for each in graph.sinks]
     sinks = [np.empty(room, kind) for room, kind in zip(rooms, types, strict=True)]
-    turns = dict(zip(plan.sources, feeds, strict=True))  # the one read longest ago is first
+    turns = dict(zip(graph.sources, feeds, strict=True))  # the one read longest ago is first
     while True:
-        for at, channel in enumerate(plan.sinks):
+        for at, channel in enumerate(graph.sinks):
             if not lengths and len(sinks[at]) < (needed := flow.needs(channel)):
                 sinks[at] = np.empty(max(_CHUNK_ITEMS, 2 * needed), types[at])
         pending, ended = [each.pending for each in feeds], [each.has_ended for each in feeds]
@@ -88,7 +91,7 @@ def _driven(
             sinks = [each[count:] for each, count in zip(sinks, made, strict=True)]
         if not flow.blocked:
             return
-        is_full = any(len(s) < flow.needs(c) for s, c in zip(sinks, plan.sinks, strict=True))
+        is_full = any(len(s) < flow.needs(c) for s, c in zip(sinks, graph.sinks, strict=True))
         if is_full and not lengths:
             continue
         live = [c for c, feed in turns.items() if not feed.has_ended and flow.awaits(c)]
@@ -109,12 +112,14 @@ def _places(arrays: Sequence[Array]) -> list[tuple[int, int]]:
     return [(each.ctypes.data, len(each)) for each in arrays]
 
 
-def _segment(plan: CompiledGraph, most: int) -> int:
+def _segment(graph: CompiledGraph, most: int) -> int:
     """The items of a source that go through the graph at a time, within the second-level cache.
 
     With no buffers to keep there it is long, so that threads seldom wait for the same new page.
     """
-    rings = (each for at, each in enumerate(plan.channels) if at not in plan.sources + plan.sinks)
+    rings = (
+        each for at, each in enumerate(graph.channels) if at not in graph.sources + graph.sinks
+    )
     if weight := sum(each.item_bits * each.scale for each in rings) / 8:
         most = min(most, int(_CACHED_BYTES / weight))
     fitting = min(max(most, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)

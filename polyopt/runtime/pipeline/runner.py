@@ -65,9 +65,10 @@ class Pipeline:
     """Several threads may run one at the same time."""
 
     def __init__(self, plan: CompiledGraph) -> None:
+        assert plan.driver
         self.plan = plan
         self._driver = loading.load(plan.driver)
-        self._kernels = [loading.load(stage.binary) for stage in plan.stages]
+        self._kernels = [loading.load(stage.code) for stage in plan.stages]
         self.addresses = [kernel.address for kernel in self._kernels]
         weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
         self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])
