@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from polyopt.codegen import low
 from polyopt.codegen.low.script import Value
-from polyopt.codegen.pipeline.driver_records import Driver, Instance, Record
+from polyopt.codegen.pipeline.driver_records import Driver, Instance, Row
 from polyopt.codegen.pipeline.driver_visit import Visit
 from polyopt.runtime.pipeline import tables
 
@@ -48,9 +48,7 @@ def _tasks(driver: Driver) -> None:
             instance.conclude(job)
 
 
-def _visit_alone(
-    driver: Driver, instance: Instance, desk: Record, number: Value, stage: Record
-) -> Value:
+def _visit_alone(driver: Driver, instance: Instance, desk: Row, number: Value, stage: Row) -> Value:
     visit = Visit(driver, instance, desk, number, stage)
     with driver.if_(~driver.stopped()):  # else a failed kernel may have left its output unwritten
         visit.claim()
@@ -78,7 +76,7 @@ def _data_pipeline(driver: Driver) -> None:
         instance.conclude(job)
 
 
-def _pass_segment(driver: Driver, instance: Instance, desk: Record) -> Value:
+def _pass_segment(driver: Driver, instance: Instance, desk: Row) -> Value:
     """Takes its turn at every stage even once the call has stopped, as others wait for theirs."""
     segment = driver.header.add("ticket", 1)
     moved = driver.var(driver.flag(False))

@@ -7,16 +7,9 @@ from contextlib import contextmanager
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.script import Script, Value
-from polyopt.runtime.pipeline.tables import (
-    CHANNEL,
-    CURSOR,
-    DESK,
-    ENDLESS,
-    HEADER,
-    PORT,
-    STAGE,
-    Shape,
-)
+from polyopt.runtime.pipeline import tables
+from polyopt.runtime.pipeline.tables import ENDLESS, PORT_WORDS
+from polyopt.runtime.records import Record, places
 
 
 class Driver(Script):
@@ -37,7 +30,7 @@ class Driver(Script):
         self.profiling = self.scalar("profiling", Scalar.BOOL)
         self.resuming = self.scalar("resuming", Scalar.BOOL)
         self.final = self.scalar("final")
-        self.header = Record(self, self.constant(0), HEADER)
+        self.header = Row(self, self.constant(0), tables.Header)
 
     def address(self, word: Value) -> Value:
         return self.base + 8 * word
@@ -48,21 +41,21 @@ class Driver(Script):
     def stopped(self) -> Value:
         return self.service("stopped").ne(0)
 
-    def desk(self, thread: Value) -> Record:
-        return Record(self, self.header["desks"] + thread * self.header["desk_words"], DESK)
+    def desk(self, thread: Value) -> Row:
+        return Row(self, self.header["desks"] + thread * self.header["desk_words"], tables.Desk)
 
 
-class Record:
+class Row:
     """Fields that other threads may be changing are reached by the methods, and not by `[]`."""
 
-    def __init__(self, driver: Driver, word: Value, shape: Shape) -> None:
-        self._driver, self.word, self._shape = driver, word, shape
+    def __init__(self, driver: Driver, word: Value, layout: type[Record]) -> None:
+        self._driver, self.word, self._places = driver, word, places(layout)
 
     def __getitem__(self, field: str) -> Value:
-        return self._driver.arena[self.word + self._shape.offsets[field]]
+        return self._driver.arena[self.word + self._places[field]]
 
     def __setitem__(self, field: str, value: Value | int) -> None:
-        self._driver.arena[self.word + self._shape.offsets[field]] = value
+        self._driver.arena[self.word + self._places[field]] = value
 
     def has(self, field: str) -> Value:
         return self[field].ne(0)
@@ -83,7 +76,7 @@ class Record:
         self._service("wait", field, times)
 
     def _service(self, name: str, field: str, *more: Value | int) -> Value:
-        address = self._driver.address(self.word + self._shape.offsets[field])
+        address = self._driver.address(self.word + self._places[field])
         return self._driver.service(name, address, *more)
 
 
@@ -95,18 +88,19 @@ class Instance:
         self.word = driver.header["instances"] + number * driver.header["instance_words"]
         self.address = driver.address(self.word)
 
-    def port(self, word: Value) -> Record:
-        return Record(self._driver, self.word + word, PORT)
+    def port(self, word: Value) -> Row:
+        return Row(self._driver, self.word + word, tables.PortRow)
 
-    def channel(self, word: Value) -> Record:
-        return Record(self._driver, self.word + word, CHANNEL)
+    def channel(self, word: Value) -> Row:
+        return Row(self._driver, self.word + word, tables.ChannelRow)
 
     @contextmanager
-    def stages(self) -> Iterator[tuple[Value, Record]]:
+    def stages(self) -> Iterator[tuple[Value, Row]]:
         with self._driver.for_(0, self._header["stages"]) as number:
-            yield number, Record(self._driver, self.word + number * STAGE.words, STAGE)
+            word = self.word + number * tables.STAGE_WORDS
+            yield number, Row(self._driver, word, tables.StageRow)
 
-    def oldest_needed(self, channel: Record) -> Value:
+    def oldest_needed(self, channel: Row) -> Value:
         driver = self._driver
         oldest, word = driver.var(ENDLESS), driver.var(channel["first_reader"])
         with driver.while_(lambda: word.ne(0)):
@@ -135,8 +129,9 @@ class Instance:
         size = 8 * header["table_words"]
         driver.service("move", self.address, driver.address(header["blank"]), size)
         driver.service("clear", self.address + size, header["cleared_bytes"])
+        first = header["stages"] * tables.STAGE_WORDS
         with driver.for_(0, header["channels"]) as number:
-            ring = self.channel(header["stages"] * STAGE.words + number * CHANNEL.words)
+            ring = self.channel(first + number * tables.CHANNEL_WORDS)
             ring["address"] = ring["address"] + self.address
 
     def conclude(self, job: Value) -> None:
@@ -151,7 +146,7 @@ class Instance:
             driver.service("publish", driver.address(self._header["blocked"] + number), 1)
 
     @contextmanager
-    def _ends(self, job: Value) -> Iterator[tuple[Record, Value, Value]]:
+    def _ends(self, job: Value) -> Iterator[tuple[Row, Value, Value]]:
         driver, sources = self._driver, self._header["source_count"]
         count = sources + self._header["sink_count"]
         with driver.for_(0, count) as at:
@@ -163,12 +158,13 @@ class Port:
     """One of a stage's ports as a thread sees it, with that thread's cursor in it."""
 
     def __init__(
-        self, driver: Driver, instance: Instance, desk: Record, stage: Record, word: Value
+        self, driver: Driver, instance: Instance, desk: Row, stage: Row, word: Value
     ) -> None:
         self.shared = instance.port(word)
         self.channel = instance.channel(self.shared["channel"])
-        self.number = (word - stage["inputs"]) // PORT.words
-        self.cursor = Record(driver, desk.word + DESK.words + self.number * CURSOR.words, CURSOR)
+        self.number = (word - stage["inputs"]) // PORT_WORDS
+        cursor = desk.word + tables.DESK_WORDS + self.number * tables.CURSOR_WORDS
+        self.cursor = Row(driver, cursor, tables.Cursor)
         self.is_input = word < stage["outputs"]
         self.items, self.ahead = self.shared["items"], self.shared["ahead"]
         self.exact = self.shared.has("exact")

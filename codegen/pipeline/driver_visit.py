@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.script import Value
-from polyopt.codegen.pipeline.driver_records import Driver, Instance, Port, Record
-from polyopt.runtime.pipeline.tables import CURSOR, DESK, ENDLESS, PORT
+from polyopt.codegen.pipeline.driver_records import Driver, Instance, Port, Row
+from polyopt.runtime.pipeline import tables
+from polyopt.runtime.pipeline.tables import ENDLESS, PORT_WORDS
 
 
 class Visit:
@@ -18,12 +19,12 @@ class Visit:
     """
 
     def __init__(
-        self, driver: Driver, instance: Instance, desk: Record, number: Value, stage: Record
+        self, driver: Driver, instance: Instance, desk: Row, number: Value, stage: Row
     ) -> None:
         self._driver, self._instance, self._desk = driver, instance, desk
         self._number, self._stage = number, stage
         ports = driver.header["most_ports"]
-        self._report = desk.word + DESK.words + ports * CURSOR.words
+        self._report = desk.word + tables.DESK_WORDS + ports * tables.CURSOR_WORDS
         self._frame = self._report + 1 + ports
 
         self._firings = driver.var(0)
@@ -152,7 +153,7 @@ class Visit:
         arena[frame] = self._instance.address + stage["state"]
         arena[frame + 1] = driver.address(self._report)
         arena[frame + 2] = last.cast(Scalar.I64)
-        after_ports = frame + 3 + 2 * ((stage["end"] - stage["inputs"]) // PORT.words)
+        after_ports = frame + 3 + 2 * ((stage["end"] - stage["inputs"]) // PORT_WORDS)
         with driver.for_(0, stage["argument_count"]) as at:
             arena[after_ports + at] = arena[driver.header["arguments"] + stage["arguments"] + at]
         started = driver.var(0)
@@ -207,5 +208,5 @@ class Visit:
     @contextmanager
     def _ports(self, first: str, end: str) -> Iterator[Port]:
         driver, stage = self._driver, self._stage
-        with driver.for_(stage[first], stage[end], PORT.words) as word:
+        with driver.for_(stage[first], stage[end], PORT_WORDS) as word:
             yield Port(driver, self._instance, self._desk, stage, word)

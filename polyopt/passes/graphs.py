@@ -2,32 +2,29 @@
 
 Lowering a large bit program takes as long as LLVM does, so the cache knows bit programs by their
 structure. A new pattern then pays nothing for the kernels that it shares with an earlier one.
+It knows the other kernels by their LLVM text.
 """
 
 from __future__ import annotations
 
-import pickle
+import contextlib
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from polyopt.base.errors import Fault, InternalError
 from polyopt.base.machine import Machine
 from polyopt.codegen.llvm.compile import compile_function, module_text, symbol
 from polyopt.codegen.parabix.lowering import lower, require_block_width
 from polyopt.codegen.pipeline.buffers import joined
+from polyopt.codegen.pipeline.kernels import Routine
 from polyopt.dataflow.digest import description
 from polyopt.dataflow.graph import Graph, Kernel
-from polyopt.runtime import cache
-from polyopt.runtime.identity import identity
 from polyopt.runtime.jit import backend, farm
 from polyopt.runtime.jit.loading import Binary
 from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract
-from polyopt.runtime.products import remembered
+from polyopt.runtime.products import keep, recalled, remembered
 
-
-class Compiled(NamedTuple):
-    binary: Binary
-    contract: Contract
+Compiled = tuple[Binary, Contract]
 
 
 def compile_graph(
@@ -44,10 +41,7 @@ def compile_graph(
     block_bits = block_bits or 8 * machine.vector_bytes
     require_block_width(block_bits)
     faults: dict[Fault, int] = {}  # numbered over the whole graph, as the driver reports them
-    total = len(graph.kernels)
-    compiled = _compile_kernels(
-        graph.kernels, machine, block_bits, faults, lambda n: progress and progress(n, total), quick
-    )
+    compiled = _compile_kernels(graph.kernels, machine, block_bits, faults, progress, quick)
     for kernel, (_, contract) in zip(graph.kernels, compiled, strict=True):
         if any(r.exact for r in contract.outputs) and not any(r.exact for r in contract.inputs):
             raise InternalError(f"{kernel.name} gives at an exact rate, but takes at none")
@@ -70,34 +64,36 @@ def _compile_kernels(
     machine: Machine,
     block_bits: int,
     faults: dict[Fault, int],
-    tell: Callable[[int], object],
-    quick: bool = True,
+    progress: Callable[[int, int], None] | None,
+    quick: bool,
 ) -> list[Compiled]:
-    """The kernels' faults join those given. `tell` hears how many kernels are finished."""
-    keys = [_key(kernel, machine, block_bits) for kernel in kernels]
-    stored = {at: cache.load(key) for at, key in enumerate(keys) if key}
-    done: dict[int, Compiled] = {at: pickle.loads(each) for at, each in stored.items() if each}
-    missing = [at for at in range(len(kernels)) if at not in done]
-    lowered: list[tuple[str, int, Contract]] = []
+    """The kernels' faults join those given."""
+    done: dict[int, Compiled] = {}
+    waiting: dict[int, tuple[object, Routine]] = {}
 
-    def texts() -> Iterator[str]:
-        for at in missing:
-            routine = lower(kernels[at], machine, block_bits)
-            function = routine.function
-            lowered.append((symbol(function), 8 * len(function.parameters), routine.contract))
-            yield module_text(function, machine, faults)
+    def texts() -> Iterator[tuple[int, str]]:
+        for at, kernel in enumerate(kernels):
+            routine = text = None
+            if (known := description(kernel)) is None:
+                routine = lower(kernel, machine, block_bits)
+                text = module_text(routine.function, machine, faults)
+                known = repr((hashlib.sha256(text.encode()).digest(), routine.contract))
+            if found := recalled(key := ("stream kernel", machine, block_bits, quick, known)):
+                done[at] = found
+                continue
+            routine = routine or lower(kernel, machine, block_bits)
+            waiting[at] = key, routine
+            yield at, text or module_text(routine.function, machine)
 
-    codes = farm.object_codes(texts(), machine.triple, lambda count: tell(len(done) + count), quick)
-    for at, code, (name, frame_size, contract) in zip(missing, codes, lowered, strict=True):
-        done[at] = Compiled(Binary(code, name, (), frame_size), contract)
-        if key := keys[at]:
-            cache.store(key, pickle.dumps(done[at]))
+    with contextlib.closing(farm.object_codes(texts(), machine.triple, quick)) as codes:
+        for at, code in codes:
+            key, routine = waiting.pop(at)
+            name, frame_size = symbol(routine.function), 8 * len(routine.function.parameters)
+            done[at] = Binary(code, name, (), frame_size), routine.contract
+            keep(key, done[at])
+            if progress:
+                progress(len(done), len(kernels))
     return [done[at] for at in range(len(kernels))]
-
-
-def _key(kernel: Kernel, machine: Machine, block_bits: int) -> str | None:
-    found = description(kernel)
-    return found and repr(("stream kernel", identity(), machine, block_bits, found))
 
 
 def _driver(machine: Machine) -> Binary:

@@ -5,22 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from polyopt.runtime import memory
+from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.compiled import CompiledGraph, Stage
-from polyopt.runtime.pipeline.tables import (
-    CHANNEL,
-    CURSOR,
-    DESK,
-    ENDLESS,
-    HEADER,
-    LINE_WORDS,
-    PORT,
-    STAGE,
-    Shape,
-)
+from polyopt.runtime.pipeline.tables import ENDLESS, LINE_WORDS, PORT_WORDS
 
 _LINE_BYTES = 8 * LINE_WORDS
 
@@ -41,7 +32,8 @@ class Arena:
         table = _Table(plan, kernels, setting)
         ports = max((len(s.inputs) + len(s.outputs) for s in plan.stages), default=0)
         names = [name for stage in plan.stages for name in stage.contract.arguments]
-        desk_words = _round_up(DESK.words + (CURSOR.words + 3) * ports + 4 + len(names), LINE_WORDS)
+        own = (tables.CURSOR_WORDS + 3) * ports + 4 + len(names)  # cursors, a report and a frame
+        desk_words = _round_up(tables.DESK_WORDS + own, LINE_WORDS)
         parts = {
             "arguments": len(names),
             "cycles": len(plan.stages) + 1,
@@ -51,9 +43,9 @@ class Arena:
             "instances": table.size // 8 * (1 if setting.shared else setting.threads),
         }
         sizes = (_round_up(words, LINE_WORDS) for words in parts.values())
-        *starts, total = itertools.accumulate(sizes, initial=HEADER.words)
+        *starts, total = itertools.accumulate(sizes, initial=tables.HEADER_WORDS)
         places = dict(zip(parts, starts, strict=True))
-        header = HEADER.record(
+        header = tables.Header(
             table_words=len(table.words),
             cleared_bytes=table.state_bytes,
             stages=len(plan.stages),
@@ -68,7 +60,7 @@ class Arena:
         )
         words = memory.zeros(8 * total).cast("q")
         views = {name: words[start : start + parts[name]] for name, start in places.items()}
-        words[: HEADER.words] = array("q", header)
+        words[: tables.HEADER_WORDS] = array("q", tables.lines(header))
         views["blank"][:] = array("q", table.words)
 
         self.setting = setting
@@ -84,19 +76,18 @@ class Arena:
         table, new, before = self._table, self._views["instances"], old._views["instances"]
         states = slice(len(table.words), len(table.words) + table.state_bytes // 8)
         new[: len(table.words)], new[states] = self._views["blank"], before[states]
-        for shape, places, fields in table.progress():
-            for at in (place + shape.offsets[name] for place in places for name in fields):
-                new[at] = before[at]
+        for at in table.progress():
+            new[at] = before[at]
         for number, channel in enumerate(self._plan.channels):
             if number not in self._plan.sources + self._plan.sinks:
-                produced = new[table.channel_at(number) + CHANNEL.offsets["produced"]]
+                produced = new[table.channel_at(number) + tables.ChannelRow.produced]
                 _move_ring(self._ring(number), old._ring(number), channel.size(produced))
-                new[table.channel_at(number) + CHANNEL.offsets["address"]] += memory.address(new)
+                new[table.channel_at(number) + tables.ChannelRow.address] += memory.address(new)
 
     def _ring(self, number: int) -> tuple[memoryview, int]:
         """A channel's bytes with its margin, and how many come before that."""
         at, size = self._table.channel_at(number), self._plan.channels[number].size
-        fields = (CHANNEL.offsets[each] for each in ("address", "capacity", "margin"))
+        fields = tables.ChannelRow.address, tables.ChannelRow.capacity, tables.ChannelRow.margin
         start, capacity, margin = (self._table.words[at + each] for each in fields)
         return self._views["instances"].cast("B")[start:][: size(capacity + margin)], size(capacity)
 
@@ -116,9 +107,9 @@ class _Table:
 
     def __init__(self, plan: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
         self._plan, self._setting = plan, setting
-        self._channels = STAGE.words * len(plan.stages)
-        self._ports = self._channels + CHANNEL.words * len(plan.channels)
-        self.ends = self._ports + PORT.words * sum(len(s.inputs + s.outputs) for s in plan.stages)
+        self._channels = tables.STAGE_WORDS * len(plan.stages)
+        self._ports = self._channels + tables.CHANNEL_WORDS * len(plan.channels)
+        self.ends = self._ports + PORT_WORDS * sum(len(s.inputs + s.outputs) for s in plan.stages)
         ends = [self.channel_at(number) for number in plan.sources + plan.sinks]
 
         start = self.size = 8 * _round_up(self.ends + len(ends), LINE_WORDS)
@@ -131,23 +122,20 @@ class _Table:
         self.words: list[int] = []
         owners = _owners(plan.stages, setting.threads)
         for row in zip(plan.stages, kernels, states, owners, strict=True):
-            self.words += self._stage(*row)
+            self.words += tables.lines(self._stage(*row))
         for number in range(len(plan.channels)):
-            self.words += self._channel(number)
+            self.words += tables.lines(self._channel(number))
         self.words += self._port_words + ends
         self.words += [0] * (start // 8 - len(self.words))
 
-    def progress(self) -> list[tuple[Shape, range, tuple[str, ...]]]:
-        """Each kind of record, where they are, and the fields that say how far a job has got."""
-        return [
-            (STAGE, range(0, self._channels, STAGE.words), ("ended",)),
-            (
-                CHANNEL,
-                range(self._channels, self._ports, CHANNEL.words),
-                ("origin", "produced", "closed"),
-            ),
-            (PORT, range(self._ports, self.ends, PORT.words), ("claimed", "released")),
-        ]
+    def progress(self) -> Iterator[int]:
+        """The words that say how far a job has got."""
+        channel, port = tables.ChannelRow, tables.PortRow
+        yield from range(tables.StageRow.ended, self._channels, tables.STAGE_WORDS)
+        for field in channel.origin, channel.produced, channel.closed:
+            yield from range(self._channels + field, self._ports, tables.CHANNEL_WORDS)
+        for field in port.claimed, port.released:
+            yield from range(self._ports + field, self.ends, PORT_WORDS)
 
     def _reserve(self, size: int) -> int:
         start = self.size
@@ -155,9 +143,9 @@ class _Table:
         return start
 
     def channel_at(self, number: int) -> int:
-        return self._channels + CHANNEL.words * number
+        return self._channels + tables.CHANNEL_WORDS * number
 
-    def _stage(self, stage: Stage, kernel: int, state: int, owner: int) -> list[int]:
+    def _stage(self, stage: Stage, kernel: int, state: int, owner: int) -> tables.StageRow:
         contract, channels = stage.contract, self._plan.channels
         first = self._ports + len(self._port_words)
         paces = []
@@ -168,12 +156,12 @@ class _Table:
             earlier, most = 0, ENDLESS
             if at < len(stage.inputs):
                 earlier = self._readers.get(number, 0)
-                self._readers[number] = first + PORT.words * at
+                self._readers[number] = first + PORT_WORDS * at
                 most = _round_up(math.ceil(share), channels[number].granule)
                 most += channels[number].margin
                 if rate.exact:
                     paces.append(share / rate.items)
-            self._port_words += PORT.record(
+            port = tables.PortRow(
                 channel=self.channel_at(number),
                 items=rate.items,
                 ahead=rate.ahead,
@@ -182,12 +170,13 @@ class _Table:
                 spare=self._reserve(channels[number].size(spare) if rate.exact else 0),
                 next_reader=earlier,
             )
+            self._port_words += tables.lines(port)
         self._argument_count += len(contract.arguments)
-        return STAGE.record(
+        return tables.StageRow(
             kernel=kernel,
             state=state,
             inputs=first,
-            outputs=first + PORT.words * len(stage.inputs),
+            outputs=first + PORT_WORDS * len(stage.inputs),
             end=self._ports + len(self._port_words),
             arguments=self._argument_count - len(contract.arguments),
             argument_count=len(contract.arguments),
@@ -198,7 +187,7 @@ class _Table:
             owner=owner,
         )
 
-    def _channel(self, number: int) -> list[int]:
+    def _channel(self, number: int) -> tables.ChannelRow:
         plan, (segment, threads, shared) = self._plan, self._setting
         channel = plan.channels[number]
         address, capacity, margin = 0, ENDLESS, 0
@@ -208,7 +197,7 @@ class _Table:
             items = under_way * _round_up(math.ceil(segment * channel.scale), channel.granule)
             capacity, margin = items + channel.slack, channel.margin
             address = self._reserve(channel.size(capacity + margin))
-        return CHANNEL.record(
+        return tables.ChannelRow(
             address=address,
             item_bits=channel.item_bits,
             granule=channel.granule,

@@ -7,6 +7,8 @@ each other by their word in the table, and to the instance's memory by its byte 
 
 from __future__ import annotations
 
+from polyopt.runtime.records import Record, words
+
 LINE_WORDS = 8
 ENDLESS = 1 << 56  # more items than any stream has
 
@@ -14,97 +16,96 @@ ENDLESS = 1 << 56  # more items than any stream has
 TASKS, DATA_PIPELINE, PIPELINE = range(3)
 
 
-class Shape:
-    """The fields of one kind of record, which fills whole cache lines."""
-
-    def __init__(self, *fields: str) -> None:
-        self.offsets = {name: at for at, name in enumerate(fields)}
-        self.words = -(-len(fields) // LINE_WORDS) * LINE_WORDS
-
-    def record(self, **values: int) -> list[int]:
-        words = [0] * self.words
-        for name, value in values.items():
-            words[self.offsets[name]] = value
-        return words
+def line_words(layout: type[Record]) -> int:
+    """Each record fills whole cache lines."""
+    return -(-words(layout) // LINE_WORDS) * LINE_WORDS
 
 
-HEADER = Shape(
-    "blank",  # the word of the arena at which the blank table starts
-    "table_words",
-    "cleared_bytes",  # of an instance, after its table: the states
-    "stages",  # the stages come first in the table, and the channels next
-    "channels",
-    "sources",  # where the table lists them, and then the sinks
-    "source_count",
-    "sink_count",
-    "desks",
-    "desk_words",
-    "most_ports",
-    "instances",
-    "instance_words",
-    "arguments",  # the word of the arena at which the kernels' arguments start
-    "cycles",  # likewise, a count for each stage and one for the whole run
-    "blocked",  # likewise, for each stage a flag that it never ended
-    "ticket",  # the next job or segment
-    "progress",  # signalled when a stage has moved
-    "finished",
-)
+def lines(record: Record) -> list[int]:
+    return [*record, *[0] * (-words(type(record)) % LINE_WORDS)]
 
-# Each thread's. It is followed by a cursor for each port, and by a kernel's report and frame.
-DESK = Shape(
-    "present",
-    "stalled",  # one more than the progress at which this thread last found nothing to do
-)
 
-CURSOR = Shape(
-    "position",
-    "span",  # the items that are there from it on, or that there is room for
-    "address",
-    "offset",  # of the position in the buffer, in items
-    "count",  # the items that the kernel was shown
-    "closed",  # whether an input ends with the span
-)
+class Header(Record):
+    blank: int  # the word of the arena at which the blank table starts
+    table_words: int
+    cleared_bytes: int  # of an instance, after its table: the states
+    stages: int  # the stages come first in the table, and the channels next
+    channels: int
+    sources: int  # where the table lists them, and then the sinks
+    source_count: int
+    sink_count: int
+    desks: int
+    desk_words: int
+    most_ports: int
+    instances: int
+    instance_words: int
+    arguments: int  # the word of the arena at which the kernels' arguments start
+    cycles: int  # likewise, a count for each stage and one for the whole run
+    blocked: int  # likewise, for each stage a flag that it never ended
+    ticket: int  # the next job or segment
+    progress: int  # signalled when a stage has moved
+    finished: int
 
-STAGE = Shape(
-    "kernel",
-    "state",
-    "inputs",  # its ports are adjacent
-    "outputs",
-    "end",
-    "arguments",
-    "argument_count",
-    "most",  # firings in one visit
-    "tail",
-    "stateless",
-    "paced",  # whether an input has an exact rate
-    "owner",  # its thread in a pipeline
-    "ended",
-    "turn",  # signalled when the next segment may begin
-    "published",  # signalled when a segment is finished
-    "busy",
-)
 
-PORT = Shape(
-    "channel",
-    "items",
-    "ahead",
-    "exact",
-    "most",  # the items shown in one call, if the rate is not exact
-    "spare",  # where the last items are padded
-    "next_reader",  # of the same channel, or zero
-    "claimed",  # the position up to which firings have begun
-    "released",  # of a reader, the position before which it needs nothing
-)
+class Desk(Record):
+    """Each thread's. After it come a cursor for each port, and a kernel's report and frame."""
 
-CHANNEL = Shape(
-    "address",  # relative to the instance until a job begins
-    "item_bits",
-    "granule",
-    "capacity",  # of a ring. Sources and sinks are the caller's memory, and never wrap
-    "margin",
-    "first_reader",
-    "room",  # of a sink; otherwise negative
-    "origin",  # of a source or a sink, the position at which the caller's memory starts
-    "produced",
-    "closed",
-)
+    present: int
+    stalled: int  # one more than the progress at which this thread last found nothing to do
+
+
+class Cursor(Record):
+    position: int
+    span: int  # the items that are there from it on, or that there is room for
+    address: int
+    offset: int  # of the position in the buffer, in items
+    count: int  # the items that the kernel was shown
+    closed: int  # whether an input ends with the span
+
+
+class StageRow(Record):
+    kernel: int
+    state: int
+    inputs: int  # its ports are adjacent
+    outputs: int
+    end: int
+    arguments: int
+    argument_count: int
+    most: int  # firings in one visit
+    tail: int
+    stateless: int
+    paced: int  # whether an input has an exact rate
+    owner: int  # its thread in a pipeline
+    ended: int
+    turn: int  # signalled when the next segment may begin
+    published: int  # signalled when a segment is finished
+    busy: int
+
+
+class PortRow(Record):
+    channel: int
+    items: int
+    ahead: int
+    exact: int
+    most: int  # the items shown in one call, if the rate is not exact
+    spare: int  # where the last items are padded
+    next_reader: int  # of the same channel, or zero
+    claimed: int  # the position up to which firings have begun
+    released: int  # of a reader, the position before which it needs nothing
+
+
+class ChannelRow(Record):
+    address: int  # relative to the instance until a job begins
+    item_bits: int
+    granule: int
+    capacity: int  # of a ring. Sources and sinks are the caller's memory, and never wrap
+    margin: int
+    first_reader: int
+    room: int  # of a sink; otherwise negative
+    origin: int  # of a source or a sink, the position at which the caller's memory starts
+    produced: int
+    closed: int
+
+
+STAGE_WORDS, PORT_WORDS, CHANNEL_WORDS = map(line_words, (StageRow, PortRow, ChannelRow))
+HEADER_WORDS, DESK_WORDS, CURSOR_WORDS = map(line_words, (Header, Desk, Cursor))

@@ -306,15 +306,31 @@ def test_an_unknown_mode(chain):
         run(chain[1], [[1]], mode="fast")
 
 
-def test_kernels_compile_in_other_processes(monkeypatch, tmp_path):
-    monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
+def test_kernels_compile_in_other_processes(monkeypatch):
     monkeypatch.setenv("POLYOPT_NUM_THREADS", "2")
     monkeypatch.setattr(farm, "_TEXT_FOR_ONE_PROCESS", 0)
     texts = [f"define i64 @f{k}() {{ ret i64 {k} }}" for k in range(5)]
     triple = host.machine().triple
     expected = [farm.backend.object_code(text, triple, quick=True) for text in texts]
     monkeypatch.setattr(farm.backend, "object_code", None)
+    assert dict(farm.object_codes(enumerate(texts), triple)) == dict(enumerate(expected))
+
+
+def test_each_kernel_is_in_the_cache_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
+
+    def graph(*members):
+        assembly = Assembly()
+        text = assembly.source("text")
+        basis = assembly.transpose(text)
+        (marks,) = assembly.program("marks", marks=[basis[members[0]] & basis[members[1]]])
+        return assembly.graph(assembly.filter(text, marks))
+
     heard = []
-    assert farm.object_codes(texts, triple, heard.append) == expected
-    assert heard == [1, 2, 3, 4, 5]
-    assert farm.object_codes(texts, triple, heard.append) == expected
+    first = compile_graph(graph(0, 1), host.machine(), progress=lambda *told: heard.append(told))
+    assert heard == [(1, 3), (2, 3), (3, 3)]
+    assert len([*tmp_path.iterdir()]) == 3 + 1  # and the driver
+    compile_graph(graph(0, 2), host.machine())
+    assert len([*tmp_path.iterdir()]) == 4 + 1
+    monkeypatch.setattr(farm.backend, "object_code", None)
+    assert compile_graph(graph(0, 1), host.machine()) == first
