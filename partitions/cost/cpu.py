@@ -43,15 +43,6 @@ _CHAINS = 4  # vectors in flight
 class CpuModel(Model):
     access_cycles = _ACCESS_CYCLES
 
-    def computing(self, step: Step, outer: Sequence[Level]) -> float:
-        cycles = 0.0
-        for part, levels in descend(step, tuple(outer)):
-            if isinstance(part, Tiling):
-                cycles += self._tiling(part)
-            elif isinstance(part, Leaf):
-                cycles += sum(self._statement(each, levels) for each in part.statements)
-        return cycles
-
     def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
         loops = nominal_loops(statement, levels)
         moving = [at for at, each in enumerate(loops) if each.direction]

@@ -10,17 +10,16 @@ import math
 from collections.abc import Callable, Sequence
 
 from polyopt.nest import walk
-from polyopt.nest.analysis.statements import Reference, Statement
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.analysis.work import arithmetic_cycles
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import (
     NOMINAL_SIZE,
-    NominalLoop,
     nominal_loops,
     operations,
     trip_counts,
 )
-from polyopt.partitions.plan.plans import Leaf, Level, Step, descend
+from polyopt.partitions.plan.plans import Level, Step, descend
 from polyopt.partitions.plan.strides import Stride
 from polyopt.partitions.plan.tiling import Tiling
 
@@ -37,68 +36,57 @@ _ACCESS_CYCLES = {
     Stride.UNKNOWN: 1 / 150,
 }
 
-StrideOf = Callable[[Reference, NominalLoop], Stride]
-
 
 class GpuModel(Model):
     access_cycles = _ACCESS_CYCLES
-
-    def computing(self, step: Step, outer: Sequence[Level]) -> float:
-        cycles = 0.0
-        for part, levels in descend(step, tuple(outer)):
-            if isinstance(part, Tiling):
-                cycles += _tiling(part)
-            elif isinstance(part, Leaf):
-                cycles += sum(_statement(each, levels, self._stride) for each in part.statements)
-        return cycles
 
     def objection(self, tiled: Step, as_written: Callable[[], Step]) -> str | None:
         risk = _why_risky(tiled, as_written())
         return risk and f"on a GPU it must be asked for, as {risk}"
 
+    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
+        loops, count = nominal_loops(statement, levels), operations(statement)
+        parallel = [at for at, level in enumerate(levels) if level.threads or level.vector]
+        if not parallel:
+            return count * _OPERATION_LATENCY
+        first, last = parallel[0], parallel[-1]
+        grid = list(itertools.takewhile(lambda at: levels[at].threads, range(first, last + 1)))
+        within = math.prod(loops[at].trips for at in parallel if at not in grid)
+        has_block = any(levels[at].threads for at in parallel if at not in grid)
+        width = math.prod(loops[at].trips for at in grid) * min(
+            within, _BLOCK if has_block else _WARP
+        )
+        is_untiled = all(level.functions[statement].is_linear for level in levels)
+        latency = (
+            count
+            / min(width * (_WIDER if grid and is_untiled else 1), _RESIDENT_THREADS)
+            * _OPERATION_LATENCY
+        )
 
-def _statement(statement: Statement, levels: Sequence[Level], stride_of: StrideOf) -> float:
-    loops, count = nominal_loops(statement, levels), operations(statement)
-    parallel = [at for at, level in enumerate(levels) if level.threads or level.vector]
-    if not parallel:
-        return count * _OPERATION_LATENCY
-    first, last = parallel[0], parallel[-1]
-    grid = list(itertools.takewhile(lambda at: levels[at].threads, range(first, last + 1)))
-    within = math.prod(loops[at].trips for at in parallel if at not in grid)
-    has_block = any(levels[at].threads for at in parallel if at not in grid)
-    width = math.prod(loops[at].trips for at in grid) * min(within, _BLOCK if has_block else _WARP)
-    is_untiled = all(level.functions[statement].is_linear for level in levels)
-    latency = (
-        count
-        / min(width * (_WIDER if grid and is_untiled else 1), _RESIDENT_THREADS)
-        * _OPERATION_LATENCY
-    )
+        arrays = (each for each in statement.references if each.variable.shape)
+        each = sum(_ACCESS_CYCLES[self._stride(reference, loops[last])] for reference in arrays)
+        each += sum(arithmetic_cycles(e, 1) for e in walk.expressions((statement.node,))) / _LANES
 
-    arrays = (each for each in statement.references if each.variable.shape)
-    each = sum(_ACCESS_CYCLES[stride_of(reference, loops[last])] for reference in arrays)
-    each += sum(arithmetic_cycles(e, 1) for e in walk.expressions((statement.node,))) / _LANES
+        launches = math.prod(loop.trips for loop in loops[:first]) if grid else 1
+        rounds = math.prod(loops[at].trips for at in range(last) if at not in parallel)
+        meetings = launches * _LAUNCH_CYCLES / len(levels[first].statements)
+        meetings += rounds * _BARRIER_CYCLES / len(levels[last].statements)
+        return max(count * each, latency) + meetings
 
-    launches = math.prod(loop.trips for loop in loops[:first]) if grid else 1
-    rounds = math.prod(loops[at].trips for at in range(last) if at not in parallel)
-    meetings = launches * _LAUNCH_CYCLES / len(levels[first].statements)
-    meetings += rounds * _BARRIER_CYCLES / len(levels[last].statements)
-    return max(count * each, latency) + meetings
-
-
-def _tiling(tiling: Tiling) -> float:
-    side, ordered = tiling.shape.rows, sum(tiling.ordered)
-    fronts, steps = (NOMINAL_SIZE / side, side * ordered) if ordered else (1, 1)
-    front = (1 + len(tiling.hoisted)) * _LAUNCH_CYCLES + steps * 2 * _BARRIER_CYCLES
-    cycles = fronts * front + len(tiling.channels) * _LAUNCH_CYCLES
-    cycles *= operations(tiling.statements[0], tiling.depth)
-    for update in tiling.hoisted:
-        # A loop shorter than a tile leaves most threads idle.
-        trips = trip_counts(update.statement)[tiling.depth :]
-        idle = math.prod(max(side / count, 1) for count in trips)
-        each = sum(arithmetic_cycles(value, 1) for value in update.expressions) / _LANES
-        cycles += operations(update.statement) * each * idle
-    width = NOMINAL_SIZE ** (1 if ordered else 2)
-    return cycles + sum(map(operations, tiling.stragglers)) / width * _OPERATION_LATENCY
+    def _tiling(self, tiling: Tiling) -> float:
+        side, ordered = tiling.shape.rows, sum(tiling.ordered)
+        fronts, steps = (NOMINAL_SIZE / side, side * ordered) if ordered else (1, 1)
+        front = (1 + len(tiling.hoisted)) * _LAUNCH_CYCLES + steps * 2 * _BARRIER_CYCLES
+        cycles = fronts * front + len(tiling.channels) * _LAUNCH_CYCLES
+        cycles *= operations(tiling.statements[0], tiling.depth)
+        for update in tiling.hoisted:
+            # A loop shorter than a tile leaves most threads idle.
+            trips = trip_counts(update.statement)[tiling.depth :]
+            idle = math.prod(max(side / count, 1) for count in trips)
+            each = sum(arithmetic_cycles(value, 1) for value in update.expressions) / _LANES
+            cycles += operations(update.statement) * each * idle
+        width = NOMINAL_SIZE ** (1 if ordered else 2)
+        return cycles + sum(map(operations, tiling.stragglers)) / width * _OPERATION_LATENCY
 
 
 def _why_risky(step: Step, as_written: Step) -> str | None:

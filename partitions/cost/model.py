@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from polyopt.base.machine import Machine
-from polyopt.nest.analysis.statements import Reference
+from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
 from polyopt.partitions.plan.geometry import NOMINAL_SIZE, NominalLoop
-from polyopt.partitions.plan.plans import Level, Region, Step
+from polyopt.partitions.plan.plans import Leaf, Level, Region, Step, descend
 from polyopt.partitions.plan.strides import Stride, stride
+from polyopt.partitions.plan.tiling import Tiling
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,15 @@ class Model(ABC):
     adjacent: Collection[Reference] = ()
     small: Collection[Variable] = ()
 
-    @abstractmethod
     def computing(self, step: Step, outer: Sequence[Level]) -> float:
         """The cycles that a step takes if it never waits for memory."""
+        cycles = 0.0
+        for part, levels in descend(step, tuple(outer)):
+            if isinstance(part, Tiling):
+                cycles += self._tiling(part)
+            elif isinstance(part, Leaf):
+                cycles += sum(self._statement(each, levels) for each in part.statements)
+        return cycles
 
     def cycles(self, step: Step, outer: Sequence[Level] = ()) -> float:
         return self.computing(step, outer) + self._waiting(step, tuple(outer))
@@ -47,6 +54,12 @@ class Model(ABC):
         copied = sum(NOMINAL_SIZE ** len(channel.axes) for channel in region.channels)
         copying = copied * 2 * self.access_cycles[Stride.LARGE]
         return self.within(region).cycles(region.step) + copying
+
+    @abstractmethod
+    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float: ...
+
+    @abstractmethod
+    def _tiling(self, tiling: Tiling) -> float: ...
 
     def _waiting(self, step: Step, outer: tuple[Level, ...]) -> float:
         return 0

@@ -15,8 +15,7 @@ from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
 from polyopt.nest.rewrites import partial_results
 from polyopt.partitions import planner
-from polyopt.partitions.cost.cpu import CpuModel
-from polyopt.partitions.cost.gpu import GpuModel
+from polyopt.partitions.cost.model import Model
 from tests.programs.c_text import c_text, dialect
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 
@@ -58,18 +57,14 @@ def settings(program):
 
     Its costs are also off by chance factors, so that the plans which seldom win are tried too.
     """
-    rng, cycles = random.Random(program.seed), statements.cycles
-
-    def off(computing):
-        return lambda *args: computing(*args) * 10 ** rng.uniform(-1, 1)
-
+    rng, computing, cycles = random.Random(program.seed), Model.computing, statements.cycles
     patches = [
         (planner, "_REWRITING_MARGIN", float("inf")),
         (partial_results, "_LONE_BLOCK", 3),
         (partial_results, "_VECTOR_BLOCK", 2),
         (loops, "_VECTORS_PER_BLOCK", 1),
         (loops, "_VECTORS_PER_OUTER_BLOCK", 1),
-        *((each, "computing", off(each.computing)) for each in (CpuModel, GpuModel)),
+        (Model, "computing", lambda *args: computing(*args) * 10 ** rng.uniform(-1, 1)),
         (statements, "cycles", lambda *args: statements.build.like(cycles(*args), 1e9)),
     ]
     with contextlib.ExitStack() as stack:

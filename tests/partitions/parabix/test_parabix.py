@@ -430,7 +430,7 @@ def test_refusals_name_the_access_and_its_line(function, arguments, message):
 
 
 @pytest.mark.parametrize(
-    "limit", ["partitions.streaming.memory.MOST_LINES", "codegen.streams.nest.MOST_OPERATIONS"]
+    "limit", ["partitions.parabix.memory.MOST_LINES", "codegen.parabix.nest.MOST_OPERATIONS"]
 )
 def test_limits_on_the_unrolled_nest(limit, monkeypatch):
     monkeypatch.setattr(f"polyopt.{limit}", 30)
