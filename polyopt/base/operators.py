@@ -98,6 +98,8 @@ class Op(Enum):
     SUB_OVERFLOWS = "sub_overflows"
     MUL_OVERFLOWS = "mul_overflows"
 
+    __hash__ = object.__hash__  # an enum's own is written in Python
+
     def __repr__(self) -> str:
         return self.name
 

@@ -24,25 +24,16 @@ class Scalar(Enum):
     F32 = "float32"
     F64 = "float64"
 
+    __hash__ = object.__hash__  # an enum's own is written in Python
+
+    def __init__(self, name: str) -> None:
+        self.is_float = name.startswith("float")
+        self.is_signed = name.startswith("int")
+        self.is_integer = "int" in name
+        self.size = 1 if name == "bool" else int(self.name[1:]) // 8  # bytes in memory
+
     def __repr__(self) -> str:
         return self.value
-
-    @property
-    def is_float(self) -> bool:
-        return self.name[0] == "F"
-
-    @property
-    def is_signed(self) -> bool:
-        return self.name[0] == "I"
-
-    @property
-    def is_integer(self) -> bool:
-        return self.name[0] in "IU"
-
-    @property
-    def size(self) -> int:
-        """Bytes in memory."""
-        return 1 if self is Scalar.BOOL else int(self.name[1:]) // 8
 
     @property
     def lowest(self) -> Number:
