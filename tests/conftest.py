@@ -12,11 +12,17 @@ import sys
 import pytest
 
 from polyopt.runtime.jit import backend
+from tests.sampling import mark_the_rest_slow
 
 # Without bytecode, each worker and each subprocess would spend seconds on reading the source.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 gc.set_threshold(100_000)  # as the command line does
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    mark_the_rest_slow(items)
 
 
 def pytest_collection_finish():

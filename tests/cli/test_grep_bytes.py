@@ -66,6 +66,7 @@ def trial(grep, seed, running=()):
     compare(grep, rng, matching, running)
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("seed", range(12))
 def test_random_patterns(grep, seed):
     trial(grep, seed)
@@ -83,6 +84,7 @@ def test_on_a_simulated_gpu(grep):
     assert grep("--target=cuda-sim", *flags) == gnu(*flags)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("flags", [[], ["-i"], ["-w"], ["-i", "-w"], ["-i", "-x"]])
 def test_many_strings_are_left_to_the_automaton(grep, flags, monkeypatch):
     monkeypatch.delattr(programs, "plan")

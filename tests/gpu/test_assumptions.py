@@ -15,6 +15,7 @@ pytestmark = [
 ]
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "function",
     [

@@ -22,6 +22,7 @@ def random_program(rng):
     return bits.program(lambda t: random_bits.Generator(rng, list(t), distances).outputs(2, 1))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("seed", range(6))
 def test_random_programs(seed, target, monkeypatch):

@@ -15,6 +15,7 @@ from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble, why_no_gpu
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("method", "k"), [("auto", 0), ("auto", 3), ("base", 1), ("segments", 1)])
 def test_hits_are_those_of_the_table(method, k, target):

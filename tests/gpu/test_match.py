@@ -118,6 +118,7 @@ def test_the_overlap_is_long_enough(length, longest, target):
     check(searcher([word], target, longest, window=1001), text, naive([word], text, longest))
 
 
+@pytest.mark.sample(1)
 @on_each_target
 @both_ways
 def test_the_longest_word_and_wide_states(longest, target):

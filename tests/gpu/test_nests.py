@@ -58,6 +58,7 @@ def assert_right(case, sizes, **options):
             assert_same(expected, found, 1e-11, f"n = {n}")
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("layout", ["source", "channels", "blocked"])
 @pytest.mark.parametrize("name", ["sum_product", "nussinov"])
@@ -75,6 +76,7 @@ def test_every_product_in_small_tiles(name, target):
     assert_right(intervals.CASES[name], EDGES, target=target, layout="blocked", tile=[8])
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", ["max_plus", "matrix_chain_with_splits", "log_sum", "product"])
 def test_products_that_are_split_over_blocks(name, target, spills):
@@ -86,6 +88,7 @@ def test_products_that_are_split_over_blocks(name, target, spills):
     assert not any(spills.values())
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", sweeps.CASES)
 def test_stencils_and_recurrences(name, target):
@@ -125,6 +128,7 @@ def test_generated_programs(generate, seed, target):
                     assert_same(expected, found, program.tolerance, f"n = {n}\n{program}")
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("barrier", [0, 1, 3, 4])
 def test_the_blocked_layout_goes_wrong_without_a_barrier(barrier, monkeypatch, tmp_path):
     """These are the two in the product's loop, and the two in the remainder's."""

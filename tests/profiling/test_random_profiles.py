@@ -18,6 +18,7 @@ def carriers(edges):
     return {(*edge[:4], edge[4].index("<")) for edge in edges if "<" in edge[4]}
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("seed", range(FIRST, END))
 def test_dependences_and_verdicts_agree_with_python(seed):
     program = random_nest(seed)

@@ -34,6 +34,7 @@ def assert_right(name, candidate, sizes):
         assert_same(expected(name, n), after(candidate, CASES[name][1](n)), 1e-11, f"n = {n}")
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", ["sum_product", "nussinov"])
@@ -51,11 +52,13 @@ def test_every_program_blocked(at, name):
     assert_right(name, kernel(name, "blocked", CPUS[at % 3], TILE), EDGES)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("at", "name"), list(enumerate(OTHERS)))
 def test_every_program_in_a_simpler_layout(at, name):
     assert_right(name, kernel(name, LAYOUTS[at % 3 > 0], CPUS[at // 3 % 3]), EDGES)
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("layout", ["channels", "blocked"])
 @pytest.mark.parametrize("name", CASES)
 def test_scratch_is_used_in_range_and_parallel_cells_in_any_order(name, layout):

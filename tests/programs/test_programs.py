@@ -34,12 +34,12 @@ def assert_agreed(check, seeds):
     assert sum(said.startswith("agreed") for said, _ in reports) > 0.7 * len(seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(25, quick=4, wide=28))
+@pytest.mark.parametrize("seeds", batches(25, quick=1, wide=31))
 def test_each_stage_agrees(seeds):
     assert_agreed(check_stages, seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(10, quick=2, wide=10))
+@pytest.mark.parametrize("seeds", batches(10, quick=1, wide=11))
 def test_compiled_code_agrees(seeds):
     assert_agreed(check_compiled, seeds)
 
@@ -49,7 +49,7 @@ def test_every_layout_target_and_language_agrees(seeds):
     assert_agreed(check_everywhere, seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(10, quick=1, wide=29))
+@pytest.mark.parametrize("seeds", batches(5, quick=1, wide=59))
 def test_whatever_compiles_is_explained(seeds):
     assert_agreed(check_explained, seeds)
 

@@ -16,16 +16,19 @@ def seeds(count):
     return range(*map(int, os.environ.get("POLYOPT_SEEDS", f"0:{count}").split(":")))
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("seed", seeds(14))
 def test_any_nest(seed):
     check_program(random_nest(seed))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", seeds(6))
 def test_products(seed):
     check_program(random_product(seed))
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", seeds(8))
 def test_interval_programs(seed):
     check_program(random_interval_program(seed))

@@ -50,6 +50,7 @@ def test_generated_stencils(seed):
     check_generated(random_stencil(seed))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", seeds(4))
 def test_generated_alignments(seed):
     check_generated(random_alignment(seed))

@@ -116,6 +116,7 @@ def test_windows_on_a_gpu_when_one_input_ends_long_before_another(buffer):
         assert found == fired(ahead, [x], 1, {}) + fired(both, [a, b], 1, {})
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("target", ["cpu", "cuda-sim"])
 @pytest.mark.parametrize("seed", seeds(4))
 def test_kernels_in_the_style_of_people(seed, target):

@@ -11,6 +11,7 @@ from polyopt.apps.specs import cyk, edit_distance
 from polyopt.cli import main
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(("function", "spec"), [(cyk, "cyk"), (edit_distance, "edit-distance")])
 def test_as_on_the_command_line(function, spec, capfd):
     kernel = polyopt.kernel(function)
@@ -21,7 +22,7 @@ def test_as_on_the_command_line(function, spec, capfd):
 
 
 def test_what_is_given_still_counts():
-    kernel, table = polyopt.kernel(cyk), np.zeros((5, 5), np.float32)
+    kernel, table = polyopt.kernel(cyk, layout="source"), np.zeros((5, 5), np.float32)
     assert kernel.emit("c", table) == kernel.emit("c", table, 4) != kernel.emit("c")
     assert "v: float32" in str(kernel.explain(table))
 

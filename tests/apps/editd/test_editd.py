@@ -118,6 +118,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(running, "_LANES_PER_TASK", 3)
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("method", ["base", "segments", "data", "unfiltered"])
 @pytest.mark.parametrize(
     ("length", "k"), [(1, 0), (4, 3), (23, 3), (40, 0), (64, 6), (65, 2), (130, 9)]
@@ -130,6 +131,7 @@ def test_each_method_agrees_with_the_table(small_chunks, method, length, k):
         assert check([pattern], texts, k, all_ends, method=method, threads=2)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("method", ["base", "segments", "data"])
 @pytest.mark.parametrize("edits", [0, 1, 2])
 def test_no_filter_loses_a_hit_at_any_edge(small_chunks, monkeypatch, method, edits):
@@ -147,6 +149,7 @@ def test_no_filter_loses_a_hit_at_any_edge(small_chunks, monkeypatch, method, ed
     assert len({round(hit.end / 1025) for hit in hits}) == 2048
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("seed", range(12))
 def test_codes_repeats_and_many_records(small_chunks, seed):
     rng = random.Random(seed)
@@ -173,6 +176,7 @@ def test_long_patterns_with_many_edits(small_chunks, length, k):
     assert check([pattern], [planted(rng, pattern, k, 3, length)], k, False)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("cpu", ["x86-64", "haswell"])
 def test_narrower_vectors(small_chunks, cpu):
     try:

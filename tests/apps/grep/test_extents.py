@@ -79,6 +79,7 @@ def test_examples(search, line, expected):
     ] == expected
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(4))
 def test_matches_are_the_leftmost_and_longest(seed):
     rng = random.Random(seed)
@@ -93,6 +94,7 @@ def test_matches_are_the_leftmost_and_longest(seed):
         assert located(search, text) == expected, (search, text)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_lazy_repeat_brings_the_order_of_perl(seed):
     rng = random.Random(seed)

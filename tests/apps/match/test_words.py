@@ -44,6 +44,7 @@ def sparse_text(rng, words, size):
     return parts
 
 
+@pytest.mark.sample(12)
 @pytest.mark.parametrize("longest", [False, True])
 @pytest.mark.parametrize("seed", range(24))
 def test_random_bytes(seed, longest, monkeypatch):
@@ -61,6 +62,7 @@ def test_random_bytes(seed, longest, monkeypatch):
     check(rng, words, text, naive(words, text, longest), longest=longest)
 
 
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("longest", [False, True])
 @pytest.mark.parametrize("seed", range(16))
 def test_random_cases(seed, longest):
@@ -78,6 +80,7 @@ def test_random_cases(seed, longest):
     check(rng, *encoded, expected, longest=longest, ignore_case=True)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("longest", [False, True])
 @pytest.mark.parametrize("background", [b" ", b"needl"], ids=["sieved", "interleaved"])
 def test_a_word_slid_across_every_edge(background, longest):
@@ -105,6 +108,7 @@ def test_nothing_outside_the_text_is_read(ignore_case, longest):
             assert len(matcher.array(text)) == bytes(text).count(b"needle")
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("longest", [False, True])
 def test_over_100_000_words_and_the_cache(longest, monkeypatch):
     rng = random.Random(1)

@@ -52,6 +52,7 @@ def test_sparse_charts_against_brute_force(seed):
     agrees_with_brute_force(seed, 4)
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("seed", range(30, 54))
 def test_written_nests_against_brute_force(seed, always_dense, monkeypatch):
     """As plain Python, since compiling so many would take minutes."""
@@ -59,6 +60,7 @@ def test_written_nests_against_brute_force(seed, always_dense, monkeypatch):
     agrees_with_brute_force(seed, 5)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("mode", MODES)
 def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monkeypatch):
     bases = "".join(random.Random(1).choices("ACGU", k=150))
@@ -81,6 +83,7 @@ def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monk
         assert kernel.explain(*arguments).to_dict()["layout"] == "blocked"
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("seed", range(12))
 def test_against_nltk(seed):
     grammar = nltk.PCFG.fromstring(grammars.as_text(grammars.random_rules(seed, acyclic=True)))

@@ -102,6 +102,7 @@ def damaged(data, size, rng, bytes_):
     return data[:at] + extra + rng.choice([b"", data[at:], data[at + 1 :]])
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("big_endian", [False, True])
 def test_utf16(transcode, big_endian):
     rng = random.Random(big_endian)
@@ -136,6 +137,7 @@ def test_encoding(transcode):
         assert transcode(Base64Encoder(columns), data) == encoded(data, columns)
 
 
+@pytest.mark.sample(2)
 def test_decoding(transcode):
     rng = random.Random(3)
     for size, columns in itertools.product(LENGTHS, [0, 1, 7, 76]):

@@ -84,6 +84,7 @@ def operators(a, b, *loads):
     return [(op, Apply(op, loads[: arity(op)]), oracle(op, a, b)) for op in ops]
 
 
+@pytest.mark.sample(1)
 def test_operators(batch):
     for scalar in Scalar:
         a, b = pairs(scalar)
@@ -103,6 +104,7 @@ def with_constants(a, x):
     yield Op.LE, Apply(Op.LE, (x, x)), a <= a
 
 
+@pytest.mark.sample(1)
 def test_a_constant_second_operand(batch):
     for scalar in (Scalar.I8, Scalar.U32, Scalar.I64, Scalar.F32):
         a = edges(scalar)
@@ -127,6 +129,7 @@ def constants(a, _):
     return [(None, Const(number, kind), a[k : k + 1]) for k, number in enumerate(a.tolist())]
 
 
+@pytest.mark.sample(1)
 def test_casts_and_constants(batch):
     for scalar in Scalar:
         a = edges(scalar)

@@ -212,6 +212,7 @@ int main(void) {
 """
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("a", "b", "fallbacks"),
     [
@@ -274,6 +275,7 @@ int main(void) {
 """
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     ("emitted", "compiled", "fallbacks"),
     [

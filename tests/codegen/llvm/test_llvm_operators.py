@@ -128,6 +128,7 @@ def assert_same(op, found, expected):
         )
 
 
+@pytest.mark.sample(33)
 @pytest.mark.parametrize("shape", ["scalar", "odd", "wide"])
 @pytest.mark.parametrize("scalar", Scalar)
 def test_operators(machine, scalar, shape):
@@ -153,6 +154,7 @@ def test_a_constant_second_operand(scalar, lanes):
         assert_same(op, found, oracle(op, a, np.full_like(a, number)))
 
 
+@pytest.mark.sample(22)
 @pytest.mark.parametrize("lanes", [1, 5])
 @pytest.mark.parametrize("source", Scalar)
 def test_casts(machine, source, lanes):

@@ -41,6 +41,7 @@ def random_program(rng):
     return bits.program(lambda text: random_bits.Generator(rng, list(text)).outputs(3))
 
 
+@pytest.mark.sample(8)
 @pytest.mark.parametrize("seed", range(30))
 def test_random_programs(seed, monkeypatch):
     rng = random.Random(seed)
@@ -56,6 +57,7 @@ def test_random_programs(seed, monkeypatch):
             assert program.marks(text, mode=mode, **running) == wanted, (length, mode, running)
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize("width", BLOCK_WIDTHS)
 def test_transposition_both_ways_and_counting(cpu, width):

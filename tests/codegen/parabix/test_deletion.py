@@ -63,6 +63,7 @@ def odd_bytes(streams):
     return assembly, kept
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("cpu", "block_bits"), TARGETS)
 @pytest.mark.parametrize("streams", [1, 3, 8])
 def test_bit_streams(streams, cpu, block_bits):

@@ -69,6 +69,7 @@ def random_integers(seed, count):
     return each_of(expressions, parameters), (13, np.zeros((count, 13), np.int64), *arrays)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(3))
 def test_random_integer_expressions(agree, seed):
     agree(*random_integers(seed, 25))

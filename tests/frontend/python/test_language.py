@@ -151,6 +151,7 @@ def test_awkward_names():
     run(f, integers(5, dtype=np.int32), 2, 3, 4, 5)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("kind", [int, np.uint64, np.int32, np.uint8])
 def test_sizes_of_any_integer_type(kind):
     def f(v, n):
@@ -298,6 +299,7 @@ def test_data_dependent_bounds_and_subscripts():
     run(f, ptr, column, np.array([0.5, 1.5, 4.0]), np.zeros(3), np.zeros(3, np.uint8))
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("start", [math.inf, sys.maxsize, 1e18, 1e30, 10**9])
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float32, np.float64])
 def test_a_minimum_from_any_starting_value(start, dtype):

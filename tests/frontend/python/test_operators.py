@@ -63,16 +63,24 @@ def check(body, kinds, backend):
             assert agree(expected, found, types, tolerance), (body, args, expected, found)
 
 
-def check_pairs(body):
-    pairs = list(itertools.product(TYPES, repeat=2))
-    for kinds in pairs:
-        check(body, kinds, printed)
-    for kinds in [(int, int), (float, float), *random.Random(body).sample(pairs, 2)]:
-        check(body, kinds, compiled)
+@pytest.fixture(params=["some", pytest.param("the rest", marks=pytest.mark.slow)])
+def check_pairs(request):
+    """Each operator meets another sample of the pairs of types."""
+
+    def check_pairs(body):
+        pairs = list(itertools.product(TYPES, repeat=2))
+        random.Random(body).shuffle(pairs)
+        is_sample = request.param == "some"
+        for kinds in pairs[:40] if is_sample else pairs[40:]:
+            check(body, kinds, printed)
+        for kinds in [(int, int), (float, float)] if is_sample else pairs[:2]:
+            check(body, kinds, compiled)
+
+    return check_pairs
 
 
 @pytest.mark.parametrize("symbol", BINARY)
-def test_binary_operators(symbol):
+def test_binary_operators(symbol, check_pairs):
     check_pairs(f"return x {symbol} y")
 
 
@@ -80,7 +88,7 @@ def test_binary_operators(symbol):
     "expression",
     ["min(x, y)", "max(x, y)", "x and y", "x or y", "np.minimum(x, y)", "np.logaddexp(x, y)"],
 )
-def test_binary_functions(expression):
+def test_binary_functions(expression, check_pairs):
     check_pairs(f"return {expression}")
 
 
@@ -152,6 +160,7 @@ def check_random_function(seed, backends):
     run(function, *calls[0], more=calls[1:], backends=backends, limits=True, types=False)
 
 
+@pytest.mark.sample(30)
 @pytest.mark.parametrize("seed", range(150))
 def test_types_that_depend_on_the_data(seed):
     check_random_function(seed, [printed, compiled] if seed < 20 else [printed])

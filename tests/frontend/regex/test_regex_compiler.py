@@ -75,19 +75,24 @@ def check_random_trees(seed, monkeypatch, block_bits=None):
     assert search(trees, lines, block_bits) == expected, seed
 
 
-def test_random_trees(monkeypatch):
-    for seed in range(300):
+@pytest.mark.sample(1)
+@pytest.mark.parametrize("first", range(0, 300, 75))
+def test_random_trees(first, monkeypatch):
+    for seed in range(first, first + 75):
         check_random_trees(seed, monkeypatch)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("block_bits", [64, 128, 256, 512, 1024])
 def test_random_trees_compiled(block_bits, monkeypatch):
     for seed in range(block_bits, block_bits + 6):
         check_random_trees(seed, monkeypatch, block_bits)
 
 
-def test_random_patterns_agree_with_re():
-    for seed in range(40):
+@pytest.mark.sample(1)
+@pytest.mark.parametrize("first", [0, 20])
+def test_random_patterns_agree_with_re(first):
+    for seed in range(first, first + 20):
         rng = random.Random(seed)
         pattern = random_pattern(rng, UNICODE, depth=1, looks=True, lazy=True)
         lines = random_text(rng, UNICODE, lines=30, longest=8).splitlines()

@@ -69,6 +69,7 @@ def assert_exact(computation):
     assert found == expected
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("seed", range(25))
 def test_dependences_are_those_of_the_trace(seed):
     assert_exact(computation_of(define(affine_nest(random.Random(seed))), MATRIX, VECTOR, N))

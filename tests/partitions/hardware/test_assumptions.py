@@ -17,6 +17,7 @@ def assert_passes(function, *args):
     assert simulate(text) == ("PASS", heading(text, "Cycles"))
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "function",
     [

@@ -29,6 +29,7 @@ def passing(text):
     return text
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", CASES)
 def test_simulation_lint_and_synthesis(name):
     for n in (2, 9, 4):
@@ -39,6 +40,7 @@ def test_simulation_lint_and_synthesis(name):
     assert not any("latch" in each for each in cells)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("name", TRIANGULAR)
 def test_interval_programs_get_the_triangular_array(name):
     text = verilog(name, n := 12)
@@ -48,6 +50,7 @@ def test_interval_programs_get_the_triangular_array(name):
     assert text.count("\nmodule ") <= 8
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("n", [2, 3, 8, 13])
 @pytest.mark.parametrize("options", [{"space": ["i"]}, {"time": ["l"], "space": ["l + i"]}])
 def test_cyk_on_a_linear_array(options, n):
@@ -58,6 +61,7 @@ def test_cyk_on_a_linear_array(options, n):
         assert not any("latch" in each for each in synthesise(text))
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     ("name", "options", "elements", "cycles"),
     [
@@ -86,6 +90,7 @@ def test_gate_level_synthesis_keeps_no_more_bits_than_reported():
     assert 0.8 * heading(text, "Memory") < bits < heading(text, "Memory") + 48  # the controller's
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
@@ -114,6 +119,7 @@ def operators(out, a, b):
         out[i, 9] = np.int8(x) if i % 3 else np.uint8(y)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64, np.uint32])
 def test_every_operator_at_its_edges(dtype):
     limits = np.iinfo(dtype)

@@ -39,6 +39,7 @@ def predicted(candidate):
     return [candidate[each] for each in keys]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["cyk", "edit_distance", "product"])
 def test_each_candidate_has_the_figures_of_its_verilog_and_the_simulated_cycles(name):
     function, make = CASES[name]
@@ -80,6 +81,7 @@ def test_the_triangular_array_in_every_form():
     assert pickle.loads(pickle.dumps(report)).to_html() == html
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["nussinov_by_rows", "two_products", "bubble_sort"])
 def test_other_shapes_of_array_fit_a_terminal_and_a_page(name):
     report = explained(name, 4)
@@ -113,6 +115,7 @@ def look_up(a, table, b, n):
 """
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "line",
     [

@@ -109,6 +109,7 @@ def test_a_bench_is_only_for_verilog(capsys):
     assert "_bench" not in polyopt.kernel(cyk).emit("verilog", numbers(4, 3), 3)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "spec", ["cyk n=7 v=int32", "nussinov n=9", "edit-distance n=7", "regex n=6 states=3"]
 )

@@ -66,6 +66,7 @@ def assert_keeps_the_result(function, found, arguments, tolerance=1e-12):
             assert_agrees(function, candidate, args, tolerance, to_python(nest))
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("name", SPLIT)
 def test_the_nest_and_its_schedules_keep_the_result(name):
     function, make = CASES[name]

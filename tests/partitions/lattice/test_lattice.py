@@ -77,6 +77,7 @@ def test_order_equality_and_refinement_are_those_of_the_cells(operations, seed):
             assert (a <= b, a == b) == (refined(left, right) == left, left == right)
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("seed", range(12))
 def test_coarsening_merges_the_cells_that_meet(seed):
     rng = random.Random(seed)

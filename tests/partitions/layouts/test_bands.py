@@ -74,6 +74,7 @@ def band_of(function, *args):
     return [[str(value) for value in functions.values()] for functions in band]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("size", ["n", "23"])
 def test_no_dependence_runs_against_a_band(size):
     functions = 0
@@ -141,6 +142,7 @@ HARD = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", HARD)
 def test_hard_nests_are_planned_within_the_budget(name):
     headers, body = HARD[name]

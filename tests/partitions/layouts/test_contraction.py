@@ -99,6 +99,7 @@ def test_alignment_tables_keep_a_few_antidiagonals(name, tables):
         assert str(each.axes[0]) == "axis.0 + axis.1" and each.period <= 3
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("name", [*BY_ROWS, "binomial_tree"])
 def test_scratch_is_linear_in_the_sizes(name):
     dispatcher = dispatcher_of(kernel(name))

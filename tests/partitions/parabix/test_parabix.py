@@ -30,6 +30,7 @@ def digits(n, below=4, dtype=np.uint8):
     return np.random.default_rng(n).integers(below, size=n).astype(dtype)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", [2, 3, 5, 6, 14, 18])
 def test_random_nests(seed, tmp_path):
     source, arguments = random_nest(seed)
@@ -265,6 +266,7 @@ def test_a_c_function(tmp_path):
         assert kernel.check(n, digits(n, 5, np.int8) - 2, np.zeros((2, n), np.uint8)).error is None
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["bounded_cyk", "approximate", "automaton"])
 def test_examples_agree_with_python_and_with_the_cpu_on_threads(name, capsys):
     example = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
