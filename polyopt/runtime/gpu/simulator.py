@@ -75,7 +75,8 @@ class Simulator(Device):
 
     def free_memory(self) -> int:
         with self._lock:
-            return self.capacity - sum(map(len, self._memory.values()))
+            # A finaliser may release memory at any moment, on this very thread.
+            return self.capacity - sum(map(len, self._memory.copy().values()))
 
     def allocate(self, size: int) -> int:
         with self._lock:
@@ -129,7 +130,7 @@ class Simulator(Device):
     def wait(self, stream: Stream) -> None:
         with self._lock:
             while self._queues[stream]:
-                busy = [each for each, queue in self._queues.items() if queue]
+                busy = [each for each, queue in self._queues.copy().items() if queue]
                 self._advance(self._random.choice(busy) if self.seed else stream)
             if failure := self._failures.get(stream):
                 raise failure
