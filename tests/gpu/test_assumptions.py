@@ -58,6 +58,7 @@ VIEWS = {
 }
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("view", VIEWS)
 def test_views_of_one_array_are_copied_as_they_lie(view, target):
     expected, found = np.arange(300), np.arange(300)

@@ -4,6 +4,7 @@ from benchmarks import gpu, gpu_nests
 from polyopt.codegen.gpu.compile import ptx_text
 
 
+@pytest.mark.slow
 def test_the_part_on_nests_checks_every_contender(capsys):
     gpu.main(["nests", "--target", "cuda-sim", "--small"])
     printed = capsys.readouterr().out

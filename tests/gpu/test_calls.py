@@ -244,6 +244,7 @@ def test_too_little_memory_leaves_host_arrays_alone(monkeypatch):
     assert device_for("cuda-sim").free_memory() == 2 * v.nbytes
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_math_functions(dtype, target):

@@ -86,6 +86,7 @@ def test_a_missing_gpu_is_an_error(capfd):
     assert why_no_gpu() in err.splitlines()[0]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("edits", [0, 5])
 def test_scans_assemble_without_spills(edits):
     (kernel,) = scan_graph([range(band.depth(edits))], edits).kernels

@@ -88,6 +88,7 @@ def test_a_missing_gpu_is_an_error(ours):
     assert (status, out, err.decode().splitlines()[0]) == (2, b"", f"grep: {why_no_gpu()}")
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("pattern", [r"[a-z]+://[^ /]+|[^ @]+@[^ @]+", r"\p{Greek}{3,}[0-9]"])
 def test_typical_patterns_assemble_without_spills(pattern):
     graph = search_graph(Query((pattern.encode(),)), invert=False, locate=True)

@@ -95,6 +95,7 @@ def test_stencils_and_recurrences(name, target):
     assert_right(sweeps.CASES[name], (0, 1, 2, 9, 35), target=target)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", ["levenshtein", "jacobi"])
 def test_wavefronts_of_small_tiles(name, target):

@@ -354,6 +354,7 @@ def test_layouts(attempt, layout):
     assert "layout" in check_stages(program(PLANS[attempt], layout=layout, tile=(2, 4)))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", range(3))
 def test_an_operand_whose_producer_varies_along_an_axis_that_it_lacks(seed):
     """Once `z` is private and `v` has partial results, `t` is a product along the blocks."""

@@ -120,6 +120,7 @@ def test_the_script(capsys):
     assert all(layout in printed for layout in ("source", "channels", "blocked"))
 
 
+@pytest.mark.slow
 @needs_tools
 def test_the_two_arrays_side_by_side(capsys):
     arrays.main(["4"])

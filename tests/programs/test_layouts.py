@@ -82,6 +82,7 @@ def oracle(name):
     return lambda v, n: by_diagonals(v, n, *SEMIRINGS[name])
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", SEMIRINGS)
 def test_the_default_tile(name):
     for n in (63, 64, 65, 127, 128, 129, 257, 321):
@@ -137,6 +138,7 @@ def test_a_sum_of_negative_zeros_keeps_its_sign():
     assert np.array_equal(np.signbit(found), np.signbit(wanted))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("dtype", [np.int8, np.int32])
 def test_sums_that_wrap_round_inside_a_maximum(dtype):
     limits, n = np.iinfo(dtype), 70

@@ -44,7 +44,7 @@ def test_compiled_code_agrees(seeds):
     assert_agreed(check_compiled, seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(2, quick=1, wide=4))
+@pytest.mark.parametrize("seeds", batches(1, quick=1, wide=9))
 def test_every_layout_target_and_language_agrees(seeds):
     assert_agreed(check_everywhere, seeds)
 

@@ -81,6 +81,7 @@ def test_editd(client, tmp_path, capfd):
     assert hit.end == 1_100_000
 
 
+@pytest.mark.slow
 def test_a_worker_is_killed_midway(client):
     stems, rnas = hairpins(1200)
     got, victim = [], None

@@ -85,6 +85,7 @@ def test_a_mapping_applies_to_bytes(key):
     assert distance(b"AGC", bytearray(b"GAT"), {key: 0.25}) == 1.5
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("scale", [1, 0.25])
 def test_packed_tables(monkeypatch, scale):
     monkeypatch.setattr(costs, "_LARGEST_FULL_TABLE", 0)

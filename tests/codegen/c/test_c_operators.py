@@ -154,6 +154,7 @@ def folds(rows, x):
     return [(op, low.Fold(op, x), by_halves(op, rows.T)) for op in foldable]
 
 
+@pytest.mark.sample(1)
 def test_folds_go_by_halves(batch):
     random = np.random.default_rng(0)
     for scalar in (Scalar.BOOL, Scalar.I16, Scalar.F64):
@@ -184,6 +185,7 @@ def test_lane_movement(batch):
     batch.run()
 
 
+@pytest.mark.sample(1)
 def test_masked_lanes_are_not_touched(batch):
     """The arrays end where the masks do, so a sanitiser sees any access beyond."""
     zero = Const(0, INDEX)

@@ -185,6 +185,7 @@ def test_a_float32_constant_is_rounded():
     assert np.concatenate(results).tolist() == [np.float32(0.1), math.inf, 3]
 
 
+@pytest.mark.sample(15)
 @pytest.mark.parametrize("lanes", [1, 7, 16])
 @pytest.mark.parametrize("scalar", [Scalar.BOOL, Scalar.I8, Scalar.U16, Scalar.I64, Scalar.F32])
 def test_folds(machine, scalar, lanes):

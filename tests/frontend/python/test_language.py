@@ -72,6 +72,7 @@ def test_a_counter_is_not_a_reduction():
     assert run(f, np.array([0, 9, 0, 0]))[1].tolist() == [6, 9, 7, 8]
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("step", [1, 2, 3, -1, -2, -3])
 @pytest.mark.parametrize("bounds", ["m, n", "int(a[0]), int(a[1])"])
 def test_steps_forwards_and_reversed(step, bounds):

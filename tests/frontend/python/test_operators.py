@@ -160,7 +160,7 @@ def check_random_function(seed, backends):
     run(function, *calls[0], more=calls[1:], backends=backends, limits=True, types=False)
 
 
-@pytest.mark.sample(30)
+@pytest.mark.sample(20)
 @pytest.mark.parametrize("seed", range(150))
 def test_types_that_depend_on_the_data(seed):
     check_random_function(seed, [printed, compiled] if seed < 20 else [printed])

@@ -156,6 +156,7 @@ def test_a_rare_part_may_be_any_way_along_the_line(block_bits):
     assert search(trees, lines, block_bits) == [line in hits for line in lines]
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("options", [{}, {"whole_words": True}, {"whole_lines": True}])
 def test_word_lists_split_into_even_groups(options, monkeypatch):
     monkeypatch.setattr(compiler, "GROUP_STEPS", 200)

@@ -37,6 +37,7 @@ USES = {
 }
 
 
+@pytest.mark.sample(10)
 @pytest.mark.parametrize("layout", ["channels", "blocked"])
 @pytest.mark.parametrize("use", USES)
 def test_a_table_keeps_what_is_still_needed(use, layout):

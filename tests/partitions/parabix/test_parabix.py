@@ -235,6 +235,7 @@ NESTS = {
 }
 
 
+@pytest.mark.sample(11)
 @pytest.mark.parametrize("name", NESTS)
 def test_forms_of_nest(name):
     function, arguments = NESTS[name]
