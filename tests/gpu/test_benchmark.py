@@ -1,5 +1,7 @@
 """The benchmark for GPUs runs in simulation, and its yardsticks are what they claim to be."""
 
+import pytest
+
 from benchmarks import gpu, gpu_nests
 from polyopt.codegen.gpu.compile import ptx_text
 

@@ -1,5 +1,8 @@
 """Kernels written in the low IR, on the simulator and on a GPU."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -131,3 +134,22 @@ def test_every_kind_of_statement_assembles():
 def test_code_for_the_host_has_no_barriers():
     with pytest.raises(InternalError, match="this needs a GPU"):
         verify(low.Function("f", (), (low.Barrier(),), True, False))
+
+
+def test_a_collection_may_release_memory_while_it_is_counted():
+    class Owner:
+        def __init__(self):
+            self.itself = self
+
+    device, usual = Simulator(capacity=1000), gc.get_threshold()
+    try:
+        for allocations in range(1, 12):
+            gc.set_threshold(*usual)
+            gc.collect(0)
+            weakref.finalize(Owner(), device.release, device.allocate(8))
+            gc.set_threshold(gc.get_count()[0] + allocations)
+            assert device.free_memory() in (992, 1000)
+            gc.collect(1)
+    finally:
+        gc.set_threshold(*usual)
+    assert device.free_memory() == 1000
