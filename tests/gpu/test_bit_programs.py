@@ -10,7 +10,7 @@ from polyopt.cli import main
 from polyopt.codegen.gpu.bits import carries
 from polyopt.codegen.gpu.bits.compile import graph_ptx
 from polyopt.dataflow.assembly import Assembly
-from tests.dataflow import random_bits
+from tests.dataflow.bits import random_bits
 from tests.gpu.small_devices import shrink
 from tests.gpu.support import TARGETS, assemble
 

@@ -17,7 +17,7 @@ from polyopt.dataflow.bits.schedule import DEEPEST_NESTING, Schedule
 from polyopt.runtime import host
 from polyopt.runtime.jit import backend
 from polyopt.runtime.pipeline.runner import MODES
-from tests.dataflow import random_bits
+from tests.dataflow.bits import random_bits
 
 
 def runnable(cpu):

@@ -8,7 +8,7 @@ from polyopt import SpecError, bits
 from polyopt.dataflow.assembly import Assembly
 from polyopt.dataflow.bits import ir
 from polyopt.dataflow.bits.interpreter import run_graph
-from tests.dataflow import random_bits
+from tests.dataflow.bits import random_bits
 
 
 class Naive:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.codegen.c.test_c_functions import agree
+from tests.codegen.c.test_functions import agree
 from tests.programs.test_fences import difference_of_equal_squares, uniform
 
 NATIVE = ("-O2", "-march=native")

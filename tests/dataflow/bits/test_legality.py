@@ -8,7 +8,7 @@ import pytest
 
 import polyopt
 from polyopt import bits
-from tests.dataflow import random_bits
+from tests.dataflow.bits import random_bits
 from tests.programs.test_random_nests import seeds
 
 DISTANCES = (1, 1, 1, 2, 3, 64, 65, 130, 300)

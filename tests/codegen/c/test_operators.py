@@ -16,7 +16,7 @@ from polyopt.codegen.low import INDEX, Apply, Buffer, Const, Load, Store, Type, 
 from polyopt.codegen.low.verify import applies, arity
 from polyopt.runtime import host
 from tests.codegen.c import c_harness
-from tests.codegen.llvm.test_llvm_operators import assert_same, edges, oracle, pairs
+from tests.codegen.llvm.test_operators import assert_same, edges, oracle, pairs
 
 AT = Var("at", INDEX)
 SANITISED = ("-O0", "-fsanitize=undefined,address,float-cast-overflow", "-fno-sanitize-recover=all")

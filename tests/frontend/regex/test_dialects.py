@@ -8,7 +8,7 @@ import pytest
 
 from polyopt.base.errors import PatternError
 from tests.frontend.regex.match_oracles import gnu_matches, longest_ends, matches, perl_ends
-from tests.frontend.regex.test_regex_parser import tree
+from tests.frontend.regex.test_parser import tree
 
 REFUSED = {
     ("extended", "perl"): r"""
