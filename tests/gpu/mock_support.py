@@ -15,7 +15,7 @@ import pytest
 from polyopt.runtime.gpu.drivers import LIBRARY, PACKAGES, installed
 
 ROOT = Path(__file__).parents[2]
-_MISSING = "{} is not installed; docs/gpu-drivers.md says how to test with it"
+_MISSING = "{} is not installed; docs/internals/gpu.md says how to test with it"
 
 each_driver = pytest.mark.parametrize(
     "driver",
