@@ -15,15 +15,20 @@ from polyopt.codegen.llvm.memory import Pointer
 from polyopt.codegen.llvm.statements import Unit
 from polyopt.codegen.low import INDEX
 from polyopt.runtime.jit import backend
+from polyopt.runtime.records import Record
 
 
-class Field(IntEnum):
-    """The 64-bit words of the record by which a thread and the scheduler talk."""
+class Thread(Record):
+    """The record by which a thread and the scheduler talk."""
 
-    THREAD, BLOCK, BLOCKS, SHARED, HANDLE = range(5)
-    STATE = 5  # a `State`, plus `SITE` times the number of the statement that it waits at
-    WORD = 6  # what it offers, and then what it gets
-    LANE = 7
+    thread: int
+    block: int
+    blocks: int
+    shared: int
+    handle: int
+    state: int  # a `State`, plus `SITE` times the number of the statement that it waits at
+    word: int  # what it offers, and then what it gets
+    lane: int
 
 
 class State(IntEnum):
@@ -59,11 +64,11 @@ class SimulatedRoutine(KernelRoutine):
                 given[parameter] = self._guarded(
                     parameter, start, alignment(self.kernel, parameter), first, end
                 )
-        self.run([self._get(Field(at)) for at in range(len(PLACES))], given)
+        self.run([self._get(at) for at in range(len(PLACES))], given)
         for label, state in (("", State.DONE), ("%strayed", State.STRAYED)):
             if label:
                 code.begin(label)
-            self._put(Field.STATE, f"i64 {state}")
+            self._put(Thread.state, f"i64 {state}")
             code.jump("%finish")
         code.begin("%finish")
         code.do("%frame = call ptr @llvm.coro.free(token %id, ptr %handle)")
@@ -83,14 +88,14 @@ class SimulatedRoutine(KernelRoutine):
         self._meet(State.AT_WARP_BARRIER if warp_only else State.AT_BARRIER)
 
     def exchange(self, word: Value, lane: Value) -> Value:
-        self._put(Field.LANE, str(self.code.convert("zext", lane, Scalar.I64)))
+        self._put(Thread.lane, str(self.code.convert("zext", lane, Scalar.I64)))
         return self._traded(word, State.AT_EXCHANGE)
 
     def ballot(self, condition: Value) -> Value:
         return self._traded(condition, State.AT_BALLOT)
 
     def shared(self, buffer: low.Buffer, offset: int, size: int) -> Pointer:
-        block = self.code.let(f"inttoptr {self._get(Field.SHARED)} to ptr")
+        block = self.code.let(f"inttoptr {self._get(Thread.shared)} to ptr")
         start = self.code.let(f"getelementptr i8, ptr {block}, i64 {offset}")
         return self.private(buffer, start, size)
 
@@ -133,14 +138,14 @@ class SimulatedRoutine(KernelRoutine):
         code.begin(after)
 
     def _traded(self, offer: Value, state: State) -> Value:
-        self._put(Field.WORD, str(self.code.convert("zext", offer, Scalar.I64)))
+        self._put(Thread.word, str(self.code.convert("zext", offer, Scalar.I64)))
         self._meet(state)
-        return self.code.convert("trunc", self._get(Field.WORD), Scalar.U32)
+        return self.code.convert("trunc", self._get(Thread.word), Scalar.U32)
 
     def _meet(self, state: State) -> None:
         code, resumed = self.code, self.code.name("resumed")
         self._sites += 1
-        self._put(Field.STATE, f"i64 {state + SITE * self._sites}")
+        self._put(Thread.state, f"i64 {state + SITE * self._sites}")
         how = code.let("call i8 @llvm.coro.suspend(token none, i1 false)")
         code.do(f"switch i8 {how}, label %suspend [i8 0, label {resumed} i8 1, label %finish]")
         code.begin(resumed)
@@ -149,11 +154,11 @@ class SimulatedRoutine(KernelRoutine):
         place = self.code.let(f"getelementptr i64, ptr %arguments, i64 {at}")
         return self.code.let(f"load {kind}, ptr {place}")
 
-    def _field(self, field: Field) -> str:
+    def _field(self, field: int) -> str:
         return self.code.let(f"getelementptr i64, ptr %record, i64 {field}")
 
-    def _get(self, field: Field) -> Value:
+    def _get(self, field: int) -> Value:
         return self.code.value(INDEX, f"load volatile i64, ptr {self._field(field)}")
 
-    def _put(self, field: Field, value: str) -> None:
+    def _put(self, field: int, value: str) -> None:
         self.code.do(f"store volatile {value}, ptr {self._field(field)}")

@@ -11,12 +11,13 @@ from contextlib import contextmanager
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
-from polyopt.codegen.gpu.coroutines import SITE, Field, State
+from polyopt.codegen.gpu.coroutines import SITE, State, Thread
 from polyopt.codegen.llvm.builder import Module
 from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.runtime.gpu.simulator import GARBAGE, Outcome
+from polyopt.runtime.records import words
 
-_RECORD = len(Field)
+_RECORD = words(Thread)
 
 
 def define_services(module: Module, symbols: Sequence[str]) -> None:
@@ -90,8 +91,8 @@ class _Scheduler:
                 self._release(thread * _RECORD)
         with s.for_(0, self.threads) as thread:
             first = thread * _RECORD
-            with s.if_(records[first + Field.STATE] >= State.AT_BARRIER):
-                s.service("destroy", records[first + Field.HANDLE])
+            with s.if_(records[first + Thread.state] >= State.AT_BARRIER):
+                s.service("destroy", records[first + Thread.handle])
 
     def _warp(self, first: Value) -> Value:
         """Runs it to the block's barrier or its end, and gives the state that it is left in."""
@@ -101,8 +102,8 @@ class _Scheduler:
             with self._shuffled(s.constant(low.WARP)) as lane:
                 at = (first + lane) * _RECORD
                 self._step(at)
-                own = records[at + Field.STATE]
-                self._agree(state, own, records[at + Field.BLOCK], first + lane)
+                own = records[at + Thread.state]
+                self._agree(state, own, records[at + Thread.block], first + lane)
             kind = state % SITE
             s.break_if((kind <= State.AT_BARRIER) | self.outcome[0].ne(Outcome.FINE))
             with s.scratch(Scalar.I64, low.WARP) as offers:
@@ -111,11 +112,13 @@ class _Scheduler:
 
     def _step(self, at: Value) -> None:
         s, records = self.s, self.records
-        with s.if_(records[at + Field.STATE].eq(State.READY)):
-            handle = records[at + Field.HANDLE]
+        with s.if_(records[at + Thread.state].eq(State.READY)):
+            handle = records[at + Thread.handle]
             with s.if_(handle.eq(0)):
                 record = self.records_at + at * 8
-                records[at + Field.HANDLE] = s.service("begin", self.kernel, self.arguments, record)
+                records[at + Thread.handle] = s.service(
+                    "begin", self.kernel, self.arguments, record
+                )
             with s.else_():
                 s.service("resume", handle)
 
@@ -134,18 +137,18 @@ class _Scheduler:
         s, records, votes = self.s, self.records, self.s.var(0)
         with s.for_(0, low.WARP) as lane:
             at = (first + lane) * _RECORD
-            is_there = records[at + Field.STATE].ne(State.DONE)
-            offers[lane] = is_there.choose(records[at + Field.WORD], GARBAGE * 0x01010101)
+            is_there = records[at + Thread.state].ne(State.DONE)
+            offers[lane] = is_there.choose(records[at + Thread.word], GARBAGE * 0x01010101)
             votes.set(votes | is_there.choose(offers[lane] & 1, 0) << lane)
         with s.for_(0, low.WARP) as lane:
             at = (first + lane) * _RECORD
-            wanted = offers[records[at + Field.LANE] % low.WARP]
-            records[at + Field.WORD] = kind.eq(State.AT_BALLOT).choose(votes, wanted)
+            wanted = offers[records[at + Thread.lane] % low.WARP]
+            records[at + Thread.word] = kind.eq(State.AT_BALLOT).choose(votes, wanted)
             self._release(at)
 
     def _release(self, at: Value) -> None:
-        with self.s.if_(self.records[at + Field.STATE].ne(State.DONE)):
-            self.records[at + Field.STATE] = State.READY
+        with self.s.if_(self.records[at + Thread.state].ne(State.DONE)):
+            self.records[at + Thread.state] = State.READY
 
     @contextmanager
     def _shuffled(self, count: Value) -> Iterator[Value]:
