@@ -3,14 +3,13 @@
 import functools
 import itertools
 import subprocess
-import tempfile
-from pathlib import Path
 
 import polyopt
 from benchmarks.figures import Figures, code
-from benchmarks.needs import data, prose
+from benchmarks.needs import data, prose, scratch_file
 from benchmarks.timing import (
     ALL,
+    ONE,
     OURS,
     POLYOPT,
     Tool,
@@ -54,7 +53,6 @@ def lines_of(command, *more, limit=None):
 
 
 def compare_lines(commands, make=tuple):
-    # A peer near the limit is timed by its first run, so no later one can pass it.
     contenders = {
         tool: functools.partial(lines_of, command, limit=None if tool in OURS else LIMIT)
         for tool, command in commands.items()
@@ -92,9 +90,14 @@ def other_uses(path, count):
 def spam(rules, text):
     from benchmarks.hyperscans import Hyperscan  # the GPU's benchmarks import this file without it
 
+    def compiled(threads):
+        pattern = polyopt.Pattern(rules, utf8=False, threads=threads)
+        pattern.count(b"\n")
+        return pattern
+
     peer, their_build = timed(Hyperscan, rules)
-    patterns = {tool: polyopt.Pattern(rules, utf8=False, threads=tool.threads) for tool in OURS}
-    _, our_build = timed(patterns[ALL].count, b"\n")
+    first, our_build = timed(compiled, ALL.threads)
+    patterns = {ONE: compiled(1), ALL: first}
     scans = peer.contenders(text)
     lines = peer.matching_lines(text)
     contenders = {tool: functools.partial(each.count, text) for tool, each in patterns.items()}
@@ -108,8 +111,8 @@ def spam(rules, text):
 
 
 def run(small):
-    size, path = 5 if small else 1000, Path(tempfile.gettempdir(), "prose.txt")
-    path.write_bytes(prose(size * MB))
+    size = 5 if small else 1000
+    path = scratch_file("prose.txt", prose(size * MB))
     rows = {code(pattern): counting(pattern, path) for pattern in EXPRESSIONS}
     yield Figures(f"`-c` on {size:,} MB", rows, f"`grep -c` on {size:,} MB")
     others = other_uses(path, 200 if small else 20_000)

@@ -58,6 +58,16 @@ def data(name: str) -> Path:
     return path
 
 
+def scratch_file(name: str, content: bytes) -> Path:
+    """It is on the disk on return, so that writing it takes nothing from what is timed next."""
+    path = Path(tempfile.gettempdir(), name)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file)
+    return path
+
+
 def prose(size: int, names: list[str] = PROSE) -> bytes:
     """The files, repeated to that size and cut at the end of a line."""
     text = b"".join(data(name).read_bytes() for name in names)

@@ -2,14 +2,13 @@
 
 import collections
 import gzip
-import tempfile
-from pathlib import Path
 
 import dnaio
 import numpy as np
 
 from benchmarks.dna import records
 from benchmarks.figures import Figures
+from benchmarks.needs import scratch_file
 from benchmarks.timing import ONE, Tool, compare
 from polyopt.apps.editd.texts import read_texts
 from polyopt.apps.io.sequences import read_rows
@@ -46,8 +45,7 @@ def row(read, path):
 def run(small):
     rows = {}
     for label, name, content in files(10_000 if small else 300_000):
-        path = str(Path(tempfile.gettempdir(), name))
-        Path(path).write_bytes(content)
+        path = str(scratch_file(name, content))
         with dnaio.open(path) as theirs:
             for record, read in zip(records(path), theirs, strict=True):
                 if record != (read.name, read.sequence):

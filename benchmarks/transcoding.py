@@ -3,14 +3,12 @@
 import ctypes
 import functools
 import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
 import polyopt
 from benchmarks.figures import Figures
-from benchmarks.needs import prose
+from benchmarks.needs import prose, scratch_file
 from benchmarks.timing import OURS, POLYOPT, Tool, compare, compare_commands, ours
 
 SIMDUTF = Tool("simdutf")
@@ -46,7 +44,7 @@ def in_memory(function, peer, source):
 
 
 def as_commands(name, source):
-    (path := Path(tempfile.gettempdir(), "input")).write_bytes(source)
+    path = scratch_file("input", source)
     commands = {by: [*POLYOPT, *name.split(), f"--threads={by.threads}", path] for by in OURS}
     peer, command = COMMANDS[name]
     return compare_commands(commands | {peer: [*command, path]})

@@ -63,7 +63,7 @@ def python_row(function, arguments, rounds):
 
 
 def run(small):
-    rows, refused, rounds = {}, [], 0 if small else 5
+    rows, refused, rounds = {}, [], 1 if small else 5
     uses = collections.Counter(function for function, _ in CASES)
     for function, make in CASES:
         arguments, label = make(), f"`{function.__name__}`"
