@@ -70,6 +70,7 @@ def test_links_and_pictures_lead_somewhere(page):
         path, _, anchor = link.partition("#")
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), link
+        assert not any(each.is_symlink() for each in target.parents if ROOT in each.parents), link
         if anchor and target.suffix == ".md":
             headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
