@@ -10,7 +10,9 @@ from __future__ import annotations
 from polyopt.apps.editd.tables import Lane
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
+from polyopt.codegen.low.parameters import fields
 from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.runtime import records
 
 _UNREACHED = -(1 << 30)
 
@@ -35,11 +37,11 @@ def align() -> low.Function:
         script.scratch(Scalar.I64, 4 * highest + 4) as runs,
         script.for_(count * part // parts, count * (part + 1) // parts) as hit,
     ):
-        lane = {field: lanes[numbers[hit] * len(Lane) + field.value] for field in Lane}
-        length, is_reverse, cost = lane[Lane.LENGTH], lane[Lane.IS_REVERSE], costs[hit]
+        lane = fields(lanes, numbers[hit] * records.words(Lane), Lane)
+        length, is_reverse, cost = lane[Lane.length], lane[Lane.is_reverse], costs[hit]
         fronts = _Fronts(script, table, length, reaches[hit])
         step, nearest = 2 * is_reverse - 1, anchors[hit] + is_reverse - 1
-        last_letter = lane[Lane.MASKS] + length - 1
+        last_letter = lane[Lane.masks] + length - 1
         with script.for_(0, cost + 1) as spent:
             script.poll()
             with script.for_(0 - spent, spent + 1) as diagonal:

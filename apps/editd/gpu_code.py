@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from polyopt.apps.editd.tables import ANCHOR_BITS, Lane, Scan
+from polyopt.apps.editd.tables import ANCHOR_BITS, Lane
 from polyopt.apps.editd.verifying_code import Verifier
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript
 from polyopt.codegen.low import BitOp, build
+from polyopt.codegen.low.parameters import fields
 from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.codegen.parabix.blocks import WORD, firings
 from polyopt.dataflow.graph import Kernel, Stream
+from polyopt.runtime import records
 from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS
+from polyopt.runtime.pipeline.families import Call
 
 
 def scan_kernel(kernel: Kernel) -> low.Kernel:
@@ -39,7 +42,7 @@ class _Scanning:
         task, state = first + script.task, Array(script, low.Buffer("state", Scalar.U64))
         with script.if_(task < stop):
             call, start = task % count, task // count * stretch
-            self._lane, self._ports = calls[2 * call], calls[2 * call + 1] + len(Scan)
+            self._lane, self._ports = calls[2 * call], calls[2 * call + 1] + records.words(Call)
             self._first_word = (start + 1) * low.WARP
             end = (start + 1 + stretch).min(firings(script.length, BLOCK_BITS))
             with script.code.block() as run:
@@ -94,7 +97,7 @@ def verify() -> low.Function:
             with script.if_((slot := script.service("add", counter, 1)) < room):
                 keys[slot], costs[slot] = number << ANCHOR_BITS | anchor, cost
 
-        lane = {field: lanes[number * len(Lane) + field.value] for field in Lane}
+        lane = fields(lanes, number * records.words(Lane), Lane)
         first, last = (each[at] - (number << ANCHOR_BITS) for each in (firsts, lasts))
         verifier.verify(lane, first, last, column, report)
     return script.function("verify")

@@ -11,8 +11,10 @@ from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.methods import Filter
 from polyopt.apps.editd.patterns import Pattern
 from polyopt.apps.editd.pieces import Numbers
-from polyopt.apps.editd.tables import Lane, Scan
+from polyopt.apps.editd.tables import Lane
+from polyopt.runtime import records
 from polyopt.runtime.gpu.device import Image
+from polyopt.runtime.pipeline.families import Call
 
 
 class GpuLanes(Lanes):
@@ -31,23 +33,24 @@ class GpuLanes(Lanes):
         super().__init__(patterns, filters, strands, cpu)
         self.plan = programs.gpu_classes(self.classes, target)
         calls = self._all_calls()
-        kernels = self.scans[calls[:, 1] + Scan.KERNEL]
+        kernels = self.scans[calls[:, 1] + Call.kernel]
         order = np.argsort(kernels, kind="stable")
         self.calls = np.split(calls[order], np.flatnonzero(np.diff(kernels[order])) + 1)
 
     def _scan(
         self, pieces: tuple[Sequence[int], ...], edits: int
-    ) -> tuple[list[int], Sequence[int]]:
+    ) -> tuple[Sequence[int], Sequence[int]]:
         image, inputs = programs.gpu_scan(pieces, edits, self.target)
-        return [self.images.setdefault(image, len(self.images)), 0], inputs
+        number = self.images.setdefault(image, len(self.images))
+        return [*Call(kernel=number, inputs=len(inputs), outputs=len(pieces))], inputs
 
     def _all_calls(self) -> Numbers:
         """Each is a lane's number, and the place of the record of one of its scans."""
-        counts, places = self.table[:, Lane.SCAN_COUNT], self.table[:, Lane.SCANS].copy()
+        counts, places = self.table[:, Lane.scan_count], self.table[:, Lane.scans].copy()
         calls = []
         for step in range(counts.max()):
             own = places[lanes := np.flatnonzero(counts > step)]
             calls.append(np.column_stack([lanes, own]))
-            ports = self.scans[own + Scan.INPUTS] + self.scans[own + Scan.OUTPUTS]
-            places[lanes] += len(Scan) + ports
+            ports = self.scans[own + Call.inputs] + self.scans[own + Call.outputs]
+            places[lanes] += records.words(Call) + ports
         return np.concatenate(calls)

@@ -11,6 +11,7 @@ from polyopt.apps.editd.gpu_lanes import GpuLanes
 from polyopt.apps.editd.pieces import Numbers
 from polyopt.apps.editd.running import Anchors
 from polyopt.apps.editd.tables import ANCHOR_BITS, LEAD_IN, Lane
+from polyopt.apps.native.routines import routine
 from polyopt.base.locks import new_lock
 from polyopt.runtime.gpu.bit_kernels import BLOCK_BITS, WARPS
 from polyopt.runtime.gpu.bit_runner import WARPS_A_MULTIPROCESSOR, Chunk, Run
@@ -90,7 +91,7 @@ def _stretches(lanes: GpuLanes, marks: Numbers, origin: int, size: int) -> tuple
     order = np.argsort(marks[::2])
     numbers, positions = np.divmod(marks[::2][order], 1 << ANCHOR_BITS)
     lengths, limits, shifts = (
-        lanes.table[numbers, x] for x in (Lane.LENGTH, Lane.LIMIT, Lane.SHIFT)
+        lanes.table[numbers, x] for x in (Lane.length, Lane.limit, Lane.shift)
     )
     positions += origin + shifts
     firsts = np.maximum(positions - limits, 0)
@@ -118,7 +119,7 @@ def _verified(
 
     def verify(keys: Numbers, costs: Numbers) -> int:
         counter = np.zeros(1, np.int64)
-        programs.routine("verify", lanes.cpu)(
+        routine(programs.verify, cpu=lanes.cpu)(
             running.verifying(lanes, text, keys, costs),
             threads,
             count=len(firsts),

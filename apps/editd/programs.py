@@ -3,62 +3,60 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from polyopt.apps.native import routines
-from polyopt.apps.native.routines import Routine
 from polyopt.runtime import host
-from polyopt.runtime.jit import loading
+from polyopt.runtime.pipeline import families
+from polyopt.runtime.pipeline.compiled import CompiledGraph
+from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.codegen import low
-    from polyopt.dataflow.graph import Graph
     from polyopt.runtime.gpu.bit_kernels import BitGraph
     from polyopt.runtime.gpu.device import Image
 
 
-class StreamKernel(NamedTuple):
-    entry: loading.Entry
-    state_words: int
-    inputs: tuple[int, ...]  # positions among its graph's streams, of which the sources are first
+def verify() -> low.Function:
+    from polyopt.apps.editd import gpu_code
+
+    return gpu_code.verify()
 
 
-def routine(name: Literal["find", "verify", "align"], cpu: str | None) -> Routine:
-    """Native code that serves every pattern."""
-    return routines.routine(_write, name, cpu=cpu)
+def align() -> low.Function:
+    from polyopt.apps.editd import aligning_code
 
-
-def _write(name: str) -> low.Function:
-    from polyopt.apps.editd import aligning_code, finding_code, gpu_code
-
-    writers = {"find": finding_code.find, "verify": gpu_code.verify, "align": aligning_code.align}
-    return writers[name]()
+    return aligning_code.align()
 
 
 @functools.cache
-def classes(masks: tuple[int, ...], cpu: str | None) -> list[StreamKernel]:
-    """The transposition, and the kernel that makes these classes of its result."""
+def search(masks: tuple[int, ...], cpu: str | None) -> Pipeline:
+    """It serves all patterns whose letters are among these classes."""
 
-    def graph() -> Graph:
+    def build() -> CompiledGraph:
+        from polyopt.apps.editd.finding_code import search_graph
         from polyopt.apps.editd.scans import classes_graph
+        from polyopt.passes.graphs import compile_graph
 
-        return classes_graph(masks)
+        return compile_graph(search_graph(classes_graph(masks)), host.machine(cpu), quick=False)
 
-    return _kernels(("classes", masks), cpu, graph)
+    return Pipeline(remembered(("editd", host.machine(cpu), "search", masks), build))
 
 
 @functools.lru_cache(1024)
-def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> StreamKernel:
-    def graph() -> Graph:
+def scan(pieces: tuple[Sequence[int], ...], edits: int, cpu: str | None) -> families.Member:
+    machine = host.machine(cpu)
+
+    def build() -> CompiledGraph:
         from polyopt.apps.editd.scans import scan_graph
+        from polyopt.passes.graphs import compile_graph
 
-        return scan_graph(pieces, edits)
+        # Each row waits for the one above. With few columns, a second vector fills that time.
+        bits = 8 * machine.vector_bytes * (2 if edits < 8 and machine.vector_registers >= 32 else 1)
+        return compile_graph(scan_graph(pieces, edits), machine, bits)._replace(driver=None)
 
-    # Each row waits for the one above. With few columns, a second vector fills that time.
-    is_narrow = edits < 8 and host.machine(cpu).vector_registers >= 32
-    return _kernels(("scan", pieces, edits), cpu, graph, vectors=1 + is_narrow)[0]
+    return families.member(remembered(("editd", machine, "scan", pieces, edits), build))
 
 
 @functools.cache
@@ -89,17 +87,3 @@ def gpu_scan(
         return compile_kernels([scan_kernel(kernel)], target), inputs
 
     return remembered(("editd", target, host.machine(None), "scan", pieces, edits), build)
-
-
-def _kernels(
-    what: object, cpu: str | None, graph: Callable[[], Graph], vectors: int = 1
-) -> list[StreamKernel]:
-    def build() -> list[tuple[loading.Binary, int, tuple[int, ...]]]:
-        from polyopt.passes.graphs import compile_graph
-
-        machine = host.machine(cpu)
-        plan = compile_graph(graph(), machine, 8 * machine.vector_bytes * vectors)
-        return [(each.code, each.contract.state_words, each.inputs) for each in plan.stages]
-
-    stages = remembered(("editd", host.machine(cpu), what), build)
-    return [StreamKernel(loading.load(binary), words, inputs) for binary, words, inputs in stages]

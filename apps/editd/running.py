@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,16 +12,20 @@ from polyopt.apps.editd import programs
 from polyopt.apps.editd.lanes import Lanes
 from polyopt.apps.editd.letters import BASE_MASKS, TEXT_MASKS
 from polyopt.apps.editd.pieces import Numbers
-from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE
+from polyopt.apps.editd.tables import ANCHOR_BITS, BETWEEN_RECORDS, LEAD_IN, NO_BASE, Task
 from polyopt.apps.io.alphabets import SEPARATOR
-from polyopt.apps.native.routines import addresses
+from polyopt.apps.native.routines import addresses, routine
 from polyopt.runtime import memory
+from polyopt.runtime.pipeline import families
+from polyopt.runtime.records import words
 
-_CHUNK = 32 << 10  # positions: their classes and marks stay in the first-level cache
+_SHORTEST_CHUNK = 32 << 10  # positions, beside which the lead-in is little
+_LONGEST_CHUNK = 256 << 10  # so that its streams stay in the second-level cache
 _FIRST_ROOM = 1 << 20  # for anchors. If there are more, the search runs again with enough
 _SPARE = 8  # hits are seldom spread evenly, and a part that is crowded too is searched in vain
-_LONGEST_CHUNK = 256 << 10
-_TASK = 512 << 10  # positions times lanes
+# In positions times lanes: enough to hide what it costs to begin a job, and to repay a thread.
+_TASK, _LEAST_TASK = 4 << 20, 512 << 10
+_MOST_JOBS = 1 << 16  # that are listed at a time
 _LANES_PER_TASK = 64  # enough to hide the transposition that each task repeats
 
 _CODES = bytes(
@@ -84,41 +87,44 @@ def find(
     """
     # A piece is padded to its program's rows, so its marks may lie past the end of the text.
     scanned = _whole(len(text), LEAD_IN) + LEAD_IN
-    chunk = min(max(_CHUNK, _whole(4 * lanes.longest, LEAD_IN)), _LONGEST_CHUNK, scanned)
-    lanes_per_task = min(lanes.count, _LANES_PER_TASK)
-    chunks_per_task = max(1, _TASK // (chunk * lanes_per_task))
-    tasks = -(-scanned // (chunk * chunks_per_task)) * -(-lanes.count // lanes_per_task)
-    workers = min(threads, tasks)
-    places, desk_words = _desk(lanes, chunk)
-    transposer, classifier = programs.classes(lanes.classes, lanes.cpu)
-    desks = memory.zeros(8 * desk_words * workers)
-    counters = np.zeros((3, 8), np.int64)
+    group = min(lanes.count, _LANES_PER_TASK)
+    share = min(_TASK, max(_LEAST_TASK, scanned * lanes.count // (4 * threads))) // group
+    chunk = min(_whole(max(_SHORTEST_CHUNK, share, 4 * lanes.longest), LEAD_IN), _LONGEST_CHUNK)
+    starts = np.arange(0, scanned, chunk)
+    counts = np.minimum(scanned - starts, chunk) + LEAD_IN
+    sources = starts + (memory.address(text) - LEAD_IN)
+    # The first chunk, and those that reach past the end of the text, are copies filled with zeros.
+    copies = {
+        at: _padded(text, at * chunk - LEAD_IN, int(counts[at]))
+        for at in {0, *range(len(text) // chunk, len(starts))}
+    }
+    sources[list(copies)] = list(map(memory.address, copies.values()))
+    pipeline, counters = programs.search(lanes.classes, lanes.cpu), np.zeros((2, 8), np.int64)
+    given = families.arguments(lanes.kernels)
+    given |= addresses({"scans": lanes.scans, "hits": counters[0], "foreign": counters[1]})
+    groups, segment = -(-lanes.count // group), _LONGEST_CHUNK + LEAD_IN  # a chunk is one segment
 
     def search(keys: Numbers, costs: Numbers) -> int:
         counters[:] = 0
-        programs.routine("find", lanes.cpu)(
-            places | verifying(lanes, text, keys, costs),
-            workers,
-            text_address=text,
-            scanned=scanned,
-            chunk=chunk,
-            scans=lanes.scans,
-            lane_count=lanes.count,
-            lanes_per_task=lanes_per_task,
-            chunks_per_task=chunks_per_task,
-            transposer=transposer.entry.address,
-            classifier=classifier.entry.address,
-            class_count=len(lanes.classes),
-            workers=workers,
-            desks=desks,
-            desks_address=desks,
-            desk_words=desk_words,
-            counters=counters,
-        )
-        return int(counters[1, 0])
+        arguments = given | verifying(lanes, text, keys, costs)
+        for first in range(0, total := len(starts) * groups, _MOST_JOBS):
+            at, lane = np.divmod(np.arange(first, min(first + _MOST_JOBS, total)), groups)
+            tasks = np.empty((len(at), words(Task)), np.int64)
+            tasks[:, Task.start], tasks[:, Task.first_lane] = starts[at], lane * group
+            tasks[:, Task.end_lane] = np.minimum((lane + 1) * group, lanes.count)
+            jobs = np.ones((len(at), 4), np.int64)  # an address and a count for each source
+            jobs[:, 0], jobs[:, 1] = sources[at], counts[at]
+            jobs[:, 2] = tasks.ctypes.data + np.arange(0, tasks.nbytes, tasks.strides[0])
+            pipeline.run_table(jobs.ravel().data, "tasks", threads, segment, arguments)
+        return int(counters[0, 0])
 
     anchors = Anchors.of(*reported(search, scanned * lanes.count, limit))
-    return anchors, int(counters[2, 0]) - (scanned - len(text))
+    return anchors, int(counters[1, 0]) - (scanned - len(text))
+
+
+def _padded(text: bytes | bytearray, start: int, count: int) -> bytes:
+    within = memoryview(text)[max(start, 0) : start + count]
+    return b"".join([bytes(max(-start, 0)), within, bytes(count - len(within) - max(-start, 0))])
 
 
 def verifying(
@@ -150,7 +156,7 @@ def align(
     numbers, positions, costs = anchors
     slot_ends = np.cumsum((2 * costs + 1) * (len(str(lanes.longest)) + 1) + 1)
     cigars, spans = bytearray(int(slot_ends[-1])), np.empty_like(costs)
-    programs.routine("align", lanes.cpu)(
+    routine(programs.align, cpu=lanes.cpu)(
         threads=threads,
         count=len(costs),
         parts=min(len(costs), 8 * threads),
@@ -169,26 +175,6 @@ def align(
         cigars=cigars,
     )
     return spans, cigars.translate(None, b"\0").decode().split()
-
-
-def _desk(lanes: Lanes, chunk: int) -> tuple[dict[str, int], int]:
-    """Where each part of a thread's memory starts, and its whole size, in words."""
-    stream, anchors = (chunk + LEAD_IN) // 64, (chunk + lanes.longest + 2 * LEAD_IN) // 64
-    inputs = max((len(kernel.inputs) for kernel in lanes.kernels), default=0)
-    ports = max(inputs + lanes.most_outputs, len(lanes.classes) + 2)
-    sizes = {
-        "frame": 3 + 2 * ports,
-        "report": 1 + ports,
-        "state": max((kernel.state_words for kernel in lanes.kernels), default=0),
-        "classes": (len(lanes.classes) + 1) * stream,
-        "marks": lanes.most_outputs * stream,
-        "basis": 8 * stream,
-        "copy": 8 * stream,
-        "anchors": anchors,
-        "stretches": 2 * anchors,
-    }
-    *starts, total = itertools.accumulate((_whole(size, 8) for size in sizes.values()), initial=0)
-    return dict(zip(sizes, starts, strict=True)), total
 
 
 def _whole(number: int, unit: int) -> int:

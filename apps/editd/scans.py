@@ -1,6 +1,6 @@
 """The bit programs: classes of bases, and Lin's equation 6.2 for pieces of patterns.
 
-Each class is a stream of its own, so the caller can bind any class to any input of a scan. With an
+Each class is a stream of its own, so any class can be any input of a scan. With an
 input for each row, the pattern is data.
 """
 

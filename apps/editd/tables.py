@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from polyopt.runtime.records import Record
 
 # A chunk is scanned from this many positions before it, and its size is a multiple of them.
 LEAD_IN = 1024
@@ -13,27 +13,26 @@ NO_BASE, BETWEEN_RECORDS = 4, 5
 CODES = 5
 
 
-class Lane(IntEnum):
+class Lane(Record):
     """One pattern on one strand.
 
     A hit's *anchor* is the side of it with the pattern's last letter: its end on the forward
     strand, and its start on the reverse one.
     """
 
-    LENGTH = 0
-    LIMIT = 1
-    IS_REVERSE = 2
-    MASKS = 3  # where its letters start, among the masks
-    WORDS = 4  # where its bit vectors start
-    SCANS = 5  # where its first scan starts
-    SCAN_COUNT = 6  # with none, every anchor is verified
-    SHIFT = 7  # with a mark's position and its output's offset, gives an anchor, give or take LIMIT
+    length: int
+    limit: int
+    is_reverse: int
+    masks: int  # where its letters start, among the masks
+    words: int  # where its bit vectors start
+    scans: int  # where its first scan starts: a family's `Call`, and each output's offset
+    scan_count: int  # with none, every anchor is verified
+    shift: int  # with a mark's position and its output's offset, an anchor, give or take `limit`
 
 
-class Scan(IntEnum):
-    """A call of a kernel. The class for each input follows, and then the offset of each output."""
+class Task(Record):
+    """A chunk of the text, and the lanes to search it for."""
 
-    KERNEL = 0
-    STATE_WORDS = 1
-    INPUTS = 2
-    OUTPUTS = 3
+    start: int
+    first_lane: int
+    end_lane: int

@@ -6,7 +6,7 @@ first word is filled up in front with letters that match anything and cost nothi
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from polyopt.apps.editd.tables import BETWEEN_RECORDS, CODES, Lane
@@ -25,7 +25,7 @@ class Verifier(NamedTuple):
 
     def verify(
         self,
-        lane: dict[Lane, Value],
+        lane: Sequence[Value],
         first: Value,
         last: Value,
         column: Array,
@@ -35,8 +35,8 @@ class Verifier(NamedTuple):
 
         `column` has room for two words for each of the pattern's.
         """
-        script, length, limit = self.script, lane[Lane.LENGTH], lane[Lane.LIMIT]
-        is_reverse = lane[Lane.IS_REVERSE].ne(0)
+        script, length, limit = self.script, lane[Lane.length], lane[Lane.limit]
+        is_reverse = lane[Lane.is_reverse].ne(0)
         final_word, filling = (length - 1) >> 6, (0 - length) & (WORD - 1)
         step, reach = is_reverse.choose(-1, 1), length + limit
         at = script.var(
@@ -60,7 +60,7 @@ class Verifier(NamedTuple):
                     active.set(active + 1)
                     cost.set(cost + WORD)
                     column[2 * active], column[2 * active + 1] = full, none
-                row = lane[Lane.WORDS] + code
+                row = lane[Lane.words] + code
                 top = _advance(self.vectors[row], rises, falls, none, none)
                 rises.set(top[0])
                 falls.set(top[1])
@@ -76,7 +76,7 @@ class Verifier(NamedTuple):
                     cost.set(cost - _ones(column[2 * active]) + _ones(column[2 * active + 1]))
                     active.set(active - 1)
                 with script.if_((cost <= limit) & active.eq(final_word)):
-                    anchor = at + lane[Lane.IS_REVERSE]
+                    anchor = at + lane[Lane.is_reverse]
                     with script.if_((anchor >= first) & (anchor <= last)):
                         report(anchor, cost)
 

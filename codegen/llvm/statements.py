@@ -190,6 +190,9 @@ class Routine:
                 self._allocate(buffer, emit(count), body)
             case low.Fail(fault, values):
                 self._fail(fault, [emit(value) for value in values])
+            case low.Locate(result, buffer):
+                place = scope.pointer(buffer).ref
+                scope.write(result, code.value(INDEX, f"ptrtoint ptr {place} to i64"))
             case low.Service(result, name, operands):
                 symbol, types = f"@polyopt.{name}", ", i64" * len(operands)
                 self.unit.module.declare(symbol, f"declare i64 {symbol}(ptr{types}) nounwind")
@@ -371,7 +374,7 @@ def _assigned(block: low.Block) -> Iterator[low.Var]:
     pending = list(block)
     while pending:
         match pending.pop():
-            case low.Set(var) | low.Service(var):
+            case low.Set(var) | low.Locate(var) | low.Service(var):
                 yield var
             case low.Exchange(var) | low.Ballot(var) | low.Atomic(var):
                 yield var

@@ -264,6 +264,14 @@ class Poll:
 
 
 @dataclass(frozen=True)
+class Locate:
+    """Where a buffer starts, for a `Service`, which may then touch its memory."""
+
+    result: Var
+    buffer: Buffer
+
+
+@dataclass(frozen=True)
 class Service:
     """Calls a function of the pipeline runtime, from int64 values to one. It may touch any memory.
 
@@ -313,7 +321,7 @@ class Atomic:
 # These are only for a `Kernel`. All threads that one waits for must reach that very statement.
 Teamwork = Barrier | Exchange | Ballot | Atomic
 Stmt = (Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll) | (
-    Loop | Break | Copy | Service | Teamwork
+    Loop | Break | Copy | Locate | Service | Teamwork
 )
 Block = tuple[Stmt, ...]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.low.script import Script, Value, Variable
+from polyopt.codegen.low.script import Array, Script, Value, Variable
 from polyopt.runtime.records import Record, places
 
 
@@ -19,6 +19,11 @@ class Table:
     def __setitem__(self, index: Value | int, value: Value | int) -> None:
         scalar = self.array.buffer.scalar
         self.array[index] = value.cast(scalar) if isinstance(value, Value) else value
+
+
+def fields(table: Array, at: Value, layout: type[Record]) -> list[Value]:
+    """Those of the record that starts at this word, by their numbers."""
+    return [table[at + place] for place in places(layout).values()]
 
 
 class Registers:

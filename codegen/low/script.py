@@ -108,6 +108,11 @@ class Array:
         target, origin, size = map(self._index, (at, start, count))
         self.script.code.add(low.Copy(self.buffer, target, source.buffer, origin, size))
 
+    def address(self) -> Value:
+        result = self.script.code.register(low.INDEX)
+        self.script.code.add(low.Locate(result, self.buffer))
+        return Value(self.script, result)
+
     def prefetch(self, index: Value) -> None:
         self.script.code.add(low.Prefetch(self.buffer, self._index(index)))
 

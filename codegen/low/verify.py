@@ -101,8 +101,8 @@ class _Checker:
             shares = isinstance(statement, low.Allocate) and statement.shared
             _require(not (shares or isinstance(statement, low.Teamwork)), "this needs a GPU")
             return
-        hosted = isinstance(statement, low.Parallel | low.Wavefront | low.Copy | low.Service)
-        _require(not hosted, "a GPU cannot do this")
+        hosted = low.Parallel | low.Wavefront | low.Copy | low.Locate | low.Service
+        _require(not isinstance(statement, hosted), "a GPU cannot do this")
         if isinstance(statement, low.Allocate):
             _require(isinstance(statement.count, low.Const), "the size is not a constant")
         if isinstance(statement, low.Fail | low.Poll):
@@ -153,6 +153,8 @@ class _Checker:
                 self._access(source, source_index, 1, None)
                 self._expect(INDEX, count)
                 _require(target.scalar is source.scalar, "the buffers differ in type")
+            case low.Locate(result, buffer):
+                self._access(buffer, result, 1, None)
             case low.Service(result, _, operands):
                 for each in (result, *operands):
                     self._expect(INDEX, each)

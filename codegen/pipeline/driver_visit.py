@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low.script import Value
 from polyopt.codegen.pipeline.driver_records import Driver, Instance, Port, Row
+from polyopt.codegen.pipeline.kernels import Frame
 from polyopt.runtime.pipeline import tables
 from polyopt.runtime.pipeline.tables import ENDLESS, PORT_WORDS
 
@@ -24,8 +25,8 @@ class Visit:
         self._driver, self._instance, self._desk = driver, instance, desk
         self._number, self._stage = number, stage
         ports = driver.header["most_ports"]
-        self._report = desk.word + tables.DESK_WORDS + ports * tables.CURSOR_WORDS
-        self._frame = self._report + 1 + ports
+        frame = desk.word + tables.DESK_WORDS + ports * tables.CURSOR_WORDS
+        self._frame = Frame(driver.arena, frame, driver.address(frame), ports)
 
         self._firings = driver.var(0)
         self._fires = driver.var(driver.flag(False))
@@ -98,7 +99,7 @@ class Visit:
 
     def run(self) -> None:
         """Calls the kernel once, or again wherever a ring wraps round."""
-        driver, stage, arena = self._driver, self._stage, self._driver.arena
+        driver, stage = self._driver, self._stage
         with driver.if_(self._fires), driver.loop():
             firings = driver.var(self._firings)
             last = driver.var(stage.has("paced").choose(self._in_tail, self._exhausted))
@@ -112,13 +113,12 @@ class Visit:
                     last.set(last & whole)
             with self._ports("inputs", "end") as port:
                 self._show(port, firings)
-            arena[self._report] = last.cast(Scalar.I64)
             self._invoke(last)
             with self._ports("inputs", "end") as port:
                 self._advance(port)
                 with driver.if_(port.cursor["span"] < port.items + port.ahead):
                     self._firings.set(0)
-            self._ends.set(arena[self._report].ne(0))
+            self._ends.set(self._frame.has_finished())
             self._firings.set(self._firings - firings)
             driver.break_if(self._ends | (self._firings <= 0))
 
@@ -143,30 +143,26 @@ class Visit:
                     driver.service("clear", address, port.size(reach))
                     there = port.size(cursor["span"].min(reach))
                     driver.service("move", address, cursor["address"], there)
-        slot = self._frame + 3 + 2 * port.number
-        driver.arena[slot], driver.arena[slot + 1] = address, cursor["count"]
         is_last = port.is_input & cursor.has("closed") & cursor["count"].eq(cursor["span"])
-        driver.arena[self._report + 1 + port.number] = is_last.choose(-1, 0)
+        self._frame.show(port.number, address, cursor["count"], is_last)
 
     def _invoke(self, last: Value) -> None:
-        driver, stage, arena, frame = self._driver, self._stage, self._driver.arena, self._frame
-        arena[frame] = self._instance.address + stage["state"]
-        arena[frame + 1] = driver.address(self._report)
-        arena[frame + 2] = last.cast(Scalar.I64)
-        after_ports = frame + 3 + 2 * ((stage["end"] - stage["inputs"]) // PORT_WORDS)
+        driver, stage = self._driver, self._stage
+        ports = (stage["end"] - stage["inputs"]) // PORT_WORDS
         with driver.for_(0, stage["argument_count"]) as at:
-            arena[after_ports + at] = arena[driver.header["arguments"] + stage["arguments"] + at]
+            argument = driver.arena[driver.header["arguments"] + stage["arguments"] + at]
+            self._frame.give(ports, at, argument)
         started = driver.var(0)
         with driver.if_(driver.profiling):
             started.set(driver.service("clock"))
-        driver.service("invoke", stage["kernel"], driver.address(frame))
+        self._frame.invoke(stage["kernel"], self._instance.address + stage["state"], last)
         with driver.if_(driver.profiling):
             spent = driver.service("clock") - started
             driver.service("add", driver.address(driver.header["cycles"] + self._number), spent)
 
     def _advance(self, port: Port) -> None:
         driver, cursor = self._driver, port.cursor
-        reported = driver.arena[self._report + 1 + port.number].max(0).min(cursor["count"])
+        reported = self._frame.used(port.number).min(cursor["count"])
         used = port.exact.choose(cursor["count"], reported)
         with driver.if_(used > 0):
             self.moved.set(driver.flag(True))

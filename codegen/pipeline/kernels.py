@@ -93,3 +93,35 @@ class KernelScript(Script):
         scalar = Scalar.U64 if stream.is_bits else stream.scalar
         data, count = self.array(f"%stream{at}", scalar), self.scalar(f"%count{at}")
         return Window(data, count, self._report, 1 + at)
+
+
+class Frame:
+    """The other side of `KernelScript`: a call's report, and then its parameters.
+
+    They start at word `at`, and take `tables.frame_words` for a kernel of at most so many `ports`.
+    """
+
+    def __init__(self, words: Array, at: Value, address: Value, ports: Value) -> None:
+        self._words, self._report, self._slots = words, at, at + 1 + ports
+        self._addresses = address, address + 8 * (1 + ports)
+
+    def show(self, port: Value, address: Value, count: Value, is_last: Value) -> None:
+        slot = self._slots + 3 + 2 * port
+        self._words[slot], self._words[slot + 1] = address, count
+        self._words[self._report + 1 + port] = is_last.choose(-1, 0)
+
+    def give(self, ports: Value, number: Value, argument: Value) -> None:
+        """To a kernel that has so many ports."""
+        self._words[self._slots + 3 + 2 * ports + number] = argument
+
+    def invoke(self, kernel: Value, state: Value, last: Value) -> None:
+        words, (report, slots) = self._words, self._addresses
+        words[self._slots], words[self._slots + 1] = state, report
+        words[self._slots + 2] = words[self._report] = last.cast(Scalar.I64)
+        words.script.service("invoke", kernel, slots)
+
+    def used(self, port: Value) -> Value:
+        return self._words[self._report + 1 + port].max(0)
+
+    def has_finished(self) -> Value:
+        return self._words[self._report].ne(0)

@@ -32,7 +32,7 @@ class Arena:
         table = _Table(plan, kernels, setting)
         ports = max((len(s.inputs) + len(s.outputs) for s in plan.stages), default=0)
         names = [name for stage in plan.stages for name in stage.contract.arguments]
-        own = (tables.CURSOR_WORDS + 3) * ports + 4 + len(names)  # cursors, a report and a frame
+        own = tables.CURSOR_WORDS * ports + tables.frame_words(ports, len(names))
         desk_words = _round_up(tables.DESK_WORDS + own, LINE_WORDS)
         parts = {
             "arguments": len(names),

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from polyopt.base.errors import ScheduleError
 from polyopt.runtime.pipeline.arena import Arena, instance_bytes
 from polyopt.runtime.pipeline.compiled import CompiledGraph, Stage, StreamBuffer
-from polyopt.runtime.pipeline.runner import Job, Pipeline
+from polyopt.runtime.pipeline.runner import Job, Pipeline, job_table
 
 _FIRST_REACH, _GROWTH = 256, 4
 
@@ -62,8 +62,8 @@ class Flow:
     ) -> tuple[list[int], list[int]]:
         """Runs until nothing can move. Gives what it took of each source, and gave to each sink."""
         final = sum(each << at for at, each in enumerate(ended))
-        job = Job(sources, sinks)
-        counts = self._pipeline.drive(self._arena, self._options, [job], self._resuming, final)
+        job = job_table([Job(sources, sinks)])
+        counts = self._pipeline.drive(self._arena, self._options, job, self._resuming, final)
         self._resuming = True
         return list(counts[: len(sources)]), list(counts[len(sources) :])
 

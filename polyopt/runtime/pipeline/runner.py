@@ -48,6 +48,11 @@ class Job(NamedTuple):
     sinks: Sequence[tuple[int, int]]
 
 
+def job_table(jobs: Sequence[Job]) -> memoryview:
+    flatten = itertools.chain.from_iterable
+    return memoryview(array("q", flatten(flatten(flatten(jobs)))))
+
+
 class Piece(NamedTuple):
     data: memoryview
     items: int
@@ -72,6 +77,7 @@ class Pipeline:
         self.addresses = [kernel.address for kernel in self._kernels]
         weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
         self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])
+        self._ends = len(plan.sources + plan.sinks)
         self._idle: dict[Setting, Arena] = {}
 
     def run(
@@ -87,15 +93,29 @@ class Pipeline:
 
         In the mode `tasks` the threads take whole jobs. In the others they share each in turn.
         """
-        options = self.options(mode, threads, len(jobs), segment, arguments, profile)
+        counts = self.run_table(job_table(jobs), mode, threads, segment, arguments, profile)
+        sources, ends = len(self.plan.sources), self._ends
+        return [tuple(counts[at + sources : at + ends]) for at in range(0, len(counts), ends)]
+
+    def run_table(
+        self,
+        jobs: memoryview,
+        mode: str = "tasks",
+        threads: int = 1,
+        segment: int | None = None,
+        arguments: Mapping[str, int] = {},
+        profile: Profile | None = None,
+    ) -> Sequence[int]:
+        """For very many jobs, whose numbers are in one vector of int64, which is overwritten."""
+        count = len(jobs) // (2 * self._ends)
+        options = self.options(mode, threads, count, segment, arguments, profile)
         if not jobs:
             return []
         with self._arena(options) as arena:
             counts = self.drive(arena, options, jobs)
             if any(arena.blocked):
                 raise self._deadlock(arena)
-        sources, ends = len(self.plan.sources), len(self.plan.sources + self.plan.sinks)
-        return [tuple(counts[at + sources : at + ends]) for at in range(0, len(counts), ends)]
+        return counts
 
     def stream(
         self,
@@ -129,7 +149,7 @@ class Pipeline:
                 data = (memoryview(left + data) if left else data).cast("B")
                 while True:
                     job = Job([(memory.address(data), 8 * len(data) // item_bits)], places)
-                    taken, *given = self.drive(arena, options, [job], resuming, -final)
+                    taken, *given = self.drive(arena, options, job_table([job]), resuming, -final)
                     data, resuming = data[taken * item_bits // 8 :], True
                     if any(given):
                         rows = zip(buffers, sinks, given, strict=True)
@@ -177,7 +197,7 @@ class Pipeline:
         self,
         arena: Arena,
         options: Options,
-        jobs: Sequence[Job],
+        jobs: memoryview,
         resuming: bool = False,
         final: int = -1,
     ) -> Sequence[int]:
@@ -185,16 +205,15 @@ class Pipeline:
 
         `final` has a bit set for each source that ends here.
         """
-        flatten = itertools.chain.from_iterable
-        words = array("q", flatten(flatten(flatten(jobs))))
-        ends, threads = len(self.plan.sources + self.plan.sinks), options.setting.threads
-        if len(words) != 2 * ends * len(jobs):
+        ends, threads = self._ends, options.setting.threads
+        count, rest = divmod(len(jobs), 2 * ends)
+        if rest:
             raise InternalError("a job does not match the graph's sources and sinks")
-        places = (arena.address, words.buffer_info()[0], arena.address)
+        places = (arena.address, memory.address(jobs), arena.address)
         flags = (options.profile is not None, resuming, final)
         started = time.perf_counter()
-        self._driver(_FRAME.pack(*places, len(jobs), options.sharing, threads, *flags), threads)
-        counts = words[1::2]
+        self._driver(_FRAME.pack(*places, count, options.sharing, threads, *flags), threads)
+        counts = jobs[1::2]
         if options.profile is not None:
             *cycles, elapsed = arena.cycles
             seconds = time.perf_counter() - started

@@ -21,6 +21,11 @@ def line_words(layout: type[Record]) -> int:
     return -(-words(layout) // LINE_WORDS) * LINE_WORDS
 
 
+def frame_words(ports: int, arguments: int = 0) -> int:
+    """Of a kernel's report and parameters."""
+    return (1 + ports) + (3 + 2 * ports + arguments)
+
+
 def lines(record: Record) -> list[int]:
     return [*record, *[0] * (-words(type(record)) % LINE_WORDS)]
 

@@ -114,7 +114,7 @@ def planted(rng, pattern, k, copies, gap, letters="ACGT"):
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(running, "_LONGEST_CHUNK", 2048)
-    monkeypatch.setattr(running, "_TASK", 4096)
+    monkeypatch.setattr(running, "_MOST_JOBS", 5)
     monkeypatch.setattr(running, "_LANES_PER_TASK", 3)
 
 
