@@ -19,29 +19,16 @@ from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, ScheduleError, SpecError
 from polyopt.base.options import Options, require_device_target
 from polyopt.base.scalars import Scalar
-from polyopt.bits import Program, stage_of
-from polyopt.dataflow.bits.printer import graph_text
+from polyopt.bits import Program
 from polyopt.frontend.python.ports import GivenArray
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.on_demand import Chunks, Feed, Running, driven
 from polyopt.runtime.products import remembered
+from polyopt.stream import parts
 from polyopt.stream.ends import feed_of, writer
-from polyopt.stream.parts import (
-    Deal,
-    Duplicate,
-    Gather,
-    Joined,
-    Part,
-    Work,
-    Written,
-    arity,
-    label,
-    names,
-    wire,
-    works,
-)
-from polyopt.stream.values import Given
+from polyopt.stream.parts import Deal, Duplicate, Gather, Joined, Part, Written, arity, label
+from polyopt.stream.values import Given, given_to
 
 if TYPE_CHECKING:
     from polyopt.stream.explaining import GraphReport
@@ -89,8 +76,8 @@ class Graph:
         with contextlib.ExitStack() as stack:
             types, chunks = self._start(sources, options, stack, at_once=out is None)
             if out is None:
-                parts = [*zip(*chunks, strict=True)] or [()] * self.outputs
-                return self._shaped([*map(_joined, parts, types)])
+                columns = [*zip(*chunks, strict=True)] or [()] * self.outputs
+                return self._shaped([*map(_joined, columns, types)])
             sinks = out if isinstance(out, tuple | list) else (out,)
             if len(sinks) != self.outputs:
                 raise InputError(
@@ -126,7 +113,7 @@ class Graph:
         with contextlib.ExitStack() as stack:
             feeds = self._feeds(sources, dtype, stack)
             whole = [np.concatenate([*_drained(each)]) for each in feeds]
-        given = self._given()
+        given = given_to(self._part)
         with compiler_lock():
             graph = translation.translated(self._part, given, [each.scalar for each in feeds])
         return self._shaped(interpreter.interpret(self._part, given, graph, whole))
@@ -145,8 +132,9 @@ class Graph:
         from polyopt.passes.stream import Settings
         from polyopt.stream import explaining, translation
 
-        given = self._given()
-        kinds = dtypes or [np.uint8 if _starts_with_bits(self._part) else np.float64] * self.inputs
+        given = given_to(self._part)
+        default = np.uint8 if parts.starts_with_bits(self._part) else np.float64
+        kinds = dtypes or [default] * self.inputs
         empty = [each[:0] if isinstance(each, np.ndarray) else np.empty(0, each) for each in kinds]
         types = [each.scalar for each in self._feeds(empty, None, contextlib.ExitStack())]
         _require_known(target, optimisations)
@@ -154,12 +142,6 @@ class Graph:
             graph = translation.translated(self._part, given, types)
             settings = Settings(target, optimisations, host.machine())
             return explaining.GraphReport(self._part, graph, settings)
-
-    def _given(self) -> dict[int, Given]:
-        """By the kernel's position."""
-        kernels = works(self._part)
-        named = enumerate(zip(kernels, names(kernels), strict=True))
-        return {at: Given.of(work, name) for at, (work, name) in named if isinstance(work, Written)}
 
     def _feeds(
         self, sources: Sequence[Any], dtype: Types, stack: contextlib.ExitStack
@@ -198,7 +180,7 @@ class Graph:
                 raise ScheduleError(f"{name} must be a positive integer, not {value!r}")
         buffer = min(int(buffer or 0), 1 << 24) if "batching" in optimisations else 1
         feeds = self._feeds(sources, options.get("dtype"), stack)
-        given = self._given()
+        given = given_to(self._part)
         sections = self._compiled(given, [each.scalar for each in feeds], target, optimisations)
         how = Running(target, threads or host.default_threads(), buffer, memory, at_once)
         return _types(sections[-1]), _chunks(sections, given, feeds, how)
@@ -217,7 +199,7 @@ class Graph:
 
         how = (target, sorted(set(chosen)), machine, np.__version__)
         values = [each.key for each in given.values()]
-        key = ascii(("stream graph", _shape(self._part), values, types, how))
+        key = ascii(("stream graph", parts.shape(self._part), values, types, how))
         with compiler_lock():
             if key not in self._built:
                 self._built[key] = remembered(key, build)
@@ -225,28 +207,6 @@ class Graph:
 
     def _shaped(self, results: Sequence[Any]) -> Any:
         return results[0] if self.outputs == 1 else tuple(results)
-
-
-def _shape(part: Part) -> object:
-    """All that its code depends on, apart from what `Given` knows of its functions."""
-    match part:
-        case Joined(parts, in_series):
-            return in_series, [*map(_shape, parts)]
-        case Program():
-            return part.name, graph_text(stage_of(part))
-    return label(part) if isinstance(part, Written) else part
-
-
-def _starts_with_bits(part: Part) -> bool:
-    """Whether a bit program reads the first source."""
-    found = []
-
-    def through(work: Work, inputs: Sequence[int]) -> list[int]:
-        found.append(isinstance(work, Program) and 0 in inputs)
-        return [-1] * arity(work)[1]
-
-    wire(part, range(arity(part)[0]), through)
-    return any(found)
 
 
 def _chunks(sections: Sections, given: dict[int, Given], feeds: list[Feed], how: Running) -> Chunks:
@@ -314,13 +274,13 @@ identity = Graph(Duplicate(1))
 
 def pipeline(*stages: Stage) -> Graph:
     """Each stage's outputs are the next one's inputs, in order."""
-    parts = _parts(stages, "a pipeline")
-    for first, second in itertools.pairwise(parts):
+    own = _parts(stages, "a pipeline")
+    for first, second in itertools.pairwise(own):
         if (given := arity(first)[1]) != (taken := arity(second)[0]):
             raise ScheduleError(
                 f"`{label(first)}` gives {given} streams, and `{label(second)}` takes {taken}"
             )
-    return Graph(Joined(parts, in_series=True))
+    return Graph(Joined(own, in_series=True))
 
 
 def parallel(*stages: Stage) -> Graph:

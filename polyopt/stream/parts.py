@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import TypeVar
 
-from polyopt.bits import Program
+from polyopt.bits import Program, stage_of
+from polyopt.dataflow.bits.printer import graph_text
 from polyopt.frontend.python.capture import capture
 from polyopt.frontend.python.ports import ports_of
 
@@ -128,3 +129,25 @@ def wire(
             own = (wire(x, [*itertools.islice(streams, arity(x)[0])], through) for x in parts)
             return tuple(itertools.chain.from_iterable(own))
     return tuple(through(part, tuple(inputs)))
+
+
+def shape(part: Part) -> object:
+    """All that its code depends on, apart from what `Given` knows of its functions."""
+    match part:
+        case Joined(parts, in_series):
+            return in_series, [*map(shape, parts)]
+        case Program():
+            return part.name, graph_text(stage_of(part))
+    return label(part) if isinstance(part, Written) else part
+
+
+def starts_with_bits(part: Part) -> bool:
+    """Whether a bit program reads the first source."""
+    found = []
+
+    def through(work: Work, inputs: Sequence[int]) -> list[int]:
+        found.append(isinstance(work, Program) and 0 in inputs)
+        return [-1] * arity(work)[1]
+
+    wire(part, range(arity(part)[0]), through)
+    return any(found)

@@ -11,7 +11,7 @@ from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.python.capture import Capture, capture
 from polyopt.frontend.python.ports import GivenArray
-from polyopt.stream.parts import Written
+from polyopt.stream.parts import Part, Written, names, works
 
 
 class Given(NamedTuple):
@@ -53,6 +53,12 @@ class Given(NamedTuple):
 
         kinds = {name: kind(value) for name, value in self.values.items()}
         return self.source.fingerprint, kinds, self.types, self.lists
+
+
+def given_to(part: Part) -> dict[int, Given]:
+    """By the kernel's position."""
+    named = enumerate(zip(works(part), names(works(part)), strict=True))
+    return {at: Given.of(work, name) for at, (work, name) in named if isinstance(work, Written)}
 
 
 def _value(name: str, value: object) -> object:

@@ -11,6 +11,7 @@ import polyopt
 from polyopt import bits, stream
 from polyopt.base.scalars import Scalar
 from polyopt.stream.graphs import OPTIMISATIONS
+from polyopt.stream.values import given_to
 from tests.gpu.support import TARGETS, assemble
 from tests.stream.kernels import (
     add,
@@ -151,5 +152,5 @@ def test_the_run_length_coder():
 @pytest.mark.parametrize(("name", "graph"), [("filter_bank", "bank"), ("fm_radio", "radio")])
 def test_the_examples_assemble_without_spills(name, graph):
     made = example(name)[graph]
-    section, *_ = made._compiled(made._given(), [Scalar.F32], "cuda", OPTIMISATIONS)
+    section, *_ = made._compiled(given_to(made._part), [Scalar.F32], "cuda", OPTIMISATIONS)
     assert not any(assemble(section.stages[0].code.image.code.decode()).values())

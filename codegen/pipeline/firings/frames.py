@@ -7,7 +7,6 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
@@ -19,11 +18,6 @@ from polyopt.dataflow.graph import Stream
 from polyopt.nest import ir, walk
 from polyopt.nest.ir import Variable
 from polyopt.runtime.pipeline.compiled import Rate
-
-
-def stream_of(port: Variable) -> Stream:
-    """Truth values take a byte each, as in NumPy."""
-    return Stream(port.name, Scalar.U8 if port.type is Scalar.BOOL else port.type)
 
 
 def fixed_rates(firing: Firing) -> tuple[tuple[Rate, ...], tuple[Rate, ...]]:
@@ -82,7 +76,8 @@ class FiringScript(KernelScript):
     """Its windows and tables are the buffers that the firing's own variables lower to."""
 
     def __init__(self, firing: Firing) -> None:
-        super().__init__([*map(stream_of, firing.inputs)], [*map(stream_of, firing.outputs)])
+        sides = firing.inputs, firing.outputs
+        super().__init__(*([Stream(x.name, x.type, bytewise=True) for x in own] for own in sides))
         given = [each.data for each in (*self.inputs, *self.outputs)]
         given += [self.table(key, each.type) for each, key in firing.arguments.items()]
         own = map(arrays.buffer_of, (*firing.ports, *firing.arguments))
