@@ -17,6 +17,7 @@ from tests.sampling import mark_the_rest_slow
 # Without bytecode, each worker and each subprocess would spend seconds on reading the source.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin in each new process
 gc.set_threshold(100_000)  # as the command line does
 
 

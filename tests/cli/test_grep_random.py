@@ -50,7 +50,7 @@ def sizes(rng):
     return Sizes(*(rng.choice([1, 7, 64, 500, 5000]) for _ in Sizes._fields))
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", range(14))
 def test_against_gnu(grep, seed, monkeypatch):
     rng = random.Random(seed)

@@ -14,7 +14,7 @@ from tests.cli.test_grep_random import output_flags, sizes
 MANY = [f"word{number}" for number in range(200)]
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("seed", range(18))
 def test_against_gnu(grep, seed, monkeypatch):
     monkeypatch.delattr(programs, "plan")

@@ -68,6 +68,7 @@ def test_a_state_that_is_never_forgotten(target):
     assert np.array_equal(quoted.options(target=target).positions(text), np.flatnonzero(inside))
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("indexed", "distances"),

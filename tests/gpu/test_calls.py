@@ -294,6 +294,7 @@ def test_explain_says_what_each_level_runs_on(function, layout, expected):
     assert [level["runs_on"] for level in report["hierarchy"]] == expected
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", ["jacobi", "seidel", "mode_product"])
 def test_tiles_that_need_long_outer_loops_must_be_asked_for(name):
     function, make = sweeps.CASES[name]

@@ -88,7 +88,7 @@ def test_products_that_are_split_over_blocks(name, target, spills):
     assert not any(spills.values())
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", sweeps.CASES)
 def test_stencils_and_recurrences(name, target):

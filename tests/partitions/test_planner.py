@@ -126,7 +126,7 @@ AXES = {
 }
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("name", CASES)
 def test_every_interval_program_is_blocked_along_the_ends_of_its_intervals(name):
     plan = plan_named(name)

@@ -153,6 +153,7 @@ print(f(np.ones(1, int)))
 """
 
 
+@pytest.mark.slow
 def test_a_new_process_sees_a_changed_constant_or_helper(tmp_path):
     script = tmp_path / "script.py"
     environment = os.environ | {"POLYOPT_CACHE_DIR": str(tmp_path / "cache")}

@@ -123,7 +123,7 @@ CASES = {
 }
 
 
-@pytest.mark.sample(10)
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("layout", ["auto", "channels"])
 @pytest.mark.parametrize("function", CASES)
 def test_nothing_is_touched_beyond_the_fence(function, layout):

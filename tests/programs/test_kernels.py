@@ -15,7 +15,7 @@ def test_every_file_has_arguments():
     assert {path.stem for path in FOLDER.glob("*.c")} == KERNELS.keys()
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(3)
 @needs_gcc
 @pytest.mark.filterwarnings("error::polyopt.PolyoptWarning")
 @pytest.mark.parametrize("name", KERNELS)

@@ -90,6 +90,7 @@ def test_the_default_tile(name):
         assert_agrees(oracle(name), kernel(name, "blocked").options(threads=2), args, 1e-11)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", ["sum_product", "nussinov"])
 def test_the_same_bits_on_any_number_of_threads(name, layout):

@@ -136,6 +136,7 @@ CASES = {
 }
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize("layout", ["auto", "channels"])
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_results_are_pythons(function, layout):

@@ -49,7 +49,7 @@ def test_every_layout_target_and_language_agrees(seeds):
     assert_agreed(check_everywhere, seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(5, quick=1, wide=59))
+@pytest.mark.parametrize("seeds", [range(4), *batches(10, quick=0, wide=30)])
 def test_whatever_compiles_is_explained(seeds):
     assert_agreed(check_explained, seeds)
 

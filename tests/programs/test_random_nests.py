@@ -28,7 +28,7 @@ def test_products(seed):
     check_program(random_product(seed))
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("seed", seeds(8))
 def test_interval_programs(seed):
     check_program(random_interval_program(seed))

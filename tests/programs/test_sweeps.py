@@ -45,6 +45,7 @@ def check_generated(program):
     assert not any("a bug in polyopt" in each for each in check_program(program).notices), program
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", seeds(4))
 def test_generated_stencils(seed):
     check_generated(random_stencil(seed))

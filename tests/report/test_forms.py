@@ -39,6 +39,7 @@ def integers(size):
     return np.zeros(size, int)
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize(
     ("function", "args", "said"),
     [
@@ -115,6 +116,7 @@ def test_the_command_needs_no_arrays_however_large_the_size(capfd, tmp_path):
     assert page.read_text(encoding="utf-8").startswith("<!doctype html>")
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("values", "sizes"),
     [

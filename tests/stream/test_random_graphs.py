@@ -15,7 +15,7 @@ def assert_same(found, expected, maker, sample):
     assert np.array_equal(found, np.array(expected, maker.kind), equal_nan=True), sample.text
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", seeds(16))
 def test_the_output_is_pythons_however_it_is_run(seed):
     maker = Maker(seed)

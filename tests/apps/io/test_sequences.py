@@ -244,6 +244,7 @@ def test_damage_never_gives_a_wrong_record_or_pair(files, monkeypatch, form, tri
     assert reported > trials / 2
 
 
+@pytest.mark.sample(2)
 @pytest.mark.filterwarnings("ignore::polyopt.PolyoptWarning")
 @pytest.mark.parametrize(
     ("whole", "has_dnaio"),

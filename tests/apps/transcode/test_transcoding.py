@@ -112,6 +112,7 @@ def test_utf16(transcode, big_endian):
             assert transcode(Utf16(big_endian), data) == utf16(data, big_endian)
 
 
+@pytest.mark.sample(2)
 def test_every_code_point(transcode):
     text = "".join(chr(each) for low, high in PLANES for each in range(low, high + 1))
     assert transcode(Utf16(), text.encode()) == (text.encode("utf-16-le"), None)
@@ -150,6 +151,7 @@ def test_decoding(transcode):
             assert transcode(Base64Decoder(), text) == decoded(text)
 
 
+@pytest.mark.sample(2)
 def test_every_byte_as_a_letter(transcode):
     for byte in range(256):
         text = b"A" * 70 + bytes([byte]) + b"A" * 129

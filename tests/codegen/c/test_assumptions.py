@@ -21,6 +21,7 @@ def test_a_product_outside_a_reduction_is_rounded(compiler, tmp_path):
     agree(difference_of_equal_squares, values, tmp_path, compiler, NATIVE)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(
     ("cpu", "dtype"), [("skylake-avx512", "f8"), ("haswell", "f4"), ("x86-64", "f8")]

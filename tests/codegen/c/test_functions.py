@@ -49,7 +49,7 @@ def max_plus():
     return kernel.emit("c", *make(3)), make
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(
     "flags", [("-O1", "-std=c11", "-pedantic"), ("-O2", "-fopenmp", "-march=native")]

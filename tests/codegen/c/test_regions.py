@@ -109,6 +109,7 @@ def test_a_harness_with_globals_macros_and_live_scalars(compare):
     assert compare(HARNESS, "-DN=9", emit=["-DN=9"]) == 0
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("flag", ["-DN=9", "-DREAL=float"])
 def test_other_macros_get_the_original_text(compare, flag):
     assert compare(HARNESS, flag) == 1
@@ -212,7 +213,7 @@ int main(void) {
 """
 
 
-@pytest.mark.sample(3)
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     ("a", "b", "fallbacks"),
     [

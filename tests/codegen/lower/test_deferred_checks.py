@@ -67,6 +67,7 @@ def raises(function, value, text):
     return pytest.raises(OverflowError, match=rf":{line}: .*so {value} would wrap")
 
 
+@pytest.mark.sample(2)
 @CPUS
 @pytest.mark.parametrize(
     ("dtype", "fitting", "wrapping"),

@@ -113,6 +113,7 @@ def test_the_table_of_system_macros_is_gccs(glibc):
     assert system_macros.TABLE.read_text() == "".join(system_headers.table())
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     ("name", "start"), [("k.c", ""), ("k.c", "#define _GNU_SOURCE\n"), ("k.cpp", "")]
 )

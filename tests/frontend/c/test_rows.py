@@ -18,6 +18,7 @@ def nest(statement, inner="j = 0; j < n; j++", before=""):
         }}"""
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     ("statement", "expected"),
     [

@@ -30,6 +30,7 @@ def counting(kind, header, size="int"):
         }}"""
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize(
     ("kind", "header", "loop"),
     [

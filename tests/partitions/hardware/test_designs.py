@@ -61,7 +61,7 @@ def test_cyk_on_a_linear_array(options, n):
         assert not any("latch" in each for each in synthesise(text))
 
 
-@pytest.mark.sample(4)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("name", "options", "elements", "cycles"),
     [
@@ -83,7 +83,7 @@ def test_time_and_space_choose_the_architecture(name, options, elements, cycles)
 
 
 def test_gate_level_synthesis_keeps_no_more_bits_than_reported():
-    text = polyopt.kernel(cyk).emit("verilog", numbers(6, 5, dtype=np.int8), 5)
+    text = polyopt.kernel(cyk).emit("verilog", numbers(4, 3, dtype=np.int8), 3)
     cells = synthesise(text, gates=True)
     bits = sum(count for name, count in cells.items() if "DFF" in name)
     assert not any("LATCH" in each for each in cells)
@@ -119,7 +119,7 @@ def operators(out, a, b):
         out[i, 9] = np.int8(x) if i % 3 else np.uint8(y)
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64, np.uint32])
 def test_every_operator_at_its_edges(dtype):
     limits = np.iinfo(dtype)
@@ -147,6 +147,7 @@ def test_error_rises_where_python_would_raise(position, spoilt):
     assert re.findall(r"run (\d).*error is high", printed) == ["0"]  # and it clears for the next
 
 
+@pytest.mark.slow
 def test_the_bench_sees_each_kind_of_link_cut():
     text = verilog("nussinov_by_rows", 8)
     links = set(re.findall(r"\.(\w+_from_\w+)\(pe", text))

@@ -115,7 +115,7 @@ def look_up(a, table, b, n):
 """
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize(
     "line",
     [

@@ -142,7 +142,7 @@ HARD = {
 }
 
 
-@pytest.mark.sample(2)
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", HARD)
 def test_hard_nests_are_planned_within_the_budget(name):
     headers, body = HARD[name]

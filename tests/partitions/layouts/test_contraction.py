@@ -113,6 +113,7 @@ def test_scratch_is_linear_in_the_sizes(name):
     assert scratch(100_000) == pytest.approx(10 * scratch(10_000), rel=0.05)
 
 
+@pytest.mark.sample(1)
 @pytest.mark.parametrize("name", BY_ROWS)
 def test_several_default_tiles_against_numpy(name):
     function, oracle = CASES[name][0], BY_ROWS[name]

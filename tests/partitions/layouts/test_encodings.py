@@ -66,7 +66,6 @@ def test_log_sums_are_hoisted_as_scaled_products(name):
     assert all(each.scaled for each in tiling.hoisted)
 
 
-@pytest.mark.sample(5)
 @pytest.mark.parametrize("span", [(-5, 0), (-1e-6, 1e-6), (-3000, -1000), (-1e6, 0), (500, 900)])
 @pytest.mark.parametrize("name", SUMS)
 def test_finite_logarithms_of_any_size(name, span):

@@ -28,6 +28,7 @@ def grid(n):
     return np.random.default_rng(0).integers(0, 9, (n + 1, n)), n
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("name", "options"),
     [
