@@ -8,7 +8,8 @@ from typing import NamedTuple
 from polyopt.apps.grep import programs
 from polyopt.apps.grep.pieces import Piece
 from polyopt.apps.grep.records import Listing, Marks
-from polyopt.apps.native.routines import addresses, routine
+from polyopt.apps.native.routines import Routine, addresses, routine
+from polyopt.base.locks import cached_property
 from polyopt.runtime import memory
 
 UNLIMITED = (1 << 62) - 1
@@ -55,7 +56,7 @@ class Lister:
 
     def tables(self, piece: Piece, marks: Marks, stop: int) -> Iterator[Table]:
         """Of the piece's lines up to `stop`. Any piece left out must be passed over."""
-        record, given, run = self._record, self._arguments, routine(programs.list_lines)
+        record, given, run = self._record, self._arguments, self._routine
         record.start = record.cursor = piece.start
         record.stop = stop
         record.listed = self._listed - piece.origin
@@ -70,3 +71,7 @@ class Lister:
                 yield Table(self._bounds[: 2 * count], self._labels[:count], self._addresses)
             if count < record.room:
                 return
+
+    @cached_property
+    def _routine(self) -> Routine:
+        return routine(programs.list_lines)

@@ -11,7 +11,8 @@ from polyopt.apps.grep import programs
 from polyopt.apps.grep.listing import Table
 from polyopt.apps.grep.pieces import Input, Piece
 from polyopt.apps.grep.records import AFTER_GAP, SLACK, STRINGS, Printing
-from polyopt.apps.native.routines import addresses, routine
+from polyopt.apps.native.routines import Routine, addresses, routine
+from polyopt.base.locks import cached_property
 from polyopt.runtime import memory
 
 _WIDEST_NUMBER = 19
@@ -49,6 +50,8 @@ class Printer:
         self._sets = [self._string_table(invert, named) for named in (False, True)]
         self._set_addresses = [addresses(each) for each in self._sets]
         self._arguments = addresses({"record": self._record})
+        self._overhead = SLACK + len(self._sets[True]["strings"]) + 2 * _WIDEST_NUMBER + 2
+        self._name = bytearray()
         self._input: Input | None = None
         self._reserve(size)
 
@@ -59,7 +62,7 @@ class Printer:
         if not self.any_group:
             table.labels[0] &= ~AFTER_GAP
             self.any_group = True
-        record, given, run = self._record, self._arguments, routine(programs.print_lines)
+        record, given, run = self._record, self._arguments, self._routine
         record.origin, record.text_size = piece.origin, len(piece.text)
         record.lines, record.spans = len(table.labels), len(spans) // 2 if spans else 0
         record.line, record.span, record.done = 0, 0, -1
@@ -79,6 +82,10 @@ class Printer:
     def rewind(self) -> None:
         self._used = 0
 
+    @cached_property
+    def _routine(self) -> Routine:
+        return routine(programs.print_lines)
+
     def _reserve(self, size: int) -> None:
         self._out = memory.zeros(size)
         self._address, self._used = memory.address(self._out), 0
@@ -86,11 +93,12 @@ class Printer:
     def _start(self, input: Input) -> None:
         style, record, self._input = self._style, self._record, input
         name = style.paint(b"fn", input.name) if input.named else b""
-        self._name = name + bytes(SLACK)
-        self._arguments["name"], record.name_size = memory.address(self._name), len(name)
+        if (length := len(name)) + SLACK > len(self._name):  # to find an address is slow
+            self._name = bytearray(2 * length + SLACK)
+            self._arguments["name"] = memory.address(self._name)
+        self._name[:length] = name
+        record.name_size, record.overhead = length, length + self._overhead
         self._arguments.update(self._set_addresses[input.named])
-        strings = self._sets[True]["strings"]
-        record.overhead = len(self._name) + len(strings) + 2 * _WIDEST_NUMBER + 2
         if style.tabs:
             size = input.size
             record.width = _WIDEST_NUMBER if size is None else len(str(size + style.numbers))
