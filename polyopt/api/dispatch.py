@@ -30,10 +30,11 @@ from polyopt.api.arguments import (
 from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.api.targets import target_of
-from polyopt.api.variants import Program, Variant, compiler_lock
+from polyopt.api.variants import Program, Variant
 from polyopt.base.errors import AssumptionError, SpecError
 from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
+from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
 
@@ -148,7 +149,7 @@ class Dispatcher:
 
     def adopt(self, arguments: Sequence[Argument], tile: tuned.Tile | None) -> bool:
         """Make these the tuned sizes. Says whether other processes will see them too."""
-        with compiler_lock():
+        with COMPILER:
             saved = tuned.remember(self.program, signature_of(arguments), self.options, tile)
             for each in _settled:
                 each._tuned.clear()
@@ -180,7 +181,7 @@ class Dispatcher:
         if not self._use_tuned:
             return self.options
         if (options := self._tuned.get(signature)) is None:
-            with compiler_lock():
+            with COMPILER:
                 tile = tuned.recall(self.program, signature, self.options)
                 options = self._tuned[signature] = replace(self.options, tile=tile)
                 _settled.add(self)

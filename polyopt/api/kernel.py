@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, U
 
 from polyopt.api import files
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.variants import Program, compiler_lock
+from polyopt.api.variants import Program
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
+from polyopt.base.turns import COMPILER
 from polyopt.frontend.python.source import PythonSource
 from polyopt.frontend.source import C_SUFFIXES, SOURCE_ATTRIBUTE, Defines, Folder, Source
 
@@ -111,7 +112,7 @@ class Kernel(Generic[P, R]):
         Nothing is run. Arguments may be left out, as for `explain`. "verilog" is hardware for the
         arguments' sizes, and with `testbench=True` has a bench for their values.
         """
-        with compiler_lock():
+        with COMPILER:
             from polyopt.api.tools.emit import emit
             from polyopt.api.tools.samples import stand_ins
 
@@ -206,7 +207,7 @@ class Kernel(Generic[P, R]):
             return self._latest
         function = self._function
         source: Source = getattr(function, SOURCE_ATTRIBUTE, None) or PythonSource(function)
-        with compiler_lock():
+        with COMPILER:
             earlier = self._programs.pop(source.fingerprint, None)
             program = self._programs[source.fingerprint] = Program(source, earlier)
             if len(self._programs) > _REMEMBERED_PROGRAMS:
@@ -243,7 +244,7 @@ def load(
         if defines or include_dirs:
             raise InputError(f"{path}: macros and include folders are only for .c files")
         return _load_python(Path(path), function)
-    with compiler_lock():
+    with COMPILER:
         from polyopt.api.c_files import read_c
         from polyopt.frontend.c.request import Request
 

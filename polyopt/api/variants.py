@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import warnings
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,7 +45,7 @@ class Program:
         """A careful variant allows any overlap between arrays, and assumes nothing of them."""
         key = (signature, options, careful)
         if key not in self._variants:
-            with compiler_lock():
+            with COMPILER:
                 if key not in self._variants:
                     self._variants[key] = self._build(signature, options, careful)
         return self._variants[key]
@@ -68,11 +67,6 @@ class Program:
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
         return Variant(compiled, target.bind(compiled, key, warn), tuple(written))
-
-
-def compiler_lock() -> AbstractContextManager[object]:
-    """Held around every use of the compiler, as neither isl nor LLVM may be shared by threads."""
-    return COMPILER
 
 
 def warn(notice: str) -> None:

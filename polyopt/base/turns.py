@@ -17,7 +17,7 @@ from polyopt.base.locks import new_lock
 with contextlib.suppress(RuntimeError):  # once the main thread has ended, there can be no pools
     import concurrent.futures.thread  # noqa: F401
 
-COMPILER = new_lock()
+COMPILER = new_lock()  # held around every use of it, as threads may share neither isl nor LLVM
 LLVM = new_lock()  # whoever holds it must not go on to wait for the compiler
 
 for _lock in LLVM, COMPILER:

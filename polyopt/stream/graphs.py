@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, ScheduleError, SpecError
 from polyopt.base.options import Options, require_device_target
 from polyopt.base.scalars import Scalar
+from polyopt.base.turns import COMPILER
 from polyopt.bits import Program
 from polyopt.frontend.python.ports import GivenArray
 from polyopt.runtime import host
@@ -114,7 +114,7 @@ class Graph:
             feeds = self._feeds(sources, dtype, stack)
             whole = [np.concatenate([*_drained(each)]) for each in feeds]
         given = given_to(self._part)
-        with compiler_lock():
+        with COMPILER:
             graph = translation.translated(self._part, given, [each.scalar for each in feeds])
         return self._shaped(interpreter.interpret(self._part, given, graph, whole))
 
@@ -138,7 +138,7 @@ class Graph:
         empty = [each[:0] if isinstance(each, np.ndarray) else np.empty(0, each) for each in kinds]
         types = [each.scalar for each in self._feeds(empty, None, contextlib.ExitStack())]
         _require_known(target, optimisations)
-        with compiler_lock():
+        with COMPILER:
             graph = translation.translated(self._part, given, types)
             settings = Settings(target, optimisations, host.machine())
             return explaining.GraphReport(self._part, graph, settings)
@@ -200,7 +200,7 @@ class Graph:
         how = (target, sorted(set(chosen)), machine, np.__version__)
         values = [each.key for each in given.values()]
         key = ascii(("stream graph", parts.shape(self._part), values, types, how))
-        with compiler_lock():
+        with COMPILER:
             if key not in self._built:
                 self._built[key] = remembered(key, build)
         return self._built[key]

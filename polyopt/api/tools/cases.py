@@ -16,7 +16,7 @@ from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import Outcome, Reference
 from polyopt.api.tools.check import reference
 from polyopt.api.tools.copies import copy_arguments
-from polyopt.api.variants import compiler_lock
+from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Nest, Role, extent_name
 
 _PYTHON_UPDATES = 300_000  # about what plain Python does in a fifth of a second
@@ -119,7 +119,7 @@ def _kind(argument: Argument) -> str:
 
 
 def _count_updates(nest: Nest, sizes: Mapping[str, int]) -> int:
-    with compiler_lock():
+    with COMPILER:
         from polyopt.passes.sizes import count_updates
 
         return count_updates(nest, sizes)

@@ -17,6 +17,7 @@ from polyopt.api.tools.copies import copy_arguments, regions_of
 from polyopt.base.errors import SpecError
 from polyopt.base.locks import cached_property
 from polyopt.base.speculation import Speculation
+from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Result
 from polyopt.profiling.findings import Pair
 from polyopt.profiling.liveness import first_difference
@@ -131,7 +132,8 @@ class Runs:
 
     def _cached(self, what: object, make: Callable[[], T]) -> T:
         key = ("profile", np.__version__, host.machine(), self._key, self._reassociate, what)
-        return remembered(key, make)
+        with COMPILER:  # to load one imports modules, which a fork must not find half done
+            return remembered(key, make)
 
 
 def _named(returns: Result | tuple[Result, ...] | None, value: Any, name: str) -> dict[str, Any]:

@@ -12,9 +12,9 @@ import numpy as np
 
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError
 from polyopt.base.scalars import Scalar
+from polyopt.base.turns import COMPILER
 from polyopt.frontend.source import Declared
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 
@@ -50,7 +50,7 @@ def complete(
     vet(nest, known)
     shapes: Mapping[str, tuple[int | None, ...]] = {}
     if any(isinstance(v, Random) and v.shape is None and k in declared for k, v in wanted.items()):
-        with compiler_lock():
+        with COMPILER:
             from polyopt.passes.sizes import touched_shapes
 
             shapes = touched_shapes(nest, known)
@@ -91,7 +91,7 @@ def stand_ins(
 
 def _vet_for_hardware(nest: Nest, sizes: Mapping[str, int]) -> None:
     """Refuses at once what would be refused after gigabytes had been generated."""
-    with compiler_lock():
+    with COMPILER:
         from polyopt.partitions.hardware import limits
         from polyopt.passes.sizes import count_updates
 

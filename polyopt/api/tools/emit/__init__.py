@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from polyopt.api.calls.outcomes import argument_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools.emit.verilog import emit_verilog
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError
 from polyopt.base.options import EMIT_FORMATS
+from polyopt.base.turns import COMPILER
 from polyopt.frontend.c.source import CSource
 from polyopt.passes import c, cpu, gpu, parabix
 
@@ -25,7 +25,7 @@ def emit(dispatcher: Dispatcher, to: str, values: Sequence[object], testbench: b
         raise InputError(f"code for a GPU has no {to!r} form; choose 'ptx' or 'llvm'")
     arguments = dispatcher.describe(values)
     nest, options = dispatcher.nest(arguments), dispatcher.options_for(arguments)
-    with compiler_lock():
+    with COMPILER:
         machine, source = dispatcher.target.machine, dispatcher.program.source
         if dispatcher.is_parabix(to):
             if to == "c":

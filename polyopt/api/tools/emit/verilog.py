@@ -11,8 +11,9 @@ from polyopt.api.arguments import Argument, Array, entangled
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.copies import copy_arguments
-from polyopt.api.variants import compiler_lock, warn
+from polyopt.api.variants import warn
 from polyopt.base.errors import InternalError, SpecError
+from polyopt.base.turns import COMPILER
 from polyopt.codegen.verilog.bench import Sample
 from polyopt.nest.ir import Nest, Variable
 from polyopt.partitions.hardware.candidates import Candidate
@@ -28,7 +29,7 @@ def emit_verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bo
     if entangled(arguments, [at for at, each in enumerate(nest.arguments) if each.name in names]):
         raise SpecError("hardware has a copy of each array, so one that is written cannot overlap")
 
-    with compiler_lock():
+    with COMPILER:
         chosen, *others = verilog.architectures(
             nest, survey.size_values(nest, arguments), dispatcher.options
         )
@@ -36,7 +37,7 @@ def emit_verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bo
     for notice in _notices(chosen.design, others):
         warn(notice)
     samples = [*_samples(dispatcher, chosen.design, arguments, len(values))] if testbench else []
-    with compiler_lock():
+    with COMPILER:
         return verilog.emit(chosen, samples)
 
 

@@ -12,8 +12,8 @@ from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import samples, survey
 from polyopt.api.tools.explain.hardware import applies, hardware_report
 from polyopt.api.tools.explain.parabix import parabix_report
-from polyopt.api.variants import compiler_lock
 from polyopt.base.errors import InputError, ScheduleError
+from polyopt.base.turns import COMPILER
 from polyopt.nest import points
 from polyopt.nest.ir import SIZE_LIMIT, Nest, Role, extent_name
 from polyopt.partitions.hardware.splitting import SplitArchitecture, split_architectures
@@ -88,7 +88,7 @@ def _report(
         if abs(size) >= SIZE_LIMIT:
             raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
     has_hardware, objection = applies(nest, known), None
-    with compiler_lock():
+    with COMPILER:
         try:
             scheduled = schedule(nest, options, backend, careful)
         except ScheduleError as error:
@@ -123,7 +123,7 @@ def _report(
     def figures() -> Figures | None:
         if plan is None:
             return None
-        with compiler_lock():
+        with COMPILER:
             small = None
             if wants_small_tiles(plan):
                 steered = replace(options, layout=plan.layout, tile=(SMALL_TILE,))

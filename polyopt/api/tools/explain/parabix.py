@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from polyopt.api.arguments import Argument
 from polyopt.api.calls.outcomes import argument_values
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.variants import compiler_lock
+from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Nest
 from polyopt.passes import parabix
 from polyopt.report.parabix import StreamReport, describe
@@ -17,7 +17,7 @@ def parabix_report(
     dispatcher: Dispatcher, nest: Nest, arguments: Sequence[Argument], notices: Sequence[str]
 ) -> StreamReport:
     notices = (*parabix.notices(dispatcher.options), *notices)
-    with compiler_lock():
+    with COMPILER:
         machine, (sizes, arrays) = dispatcher.target.machine, argument_values(nest, arguments)
         plan, graph, _ = parabix.planned(nest, sizes, arrays, machine)
         return StreamReport(describe(plan, graph, sizes, machine, notices))
