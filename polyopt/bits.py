@@ -111,7 +111,7 @@ class Program:
         self._cpu = cpu
         self._block_bits = block_bits
         self._pipelines: dict[int, Pipeline] = {}  # by the identity of the graph
-        self._gpu_plans: dict[int, BitGraph] = {}
+        self._gpu_graphs: dict[int, BitGraph] = {}
 
     def __repr__(self) -> str:
         return f"<bit program {self._graphs.name}>"
@@ -187,8 +187,8 @@ class Program:
             host.require_runnable(machine)
             pipeline = Pipeline(compile_graph(graph, machine, self._block_bits))
             self._pipelines[id(graph)] = pipeline
-        items, plan = source.nbytes if room is None else room, pipeline.plan
-        sinks = [memory.zeros(plan.channels[each].size(items)) for each in plan.sinks]
+        items, compiled = source.nbytes if room is None else room, pipeline.plan
+        sinks = [memory.zeros(compiled.channels[each].size(items)) for each in compiled.sinks]
         job = Job(
             [(memory.address(source), source.nbytes)],
             [(memory.address(each), items) for each in sinks],
@@ -204,10 +204,10 @@ class Program:
         from polyopt.runtime.gpu.choice import device_for
 
         device = device_for(self._target)
-        if (plan := self._gpu_plans.get(id(graph))) is None:
-            plan = self._gpu_plans[id(graph)] = compile_for_gpu(graph, self._target)
+        if (compiled := self._gpu_graphs.get(id(graph))) is None:
+            compiled = self._gpu_graphs[id(graph)] = compile_for_gpu(graph, self._target)
         parts = [source.cast("B")] if source.nbytes else []
-        return run_on_device(plan, device, parts, [(0, source.nbytes)])
+        return run_on_device(compiled, device, parts, [(0, source.nbytes)])
 
     def _shaped(self, results: Sequence[object]) -> Any:
         return results[0] if self._graphs.trace.single else tuple(results)

@@ -38,7 +38,7 @@ class GpuScanner:
         self._sizes = schedule.sizes._replace(batch=schedule.sizes.batch * _LARGER_BATCHES)
         self._terminator, self._locates = search.query.terminators[:1], search.locate
         self._device = device_for(search.target)
-        self._plan = programs.gpu_plan(search, progress)
+        self._compiled = programs.gpu_plan(search, progress)
         self._bitmaps: list[memoryview] = []
 
     def cutter(self, terminators: bytes, history: int = 0) -> Cutter:
@@ -63,10 +63,10 @@ class GpuScanner:
             yield piece, next(found) if piece.stop > piece.start else Marks()
 
     def _marks(self, parts: list[memoryview], ranges: list[tuple[int, int]]) -> Iterator[Marks]:
-        totals, *bitmaps = run_on_device(self._plan, self._device, parts, ranges)
+        totals, *bitmaps = run_on_device(self._compiled, self._device, parts, ranges)
         self._bitmaps = [each.cast("Q") for each in bitmaps]
         counts = totals.cast("q").tolist()
-        width = self._plan.channels[self._plan.sinks[0]].item_bits // 64
+        width = self._compiled.channels[self._compiled.sinks[0]].item_bits // 64
         addresses = list(map(memory.address, bitmaps))
         for at, (start, stop) in enumerate(ranges):
             for words in self._bitmaps if stop % _WORD else ():

@@ -141,5 +141,5 @@ _extents = functools.lru_cache(64)(programs.extents)
 
 @functools.lru_cache(64)
 def _compiled(search: Search) -> tuple[CompiledGraph, Pipeline]:
-    plan = programs.plan(search)
-    return plan, Pipeline(plan)
+    compiled = programs.plan(search)
+    return compiled, Pipeline(compiled)

@@ -39,7 +39,7 @@ class Scanner:
 
     def __init__(
         self,
-        plan: CompiledGraph,
+        compiled: CompiledGraph,
         pipeline: Pipeline,
         schedule: Schedule,
         profile: Profile | None = None,
@@ -48,7 +48,7 @@ class Scanner:
         self._schedule = schedule
         self._profile = profile
         self.threads = schedule.threads or host.default_threads()
-        totals, *bitmaps = (plan.channels[each] for each in plan.sinks)
+        totals, *bitmaps = (compiled.channels[each] for each in compiled.sinks)
         self._totals_size = -(-totals.size(1) // 64) * 64
         self._bitmap = bitmaps[0] if bitmaps else None
         self._sinks = memory.zeros(0)

@@ -106,8 +106,8 @@ class Transcoder:
         self, pieces: list[memoryview], state: int, profile: Profile | None
     ) -> Iterator[_Result]:
         """Each piece has a cache line for its verdict, and then room for its output."""
-        plan, sink = self.plan, self.plan.channels[self.plan.sinks[0]]
-        rooms = [self._codec.room(len(each)) + 2 * plan.block_bits for each in pieces]
+        compiled, sink = self.plan, self.plan.channels[self.plan.sinks[0]]
+        rooms = [self._codec.room(len(each)) + 2 * compiled.block_bits for each in pieces]
         starts = [0]
         for room in rooms:
             starts.append(starts[-1] + (sink.size(room) // _LINE + 2) * _LINE)
@@ -116,7 +116,7 @@ class Transcoder:
         base, jobs = memory.address(self._sinks), []
         for piece, start, room in zip(pieces, starts, rooms, strict=True):
             sinks = [(base + start + _LINE, room), (base + start, 1)]
-            jobs.append(Job([(memory.address(piece), len(piece))], sinks[: len(plan.sinks)]))
+            jobs.append(Job([(memory.address(piece), len(piece))], sinks[: len(compiled.sinks)]))
         segment, arguments = self._schedule.segment or _SEGMENT, self._codec.arguments(state)
         mode = self._mode(pieces)
         counts = self._pipeline.run(jobs, mode, self._threads, segment, arguments, profile)
@@ -134,7 +134,7 @@ class Transcoder:
 
 @functools.lru_cache(16)
 def _pipeline(codec: Codec, machine: Machine, block_bits: int) -> Pipeline:
-    """The compiler is imported only if the plan is not in the cache."""
+    """The compiler is imported only if the code is not in the cache."""
 
     def build() -> CompiledGraph:
         from polyopt.passes.graphs import compile_graph

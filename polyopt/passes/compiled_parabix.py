@@ -24,4 +24,4 @@ class ParabixNest:
 class CompiledPipeline:
     kind: Specialisation
     wiring: Wiring
-    plan: CompiledGraph
+    graph: CompiledGraph

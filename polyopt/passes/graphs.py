@@ -24,7 +24,7 @@ from polyopt.runtime.jit.loading import Binary
 from polyopt.runtime.pipeline.compiled import CompiledGraph, Contract
 from polyopt.runtime.products import keep, recalled, remembered
 
-Compiled = tuple[Binary, Contract]
+_Built = tuple[Binary, Contract]
 
 
 def compile_graph(
@@ -66,9 +66,9 @@ def _compile_kernels(
     faults: dict[Fault, int],
     progress: Callable[[int, int], None] | None,
     quick: bool,
-) -> list[Compiled]:
+) -> list[_Built]:
     """The kernels' faults join those given."""
-    done: dict[int, Compiled] = {}
+    done: dict[int, _Built] = {}
     waiting: dict[int, tuple[object, Routine]] = {}
 
     def texts() -> Iterator[tuple[int, str]]:

@@ -74,9 +74,8 @@ class _Call:
                 keep((self._key, "kinds"), kinds)
             if len(self._pipelines) >= _KEPT_PIPELINES:
                 del self._pipelines[next(iter(self._pipelines))]
-            found = self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = WiredPipeline(
-                loaded
-            )
+            found = WiredPipeline(loaded)
+            self._pipelines[_fingerprint(loaded.kind, sizes, arrays)] = found
             self._kinds = kinds
             return found
 

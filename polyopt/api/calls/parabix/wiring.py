@@ -23,10 +23,10 @@ Place = tuple[int, int, int, int]  # as `nest_ports` reads a track
 
 class WiredPipeline:
     def __init__(self, compiled: CompiledPipeline) -> None:
-        self._wiring, plan = compiled.wiring, compiled.plan
-        self._pipeline = Pipeline(plan)
-        block_bytes = sum(each.item_bits * each.scale for each in plan.channels) / 8
-        fewest, most = (each // plan.block_bits for each in _SEGMENTS)
+        self._wiring, graph = compiled.wiring, compiled.graph
+        self._pipeline = Pipeline(graph)
+        block_bytes = sum(each.item_bits * each.scale for each in graph.channels) / 8
+        fewest, most = (each // graph.block_bits for each in _SEGMENTS)
         self._segment = min(
             max(fewest, 1 << int(_SEGMENT_BYTES / block_bytes).bit_length() >> 1), most
         )
@@ -77,12 +77,12 @@ class WiredPipeline:
         sizes: Mapping[str, int],
         arrays: Mapping[str, Array],
     ) -> list[int]:
-        plan = self._pipeline.plan
-        starts = np.arange(0, length, plan.block_bits, dtype=np.int64)
-        rooms = [len(starts) if plan.channels[each].item_bits == 8 else 1 for each in plan.sinks]
+        graph = self._pipeline.plan
+        starts = np.arange(0, length, graph.block_bits, dtype=np.int64)
+        rooms = [len(starts) if graph.channels[each].item_bits == 8 else 1 for each in graph.sinks]
         sinks = [
-            np.zeros(plan.channels[each].size(room) // 8 + 1, np.int64)
-            for each, room in zip(plan.sinks, rooms, strict=True)
+            np.zeros(graph.channels[each].size(room) // 8 + 1, np.int64)
+            for each, room in zip(graph.sinks, rooms, strict=True)
         ]
         places = [(each.ctypes.data, room) for each, room in zip(sinks, rooms, strict=True)]
         threads = max(1, min(threads, len(starts) // (_SEGMENTS_PER_THREAD * self._segment)))
