@@ -1,1 +1,1 @@
-"""Applications whose inner loops are nests compiled like any other."""
+"""The commands: what each computes, apart from its command line."""

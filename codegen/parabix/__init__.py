@@ -1,1 +1,1 @@
-"""Kernels on parallel bit streams, and the pipelines that are made of them."""
+"""Lowering kernels on parallel bit streams: their blocks, carries and transposition."""
