@@ -56,7 +56,7 @@ class Lister:
 
     def tables(self, piece: Piece, marks: Marks, stop: int) -> Iterator[Table]:
         """Of the piece's lines up to `stop`. Any piece left out must be passed over."""
-        record, given, run = self._record, self._arguments, self._routine
+        record, given = self._record, self._arguments
         record.start = record.cursor = piece.start
         record.stop = stop
         record.listed = self._listed - piece.origin
@@ -64,7 +64,7 @@ class Lister:
         given["text"] = piece.text_address
         given["selected"], given["ends"] = marks.selected_bitmap, marks.ends_bitmap
         while True:
-            run(given)
+            self._routine.run(given)
             self._listed = record.listed + piece.origin
             self.selected_end = record.selected_end + piece.origin
             if count := record.count:

@@ -62,16 +62,16 @@ class Printer:
         if not self.any_group:
             table.labels[0] &= ~AFTER_GAP
             self.any_group = True
-        record, given, run = self._record, self._arguments, self._routine
+        record, given = self._record, self._arguments
         record.origin, record.text_size = piece.origin, len(piece.text)
         record.lines, record.spans = len(table.labels), len(spans) // 2 if spans else 0
         record.line, record.span, record.done = 0, 0, -1
-        given.update(table.addresses)
+        given |= table.addresses
         given["text"], given["spans"] = piece.text_address, memory.address(spans) if spans else 0
         while True:
             at, record.room = self._used, len(self._out) - self._used
             given["out"] = self._address + at
-            run(given)
+            self._routine.run(given)
             self._used += record.used
             yield self._out[at : self._used]
             if not record.needed:
@@ -98,7 +98,7 @@ class Printer:
             self._arguments["name"] = memory.address(self._name)
         self._name[:length] = name
         record.name_size, record.overhead = length, length + self._overhead
-        self._arguments.update(self._set_addresses[input.named])
+        self._arguments |= self._set_addresses[input.named]
         if style.tabs:
             size = input.size
             record.width = _WIDEST_NUMBER if size is None else len(str(size + style.numbers))

@@ -126,11 +126,11 @@ class Report:
             self._count += marks.selected
         else:
             press.print(lister, piece, marks, stop)
-        self._count += left - lister.left
-        input.done = not lister.left and not lister.pending
+        self._count += (taken := left - lister.left)
+        input.done = taken == left and not lister.pending
         if stop < piece.stop and not input.done:
             self._binary = True
-            self._take_binary(input, marks.selected - (left - lister.left))
+            self._take_binary(input, marks.selected - taken)
 
     def _take_binary(self, input: Input, selected: int) -> None:
         if self._wanted.binary_files == "without-match":

@@ -28,13 +28,16 @@ _images: dict[object, Image] = {}
 
 class Routine:
     def __init__(self, binary: loading.Binary, parameters: tuple[str, ...]) -> None:
-        self._entry = loading.load(binary)
+        self._entry = loading.load(binary).__call__  # a method is quicker to call than an object
         self._pick = itemgetter(*parameters)  # a tuple, as every routine has several
         self._frame = struct.Struct(f"{len(parameters)}q")
 
     def __call__(self, shared: Mapping[str, int] = {}, threads: int = 1, **own: Any) -> None:
         """Takes by name the arguments that it has parameters for. Its `own` may be buffers."""
-        values = {**shared, **addresses(own)} if own else shared
+        self.run({**shared, **addresses(own)} if own else shared, threads)
+
+    def run(self, values: Mapping[str, int], threads: int = 1) -> None:
+        """The same with numbers alone, for a call on each of many small inputs."""
         self._entry(self._frame.pack(*self._pick(values)), threads)
 
 
