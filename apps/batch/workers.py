@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from polyopt.base.errors import InputError
+from polyopt.base.pools import Pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -53,7 +53,7 @@ class Threads(Generic[T, R]):
         self, job: Job[T, R], threads: int, watch: Callable[[T], AbstractContextManager[object]]
     ) -> None:
         self._job, self._threads, self._watch = job, threads, watch
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="polyopt-batch")
+        self._pool = Pool(threads, "polyopt-batch")
         self._capacity, self._process = 1, os.getpid()
 
     def capacity(self) -> int:
@@ -73,7 +73,7 @@ class Threads(Generic[T, R]):
 
     def close(self) -> None:
         if not self._is_forked():
-            self._pool.shutdown(cancel_futures=True)
+            self._pool.close()
 
     def _is_forked(self) -> bool:
         """The pool's threads have then stayed behind in the parent."""

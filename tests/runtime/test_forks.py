@@ -146,6 +146,33 @@ def test_the_first_use_may_come_after_the_main_thread_has_ended(tmp_path):
     assert (finished.stdout, finished.stderr) == ("True\n", "")
 
 
+POOLS_AFTER_THE_MAIN_THREAD = """
+import threading
+
+def late():
+    threading.main_thread().join()
+    import polyopt
+    from polyopt.runtime import host
+    from polyopt.runtime.jit import farm
+
+    print(*polyopt.distance_many([("kitten", "sitting"), ("a", "a")]))
+    farm._TEXT_FOR_ONE_PROCESS = 0
+    text, triple = "define i64 @f() { ret i64 1 }", host.machine().triple
+    expected = farm.backend.object_code(text, triple, quick=True)
+    print([*farm.object_codes([(7, text)], triple)] == [(7, expected)])
+
+threading.Thread(target=late).start()
+"""
+
+
+@pytest.mark.parametrize("first", ["", "import concurrent.futures.thread"])
+def test_pools_take_work_after_the_main_thread_has_ended(first, monkeypatch):
+    monkeypatch.setenv("POLYOPT_NUM_THREADS", "2")
+    command = [sys.executable, "-c", first + POOLS_AFTER_THE_MAIN_THREAD]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert (finished.stdout, finished.stderr) == ("3 0\nTrue\n", "")
+
+
 @pytest.mark.parametrize(
     "script",
     [

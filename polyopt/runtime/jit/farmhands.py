@@ -11,8 +11,9 @@ import pickle
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
+from polyopt.base.pools import Pool
 from polyopt.runtime.jit import backend
 
 MOST_PROCESSES = 16
@@ -20,7 +21,7 @@ MOST_PROCESSES = 16
 
 class Farmhands:
     def __init__(self, count: int) -> None:
-        self._threads = ThreadPoolExecutor(min(count, MOST_PROCESSES))
+        self._threads = Pool(min(count, MOST_PROCESSES), "polyopt-farm")
         self._own = threading.local()
         self._processes: list[subprocess.Popen[bytes]] = []
         self._dismissed = False
@@ -32,7 +33,7 @@ class Farmhands:
         self._dismissed = True
         for process in self._processes:
             process.kill()
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.close()
         for process in self._processes:
             with contextlib.suppress(OSError), process:
                 process.kill()
