@@ -116,6 +116,10 @@ class Program:
     def __repr__(self) -> str:
         return f"<bit program {self._graphs.name}>"
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds no compiled code."""
+        return {**vars(self), "_pipelines": {}, "_gpu_plans": {}}
+
     @property
     def name(self) -> str:
         return self._graphs.name

@@ -16,7 +16,12 @@ _MOVED = {
     "polyopt.profiling.speculation": "polyopt.base.speculation",
     "polyopt.report.hardware.model": "polyopt.report.model.hardware",
     "polyopt.report.streams": "polyopt.report.parabix",
+    "polyopt.streams.assembly": "polyopt.dataflow.assembly",
+    "polyopt.streams.bits.algebra": "polyopt.dataflow.bits.ir",
+    "polyopt.streams.bits.ir": "polyopt.dataflow.bits.ir",
+    "polyopt.streams.graph": "polyopt.dataflow.graph",
     "polyopt.streams.regex.query": "polyopt.frontend.regex.query",
+    "polyopt.streams.tracing": "polyopt.dataflow.tracing",
 }
 
 

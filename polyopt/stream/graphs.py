@@ -61,6 +61,10 @@ class Graph:
     def __repr__(self) -> str:
         return f"<stream graph {label(self._part)}>"
 
+    def __reduce__(self) -> tuple[type[Graph], tuple[Part]]:
+        """A pickle holds no compiled code."""
+        return Graph, (self._part,)
+
     def __call__(self, /, *args: object, **kwargs: object) -> Graph:
         """A kernel with values for the parameters that are not streams: constants, and state."""
         if not isinstance(part := self._part, Written):
