@@ -6,6 +6,7 @@ import copy
 import functools
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -241,7 +242,7 @@ def load(
     its only function with a loop. `defines` and `include_dirs` are a C compiler's -D and -I.
     """
     if Path(path).suffix.lower() not in C_SUFFIXES:
-        if defines or include_dirs:
+        if list(defines or ()) or isinstance(include_dirs, os.PathLike) or tuple(include_dirs):
             raise InputError(f"{path}: macros and include folders are only for .c files")
         return _load_python(Path(path), function)
     with COMPILER:

@@ -172,6 +172,10 @@ def test_bad_requests(write, load, tmp_path):
         load("", defines={"1N": 2})
     with pytest.raises(polyopt.InputError, match=r"only for \.c files"):
         polyopt.load(write("", "k.py"), defines={"N": 2})
+    with pytest.raises(polyopt.InputError, match=r"only for \.c files"):
+        polyopt.load(write("", "k.py"), include_dirs=tmp_path)
+    with pytest.raises(polyopt.InputError, match="defines no function"):
+        polyopt.load(write("", "k.py"), defines=iter([]), include_dirs=iter([]))
     write("/*" + " " * 400_000 + "*/", "big.h")
     with pytest.raises(polyopt.SpecError, match="the headers add up to more than"):
         load('#include "big.h"\n' * 3)
