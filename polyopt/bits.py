@@ -118,7 +118,10 @@ class Program:
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds no compiled code."""
-        return {**vars(self), "_pipelines": {}, "_gpu_plans": {}}
+        return {name: vars(self)[name] for name in ("_graphs", "_target", "_cpu", "_block_bits")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _pipelines={}, _gpu_graphs={})
 
     @property
     def name(self) -> str:
@@ -191,8 +194,8 @@ class Program:
             host.require_runnable(machine)
             pipeline = Pipeline(compile_graph(graph, machine, self._block_bits))
             self._pipelines[id(graph)] = pipeline
-        items, compiled = source.nbytes if room is None else room, pipeline.plan
-        sinks = [memory.zeros(compiled.channels[each].size(items)) for each in compiled.sinks]
+        items, compiled = source.nbytes if room is None else room, pipeline.graph
+        sinks = [memory.zeros(compiled.buffers[each].size(items)) for each in compiled.sinks]
         job = Job(
             [(memory.address(source), source.nbytes)],
             [(memory.address(each), items) for each in sinks],

@@ -31,7 +31,7 @@ class GpuLanes(Lanes):
         self.target = target
         self.images: dict[Image, int] = {}
         super().__init__(patterns, filters, strands, cpu)
-        self.plan = programs.gpu_classes(self.classes, target)
+        self.compiled = programs.gpu_classes(self.classes, target)
         calls = self._all_calls()
         kernels = self.scans[calls[:, 1] + Call.kernel]
         order = np.argsort(kernels, kind="stable")

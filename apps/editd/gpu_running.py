@@ -35,8 +35,8 @@ def find(
     keys, costs = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     with _turn, job_on(device_for(lanes.target)) as job:
         scanner = _Scanner(job, lanes)
-        run = Run(job, lanes.plan, parts, [(BLOCK_BITS, BLOCK_BITS + len(text))], overlap=1)
-        classes, foreign = (run.addresses[each] for each in lanes.plan.sinks)
+        run = Run(job, lanes.compiled, parts, [(BLOCK_BITS, BLOCK_BITS + len(text))], overlap=1)
+        classes, foreign = (run.addresses[each] for each in lanes.compiled.sinks)
         for chunk in run.chunks():
             for marks in scanner.marks(classes, run.stride, chunk):
                 firsts, lasts = _stretches(lanes, marks, chunk.start - BLOCK_BITS, len(text))

@@ -66,7 +66,7 @@ class GpuScanner:
         totals, *bitmaps = run_on_device(self._compiled, self._device, parts, ranges)
         self._bitmaps = [each.cast("Q") for each in bitmaps]
         counts = totals.cast("q").tolist()
-        width = self._compiled.channels[self._compiled.sinks[0]].item_bits // 64
+        width = self._compiled.buffers[self._compiled.sinks[0]].item_bits // 64
         addresses = list(map(memory.address, bitmaps))
         for at, (start, stop) in enumerate(ranges):
             for words in self._bitmaps if stop % _WORD else ():

@@ -23,7 +23,6 @@ from polyopt.runtime.pipeline.runner import Pipeline
 if TYPE_CHECKING:
     from polyopt.apps.grep.gpu_scanner import GpuScanner
     from polyopt.apps.grep.word_lines import LineScanner
-    from polyopt.runtime.pipeline.compiled import CompiledGraph
 
 Patterns: TypeAlias = str | bytes | Iterable[str | bytes]
 
@@ -115,7 +114,7 @@ class Pattern:
             from polyopt.apps.grep import gpu_scanner  # slow to import
 
             return gpu_scanner.GpuScanner(search, schedule)
-        return word_scanner(search, schedule) or Scanner(*_compiled(search), schedule)
+        return word_scanner(search, schedule) or Scanner(_pipeline(search), schedule)
 
     def _scan(self, search: Search, source: Source) -> Iterator[tuple[Piece, Marks]]:
         scanner, input = self._scanner(search), Input()
@@ -140,6 +139,5 @@ _extents = functools.lru_cache(64)(programs.extents)
 
 
 @functools.lru_cache(64)
-def _compiled(search: Search) -> tuple[CompiledGraph, Pipeline]:
-    compiled = programs.plan(search)
-    return compiled, Pipeline(compiled)
+def _pipeline(search: Search) -> Pipeline:
+    return Pipeline(programs.compiled_graph(search))

@@ -39,7 +39,9 @@ class Search(NamedTuple):
         return graph_text(self.graph())
 
 
-def plan(search: Search, progress: Callable[[int, int], None] | None = None) -> CompiledGraph:
+def compiled_graph(
+    search: Search, progress: Callable[[int, int], None] | None = None
+) -> CompiledGraph:
     def build() -> CompiledGraph:
         from polyopt.passes.graphs import compile_graph
 

@@ -9,7 +9,6 @@ from polyopt.apps.batch.schedule import Schedule
 from polyopt.apps.grep.pieces import Cutter, Piece
 from polyopt.apps.grep.records import Marks
 from polyopt.runtime import host, memory
-from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.runner import Job, Pipeline
 
 if TYPE_CHECKING:
@@ -38,17 +37,13 @@ class Scanner:
     """For one thread at a time, as it owns the memory that the pipeline writes."""
 
     def __init__(
-        self,
-        compiled: CompiledGraph,
-        pipeline: Pipeline,
-        schedule: Schedule,
-        profile: Profile | None = None,
+        self, pipeline: Pipeline, schedule: Schedule, profile: Profile | None = None
     ) -> None:
-        self._pipeline = pipeline
+        self._pipeline, compiled = pipeline, pipeline.graph
         self._schedule = schedule
         self._profile = profile
         self.threads = schedule.threads or host.default_threads()
-        totals, *bitmaps = (compiled.channels[each] for each in compiled.sinks)
+        totals, *bitmaps = (compiled.buffers[each] for each in compiled.sinks)
         self._totals_size = -(-totals.size(1) // 64) * 64
         self._bitmap = bitmaps[0] if bitmaps else None
         self._sinks = memory.zeros(0)

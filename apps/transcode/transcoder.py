@@ -58,7 +58,7 @@ class Transcoder:
         machine = machine or host.machine(None)
         host.require_runnable(machine)
         self._pipeline = _pipeline(codec, machine, block_bits or 8 * machine.vector_bytes)
-        self.plan = self._pipeline.plan
+        self.graph = self._pipeline.graph
         self._sinks = memory.zeros(0)
         rules = Rules(lambda text, start, _, high: start + codec.cut(text[start:high]))
         self.windows = Windows(rules, self._sizes.batch, self._threads)
@@ -106,7 +106,7 @@ class Transcoder:
         self, pieces: list[memoryview], state: int, profile: Profile | None
     ) -> Iterator[_Result]:
         """Each piece has a cache line for its verdict, and then room for its output."""
-        compiled, sink = self.plan, self.plan.channels[self.plan.sinks[0]]
+        compiled, sink = self.graph, self.graph.buffers[self.graph.sinks[0]]
         rooms = [self._codec.room(len(each)) + 2 * compiled.block_bits for each in pieces]
         starts = [0]
         for room in rooms:

@@ -18,12 +18,12 @@ def joined(
         Stage(k.name, *each, tuple(map(number, k.inputs)), tuple(map(number, k.outputs)))
         for k, each in zip(graph.kernels, compiled, strict=True)
     )
-    channels = _channels(graph, [each.contract for each in stages], block_bits)
+    buffers = _buffers(graph, [each.contract for each in stages], block_bits)
     sources, sinks = tuple(map(number, graph.sources)), tuple(map(number, graph.sinks))
-    return CompiledGraph(channels, stages, sources, sinks, block_bits)
+    return CompiledGraph(buffers, stages, sources, sinks, block_bits)
 
 
-def _channels(
+def _buffers(
     graph: Graph, contracts: Sequence[Contract], block_bits: int
 ) -> tuple[StreamBuffer, ...]:
     """A kernel lags behind the sources by what it and those before it wait for.
@@ -57,7 +57,7 @@ def _channels(
             margin[each] = max(margin.get(each, 0), reach)
             slack[each] = max(slack.get(each, 0.0), (own_lag - lag[each]) * scale[each])
 
-    def channel(stream: Stream) -> StreamBuffer:
+    def buffer(stream: Stream) -> StreamBuffer:
         granule = block_bits if stream.is_bits else 1
         reach = math.ceil(margin.get(stream, 0) / granule) * granule
         extra = math.ceil(slack.get(stream, 0) / granule) * granule + 2 * reach
@@ -65,4 +65,4 @@ def _channels(
             stream.scalar.value, stream.item_bits, granule, scale[stream], extra, reach
         )
 
-    return tuple(map(channel, graph.numbers()))
+    return tuple(map(buffer, graph.numbers()))

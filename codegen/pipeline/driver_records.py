@@ -91,8 +91,8 @@ class Instance:
     def port(self, word: Value) -> Row:
         return Row(self._driver, self.word + word, tables.PortRow)
 
-    def channel(self, word: Value) -> Row:
-        return Row(self._driver, self.word + word, tables.ChannelRow)
+    def buffer(self, word: Value) -> Row:
+        return Row(self._driver, self.word + word, tables.BufferRow)
 
     @contextmanager
     def stages(self) -> Iterator[tuple[Value, Row]]:
@@ -100,9 +100,9 @@ class Instance:
             word = self.word + number * tables.STAGE_WORDS
             yield number, Row(self._driver, word, tables.StageRow)
 
-    def oldest_needed(self, channel: Row) -> Value:
+    def oldest_needed(self, buffer: Row) -> Value:
         driver = self._driver
-        oldest, word = driver.var(ENDLESS), driver.var(channel["first_reader"])
+        oldest, word = driver.var(ENDLESS), driver.var(buffer["first_reader"])
         with driver.while_(lambda: word.ne(0)):
             reader = self.port(word)
             oldest.set(oldest.min(reader.observe("released")))
@@ -115,14 +115,14 @@ class Instance:
             self._reset()
         with self.stages() as (_, stage):
             stage["turn"] = stage["published"] = 0
-        with self._ends(job) as (channel, is_source, at):
-            origin = channel["origin"]
-            channel["address"] = driver.jobs[at] - (origin * channel["item_bits"] >> 3)
+        with self._ends(job) as (buffer, is_source, at):
+            origin = buffer["origin"]
+            buffer["address"] = driver.jobs[at] - (origin * buffer["item_bits"] >> 3)
             with driver.if_(is_source):
-                channel["produced"] = origin + driver.jobs[at + 1]
-                channel["closed"] = (driver.final >> at // 2) & 1
+                buffer["produced"] = origin + driver.jobs[at + 1]
+                buffer["closed"] = (driver.final >> at // 2) & 1
             with driver.else_():
-                channel["room"] = origin + driver.jobs[at + 1]
+                buffer["room"] = origin + driver.jobs[at + 1]
 
     def _reset(self) -> None:
         driver, header = self._driver, self._header
@@ -130,18 +130,18 @@ class Instance:
         driver.service("move", self.address, driver.address(header["blank"]), size)
         driver.service("clear", self.address + size, header["cleared_bytes"])
         first = header["stages"] * tables.STAGE_WORDS
-        with driver.for_(0, header["channels"]) as number:
-            ring = self.channel(first + number * tables.CHANNEL_WORDS)
+        with driver.for_(0, header["buffers"]) as number:
+            ring = self.buffer(first + number * tables.BUFFER_WORDS)
             ring["address"] = ring["address"] + self.address
 
     def conclude(self, job: Value) -> None:
         """Fills in the job's counts, and flags the stages that did not end."""
         driver = self._driver
-        with self._ends(job) as (channel, is_source, at):
-            produced = channel["produced"]
-            reached = is_source.choose(self.oldest_needed(channel).min(produced), produced)
-            driver.jobs[at + 1] = reached - channel["origin"]
-            channel["origin"] = reached
+        with self._ends(job) as (buffer, is_source, at):
+            produced = buffer["produced"]
+            reached = is_source.choose(self.oldest_needed(buffer).min(produced), produced)
+            driver.jobs[at + 1] = reached - buffer["origin"]
+            buffer["origin"] = reached
         with self.stages() as (number, stage), driver.if_(~stage.has("ended")):
             driver.service("publish", driver.address(self._header["blocked"] + number), 1)
 
@@ -150,8 +150,8 @@ class Instance:
         driver, sources = self._driver, self._header["source_count"]
         count = sources + self._header["sink_count"]
         with driver.for_(0, count) as at:
-            channel = self.channel(driver.arena[self.word + self._header["sources"] + at])
-            yield channel, at < sources, 2 * (job * count + at)
+            buffer = self.buffer(driver.arena[self.word + self._header["sources"] + at])
+            yield buffer, at < sources, 2 * (job * count + at)
 
 
 class Port:
@@ -161,7 +161,7 @@ class Port:
         self, driver: Driver, instance: Instance, desk: Row, stage: Row, word: Value
     ) -> None:
         self.shared = instance.port(word)
-        self.channel = instance.channel(self.shared["channel"])
+        self.buffer = instance.buffer(self.shared["buffer"])
         self.number = (word - stage["inputs"]) // PORT_WORDS
         cursor = desk.word + tables.DESK_WORDS + self.number * tables.CURSOR_WORDS
         self.cursor = Row(driver, cursor, tables.Cursor)
@@ -171,5 +171,5 @@ class Port:
 
     def size(self, items: Value) -> Value:
         """The bytes that hold so many items. A granule is a power of two."""
-        less = self.channel["granule"] - 1
-        return ((items + less) & ~less) * self.channel["item_bits"] >> 3
+        less = self.buffer["granule"] - 1
+        return ((items + less) & ~less) * self.buffer["item_bits"] >> 3

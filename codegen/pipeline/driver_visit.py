@@ -57,8 +57,8 @@ class Visit:
         self._exhausted.set(driver.flag(True))
         self._tail_items.set(stage["tail"])
         with self._ports("inputs", "outputs") as port:
-            closed = port.channel.observe("closed").ne(0)  # first, so that the length is final
-            span = port.channel.observe("produced") - port.shared["claimed"]
+            closed = port.buffer.observe("closed").ne(0)  # first, so that the length is final
+            span = port.buffer.observe("produced") - port.shared["claimed"]
             port.cursor["position"], port.cursor["span"] = port.shared["claimed"], span
             port.cursor["closed"] = closed.cast(Scalar.I64)
             starved = span < port.items + port.ahead
@@ -80,11 +80,11 @@ class Visit:
         wanted = driver.var(stage["outputs"].eq(stage["end"]))
         with self._ports("outputs", "end") as port:
             position = port.shared["claimed"]
-            limit = driver.var(port.channel["room"])
+            limit = driver.var(port.buffer["room"])
             with driver.if_(limit < 0):
-                limit.set(self._instance.oldest_needed(port.channel) + port.channel["capacity"])
+                limit.set(self._instance.oldest_needed(port.buffer) + port.buffer["capacity"])
             wanted.set(wanted | (limit < ENDLESS))
-            room = (limit - position).min(port.channel["capacity"])
+            room = (limit - position).min(port.buffer["capacity"])
             port.cursor["position"], port.cursor["span"] = position, room
             in_tail = port.exact & self._in_tail
             self._fires.set(self._fires & (room >= in_tail.choose(self._tail(port), port.items)))
@@ -124,10 +124,10 @@ class Visit:
 
     def _locate(self, port: Port) -> Value:
         """Finds the cursor in its buffer, and gives the items that are adjacent from there."""
-        channel, cursor = port.channel, port.cursor
-        offset = cursor["position"] % channel["capacity"]
-        cursor["offset"], cursor["address"] = offset, channel["address"] + port.size(offset)
-        return cursor["span"].min(channel["capacity"] + channel["margin"] - offset)
+        buffer, cursor = port.buffer, port.cursor
+        offset = cursor["position"] % buffer["capacity"]
+        cursor["offset"], cursor["address"] = offset, buffer["address"] + port.size(offset)
+        return cursor["span"].min(buffer["capacity"] + buffer["margin"] - offset)
 
     def _show(self, port: Port, firings: Value) -> None:
         """Puts the port's window in the frame. The tail is in spare memory, padded with zeros."""
@@ -175,8 +175,8 @@ class Visit:
 
     def _mirror(self, port: Port, start: Value, end: Value) -> None:
         """Makes the margin after a ring agree with the ring's first items."""
-        driver, capacity, margin = self._driver, port.channel["capacity"], port.channel["margin"]
-        ring = port.channel["address"]
+        driver, capacity, margin = self._driver, port.buffer["capacity"], port.buffer["margin"]
+        ring = port.buffer["address"]
         beyond = ring + port.size(capacity)
         with driver.if_(end > capacity):
             driver.service("move", ring, beyond, port.size(end - capacity))
@@ -195,8 +195,8 @@ class Visit:
                 with driver.if_(port.is_input):
                     port.shared.publish("released", self._ends.choose(ENDLESS, position))
                 with driver.else_():
-                    port.channel.publish("produced", position)
-                    port.channel.publish("closed", self._ends.cast(Scalar.I64))
+                    port.buffer.publish("produced", position)
+                    port.buffer.publish("closed", self._ends.cast(Scalar.I64))
             with driver.if_(self._ends & stateful):
                 stage["ended"] = 1
             self.moved.set(self.moved | self._ends)

@@ -35,13 +35,13 @@ def measure(
     patterns: Sequence[bytes], text: bytes, threads: int, rounds: int
 ) -> tuple[int, dict[str, Profile]]:
     """The lines that match, on which all modes must agree, and each mode's median profile."""
-    plan = programs.plan(Search(Query(tuple(patterns))))
-    pipeline, counts = Pipeline(plan), set()
+    compiled = programs.compiled_graph(Search(Query(tuple(patterns))))
+    pipeline, counts = Pipeline(compiled), set()
     profiles: dict[str, list[Profile]] = {mode: [] for mode in MODES}
     for _ in range(rounds):
         for mode, each in profiles.items():
-            each.append(Profile(plan))
-            scanner = Scanner(plan, pipeline, Schedule(mode, threads), each[-1])
+            each.append(Profile(compiled))
+            scanner = Scanner(pipeline, Schedule(mode, threads), each[-1])
             cutter = scanner.cutter(b"\n")
             batches = cutter.batches(Input(), cutter.windows.of(text))
             counts.add(sum(marks.selected for x in batches for _, marks in scanner.scan(x)))

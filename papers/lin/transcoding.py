@@ -31,7 +31,7 @@ def measure(
     profiles: dict[str, list[Profile]] = {mode: [] for mode in MODES}
     for _ in range(args.rounds):
         for mode, each in runs.items():
-            profiles[mode].append(Profile(each.plan))
+            profiles[mode].append(Profile(each.graph))
             for _part in each.run(each.windows.of(text), profiles[mode][-1]):
                 pass
     ranked = {mode: sorted(each, key=lambda p: p.seconds) for mode, each in profiles.items()}

@@ -81,12 +81,12 @@ def search(asked: Request, out: BinaryIO, profiled: bool = False) -> int:
             scanner = gpu_scanner.GpuScanner(asked.search, asked.schedule, progress)
     elif profiled or not (scanner := word_scanner(asked.search, asked.schedule)):
         with _compile_progress() as progress:
-            compiled = programs.plan(asked.search, progress)
+            compiled = programs.compiled_graph(asked.search, progress)
         if profiled:
             from polyopt.runtime.pipeline.profile import Profile
 
             profile = Profile(compiled)
-        scanner = Scanner(compiled, Pipeline(compiled), asked.schedule, profile)
+        scanner = Scanner(Pipeline(compiled), asked.schedule, profile)
 
     output = os.fstat(out.fileno())
     may_feed_itself = stat.S_ISREG(output.st_mode) and wanted.output == "lines" and wanted.limit > 1

@@ -74,7 +74,7 @@ def _transcode(args: Namespace, codec: Codec) -> int:
     with open(0 if piped else args.file, "rb", buffering=0, closefd=not piped) as file:
         widen_pipe(1)
         transcoder = Transcoder(codec, schedule, block_bits=args.block_bits)
-        profile = Profile(transcoder.plan) if args.profile else None
+        profile = Profile(transcoder.graph) if args.profile else None
         try:
             for part in transcoder.run(transcoder.windows.descriptor(file.fileno()), profile):
                 _write(part)

@@ -232,7 +232,7 @@ def _chunks(sections: Sections, given: dict[int, Given], feeds: list[Feed], how:
 
 
 def _types(section: CompiledGraph[Any]) -> list[Scalar]:
-    return [Scalar(section.channels[each].dtype) for each in section.sinks]
+    return [Scalar(section.buffers[each].dtype) for each in section.sinks]
 
 
 def _require_known(target: str, optimisations: Collection[str]) -> None:

@@ -87,7 +87,7 @@ def test_on_a_simulated_gpu(grep):
 @pytest.mark.sample(2)
 @pytest.mark.parametrize("flags", [[], ["-i"], ["-w"], ["-i", "-w"], ["-i", "-x"]])
 def test_many_strings_are_left_to_the_automaton(grep, flags, monkeypatch):
-    monkeypatch.delattr(programs, "plan")
+    monkeypatch.delattr(programs, "compiled_graph")
     rng = random.Random(0)
     pieces = [each for each in PIECES if each.strip()]
     words = [b"".join(rng.choices(pieces, k=rng.randint(2, 3))) for _ in range(40)]

@@ -17,7 +17,7 @@ MANY = [f"word{number}" for number in range(200)]
 @pytest.mark.sample(3)
 @pytest.mark.parametrize("seed", range(18))
 def test_against_gnu(grep, seed, monkeypatch):
-    monkeypatch.delattr(programs, "plan")
+    monkeypatch.delattr(programs, "compiled_graph")
     rng = random.Random(seed)
     matching = [each for each in ("-i", "-v", "-z", "-a") if rng.random() < 0.3]
     matching += [[], ["-w"], ["-x"]][seed % 3] + ["-F"] * (seed % 4 > 0)

@@ -144,8 +144,9 @@ class Libcuda:
 
     def leaks(self):
         if card := drivers._card:
-            with contextlib.suppress(DeviceError), card.current():
-                card.let_go()
+            with contextlib.suppress(DeviceError), card.current(), card._doing("freeing memory"):
+                for spares in card._memory, card._pinned, card._streams:
+                    spares.trim()
         counts = {
             "allocations": sum(not each.foreign for each in self.allocations.values()),
             "page-locked allocations": len(self.pinned),

@@ -42,7 +42,7 @@ def run_on_device(
     """
     with job_on(device) as job:
         run = Run(job, graph, parts, ranges)
-        whole, buffers = _groups(run.size, BLOCK_BITS) * BLOCK_BITS, graph.channels
+        whole, buffers = _groups(run.size, BLOCK_BITS) * BLOCK_BITS, graph.buffers
         streams = {
             x: memory.zeros(buffers[x].size(whole)) for x in graph.sinks if x not in run.totals
         }
@@ -75,14 +75,14 @@ class Run:
         self._starts = list(itertools.accumulate(map(len, parts), initial=0))
         self.size = self._starts[-1]
         counts = (stage.outputs[0] for stage in graph.stages if stage.code.kind == "count")
-        self.totals = {x: graph.channels[x].size(len(ranges)) for x in counts}  # their bytes
+        self.totals = {x: graph.buffers[x].size(len(ranges)) for x in counts}  # their bytes
         self._bounds = job.copy_of(array("q", itertools.chain.from_iterable(ranges)))
         sizes = [each.contract.state_words * BLOCK_BYTES for each in graph.stages]
         self._carried = [[job.zeros(size), job.zeros(size)] if size else [0, 0] for size in sizes]
 
         state, overlap = max(sizes), overlap + _blocks_ahead(graph)
         free = job.device.free_memory() - 4 * state  # two stretches at least, with two states each
-        widths = [each.item_bits for each in graph.channels]
+        widths = [each.item_bits for each in graph.buffers]
         width = sum(each for at, each in enumerate(widths) if at not in self.totals)
         room = min(free * 3 // 8, _MOST_BYTES) // (width * BLOCK_BYTES)
         own = max(min(room - overlap, _groups(self.size, BLOCK_BITS)), 1)

@@ -102,12 +102,6 @@ class Card(Device):
         with self._doing("measuring free memory"):
             return self._calls.free_memory() + self._memory.total
 
-    def let_go(self) -> None:
-        """Frees what is kept for later calls."""
-        with self._doing("freeing memory"):
-            for each in self._memory, self._pinned, self._streams:
-                each.trim()
-
     def allocate(self, size: int) -> int:
         if not (found := self._obtain(self._memory, self._calls.allocate, size)):
             amounts = f"{size:,} bytes are needed and {self.free_memory():,} are free"

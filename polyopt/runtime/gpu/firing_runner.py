@@ -42,7 +42,7 @@ def offloaded(
         period |= {stream: stage.code.repetitions * rate.items for stream, rate in rates}
     with device.current():
         room = min(_WINDOW_BYTES, device.free_memory() // 2, how.memory)
-    most = room // sum(graph.channels[s].size(n) for s, n in period.items())
+    most = room // sum(graph.buffers[s].size(n) for s, n in period.items())
     most = max(min(most, (how.buffer or room) // max(period[s] for s in graph.sources)), 1)
     # The window of an iterator starts small and doubles, so that the first output comes soon.
     periods = most if all(each.has_ended for each in feeds) else min(most, _FIRST_PERIODS)
@@ -86,15 +86,15 @@ def _launch(
     lengths: Mapping[int, int],
 ) -> list[Array]:
     places = {s: job.copy_of(each.data) for s, each in zip(graph.sources, windows, strict=True)}
-    status, image, channels = job.zeros(STATUS_BYTES), graph.stages[0].code.image, graph.channels
+    status, image, buffers = job.zeros(STATUS_BYTES), graph.stages[0].code.image, graph.buffers
     kernels = job.load(image)
     for stage in graph.stages:
-        places |= {each: job.allocate(channels[each].size(lengths[each])) for each in stage.outputs}
+        places |= {each: job.allocate(buffers[each].size(lengths[each])) for each in stage.outputs}
         kernel, count = kernels[stage.code.name], stage.firings(lengths)
         tables = (job.copy_of(arrays[key].data) for key in stage.contract.arguments)
         words = (status, count, *(places[each] for each in stage.inputs + stage.outputs), *tables)
         job.launch_in_order(kernel, -(-count // kernel.entry.threads), words)
-    outputs = [np.empty(lengths[each], channels[each].dtype) for each in graph.sinks]
+    outputs = [np.empty(lengths[each], buffers[each].dtype) for each in graph.sinks]
     for sink, each in zip(graph.sinks, outputs, strict=True):
         job.download(each.data, places[sink])
     raise_fault(job, status, image)

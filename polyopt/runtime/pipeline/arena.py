@@ -22,22 +22,22 @@ class Setting(NamedTuple):
     shared: bool  # whether the threads work on one instance, or each on its own
 
 
-def instance_bytes(plan: CompiledGraph, setting: Setting) -> int:
+def instance_bytes(graph: CompiledGraph, setting: Setting) -> int:
     """Those of one job's rings, states and records."""
-    return _Table(plan, [0] * len(plan.stages), setting).size
+    return _Table(graph, [0] * len(graph.stages), setting).size
 
 
 class Arena:
-    def __init__(self, plan: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
-        table = _Table(plan, kernels, setting)
-        ports = max((len(s.inputs) + len(s.outputs) for s in plan.stages), default=0)
-        names = [name for stage in plan.stages for name in stage.contract.arguments]
+    def __init__(self, graph: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
+        table = _Table(graph, kernels, setting)
+        ports = max((len(s.inputs) + len(s.outputs) for s in graph.stages), default=0)
+        names = [name for stage in graph.stages for name in stage.contract.arguments]
         own = tables.CURSOR_WORDS * ports + tables.frame_words(ports, len(names))
         desk_words = _round_up(tables.DESK_WORDS + own, LINE_WORDS)
         parts = {
             "arguments": len(names),
-            "cycles": len(plan.stages) + 1,
-            "blocked": len(plan.stages),
+            "cycles": len(graph.stages) + 1,
+            "blocked": len(graph.stages),
             "blank": len(table.words),
             "desks": desk_words * setting.threads,
             "instances": table.size // 8 * (1 if setting.shared else setting.threads),
@@ -48,11 +48,11 @@ class Arena:
         header = tables.Header(
             table_words=len(table.words),
             cleared_bytes=table.state_bytes,
-            stages=len(plan.stages),
-            channels=len(plan.channels),
+            stages=len(graph.stages),
+            buffers=len(graph.buffers),
             sources=table.ends,
-            source_count=len(plan.sources),
-            sink_count=len(plan.sinks),
+            source_count=len(graph.sources),
+            sink_count=len(graph.sinks),
             desk_words=desk_words,
             most_ports=ports,
             instance_words=table.size // 8,
@@ -66,7 +66,7 @@ class Arena:
         self.setting = setting
         self.address = memory.address(words)
         self.cycles, self.blocked = views["cycles"], views["blocked"]
-        self._plan, self._table, self._names, self._views = plan, table, names, views
+        self._graph, self._table, self._names, self._views = graph, table, names, views
 
     def give(self, arguments: Mapping[str, int]) -> None:
         self._views["arguments"][:] = array("q", [arguments[name] for name in self._names])
@@ -78,16 +78,16 @@ class Arena:
         new[: len(table.words)], new[states] = self._views["blank"], before[states]
         for at in table.progress():
             new[at] = before[at]
-        for number, channel in enumerate(self._plan.channels):
-            if number not in self._plan.sources + self._plan.sinks:
-                produced = new[table.channel_at(number) + tables.ChannelRow.produced]
-                _move_ring(self._ring(number), old._ring(number), channel.size(produced))
-                new[table.channel_at(number) + tables.ChannelRow.address] += memory.address(new)
+        for number, buffer in enumerate(self._graph.buffers):
+            if number not in self._graph.sources + self._graph.sinks:
+                produced = new[table.buffer_at(number) + tables.BufferRow.produced]
+                _move_ring(self._ring(number), old._ring(number), buffer.size(produced))
+                new[table.buffer_at(number) + tables.BufferRow.address] += memory.address(new)
 
     def _ring(self, number: int) -> tuple[memoryview, int]:
-        """A channel's bytes with its margin, and how many come before that."""
-        at, size = self._table.channel_at(number), self._plan.channels[number].size
-        fields = tables.ChannelRow.address, tables.ChannelRow.capacity, tables.ChannelRow.margin
+        """A buffer's bytes with its margin, and how many come before that."""
+        at, size = self._table.buffer_at(number), self._graph.buffers[number].size
+        fields = tables.BufferRow.address, tables.BufferRow.capacity, tables.BufferRow.margin
         start, capacity, margin = (self._table.words[at + each] for each in fields)
         return self._views["instances"].cast("B")[start:][: size(capacity + margin)], size(capacity)
 
@@ -105,35 +105,35 @@ def _move_ring(new: tuple[memoryview, int], old: tuple[memoryview, int], end: in
 class _Table:
     """The blank table, and the size of an instance in bytes."""
 
-    def __init__(self, plan: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
-        self._plan, self._setting = plan, setting
-        self._channels = tables.STAGE_WORDS * len(plan.stages)
-        self._ports = self._channels + tables.CHANNEL_WORDS * len(plan.channels)
-        self.ends = self._ports + PORT_WORDS * sum(len(s.inputs + s.outputs) for s in plan.stages)
-        ends = [self.channel_at(number) for number in plan.sources + plan.sinks]
+    def __init__(self, graph: CompiledGraph, kernels: Sequence[int], setting: Setting) -> None:
+        self._graph, self._setting = graph, setting
+        self._buffers = tables.STAGE_WORDS * len(graph.stages)
+        self._ports = self._buffers + tables.BUFFER_WORDS * len(graph.buffers)
+        self.ends = self._ports + PORT_WORDS * sum(len(s.inputs + s.outputs) for s in graph.stages)
+        ends = [self.buffer_at(number) for number in graph.sources + graph.sinks]
 
         start = self.size = 8 * _round_up(self.ends + len(ends), LINE_WORDS)
-        states = [self._reserve(8 * stage.contract.state_words) for stage in plan.stages]
+        states = [self._reserve(8 * stage.contract.state_words) for stage in graph.stages]
         self.state_bytes = self.size - start
 
         self._port_words: list[int] = []
         self._readers: dict[int, int] = {}
         self._argument_count = 0
         self.words: list[int] = []
-        owners = _owners(plan.stages, setting.threads)
-        for row in zip(plan.stages, kernels, states, owners, strict=True):
+        owners = _owners(graph.stages, setting.threads)
+        for row in zip(graph.stages, kernels, states, owners, strict=True):
             self.words += tables.lines(self._stage(*row))
-        for number in range(len(plan.channels)):
-            self.words += tables.lines(self._channel(number))
+        for number in range(len(graph.buffers)):
+            self.words += tables.lines(self._buffer(number))
         self.words += self._port_words + ends
         self.words += [0] * (start // 8 - len(self.words))
 
     def progress(self) -> Iterator[int]:
         """The words that say how far a job has got."""
-        channel, port = tables.ChannelRow, tables.PortRow
-        yield from range(tables.StageRow.ended, self._channels, tables.STAGE_WORDS)
-        for field in channel.origin, channel.produced, channel.closed:
-            yield from range(self._channels + field, self._ports, tables.CHANNEL_WORDS)
+        buffer, port = tables.BufferRow, tables.PortRow
+        yield from range(tables.StageRow.ended, self._buffers, tables.STAGE_WORDS)
+        for field in buffer.origin, buffer.produced, buffer.closed:
+            yield from range(self._buffers + field, self._ports, tables.BUFFER_WORDS)
         for field in port.claimed, port.released:
             yield from range(self._ports + field, self.ends, PORT_WORDS)
 
@@ -142,32 +142,32 @@ class _Table:
         self.size += _round_up(size, _LINE_BYTES)
         return start
 
-    def channel_at(self, number: int) -> int:
-        return self._channels + tables.CHANNEL_WORDS * number
+    def buffer_at(self, number: int) -> int:
+        return self._buffers + tables.BUFFER_WORDS * number
 
     def _stage(self, stage: Stage, kernel: int, state: int, owner: int) -> tables.StageRow:
-        contract, channels = stage.contract, self._plan.channels
+        contract, buffers = stage.contract, self._graph.buffers
         first = self._ports + len(self._port_words)
         paces = []
         uses = zip(stage.inputs + stage.outputs, contract.inputs + contract.outputs, strict=True)
         for at, (number, rate) in enumerate(uses):
             spare = contract.tail * rate.items + rate.ahead
-            share = self._setting.segment * channels[number].scale
+            share = self._setting.segment * buffers[number].scale
             earlier, most = 0, ENDLESS
             if at < len(stage.inputs):
                 earlier = self._readers.get(number, 0)
                 self._readers[number] = first + PORT_WORDS * at
-                most = _round_up(math.ceil(share), channels[number].granule)
-                most += channels[number].margin
+                most = _round_up(math.ceil(share), buffers[number].granule)
+                most += buffers[number].margin
                 if rate.exact:
                     paces.append(share / rate.items)
             port = tables.PortRow(
-                channel=self.channel_at(number),
+                buffer=self.buffer_at(number),
                 items=rate.items,
                 ahead=rate.ahead,
                 exact=rate.exact,
                 most=most,
-                spare=self._reserve(channels[number].size(spare) if rate.exact else 0),
+                spare=self._reserve(buffers[number].size(spare) if rate.exact else 0),
                 next_reader=earlier,
             )
             self._port_words += tables.lines(port)
@@ -187,20 +187,20 @@ class _Table:
             owner=owner,
         )
 
-    def _channel(self, number: int) -> tables.ChannelRow:
-        plan, (segment, threads, shared) = self._plan, self._setting
-        channel = plan.channels[number]
+    def _buffer(self, number: int) -> tables.BufferRow:
+        graph, (segment, threads, shared) = self._graph, self._setting
+        buffer = graph.buffers[number]
         address, capacity, margin = 0, ENDLESS, 0
-        if number not in plan.sources + plan.sinks:
+        if number not in graph.sources + graph.sinks:
             # Spare segments let a thread go on while another is late.
             under_way = 2 * threads if shared else 1
-            items = under_way * _round_up(math.ceil(segment * channel.scale), channel.granule)
-            capacity, margin = items + channel.slack, channel.margin
-            address = self._reserve(channel.size(capacity + margin))
-        return tables.ChannelRow(
+            items = under_way * _round_up(math.ceil(segment * buffer.scale), buffer.granule)
+            capacity, margin = items + buffer.slack, buffer.margin
+            address = self._reserve(buffer.size(capacity + margin))
+        return tables.BufferRow(
             address=address,
-            item_bits=channel.item_bits,
-            granule=channel.granule,
+            item_bits=buffer.item_bits,
+            granule=buffer.granule,
             capacity=capacity,
             margin=margin,
             first_reader=self._readers.get(number, 0),

@@ -79,11 +79,11 @@ class Stage(NamedTuple, Generic[Code]):
     name: str
     code: Code
     contract: Contract
-    inputs: tuple[int, ...]  # positions among the channels
+    inputs: tuple[int, ...]  # positions among the buffers
     outputs: tuple[int, ...]
 
     def firings(self, lengths: Mapping[int, int]) -> int:
-        """The whole ones, if its rates are exact and the channels have these lengths."""
+        """The whole ones, if its rates are exact and the buffers have these lengths."""
         uses = zip(self.inputs, self.contract.inputs, strict=True)
         return max(min((lengths[each] - rate.ahead) // rate.items for each, rate in uses), 0)
 
@@ -91,7 +91,7 @@ class Stage(NamedTuple, Generic[Code]):
 class CompiledGraph(NamedTuple, Generic[Code]):
     """For a CPU, each stage's code is a `Binary`. A GPU has its own kinds, and no `driver`."""
 
-    channels: tuple[StreamBuffer, ...]  # of which the sources are the first
+    buffers: tuple[StreamBuffer, ...]  # of which the sources are the first
     stages: tuple[Stage[Code], ...]
     sources: tuple[int, ...]
     sinks: tuple[int, ...]
@@ -99,7 +99,7 @@ class CompiledGraph(NamedTuple, Generic[Code]):
     driver: Binary | None = None
 
     def lengths(self, given: Sequence[int]) -> dict[int, int] | None:
-        """Of every channel, from those of the sources, if all rates are exact."""
+        """Of every buffer, from those of the sources, if all rates are exact."""
         lengths = dict(zip(self.sources, given, strict=True))
         for stage in self.stages:
             if not (contract := stage.contract).exact:

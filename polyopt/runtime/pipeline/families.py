@@ -34,7 +34,7 @@ class Member(NamedTuple):
 def member(graph: CompiledGraph) -> Member:
     """Loads a graph of one kernel."""
     ((name, code, contract, inputs, outputs),) = graph.stages
-    is_single = all(each.item_bits == 1 for each in graph.channels)
+    is_single = all(each.item_bits == 1 for each in graph.buffers)
     is_even = {*contract.inputs, *contract.outputs} == {Rate(graph.block_bits)}
     if contract.arguments or not (is_single and is_even):
         raise InternalError(f"{name} cannot be a member of a family")

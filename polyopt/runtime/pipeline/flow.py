@@ -31,7 +31,7 @@ class Flow:
         most: int,
     ) -> None:
         """The buffers take `most` bytes at most, for which the segment may have to be shorter."""
-        self._pipeline, self._plan, self._most = pipeline, pipeline.plan, most
+        self._pipeline, self._graph, self._most = pipeline, pipeline.graph, most
         self._resuming = False
         while True:
             self._options = pipeline.options("data-pipeline", threads, 1, segment, arguments, None)
@@ -45,16 +45,16 @@ class Flow:
     @property
     def blocked(self) -> list[str]:
         """After a step, the kernels that have not ended."""
-        return [each.name for each in itertools.compress(self._plan.stages, self._arena.blocked)]
+        return [each.name for each in itertools.compress(self._graph.stages, self._arena.blocked)]
 
     def awaits(self, source: int) -> bool:
         """Whether a kernel that reads it has not ended."""
-        blocked = itertools.compress(self._plan.stages, self._arena.blocked)
+        blocked = itertools.compress(self._graph.stages, self._arena.blocked)
         return any(source in each.inputs for each in blocked)
 
-    def needs(self, channel: int) -> int:
+    def needs(self, buffer: int) -> int:
         """The most items of a source or a sink that a kernel may be waiting for."""
-        own = self._plan.channels[channel]
+        own = self._graph.buffers[buffer]
         return own.margin + own.slack + self.reach
 
     def step(
@@ -69,8 +69,8 @@ class Flow:
 
     def grow(self, open_sources: Sequence[int]) -> bool:
         """False if the buffers would take too much, with the caller's for the sinks and these."""
-        reach, ends = self.reach * _GROWTH, (*open_sources, *self._plan.sinks)
-        if self._bytes(reach) + sum(self._plan.channels[n].size(reach) for n in ends) > self._most:
+        reach, ends = self.reach * _GROWTH, (*open_sources, *self._graph.sinks)
+        if self._bytes(reach) + sum(self._graph.buffers[n].size(reach) for n in ends) > self._most:
             return False
         self.reach, old = reach, self._arena
         self._arena = self._new_arena()
@@ -81,9 +81,10 @@ class Flow:
         def window(stage: Stage) -> int:
             return max(r.items + r.ahead for r in stage.contract.inputs + stage.contract.outputs)
 
+        widest = max(self._graph.stages, key=window)
         return ScheduleError(
             f"the graph needs {size:,} bytes of buffers, which is more than memory={self._most:,}",
-            hint=f"The firings of `{max(self._plan.stages, key=window).name}` span the most items.",
+            hint=f"The firings of `{widest.name}` span the most items.",
         )
 
     def _bytes(self, reach: int) -> int:
@@ -95,13 +96,13 @@ class Flow:
         return arena
 
     def _widened(self, reach: int) -> CompiledGraph:
-        plan, varying = self._plan, set[int]()
-        for stage in (each for each in plan.stages if not each.contract.exact):
+        graph, varying = self._graph, set[int]()
+        for stage in (each for each in graph.stages if not each.contract.exact):
             varying.update(stage.inputs + stage.outputs)
 
-        def widened(number: int, channel: StreamBuffer) -> StreamBuffer:
-            more = -(-reach // channel.granule) * channel.granule
-            margin = channel.margin + more * (number in varying)
-            return channel._replace(margin=margin, slack=channel.slack + 2 * more)
+        def widened(number: int, buffer: StreamBuffer) -> StreamBuffer:
+            more = -(-reach // buffer.granule) * buffer.granule
+            margin = buffer.margin + more * (number in varying)
+            return buffer._replace(margin=margin, slack=buffer.slack + 2 * more)
 
-        return plan._replace(channels=tuple(itertools.starmap(widened, enumerate(plan.channels))))
+        return graph._replace(buffers=tuple(itertools.starmap(widened, enumerate(graph.buffers))))

@@ -63,7 +63,7 @@ def driven(
     graph: CompiledGraph, arrays: Mapping[str, Array], feeds: Sequence[Feed], how: Running
 ) -> Chunks:
     """`arrays` are the kernels' arguments. One that may be suspended has a journal of its state."""
-    tables, types = dict(arrays), [graph.channels[each].dtype for each in graph.sinks]
+    tables, types = dict(arrays), [graph.buffers[each].dtype for each in graph.sinks]
     wanted = {key for stage in graph.stages for key in stage.contract.arguments}
     for key in (key for key in arrays if f"{key} journal" in wanted):
         tables[f"{key} journal"] = np.zeros(2 * arrays[key].size, np.int64)
@@ -79,8 +79,8 @@ def driven(
     sinks = [np.empty(room, kind) for room, kind in zip(rooms, types, strict=True)]
     turns = dict(zip(graph.sources, feeds, strict=True))  # the one read longest ago is first
     while True:
-        for at, channel in enumerate(graph.sinks):
-            if not lengths and len(sinks[at]) < (needed := flow.needs(channel)):
+        for at, buffer in enumerate(graph.sinks):
+            if not lengths and len(sinks[at]) < (needed := flow.needs(buffer)):
                 sinks[at] = np.empty(max(_CHUNK_ITEMS, 2 * needed), types[at])
         pending, ended = [each.pending for each in feeds], [each.has_ended for each in feeds]
         taken, made = flow.step(_places(pending), ended, _places(sinks))
@@ -117,9 +117,7 @@ def _segment(graph: CompiledGraph, most: int) -> int:
 
     With no buffers to keep there it is long, so that threads seldom wait for the same new page.
     """
-    rings = (
-        each for at, each in enumerate(graph.channels) if at not in graph.sources + graph.sinks
-    )
+    rings = (each for at, each in enumerate(graph.buffers) if at not in graph.sources + graph.sinks)
     if weight := sum(each.item_bits * each.scale for each in rings) / 8:
         most = min(most, int(_CACHED_BYTES / weight))
     fitting = min(max(most, _SHORTEST_SEGMENT), _LONGEST_SEGMENT)

@@ -18,9 +18,9 @@ class KernelCost(NamedTuple):
 class Profile:
     """Adds up runs. Cycles are those of the processor's constant-rate counter."""
 
-    def __init__(self, plan: CompiledGraph) -> None:
-        self._stages = plan.stages
-        self._cycles = [0] * len(plan.stages)
+    def __init__(self, graph: CompiledGraph) -> None:
+        self._stages = graph.stages
+        self._cycles = [0] * len(graph.stages)
         self._modes: dict[str, None] = {}
         self.items = 0
         self.threads = 1

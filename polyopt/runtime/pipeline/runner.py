@@ -69,15 +69,15 @@ class Options(NamedTuple):
 class Pipeline:
     """Several threads may run one at the same time."""
 
-    def __init__(self, plan: CompiledGraph) -> None:
-        assert plan.driver
-        self.plan = plan
-        self._driver = loading.load(plan.driver)
-        self._kernels = [loading.load(stage.code) for stage in plan.stages]
+    def __init__(self, graph: CompiledGraph) -> None:
+        assert graph.driver
+        self.graph = graph
+        self._driver = loading.load(graph.driver)
+        self._kernels = [loading.load(stage.code) for stage in graph.stages]
         self.addresses = [kernel.address for kernel in self._kernels]
-        weight = sum(channel.item_bits * channel.scale for channel in plan.channels) / 8
+        weight = sum(buffer.item_bits * buffer.scale for buffer in graph.buffers) / 8
         self._segment = next((s for s in _SEGMENTS if s * weight <= _CACHED_BYTES), _SEGMENTS[-1])
-        self._ends = len(plan.sources + plan.sinks)
+        self._ends = len(graph.sources + graph.sinks)
         self._idle: dict[Setting, Arena] = {}
 
     def run(
@@ -94,7 +94,7 @@ class Pipeline:
         In the mode `tasks` the threads take whole jobs. In the others they share each in turn.
         """
         counts = self.run_table(job_table(jobs), mode, threads, segment, arguments, profile)
-        sources, ends = len(self.plan.sources), self._ends
+        sources, ends = len(self.graph.sources), self._ends
         return [tuple(counts[at + sources : at + ends]) for at in range(0, len(counts), ends)]
 
     def run_table(
@@ -132,12 +132,12 @@ class Pipeline:
         It gives a piece of each sink whenever one is full or a chunk is used up. The next step
         reuses the pieces' memory, and no chunk is needed once the next has been asked for.
         """
-        plan = self.plan
-        if len(plan.sources) > 1 or any(set(s.inputs) & set(plan.sinks) for s in plan.stages):
+        graph = self.graph
+        if len(graph.sources) > 1 or any(set(s.inputs) & set(graph.sinks) for s in graph.stages):
             raise InternalError("this graph can only be run on whole streams")
         options = self.options(mode, threads, 1, segment, arguments, profile)
-        item_bits = plan.channels[plan.sources[0]].item_bits
-        sinks = [plan.channels[number] for number in plan.sinks]
+        item_bits = graph.buffers[graph.sources[0]].item_bits
+        sinks = [graph.buffers[number] for number in graph.sinks]
         rooms = [max(8 * sink_bytes // sink.item_bits, sink.margin) for sink in sinks]
         buffers = [memory.zeros(sink.size(room)) for sink, room in zip(sinks, rooms, strict=True)]
         places = list(zip(map(memory.address, buffers), rooms, strict=True))
@@ -186,7 +186,7 @@ class Pipeline:
     @contextmanager
     def _arena(self, options: Options) -> Iterator[Arena]:
         setting = options.setting
-        arena = self._idle.pop(setting, None) or Arena(self.plan, self.addresses, setting)
+        arena = self._idle.pop(setting, None) or Arena(self.graph, self.addresses, setting)
         arena.give(options.arguments)
         yield arena
         if len(self._idle) >= _KEPT_ARENAS:
@@ -223,7 +223,7 @@ class Pipeline:
         return counts
 
     def _deadlock(self, arena: Arena) -> ScheduleError:
-        stages = itertools.compress(self.plan.stages, arena.blocked)
+        stages = itertools.compress(self.graph.stages, arena.blocked)
         return ScheduleError(
             f"the pipeline is deadlocked at {', '.join(stage.name for stage in stages)}",
             hint="Each waits for input that cannot come, or for room in a full buffer.",

@@ -34,8 +34,8 @@ class Header(Record):
     blank: int  # the word of the arena at which the blank table starts
     table_words: int
     cleared_bytes: int  # of an instance, after its table: the states
-    stages: int  # the stages come first in the table, and the channels next
-    channels: int
+    stages: int  # the stages come first in the table, and the buffers next
+    buffers: int
     sources: int  # where the table lists them, and then the sinks
     source_count: int
     sink_count: int
@@ -88,18 +88,18 @@ class StageRow(Record):
 
 
 class PortRow(Record):
-    channel: int
+    buffer: int
     items: int
     ahead: int
     exact: int
     most: int  # the items shown in one call, if the rate is not exact
     spare: int  # where the last items are padded
-    next_reader: int  # of the same channel, or zero
+    next_reader: int  # of the same buffer, or zero
     claimed: int  # the position up to which firings have begun
     released: int  # of a reader, the position before which it needs nothing
 
 
-class ChannelRow(Record):
+class BufferRow(Record):
     address: int  # relative to the instance until a job begins
     item_bits: int
     granule: int
@@ -112,5 +112,5 @@ class ChannelRow(Record):
     closed: int
 
 
-STAGE_WORDS, PORT_WORDS, CHANNEL_WORDS = map(line_words, (StageRow, PortRow, ChannelRow))
+STAGE_WORDS, PORT_WORDS, BUFFER_WORDS = map(line_words, (StageRow, PortRow, BufferRow))
 HEADER_WORDS, DESK_WORDS, CURSOR_WORDS = map(line_words, (Header, Desk, Cursor))

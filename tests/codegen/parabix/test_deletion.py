@@ -34,7 +34,7 @@ def masks(seed):
 
 def run(pipeline, sources, size, dtype, rng):
     """Also checks that nothing is written past the sink's room."""
-    room = size + 2 * pipeline.plan.block_bits
+    room = size + 2 * pipeline.graph.block_bits
     sink = np.full(room + 256, 77, dtype)
     job = Job([(memory.address(each), size) for each in sources], [(memory.address(sink), room)])
     segment = int(rng.choice([1, 700, 8192]))

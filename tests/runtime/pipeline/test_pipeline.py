@@ -133,7 +133,7 @@ class Graph:
 def run(pipeline, inputs, room=None, **options):
     sources = [array("q", numbers) for numbers in inputs]
     rooms = [room or 40 * len(numbers) + 2 for numbers in inputs]
-    sinks = [[array("q", [-7]) * (size + 1) for _ in pipeline.plan.sinks] for size in rooms]
+    sinks = [[array("q", [-7]) * (size + 1) for _ in pipeline.graph.sinks] for size in rooms]
     jobs = [
         Job([(memory.address(source), len(source))], [(memory.address(s), size) for s in outputs])
         for source, outputs, size in zip(sources, sinks, rooms, strict=True)
@@ -285,9 +285,9 @@ def test_a_fault_is_that_of_the_kernel_that_failed(mode):
 
 
 def test_the_profile_follows_equations_4_1_and_4_2(chain):
-    plan = chain[1].plan  # the second kernel alone has state
+    compiled = chain[1].graph  # the second kernel alone has state
     for mode, predicted in (("pipeline", 0.6), ("data-pipeline", 0.3), ("tasks", 0.25)):
-        profile = Profile(plan)
+        profile = Profile(compiled)
         profile.add(mode, 4, 100, [600, 300, 100], elapsed_cycles=700, seconds=0.7)
         assert profile.imbalance == 0.6
         assert [kernel.cycles_per_byte for kernel in profile.kernels] == [6, 3, 1]
@@ -295,7 +295,7 @@ def test_the_profile_follows_equations_4_1_and_4_2(chain):
 
 
 def test_a_profiled_run_times_every_kernel(chain):
-    profile = Profile(chain[1].plan)
+    profile = Profile(chain[1].graph)
     run(chain[1], [list(range(5000))] * 2, mode="data-pipeline", threads=2, profile=profile)
     assert all(kernel.cycles_per_byte > 0 for kernel in profile.kernels)
     assert "10,000 bytes on 2 threads, as data-pipeline" in profile.text()

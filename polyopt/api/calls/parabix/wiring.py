@@ -25,7 +25,7 @@ class WiredPipeline:
     def __init__(self, compiled: CompiledPipeline) -> None:
         self._wiring, graph = compiled.wiring, compiled.graph
         self._pipeline = Pipeline(graph)
-        block_bytes = sum(each.item_bits * each.scale for each in graph.channels) / 8
+        block_bytes = sum(each.item_bits * each.scale for each in graph.buffers) / 8
         fewest, most = (each // graph.block_bits for each in _SEGMENTS)
         self._segment = min(
             max(fewest, 1 << int(_SEGMENT_BYTES / block_bytes).bit_length() >> 1), most
@@ -40,7 +40,7 @@ class WiredPipeline:
         warn: Callable[[str], None],
     ) -> None:
         """Raises `AssumptionError`, with no argument changed, if Python might raise."""
-        wiring, block = self._wiring, self._pipeline.plan.block_bits
+        wiring, block = self._wiring, self._pipeline.graph.block_bits
         if any(wiring.early_faults.evaluate(sizes, arrays)):
             raise AssumptionError
         first = wiring.first.evaluate(sizes)
@@ -77,11 +77,11 @@ class WiredPipeline:
         sizes: Mapping[str, int],
         arrays: Mapping[str, Array],
     ) -> list[int]:
-        graph = self._pipeline.plan
+        graph = self._pipeline.graph
         starts = np.arange(0, length, graph.block_bits, dtype=np.int64)
-        rooms = [len(starts) if graph.channels[each].item_bits == 8 else 1 for each in graph.sinks]
+        rooms = [len(starts) if graph.buffers[each].item_bits == 8 else 1 for each in graph.sinks]
         sinks = [
-            np.zeros(graph.channels[each].size(room) // 8 + 1, np.int64)
+            np.zeros(graph.buffers[each].size(room) // 8 + 1, np.int64)
             for each, room in zip(graph.sinks, rooms, strict=True)
         ]
         places = [(each.ctypes.data, room) for each, room in zip(sinks, rooms, strict=True)]
