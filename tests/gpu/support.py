@@ -27,11 +27,10 @@ def why_no_gpu():
 
 def assemble(ptx):
     """Each kernel's bytes of stack and spills, the most on any architecture. Bad PTX fails."""
-    try:
-        package = metadata.distribution("nvidia-cuda-nvcc-cu12")
-    except metadata.PackageNotFoundError:
+    packages = metadata.distributions(name="nvidia-cuda-nvcc-cu12")
+    places = (each.locate_file("nvidia/cuda_nvcc/bin/ptxas") for each in packages)
+    if not (ptxas := next(filter(Path.exists, places), None)):
         pytest.skip("ptxas comes with the package nvidia-cuda-nvcc-cu12")
-    ptxas = package.locate_file("nvidia/cuda_nvcc/bin/ptxas")
     spilled = {}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in.ptx").write_text(ptx)
