@@ -41,7 +41,8 @@ class GpuRoutine(KernelRoutine):
         if self.shared_bytes > _MOST_SHARED_BYTES:
             raise InternalError(f"{symbol} needs {self.shared_bytes} bytes of shared memory")
         # With the block's size, ptxas knows how many registers a thread may have.
-        limits = f'ptr {symbol}, !"maxntidx", i32 {kernel.threads}, !"minctasm", i32 1'
+        limits = f'ptr {symbol}, !"maxntidx", i32 {kernel.threads}'
+        limits += "" if kernel.is_thrifty else ', !"minctasm", i32 1'
         self.unit.module.annotate("nvvm.annotations", limits)
         header = f"ptx_kernel void {symbol}({', '.join(declared)}) convergent"
         self.unit.module.define(symbol, header, code.text())

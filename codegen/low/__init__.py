@@ -360,6 +360,7 @@ class Kernel:
     threads: int
     aligned: frozenset[Buffer] = frozenset()
     status: Buffer | None = None
+    is_thrifty: bool = False  # with registers, so that more blocks fit, at the risk of a few spills
 
 
 def type_of(expr: Expr) -> Type:

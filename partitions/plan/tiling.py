@@ -134,6 +134,7 @@ class Hoisted:
     guards: tuple[Expr, ...]
     point_guards: tuple[Expr, ...]  # the same for all of a point's updates, so tested once
     operands: tuple[Operand, ...]
+    producers: tuple[Point, ...]  # of all the computed elements that an update reads
     must_mask: bool  # lanes outside the domain could fault, or read out of bounds
     updates: Points
     first: Points  # each point's first hoisted update, where the accumulator joins the target

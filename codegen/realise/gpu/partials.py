@@ -32,6 +32,11 @@ class Partials(Accumulator):
         self.packed = [each for each in update.operands if each.place]
         self.gathered = [each for each in update.operands if not each.place]
 
+    @property
+    def left(self) -> Points:
+        """A tile's updates that are not free for it."""
+        return (self.update.updates & self.shape.has(X, Y)) - self.update.phases.tile
+
     def in_slot(self, slot: Affine) -> list[Access]:
         """The accumulators of the point (x, y)."""
         top, left = self.shape.corner

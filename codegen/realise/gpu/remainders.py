@@ -1,8 +1,8 @@
 """What is left of a tile after its free updates, in one block of threads.
 
-The points go in steps, and those of a step are independent. If they wait for each other, then in
-each step groups of threads first share out the updates that remain, along z. One thread for each
-point then joins their sums, runs the point's own statements, and fills the channels.
+The points go in steps, and those of a step are independent. Before each, all threads run the
+updates that the last one has allowed. One thread for each point then takes its sums, runs its own
+statements, and fills the channels.
 
 It assumes that no dependence runs backwards along an ordered axis or at all along another, and that
 every scalar lives within one point. The checker holds a tiling to both.
@@ -14,6 +14,8 @@ from collections.abc import Iterator, Sequence
 
 from polyopt.codegen.realise.gpu.channels import GlobalChannel
 from polyopt.codegen.realise.gpu.partials import Partials
+from polyopt.codegen.realise.gpu.thread_tiles import THREAD, ThreadTile
+from polyopt.codegen.realise.gpu.waves import STEP, Waves
 from polyopt.codegen.realise.runs import walked_tables
 from polyopt.codegen.realise.updates import counted
 from polyopt.nest import walk
@@ -23,21 +25,19 @@ from polyopt.nest.ir import (
     Assign,
     Block,
     Expr,
-    Holds,
-    If,
     Loop,
     Mode,
     Prefetch,
     Scope,
     type_of,
 )
-from polyopt.nest.points import Points
+from polyopt.nest.points import Points, where
 from polyopt.nest.scanning import Item, key, scan
 from polyopt.partitions.plan.tiling import P, Point, Q, Tiling, X, Y, Z
 
-_STEP, _GROUP, _OTHER = "tile.step", "block.group", "tile.other"
-_THREADS = 512
-_SHARED_BYTES = 32 << 10
+_LANE, _TURN, _OTHER = "block.lane", "thread.turn", "tile.other"
+# A thread's rows and columns, by the side of the tile.
+_HELD = {8: (2, 1), 16: (2, 2), 32: (2, 2), 64: (4, 4), 128: (8, 4)}
 
 
 class Remainder:
@@ -51,96 +51,74 @@ class Remainder:
         self.tiling, self.updates, self.channels = tiling, updates, channels
         self.shape, self.side = tiling.shape, tiling.shape.rows
         self.given = given & self.shape.has(X, Y)
-        self.left = {
-            each: (each.update.updates & self.shape.has(X, Y)) - each.update.phases.tile
+        top, left = self.shape.corner
+        lane = affine(Y) - left if tiling.ordered[0] else affine(X) - top
+        self.waiting = {
+            each: Waves(tiling, ThreadTile(each, *_HELD[self.side], spread=False), lane, given)
             for each in updates
+            if any(tiling.ordered)
         }
 
     def code(self, slot: Affine, splits: Affine) -> Block:
         """The free updates have left their sums in so many slots, from this one on."""
-        if not any(self.tiling.ordered):
-            sums = tuple(n for each in self.updates for n in self._gather(each, slot, splits))
-            return self._each_point(sums + self._point())
+        return self._in_steps(slot, splits) if self.waiting else self._at_once(slot, splits)
 
-        joined: Block = ()
+    def _at_once(self, slot: Affine, splits: Affine) -> Block:
+        code: Block = ()
         for each in self.updates:
-            store = tuple(map(Assign, each.in_slot(slot), each.scalars))
-            joined += self._joined(each, slot, splits) + store
+            others = each.merge(each.scalars, each.in_slot(slot + _OTHER))
+            code += tuple(map(Assign, each.scalars, each.in_slot(slot)))
+            code += (Loop(_OTHER, affine(1), splits, 1, others),)
+            code += self._updates(each, each.left, each.left.without([X, Y]))
+        code += self._point()
+        for name, first in zip((Y, X), self.shape.corner[::-1], strict=True):
+            code = (Loop(name, first, first + self.side, 1, code, mode=Mode.THREADS),)
+        return code
+
+    def _in_steps(self, slot: Affine, splits: Affine) -> Block:
+        fetches, begin, before, own = self._prefetches(), Block(), Block(), Block()
+        for each, waves in self.waiting.items():
+            fetches += tuple(node for wave in waves.waves for node in wave.prefetch())
+            begin += waves.begin(slot, splits)
+            before += waves.before_step()
+            own += tuple(map(Assign, each.scalars, waves.sums))
+            own += self._updates(each, waves.late, waves.late)
+        tile = self.waiting[self.updates[0]].tile
+        points = counted(_LANE, self.side, Mode.THREADS, self._in_step(own + self._point()))
+        count = sum(self.tiling.ordered) * (self.side - 1) + 1
+        body = (
+            *tile.on_threads(self._in_turns(fetches, tile.threads) + begin),
+            counted(STEP, count, Mode.SERIAL, (*tile.on_threads(before), points)),
+        )
+        return (Scope(tuple(v for each in self.waiting.values() for v in each.variables), body),)
+
+    def _in_turns(self, body: Block, threads: int) -> Block:
+        """For all points, with neighbours in a row on neighbouring threads."""
+        (top, left), number = self.shape.corner, affine(_TURN) * threads + THREAD
+        body = walk.substitute(body, {X: top + number // self.side, Y: left + number % self.side})
+        return body and (counted(_TURN, self.side**2 // threads, Mode.SERIAL, body),)
+
+    def _in_step(self, body: Block) -> Block:
+        """For the lane's point in the step, if it has one."""
+        (top, left), ordered, lane = self.shape.corner, self.tiling.ordered, affine(_LANE)
+        other = affine(STEP) - (lane if all(ordered) else 0)
+        x, y = (other, lane) if ordered[0] else (lane, other)
+        is_inside = all_of(at_most(0, other), at_most(other, self.side - 1))
+        return walk.when(is_inside, walk.substitute(body, {X: top + x, Y: left + y}))
+
+    def _prefetches(self) -> Block:
+        code: Block = ()
         for _, reference, values in walked_tables(self.tiling):
             is_used = reference.points.substitute(values).without([Z]).condition(self.given)
-            joined += walk.when(is_used, walk.substitute((Prefetch(reference.access),), values))
-        return self._each_point(joined) + self._steps(slot)
+            code += walk.when(is_used, walk.substitute((Prefetch(reference.access),), values))
+        return code
 
-    def _each_point(self, body: Block) -> Block:
-        for name, first in zip((Y, X), self.shape.corner[::-1], strict=True):
-            body = (Loop(name, first, first + self.side, 1, body, mode=Mode.THREADS),)
-        return body
+    def _updates(self, partials: Partials, left: Points, swept: Points) -> Block:
+        """Some updates of the point, into its scalars, in loops over the z of `swept`.
 
-    def _joined(self, partials: Partials, slot: Affine, splits: Affine) -> Block:
-        others = partials.merge(partials.scalars, partials.in_slot(slot + _OTHER))
-        first = map(Assign, partials.scalars, partials.in_slot(slot))
-        return (*first, Loop(_OTHER, affine(1), splits, 1, others))
-
-    def _gather(self, partials: Partials, slot: Affine, splits: Affine) -> Block:
-        """All of one point's hoisted updates, on one thread."""
-        rest = self._updates(partials, self.left[partials], self.given, affine(0), 1)
-        return self._joined(partials, slot, splits) + rest
-
-    def _steps(self, slot: Affine) -> Block:
-        """A step is a diagonal, a row or a column. `along` numbers its points."""
-        (top, left), ordered = self.shape.corner, self.tiling.ordered
-        along, across = (Y, X) if ordered[0] else (X, Y)
-        corner = {X: top, Y: left}
-        lane = affine(along) - corner[along]
-        other = corner[across] + _STEP - (lane if all(ordered) else 0)
-        step = self.given & equal(across, other)
-        is_inside = self.shape.has(X, Y) if all(ordered) else all_of()
-
-        def on_threads(body: Block) -> Block:
-            point = walk.substitute(walk.when(is_inside, body), {across: other})
-            return (
-                Loop(along, corner[along], corner[along] + self.side, 1, point, mode=Mode.THREADS),
-            )
-
-        busy = [each for each in self.updates if self.left[each] & self.given]
-        size = sum(start.type.size for each in busy for start in each.starts.values())
-        groups = max(
-            min(_THREADS // self.side, self.side // 4, _SHARED_BYTES // (self.side * size or 1)), 1
-        )
-        sums = {
-            each: [
-                each.scratch.array("shared", s.type, (groups, self.side))
-                for s in each.starts.values()
-            ]
-            for each in busy
-        }
-        shares: Block = ()
-        joined: Block = ()
-        for each in self.updates:
-            so_far = tuple(map(Assign, each.scalars, each.in_slot(slot)))
-            if each not in busy:
-                joined += so_far
-                continue
-            own = [walk.element(array, affine(_GROUP), lane) for array in sums[each]]
-            shares += (If(Holds(equal(_GROUP, 0)), so_far, each.start(each.scalars)),)
-            shares += self._updates(each, self.left[each] & step, step, affine(_GROUP), groups)
-            shares += tuple(map(Assign, own, each.scalars))
-            merge = each.merge(each.scalars, own)
-            joined += walk.substitute(tuple(map(Assign, each.scalars, own)), {_GROUP: 0})
-            joined += (Loop(_GROUP, affine(1), affine(groups), 1, merge, mode=Mode.UNROLLED),)
-        body = (counted(_GROUP, groups, Mode.THREADS, on_threads(shares)),) if busy else ()
-        count = 2 * self.side - 1 if all(ordered) else self.side
-        steps = counted(_STEP, count, Mode.SERIAL, (*body, *on_threads(joined + self._point())))
-        return (Scope(tuple(array for each in sums.values() for array in each), (steps,)),)
-
-    def _updates(
-        self, partials: Partials, left: Points, given: Points, share: Affine, shares: int
-    ) -> Block:
-        """One share of the point's remaining updates, into its scalars.
-
-        All points of the step go through the same z, so that their reads are adjacent.
+        If that is the same for all points, their reads are adjacent.
         """
-        swept = left.without([X, Y])
+        given = self.given
         if not left & given:
             return ()
         places: dict[Expr, Access] = {
@@ -155,8 +133,8 @@ class Remainder:
         for piece in swept.pieces():
             (first,), (count,) = piece.box([affine(Z)], [Z])
             step = partials.step(partials.scalars, left.condition(given & wanted & piece), reads)
-            body = walk.when(piece.condition(given & _between(first, count)), step)
-            loops += (Loop(Z, first + share, first + count, shares, body),)
+            body = walk.when(piece.condition(given & _between(affine(Z), first, count)), step)
+            loops += (Loop(Z, first, first + count, 1, body),)
         return walk.when(wanted.condition(given), partials.gather(places, given & wanted) + loops)
 
     def _point(self) -> Block:
@@ -184,8 +162,23 @@ class Remainder:
         for at, packed in enumerate(self.channels):
             if producer := packed.channel.producer:
                 keys = (key(1), key(at), key(P), key(Q))
-                yield Item((P, Q), packed.channel.filled & here(producer), keys, (packed.copy(),))
+                points = packed.channel.filled & here(producer)
+                yield Item((P, Q), points, keys, (packed.copy(), *self._passed_on(at, points)))
+
+    def _passed_on(self, channel: int, points: Points) -> Block:
+        """The value at (p, q) goes to each wave that waits for it."""
+        code: Block = ()
+        for wave in (wave for each in self.waiting.values() for wave in each.waves):
+            column = affine(Q) - self.shape.corner[wave.axis == Y]
+            is_own = where(_between(column, affine(0), affine(self.side))).condition(
+                points & self.given
+            )
+            for operand, array in wave.shared.items():
+                if operand.channel == channel:
+                    value = self.channels[channel].channel.value
+                    code += walk.when(is_own, (Assign(walk.element(array, column), value),))
+        return code
 
 
-def _between(first: Affine, count: Affine) -> Condition:
-    return all_of(at_most(first, Z), at_most(Z, first + count - 1))
+def _between(value: Affine, first: Affine, count: Affine) -> Condition:
+    return all_of(at_most(first, value), at_most(value, first + count - 1))

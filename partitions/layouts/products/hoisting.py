@@ -105,6 +105,7 @@ def hoist(
         tuple(guards),
         point_guards,
         tuple(splitter.operands.values()),
+        tuple(dict.fromkeys(producers.values())),
         splitter.must_mask,
         updates,
         updates.first([affine(Z) * sign]),

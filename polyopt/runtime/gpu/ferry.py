@@ -15,7 +15,7 @@ from polyopt.runtime import host
 from polyopt.runtime.gpu.device import Device, Stream
 from polyopt.runtime.memory import address as address_of
 
-LOAD = 2 << 20  # the bytes of one trip
+LOAD = 4 << 20  # the bytes of one trip
 _FEWEST_TRIPS, _MOST_BOATS = 3, 8
 
 

@@ -99,16 +99,18 @@ class Job:
         stream: Stream | None = None,
     ) -> None:
         """Takes the arguments that the kernel has parameters for. A float is given by its bits."""
+        if blocks > 0:
+            values = [arguments[each.name] for each in kernel.entry.parameters]
+            self.launch_in_order(kernel, blocks, values, stream)
+
+    def launch_in_order(
+        self, kernel: Loaded, blocks: int, arguments: Iterable[int], stream: Stream | None = None
+    ) -> None:
         if blocks > MOST_BLOCKS:
             raise DeviceError(f"a launch needs {blocks:,} blocks, and the limit is {MOST_BLOCKS:,}")
         if blocks > 0:
-            entry, function = kernel
-            words = [arguments[each.name] & _WORD for each in entry.parameters]
-            self.device.launch(function, blocks, entry.threads, words, self._or_first(stream))
-
-    def launch_in_order(self, kernel: Loaded, blocks: int, arguments: Iterable[int]) -> None:
-        names = (each.name for each in kernel.entry.parameters)
-        self.launch(kernel, blocks, dict(zip(names, arguments, strict=True)))
+            words, stream = [each & _WORD for each in arguments], self._or_first(stream)
+            self.device.launch(kernel.function, blocks, kernel.entry.threads, words, stream)
 
     def wait(self, stream: Stream | None = None) -> None:
         self.device.wait(self._or_first(stream))
