@@ -3,18 +3,13 @@
 import argparse
 import multiprocessing
 import os
-import platform
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-import llvmlite.binding as llvm
-
-import polyopt
 from benchmarks import page
 from benchmarks.parts import PARTS, measure, missing
-from benchmarks.timing import THREADS
+from benchmarks.timing import THREADS, machine
 
 # Peers' threads stop spinning soon, so that they take nothing from the next contender.
 ENVIRONMENT = {
@@ -24,16 +19,6 @@ ENVIRONMENT = {
     "KMP_BLOCKTIME": "10",
     "LC_ALL": "C.UTF-8",
 }
-
-
-def machine() -> str:
-    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
-    model = model.partition(":")[2].strip()
-    return (
-        f"{len(os.sched_getaffinity(0))} cores of {model or platform.machine()} "
-        f"(`{llvm.get_host_cpu_name()}`), with polyopt {polyopt.__version__}, "
-        f"LLVM {llvm.llvm_version_info[0]} and Python {platform.python_version()}."
-    )
 
 
 def start_page(here: str) -> None:

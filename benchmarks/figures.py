@@ -33,11 +33,11 @@ class Figures:
         header = [self.title, *self.tools, *(f"Ratio ({own.threads})" for own in ratios)]
         rows = [
             [label, *(_time(times.get(tool, "")) for tool in self.tools)]
-            + [_marked(each[label]) if label in each else "" for each in ratios.values()]
+            + [marked(each[label]) if label in each else "" for each in ratios.values()]
             for label, times in self.rows.items()
         ]
         if len(rows) > (1 if self.headline else 4):  # a few unlike rows have no useful mean
-            means = (_marked(statistics.geometric_mean(each.values())) for each in ratios.values())
+            means = (marked(statistics.geometric_mean(each.values())) for each in ratios.values())
             rows.append(["Geometric mean", *[""] * len(self.tools), *means])
         text = table(header, rows)
         if not self.folded:
@@ -68,5 +68,5 @@ def _ratio(ratio: float) -> str:
     return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:#.2g}".rstrip(".")
 
 
-def _marked(ratio: float) -> str:
+def marked(ratio: float) -> str:
     return f"**{_ratio(ratio)}**" if ratio < 0.995 else _ratio(ratio)

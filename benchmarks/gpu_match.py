@@ -1,26 +1,21 @@
 """`match` on a GPU with 20,000 words: with the text on the device, and by the number of streams.
 
-python -m benchmarks.gpu_match [--target cuda|cuda-sim] [--small]
-
 The text is synthetic: words of English letters, whose frequencies follow Zipf's law. Every result
 must first equal the CPU's. As in Tran et al., building the automaton is not timed.
 """
 
-import argparse
 import time
 from types import SimpleNamespace
 
 import numpy as np
 
 import polyopt
-from benchmarks.timing import print_table
-from polyopt.base.options import GPU_TARGETS
+from benchmarks.timing import table
 from polyopt.runtime.gpu.choice import device_for
 from polyopt.runtime.gpu.job import job_on
 
 WORDS, VOCABULARY, SHORTEST = 20_000, 100_000, 6
 STREAMS = (1, 2, 4, 8)
-PAPERS_RATE, WANTED_GAIN = 420, 1.3
 LETTERS = np.frombuffer(b"etaoinshrdlcumwfgypbvkjxqz", np.uint8)  # the commonest first
 
 
@@ -55,44 +50,22 @@ def rates(matcher, source, size, expected, rounds):
     return best
 
 
-def run(target: str, small: bool) -> None:
-    device = device_for(target)
-    size, scale, rounds = (100_000, 20, 1) if small else (500_000_000, 1, 5)
+def run(target, small):
+    size, scale, rounds = (100_000, 20, 1) if small else (500_000_000, 1, 3)
     words, text = sample(size, scale)
     on_cpu = polyopt.Matcher(words)
     expected = on_cpu.array(text)
-    print(f"match on {device.name}: {len(words):,} words, {size:,} bytes of synthetic text,")
-    print(f"{len(expected):,} matches. Rates are the best of {rounds}, in Gbit/s.\n")
-    if target != "cuda":
-        print("The simulator's times say nothing about a GPU.\n")
-    rows = []
 
-    def row(name, measured, goal=""):
-        rows.append([name, *(f"{each:.1f}" for each in measured), goal])
+    def row(name, matcher, source=text):
+        return [name, *(f"{each:,.0f}" for each in rates(matcher, source, size, expected, rounds))]
 
-    with job_on(device) as job:
+    with job_on(device_for(target)) as job:
         described = {"data": (job.copy_of(text), True), "shape": (size,), "typestr": "|u1"}
         resident = SimpleNamespace(__cuda_array_interface__=described | {"version": 3})
-        measured = rates(polyopt.Matcher(words, target=target), resident, size, expected, rounds)
-    row("Text on the device", measured, f"the paper has {PAPERS_RATE}")
-    alone = None
+        rows = [row("GPU, with the text on it", polyopt.Matcher(words, target=target), resident)]
     for streams in STREAMS:
         matcher = polyopt.Matcher(words, target=target, streams=streams)
-        measured = rates(matcher, text, size, expected, rounds)
-        alone = alone or measured[0]
-        gain = f"{measured[0] / alone:.2f} times one stream; the target is {WANTED_GAIN}"
-        row(f"End to end, streams={streams}", measured, gain if streams > 1 else "")
-    row("The CPU target", rates(on_cpu, text, size, expected, min(rounds, 2)))
-    print_table(["Search", "Counting", "Listing", "Counting, compared"], rows)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--target", choices=GPU_TARGETS, default="cuda")
-    parser.add_argument("--small", action="store_true", help="only check that it runs")
-    args = parser.parse_args()
-    run(args.target, args.small)
-
-
-if __name__ == "__main__":
-    main()
+        rows.append(row(f"GPU, `streams={streams}`", matcher))
+    rows.append(row("CPU", on_cpu))
+    title = f"`match`: {len(words):,} words, {len(expected):,} matches in {size / 1e6:.3g} MB"
+    yield table([title, "Counting, Gbit/s", "Listing, Gbit/s"], rows)

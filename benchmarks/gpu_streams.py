@@ -9,8 +9,9 @@ import random
 import numpy as np
 
 import polyopt
+from benchmarks.figures import marked
 from benchmarks.grep import EXPRESSIONS
-from benchmarks.timing import milliseconds, print_table, race
+from benchmarks.timing import milliseconds, race, table
 
 PATTERNS = [EXPRESSIONS[at] for at in (0, 3, 5, 7, 8)]
 RARE_WORDS = ["me@example.org", "https://example.org/a", "Sherlock Holmes", "Достопримечательность"]
@@ -27,20 +28,13 @@ def prose(size, rng):
     return page * max(size // len(page), 1)
 
 
-def compared(name, size, target, make, rounds):
+def compared(name, target, make, rounds):
     """A row of the table. `make` gives the search for a target, whose first run is checked."""
     searches = {each: make(each) for each in ("cpu", target)}
-    if (found := searches[target]()) != searches["cpu"]():
+    if searches[target]() != searches["cpu"]():
         raise SystemExit(f"{name}: {target} disagrees with the CPU")
     cpu, gpu = race(searches, tuple, rounds, tolerance=0).values()
-    count = found if isinstance(found, int) else len(found)
-    return [
-        name,
-        count,
-        *map(milliseconds, (cpu, gpu)),
-        f"{size / gpu / 1e9:.3g}",
-        f"{cpu / gpu:.2g}",
-    ]
+    return [name, *map(milliseconds, (gpu, cpu)), marked(cpu / gpu)]
 
 
 def grep_rows(target, small, rounds):
@@ -55,8 +49,8 @@ def grep_rows(target, small, rounds):
 
     for pattern in PATTERNS[: 1 if small else None]:
         name = "`-c " + pattern.replace("|", r"\|") + "`"
-        yield compared(name, len(text), target, functools.partial(counting, pattern), rounds)
-    yield compared("`-n Holmes e[a-i]`", len(text), target, listing, rounds)
+        yield compared(name, target, functools.partial(counting, pattern), rounds)
+    yield compared("`-n Holmes e[a-i]`", target, listing, rounds)
 
 
 def editd_rows(target, small, rounds):
@@ -70,10 +64,10 @@ def editd_rows(target, small, rounds):
         places = rng.integers(0, size - 2 * length, count).tolist()
         patterns = [genome[at : at + 10] + genome[at + 11 : at + length + 1] for at in places]
         name = f"{count} of {length} letters, k = {k}"
-        yield compared(name, size, target, functools.partial(searching, patterns, k), rounds)
+        yield compared(name, target, functools.partial(searching, patterns, k), rounds)
 
 
-def run(target: str, small: bool) -> None:
-    rounds, columns = 1 if small else 3, ["cpu", target, "GB/s of text", "The CPU's time over it"]
-    print_table(["grep", "Lines", *columns], grep_rows(target, small, rounds))
-    print_table(["editd", "Hits", *columns], editd_rows(target, small, rounds))
+def run(target, small):
+    rounds, columns = 1 if small else 3, ["GPU", "CPU", "Ratio"]
+    yield table(["`grep`, on 500 MB", *columns], grep_rows(target, small, rounds))
+    yield table(["`editd`, on 100 Mb", *columns], editd_rows(target, small, rounds))

@@ -3,15 +3,20 @@
 import functools
 import math
 import os
+import platform
 import statistics
 import subprocess
 import sys
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import llvmlite.binding as llvm
 import numpy as np
+
+import polyopt
 
 THREADS = 2
 POLYOPT = [sys.executable, "-m", "polyopt"]
@@ -28,6 +33,16 @@ class Tool(NamedTuple):
 
 
 ONE, ALL = OURS = Tool("polyopt", 1), Tool("polyopt", THREADS)
+
+
+def machine() -> str:
+    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+    model = model.partition(":")[2].strip()
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {model or platform.machine()} "
+        f"(`{llvm.get_host_cpu_name()}`), with polyopt {polyopt.__version__}, "
+        f"LLVM {llvm.llvm_version_info[0]} and Python {platform.python_version()}."
+    )
 
 
 def ours(run: Callable) -> dict[Tool, Callable]:

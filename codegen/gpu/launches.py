@@ -213,7 +213,8 @@ class _Host:
         aligned = frozenset(each for each in self.allocated if each in parameters)
         function = low.Function(name, parameters, body, disjoint=not self.checked, fuse=self.fuse)
         launch = (build.index(len(self.kernels)), blocks)
-        self.kernels.append(low.Kernel(function, threads, aligned, STATUS, is_thrifty=True))
+        is_thrifty = threads >= shapes.BLOCK_THREADS  # or one block may take all the registers
+        self.kernels.append(low.Kernel(function, threads, aligned, STATUS, is_thrifty))
         self.code.add(low.Service(self.code.register(low.INDEX), LAUNCH, launch))
 
     @contextmanager

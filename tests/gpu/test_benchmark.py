@@ -10,7 +10,7 @@ from polyopt.codegen.gpu.compile import ptx_text
 def test_the_part_on_nests_checks_every_contender(capsys):
     gpu.main(["nests", "--target", "cuda-sim", "--small"])
     printed = capsys.readouterr().out
-    assert "blocked, tiles of 128" in printed and "All results agree" in printed
+    assert "| n = 130 |" in printed and "All results agree" in printed
 
 
 def test_the_peak_is_measured_on_as_many_multiply_adds_as_are_counted():

@@ -266,8 +266,7 @@ def test_the_kernels_assemble_with_wide_loads_and_no_spills():
         assert "shared.b8" not in scan
 
 
-def test_the_benchmark_runs(capsys):
+def test_the_benchmark_runs():
     from benchmarks import gpu_match
 
-    gpu_match.run("cuda-sim", small=True)
-    assert "streams=8" in capsys.readouterr().out
+    assert "streams=8" in "".join(gpu_match.run("cuda-sim", small=True))
