@@ -283,3 +283,23 @@ def cholesky(a, n):
         for k in range(i):
             a[i, i] -= a[i, k] * a[i, k]
         a[i, i] = math.sqrt(a[i, i])
+
+
+@case(dominant)
+def ldl(a, n):
+    """One operand is the same for all the points of a tile."""
+    for i in range(n):
+        for j in range(i + 1):
+            for k in range(j):
+                a[i, j] -= a[i, k] * a[j, k] * a[k, k]
+            if j < i:
+                a[i, j] /= a[j, j]
+
+
+@case(dominant)
+def every_other_pivot(a, n):
+    """Successive updates read points that are two apart."""
+    for i in range(n):
+        for j in range(n):
+            for k in range(min(i, j) // 2):
+                a[i, j] -= 0.001 * a[i, 2 * k] * a[2 * k + 1, j]
