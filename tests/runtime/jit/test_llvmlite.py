@@ -37,9 +37,11 @@ def test_a_nest(target):
     assert np.array_equal(c, a @ a)
 
 
-def test_ptx_keeps_the_size_of_each_block():
-    ptx = polyopt.kernel(product).emit("ptx")
-    assert 0 < ptx.count(".entry") == ptx.count(".maxntid") == ptx.count(".minnctapersm")
+def test_ptx_keeps_the_size_of_each_block_and_gives_small_ones_all_the_registers():
+    entries = polyopt.kernel(product).emit("ptx").split(".entry")[1:]
+    small = [int(re.search(r"\.maxntid (\d+)", entry)[1]) < 256 for entry in entries]
+    assert set(small) == {False, True}
+    assert [".minnctapersm 1" in entry for entry in entries] == small
 
 
 def test_a_stream_program():
