@@ -50,6 +50,14 @@ def dialect(program):
     return random.Random(program.seed).choice(["plain", "plain", "gnu", "old", "cpp"])
 
 
+def scalars(body):
+    """The variables that the function declares at its top, with no value."""
+    inside = (each for node in body for each in ast.walk(node))
+    arrays = {text(each.targets[0]) for each in inside if is_allocation(each)}
+    arrays |= {each.value.id for each in elements(*body)}
+    return sorted({each.id for each in targets(*body) if isinstance(each, ast.Name)} - arrays)
+
+
 def c_text(program):
     """The function `f`. Its first parameter, `size`, is the length of a table's rows."""
     body, kind = code(program.body), _TYPES[program.types["T"]]
@@ -61,9 +69,7 @@ def c_text(program):
         )
         for name in program.parameters[:-2]
     )
-    scalars = {each.id for each in targets(*body) if isinstance(each, ast.Name)}
-    scalars -= {each.value.id for each in elements(*body)} | writer.allocated(body)
-    declarations = [f"{'long' if name in _WHOLE else kind} {name};" for name in sorted(scalars)]
+    declarations = [f"{'long' if name in _WHOLE else kind} {name};" for name in scalars(body)]
     result = kind if isinstance(body[-1], ast.Return) else "void"
     parameters, style = ["int size", *arrays, "int n", "int m"], dialect(program)
     heading = f"f({', '.join(parameters)})"
@@ -77,10 +83,6 @@ def c_text(program):
 class _Writer:
     def __init__(self, kind, is_flat):
         self.kind, self.is_flat = kind, is_flat
-
-    def allocated(self, body):
-        inside = (each for node in body for each in ast.walk(node))
-        return {text(each.targets[0]) for each in inside if is_allocation(each)}
 
     def block(self, body):
         return "\n".join(map(self.statement, body))

@@ -63,6 +63,13 @@ def test_a_broken_planner_is_a_failure(monkeypatch):
         assert verdict(check, generate(10**9))[0] == "FAILED in the compiler's own checks"
 
 
+@pytest.mark.parametrize("arrays", [None, "pointer"])
+def test_a_scalar_that_no_iteration_assigns_raises_in_python_and_is_zero_in_c(arrays):
+    body = "for i in range(20, n):\n    last = 1\nreturn last"
+    program = Program(0, body, {"T": "int64"}, arrays=arrays)
+    assert check_compiled(program, target="cpu") == "on cpu"
+
+
 CLUTTERED = """for i in range(n):
     z[i] = s[i] * 2
     for j in range(m):

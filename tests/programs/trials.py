@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import random
 import tempfile
 import warnings
@@ -16,8 +17,9 @@ from polyopt.codegen.realise import loops
 from polyopt.nest.rewrites import partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
-from tests.programs.c_text import c_text, dialect
+from tests.programs.c_text import c_text, dialect, scalars
 from tests.programs.interpreter import STRICT_NUMPY, Strict
+from tests.programs.sites import code
 
 ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError, NotImplementedError)
 
@@ -77,6 +79,9 @@ def settings(program):
 
 def oracle(program):
     """The plain function, with negative subscripts refused as compiled code refuses them."""
+    if program.arrays:  # in C, a scalar that was never assigned reads as 0
+        zeros = "".join(f"{name} = 0\n" for name in scalars(code(program.body)))
+        program = dataclasses.replace(program, body=zeros + program.body)
     function = program.function(np=STRICT_NUMPY)
     return lambda *args: function(*(a.view(Strict) if np.ndim(a) else a for a in args))
 
