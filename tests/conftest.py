@@ -11,6 +11,8 @@ import sys
 
 import pytest
 
+from polyopt.base.sizes import ANY_SIZES, Sizes
+from polyopt.nest.analysis import outlines
 from polyopt.runtime.jit import backend
 from tests.sampling import mark_the_rest_slow
 
@@ -65,6 +67,20 @@ def _shared_object_code(run_folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backend, "object_code", shared)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _planned_in_full():
+    """Most tests make small calls, which by themselves would never see the planner at work."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(outlines, "SMALL", ANY_SIZES)
+        yield
+
+
+@pytest.fixture
+def by_size(monkeypatch):
+    """Gives small calls the plan that they have for users."""
+    monkeypatch.setattr(outlines, "SMALL", Sizes(small=True))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -28,10 +28,10 @@ _PLAIN_SHARE = 0.8  # ACGTUN are about 25% of a protein, and 85% even of a degen
 _ALWAYS_FITS = 10**7  # cells, even under a layout that keeps the whole table
 # A cell holds at most the longer length plus one, and a narrower one has more lanes to a vector.
 _LEVENSHTEIN = [
-    (int(np.iinfo(cell).max), Kernel(edit_distance_nest(cell)))
+    (int(np.iinfo(cell).max), Kernel(edit_distance_nest(cell), by_size=False))
     for cell in (np.uint16, np.int32, np.int64)
 ]
-_GOTOH = {is_packed: Kernel(gotoh_nest(is_packed)) for is_packed in (False, True)}
+_GOTOH = {is_packed: Kernel(gotoh_nest(is_packed), by_size=False) for is_packed in (False, True)}
 
 
 def distance(

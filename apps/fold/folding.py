@@ -27,10 +27,10 @@ _BASES_PER_LANE = 12  # a group with fewer than n / 12 sequences is faster one a
 _ALWAYS_FITS = 2000  # bases; asking the system about memory would take longer than folding a tRNA
 
 _A, _C, _G, _U = 1, 2, 4, 8
-_NUSSINOV = Kernel(nussinov)
+_NUSSINOV = Kernel(nussinov, by_size=False)
 # The cost model plans for long inputs, and with narrow vectors it would tile these short ones.
-_ABREAST = Kernel(nussinov_abreast, layout="source")
-_TRACE_BACK = Kernel(trace_back, layout="source")
+_ABREAST = Kernel(nussinov_abreast, layout="source", by_size=False)
+_TRACE_BACK = Kernel(trace_back, layout="source", by_size=False)
 
 
 class Folding(NamedTuple):

@@ -119,7 +119,9 @@ class _Writer:
 
 @functools.lru_cache(32)
 def _kernel(source: str, semiring: Semiring) -> Kernel[..., None]:
-    return Kernel(define("fill", source, residue=_residue, zero=semiring.dtype(semiring.zero)))
+    return Kernel(
+        define("fill", source, residue=_residue, zero=semiring.dtype(semiring.zero)), by_size=False
+    )
 
 
 def kernel_for(shape: Shape, semiring: Semiring) -> Kernel[..., None]:

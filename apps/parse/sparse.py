@@ -32,7 +32,7 @@ _SAMPLE_TOKENS = 64
 @functools.cache
 def _kernel(semiring: Semiring, cpu: str | None) -> Kernel[..., int]:
     # Cells are appended to one list in turn; it is the sentences that go to threads.
-    return Kernel(sparse_nest(semiring), layout="source", threads=1, cpu=cpu)
+    return Kernel(sparse_nest(semiring), layout="source", threads=1, cpu=cpu, by_size=False)
 
 
 class _Store(NamedTuple):

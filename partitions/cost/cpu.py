@@ -9,6 +9,7 @@ import functools
 import math
 from collections.abc import Sequence
 
+from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
@@ -16,7 +17,6 @@ from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes, latency
 from polyopt.nest.ir import Const, Expr, Role, type_of
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import (
-    NOMINAL_SIZE,
     NominalLoop,
     nominal_loops,
     operations,
@@ -80,7 +80,7 @@ class CpuModel(Model):
     def _tiling(self, tiling: Tiling) -> float:
         hoisted = {each.statement: each for each in tiling.hoisted}
         repeats = operations(tiling.statements[0], tiling.depth)
-        cycles = repeats * len(tiling.channels) * NOMINAL_SIZE**2 * _PACKING_CYCLES
+        cycles = repeats * len(tiling.channels) * USUAL**2 * _PACKING_CYCLES
         for statement in tiling.statements:
             if statement in hoisted:
                 lanes = self._lanes(statement)
@@ -91,7 +91,7 @@ class CpuModel(Model):
                 points = operations(statement) / max(trips[-1], 1)
                 cycles += operations(statement) * each + points * _POINT_CYCLES
             else:
-                loop = NominalLoop({statement.variables[-1]: 1}, NOMINAL_SIZE)
+                loop = NominalLoop({statement.variables[-1]: 1}, USUAL)
                 each = self._operation(statement, loop, 1) + _CHAIN_CYCLES
                 cycles += operations(statement) * each
         return cycles / _THREAD_GAIN

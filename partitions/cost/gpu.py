@@ -9,12 +9,12 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 
+from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.analysis.work import arithmetic_cycles
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import (
-    NOMINAL_SIZE,
     nominal_loops,
     operations,
     trip_counts,
@@ -75,7 +75,7 @@ class GpuModel(Model):
 
     def _tiling(self, tiling: Tiling) -> float:
         side, ordered = tiling.shape.rows, sum(tiling.ordered)
-        fronts, steps = (NOMINAL_SIZE / side, side * ordered) if ordered else (1, 1)
+        fronts, steps = (USUAL / side, side * ordered) if ordered else (1, 1)
         front = (1 + len(tiling.hoisted)) * _LAUNCH_CYCLES + steps * 2 * _BARRIER_CYCLES
         cycles = fronts * front + len(tiling.channels) * _LAUNCH_CYCLES
         cycles *= operations(tiling.statements[0], tiling.depth)
@@ -85,7 +85,7 @@ class GpuModel(Model):
             idle = math.prod(max(side / count, 1) for count in trips)
             each = sum(arithmetic_cycles(value, 1) for value in update.expressions) / _LANES
             cycles += operations(update.statement) * each * idle
-        width = NOMINAL_SIZE ** (1 if ordered else 2)
+        width = USUAL ** (1 if ordered else 2)
         return cycles + sum(map(operations, tiling.stragglers)) / width * _OPERATION_LATENCY
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from polyopt.base.machine import Machine
+from polyopt.base.sizes import USUAL
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
-from polyopt.partitions.plan.geometry import NOMINAL_SIZE, NominalLoop
+from polyopt.partitions.plan.geometry import NominalLoop
 from polyopt.partitions.plan.plans import Leaf, Level, Region, Step, descend
 from polyopt.partitions.plan.strides import Stride, stride
 from polyopt.partitions.plan.tiling import Tiling
@@ -51,7 +52,7 @@ class Model(ABC):
         return replace(self, adjacent=adjacent, small=small)
 
     def region_cycles(self, region: Region) -> float:
-        copied = sum(NOMINAL_SIZE ** len(channel.axes) for channel in region.channels)
+        copied = sum(USUAL ** len(channel.axes) for channel in region.channels)
         copying = copied * 2 * self.access_cycles[Stride.LARGE]
         return self.within(region).cycles(region.step) + copying
 

@@ -1,25 +1,19 @@
-"""The loops that a statement ends up in, at nominal sizes: which way each goes, and how far.
-
-Code is compiled once for all sizes, so plans are ranked where the choice matters, at sizes whose
-arrays outgrow the inner caches.
-"""
+"""The loops that a statement ends up in, at the plan's sizes: which way each goes, and how far."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polyopt.nest.affine import Affine, Quotient, affine
+from polyopt.nest.analysis.outlines import lengths
 from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.lattice import linear
 from polyopt.partitions.lattice.operations import operations_of
 from polyopt.partitions.plan.plans import Level
 from polyopt.partitions.plan.strides import Direction, change
-
-NOMINAL_SIZE = 1000
 
 
 @dataclass(frozen=True)
@@ -31,23 +25,25 @@ class NominalLoop:
 @functools.lru_cache(maxsize=1024)
 def trip_counts(statement: Statement) -> tuple[float, ...]:
     """The length of each loop as written, at the middle of the loops around it."""
-    values: dict[str, int] = defaultdict(lambda: NOMINAL_SIZE)
-    free = freedom_of(statement)
-    counts = []
-    for loop in statement.loops:
-        start, stop = (
-            bound.evaluate({name: values[name] for name in bound.names()})
-            for bound in (loop.start, loop.stop)
-        )
-        values[loop.variable] = (start + stop) // 2
-        count = (stop - start) / loop.step
-        length = loop.stop - loop.start
-        # Sizes are all equal here, so a difference of two may well be longer than it seems.
-        unknown = length.is_linear and not length.is_constant
-        counts.append(
-            max(count, NOMINAL_SIZE / 8 if unknown else 1) if loop.variable in free else 1
-        )
-    return tuple(counts)
+    free, counts = freedom_of(statement), lengths(statement.loops, statement.sizes)
+    return tuple(
+        n if name in free else 1 for name, n in zip(statement.variables, counts, strict=True)
+    )
+
+
+def span(statement: Statement, value: Affine) -> float:
+    """How many values a linear function takes over all the statement's operations."""
+    trips = trip_counts(statement)
+    for depth in reversed(range(len(statement.loops))):
+        # Taking a loop's variable from its start shows how far the loops around it move it.
+        loop = statement.loops[depth]
+        if (slope := value.coefficient(loop.variable)) and loop.start.is_linear:
+            value += loop.start * slope
+    moves = (
+        abs(value.coefficient(loop.variable) * loop.step) * (count - 1)
+        for loop, count in zip(statement.loops, trips, strict=True)
+    )
+    return 1 + sum(moves)
 
 
 def freedom_of(statement: Statement) -> list[str]:
@@ -77,17 +73,17 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
         if value.is_linear and len(linear.span([*rows, row])) > len(linear.span(rows)):
             dividing[at] = len(rows)
             rows.append(row)
-    lengths = dict(zip(names, trip_counts(statement), strict=True))
+    trips = dict(zip(names, trip_counts(statement), strict=True))
     tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
 
     def loop(at: int) -> NominalLoop:
         if at not in dividing:
             own = (atom for atom, _ in functions[at].terms if isinstance(atom, Quotient))
-            return NominalLoop({}, max(sum(NOMINAL_SIZE / each.divisor for each in own), 1))
+            return NominalLoop({}, 1 + sum(span(statement, t.dividend) // t.divisor for t in own))
         others = rows[: dividing[at]] + rows[dividing[at] + 1 :]
         (line,) = linear.kernel(others, len(names))
         direction = {name: c for name, c in zip(names, line, strict=True) if c}
-        limits = [lengths[name] / abs(c) for name, c in direction.items()]
+        limits = [trips[name] / abs(c) for name, c in direction.items()]
         limits += [t.divisor / abs(c) for t in tiles if (c := change(t.dividend, direction))]
         return NominalLoop(direction, max(min(limits), 1))
 

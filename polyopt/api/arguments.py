@@ -16,6 +16,7 @@ from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
+from polyopt.nest.ir import Role, Variable, extent_name
 from polyopt.runtime.memory import is_on_gpu
 
 Array = NDArray[Any]
@@ -199,6 +200,19 @@ def require_writable(argument: Argument) -> None:
 
 def signature_of(arguments: Sequence[Argument]) -> Signature:
     return tuple(each.type for each in arguments)
+
+
+def size_values(variables: Sequence[Variable], arguments: Sequence[Argument]) -> dict[str, int]:
+    """The value of each name that a nest's affine expressions may use."""
+    sizes = {}
+    for variable, argument in zip(variables, arguments, strict=True):
+        given: Any = argument.given
+        if argument.view is not None:
+            for axis, extent in enumerate(argument.view.shape):
+                sizes[extent_name(variable.name, axis)] = extent
+        elif variable.role is Role.SIZE:
+            sizes[variable.name] = int(given)
+    return sizes
 
 
 def usable(argument: Argument, shared: bool) -> Any:

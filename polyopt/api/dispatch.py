@@ -34,6 +34,7 @@ from polyopt.api.variants import Program, Variant
 from polyopt.base.errors import AssumptionError, SpecError
 from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
+from polyopt.base.sizes import Sizes, rounded
 from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
@@ -109,7 +110,9 @@ class Dispatcher:
         everything = values + self._tables
         key = tuple(
             [
-                (v.dtype, v.ndim, v.flags.num) if type(v) is np.ndarray else type(v)
+                (v.dtype, v.flags.num, *map(rounded, v.shape))
+                if type(v) is np.ndarray
+                else (type(v), isinstance(v, int | np.integer) and rounded(int(v)))
                 for v in everything
             ]
         )
@@ -166,7 +169,11 @@ class Dispatcher:
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
         signature = signature_of(arguments)
         options = self._careful_options(arguments) if careful else self._options_for(signature)
-        return self.program.variant(signature, options, careful)
+        return self.program.variant(signature, options, careful, self.sizes(arguments))
+
+    def sizes(self, arguments: Sequence[Argument], known: Mapping[str, int] | None = None) -> Sizes:
+        """Those that the call is planned for, or would be if only these were `known`."""
+        return self.program.sizes(arguments, self.options, known)
 
     def nest(self, arguments: Sequence[Argument]) -> Nest:
         return self.program.nest(signature_of(arguments))

@@ -46,6 +46,7 @@ class OptionValues(TypedDict, total=False):
     space: Sequence[str] | None
     tile: Sequence[int] | None
     cpu: str | None
+    by_size: bool
 
 
 class Kernel(Generic[P, R]):

@@ -38,6 +38,7 @@ class Options:
     space: tuple[str, ...] | None = None
     tile: tuple[int, ...] | None = None
     cpu: str | None = None
+    by_size: bool = True
 
     @property
     def imposes_partition(self) -> bool:
@@ -75,7 +76,7 @@ def _validate(name: str, value: object) -> object:
             if not 1 <= _count(value) <= MOST_THREADS:
                 raise refuse(f"an integer from 1 to {MOST_THREADS}")
             return _count(value)
-        case "reassociate", _:
+        case "reassociate" | "by_size", _:
             if not isinstance(value, bool):
                 raise refuse("True or False")
         case "time" | "space", _Partition():

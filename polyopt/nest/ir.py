@@ -12,6 +12,7 @@ from enum import Enum
 from polyopt.base.errors import Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
+from polyopt.base.sizes import ANY_SIZES, Sizes
 from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.hashing import hashed_once
 
@@ -264,7 +265,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Nest:
-    """A function. `variables` are its locals and results; `returns` is what its `return` gives."""
+    """A function. `variables` are its locals and results; `returns` is what its `return` gives.
+
+    `sizes` are those to plan it for.
+    """
 
     name: str
     arguments: tuple[Variable, ...]
@@ -272,6 +276,7 @@ class Nest:
     body: Block
     returns: Result | tuple[Result, ...] | None
     span: Span
+    sizes: Sizes = ANY_SIZES
 
 
 # Sizes lie strictly within SIZE_LIMIT of zero, and front ends keep the coefficients of affine

@@ -22,6 +22,7 @@ from polyopt.nest.analysis.verifier import verify
 from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest, Role
 from polyopt.nest.points import BudgetError, budget
+from polyopt.nest.rewrites.constants import with_constants
 from polyopt.nest.rewrites.dead_stores import without_dead_fills
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
@@ -93,7 +94,8 @@ def _find_faults(work: _Work) -> None:
 
 def _assume_bounds(work: _Work) -> Nest:
     preconditions = (*work.ready.preconditions, *bounds.assumptions(work.nest))
-    nest = with_origins(bounds.without_assumed_checks(work.nest))
+    nest, tests = with_constants(bounds.without_assumed_checks(work.nest))
+    nest, preconditions = with_origins(nest), preconditions + tests
     work.ready = Scheduled(nest, preconditions, checked=False, stages=(("bounds", nest),))
     return nest
 
@@ -196,6 +198,8 @@ _FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as writt
 @interruptible
 def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = False) -> Scheduled:
     """The careful variant assumes nothing about its arguments, so it has only the first pass."""
+    if nest.sizes.small:
+        options = replace(options, layout="source")
     work = _Work(options, backend, Scheduled(nest, (), checked=True), nest)
     try:
         for phase, passes in ({"bounds": PASSES["bounds"][:1]} if careful else PASSES).items():
@@ -230,7 +234,9 @@ def _unmet(plan: Plan, options: Options) -> tuple[str, ...]:
     name = plan.computation.nest.name
     if options.layout == "blocked" and plan.layout != "blocked":
         return (f"the blocked layout does not apply to `{name}`, which uses `{plan.layout}`",)
-    if options.tile and options.layout == "auto" and plan.layout != "blocked":
+    # One `tile` serves all sizes, though only some of them may want tiles.
+    is_general = not plan.computation.nest.sizes.typical
+    if is_general and options.tile and options.layout == "auto" and plan.layout != "blocked":
         return (f"the plan for `{name}` has no tiles, so `tile` has no effect",)
     return ()
 

@@ -11,8 +11,8 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from polyopt.base.sizes import USUAL
 from polyopt.frontend.source import C_SUFFIXES
-from polyopt.partitions.plan.geometry import NOMINAL_SIZE
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.picture import array_picture
@@ -40,7 +40,7 @@ def _render(template: str, report: model.Explanation, figures: Figures | None) -
             figures=figures,
             source=zip(report.source, source, strict=False),
             python=_highlighted(report.python.rstrip(), "python"),
-            nominal_size=NOMINAL_SIZE,
+            nominal_size=USUAL,
             wording=wording,
             phrases=phrases,
             array_picture=array_picture,

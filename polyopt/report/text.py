@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from polyopt.partitions.plan.geometry import NOMINAL_SIZE
+from polyopt.base.sizes import USUAL
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.sketch import sketch
@@ -145,7 +145,7 @@ def _candidates(region: model.Region) -> Iterator[str]:
     for each in region.candidates:
         rows.append((each.layout, each.verdict))
         if each.cycles is not None and each.traffic:
-            cycles = f"{wording.number(each.cycles)} cycles at size {NOMINAL_SIZE}"
+            cycles = f"{wording.number(each.cycles)} cycles at size {USUAL}"
             rows.append(("", f"{cycles}; moves {wording.size(each.traffic)}"))
     return table(rows)
 

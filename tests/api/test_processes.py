@@ -80,10 +80,10 @@ def test_a_compile_for_the_cpu_imports_no_other_target_and_no_tool(python, tmp_p
     code = """\
 import sys, numpy, polyopt
 from polyopt.api.kernel import dispatcher_of
-table, kernel = numpy.ones((9, 9)), polyopt.load("spec.py")
-kernel(table, 8)
+table, kernel = numpy.zeros((600, 600)), polyopt.load("spec.py")
+kernel(table, 599)
 dispatcher = dispatcher_of(kernel)
-print(dispatcher.variant(dispatcher.describe((table, 8))).compiled.layout, *sys.modules)
+print(dispatcher.variant(dispatcher.describe((table, 599))).compiled.layout, *sys.modules)
 """
     layout, *loaded = python(code).split()
     assert layout == "blocked"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.arguments import Argument
+from polyopt.api.arguments import Argument, size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import Outcome, Reference
@@ -37,7 +37,7 @@ class Case:
         self._values = values
         self.arguments = dispatcher.describe(values)
         self._nest = dispatcher.nest(self.arguments)
-        self.sizes = survey.size_values(self._nest, self.arguments)
+        self.sizes = size_values(self._nest.arguments, self.arguments)
         self.updates = _count_updates(self._nest, self.sizes)
         mentioned = survey.mentioned_names(self._nest)
         self.shown_sizes = {name: v for name, v in self.sizes.items() if name in mentioned}

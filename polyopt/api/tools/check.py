@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polyopt.api.arguments import size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import (
@@ -37,6 +38,13 @@ _UNLESS_UNDEFINED = ", unless an element of a new array is used before it is wri
 
 
 def check(dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
+    """A call that is too small for a plan is also made in the plan for sizes at large."""
+    is_small = dispatcher.sizes(dispatcher.describe(values)).small
+    callers = [dispatcher, dispatcher.updated({"by_size": False})] if is_small else [dispatcher]
+    return [_check(each, values) for each in callers][-1]
+
+
+def _check(dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
     # Compiling comes first: its errors are quick to find, and are no outcome of the function's.
     dispatcher.variant(dispatcher.describe(values))
     expected = reference("Python", dispatcher.interpret, dispatcher, values)
@@ -90,6 +98,6 @@ def reference(
     rounding = None
     if dispatcher.options.reassociate or survey.calls_inexact_functions(nest):
         precision = np.finfo(np.float32 if survey.uses_single_precision(nest) else np.float64)
-        longest = max(map(abs, survey.size_values(nest, arguments).values()), default=0)
+        longest = max(map(abs, size_values(nest.arguments, arguments).values()), default=0)
         rounding = Rounding(float(precision.eps), longest)
     return Reference(label, run, arguments[: len(values)], rounding)

@@ -8,7 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from polyopt.api.arguments import describe, entangled, require_writable, signature_of, usable
+from polyopt.api.arguments import (
+    describe,
+    entangled,
+    require_writable,
+    signature_of,
+    size_values,
+    usable,
+)
 from polyopt.api.calls.cpu import bind, require_in_range
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
@@ -112,7 +119,7 @@ class Runs:
         values = self._copies()
         require_in_range(self._nest, values)
         arrays = {n: v for n, v in zip(self._names, values, strict=True) if np.ndim(v)}
-        sizes = survey.size_values(self._nest, self._arguments)
+        sizes = size_values(self._nest.arguments, self._arguments)
         recording = Recording(self._tables, arrays, sizes, self._speculation, watched)
         live = self._run(self._tracer, values, recording.parameters)
         return recording.trace(), live

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from polyopt.api.arguments import size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.base.errors import InputError
@@ -46,7 +47,7 @@ def complete(
     wanted = _wanted(dispatcher, given, declared, needs_numbers=True)
     arguments = dispatcher.describe(_stand_ins(wanted, declared))
     nest = dispatcher.nest(arguments)
-    known = _known_sizes(nest, wanted, given, survey.size_values(nest, arguments))
+    known = _known_sizes(nest, wanted, given, size_values(nest.arguments, arguments))
     vet(nest, known)
     shapes: Mapping[str, tuple[int | None, ...]] = {}
     if any(isinstance(v, Random) and v.shape is None and k in declared for k, v in wanted.items()):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any
 
-from polyopt.api.arguments import Argument
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest.affine import Affine
@@ -19,26 +17,12 @@ from polyopt.nest.ir import (
     Reduce,
     Role,
     Variable,
-    extent_name,
     type_of,
 )
 
 # NumPy has its own versions of these, which differ from the C library's in the last place.
 INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 _ORDERINGS = (Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE)
-
-
-def size_values(nest: Nest, arguments: Sequence[Argument]) -> dict[str, int]:
-    """The value of each name that the nest's affine expressions may use."""
-    sizes = {}
-    for variable, argument in zip(nest.arguments, arguments, strict=True):
-        given: Any = argument.given
-        if argument.view is not None:
-            for axis, extent in enumerate(argument.view.shape):
-                sizes[extent_name(variable.name, axis)] = extent
-        elif variable.role is Role.SIZE:
-            sizes[variable.name] = int(given)
-    return sizes
 
 
 def mentioned_names(nest: Nest) -> frozenset[str]:

@@ -95,7 +95,7 @@ def analyse(nest: Nest, reassociate: bool) -> Computation:
 def dissect(
     nest: Nest, private: Mapping[Variable, tuple[str, ...]], reassociate: bool
 ) -> Computation:
-    statements = extract(nest.body, private, reassociate)
+    statements = extract(nest.body, private, reassociate, nest.sizes)
     pairs = itertools.product(statements, repeat=2)
     dependences = tuple(each for source, sink in pairs for each in _between(source, sink))
     return Computation(nest, statements, dependences, private, reassociate)

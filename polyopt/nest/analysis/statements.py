@@ -16,6 +16,7 @@ from polyopt.base.errors import Span
 from polyopt.base.locks import cached_property
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.base.sizes import ANY_SIZES, Sizes
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, all_of, equal
 from polyopt.nest.analysis.control import Reach, is_affine, reached_blocks, reached_parts
@@ -95,6 +96,7 @@ class Statement:
     references: tuple[Reference, ...] = field(repr=False)
     core: Reduce | Contest | None = field(repr=False)
     guards: tuple[Expr, ...] = field(repr=False)
+    sizes: Sizes = field(default=ANY_SIZES, repr=False)
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -137,7 +139,10 @@ class Statement:
 
 
 def extract(
-    body: Block, private: Mapping[Variable, tuple[str, ...]], reassociate: bool
+    body: Block,
+    private: Mapping[Variable, tuple[str, ...]],
+    reassociate: bool,
+    sizes: Sizes = ANY_SIZES,
 ) -> tuple[Statement, ...]:
     """The statements that can run, in source order. Conditions must have been sunk."""
     live = [leaf for leaf in _leaves(body, (), (), Reach()) if where(leaf[-1].condition)]
@@ -149,7 +154,9 @@ def extract(
         references = tuple(dict.fromkeys(found))
         if core is None:
             references = tuple(dict.fromkeys(_opaque(references)))
-        statements.append(Statement(name, node, loops, position, domain, references, core, guards))
+        statements.append(
+            Statement(name, node, loops, position, domain, references, core, guards, sizes)
+        )
     return tuple(statements)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.api.arguments import size_values
 from polyopt.api.kernel import dispatcher_of
-from polyopt.api.tools.survey import size_values
 from polyopt.base.errors import InternalError
 from polyopt.partitions.plan.checker import check
 from tests.frontend.python.harness import define
@@ -107,7 +107,7 @@ def test_scratch_is_linear_in_the_sizes(name):
     def scratch(n):
         arguments = dispatcher.describe(CASES[name][1](n))
         compiled = dispatcher.variant(arguments).compiled
-        return compiled.scratch_bytes(size_values(compiled.nest, arguments))
+        return compiled.scratch_bytes(size_values(compiled.nest.arguments, arguments))
 
     assert 0 < scratch(10_000) < 100 * 10_000
     assert scratch(100_000) == pytest.approx(10 * scratch(10_000), rel=0.05)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from polyopt.api.calls.outcomes import argument_values
 from polyopt.api.dispatch import Dispatcher
@@ -25,6 +26,8 @@ def emit(dispatcher: Dispatcher, to: str, values: Sequence[object], testbench: b
         raise InputError(f"code for a GPU has no {to!r} form; choose 'ptx' or 'llvm'")
     arguments = dispatcher.describe(values)
     nest, options = dispatcher.nest(arguments), dispatcher.options_for(arguments)
+    if not (sizes := dispatcher.sizes(arguments)).small:  # small ones only stand for their types
+        nest = replace(nest, sizes=replace(sizes, fixed=frozenset()) if to == "c" else sizes)
     with COMPILER:
         machine, source = dispatcher.target.machine, dispatcher.program.source
         if dispatcher.is_parabix(to):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.arguments import Argument, Array, entangled
+from polyopt.api.arguments import Argument, Array, entangled, size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.copies import copy_arguments
@@ -31,7 +31,7 @@ def emit_verilog(dispatcher: Dispatcher, values: Sequence[object], testbench: bo
 
     with COMPILER:
         chosen, *others = verilog.architectures(
-            nest, survey.size_values(nest, arguments), dispatcher.options
+            nest, size_values(nest.arguments, arguments), dispatcher.options
         )
     assert chosen.design
     for notice in _notices(chosen.design, others):

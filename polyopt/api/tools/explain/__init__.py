@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polyopt.api.arguments import Argument, entangled
+from polyopt.api.arguments import Argument, entangled, size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import samples, survey
 from polyopt.api.tools.explain.hardware import applies, hardware_report
@@ -41,7 +41,7 @@ def explain(dispatcher: Dispatcher, values: Sequence[object]) -> Report:
     if dispatcher.is_parabix():
         return parabix_report(dispatcher, nest, arguments, [_OVERLAP] * overlap)
     return _report(
-        dispatcher, arguments, nest, survey.size_values(nest, arguments), careful=overlap
+        dispatcher, arguments, nest, size_values(nest.arguments, arguments), careful=overlap
     )
 
 
@@ -51,7 +51,7 @@ def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report
         return explain(dispatcher, samples.stand_ins(dispatcher, given))
     arguments = dispatcher.describe(samples.stand_ins(dispatcher, given))
     nest = dispatcher.nest(arguments)
-    sizes = survey.size_values(nest, arguments)
+    sizes = size_values(nest.arguments, arguments)
     any_extent, mentioned = given.get(samples.ANY_EXTENT), survey.mentioned_names(nest)
     # C's arrays get their axes at the call, so even one that is given has only a stand-in here.
     typed = {name for name, each in dispatcher.program.source.declarations().items() if each.scalar}
@@ -87,6 +87,7 @@ def _report(
     for name, size in sizes.items():
         if abs(size) >= SIZE_LIMIT:
             raise InputError(f"{name} is too large: sizes must be below {SIZE_LIMIT:,}")
+    nest = replace(nest, sizes=dispatcher.sizes(arguments, known))
     has_hardware, objection = applies(nest, known), None
     with COMPILER:
         try:

@@ -1,0 +1,108 @@
+"""How long a nest's loops are at given sizes, and from that, the sizes to plan a call for.
+
+It needs no isl, as a call that is served from the cache must find its class too.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from polyopt.base.sizes import TINY, Sizes, coarsened, rounded
+from polyopt.nest import walk
+from polyopt.nest.affine import Affine
+from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable
+
+# In operations. Less than the first takes microseconds. From the second on, classes are narrow.
+_SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 20
+SMALL = Sizes(small=True)
+# A window that reaches a tiny size each way.
+_SHORT_LOOP = 2 * TINY + 1
+
+
+def lengths(loops: Sequence[Loop | DataLoop], sizes: Sizes) -> list[float]:
+    """The iterations of each of these nested loops, at the middle of those around it."""
+    middles: dict[str, int] = {}
+
+    def value(of: Affine) -> int:
+        return of.evaluate({name: middles.get(name, sizes[name]) for name in of.names()})
+
+    found: list[float] = []
+    for loop in loops:
+        if isinstance(loop, DataLoop):
+            # It may run up to a size, or share the largest array out among the loops around it.
+            named = (sizes[name] for name in walk.names(loop.start) | walk.names(loop.stop))
+            limits = [each for each in named if each > 0]
+            largest = max((size for _, size in sizes.typical), default=0)
+            found.append(max(largest / math.prod(found), 2 * TINY, min(limits, default=0) / 2))
+            continue
+        start, stop = value(loop.start), value(loop.stop)
+        middles[loop.variable] = (start + stop) // 2
+        length = loop.stop - loop.start
+        # Two sizes of one class may well differ by more than it seems.
+        terms = length.terms if length.is_linear else ()
+        least = max((abs(value(Affine((each,)))) for each in terms), default=0) / 8
+        found.append(max((stop - start) / loop.step, least / abs(loop.step), 1))
+    return found
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The loops around each statement, and the sizes on which the best plan may depend."""
+
+    arguments: tuple[Variable, ...]
+    paths: tuple[tuple[Loop | DataLoop, ...], ...]
+    names: frozenset[str]
+
+    @classmethod
+    def of(cls, nest: Nest) -> Outline:
+        paths = tuple(_paths(nest.body, ()))
+        names: set[str] = set()
+        for loop in {each for path in paths for each in path}:
+            if isinstance(loop, Loop):
+                names |= loop.start.names() | loop.stop.names()
+            else:
+                names |= walk.names(loop.start) | walk.names(loop.stop)
+        for access in walk.block_accesses(nest.body):
+            if walk.affine_subscripts(access) is None:
+                names.update(*(extent.names() for extent in access.variable.shape))
+        return cls(nest.arguments, paths, frozenset(names))
+
+    def classify(self, values: Mapping[str, int]) -> Sizes:
+        """The more work a call has, the more it is worth to plan for its very sizes."""
+        near = Sizes(tuple(sorted((n, rounded(v)) for n, v in values.items() if n in self.names)))
+        measured = [(path, lengths(path, near)) for path in self.paths]
+        work = sum(math.prod(each) for _, each in measured)
+        if work < _SMALL_WORK:
+            return SMALL
+        if work < _LARGE_WORK:
+            return Sizes(tuple((name, coarsened(size, 4)) for name, size in near.typical))
+        deciding: set[str] = set()
+        for path, trips in measured:
+            for loop, count in zip(path, trips, strict=True):
+                if isinstance(loop, Loop) and count <= _SHORT_LOOP:
+                    deciding |= (loop.stop - loop.start).names() | _outer_names(loop, path)
+        fixed = frozenset(n for n, size in near.typical if n in deciding and 0 < size <= TINY)
+        typical = ((n, size if n in fixed else coarsened(size, 2)) for n, size in near.typical)
+        return Sizes(tuple(typical), fixed)
+
+
+def _outer_names(loop: Loop, path: Sequence[Loop | DataLoop]) -> frozenset[str]:
+    """Those in the bounds of the loops that this one's length depends on."""
+    own = (loop.stop - loop.start).names()
+    outer = (each for each in path if isinstance(each, Loop) and each.variable in own)
+    return frozenset().union(*(each.start.names() | each.stop.names() for each in outer))
+
+
+def _paths(
+    block: Block, outer: tuple[Loop | DataLoop, ...]
+) -> Iterator[tuple[Loop | DataLoop, ...]]:
+    for node in block:
+        if isinstance(node, Loop | DataLoop):
+            yield from _paths(node.body, (*outer, replace(node, body=())))
+        elif inner := walk.blocks(node):
+            for side in inner:
+                yield from _paths(side, outer)
+        else:
+            yield outer
