@@ -20,9 +20,9 @@ _FAST = ["-O3", "-march=native", "-ffast-math"]
 _POLLY = [*_FAST, "-mllvm", "-polly", "-mllvm", "-polly-parallel", "-lgomp", "-Qunused-arguments"]
 
 
-def jitted(function, arguments):
+def jitted(function, arguments, cache=False):
     """Compiled already, and as free to reorder float arithmetic as polyopt is."""
-    compiled = numba.njit(function, fastmath={"reassoc", "contract", "nsz"})
+    compiled = numba.njit(function, fastmath={"reassoc", "contract", "nsz"}, cache=cache)
     compiled.compile(tuple(map(numba.typeof, arguments)))
     return compiled
 

@@ -12,6 +12,7 @@ class Figures:
     rows: dict[str, Times]
     headline: str = ""  # its name in the README, if it stands there
     folded: bool = False
+    tabled: bool = True  # or else it is only a headline
 
     @property
     def tools(self) -> list[Tool]:

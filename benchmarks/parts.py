@@ -10,7 +10,7 @@ from benchmarks.figures import Figures
 
 
 class Part(NamedTuple):
-    """The module's `run(small)` yields figures, and sentences to go between them."""
+    """The module's `run(small)` yields figures, and sentences or tables to go between them."""
 
     module: str  # a name, as it imports peers that may be missing
     peers: Sequence[str]
@@ -60,7 +60,11 @@ def measure(name: str, small: bool, machine: str) -> None:
     for each in importlib.import_module(f"benchmarks.{part.module}").run(small):
         if isinstance(each, Figures):
             figures.append(each)
-        blocks.append(each.markdown() if isinstance(each, Figures) else textwrap.fill(each, 100))
+            if not each.tabled:
+                continue
+            blocks.append(each.markdown())
+        else:
+            blocks.append(each if each.startswith("|") else textwrap.fill(each, 100))
         print(blocks[-1], end="\n\n", flush=True)
     if part.peers:
         blocks.append(f"Versions: {', '.join(f'{x} {needs.version(x)}' for x in part.peers)}.")

@@ -1,26 +1,19 @@
-"""The nests in nests/, as they were written, against Numba, C compilers and hand-written code."""
+"""The nests in nests/, as they were written, against Numba and hand-written code."""
 
-import collections
 import ctypes
-import functools
-from pathlib import Path
 
-import numpy as np
 from numba.core.errors import NumbaError
 
 import polyopt
-from benchmarks.compilers import BY_HAND, NUMBA, POLLY, c_compilers, jitted, yardstick
+from benchmarks import survey
+from benchmarks.compilers import BY_HAND, NUMBA, jitted, yardstick
 from benchmarks.figures import Figures
-from benchmarks.kernels import build
-from benchmarks.nests import axes, cliffs, everyday, ordinary, tables
+from benchmarks.nests import axes, ordinary, tables
 from benchmarks.timing import ALL, Tool, compare, copies, our_kernels
 from benchmarks.yardstick import inside
 
 CPYTHON = Tool("Python")  # for a nest that Numba refuses
-SLOWER = Path(__file__).parent / "nests/slower.c"
 CASES = [
-    *everyday.CASES,
-    *cliffs.CASES,
     # At its own size, a run of this takes minutes.
     *(axes.CASES | {axes.pcfg_inside: lambda: axes._sentences(2, 16)}).items(),
     *tables.CASES.items(),
@@ -34,19 +27,6 @@ HAND_WRITTEN = {
         seq, len(seq), *energies
     ),
 }
-
-
-def c_cases():
-    rng = np.random.default_rng(0)
-
-    def uniform(*shapes):
-        return [rng.random(shape) for shape in shapes]
-
-    bases = rng.choice(np.frombuffer(b"ACGU", np.int8), 700)
-    yield "fields", (100, 1000, 1200, *uniform(*[(1000, 1200)] * 3, 100))
-    yield "smooth", (500, 0, 2000, *uniform(2000, 2000))
-    yield "gated", (0, 700, 700, *uniform((700, 700), (700, 700)), bases)
-    yield "normal", (0, 0, 0, *uniform((1900, 2100), 2100, 2100, 1900))
 
 
 def python_row(function, arguments, rounds):
@@ -63,12 +43,10 @@ def python_row(function, arguments, rounds):
 
 
 def run(small):
+    yield from survey.run(small)
     rows, refused, rounds = {}, [], 1 if small else 5
-    uses = collections.Counter(function for function, _ in CASES)
     for function, make in CASES:
         arguments, label = make(), f"`{function.__name__}`"
-        if uses[function] > 1:
-            label += f", {' by '.join(f'{n:,}' for n in arguments[0].shape)}"
         try:
             rows[label] = python_row(function, arguments, rounds)
         except polyopt.SpecError:
@@ -80,12 +58,6 @@ def run(small):
     }
     for times in rows.values():
         times.pop(BY_HAND, None)
-    for name, arguments in c_cases():
-        contenders = our_kernels(polyopt.load(SLOWER, name))
-        contenders |= c_compilers(functools.partial(build, SLOWER, name))
-        rows[f"`{name}`"] = compare(
-            contenders, copies(arguments), rounds, 1e-4, may_be_wrong=[POLLY]
-        )
     ratios = Figures("", rows).ratios(ALL)
     rows = {label: rows[label] for label in sorted(rows, key=ratios.get)}
     headline = f"{len(rows)} untuned nests; {len(refused)} more are refused"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-rng = np.random.default_rng(0)
+from benchmarks.nests.inputs import ints, octets, reals, sized, zeros
 
 
 def bounded_spans(v, n, longest):
@@ -81,25 +81,22 @@ def shift_register(data, taps):
 
 
 def _product(m, k, n):
-    return lambda: (rng.random((m, k)), rng.random((k, n)), np.zeros((m, n)))
+    return reals(m, k), reals(k, n), zeros(m, n)
 
 
-def _letters(n):
-    return rng.integers(0, 20, n, dtype=np.uint8)
+def _proteins(n):
+    return ints(20, n, dtype=np.uint8), ints(20, n, dtype=np.uint8), ints(8, 20, 20) - 4
 
 
 CASES = [
-    (bounded_spans, lambda: (np.full((11, 100_000), 0.1), 100_000, 10)),
-    (banded_update, lambda: (np.full((100_000, 5), 0.01), 5)),
-    (product, _product(1_000_000, 3, 3)),
-    (product, _product(2, 1_000_000, 2)),
-    (product, _product(1, 2000, 2000)),
-    (close_pairs, lambda: (rng.random((8000, 3)), 0.1)),
-    (scratch_row, lambda: (rng.random((4000, 1000)), np.zeros((4000, 1000)))),
-    (
-        best_cell,
-        lambda: (_letters(4000), _letters(4000), rng.integers(-4, 4, (20, 20), dtype=np.int32)),
-    ),
-    (power, lambda: (rng.random(2_000_000), 3, np.zeros(2_000_000))),
-    (shift_register, lambda: (rng.integers(0, 256, 1_000_000, dtype=np.uint8), 0xB400)),
+    (bounded_spans, sized(100_000, lambda n: (np.full((11, n), 0.1), n, 10))),
+    (banded_update, sized(100_000, lambda n: (np.full((n, 5), 0.01), 5))),
+    (product, sized(1_000_000, lambda n: _product(n, 3, 3))),
+    (product, sized(1_000_000, lambda n: _product(2, n, 2))),
+    (product, sized(2000, lambda n: _product(1, n, n), 2)),
+    (close_pairs, sized(8000, lambda n: (reals(n, 3), 0.1), 2)),
+    (scratch_row, sized(4000, lambda n: (reals(n, 1000), zeros(n, 1000)))),
+    (best_cell, sized(4000, _proteins, 2)),
+    (power, sized(2_000_000, lambda n: (reals(n), 3, zeros(n)))),
+    (shift_register, sized(1_000_000, lambda n: (octets(n), 0xB400))),
 ]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-rng = np.random.default_rng(0)
+from benchmarks.nests.inputs import ints, reals, sized, zeros
 
 
 def viterbi(move, emit, best, back):
@@ -117,30 +117,30 @@ def segmentation(sums, cost):
 
 
 def _chain(steps, states):
-    return (
-        np.log(rng.random((states, states))),
-        np.log(rng.random((steps, states))),
-        np.zeros((steps, states)),
-    )
+    return np.log(reals(states, states)), np.log(reals(steps, states)), zeros(steps, states)
 
 
-def _ints(top, *shape):
-    return rng.integers(0, top, shape, dtype=np.int32)
+def _decoding(steps, states):
+    return sized(steps, lambda n: (*_chain(n, states), zeros(n, states, dtype=np.int32)))
+
+
+def _items(n):
+    return ints(1000, n) + 1, ints(1000, n, dtype=np.int64), 100_000
 
 
 CASES = [
-    (viterbi, lambda: (*_chain(2_000_000, 4), np.zeros((2_000_000, 4), np.int32))),
-    (viterbi, lambda: (*_chain(30_000, 64), np.zeros((30_000, 64), np.int32))),
-    (forward, lambda: _chain(5000, 32)),
-    (knapsack, lambda: (_ints(1000, 2000) + 1, _ints(1000, 2000).astype(np.int64), 100_000)),
-    (one_row_distance, lambda: (_ints(4, 10_000), _ints(4, 10_000))),
-    (banded_dtw, lambda: (rng.random(200_000), rng.random(200_000), 100)),
-    (gravity, lambda: (rng.random((5000, 3)), rng.random(5000), np.zeros((5000, 3)))),
-    (density, lambda: (rng.random(5000), rng.random(5000), np.zeros(5000))),
+    (viterbi, _decoding(2_000_000, 4)),
+    (viterbi, _decoding(30_000, 64)),
+    (forward, sized(5000, lambda n: _chain(n, 32))),
+    (knapsack, sized(2000, _items)),
+    (one_row_distance, sized(10_000, lambda n: (ints(4, n), ints(4, n)), 2)),
+    (banded_dtw, sized(200_000, lambda n: (reals(n), reals(n), 100))),
+    (gravity, sized(5000, lambda n: (reals(n, 3), reals(n), zeros(n, 3)), 2)),
+    (density, sized(5000, lambda n: (reals(n), reals(n), zeros(n)), 2)),
     (
         nearest_centre,
-        lambda: (rng.random((200_000, 8)), rng.random((32, 8)), np.zeros(200_000, np.int64)),
+        sized(200_000, lambda n: (reals(n, 8), reals(32, 8), zeros(n, dtype=np.int64))),
     ),
-    (life, lambda: (_ints(2, 1000, 1000).astype(np.uint8), np.zeros((1000, 1000), np.uint8))),
-    (segmentation, lambda: (np.cumsum(rng.random(10_001)), np.zeros(10_001))),
+    (life, sized(1000, lambda n: (ints(2, n, n, dtype=np.uint8), zeros(n, n, dtype=np.uint8)), 2)),
+    (segmentation, sized(10_001, lambda n: (np.cumsum(reals(n)), zeros(n)), 2)),
 ]
