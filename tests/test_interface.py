@@ -39,7 +39,8 @@ def python_lines():
         for member, each in sorted(vars(value).items()):
             if member == "__init__" and value.__name__ in ONLY_RETURNED:
                 continue
-            if inspect.isfunction(each) and (OPERATOR.fullmatch(member) or member[0] != "_"):
+            is_function = inspect.isfunction(inspect.unwrap(each))
+            if is_function and (OPERATOR.fullmatch(member) or member[0] != "_"):
                 yield f"{name}.{member}{signature(each)}"
             elif not member.startswith("_"):
                 yield f"{name}.{member}"

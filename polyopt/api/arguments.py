@@ -70,7 +70,8 @@ def describe(name: str, value: object) -> Argument:
 
 def borrowed(name: str, value: Any) -> Any:
     """The memory of another library's array on the host, or else the value itself."""
-    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__") or is_on_gpu(value):
+    is_numpys = isinstance(value, np.ndarray | np.generic)
+    if is_numpys or not hasattr(value, "__dlpack__") or is_on_gpu(value):
         return value
     try:
         return np.from_dlpack(value)
@@ -152,11 +153,6 @@ def _unit_axis(view: Array) -> int | None:
 def is_native(view: Array) -> bool:
     """Whether compiled code can use the memory as it is."""
     return view.dtype.isnative and view.flags.aligned
-
-
-def is_dense(value: object) -> bool:
-    """Whether the value is a plain array whose dtype, rank and flags settle how it is passed."""
-    return type(value) is np.ndarray and value.flags.forc and is_native(value)
 
 
 def overlaps_itself(view: Array) -> bool:

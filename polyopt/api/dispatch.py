@@ -1,19 +1,15 @@
-"""Sends each call to a variant that is right for its arguments' types, strides and overlaps.
-
-A shortcut assumes that dtype, rank and flags settle all but overlap, so only dense arrays get one.
-"""
+"""Sends each call to a variant that is right for its arguments' types, strides and overlaps."""
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import operator
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 from polyopt.api import tuned
 from polyopt.api.arguments import (
@@ -22,24 +18,23 @@ from polyopt.api.arguments import (
     describe,
     describe_table,
     entangled,
-    is_dense,
     require_writable,
     signature_of,
     usable,
 )
-from polyopt.api.mapped import may_share_file
+from polyopt.api.calls.cpu import CpuCall
+from polyopt.api.calls.direct.entry import Entry
+from polyopt.api.calls.direct.routes import Served
 from polyopt.api.remote import Remote
 from polyopt.api.targets import target_of
 from polyopt.api.variants import Program, Variant
 from polyopt.base.errors import AssumptionError, SpecError
 from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import Signature
-from polyopt.base.sizes import Sizes, rounded
+from polyopt.base.sizes import Sizes
 from polyopt.base.turns import COMPILER
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
-
-_Shortcut = Callable[[Sequence[Any]], Any]
 
 # The dispatchers that have looked for tuned tile sizes, and must look again after any tuning.
 _settled: weakref.WeakSet[Dispatcher] = weakref.WeakSet()
@@ -58,13 +53,9 @@ class Dispatcher:
         self._conform = program.source.conform
         self.target = target_of(options)
         self.on_gpu = options.target in GPU_TARGETS
-        # The number of positional arguments that need no binding, if there is one.
-        is_plain = len(self.names) == function.__code__.co_argcount and not self._conform
-        self.arity = len(self.names) if is_plain and not self.on_gpu else None
         self.options = options
         self.threads = options.threads or host.default_threads()
-        self._tables = tuple(table for _, table in program.source.tables)
-        self._shortcuts: dict[tuple[object, ...], _Shortcut] = {}
+        self.entry = Entry(function, program.source, self.threads)
         self._use_tuned = use_tuned and options.tile is None
         self._tuned: dict[Signature, Options] = {}
 
@@ -82,12 +73,17 @@ class Dispatcher:
         return (self.function.__defaults__, *by_keyword, *by_keyword.values())
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
+        return self.conformed(self._bound(args, kwargs))
+
+    def _bound(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
+        if not kwargs and len(args) == len(self.names) == self.function.__code__.co_argcount:
+            return tuple(args)
         try:
             bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self.function.__name__}(): {error}") from None
         bound.apply_defaults()
-        return self.conformed(tuple(bound.arguments.values()))
+        return tuple(bound.arguments.values())
 
     def named(self, args: Sequence[object], kwargs: Mapping[str, object]) -> dict[str, object]:
         """The arguments by name, though some may be missing and some may name no parameter."""
@@ -106,30 +102,29 @@ class Dispatcher:
         values = self.target.dressed(values)
         return self._conform(tuple(map(borrowed, self.names, values))) if self._conform else values
 
+    def serve(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+        """Make a call, and teach the entry to make others like it."""
+        before = self.entry.look(args, kwargs)
+        given = self._bound(args, kwargs)
+        arguments = self.describe(self.conformed(given))
+        variant = self._writing_variant(arguments)
+        result, tried = self._run(arguments, variant)
+        # Another thread may have changed an array meanwhile.
+        if before and (after := self.entry.look(args, kwargs)) and before[:2] == after[:2]:
+            calls = [each.run for each in tried if isinstance(each.run, CpuCall)]
+            everything, is_entangled = (*given, *after.tables), tried[0] is not variant
+            served = Served(everything, arguments, variant.written, calls, is_entangled)
+            self.entry.learn(after, served)
+        return result
+
     def call(self, values: tuple[Any, ...]) -> Any:
-        everything = values + self._tables
-        key = tuple(
-            [
-                (v.dtype, v.flags.num, *map(rounded, v.shape))
-                if type(v) is np.ndarray
-                else (type(v), isinstance(v, int | np.integer) and rounded(int(v)))
-                for v in everything
-            ]
-        )
-        if shortcut := self._shortcuts.get(key):
-            return shortcut(everything)
         arguments = self.describe(values)
-        variant = self.variant(arguments)
-        for position in variant.written:
-            require_writable(arguments[position])
-        if all(each.view is None or is_dense(each.given) for each in arguments):
-            self._shortcuts[key] = self._shortcut(arguments, variant)
-        return self._call_generally(arguments, variant)
+        return self._run(arguments, self._writing_variant(arguments))[0]
 
     def call_carefully(self, values: tuple[Any, ...]) -> Any:
         """Call the nest as written, with none of the optimiser's work."""
         arguments = self.describe(values)
-        return self._call_generally(arguments, self.variant(arguments, careful=True))
+        return self._run(arguments, self.variant(arguments, careful=True))[0]
 
     def interpret(self, values: Sequence[object]) -> object:
         """Call the plain function."""
@@ -156,7 +151,7 @@ class Dispatcher:
             saved = tuned.remember(self.program, signature_of(arguments), self.options, tile)
             for each in _settled:
                 each._tuned.clear()
-                each._shortcuts.clear()
+                each.entry.forget()
         return saved
 
     def describe(self, values: Sequence[object]) -> list[Argument]:
@@ -194,32 +189,14 @@ class Dispatcher:
                 _settled.add(self)
         return options
 
-    def _shortcut(self, arguments: Sequence[Argument], variant: Variant) -> _Shortcut:
-        """For later calls with the same key, which settles all but overlap between arrays."""
-        arrays = {at: each.view for at, each in enumerate(arguments) if each.view is not None}
-        pairs = {(min(a, b), max(a, b)) for a in variant.written for b in arrays if a != b}
-        # The first test is exact, as the arrays are dense. The key says which own their memory.
-        tests: list[tuple[int, int, Callable[[Any, Any], bool]]]
-        tests = [(a, b, np.may_share_memory) for a, b in pairs]
-        borrowed = {at for at, view in arrays.items() if not view.flags.owndata}
-        tests += [(a, b, may_share_file) for a, b in pairs if {a, b} <= borrowed]
-        signature, run, threads = signature_of(arguments), variant.run, self.threads
-        program, options = self.program, self._careful_options(arguments)
+    def _writing_variant(self, arguments: Sequence[Argument]) -> Variant:
+        variant = self.variant(arguments)
+        for position in variant.written:
+            require_writable(arguments[position])
+        return variant
 
-        def shortcut(values: Sequence[Any]) -> Any:
-            for first, second, overlap in tests:
-                if overlap(values[first], values[second]):
-                    break
-            else:
-                try:
-                    return run(values, values, threads)
-                except AssumptionError:
-                    pass
-            return program.variant(signature, options, careful=True).run(values, values, threads)
-
-        return shortcut
-
-    def _call_generally(self, arguments: Sequence[Argument], variant: Variant) -> Any:
+    def _run(self, arguments: Sequence[Argument], variant: Variant) -> tuple[Any, list[Variant]]:
+        """The result, and the variants that were tried for it."""
         shared = entangled(arguments, variant.written)
         if any(isinstance(each.view, Remote) for each in arguments):
             for each in (arguments[at] for at in sorted(shared)):
@@ -232,11 +209,11 @@ class Dispatcher:
         values = [usable(each, at in shared) for at, each in enumerate(arguments)]
         try:
             if not shared:
-                try:
-                    return variant.run(values, given, self.threads)
-                except AssumptionError:
-                    pass
-            return self.variant(arguments, careful=True).run(values, given, self.threads)
+                with contextlib.suppress(AssumptionError):
+                    return variant.run(values, given, self.threads), [variant]
+            careful = self.variant(arguments, careful=True)
+            tried = [careful] if shared else [variant, careful]
+            return careful.run(values, given, self.threads), tried
         finally:
             for at in variant.written:
                 view = arguments[at].view

@@ -6,8 +6,10 @@ import copy
 import functools
 import importlib
 import inspect
+import operator
 import os
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import FunctionType
@@ -49,6 +51,17 @@ class OptionValues(TypedDict, total=False):
     by_size: bool
 
 
+class _Forwarded(property):
+    """A method for which an instance has its `_entry`, which is reached with no Python frame."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        super().__init__(operator.attrgetter("_entry"))
+        self.__wrapped__ = method
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+
 class Kernel(Generic[P, R]):
     """A function that is compiled at its first call with each combination of argument types."""
 
@@ -65,7 +78,7 @@ class Kernel(Generic[P, R]):
         self._options: Options = settings.updated(options)
         self._file: tuple[object, ...] | None = None  # the arguments of `load`
         self._programs: dict[str, Program] = {}  # shared with the kernels that `options` makes
-        self._latest: Dispatcher | None = None
+        self._reset()
 
     @property
     def py_func(self) -> Callable[P, R]:
@@ -73,12 +86,11 @@ class Kernel(Generic[P, R]):
         return self._function
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        dispatcher = self._latest
-        if dispatcher is None or not dispatcher.program.source.is_current():
-            dispatcher = self._dispatcher()
-        values = dispatcher.bind(args, kwargs) if kwargs or len(args) != dispatcher.arity else args
-        result: R = dispatcher.call(values)
+        result: R = self._entry(*args, **kwargs)
         return result
+
+    if not TYPE_CHECKING:
+        __call__ = _Forwarded(__call__)
 
     def options(self, **options: Unpack[OptionValues]) -> Kernel[P, R]:
         """A kernel like this one, with some of its options changed."""
@@ -182,6 +194,7 @@ class Kernel(Generic[P, R]):
     def __copy__(self) -> Kernel[P, R]:
         twin: Kernel[P, R] = object.__new__(type(self))
         vars(twin).update(vars(self))
+        twin._reset()
         return twin
 
     def __deepcopy__(self, memo: object) -> Kernel[P, R]:
@@ -200,8 +213,16 @@ class Kernel(Generic[P, R]):
 
     def _with(self, options: Options) -> Kernel[P, R]:
         twin = copy.copy(self)
-        twin._options, twin._latest = options, None
+        twin._options = options
+        twin._reset()
         return twin
+
+    def _reset(self) -> None:
+        self._latest: Dispatcher | None = None
+        # A weak reference, so that a kernel and its tables are freed as soon as they are dropped.
+        known = weakref.ref(self), self._function, self._options
+        self._slow = functools.partial(_serve, *known)
+        self._entry: Callable[..., Any] = self._slow
 
     def _dispatcher(self) -> Dispatcher:
         """The dispatcher for the function as it is now: a global that it reads may have changed."""
@@ -215,7 +236,24 @@ class Kernel(Generic[P, R]):
             if len(self._programs) > _REMEMBERED_PROGRAMS:
                 del self._programs[next(iter(self._programs))]
         self._latest = latest = Dispatcher(program, function, self._options)
+        self._entry = self._slow
         return latest
+
+
+def _serve(
+    owner: Callable[[], Kernel[..., Any] | None],
+    function: FunctionType,
+    options: Options,
+    /,
+    *args: object,
+    **kwargs: object,
+) -> Any:
+    """A call that the native entry cannot make, or not yet. `__call__` may outlive its kernel."""
+    kernel = owner() or Kernel(function)._with(options)
+    dispatcher = kernel._dispatcher()
+    if options.target == "cpu":
+        kernel._entry = dispatcher.entry.open(kernel._slow)
+    return dispatcher.serve(args, kwargs)
 
 
 @overload

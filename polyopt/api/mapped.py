@@ -39,6 +39,20 @@ def map_of(array: object) -> mmap.mmap | None:
     return None
 
 
+def root_of(value: Any) -> Any:
+    """What a plain array is a view of, by way of other plain arrays."""
+    while type(value) is np.ndarray and value.base is not None:
+        value = value.base
+    return value
+
+
+def may_be_mapped(value: object) -> bool:
+    """Whether any value whose root is of the same type may be a view of a map."""
+    root = root_of(value)
+    has_base = type(root) is not np.ndarray and hasattr(root, "base")
+    return has_base or isinstance(root, memoryview | mmap.mmap)
+
+
 def place_of(owner: mmap.mmap) -> Place | None:
     """None if the system does not say."""
     start = np.frombuffer(owner, np.uint8).ctypes.data  # `resize` may have moved it

@@ -99,10 +99,7 @@ class Affine:
         return _weighted([(_substitute_atom(a, values), c) for a, c in self.terms], self.constant)
 
     def evaluate(self, values: Mapping[str, int]) -> int:
-        result = self.substitute(values)
-        if result.terms:
-            raise KeyError(min(result.names()))
-        return result.constant
+        return sum([_value(atom, values) * c for atom, c in self.terms], self.constant)
 
     def __add__(self, other: AffineLike) -> Affine:
         if isinstance(other, int):
@@ -227,6 +224,18 @@ def _atom_names(atom: Atom) -> frozenset[str]:
             return condition.names() | then.names() | otherwise.names()
 
 
+def _value(atom: Atom, values: Mapping[str, int]) -> int:
+    match atom:
+        case str():
+            return values[atom]
+        case Quotient(dividend, divisor):
+            return dividend.evaluate(values) // divisor
+        case Extremum(kind, operands):
+            return (min if kind == "min" else max)([each.evaluate(values) for each in operands])
+        case Choice(test, then, other):
+            return (then if test.holds(values) else other).evaluate(values)
+
+
 def _substitute_atom(atom: Atom, values: Mapping[str, AffineLike]) -> Affine:
     match atom:
         case str():
@@ -277,6 +286,10 @@ class Constraint:
     def substitute(self, values: Mapping[str, AffineLike]) -> Condition:
         return (equal if self.is_equality else at_most)(0, self.value.substitute(values))
 
+    def holds(self, values: Mapping[str, int]) -> bool:
+        value = self.value.evaluate(values)
+        return value == 0 if self.is_equality else value >= 0
+
     def __invert__(self) -> Condition:
         return _opposite(self)
 
@@ -304,6 +317,9 @@ class Junction:
 
     def substitute(self, values: Mapping[str, AffineLike]) -> Condition:
         return _junction(self.kind, [part.substitute(values) for part in self.parts])
+
+    def holds(self, values: Mapping[str, int]) -> bool:
+        return (all if self.kind == "and" else any)(part.holds(values) for part in self.parts)
 
     def __invert__(self) -> Condition:
         return _junction("or" if self.kind == "and" else "and", [~part for part in self.parts])

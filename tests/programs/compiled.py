@@ -76,6 +76,8 @@ def _compare(program, target, run, manners):
         if overlap and rng.random() < 0.7:
             continue  # it takes a second compile
         expected = outcome(python, *_placed(args, manners, overlap))
+        if target == "cpu" and (at + program.seed) % 2:
+            outcome(run, *_placed(args, manners, overlap))  # the next call enters natively
         found = outcome(run, *_placed(args, manners, overlap))
         if is_excused(found, python, _placed(args, manners, overlap)[0]):
             continue

@@ -1,4 +1,4 @@
-"""A call's arguments and results by name, for the targets that Python itself steers."""
+"""A call's arguments and results by name, for the calls that Python itself steers."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from polyopt.api.arguments import Argument, Array
-from polyopt.api.calls.cpu import require_in_range
-from polyopt.nest.ir import Nest, Result, Role, extent_name
+from polyopt.base.errors import SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.nest.ir import SIZE_LIMIT, Nest, Result, Role, extent_name
 
 
 def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict[str, Array]]:
@@ -25,6 +26,23 @@ def call_values(nest: Nest, values: Sequence[Any]) -> tuple[dict[str, int], dict
         else:
             arrays[variable.name] = np.array(value, variable.type.value)
     return sizes, arrays
+
+
+def require_in_range(nest: Nest, values: Sequence[Any]) -> None:
+    limit = f"2**{SIZE_LIMIT.bit_length() - 1}"
+    for variable, value in zip(nest.arguments, values, strict=True):
+        subject = f"argument '{variable.name}'"
+        if variable.shape:
+            if max(value.shape) >= SIZE_LIMIT:
+                raise SpecError(f"{subject} has shape {value.shape}; extents must be below {limit}")
+        elif variable.role is Role.SIZE:
+            if abs(int(value)) >= SIZE_LIMIT:
+                raise SpecError(
+                    f"{subject} is used as a size, so its magnitude must be below {limit}"
+                )
+        elif variable.type is Scalar.I64 and not Scalar.I64.lowest <= value <= Scalar.I64.highest:
+            wider = "np.uint64" if 0 < value <= Scalar.U64.highest else "float"
+            raise SpecError(f"{subject} does not fit in int64; pass {wider}({variable.name})")
 
 
 def argument_values(

@@ -16,7 +16,8 @@ from polyopt.api.arguments import (
     size_values,
     usable,
 )
-from polyopt.api.calls.cpu import bind, require_in_range
+from polyopt.api.calls.cpu import call
+from polyopt.api.calls.outcomes import require_in_range
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import NEST_ERRORS
@@ -133,9 +134,9 @@ class Runs:
         return [usable(each, at in self._shared) for at, each in enumerate(arguments)]
 
     def _run(self, entry: loading.Entry, values: Sequence[Any], parameters: bytes) -> LiveOuts:
-        call = bind(self._nest, lambda frame, threads: entry(frame + parameters, threads))
+        result = call(self._nest, lambda frame: entry(frame + parameters, 1), values, values)
         live = {self._names[at]: values[at] for at in self._written}
-        return live | _named(self._nest.returns, call(values, values, 1), "return")
+        return live | _named(self._nest.returns, result, "return")
 
     def _cached(self, what: object, make: Callable[[], T]) -> T:
         key = ("profile", np.__version__, host.machine(), self._key, self._reassociate, what)

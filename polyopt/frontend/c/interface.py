@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -14,11 +15,12 @@ from numpy.typing import NDArray
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Number, Scalar
-from polyopt.nest.affine import TRUE, Affine, Condition
+from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.ir import extent_name
 
 Array = NDArray[Any]
 Sizes = Mapping[str, int]
+Restride = Callable[[Array, tuple[int, ...], tuple[int, ...]], Array]
 
 
 @dataclass(frozen=True)
@@ -69,17 +71,24 @@ class Interface:
             each.name: (_array if each.extents else _number)(each, value)
             for each, value in zip(self.parameters, given, strict=True)
         }
-        sizes = {name: value for name, value in values.items() if isinstance(value, int)}
-        for wrap in self.wraps:
-            if _holds(wrap.sizes, sizes):
-                hint = "Pass other sizes, or use int or long and a condition such as i < n."
-                raise SpecError(f"at these sizes {wrap.problem}", wrap.span, hint)
+        arranged = self.arrange([*values.values()], functools.partial(as_strided, subok=True))
         for read, written in self.apart:
             if read in values and np.shares_memory(values[read], values[written]):
                 message = f"'{written}' overlaps '{read}', which holds the bounds of its loop"
                 raise SpecError(message, hint=f"Pass {read}.copy().")
+        return arranged
+
+    def arrange(self, given: Sequence[Any], restride: Restride) -> tuple[object, ...]:
+        values = {each.name: value for each, value in zip(self.parameters, given, strict=False)}
+        integers = (each for each in self.parameters if not (each.extents or each.scalar.is_float))
+        sizes = {each.name: _fitted(each, values[each.name]) for each in integers}
+        values |= sizes
+        for wrap in self.wraps:
+            if wrap.sizes.holds(sizes):
+                hint = "Pass other sizes, or use int or long and a condition such as i < n."
+                raise SpecError(f"at these sizes {wrap.problem}", wrap.span, hint)
         folded = {
-            each.name: _folded(each, each.folding, values[each.name], sizes)
+            each.name: _folded(each, each.folding, values[each.name], sizes, restride)
             for each in self.parameters
             if each.folding
         }
@@ -91,11 +100,7 @@ class Interface:
                 values[each.name] = folded[each.name]
             elif each.extents:
                 values[each.name] = _shaped(each, values[each.name], sizes)
-        return tuple(values.values())
-
-
-def _holds(condition: Condition, sizes: Sizes) -> bool:
-    return condition.substitute(sizes) == TRUE
+        return (*values.values(), *given[len(values) :])
 
 
 def _number(parameter: Parameter, value: object) -> Number:
@@ -113,8 +118,13 @@ def _number(parameter: Parameter, value: object) -> Number:
     if scalar is Scalar.F32:
         with np.errstate(over="ignore"):
             return float(np.float32(given))
-    number = scalar.number(given)
-    if scalar.is_integer and not scalar.lowest <= number <= scalar.highest:
+    return scalar.number(given)
+
+
+def _fitted(parameter: Parameter, number: int) -> int:
+    if (scalar := parameter.scalar) is Scalar.BOOL:
+        return bool(number)
+    if not scalar.lowest <= number <= scalar.highest:
         hint = f"Pass a value from {scalar.lowest} to {scalar.highest}."
         raise parameter.refusal(f"does not fit in {scalar.value}", hint)
     return number
@@ -162,9 +172,11 @@ def _shaped(parameter: Parameter, array: Array, sizes: Sizes) -> Array:
     return array.reshape(array.size // max(row, 1), *known)
 
 
-def _folded(parameter: Parameter, folding: Folding, array: Array, sizes: Sizes) -> Array | None:
+def _folded(
+    parameter: Parameter, folding: Folding, array: Array, sizes: Sizes, restride: Restride
+) -> Array | None:
     """A view of the rows, unless the subscripts need the array flat."""
-    if _holds(folding.strays, sizes):
+    if folding.strays.holds(sizes):
         return None
     inner = tuple(max(each.evaluate(sizes), 0) for each in folding.extents)
     if array.shape[1:] == inner:
@@ -174,12 +186,10 @@ def _folded(parameter: Parameter, folding: Folding, array: Array, sizes: Sizes) 
 
     def fits(*shape: int) -> bool:
         extents = {extent_name(parameter.name, axis): n for axis, n in enumerate(shape)}
-        return not _holds(folding.overruns, {**sizes, **extents})
+        return not folding.overruns.holds({**sizes, **extents})
 
     if not rest or fits(rows, *inner):
         return flat[: rows * row].reshape(rows, *inner)
     if len(inner) == 1 and fits(rows + 1, rest):  # a block of a larger matrix ends in mid-row
-        return as_strided(
-            flat, (rows + 1, rest), (row * flat.strides[0], *flat.strides), subok=True
-        )
+        return restride(flat, (rows + 1, rest), (row * flat.strides[0], *flat.strides))
     return None

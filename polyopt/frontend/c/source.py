@@ -6,14 +6,14 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from polyopt.base.scalars import ArrayType, Number, Signature
 from polyopt.frontend.c.interface import Array, Interface
 from polyopt.frontend.c.request import Inputs, Request
-from polyopt.frontend.source import SOURCE_ATTRIBUTE, Declared, Values
+from polyopt.frontend.source import SOURCE_ATTRIBUTE, Arrange, Binding, Declared, Values
 from polyopt.nest import walk
 from polyopt.nest.ir import Nest
 
@@ -40,11 +40,17 @@ class CSource:
     notices: tuple[str, ...]
     samples: Mapping[str, Number]  # what the file's own call passes, where that is constant
 
+    bindings: ClassVar[tuple[Binding, ...]] = ()
+
     def is_current(self) -> bool:
         return True
 
     def conform(self, values: Values) -> Values:
         return self.interface.conform(values)
+
+    @property
+    def arrange(self) -> Arrange:
+        return self.interface.arrange
 
     def declarations(self) -> Mapping[str, Declared]:
         return {

@@ -12,8 +12,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from types import CellType, FunctionType
+from types import FunctionType
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from polyopt.base.errors import SpecError
 from polyopt.frontend.names import unused
 from polyopt.frontend.python.definitions import Definition, find
 from polyopt.frontend.python.ranks import implied_ranks
+from polyopt.frontend.source import ABSENT, Binding
 
-_ABSENT = object()
 _MOST_HELPERS = 200
 
 
@@ -56,15 +55,12 @@ class Capture:
     parameters: tuple[str, ...]
     tables: tuple[tuple[str, object], ...]
     fingerprint: str  # of all that can affect the translation or its messages
-    _bindings: tuple[tuple[Callable[[], object], object], ...]
+    bindings: tuple[Binding, ...]
     _live: FunctionType
 
     def is_current(self) -> bool:
         """Whether every outside name is still bound to the object that was captured."""
-        for fetch, value in self._bindings:  # noqa: SIM110 (twice as fast as a generator)
-            if fetch() is not value:
-                return False
-        return True
+        return all(each.fetch() is each.value for each in self.bindings)
 
     def interpret(self, values: Sequence[object]) -> object:
         count = self._live.__code__.co_argcount
@@ -84,7 +80,8 @@ def capture(function: Callable[..., object]) -> Capture:
     captor.finish()
     digest = hashlib.sha256(ascii(captor.facts).encode()).hexdigest()
     tables = tuple(captor.tables.items())
-    return Capture(root, captor.root.parameters, tables, digest, tuple(captor.bindings), plain)
+    bindings = tuple(captor.bindings.values())
+    return Capture(root, captor.root.parameters, tables, digest, bindings, plain)
 
 
 def array_ranks(source: Capture) -> dict[str, int]:
@@ -121,7 +118,7 @@ class _Captor:
         self.functions: dict[FunctionType, Function] = {}
         self.pending: list[FunctionType] = []
         self.tables: dict[str, object] = {}
-        self.bindings: list[tuple[Callable[[], object], object]] = []
+        self.bindings: dict[tuple[int, str, bool], Binding] = {}
         self.facts: list[object] = []
 
     def add(self, live: FunctionType, definition: Definition) -> Function:
@@ -135,7 +132,7 @@ class _Captor:
             definition = function.definition
             self.facts.append((definition.file, definition.node.lineno, definition.text))
             self.facts.append(definition.node.col_offset)
-            self._watch(partial(getattr, live, "__code__"))
+            self._watch(live, "__code__")
             self._resolve_names(live, function)
             if definition is not self.root:  # the caller supplies the kernel's own defaults
                 self._resolve_defaults(live, function)
@@ -156,49 +153,50 @@ class _Captor:
                 found[name] = self._lookup(live, name)
             value = found[name]
             for attribute in attributes:
-                if value is _ABSENT or isinstance(value, np.ndarray | np.iinfo | np.finfo):
+                if value is ABSENT or isinstance(value, np.ndarray | np.iinfo | np.finfo):
                     break  # the translation knows the attributes of these
                 name = f"{name}.{attribute}"
                 if name not in found:
-                    found[name] = self._watch(partial(getattr, value, attribute, _ABSENT))
+                    found[name] = self._watch(value, attribute)
                 value = found[name]
             else:
                 function.outside[path] = self._classify(path, value, path in indexed)
 
     def _resolve_defaults(self, live: FunctionType, function: Function) -> None:
-        self._watch(partial(getattr, live, "__defaults__"))
-        self._watch(partial(getattr, live, "__kwdefaults__"))
+        self._watch(live, "__defaults__")
+        self._watch(live, "__kwdefaults__")
         positional = function.definition.parameters[: live.__code__.co_argcount]
         defaults = dict(zip(positional[::-1], (live.__defaults__ or ())[::-1], strict=False))
         if (by_keyword := live.__kwdefaults__) is not None:
             for name in function.definition.parameters[len(positional) :]:
-                if (value := self._watch(partial(by_keyword.get, name, _ABSENT))) is not _ABSENT:
+                if (value := self._watch(by_keyword, name, is_item=True)) is not ABSENT:
                     defaults[name] = value
         nodes = function.definition.walk()
         indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
         for name, value in defaults.items():
             function.defaults[name] = self._classify(name, value, name in indexed)
 
-    def _watch(self, fetch: Callable[[], object]) -> object:
-        value = fetch()
+    def _watch(self, holder: object, name: str, is_item: bool = False) -> object:
+        binding = Binding(holder, sys.intern(name), is_item)
+        value = binding.fetch()
         if not inspect.ismethod(value) and not _is_builtin_method(value):  # new at every access
-            self.bindings.append((fetch, value))
+            self.bindings.setdefault((id(holder), name, is_item), binding._replace(value=value))
         return value
 
     def _lookup(self, live: FunctionType, name: str) -> object:
         if name in live.__code__.co_freevars and live.__closure__:
             cell = live.__closure__[live.__code__.co_freevars.index(name)]
-            return self._watch(partial(_contents, cell))
-        value = self._watch(partial(live.__globals__.get, name, _ABSENT))
-        if value is _ABSENT:
-            return self._watch(partial(vars(builtins).get, name, _ABSENT))
+            return self._watch(cell, "cell_contents")
+        value = self._watch(live.__globals__, name, is_item=True)
+        if value is ABSENT:
+            return self._watch(vars(builtins), name, is_item=True)
         return value
 
     def _classify(self, name: str, value: object, indexed: bool) -> object:
         """What the translation sees of an outside value. Records it for the fingerprint."""
         if isinstance(plain := getattr(value, "py_func", None), FunctionType):
             value = plain
-        if value is _ABSENT:
+        if value is ABSENT:
             value = Unusable(f"{name} is not defined", "Define it before the first call.")
         elif isinstance(value, FunctionType) and not _is_library(value):
             value = self._helper(value)
@@ -252,13 +250,6 @@ class _Captor:
                 return kind, repr(value)
         names = (getattr(value, attribute, None) for attribute in ("__module__", "__name__"))
         return kind, [name for name in names if isinstance(name, str)]
-
-
-def _contents(cell: CellType) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _ABSENT
 
 
 def _is_builtin_method(value: object) -> bool:

@@ -11,12 +11,13 @@ from polyopt.nest.ir import Nest
 
 
 class PythonSource:
-    conform = None  # any values will do, and the translation follows their types
+    conform = arrange = None  # any values will do, and the translation follows their types
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._captured = captured = capture(function)
         self.tables = captured.tables
         self.fingerprint = captured.fingerprint
+        self.bindings = captured.bindings
         self.is_current = captured.is_current
         self.interpret = captured.interpret
 

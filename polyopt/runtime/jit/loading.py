@@ -59,9 +59,9 @@ class Entry:
         if threads > support.MAX_THREADS:
             threads = support.MAX_THREADS
         if report := self._run(self.address, frame, threads):
-            raise self._exception(report)
+            raise self.exception(report)
 
-    def _exception(self, report: bytes) -> Exception:
+    def exception(self, report: bytes) -> Exception:
         status, *values = struct.unpack(f"{1 + support.MAX_REPORTED}q", report)
         if status == support.OUT_OF_MEMORY:
             size = values[0] * values[1]
@@ -74,6 +74,11 @@ class Entry:
 
 def load(binary: Binary) -> Entry:
     return Entry(binary, _runtime())
+
+
+def link_caller(code: bytes, exports: Sequence[str]) -> Library:
+    """Loads code that starts kernels itself, through `polyopt.run`."""
+    return _link(code, _runtime().starter, exports)
 
 
 def progress() -> tuple[int, int]:
@@ -106,6 +111,7 @@ class _Runtime:
         exports = [f"polyopt.{name}" for name in _KERNEL_SERVICES + _CONTROLS]
         self._library = _link(support_code(machine), python, exports)
         self.services = {f"polyopt.{x}": self._library[f"polyopt.{x}"] for x in _KERNEL_SERVICES}
+        self.starter = {"polyopt.run": self._library["polyopt.run"]}
 
         pointer = ctypes.c_void_p
         self.run = self._bind("run", ctypes.py_object, pointer, ctypes.c_char_p, ctypes.c_int32)
@@ -128,11 +134,11 @@ def _runtime() -> _Runtime:
     return _runtimes.get(None) or _runtimes.setdefault(None, _Runtime())
 
 
-class _Library(Protocol):
+class Library(Protocol):
     def __getitem__(self, name: str, /) -> int: ...
 
 
-def _link(code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> _Library:
+def _link(code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> Library:
     with contextlib.suppress(elf.Unsupported):
         return elf.Library(code, imports, exports)
     from polyopt.base.turns import COMPILER  # slow to import
@@ -140,7 +146,7 @@ def _link(code: bytes, imports: Mapping[str, int], exports: Sequence[str]) -> _L
     with COMPILER:
         from polyopt.runtime.jit import linker
 
-        library: _Library = linker.link(code, imports, exports)
+        library: Library = linker.link(code, imports, exports)
     return library
 
 

@@ -109,7 +109,7 @@ def test_later_calls_use_the_winner(product):
         each(*arguments())
     product.tune(*args, seconds=ONE_CANDIDATE)
     for each in (*siblings, pickle.loads(pickle.dumps(product))):
-        assert not dispatcher_of(each)._shortcuts
+        assert not dispatcher_of(each).entry.routes
         assert tile_in_use(each, args) == FASTEST
     product.check(*args)
     assert product.emit("llvm", *args) == product.options(tile=FASTEST).emit("llvm", *args)
