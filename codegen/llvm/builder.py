@@ -13,6 +13,7 @@ from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen.low import Type
 
 BOOL = Type(Scalar.BOOL)
+_UNPREDICTABLE = "!unpredictable !{}"
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Value:
     type: Type
     ref: str
     known: Number | None = None  # what every lane of a constant holds
+    is_erratic: bool = False  # it was selected by a test that cannot be predicted
 
     def __str__(self) -> str:
         return f"{spell(self.type)} {self.ref}"
@@ -173,6 +175,8 @@ class Builder:
         self.do(f"br label {label}")
 
     def branch(self, condition: Value, then: str, otherwise: str, metadata: str = "") -> None:
+        if condition.is_erratic and not metadata:
+            metadata = _UNPREDICTABLE  # which keeps LLVM from branching on its parts in turn
         self.do(f"br {condition}, label {then}, label {otherwise}{metadata and ', '}{metadata}")
 
     def binary(self, opcode: str, left: Value, right: Value | Number) -> Value:
@@ -183,8 +187,13 @@ class Builder:
         kind = Type(Scalar.BOOL, left.type.lanes)
         return self.value(kind, f"{opcode} {predicate} {left}, {_like(left, right).ref}")
 
-    def select(self, condition: Value, then: Value, otherwise: Value | Number) -> Value:
-        return self.value(then.type, f"select {condition}, {then}, {_like(then, otherwise)}")
+    def select(
+        self, condition: Value, then: Value, otherwise: Value | Number, erratic: bool = False
+    ) -> Value:
+        erratic &= condition.type.lanes == 1
+        hint = f", {_UNPREDICTABLE}" * erratic
+        ref = self.let(f"select {condition}, {then}, {_like(then, otherwise)}{hint}")
+        return Value(then.type, ref, is_erratic=erratic)
 
     def convert(self, opcode: str, value: Value, scalar: Scalar) -> Value:
         kind = Type(scalar, value.type.lanes)

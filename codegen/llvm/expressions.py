@@ -115,8 +115,8 @@ class Evaluator:
                 )
             case low.Cast(value, scalar):
                 return arithmetic.cast(code, self(value), scalar)
-            case low.Select(condition, then, otherwise):
-                return code.select(self(condition), self(then), self(otherwise))
+            case low.Select(condition, then, otherwise, erratic):
+                return code.select(self(condition), self(then), self(otherwise), erratic)
             case low.Load(buffer, index, lanes, mask):
                 base = self._scope.pointer(buffer)
                 return memory.load(code, base, self(index), lanes, self.mask(mask))

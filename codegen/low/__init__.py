@@ -71,6 +71,7 @@ class Select:
     condition: Expr
     then: Expr
     otherwise: Expr
+    erratic: bool = False  # a hint not to make a branch of it
 
 
 @dataclass(frozen=True)

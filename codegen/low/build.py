@@ -44,7 +44,7 @@ def combine(op: Op, operands: Iterable[low.Expr]) -> low.Expr:
     return functools.reduce(functools.partial(apply, op), operands)
 
 
-def select(condition: low.Expr, then: low.Expr, otherwise: low.Expr) -> low.Expr:
+def select(condition: low.Expr, then: low.Expr, otherwise: low.Expr) -> low.Select:
     lanes = max(map(lanes_of, (condition, then, otherwise)))
     return low.Select(condition, widen(then, lanes), widen(otherwise, lanes))
 
@@ -83,8 +83,9 @@ class Code:
 
     def keep(self, expr: low.Expr) -> low.Expr:
         """The value, in a form that is cheap to mention again. A register is not copied."""
-        if isinstance(expr, low.Const | low.Var):
-            return expr
+        return expr if isinstance(expr, low.Const | low.Var) else self.copy(expr)
+
+    def copy(self, expr: low.Expr) -> low.Var:
         var = self.register(low.type_of(expr))
         self.add(low.Set(var, expr))
         return var

@@ -34,8 +34,8 @@ def map_operands(expr: low.Expr, rewrite: Rewrite) -> low.Expr:
             return low.Shuffle((rewrite(first), rewrite(second)), picks)
         case low.Cast() | low.Broadcast() | low.Fold():
             return replace(expr, value=rewrite(expr.value))
-        case low.Select(condition, then, otherwise):
-            return low.Select(rewrite(condition), rewrite(then), rewrite(otherwise))
+        case low.Select(condition, then, otherwise, erratic):
+            return low.Select(rewrite(condition), rewrite(then), rewrite(otherwise), erratic)
         case low.Load(buffer, index, lanes, mask):
             return low.Load(buffer, rewrite(index), lanes, mask and rewrite(mask))
     return expr

@@ -1,16 +1,17 @@
 """Lowering expressions. A value that is the same in every lane stays a scalar.
 
 Unless the nest is checked, an affine subscript is taken to be in range wherever the tests around
-it that `_may_guard` it hold, whatever the other tests say. So it is read without regard to those.
+it that `may_guard` it hold, whatever the other tests say. So it is read without regard to those.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Fault, Span
+from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -19,28 +20,42 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import Deferred
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import uncast
+from polyopt.codegen.lower.speculation import is_erratic, may_guard, takes_both
 from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
-from polyopt.nest.analysis.control import has_affine_part
 from polyopt.nest.analysis.work import is_costly
 
 
-def _may_guard(test: ir.Expr) -> bool:
-    """Whether the test may be what keeps an affine subscript in range.
+def _is_speculative(lanes: Lanes) -> bool:
+    return lanes.count == 1 and lanes.active is not None
 
-    A plan's own scalar may stand for affine tests, as the one does that says an update happened.
-    """
-    scalars = (each.variable for each in walk.accesses(test) if not each.subscripts)
-    return has_affine_part(test) or any(each.role is ir.Role.SCRATCH for each in scalars)
+
+def _where(lanes: Lanes, failed: low.Expr) -> low.Expr:
+    """A failure in a lane that runs. Testing a lone lane's mask first would be a branch again."""
+    if lanes.active is not None and lanes.count == 1:
+        return low.Select(lanes.active, failed, build.like(failed, False), erratic=True)
+    return build.both(lanes.active, failed)
+
+
+def _extent(array: ir.Variable, axis: int) -> low.Expr:
+    return build.apply(Op.MAX, SCALAR.value(array.shape[axis]), 0)
+
+
+def _is_outside(subscript: low.Expr, extent: low.Expr) -> low.Expr:
+    return build.apply(Op.GE, build.cast(subscript, Scalar.U64), build.cast(extent, Scalar.U64))
 
 
 @dataclass(frozen=True)
 class Expressions:
-    """If `checked`, nothing is assumed about subscripts: each is tested where it is used."""
+    """If `checked`, nothing is assumed about subscripts: each is tested where it is used.
+
+    Given the `cpu` that will run it, the code is shaped for that.
+    """
 
     code: build.Code
     checked: bool
     function_span: Span
+    cpu: Machine | None = field(default=None, kw_only=True)
     deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
@@ -53,6 +68,8 @@ class Expressions:
                 return lanes.holds(condition)
             case ir.Access(variable, ()):
                 return lanes.register(variable)
+            case ir.Access() if _is_speculative(lanes) and walk.faults_here(expr):
+                return self._load_if_inside(expr, lanes)
             case ir.Access():
                 assumed = not self.checked and walk.affine_subscripts(expr) is not None
                 return self.address(expr, lanes).load(lanes.valid if assumed else lanes.active)
@@ -92,17 +109,23 @@ class Expressions:
             if (
                 walk.can_fault(expr)
                 or is_costly(expr)
-                or (reads and (self.checked or _may_guard(test)))
+                or (reads and (self.checked or may_guard(test)))
             ):
                 return False
         return True
+
+    def takes_both(self, choice: ir.If | ir.Select, lanes: Lanes) -> bool:
+        """Whether scalar code is to run both sides, with the test as the mask of its one lane."""
+        if lanes.count > 1 or self.checked or self.cpu is None:
+            return False
+        return _is_speculative(lanes) or takes_both(choice)
 
     @contextmanager
     def masked(
         self, lanes: Lanes, mask: low.Expr, test: ir.Expr, governed: Iterable[ir.Expr]
     ) -> Iterator[Lanes]:
         """The lanes in a mask. What all of them share is skipped if there are none."""
-        inner = lanes.narrowed(mask, is_affine=_may_guard(test))
+        inner = lanes.narrowed(mask, is_affine=may_guard(test))
         shared = (p for expr in governed for p in walk.subexpressions(expr) if not lanes.differ(p))
         if any(walk.faults_here(p) or (isinstance(p, ir.Access) and p.subscripts) for p in shared):
             some = build.any_lane(inner.active or mask)
@@ -111,15 +134,25 @@ class Expressions:
         else:
             yield inner
 
+    def _load_if_inside(self, access: ir.Access, lanes: Lanes) -> low.Expr:
+        """A scalar's masked load is a branch, so its mask is one that can be predicted."""
+        array, values, outside = access.variable, [], []
+        for axis, subscript in enumerate(access.subscripts):
+            values.append(value := self.code.keep(self.lower(subscript, lanes)))
+            if not isinstance(subscript, ir.Index):
+                self._in_range(value, access, axis, lanes)
+            outside.append(_is_outside(value, _extent(array, axis)))
+        inside = build.apply(Op.NOT, build.combine(Op.OR, outside))
+        return low.Load(arrays.buffer_of(array), arrays.offset(array, values), 1, inside)
+
     def _in_range(self, value: low.Expr, access: ir.Access, axis: int, lanes: Lanes) -> low.Expr:
         value, array = self.code.keep(value), access.variable
-        extent = build.apply(Op.MAX, SCALAR.value(array.shape[axis]), 0)
-        outside = build.apply(Op.GE, build.cast(value, Scalar.U64), build.cast(extent, Scalar.U64))
+        extent = _extent(array, axis)
         message = (
             f"subscript {{0}} is out of range for axis {axis} of `{array.name}`, of length {{1}}"
         )
         fault = Fault(IndexError, message, access.span or self.function_span)
-        self.code.fail_if(build.both(lanes.active, outside), fault, value, extent)
+        self.code.fail_if(_where(lanes, _is_outside(value, extent)), fault, value, extent)
         return value
 
     def _apply(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
@@ -129,7 +162,7 @@ class Expressions:
         operands = [self.code.keep(operand) for operand in operands]
         result = self.code.keep(build.apply(expr.op, *operands))
         for failed, error, message in failures(expr.op, operands, result):
-            self.code.fail_if(build.both(lanes.active, failed), Fault(error, message, expr.strict))
+            self.code.fail_if(_where(lanes, failed), Fault(error, message, expr.strict))
         return result
 
     def _checked(self, expr: ir.Checked, lanes: Lanes) -> low.Expr:
@@ -143,14 +176,25 @@ class Expressions:
         )
         outside = build.apply(Op.NOT, build.combine(Op.AND, tests))
         reported = () if kind.is_float else (value,)
-        self.code.fail_if(build.both(lanes.active, outside), expr.fault, *reported)
+        self.code.fail_if(_where(lanes, outside), expr.fault, *reported)
         return value
 
     def _select(self, expr: ir.Select, lanes: Lanes) -> low.Expr:
         test = self.code.keep(self.lower(expr.condition, lanes))
         sides = (expr.then, expr.otherwise)
         if self.can_speculate(expr.condition, sides):
-            return build.select(test, *(self.lower(side, lanes) for side in sides))
+            chosen = build.select(test, *(self.lower(side, lanes) for side in sides))
+            return replace(chosen, erratic=self.cpu is not None and is_erratic(expr.condition))
+        if self.takes_both(expr, lanes):
+            then, otherwise = (
+                self.lower(side, lanes.narrowed(mask, is_affine=False))
+                for side, mask in zip(sides, (test, build.apply(Op.NOT, test)), strict=True)
+            )
+            return low.Select(test, then, otherwise, erratic=True)
+        return self._one_side(expr, test, lanes)
+
+    def _one_side(self, expr: ir.Select, test: low.Expr, lanes: Lanes) -> low.Expr:
+        sides = (expr.then, expr.otherwise)
         kind = low.Type(ir.type_of(expr), lanes.count if lanes.differ(expr) else 1)
         results = [self.code.register(kind) for _ in sides]
 

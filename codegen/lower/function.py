@@ -27,7 +27,7 @@ def lower(
     fuse: bool,
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
-    statements = Statements(Expressions(build.Code(), checked, nest.span), machine)
+    statements = Statements(Expressions(build.Code(), checked, nest.span, cpu=machine), machine)
     return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
 
 

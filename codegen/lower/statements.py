@@ -14,6 +14,7 @@ from polyopt.base.operators import Op
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.branches import Branches
 from polyopt.codegen.lower.deferred import deferrable
 from polyopt.codegen.lower.edges import without_masks
 from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll
@@ -22,7 +23,7 @@ from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import FALSE, TRUE
-from polyopt.nest.analysis.control import Reach, reached_parts, trip_count
+from polyopt.nest.analysis.control import trip_count
 
 
 def _fused(update: low.Expr) -> low.Expr:
@@ -75,7 +76,7 @@ class Statements:
                 update = self.expressions.lower(ir.Apply(op, (target, value)), lanes)
                 self._assign(target, _fused(update), lanes)
             case ir.If():
-                self._if(node, lanes)
+                Branches(self.expressions, self.machine, self.block).lower(node, lanes)
             case ir.Loop() if self._may_defer and (checks := deferrable(node)):
                 with self.expressions.deferred.around(checks, self.code):
                     self._sweep(node, lanes)
@@ -94,7 +95,7 @@ class Statements:
     def _assign(self, target: ir.Access, value: low.Expr, lanes: Lanes) -> None:
         if not target.subscripts:
             register = lanes.register(target.variable)
-            if lanes.active is not None:
+            if lanes.active is not None and lanes.count > 1:  # `Branches` selects a lone lane
                 value = build.select(lanes.active, value, register)
             self.code.add(low.Set(register, build.widen(value, register.type.lanes)))
             return
@@ -104,46 +105,6 @@ class Statements:
                 address, index=build.widen(address.index, lanes.count), lanes=lanes.count
             )
         self.code.add(address.store(value, lanes.active))
-
-    def _if(self, node: ir.If, lanes: Lanes) -> None:
-        match node:
-            case ir.If(test, (ir.Assign(target, value),), ()) if (
-                lanes.count == 1
-                and any(walk.accesses(test))
-                and self.expressions.can_speculate(test, (target, value))
-            ):
-                # The data would make a branch unpredictable.
-                return self._assign_if(test, target, value, lanes)
-        condition = self.code.keep(self.expressions.lower(node.condition, lanes))
-        if build.lanes_of(condition) == 1:
-            with self.code.block() as then:
-                self.block(node.then, lanes)
-            with self.code.block() as otherwise:
-                self.block(node.otherwise, lanes)
-            return self.code.add(low.If(condition, tuple(then), tuple(otherwise)))
-        # A copy, because the condition may be a scalar's register that the first side sets.
-        masks = [self.code.register(low.type_of(condition)) for _ in range(2)]
-        self.code.add(
-            low.Set(masks[0], condition), low.Set(masks[1], build.apply(Op.NOT, condition))
-        )
-        for side, mask in zip((node.then, node.otherwise), masks, strict=True):
-            with self.expressions.masked(
-                lanes, mask, node.condition, walk.expressions(side)
-            ) as inner:
-                self.block(side, inner)
-        return None
-
-    def _assign_if(self, test: ir.Expr, target: ir.Access, value: ir.Expr, lanes: Lanes) -> None:
-        """Writing back what was there is harmless unless another thread of the caller's writes it.
-
-        None can if the test reads it, and none sees the memory of a GPU.
-        """
-        is_shared = target.variable.role is ir.Role.ARGUMENT and not self.machine.is_gpu
-        is_tested = (target, Reach()) in reached_parts(test, Reach())
-        if is_tested or not (is_shared and target.subscripts):
-            return self._node(ir.Assign(target, ir.Select(test, value, target)), lanes)
-        mask, stored = (self.expressions.lower(each, lanes) for each in (test, value))
-        return self.code.add(self.expressions.address(target, lanes).store(stored, mask))
 
     def _sweep(self, loop: ir.Loop, lanes: Lanes) -> None:
         """A register tile that can fault is masked at every step, though few are at an edge."""
