@@ -26,7 +26,7 @@ _OLDEST_GPU, _PTX_VERSION = "sm_75", "+ptx70"
 
 @attended
 def object_code(text: str, triple: str, quick: bool = False, crude: bool = False) -> bytes:
-    """If `quick`, with fewer passes: enough for the straight-line code of stream kernels.
+    """If `quick`, with fewer passes: enough for straight-line code, and for that written by hand.
 
     If also `crude`, instructions and registers are chosen in one sweep, in linear time.
     """
@@ -139,6 +139,7 @@ def _optimise(module: llvm.ModuleRef, target: llvm.TargetMachine, quick: bool) -
 def _quick_passes() -> llvm.ModulePassManager:
     """Combining instructions would take longer than all the rest, and gains bit logic nothing."""
     passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     return passes

@@ -97,7 +97,7 @@ def support_code(machine: Machine) -> bytes:
     def build() -> bytes:
         from polyopt.runtime.jit import backend
 
-        return backend.object_code(support.source(machine), machine.triple)
+        return backend.object_code(support.source(machine), machine.triple, quick=True)
 
     return remembered(("support", machine.triple), build)
 

@@ -151,7 +151,7 @@ done:
   ret i1 %result
 }
 
-define internal i1 @poll(ptr %call) {
+define internal i1 @poll(ptr %call) alwaysinline {
 entry:
   %attention = load atomic i32, ptr %call monotonic, align 4
   %quiet = icmp eq i32 %attention, 0
@@ -163,13 +163,13 @@ attend:
   ret i1 %stopped
 }
 
-define internal i1 @stopped(ptr %call) {
+define internal i1 @stopped(ptr %call) alwaysinline {
   %attention = load atomic i32, ptr %call acquire, align 4
   %stopped = icmp uge i32 %attention, 2
   ret i1 %stopped
 }
 
-define internal i1 @on_main_thread() {
+define internal i1 @on_main_thread() alwaysinline {
   %self = call i64 @pthread_self()
   %main = load i64, ptr @main_thread
   %same = icmp eq i64 %self, %main

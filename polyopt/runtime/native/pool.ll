@@ -51,13 +51,13 @@ done:
   ret i1 %stopped
 }
 
-define internal i64 @cycles(double %work) {
+define internal i64 @cycles(double %work) alwaysinline {
   %whole = call i64 @llvm.fptoui.sat.i64.f64(double %work)
   %cycles = call i64 @llvm.umin.i64(i64 %whole, i64 u0x1000000000000000)
   ret i64 %cycles
 }
 
-define internal i64 @divide_up(i64 %positive, i64 %divisor) {
+define internal i64 @divide_up(i64 %positive, i64 %divisor) alwaysinline {
   %less = sub i64 %positive, 1
   %quotient = udiv i64 %less, %divisor
   %result = add i64 %quotient, 1

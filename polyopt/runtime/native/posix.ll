@@ -61,7 +61,7 @@ define internal i1 @elapsed(i64 %since, i64 %nanoseconds) {
 }
 
 ; Tells the core that this is a spin loop.
-define internal void @relax() {
+define internal void @relax() alwaysinline {
   call void $RELAX
   ret void
 }

@@ -137,7 +137,7 @@ done:
 }
 
 ; A size class is a tiny float, rounded up: an exponent above a mantissa of four bits, from 5 to 8.
-define internal i64 @size_class(i64 %bytes) {
+define internal i64 @size_class(i64 %bytes) alwaysinline {
   %less = sub i64 %bytes, 1
   %zeros = call i64 @llvm.ctlz.i64(i64 %less, i1 false)
   %exponent = sub i64 61, %zeros
@@ -148,7 +148,7 @@ define internal i64 @size_class(i64 %bytes) {
   ret i64 %class
 }
 
-define internal i64 @capacity(i64 %class) {
+define internal i64 @capacity(i64 %class) alwaysinline {
   %mantissa = and i64 %class, 15
   %exponent = lshr i64 %class, 4
   %capacity = shl i64 %mantissa, %exponent

@@ -78,7 +78,7 @@ done:
 }
 
 ; Runs one cell unless the call has stopped, and returns whether it had.
-define internal i1 @run_cell(ptr %grid, ptr %call, i64 %row, i64 %column) {
+define internal i1 @run_cell(ptr %grid, ptr %call, i64 %row, i64 %column) alwaysinline {
 entry:
   %stopped = call i1 @poll(ptr %call)
   br i1 %stopped, label %done, label %run
@@ -193,7 +193,7 @@ done:
 }
 
 ; Down the anti-diagonal, or else to the top of the next. After the last cell the row is %rows.
-define internal i64 @next_ticket(i64 %row, i64 %column, i64 %rows, i64 %columns) {
+define internal i64 @next_ticket(i64 %row, i64 %column, i64 %rows, i64 %columns) alwaysinline {
   %below = add i64 %row, 1
   %has_row = icmp ult i64 %below, %rows
   %has_column = icmp ne i64 %column, 0
