@@ -27,8 +27,7 @@ DATA, RANK, SHAPE, STRIDES, BASE, DTYPE, FLAGS = range(BODY, BODY + 56, 8)
 DTYPE_KIND, DTYPE_ORDER, DTYPE_SIZE = BODY + 8, BODY + 10, BODY + 24
 C_CONTIGUOUS, F_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x2, 0x100, 0x400
 
-_NUMPY_ABI = 2
-SCALAR_MAKER = 60  # the place of `PyArray_Scalar` among NumPy's functions
+_ALLOCATOR_SLOT = 47  # Py_tp_alloc
 
 
 class Form(IntEnum):
@@ -110,6 +109,7 @@ class Code(IntEnum):
     REMAINDER = auto()
     SELECT = auto()  # b if a else c
     LOAD = auto()  # from the address a + b
+    STORE = auto()  # c at that address
     ADDRESS = auto()  # of the register a
     INT_TO_DOUBLE = auto()
     DOUBLE_TO_FLOAT = auto()
@@ -139,12 +139,11 @@ def python_function(name: str) -> int:
 
 
 @functools.cache
-def numpy_functions() -> ctypes.Array[ctypes.c_size_t]:
-    """NumPy's C interface."""
-    capsule = sys.modules["numpy._core._multiarray_umath"]._ARRAY_API
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
-    table = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
-    return (ctypes.c_size_t * (SCALAR_MAKER + 1)).from_address(table)
+def allocator(kind: type) -> int:
+    """The C function that makes an instance, given the type and 0."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_int)
+    address: int = prototype(("PyType_GetSlot", ctypes.pythonapi))(kind, _ALLOCATOR_SLOT)
+    return address
 
 
 @functools.cache
@@ -152,7 +151,7 @@ def is_as_described() -> bool:
     """Whether this process keeps its objects so, and has a GIL to guard them."""
     if sys.implementation.name != "cpython" or "t" in sys.abiflags:
         return False
-    if ctypes.PYFUNCTYPE(ctypes.c_uint)(numpy_functions()[0])() >> 24 != _NUMPY_ABI:
+    if any(kind.__basicsize__ < BODY + 8 for kind, (_, size) in KINDS.items() if size):
         return False
     view = np.zeros((5, 3), ">i2")[1:]
     numbers = 0.1, np.int8(-3), np.float32(0.1), np.True_

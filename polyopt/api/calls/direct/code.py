@@ -363,6 +363,7 @@ def _step(code: Procedure, call: Word, step: Word, target: Word) -> None:
         Code.REMAINDER: gives(lambda: a - _floor(a, b) * b),
         Code.SELECT: gives(lambda: a.choose(b, c)),
         Code.LOAD: gives(lambda: (a + b).load()),
+        Code.STORE: lambda: (a + b).store(c),
         Code.ADDRESS: gives(lambda: first),
         Code.INT_TO_DOUBLE: gives(lambda: a.converted("sitofp double", "bitcast i64")),
         Code.DOUBLE_TO_FLOAT: gives(lambda: a.converted(*narrowed)),

@@ -232,15 +232,17 @@ class _Results:
 
     def _number(self, bits: Register, variable: Variable) -> Register:
         trace, scalar = self._trace, variable.type
+        if scalar is Scalar.BOOL:
+            true, false = (True, False) if variable.weak else (np.True_, np.False_)
+            return trace.step(Code.SELECT, bits, trace.object(true), trace.object(false))
         if not variable.weak:
-            maker = abi.numpy_functions()[abi.SCALAR_MAKER]
-            dtype = trace.object(np.dtype(scalar.value))
-            return trace.step(Code.MAKE, maker, trace.step(Code.ADDRESS, bits), dtype, 0)
+            kind = np.dtype(scalar.value).type
+            number = trace.step(Code.MAKE, abi.allocator(kind), trace.object(kind), 0)
+            trace.step(Code.STORE, number, abi.BODY, bits)
+            return number
         if scalar.is_float:
             double = bits if scalar is Scalar.F64 else trace.step(Code.FLOAT_TO_DOUBLE, bits)
             return trace.step(Code.MAKE_FLOAT, double)
-        if scalar is Scalar.BOOL:
-            return self._make("PyBool_FromLong", bits)
         if not scalar.is_signed:
             return self._make("PyLong_FromUnsignedLongLong", bits)
         if scalar.size < 8:  # the sign is spread by a way up to the top of the word, and back
