@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import operator
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
@@ -55,7 +55,8 @@ class Dispatcher:
         self.on_gpu = options.target in GPU_TARGETS
         self.options = options
         self.threads = options.threads or host.default_threads()
-        self.entry = Entry(function, program.source, self.threads)
+        self.entry = Entry(function, program.source, self.threads, conforming=False)
+        self._conforming_entry = Entry(function, program.source, self.threads, conforming=True)
         self._use_tuned = use_tuned and options.tile is None
         self._tuned: dict[Signature, Options] = {}
 
@@ -102,24 +103,19 @@ class Dispatcher:
         values = self.target.dressed(values)
         return self._conform(tuple(map(borrowed, self.names, values))) if self._conform else values
 
+    def open(self, slow: Callable[..., Any]) -> Callable[..., Any]:
+        """What to call in place of `slow`, which gets only the calls that it must `serve`."""
+        return self.entry.open(slow) if self.options.target == "cpu" else slow
+
     def serve(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
         """Make a call, and teach the entry to make others like it."""
-        before = self.entry.look(args, kwargs)
-        given = self._bound(args, kwargs)
-        arguments = self.describe(self.conformed(given))
-        variant = self._writing_variant(arguments)
-        result, tried = self._run(arguments, variant)
-        # Another thread may have changed an array meanwhile.
-        if before and (after := self.entry.look(args, kwargs)) and before[:2] == after[:2]:
-            calls = [each.run for each in tried if isinstance(each.run, CpuCall)]
-            everything, is_entangled = (*given, *after.tables), tried[0] is not variant
-            served = Served(everything, arguments, variant.written, calls, is_entangled)
-            self.entry.learn(after, served)
-        return result
+        return self._serve(self.entry, args, kwargs)
 
     def call(self, values: tuple[Any, ...]) -> Any:
-        arguments = self.describe(values)
-        return self._run(arguments, self._writing_variant(arguments))[0]
+        """With values that conform. The tools time this, so it has an entry too."""
+        entry = self._conforming_entry
+        result = entry.open(_missed)(*values) if self.options.target == "cpu" else _missed
+        return self._serve(entry, values, {}) if result is _missed else result
 
     def call_carefully(self, values: tuple[Any, ...]) -> Any:
         """Call the nest as written, with none of the optimiser's work."""
@@ -152,6 +148,7 @@ class Dispatcher:
             for each in _settled:
                 each._tuned.clear()
                 each.entry.forget()
+                each._conforming_entry.forget()
         return saved
 
     def describe(self, values: Sequence[object]) -> list[Argument]:
@@ -189,11 +186,20 @@ class Dispatcher:
                 _settled.add(self)
         return options
 
-    def _writing_variant(self, arguments: Sequence[Argument]) -> Variant:
+    def _serve(self, entry: Entry, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+        before = entry.look(args, kwargs)
+        given = args if entry.conforming else self._bound(args, kwargs)
+        arguments = self.describe(given if entry.conforming else self.conformed(tuple(given)))
         variant = self.variant(arguments)
         for position in variant.written:
             require_writable(arguments[position])
-        return variant
+        result, tried = self._run(arguments, variant)
+        # Another thread may have changed an array meanwhile.
+        if before and (after := entry.look(args, kwargs)) and before[:2] == after[:2]:
+            calls = [each.run for each in tried if isinstance(each.run, CpuCall)]
+            everything, is_entangled = (*given, *after.tables), tried[0] is not variant
+            entry.learn(after, Served(everything, arguments, variant.written, calls, is_entangled))
+        return result
 
     def _run(self, arguments: Sequence[Argument], variant: Variant) -> tuple[Any, list[Variant]]:
         """The result, and the variants that were tried for it."""
@@ -219,3 +225,7 @@ class Dispatcher:
                 view = arguments[at].view
                 if view is not None and view is not values[at]:
                     view[...] = values[at]
+
+
+def _missed(*values: object) -> object:
+    return _missed

@@ -251,8 +251,7 @@ def _serve(
     """A call that the native entry cannot make, or not yet. `__call__` may outlive its kernel."""
     kernel = owner() or Kernel(function)._with(options)
     dispatcher = kernel._dispatcher()
-    if options.target == "cpu":
-        kernel._entry = dispatcher.entry.open(kernel._slow)
+    kernel._entry = dispatcher.open(kernel._slow)
     return dispatcher.serve(args, kwargs)
 
 

@@ -4,6 +4,27 @@ import sys
 
 import numpy as np
 
+import polyopt
+from tests.frontend.python.harness import define
+
+
+def kernel_of(text, **names):
+    return polyopt.kernel(define(text, **names), by_size=False)
+
+
+@polyopt.kernel(by_size=False)
+def add(x, y):
+    for i in range(min(len(x), len(y))):
+        x[i] += y[i]
+
+
+@polyopt.kernel(by_size=False)
+def total(x, /, start=0, *, step=1):
+    result = start
+    for i in range(len(x)):
+        result += step * x[i]
+    return result
+
 
 def python_calls(function, /, *args, **kwargs):
     """The result, and the names of the Python functions that ran."""

@@ -58,6 +58,7 @@ class Tables:
 
 def functions(
     function: FunctionType,
+    positional: int,
     source: Source,
     tables: Tables,
     routes: dict[bytes, tuple[bytes, ...]],
@@ -79,7 +80,7 @@ def functions(
         slow=id(slow),
         routes=id(routes),
         parameters=len(names),
-        positional=code.co_argcount,
+        positional=positional,
         positional_only=code.co_posonlyargcount,
         table_count=len(tables.values),
         watch_count=len(watches),

@@ -33,7 +33,11 @@ class _Opening(NamedTuple):
 class Entry:
     """Takes no lock: each change leaves it whole, and a race at worst loses a route."""
 
-    def __init__(self, function: FunctionType, source: Source, threads: int) -> None:
+    def __init__(
+        self, function: FunctionType, source: Source, threads: int, conforming: bool
+    ) -> None:
+        """If `conforming`, a call gives every value by position, as `conform` has left it."""
+        self.conforming = conforming
         self._function, self._source, self._threads = function, source, threads
         self._opening: _Opening | None = None
         self.routes: dict[bytes, tuple[bytes, ...]] = {}
@@ -50,7 +54,10 @@ class Entry:
             if count > abi.MOST_VALUES or not abi.is_as_described():
                 return slow
             tables = callees.Tables(source)
-            made = callees.functions(function, source, tables, self.routes, slow, self._kept)
+            positional = count - len(source.tables) if self.conforming else code.co_argcount
+            made = callees.functions(
+                function, positional, source, tables, self.routes, slow, self._kept
+            )
             opening = self._opening = _Opening(tables, *made)
         return opening.call
 
@@ -80,8 +87,9 @@ class Entry:
 
     def _text(self, sight: Sight, served: Served) -> bytes | None:
         words = memoryview(sight.registers).cast("q").tolist()
+        arrange = None if self.conforming else self._source.arrange
         try:
-            trace = route(served, words, self._source.arrange, self._threads)
+            trace = route(served, words, arrange, self._threads)
             text = trace.route()
         except Untraceable:
             return None
