@@ -17,13 +17,13 @@ from benchmarks.figures import Figures, marked
 from benchmarks.kernels import KERNELS, build
 from benchmarks.nests import cliffs, everyday
 from benchmarks.nests.inputs import ints, reals
-from benchmarks.nests.survey import first
+from benchmarks.nests.survey import first, second, third
 from benchmarks.timing import ALL, THREADS, Tool, milliseconds, table
 from benchmarks.trials import TrialError, WrongResultError, guarded, trial
 from polyopt.base.options import LAYOUTS
 
 SCALES = (0.01, 1, 10)
-SCALED, FRESH = ("everyday", "cliffs"), ("first",)
+SCALED, FRESH = ("everyday", "cliffs"), ("first", "second", "third")
 SLOWER = Path(__file__).parent / "nests/slower.c"
 _SECONDS = 60
 
@@ -92,7 +92,10 @@ def kernel_case(benchmark) -> Case:
 
 
 SETS = {
-    **{each.__name__.rpartition(".")[2]: python_cases(each) for each in (everyday, cliffs, first)},
+    **{
+        each.__name__.rpartition(".")[2]: python_cases(each)
+        for each in (everyday, cliffs, first, second, third)
+    },
     "slower": slower_cases(),
     "kernels": [kernel_case(each) for each in KERNELS.values()],
 }

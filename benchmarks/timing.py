@@ -109,7 +109,7 @@ def agree(got: Any, expected: Any, tolerance: float) -> bool:
         )
     if not isinstance(expected, np.ndarray | np.floating | float):
         return got == expected
-    if np.array_equal(got, expected):
+    if np.array_equal(got, expected, equal_nan=np.asarray(expected).dtype.kind == "f"):
         return True
     expected = np.asarray(expected)
     if expected.dtype.kind != "f" or np.shape(got) != expected.shape:

@@ -14,8 +14,12 @@ def reals(*shape, dtype=np.float64):
     return rng.random(shape, dtype)
 
 
-def normals(*shape, dtype=np.float64):
-    return rng.standard_normal(shape, dtype)
+def normals(*shape):
+    return rng.standard_normal(shape)
+
+
+def singles(*shape):
+    return rng.standard_normal(shape, np.float32)
 
 
 def ints(top, *shape, dtype=np.int32):

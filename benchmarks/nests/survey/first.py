@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from benchmarks.nests.inputs import graph, ints, normals, octets, reals, sized, zeros
+from benchmarks.nests.inputs import graph, ints, normals, octets, reals, singles, sized, zeros
 
 
 def fir(x, taps, y):
@@ -309,10 +309,6 @@ def keep_above(x, limit, out):
     return n
 
 
-def _singles(*shape):
-    return normals(*shape, dtype=np.float32)
-
-
 def _sparse(n):
     starts, columns = graph(n, 10)
     return starts, columns, reals(len(columns)), reals(n), zeros(n)
@@ -331,7 +327,7 @@ def _systems(n):
 
 
 CASES = [
-    (fir, sized(1_000_000, lambda n: (_singles(n), _singles(31), _singles(n)))),
+    (fir, sized(1_000_000, lambda n: (singles(n), singles(31), singles(n)))),
     (biquad, sized(250_000, _filtering)),
     (sobel, sized(1500, lambda n: (octets(n, n), octets(n, n)), 2)),
     (to_grey, sized(3500, lambda n: (octets(n, n, 3), octets(n, n)), 2)),
@@ -339,7 +335,7 @@ CASES = [
     (median_filter, sized(400, lambda n: (octets(n, n), octets(n, n)), 2)),
     (standardise, sized(100_000, lambda n: (normals(n, 20), zeros(n, 20)))),
     (welford, sized(2_000_000, lambda n: (reals(n),))),
-    (softmax, sized(20_000, lambda n: (_singles(n, 100), _singles(n, 100)))),
+    (softmax, sized(20_000, lambda n: (singles(n, 100), singles(n, 100)))),
     (rolling_max, sized(400_000, lambda n: (normals(n), 50, zeros(n)))),
     (haversine, sized(700, lambda n: (reals(n), reals(n), zeros(n, n)), 2)),
     (inside_polygon, sized(50_000, lambda n: (reals(n, 2), reals(60, 2), zeros(n, dtype=bool)))),
@@ -359,9 +355,9 @@ CASES = [
     (fnv_rows, sized(500_000, lambda n: (octets(n, 24), zeros(n, dtype=np.uint64)))),
     (
         transform_points,
-        sized(700_000, lambda n: (_singles(n, 4, 4), _singles(n, 4), _singles(n, 4))),
+        sized(700_000, lambda n: (singles(n, 4, 4), singles(n, 4), singles(n, 4))),
     ),
     (thomas, sized(8000, _systems)),
-    (column_argmax, sized(10_000, lambda n: (_singles(n, 500), ints(1, 500)))),
+    (column_argmax, sized(10_000, lambda n: (singles(n, 500), ints(1, 500)))),
     (keep_above, sized(3_000_000, lambda n: (reals(n), 0.5, zeros(n)))),
 ]
