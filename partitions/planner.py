@@ -11,7 +11,9 @@ from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
+from polyopt.nest.rewrites.rolling import with_tables
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.cost.scratch import added_bytes, allowance, region_bytes
 from polyopt.partitions.layouts.channels import choose_channels
 from polyopt.partitions.layouts.folding import fold, proposals
 from polyopt.partitions.layouts.hierarchy import alternating, as_written
@@ -21,52 +23,64 @@ from polyopt.partitions.layouts.pivots import split_at_pivots
 from polyopt.partitions.layouts.products.search import blocked
 from polyopt.partitions.layouts.tiled import BandTiler
 from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.geometry import operations
+from polyopt.partitions.plan.lives import homes, private_arrays
 from polyopt.partitions.plan.plans import Candidate, Level, Plan, Region, Step, descend
 from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
 _REWRITING_MARGIN = 0.7
+# Within the model's error, the simpler layout is the safer.
+_LAYOUT_MARGIN = 0.9
+_SLIGHT = 1 / 500  # of the busiest region's operations: too few to search a plan for
+_TOO_MUCH = "its copies would take far more memory than the data do"
 
 
 def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
     if options.imposes_partition:
         return _imposed_plan(computation, options, model)
-    plan = _plan(computation, options, model)
+    room = allowance(computation)
+    plan = _plan(computation, options, model, room)
     for name, rewrite, layouts in _REWRITES:
         # A GPU has the threads without it, and the array could be far larger than the arguments.
         if rewrite is _expand_scalars and model.machine.is_gpu and options.layout == "auto":
             continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
-            rival = _plan(other, options, model)
-            if _cycles(rival, model) < _cycles(plan, model) * _REWRITING_MARGIN:
+            rival = _plan(other, options, model, room)
+            is_frugal = added_bytes(computation, other, rival.regions) <= room
+            if is_frugal and _cycles(rival, model) < _cycles(plan, model) * _REWRITING_MARGIN:
                 plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
     return plan
 
 
-def _plan(computation: Computation, options: Options, model: Model) -> Plan:
+def _plan(computation: Computation, options: Options, model: Model, room: float) -> Plan:
     regions, considered = [], {}
-    for at, cell in enumerate(Cell.whole(computation).by_position(0)):
+    cells = Cell.whole(computation).by_position(0)
+    works = [sum(map(operations, each.statements)) for each in cells]
+    for at, cell in enumerate(cells):
         candidates = []
-        for layout in _layouts_to_try(options, cell):
-            candidates.append(_candidate(layout, cell, options, model))
+        is_slight = bool(computation.nest.sizes.typical) and works[at] < _SLIGHT * max(works)
+        for layout in _layouts_to_try(options, cell, is_slight):
+            candidates.append(_candidate(layout, cell, options, model, room))
             if layout == options.layout and candidates[-1].region:
                 break
-        built = [(each.cycles, each.region) for each in reversed(candidates) if each.region]
-        regions.append(min(built, key=lambda pair: pair[0] or 0)[1])
+        built = [(each.cycles or 0, each.region) for each in reversed(candidates) if each.region]
+        least = min(cycles for cycles, _ in built)
+        regions.append(next(region for cycles, region in built if cycles * _LAYOUT_MARGIN <= least))
         considered[at] = tuple(candidates)
     return Plan(computation, tuple(regions), considered)
 
 
-def _layouts_to_try(options: Options, cell: Cell) -> tuple[str, ...]:
+def _layouts_to_try(options: Options, cell: Cell, is_slight: bool) -> tuple[str, ...]:
     """A layout that does not apply gives way to the cheaper of the simpler ones."""
-    if not cell.statements[0].loops:
+    if not cell.statements[0].loops or (is_slight and options.layout == "auto"):
         return ("source",)
     return (
         LAYOUTS[::-1] if options.layout == "auto" else LAYOUTS[LAYOUTS.index(options.layout) :: -1]
     )
 
 
-def _candidate(layout: str, cell: Cell, options: Options, model: Model) -> Candidate:
+def _candidate(layout: str, cell: Cell, options: Options, model: Model, room: float) -> Candidate:
     try:
         if layout == "blocked":
             tiler = BandTiler(functools.partial(_step_cycles, model), options.tile)
@@ -79,6 +93,8 @@ def _candidate(layout: str, cell: Cell, options: Options, model: Model) -> Candi
     if is_optional and (objection := model.objection(step, lambda: as_written(cell))):
         return Candidate(layout, None, obstacle=objection)
     region = _region(layout, step, cell, model)
+    if region_bytes(region) > room:
+        return Candidate(layout, None, obstacle=_TOO_MUCH)
     return Candidate(layout, region, model.region_cycles(region))
 
 
@@ -91,15 +107,18 @@ def _step_cycles(model: Model, step: Step, cell: Cell) -> float:
 def _region(layout: str, step: Step, cell: Cell, model: Model, contract: bool = True) -> Region:
     """Lays out the arrays and maps the levels, hoping at first that all local tables contract."""
     computation = cell.computation
+    can_fold = contract and not model.machine.is_gpu
+    private = tuple(each for each in private_arrays(step) if can_fold and homes(each, step))
     hoped = proposals(step, computation) if contract and layout != "source" else []
+    hoped = [each for each in hoped if each.array not in private]
     while True:
         tables = [each.array for each in hoped]
-        channels = choose_channels(step, tables) if layout == "channels" else ()
-        region = Region(layout, step, channels, tuple(hoped))
+        channels = choose_channels(step, [*tables, *private]) if layout == "channels" else ()
+        region = Region(layout, step, channels, tuple(hoped), private)
         mapped = map_to_machine(step, cell, model.within(region))
         folded = tuple(filter(None, (fold(each, mapped, computation) for each in hoped)))
         if len(folded) == len(hoped):
-            return Region(layout, mapped, channels, folded)
+            return Region(layout, mapped, channels, folded, private)
         hoped = list(folded)
 
 
@@ -142,6 +161,7 @@ def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[
 # Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
 _REWRITES = (
     ("privatisation", _unless_blocked(with_private_arrays), ("auto", "blocked")),
+    ("rolling rows", _unless_blocked(with_tables), ("auto", "blocked")),
     ("expansion", _expand_scalars, ("auto", "blocked")),
     ("pivots", _unless_blocked(split_at_pivots), ("auto",)),
     (

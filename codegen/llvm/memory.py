@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.llvm.arithmetic import cast
@@ -42,6 +42,11 @@ def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | N
         value = code.value(
             kind, f"load {spell(kind)}, ptr {address}, align {base.aligned(lanes)}{base.metadata}"
         )
+    elif mask is None:
+        # As quick as a processor's own gather, and LLVM can move these out of a loop.
+        places = (code.lane(index, lane) for lane in range(lanes))
+        plain = replace(base, scalar=base.stored)
+        value = code.from_lanes([load(code, plain, each, 1, None) for each in places])
     else:
         callee, place, enabled = _masked(code, ("load", "gather"), kind, index, address, mask)
         operands = f"{place}, {enabled}, {vector(kind)} zeroinitializer"

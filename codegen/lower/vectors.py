@@ -1,7 +1,8 @@
 """Vector loops: how iterations are dealt to lanes, and what becomes of those left over.
 
-The loop is taken to ascend, with independent iterations and inner loops alike in all of them. A
-scalar that it writes is either only reduced into, by one operator, or lives within one iteration.
+The loop is taken to ascend, with independent iterations, unless it goes in step. Inner loops are
+alike in all iterations. A scalar that it writes is either only reduced into, by one operator, or
+lives within one iteration.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import narrowest, range_of
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import affine, at_most
+from polyopt.nest.affine import at_most
 from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.analysis.reductions import neutral
 from polyopt.nest.analysis.work import lane_bytes
@@ -82,16 +83,17 @@ def vector_loop(
     nodes = list(walk.nodes(loop.body))
     reduced = reduced_scalars(loop)
     varying = frozenset(each for each in walk.written(loop.body) if not each.shape)
-    writer = _Writer(
-        loop, code, lower, reduced, Lanes(width, loop.variable, loop.step, size, varying)
-    )
+    if loop.in_step:
+        width = max(min(width, loop.in_step // abs(loop.step)), 1)
+    lanes = Lanes(width, loop.variable, abs(loop.step), size, varying)
+    writer = _Writer(loop, code, lower, reduced, lanes)
 
     count = trip_count(loop)
-    if count.is_constant and count.constant <= _MOST_VECTORS_AT_ONCE * width:
+    if count.is_constant and count.constant <= _MOST_VECTORS_AT_ONCE * width and not loop.in_step:
         writer.once(count.constant)
         return
     start, stop = (code.keep(SCALAR.value(bound)) for bound in (loop.start, loop.stop))
-    if reduced or any(isinstance(node, ir.Loop) for node in nodes):
+    if (reduced or any(isinstance(node, ir.Loop) for node in nodes)) and not loop.in_step:
         start = writer.whole_vectors(start, stop, width * _INDEPENDENT_CHAINS)
         if machine.cheap_masks:
             writer.masked_vectors(start, stop)
@@ -132,8 +134,9 @@ class _Writer:
     def whole_vectors(self, start: low.Expr, stop: low.Expr, count: int) -> low.Expr:
         """Runs as many vectors as fit, and returns where they end."""
         stride = count * self.loop.step
-        room = build.apply(Op.ADD, build.apply(Op.SUB, stop, start), self.loop.step - 1)
-        vectors = build.apply(Op.FLOORDIV, build.apply(Op.MAX, room, 0), stride)
+        ends = (stop, start) if stride > 0 else (start, stop)
+        room = build.apply(Op.ADD, build.apply(Op.SUB, *ends), abs(self.loop.step) - 1)
+        vectors = build.apply(Op.FLOORDIV, build.apply(Op.MAX, room, 0), abs(stride))
         end = self.code.keep(build.apply(Op.ADD, start, build.apply(Op.MUL, vectors, stride)))
         lanes = replace(self.lanes, count=count)
         if count > self.lanes.count and (narrow := _narrow_sums(self.loop, count)):
@@ -159,14 +162,18 @@ class _Writer:
             replace(self, loop=loop)._vectors(first, end, lanes, None)
 
     def masked_vectors(self, start: low.Expr, stop: low.Expr) -> None:
-        within = at_most(affine(self.loop.variable) + 1, self.loop.stop)
+        sign = 1 if self.loop.step > 0 else -1
+        within = at_most(1, (self.loop.stop - self.loop.variable) * sign)
         self._vectors(start, stop, self.lanes, self.lanes.holds(within))
 
     def _vectors(
         self, start: low.Expr, stop: low.Expr, lanes: Lanes, mask: low.Expr | None
     ) -> None:
         stride = lanes.count * self.loop.step
-        with self.code.inside(functools.partial(low.If, build.apply(Op.LT, start, stop))):
+        runs = build.apply(Op.LT if stride > 0 else Op.GT, start, stop)
+        if stride < 0:  # the vectors descend, but the lanes of each ascend
+            start, stop = (build.apply(Op.ADD, each, stride + lanes.step) for each in (start, stop))
+        with self.code.inside(functools.partial(low.If, runs)):
             self._start_reductions(lanes)
             with self.code.inside(functools.partial(low.For, self.counter, start, stop, stride)):
                 if needs_poll(self.loop):

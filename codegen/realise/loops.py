@@ -10,12 +10,25 @@ from dataclasses import replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.codegen.realise.contests import in_two_passes
+from polyopt.codegen.realise.private import by_lane, with_own
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Condition, affine, minimum
-from polyopt.nest.analysis.control import Reach, reached_blocks, runs
+from polyopt.nest.analysis.control import Reach, is_affine, reached_blocks, runs
 from polyopt.nest.analysis.work import lane_bytes
-from polyopt.nest.ir import Assign, Block, Const, If, Loop, Mode, Node, Reduce
+from polyopt.nest.ir import (
+    Assign,
+    Block,
+    Const,
+    Holds,
+    If,
+    Loop,
+    Mode,
+    Node,
+    Reduce,
+    Variable,
+)
 from polyopt.nest.points import where
 from polyopt.nest.rewrites.accumulation import accumulation
 from polyopt.partitions.plan.plans import Level
@@ -26,12 +39,13 @@ _VECTORS_PER_BLOCK = 256
 _VECTORS_PER_OUTER_BLOCK = 4
 
 
-def finish_loop(loop: Loop, level: Level, scratch: Scratch) -> Block:
+def finish_loop(loop: Loop, level: Level, own: tuple[Variable, ...], scratch: Scratch) -> Block:
+    """Each of the level's threads and lanes has its `own` copy of some arrays."""
     # A GPU's threads are launched by the host, which cannot test the device's scalars.
     is_launched = scratch.machine.is_gpu and not level.accumulated
     if not is_launched and (guard := _common_guard(loop)) is not None:
         inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
-        finished = finish_loop(replace(loop, body=inside), level, scratch)
+        finished = finish_loop(replace(loop, body=inside), level, own, scratch)
         return walk.when(runs(loop), (replace(guard, then=finished),))
     before: Block = ()
     after: Block = ()
@@ -41,11 +55,33 @@ def finish_loop(loop: Loop, level: Level, scratch: Scratch) -> Block:
         if any(loop.variable in walk.names(update.target) for update in updates):
             return (loop,)
         before, loop, after = _with_accumulators(loop, scratch)
-    if vector:
-        loop = replace(_ascending(loop), mode=Mode.VECTOR)
-    if level.threads and not level.accumulated:
-        loop = _in_blocks(loop, scratch) if vector else replace(loop, mode=Mode.THREADS)
-    return (*before, loop, *after)
+    if vector and level.contests:
+        bests = {each.reduction.target.variable for each in level.contests if each.reduction}
+        start, loop, decision = in_two_passes(loop, bests, scratch, _in_lanes)
+        before, after = before + start, after + decision
+    if vector and level.in_step:
+        return (*before, *_in_step(loop, level), *after)
+    is_threaded = level.threads and not level.accumulated
+    if vector and (is_threaded or own):
+        loop = _vector_blocks(_in_lanes(loop), own, scratch)
+    elif vector:
+        loop = _in_lanes(loop)
+    elif is_threaded and own:
+        loop = _blocks(_ascending(loop), level.grain, scratch) if level.grain > 1 else loop
+        loop = replace(loop, body=with_own(loop.body, own))
+    return (*before, replace(loop, mode=Mode.THREADS) if is_threaded else loop, *after)
+
+
+def _in_lanes(loop: Loop) -> Loop:
+    return replace(_ascending(loop), mode=Mode.VECTOR)
+
+
+def _in_step(loop: Loop, level: Level) -> Block:
+    """isl may copy a statement to both sides of a test, and then the page's order is not kept."""
+    if any(isinstance(node, If) and is_affine(node.condition) for node in loop.body):
+        return (loop,)
+    lanes = replace(loop, mode=Mode.VECTOR, in_step=level.in_step)
+    return (lanes,) if level.apart == TRUE else (If(Holds(level.apart), (lanes,), (loop,)),)
 
 
 def _common_guard(loop: Loop) -> If | None:
@@ -113,10 +149,17 @@ def _ascending(loop: Loop) -> Loop:
     return replace(loop, start=last, stop=loop.start + 1, step=-loop.step)
 
 
-def _in_blocks(loop: Loop, scratch: Scratch) -> Loop:
+def _vector_blocks(loop: Loop, own: tuple[Variable, ...], scratch: Scratch) -> Loop:
     has_loops = any(isinstance(node, Loop) for node in walk.nodes(loop.body))
-    vectors = _VECTORS_PER_OUTER_BLOCK if has_loops else _VECTORS_PER_BLOCK
-    step = vectors * scratch.machine.vector_bytes // lane_bytes(loop.body) * loop.step
+    vectors = _VECTORS_PER_OUTER_BLOCK if has_loops or own else _VECTORS_PER_BLOCK
+    count = vectors * scratch.machine.vector_bytes // lane_bytes(loop.body)
+    blocks = _blocks(loop, count, scratch)
+    lane = (affine(loop.variable) - blocks.variable) // loop.step
+    return replace(blocks, body=by_lane(blocks.body, own, lane, count, scratch))
+
+
+def _blocks(loop: Loop, iterations: int, scratch: Scratch) -> Loop:
+    step = iterations * loop.step
     block = scratch.name(f"{loop.variable}.block")
     inner = replace(loop, start=affine(block), stop=minimum(affine(block) + step, loop.stop))
-    return Loop(block, loop.start, loop.stop, step, (inner,), loop.span, Mode.THREADS)
+    return Loop(block, loop.start, loop.stop, step, (inner,), loop.span)

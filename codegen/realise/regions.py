@@ -16,12 +16,13 @@ from polyopt.base.machine import Machine
 from polyopt.codegen.realise.channels import ChannelArrays
 from polyopt.codegen.realise.contractions import contract
 from polyopt.codegen.realise.loops import finish_loop
+from polyopt.codegen.realise.private import PrivateArrays
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.analysis.statements import Statement
-from polyopt.nest.ir import Block, Nest, Role, Variable
+from polyopt.nest.ir import Block, Nest, Role, Scope, Variable
 from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import Item, Key, Unit, key, scan
 from polyopt.nest.storage import Storage
@@ -47,14 +48,15 @@ def realise(
     for contraction in (each for region in plan.regions for each in region.contractions):
         body = contract(body, contraction)
     used = dict.fromkeys(access.variable for access in walk.block_accesses(body))
+    scoped = {v for node in walk.nodes(body) if isinstance(node, Scope) for v in node.variables}
     added = (
         each
         for each in used
         if each not in nest.variables
+        and each not in scoped
         and (each.role is Role.LOCAL or (each.role is Role.SCRATCH and not each.shape))
     )
-    replaced = {each.name for each in used}
-    kept = (each for each in nest.variables if each in used or each.name not in replaced)
+    kept = (v for v in nest.variables if v in used or not (v.shape and v.role is Role.LOCAL))
     return replace(nest, body=body, variables=(*kept, *added)), tuple(scratch.storage)
 
 
@@ -62,14 +64,16 @@ def _region(
     region: Region, computation: Computation, scratch: Scratch, write_tiling: TilingWriter
 ) -> Block:
     channels = ChannelArrays(region, computation, scratch)
-    items = list(_Items(computation, channels, scratch, write_tiling).of(region.step, ()))
-    return channels.around(scan(items, computation.possible_sizes))
+    private = PrivateArrays(region, scratch)
+    items = list(_Items(computation, channels, private, scratch, write_tiling).of(region.step, ()))
+    return private.around(channels.around(scan(items, computation.possible_sizes)))
 
 
 @dataclass(frozen=True)
 class _Items:
     computation: Computation
     channels: ChannelArrays
+    private: PrivateArrays
     scratch: Scratch
     write_tiling: TilingWriter
 
@@ -104,7 +108,8 @@ class _Items:
         value = level.functions[statement]
         name = value.name or (-value).name
         span = next((loop.span for loop in statement.loops if loop.variable == name), None)
-        finish = functools.partial(finish_loop, level=level, scratch=self.scratch)
+        own = self.private.unshared(level)
+        finish = functools.partial(finish_loop, level=level, own=own, scratch=self.scratch)
         outer = [each.functions for each in path if isinstance(each, Level)]
         is_peeled = level.vector or (isinstance(level.inner, Leaf) and not level.threads)
         return Key(
@@ -112,7 +117,7 @@ class _Items:
             name or f"{level.kind}.{'cell' if value.is_linear else 'tile'}",
             span=span,
             finish=finish,
-            unit=Unit(level.statements, is_peeled) if self.is_whole(level, outer) else None,
+            unit=Unit(level.statements, is_peeled) if own or self.is_whole(level, outer) else None,
         )
 
     def is_whole(self, level: Level, outer: Sequence[Functions]) -> bool:
@@ -131,7 +136,7 @@ class _Items:
         levels = (each for each in path if isinstance(each, Level))
         accumulated = [r for level in levels for s, r in level.accumulated if s is statement]
         code = statement.with_updates(accumulated, self.computation.reassociate)
-        return self.channels.redirect(statement, code)
+        return self.private.redirect(self.channels.redirect(statement, code))
 
 
 def _runs(statements: Sequence[Statement], levels: Sequence[Level]) -> list[list[Statement]]:

@@ -9,92 +9,131 @@ import functools
 import math
 from collections.abc import Sequence
 
-from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes, latency
-from polyopt.nest.ir import Const, Expr, Role, type_of
+from polyopt.nest.ir import Access, Const, Expr, Index, Role, type_of
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.cost.scratch import array_bytes, packed_rows
 from polyopt.partitions.plan.geometry import (
     NominalLoop,
     nominal_loops,
     operations,
+    span,
     trip_counts,
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, drift
-from polyopt.partitions.plan.tiling import Tiling, X, Y, Z
+from polyopt.partitions.plan.strides import Stride, drift, stride_bytes
+from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
 _FORK_CYCLES = 2000
-_LOOP_CYCLES = 10
+# To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
+_LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
+_STEP_CYCLES = 0.5
 _POINT_CYCLES = 10  # finishing one element of a tile
+_CELL_CYCLES, _TILE_CYCLES = 40, 2000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
 _CYCLES_PER_BYTE = 1 / 12
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
-_VECTOR_ACCESS_CYCLES, _GATHER_CYCLES = 1.0, 2.5
+_VECTOR_ACCESS_CYCLES, _GATHER_CYCLES, _SCATTER_CYCLES = 1.0, 1.0, 3.0
 _FORWARDING_CYCLES, _CHAIN_CYCLES, _PACKING_CYCLES = 4, 2, 2
 _CHAINS = 4  # vectors in flight
+_WINDOW = 24  # iterations: the chains of shorter loops overlap with their neighbours'
 
 
 class CpuModel(Model):
     access_cycles = _ACCESS_CYCLES
 
-    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
+    def _statement(
+        self, statement: Statement, levels: Sequence[Level], before: tuple[Statement, ...]
+    ) -> float:
         loops = nominal_loops(statement, levels)
         moving = [at for at, each in enumerate(loops) if each.direction]
         if not moving:
             return 0
         vector = next((at for at in moving if at < len(levels) and levels[at].vector), None)
-        lanes = 1 if vector is None else self._lanes(statement)
-        each = self._operation(statement, loops[moving[-1] if vector is None else vector], lanes)
+        # What is the same throughout the innermost loop that stays a loop is computed before it.
+        rolled = max((at for at in moving if at == vector or not loops[at].is_unrolled), default=0)
+        changing = frozenset(name for loop in loops[rolled:] for name in loop.direction)
+        lanes, trips = 1.0, 1.0
+        if vector is not None:
+            trips = loops[vector].trips
+            lanes = trips / math.ceil(trips / self._lanes(statement))
+        each = _arithmetic(statement, before, changing, round(lanes))
+        along = loops[moving[-1] if vector is None else vector]
+        for reference in _new_references(statement, before):
+            is_hoisted = not reference.writes and _is_invariant(reference.access, changing)
+            share = 1 / loops[rolled].trips if is_hoisted else 1
+            each += share * self._access(statement, reference, along, lanes)
+        if vector is not None and any(level.contests for level in levels):
+            each *= 1 + (statement in levels[vector].contests)
         if moving[-1] < len(levels):
             chain = _chain(statement, levels[moving[-1]])
-            each = max(each, chain if vector is None else chain / lanes / _CHAINS)
-        cycles = operations(statement) * (each + _LOOP_CYCLES / loops[moving[-1]].trips)
+            if len(moving) > 1 and moving[-2] < len(levels) and not levels[moving[-2]].carried:
+                chain *= min(loops[moving[-1]].trips / _WINDOW, 1)
+            each = max(each, chain / min(lanes * _CHAINS, trips))
+        cycles = operations(statement) * each + _control(statement, levels, loops, vector, lanes)
         for at, level in enumerate(levels):
             if level.threads:
                 forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
-                return min(cycles, cycles / _THREAD_GAIN + forks * _FORK_CYCLES)
+                parts = loops[at].trips / (lanes * _CHAINS if at == vector else 1)
+                gain = min(max(parts, 1), _THREAD_GAIN)
+                return min(cycles, cycles / gain + forks * _FORK_CYCLES)
         return cycles
 
     def _lanes(self, statement: Statement) -> int:
         return self.machine.vector_bytes // _lane_bytes(statement)
 
-    def _operation(self, statement: Statement, loop: NominalLoop, lanes: int) -> float:
-        cycles = _arithmetic(statement, lanes)
-        for reference in (each for each in statement.references if each.variable.shape):
-            kind = self._stride(reference, loop)
-            if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
-                cycles += _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
-                continue
-            near = kind is Stride.LARGE and loop.trips <= _FEW_LINES
-            cycles += _ACCESS_CYCLES[Stride.UNIT if near else kind] + _GATHER_CYCLES * (
-                lanes > 1
-            ) * (1 + reference.writes)
-        return cycles
+    def _access(
+        self, statement: Statement, reference: Reference, loop: NominalLoop, lanes: float
+    ) -> float:
+        kind = self._stride(reference, loop)
+        if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
+            return _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
+        cycles = _ACCESS_CYCLES[kind]
+        if kind is Stride.LARGE:
+            apart = stride_bytes(reference, loop.direction, statement.sizes)
+            share = 0 if loop.trips <= _FEW_LINES else min(apart / _LINE_BYTES / 4, 1)
+            cycles = max(cycles * share, _ACCESS_CYCLES[Stride.UNIT])
+        return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
     def _tiling(self, tiling: Tiling) -> float:
         hoisted = {each.statement: each for each in tiling.hoisted}
-        repeats = operations(tiling.statements[0], tiling.depth)
-        cycles = repeats * len(tiling.channels) * USUAL**2 * _PACKING_CYCLES
+        leader, shape = tiling.hoisted[0].statement, tiling.shape
+        repeats = operations(leader, tiling.depth)
+        rows, columns = _extent(tiling, leader)
+        points = _points(tiling, tiling.hoisted[0])
+        across = math.ceil(rows / shape.rows), math.ceil(columns / shape.columns)
+        tiles = max(*across, points / shape.rows / shape.columns)
+        packed = sum(packed_rows(each, tiling) for each in tiling.channels) * shape.columns
+        cycles = repeats * (packed * _PACKING_CYCLES + tiles * _TILE_CYCLES)
         for statement in tiling.statements:
             if statement in hoisted:
-                lanes = self._lanes(statement)
-                each = sum(_update_cycles(v, lanes) for v in hoisted[statement].expressions)
-                # A loop shorter than a tile leaves most lanes and rows idle.
-                trips = trip_counts(statement)[tiling.depth :]
-                each *= math.prod(max(tiling.shape.rows / count, 1) for count in trips)
-                points = operations(statement) / max(trips[-1], 1)
-                cycles += operations(statement) * each + points * _POINT_CYCLES
+                cycles += self._updates(tiling, hoisted[statement])
             else:
-                loop = NominalLoop({statement.variables[-1]: 1}, USUAL)
-                each = self._operation(statement, loop, 1) + _CHAIN_CYCLES
-                cycles += operations(statement) * each
-        return cycles / _THREAD_GAIN
+                loop = NominalLoop({statement.variables[-1]: 1}, trip_counts(statement)[-1])
+                each = _arithmetic(statement, (), frozenset(statement.variables), 1)
+                each += sum(self._access(statement, r, loop, 1) for r in _new_references(statement))
+                cycles += operations(statement) * (each + _CHAIN_CYCLES)
+        width = tiles / max(across) if all(tiling.ordered) else tiles
+        gain = min(max(width, 1), _THREAD_GAIN)
+        waiting = math.prod(across) * _CELL_CYCLES + _FORK_CYCLES * (1 + len(tiling.channels))
+        return cycles / gain + repeats * waiting
+
+    def _updates(self, tiling: Tiling, update: Hoisted) -> float:
+        statement, shape = update.statement, tiling.shape
+        lanes, points = self._lanes(statement), _points(tiling, update)
+        rows, columns = _extent(tiling, statement)
+        each = sum(_update_cycles(value, lanes) for value in update.expressions)
+        # Points that are fewer across than a block of registers leave its rows and lanes idle.
+        each *= max(shape.strip * columns / points, 1) * max(_CHAINS * lanes * rows / points, 1)
+        count = operations(statement)
+        each += bool(update.producers) * min(points * shape.run / count, 1) * _CHAIN_CYCLES
+        return count * each + operations(statement, tiling.depth) * points * _POINT_CYCLES
 
     def _waiting(self, step: Step, outer: tuple[Level, ...]) -> float:
         """What a step touches is fetched once each time it runs, if its parts fit in the cache."""
@@ -122,13 +161,15 @@ class CpuModel(Model):
                 runs = max(operations(statement) / math.prod(loop.trips for loop in loops), 1)
                 for each in statement.references:
                     if each.variable.shape and each.variable not in self.small:
-                        size = self._bytes(each, loops)
+                        size = self._bytes(statement, each, loops)
                         known = touched.get(key := _walk(each, loops), (0, 0))
                         moved = size * runs * (1 + each.writes)
                         touched[key] = max(known[0], size), max(known[1], moved)
         return sum(size for size, _ in touched.values()), sum(all_ for _, all_ in touched.values())
 
-    def _bytes(self, reference: Reference, loops: Sequence[NominalLoop]) -> float:
+    def _bytes(
+        self, statement: Statement, reference: Reference, loops: Sequence[NominalLoop]
+    ) -> float:
         kinds = [
             (self._stride(reference, loop), loop.trips)
             for loop in loops
@@ -137,7 +178,9 @@ class CpuModel(Model):
         trips = sorted((count for kind, count in kinds if kind is not Stride.NONE), reverse=True)
         rank = len(reference.variable.shape)
         dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
-        return math.prod(trips[:rank]) * (reference.variable.type.size if dense else _LINE_BYTES)
+        array = reference.variable
+        reached = math.prod(trips[:rank]) * (array.type.size if dense else _LINE_BYTES)
+        return min(reached, array_bytes(array, statement.sizes))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -145,24 +188,85 @@ def _lane_bytes(statement: Statement) -> int:
     return lane_bytes((statement.node,))
 
 
+@functools.lru_cache(maxsize=4096)
+def _arithmetic(
+    statement: Statement, before: tuple[Statement, ...], changing: frozenset[str], lanes: int
+) -> float:
+    """A part costs nothing if it is the same throughout a loop, or has just been computed."""
+    earlier = walk.expressions(tuple(each.node for each in before))
+    seen = {part for expr in earlier for part in walk.subexpressions(expr)}
+
+    def fresh(expr: Expr) -> Expr:
+        if isinstance(expr, Index):
+            return expr
+        if isinstance(expr, Access) and not any(
+            r for s in expr.subscripts for r in walk.accesses(s)
+        ):
+            return Const(0, type_of(expr))  # away from the borders, its subscripts are plain
+        if expr in seen or _is_invariant(expr, changing):
+            return Const(0, type_of(expr))
+        seen.add(expr)
+        return walk.map_operands(expr, fresh)
+
+    return sum(arithmetic_cycles(fresh(e), lanes) for e in walk.expressions((statement.node,)))
+
+
+def _is_invariant(expr: Expr, changing: frozenset[str]) -> bool:
+    scalars = (each.variable for each in walk.accesses(expr) if not each.subscripts)
+    return walk.names(expr).isdisjoint(changing) and all(s.role is Role.ARGUMENT for s in scalars)
+
+
 @functools.lru_cache(maxsize=1024)
-def _arithmetic(statement: Statement, lanes: int) -> float:
-    varying = (_varying_part(expr, statement) for expr in walk.expressions((statement.node,)))
-    return sum(arithmetic_cycles(expr, lanes) for expr in varying)
+def _new_references(statement: Statement, before: tuple[Statement, ...] = ()) -> list[Reference]:
+    """Those to elements that are not in a register already."""
+    held = {each.access for other in before for each in other.references}
+    arrays = (each for each in statement.references if each.variable.shape)
+    return [each for each in arrays if each.writes or each.access not in held]
+
+
+def _control(
+    statement: Statement,
+    levels: Sequence[Level],
+    loops: Sequence[NominalLoop],
+    vector: int | None,
+    lanes: float,
+) -> float:
+    """The statement's share of entering and stepping the loops around it."""
+    cycles, count = 0.0, operations(statement)
+    is_tiled = not all(level.functions[statement].is_linear for level in levels)
+    for at in (at for at in reversed(range(len(loops))) if loops[at].direction):
+        loop, level = loops[at], levels[at] if at < len(levels) else None
+        entry = 0 if loop.is_unrolled else _LOOP_CYCLES + loop.trips * _STEP_CYCLES
+        if level and at == vector:
+            entry = (
+                0 if loop.is_unrolled else _VECTOR_LOOP_CYCLES + loop.trips / lanes * _STEP_CYCLES
+            )
+            entry += _FOLD_CYCLES * (len(level.accumulated) + 3 * len(level.contests))
+        elif vector is not None and at > vector:
+            entry /= lanes
+        count /= loop.trips
+        entry += _TILED_LOOP_CYCLES * is_tiled
+        cycles += count * entry / (len(level.statements) if level else 1)
+    return cycles
+
+
+def _extent(tiling: Tiling, statement: Statement) -> tuple[float, float]:
+    """The rows and columns over which the statement's points spread, in one run of the tiles."""
+    x, y = (span(statement, each, tiling.depth) for each in tiling.points[statement])
+    return x, y
+
+
+def _points(tiling: Tiling, update: Hoisted) -> float:
+    statement = update.statement
+    along = {name: value.coefficient(Z) for name, value in update.loop_values.items()}
+    trips = dict(zip(statement.variables, trip_counts(statement), strict=True))
+    depth = min(trips[name] / abs(step) for name, step in along.items() if step)
+    return max(operations(statement) / operations(statement, tiling.depth) / max(depth, 1), 1)
 
 
 @functools.lru_cache(maxsize=1024)
 def _latency(statement: Statement, read: Reference) -> float:
     return max(latency(expr, read.access) for expr in walk.expressions((statement.node,)))
-
-
-def _varying_part(expr: Expr, statement: Statement) -> Expr:
-    """The expression with constants for the parts that are computed once, before the loops."""
-    if walk.names(expr).isdisjoint(statement.variables) and all(
-        each.variable.role is Role.ARGUMENT and not each.subscripts for each in walk.accesses(expr)
-    ):
-        return Const(0, type_of(expr))
-    return walk.map_operands(expr, lambda operand: _varying_part(operand, statement))
 
 
 def _update_cycles(value: Expr, lanes: int) -> float:

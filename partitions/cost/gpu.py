@@ -44,7 +44,9 @@ class GpuModel(Model):
         risk = _why_risky(tiled, as_written())
         return risk and f"on a GPU it must be asked for, as {risk}"
 
-    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float:
+    def _statement(
+        self, statement: Statement, levels: Sequence[Level], before: tuple[Statement, ...]
+    ) -> float:
         loops, count = nominal_loops(statement, levels), operations(statement)
         parallel = [at for at, level in enumerate(levels) if level.threads or level.vector]
         if not parallel:

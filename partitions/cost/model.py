@@ -4,28 +4,33 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from polyopt.base.machine import Machine
-from polyopt.base.sizes import USUAL
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
+from polyopt.partitions.cost.scratch import channel_elements
 from polyopt.partitions.plan.geometry import NominalLoop
+from polyopt.partitions.plan.lives import homes
 from polyopt.partitions.plan.plans import Leaf, Level, Region, Step, descend
-from polyopt.partitions.plan.strides import Stride, stride
+from polyopt.partitions.plan.strides import Stride, element_step, stride, usual_stride
 from polyopt.partitions.plan.tiling import Tiling
 
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """`adjacent` references get unit stride from their layout, and `small` arrays stay in cache."""
+    """`adjacent` references get unit stride from their layout, and `small` arrays stay in cache.
+
+    `folded` has the private arrays of one copy at a time, and the levels that a copy lives within.
+    """
 
     access_cycles: ClassVar[Mapping[Stride, float]]
 
     machine: Machine
     adjacent: Collection[Reference] = ()
     small: Collection[Variable] = ()
+    folded: Mapping[Variable, int] = field(default_factory=dict)
 
     def computing(self, step: Step, outer: Sequence[Level]) -> float:
         """The cycles that a step takes if it never waits for memory."""
@@ -34,7 +39,8 @@ class Model(ABC):
             if isinstance(part, Tiling):
                 cycles += self._tiling(part)
             elif isinstance(part, Leaf):
-                cycles += sum(self._statement(each, levels) for each in part.statements)
+                own = part.statements
+                cycles += sum(self._statement(s, levels, own[:at]) for at, s in enumerate(own))
         return cycles
 
     def cycles(self, step: Step, outer: Sequence[Level] = ()) -> float:
@@ -49,15 +55,19 @@ class Model(ABC):
         small = {each.array for each in region.contractions}
         adjacent = {reference for channel in region.channels for _, reference in channel.reads}
         adjacent |= {r for s in region.step.statements for r in s.references if r.variable in small}
-        return replace(self, adjacent=adjacent, small=small)
+        folded = {each: len(homes(each, region.step) or ()) for each in region.folded}
+        return replace(self, adjacent=adjacent, small=small | folded.keys(), folded=folded)
 
     def region_cycles(self, region: Region) -> float:
-        copied = sum(USUAL ** len(channel.axes) for channel in region.channels)
+        copied = sum(map(channel_elements, region.channels))
         copying = copied * 2 * self.access_cycles[Stride.LARGE]
         return self.within(region).cycles(region.step) + copying
 
     @abstractmethod
-    def _statement(self, statement: Statement, levels: Sequence[Level]) -> float: ...
+    def _statement(
+        self, statement: Statement, levels: Sequence[Level], before: tuple[Statement, ...]
+    ) -> float:
+        """Those `before` it have just run in the same iteration."""
 
     @abstractmethod
     def _tiling(self, tiling: Tiling) -> float: ...
@@ -67,4 +77,10 @@ class Model(ABC):
 
     def _stride(self, reference: Reference, loop: NominalLoop) -> Stride:
         kind = stride(reference, loop.direction)
-        return Stride.UNIT if kind is Stride.LARGE and reference in self.adjacent else kind
+        if kind is Stride.UNKNOWN:
+            kind = usual_stride(reference, loop.direction)
+        is_adjacent = reference in self.adjacent
+        if reference.variable in self.folded:  # where the lane comes last
+            moves = element_step(reference, loop.direction) or ()
+            is_adjacent = bool(moves) and not any(moves[reference.variable.copies :])
+        return Stride.UNIT if kind is Stride.LARGE and is_adjacent else kind

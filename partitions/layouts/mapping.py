@@ -7,21 +7,29 @@ than those in the statements' references.
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Dependence, Kind
-from polyopt.nest.analysis.statements import Reference, Statement, Use
-from polyopt.nest.ir import DataLoop, Loop
+from polyopt.nest.analysis.statements import Reference, Statement
+from polyopt.nest.ir import DataLoop, Loop, Variable
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.cost.scratch import array_bytes
 from polyopt.partitions.lattice.operations import determines
+from polyopt.partitions.layouts import lanes
 from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.geometry import nominal_loops, operations
+from polyopt.partitions.plan.lives import private_arrays
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, only_direction, stride
 from polyopt.partitions.plan.tiling import Tiling
 
-# With fewer iterations than this, threads or lanes are better spent on a loop further in.
+# With fewer iterations than this, threads are better spent on a loop further in.
 _FEW_ITERATIONS = 8
+# Scalar cycles. Less does not repay even asking for threads, again and again.
+_SLIGHT_WORK = 3000
+_LANE_BYTES = 16 << 10
+_MOST_GRAIN = 64  # cells that share one allocation
 
 
 def map_to_machine(step: Step, cell: Cell, model: Model) -> Step:
@@ -38,28 +46,36 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
         return step
     level, inner = step, cell.divided(step.functions)
     if _is_innermost(level, inner):
-        level = replace(level, accumulated=_accumulated(cell))
+        level = replace(level, accumulated=lanes.accumulated(cell))
     threaded, vectored = any(each.threads for each in outer), any(each.vector for each in outer)
     on_gpu = model.machine.is_gpu
     taken = threaded and not on_gpu
-    serial = "an outer level has the threads" if taken else _why_serial(level, inner)
-    obstacle = "an outer level has the lanes" if vectored else _why_scalar(level, inner)
+    serial = "an outer level has the threads" if taken else _why_serial(level, inner, outer)
+    if not (serial or on_gpu) and _is_slight(level, outer, model):
+        serial = "it has too little work to share out"
+    if not serial and any(not _is_on_stack(each) for each in _living_in(level, outer, model)):
+        each = _cycles_of_run(level, outer, model) / _cells(level, outer)
+        level = replace(level, grain=int(min(_SLIGHT_WORK // each + 1, _MOST_GRAIN)))
+    vector = "an outer level has the lanes" if vectored else _in_lanes(level, cell, outer, model)
 
-    def mapped(scalar: str | None) -> Level:
+    def mapped(level: Level, scalar: str | None) -> Level:
         remarks = {"serial": serial, "scalar": scalar}
         said = tuple(f"{how}: {why}" for how, why in remarks.items() if why)
         own = replace(level, threads=serial is None, vector=scalar is None, remarks=said)
         return replace(own, inner=_visit(level.inner, inner, model, (*outer, own)))
 
     if on_gpu and not (level.carried and level.accumulated):
-        own = mapped("only a reduction needs the lanes")
+        own = mapped(level, "only a reduction needs the lanes")
         return replace(own, remarks=own.remarks[:-1])
-    if obstacle:
-        return mapped(obstacle)
+    if isinstance(vector, str):
+        return mapped(level, vector)
     unprofitable = "a level further in suits the lanes better"
     if _is_innermost(level, inner):
         unprofitable = "its accesses are not adjacent in memory"
-    return min(mapped(unprofitable), mapped(None), key=lambda each: model.computing(each, outer))
+        if _cells(level, outer) < _FEW_ITERATIONS:
+            unprofitable = "it has too few iterations"
+    choices = mapped(level, unprofitable), mapped(vector, None)
+    return min(choices, key=lambda each: model.computing(each, outer))
 
 
 def _kept_local(step: Step, siblings: list[Step]) -> Step:
@@ -94,13 +110,32 @@ def _kept_local(step: Step, siblings: list[Step]) -> Step:
     return replace(step, threads=False, remarks=(remark, *step.remarks))
 
 
-def _why_scalar(level: Level, inner: Cell) -> str | None:
-    for dependence in level.carried:
-        ends = dependence.ends
-        if not ends <= level.accumulated:
-            return _carries(dependence)
-    obstacle = _shared_scalar(inner, level.accumulated) or _why_lanes_diverge(level, inner)
-    return obstacle or ("it has too few iterations" if _is_short(level) else None)
+def _in_lanes(level: Level, cell: Cell, outer: tuple[Level, ...], model: Model) -> Level | str:
+    """The level as it would be with the lanes, or why it cannot have them."""
+    inner = cell.divided(level.functions)
+    private = _living_in(level, outer, model)
+    can_order = _is_innermost(level, inner) and not (model.machine.is_gpu or private)
+    if can_order and level.carried:
+        level = replace(level, contests=lanes.contests(cell))
+    if left := [each for each in level.carried if not each.ends <= level.gathered]:
+        found = lanes.in_step(level, cell, left, model.machine) if can_order else left[0]
+        if isinstance(found, Dependence):
+            return _carries(found)
+        level = found
+    for array in private:
+        if array_bytes(array, cell.computation.nest.sizes, array.copies) > _LANE_BYTES:
+            return f"a `{(array.stands_for or array).name}` for each lane would outgrow the cache"
+    return _shared_scalar(inner, level.gathered) or _why_lanes_diverge(level, inner) or level
+
+
+def _living_in(level: Level, outer: tuple[Level, ...], model: Model) -> list[Variable]:
+    """The folded arrays of which each of its cells has other copies."""
+    own = (each for each in private_arrays(level) if each in model.folded)
+    return [each for each in own if len(outer) < model.folded[each]]
+
+
+def _is_on_stack(array: Variable) -> bool:
+    return all(each.is_constant for each in array.shape[array.copies :])
 
 
 def _carries(dependence: Dependence) -> str:
@@ -111,26 +146,40 @@ def _is_innermost(level: Level, inner: Cell) -> bool:
     return isinstance(level.inner, Leaf) and inner.is_single
 
 
-def _is_short(level: Level) -> bool:
-    for statement, function in level.functions.items():
-        name = function.name or (-function).name
-        if name not in statement.variables:
-            return False
-        loop = statement.loops[statement.variables.index(name)]
-        length = loop.stop - loop.start
-        if not length.is_constant or length.constant // loop.step >= _FEW_ITERATIONS:
-            return False
-    return True
+def _cells(level: Level, outer: tuple[Level, ...]) -> float:
+    return max(nominal_loops(each, (*outer, level))[len(outer)].trips for each in level.statements)
 
 
-def _why_serial(level: Level, inner: Cell) -> str | None:
+def _is_slight(level: Level, outer: tuple[Level, ...], model: Model) -> bool:
+    """Whether it is known that each run of the level is soon done."""
+    busiest = max(level.statements, key=operations)
+    if busiest.sizes.small:
+        return True
+    inside = (loop for each in level.statements for loop in each.loops[len(outer) :])
+    if not busiest.sizes.typical and any((e.stop - e.start).names() for e in inside):
+        return False
+    return bool(outer) and _cycles_of_run(level, outer, model) < _SLIGHT_WORK
+
+
+def _cycles_of_run(level: Level, outer: tuple[Level, ...], model: Model) -> float:
+    around = nominal_loops(max(level.statements, key=operations), outer)[: len(outer)]
+    return max(model.computing(level, outer) / math.prod(each.trips for each in around), 1)
+
+
+def _why_serial(level: Level, inner: Cell, outer: tuple[Level, ...]) -> str | None:
     if level.carried:
         first = min(level.carried, key=lambda dependence: dependence.kind is Kind.REDUCTION)
         return _carries(first)
     below = [step for step, _ in descend(level.inner)]
     if any(isinstance(step, Tiling) for step in below):
         return "the tiles inside it have the threads"
-    if _is_short(level) and any(isinstance(s, Level) and s.kind == "space" for s in below):
+    cells = _cells(level, outer)
+    wider = (
+        _cells(each, path) > cells
+        for each, path in descend(level.inner, (*outer, level))
+        if isinstance(each, Level) and each.kind == "space"
+    )
+    if cells < _FEW_ITERATIONS and any(wider):
         return "it has too few iterations"
     return _shared_scalar(inner, frozenset())
 
@@ -165,26 +214,3 @@ def _why_lanes_diverge(level: Level, inner: Cell) -> str | None:
     if any(isinstance(step, Tiling) for step, _ in descend(level.inner)):
         return "it is not the innermost level"
     return None
-
-
-def _accumulated(cell: Cell) -> frozenset[tuple[Statement, Reference]]:
-    """The reductions along an innermost level whose targets nothing else there touches."""
-    found = {
-        (statement, each)
-        for statement in cell.statements
-        for each in statement.references
-        if each.use is Use.UPDATE
-        and each.subscripts is not None
-        and (direction := only_direction(statement, cell.outer))
-        and stride(each, direction) is Stride.NONE
-        and each.variable not in cell.reused
-    }
-    while True:
-        disturbed = set()
-        for dependence in cell.dependences:
-            ends = dependence.ends
-            if dependence.kind is not Kind.REDUCTION or not ends <= found:
-                disturbed |= ends & found
-        if not disturbed:
-            return frozenset(found)
-        found -= disturbed

@@ -136,6 +136,10 @@ def _in_order(functions: Sequence[Functions]) -> Callable[[Cell], Step]:
 def _band(cell: Cell) -> list[Functions]:
     if len(cell.statements) > _MOST_STATEMENTS or len(cell.components()) > 1:
         return []
+    bounds = (loop.start for each in cell.statements for loop in each.loops[len(cell.outer) + 1 :])
+    outermost = cell.statements[0].variables[len(cell.outer) :][:1]
+    if any(abs(each.coefficient(name)) > _SIDE_BY_SIDE for each in bounds for name in outermost):
+        return []  # that loop goes over blocks already
     functions = outermost_band(cell.statements, len(cell.outer), cell.dependences)
     return cell.independent(each for each in functions if not crossing(cell.ties, each))
 

@@ -50,6 +50,12 @@ class Cell:
         return not any(freedom(statement, self.outer) for statement in self.statements)
 
     @property
+    def is_one_body(self) -> bool:
+        """Whether all that runs here is of one iteration of one loop, as written."""
+        is_alike = all(len({f[each] for each in self.statements}) == 1 for f in self.outer)
+        return is_alike and self.is_single and len({s.position[:-1] for s in self.statements}) == 1
+
+    @property
     def shared_depth(self) -> int:
         return min(self.statements[0].shared_depth(other) for other in self.statements)
 

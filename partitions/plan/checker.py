@@ -10,12 +10,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from polyopt.base.errors import InternalError
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, Condition, affine, all_of, any_of, at_most, equal
+from polyopt.nest.affine import FALSE, Affine, Condition, affine, all_of, any_of, at_most, equal
 from polyopt.nest.analysis.dependences import Computation, Dependence, Kind, precedes, primes
 from polyopt.nest.analysis.statements import Reference, Statement, Use
-from polyopt.nest.ir import Assign, Const, Expr, type_of
+from polyopt.nest.ir import Assign, Const, Expr, Variable, type_of
 from polyopt.nest.points import Points, remembered, union
 from polyopt.partitions.plan.cells import Cell
+from polyopt.partitions.plan.lives import homes
 from polyopt.partitions.plan.plans import Contraction, Leaf, Level, Plan, Series, Step
 from polyopt.partitions.plan.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
 
@@ -34,6 +35,9 @@ def check(plan: Plan) -> None:
         check_step(step, Cell.whole(plan.computation))
         for contraction in (each for region in plan.regions for each in region.contractions):
             check_contraction(contraction, step, plan.computation)
+        for region in plan.regions:
+            for array in region.folded:
+                _check_folded(array, region.step)
     except Violation as violation:
         raise InternalError(f"the plan is illegal: {violation}") from violation
 
@@ -54,6 +58,11 @@ def check_step(step: Step, cell: Cell) -> None:
             check_step(step.inner, cell.divided(step.functions))
         case Tiling():
             check_tiling(step, cell)
+
+
+def _check_folded(array: Variable, step: Step) -> None:
+    if (levels := homes(array, step)) is None or any(each.in_step for each in levels):
+        raise Violation(f"two copies of `{array.name}` are needed at once")
 
 
 def check_contraction(
@@ -107,6 +116,8 @@ def _check_reuse(reuse: Dependence, step: Step) -> None:
         if first == second:
             _check_reuse(reuse, step.steps[first])
     elif isinstance(step, Level):
+        if reuse.source in step.contests:
+            raise Violation(what, reuse)
         advance = reuse.step(step.functions)
         at_once = step.threads or step.vector or step.accumulated
         _forbid(reuse, ~equal(advance, 0) if at_once else at_most(advance, -1), what)
@@ -160,11 +171,20 @@ def _check_level(level: Level, cell: Cell) -> None:
         gathered = each.kind is Kind.REDUCTION and ends <= level.accumulated
         if ends & level.accumulated and not gathered:
             raise Violation("an accumulator hides updates from another operation", each)
-        if level.kind == "space" or level.threads or (level.vector and not gathered):
-            _forbid(each, ~equal(each.step(level.functions), 0), "dependent operations run at once")
+        if ends & level.gathered and not ends <= level.gathered:
+            raise Violation("a contest hides its notes from another operation", each)
+        if each.source in level.contests and each.sink is not each.source:
+            raise Violation("an entry changes before its contest is decided", each)
+        advance = each.step(level.functions)
+        at_once = ~equal(advance, 0)
+        if level.in_step and each.variable.shape and cell.divided(level.functions).is_one_body:
+            is_near = FALSE if each.runs_down else at_most(advance, level.in_step - 1)
+            at_once = all_of(at_once, is_near, level.apart)
+        if level.kind == "space" or level.threads or (level.vector and not ends <= level.gathered):
+            _forbid(each, at_once, "dependent operations run at once")
     _check_order(cell, level.functions)
     if level.threads or level.vector:
-        _check_registers(cell, () if level.threads else level.accumulated)
+        _check_registers(cell, () if level.threads else level.gathered)
 
 
 def _check_registers(cell: Cell, exempt: Iterable[tuple[Statement, Reference]]) -> None:

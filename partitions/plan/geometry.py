@@ -8,18 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polyopt.nest.affine import Affine, Quotient, affine
-from polyopt.nest.analysis.outlines import lengths
+from polyopt.nest.analysis.outlines import is_tiny, lengths
 from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.lattice import linear
 from polyopt.partitions.lattice.operations import operations_of
 from polyopt.partitions.plan.plans import Level
-from polyopt.partitions.plan.strides import Direction, change
+from polyopt.partitions.plan.strides import Direction, change, drift
 
 
 @dataclass(frozen=True)
 class NominalLoop:
     direction: Direction  # empty for a loop over tiles, and for one that the statement is not in
     trips: float
+    is_unrolled: bool = False
 
 
 @functools.lru_cache(maxsize=1024)
@@ -31,19 +32,16 @@ def trip_counts(statement: Statement) -> tuple[float, ...]:
     )
 
 
-def span(statement: Statement, value: Affine) -> float:
-    """How many values a linear function takes over all the statement's operations."""
-    trips = trip_counts(statement)
-    for depth in reversed(range(len(statement.loops))):
-        # Taking a loop's variable from its start shows how far the loops around it move it.
-        loop = statement.loops[depth]
-        if (slope := value.coefficient(loop.variable)) and loop.start.is_linear:
-            value += loop.start * slope
-    moves = (
-        abs(value.coefficient(loop.variable) * loop.step) * (count - 1)
-        for loop, count in zip(statement.loops, trips, strict=True)
-    )
-    return 1 + sum(moves)
+def span(statement: Statement, value: Affine, depth: int = 0) -> float:
+    """How many values a function takes as the statement's loops run, from this depth inwards."""
+    loops = list(zip(statement.loops, trip_counts(statement), strict=True))[depth:]
+    moves = 0.0
+    for loop, count in reversed(loops):
+        slope = drift(value, {loop.variable: 1})
+        moves += abs(slope * loop.step) * (count - 1)
+        # Its middle moves with the loops around it.
+        value = value.substitute({loop.variable: (loop.start + loop.stop) // 2})
+    return 1 + moves
 
 
 def freedom_of(statement: Statement) -> list[str]:
@@ -74,6 +72,7 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
             dividing[at] = len(rows)
             rows.append(row)
     trips = dict(zip(names, trip_counts(statement), strict=True))
+    tiny = {each.variable for each in statement.loops if is_tiny(each)}
     tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
 
     def loop(at: int) -> NominalLoop:
@@ -85,7 +84,8 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
         direction = {name: c for name, c in zip(names, line, strict=True) if c}
         limits = [trips[name] / abs(c) for name, c in direction.items()]
         limits += [t.divisor / abs(c) for t in tiles if (c := change(t.dividend, direction))]
-        return NominalLoop(direction, max(min(limits), 1))
+        is_unrolled = direction.keys() <= tiny and not tiles and len(direction) == 1
+        return NominalLoop(direction, max(min(limits), 1), is_unrolled)
 
     left = (at for at in dividing if at >= len(functions))
     return tuple(map(loop, [*range(len(functions)), *left]))

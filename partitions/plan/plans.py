@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from polyopt.nest.affine import Affine
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE, Affine, Condition
 from polyopt.nest.analysis.dependences import Computation, Dependence
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.hashing import hashed_once
@@ -39,7 +40,9 @@ class Level:
     """One function of the hierarchy. Cells of time run in order; those of space are independent.
 
     `carried` are the dependences that join its cells. The targets in `accumulated` gather in
-    registers until the level's last cell is done.
+    registers until the level's last cell is done, and then the `contests` are decided. Lanes that
+    go `in_step` span at most so many cells, and are used only at sizes where `apart` holds. Threads
+    take `grain` cells at a time.
     """
 
     kind: Literal["time", "space"]
@@ -51,10 +54,25 @@ class Level:
     vector: bool = False
     accumulated: frozenset[tuple[Statement, Reference]] = frozenset()
     remarks: tuple[str, ...] = ()
+    contests: frozenset[Statement] = frozenset()
+    in_step: int = 0
+    apart: Condition = TRUE
+    grain: int = 1
 
     @property
     def statements(self) -> tuple[Statement, ...]:
         return tuple(self.functions)
+
+    @property
+    def gathered(self) -> frozenset[tuple[Statement, Reference]]:
+        """The references to what its lanes leave alone until they are done."""
+        deferred = (
+            (statement, each)
+            for statement in self.contests
+            for each in statement.references
+            if each.variable in walk.written((statement.node,))
+        )
+        return self.accumulated.union(deferred)
 
 
 Step = Leaf | Series | Level | Tiling
@@ -115,6 +133,7 @@ class Region:
     step: Step
     channels: tuple[CopiedChannel, ...] = ()
     contractions: tuple[Contraction, ...] = ()
+    folded: tuple[Variable, ...] = ()  # private arrays, of which a thread has one copy at a time
 
 
 @dataclass(frozen=True)

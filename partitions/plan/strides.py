@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from enum import Enum
 
+from polyopt.base.operators import Op
+from polyopt.base.sizes import Sizes
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Choice, Extremum, Quotient
+from polyopt.nest.analysis.outlines import typical
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import Index
+from polyopt.nest.ir import Apply, Cast, Checked, Expr, Index, type_of
 from polyopt.partitions.lattice.operations import Functions, freedom
 
 # The change in each loop variable from one operation to the next.
@@ -61,10 +65,14 @@ def element_step(reference: Reference, direction: Direction) -> tuple[int, ...] 
         if isinstance(subscript, Index):
             steps.append(change(subscript.value, direction))
         else:
-            scalars = any(not access.subscripts for access in walk.accesses(subscript))
-            steps.append(None if scalars or walk.names(subscript) & direction.keys() else 0)
+            steps.append(None if _may_change(subscript, direction) else 0)
     known = tuple(step for step in steps if step is not None)
     return known if len(known) == len(steps) else None
+
+
+def _may_change(subscript: Expr, direction: Direction) -> bool:
+    scalars = any(not access.subscripts for access in walk.accesses(subscript))
+    return scalars or not walk.names(subscript).isdisjoint(direction)
 
 
 def stride(reference: Reference, direction: Direction) -> Stride:
@@ -74,12 +82,47 @@ def stride(reference: Reference, direction: Direction) -> Stride:
 @functools.lru_cache(maxsize=4096)
 def _stride(reference: Reference, direction: tuple[tuple[str, int], ...]) -> Stride:
     step = element_step(reference, dict(direction))
-    if step is None:
-        return Stride.UNKNOWN
+    return Stride.UNKNOWN if step is None else _kind(reference, step)
+
+
+def _kind(reference: Reference, step: Sequence[float | None]) -> Stride:
     moving = {axis: abs(each) for axis, each in enumerate(step) if each}
     if not moving:
         return Stride.NONE
     return Stride.UNIT if moving == {reference.variable.unit_axis: 1} else Stride.LARGE
+
+
+def usual_stride(reference: Reference, direction: Direction) -> Stride:
+    """The stride away from the borders, and between the points at which a subscript wraps round."""
+    steps = [_usual_step(each, direction) for each in reference.access.subscripts]
+    return Stride.UNKNOWN if None in steps else _kind(reference, steps)
+
+
+def _usual_step(subscript: Expr, direction: Direction) -> float | None:
+    match subscript:
+        case Index(value):
+            is_clamped = not any(isinstance(atom, Quotient) for atom, _ in value.terms)
+            return drift(value, direction) if is_clamped else change(value, direction)
+        case Cast(value) | Checked(value) if type_of(value).is_integer:
+            return _usual_step(value, direction)
+        case Apply(Op.ADD | Op.SUB | Op.MOD | Op.REM as op, operands):
+            left, right = (_usual_step(each, direction) for each in operands)
+            if left is None or right is None or (right and op in (Op.MOD, Op.REM)):
+                return None
+            return left + right if op is Op.ADD else left - right
+    return None if _may_change(subscript, direction) else 0
+
+
+def stride_bytes(reference: Reference, direction: Direction, sizes: Sizes) -> float:
+    """If the array is dense, in the order that its adjacent axis suggests."""
+    array, apart, total = reference.variable, reference.variable.type.size, 0.0
+    if array.unit_axis not in (0, len(array.shape) - 1):
+        return math.inf
+    axes = list(zip(reference.access.subscripts, array.shape, strict=True))
+    for subscript, extent in axes[:: -1 if array.unit_axis else 1]:
+        total += (_usual_step(subscript, direction) or 0) * apart
+        apart *= max(typical(extent, sizes), 1)
+    return abs(total)
 
 
 def stride_penalty(statement: Statement, outer: Sequence[Functions]) -> int:

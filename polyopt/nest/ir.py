@@ -32,6 +32,10 @@ class Variable:
 
     Axis `d` of an array argument `a` has the size named `a.shape[d]`. Other arrays are row-major.
     A weak scalar is handed back as a Python number.
+
+    An array is undefined in each iteration of the loops that it is `made_in`. One that `stands_for`
+    another has that one's axes last. Its first axes, as many as `copies`, go with the outer loops,
+    and no value passes from one iteration of those to another.
     """
 
     name: str
@@ -40,6 +44,9 @@ class Variable:
     shape: tuple[Affine, ...] = ()
     unit_axis: int | None = None
     weak: bool = False
+    made_in: tuple[str, ...] = ()
+    stands_for: Variable | None = None
+    copies: int = 0
 
     def __post_init__(self) -> None:
         if self.shape and self.role is not Role.ARGUMENT:
@@ -194,7 +201,11 @@ class Mode(Enum):
 
 @dataclass(frozen=True)
 class Loop:
-    """`for variable in range(start, stop, step)`. No enclosing loop or size has that name."""
+    """`for variable in range(start, stop, step)`. No enclosing loop or size has that name.
+
+    The lanes of a vector that goes `in_step` lie within so many values of the variable. They finish
+    each statement before the next, and the vectors run in order.
+    """
 
     variable: str
     start: Affine
@@ -203,6 +214,7 @@ class Loop:
     body: Block
     span: Span | None = field(default=None, compare=False)
     mode: Mode = Mode.SERIAL
+    in_step: int = 0
 
 
 @dataclass(frozen=True)

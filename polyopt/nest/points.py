@@ -222,6 +222,13 @@ class Points:
     def greatest(self, value: AffineLike, over: Iterable[str]) -> Affine:
         return -self.least(-affine(value), over)
 
+    def values(self, name: str) -> range:
+        """From the least to the greatest that a name takes, which must be bounded."""
+        if not self:
+            return range(0)
+        raw = self.without(each for each in self.names() if each != name).over([name])
+        return range(raw.dim_min_val(0).to_python(), raw.dim_max_val(0).to_python() + 1)
+
     def box(
         self, values: Sequence[Affine], over: Sequence[str]
     ) -> tuple[tuple[Affine, ...], tuple[Affine, ...]]:

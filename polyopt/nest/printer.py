@@ -129,6 +129,7 @@ class _Printer:
                     yield from ("else:", *_indented(rest))
             case Loop(variable, start, stop, step, body, _, mode):
                 note = "" if mode is Mode.SERIAL else mode.value
+                note += ", in step" * bool(node.in_step)
                 yield self.header(variable, speller.affine(start), speller.affine(stop), step, note)
                 yield from _indented(self.block(body))
             case DataLoop(variable, start, stop, step, body):

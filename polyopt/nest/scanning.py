@@ -66,9 +66,9 @@ class Item:
 
 
 def key(value: Affine | str | int, mode: Mode = Mode.SERIAL) -> Key:
-    """A key whose loop is named after its variable."""
+    """A key whose loop is named after its variable. No loop's name has a space."""
     value = affine(value)
-    return Key(value, value.name or (-value).name or _UNNAMED, mode)
+    return Key(value, (value.name or (-value).name or _UNNAMED).replace(" ", "."), mode)
 
 
 def scan(items: Sequence[Item], given: Points, *, compact: bool = False) -> Block:

@@ -6,6 +6,7 @@ The file of each target takes it from there.
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from polyopt.base.errors import InternalError, ScheduleError
 from polyopt.base.options import Options
 from polyopt.codegen.realise.regions import TilingWriter, realise
 from polyopt.nest import walk
+from polyopt.nest.affine import Condition
 from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.dependences import Computation, analyse
 from polyopt.nest.analysis.origins import with_origins
@@ -33,6 +35,7 @@ from polyopt.partitions.plan.plans import Plan, Snapshot
 from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.partitions.planner import make_plan
 from polyopt.passes.compiled import Code, Compiled
+from polyopt.passes.regions import with_regions
 
 
 class Backend(NamedTuple):
@@ -152,6 +155,23 @@ def _verify(work: _Work) -> None:
     )
 
 
+def _regions(work: _Work) -> None:
+    if work.backend.model.machine.is_gpu or work.nest.sizes.small:
+        return
+    nest = with_regions(work.nest, functools.partial(_plan_region, work))
+    if nest is not work.nest:
+        work.ready = replace(work.ready, nest=nest, stages=(*work.stages, ("regions", nest)))
+
+
+def _plan_region(outer: _Work, nest: Nest) -> tuple[Nest, Condition]:
+    options = Options(layout="source", reassociate=outer.options.reassociate)
+    condition = ~bounds.violations(nest, certain_too=True)
+    nest = with_origins(bounds.without_assumed_checks(nest))
+    work = _Work(options, outer.backend, Scheduled(nest, (), checked=False), nest)
+    _apply([*PASSES["dependences"], *PASSES["planning"]], work)
+    return work.ready.nest, condition
+
+
 # In order, by phase. The passes of a phase share its budget.
 PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
     "bounds": [
@@ -170,6 +190,7 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
         ("realisation", _realise),
         ("verification", _verify),
     ],
+    "regions": [("regions", _regions)],
 }
 
 
@@ -191,6 +212,7 @@ FALLBACKS = {
     "planning": Fallback(
         12_000_000, [("source layout", _source_layout), *PASSES["planning"]], own_budget=1_500_000
     ),
+    "regions": Fallback(3_000_000, notice=""),
 }
 _FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as written: {}"
 
@@ -205,6 +227,8 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
         for phase, passes in ({"bounds": PASSES["bounds"][:1]} if careful else PASSES).items():
             fallback = FALLBACKS[phase]
             if (done := _run(passes, work, fallback.budget)) is None:
+                if not fallback.notice:
+                    break
                 _refuse_if_imposed(options)
                 done = _run(fallback.instead, work, fallback.own_budget) or work
                 return replace(done.ready, notices=(fallback.notice.format(nest.name),))
@@ -221,12 +245,16 @@ def _run(passes: Sequence[tuple[str, _Pass]], start: _Work, steps: int) -> _Work
     work = copy.copy(start)
     try:
         with budget(steps):
-            for name, run in passes:
-                if (nest := run(work)) is not None and nest is not work.nest:
-                    work.nest, work.stages = nest, (*work.stages, (name, nest))
+            _apply(passes, work)
     except BudgetError:
         return None
     return work
+
+
+def _apply(passes: Sequence[tuple[str, _Pass]], work: _Work) -> None:
+    for name, run in passes:
+        if (nest := run(work)) is not None and nest is not work.nest:
+            work.nest, work.stages = nest, (*work.stages, (name, nest))
 
 
 def _unmet(plan: Plan, options: Options) -> tuple[str, ...]:

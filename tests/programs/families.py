@@ -86,17 +86,78 @@ def bordered_table(rng):
 
 @family
 def rolling_row(rng):
-    return pick(
+    row, start, end = pick(rng, ("v", "", ""), ("d", "d = np.ones(m + 1, T)\n", "\nreturn d[m]"))
+    rows, columns = "for i in range(n):", "for j in range(1, m + 1):"
+    cell = f"min({row}[j] + 1, {row}[j - 1] + 1, {{}} + w[i, j])"
+    band = pick(rng, "2", "n")
+    loops = pick(
         rng,
         nest(
-            "for i in range(n):",
-            "corner = v[0]\nv[0] = i",
-            "for j in range(1, m + 1):",
-            "above = v[j]\nv[j] = min(above + 1, v[j - 1] + 1, corner + w[i, j])\ncorner = above",
+            rows,
+            f"corner = {row}[0]\n{row}[0] = i",
+            columns,
+            f"above = {row}[j]\n{row}[j] = {cell.format('corner')}\ncorner = above",
         ),
         nest(
-            "for i in range(n):", "for j in range(m, 0, -1):", "v[j] = max(v[j], v[j - 1] + s[i])"
+            rows,
+            "gap = 0",
+            columns,
+            f"gap = min(gap, {row}[j - 1]) + 1\n{row}[j] = {cell.format('gap')}",
         ),
+        nest(rows, columns, f"{row}[j] += {row}[j - 1] - w[i, j]"),
+        nest(
+            "for i in range(n - 1, -1, -1):",
+            "for j in range(m - 1, -1, -1):",
+            f"{row}[j] = min({row}[j], {row}[j + 1]) + w[i, j]",
+        ),
+        nest(rows, columns, "t[i % 2, j] = min(t[(i + 1) % 2, j - 1], t[i % 2, j - 1]) + w[i, j]"),
+        nest(
+            "for i in range(1, m + 1):",
+            f"z[max(1, i - {band}) - 1] = 9\n"
+            f"for j in range(max(1, i - {band}), min(m, i + {band}) + 1):\n"
+            f"    z[j] = w[i, j] + min({row}[j], z[j - 1], {row}[j - 1])\n"
+            f"for j in range(max(1, i - {band}) - 1, min(m, i + {band}) + 1): {row}[j] = z[j]",
+        ),
+    )
+    return start + loops + end
+
+
+@family
+def shifted_row(rng):
+    by = pick(rng, "1", "5", "p[i]", "p[i]", "i", "n")
+    down, up = f"for j in range(m, {by} - 1, -1):", f"for j in range({by}, m + 1):"
+    return nest(
+        "for i in range(n):",
+        pick(
+            rng,
+            nest(down, f"v[j] = max(v[j], v[j - {by}] + s[i])"),
+            nest(up, f"v[j] = min(v[j], v[j - {by}] + s[i])"),
+            nest("for j in range(m):", f"v[j] = v[j + {by}] - v[j]"),
+            nest("for j in range(m):", f"v[j + {by}] += w[i, j]"),
+            nest(up, f"z[j] = v[j] + w[i, j]\nv[j] = z[j - {by}] - s[j]"),
+        ),
+    )
+
+
+@family
+def borders(rng):
+    def near(index, size):
+        forms = ["({}) % {}", "({} + {size}) % {}", "min(max({}, 0), {} - 1)", "({}) % 5"]
+        return rng.choice(forms).format(index, size, size=size)
+
+    rows, columns = (
+        "for i in range(n):",
+        pick(rng, "for j in range(m):", "for j in range(m - 1, -1, -1):"),
+    )
+    around = "for r in range(-1, 2):", "for k in range(-1, 2):"
+    window = nest(*around, f"acc += w[{near('i + r', 'n')}, {near('j + k', 'm')}]")
+    return pick(
+        rng,
+        nest(rows, columns, f"acc = 0\n{window}\nt[i, j] = acc"),
+        nest(rows, columns, f"t[i, j] = w[i, {near('j - 1', 'm')}] - w[i, {near('j + 1', 'm')}]"),
+        nest(rows, columns, f"z[i] += s[{near('i - j', 'm')}] * y[j]"),
+        nest(rows, columns, f"t[i, {near('j + p[i]', 'm')}] = w[i, j]"),
+        nest(rows, columns, f"e = {near('j + 1', 'm')}\nv[j] = v[e] - w[i, j]"),
     )
 
 
@@ -218,6 +279,19 @@ def moments(rng):
         nest("total = 0", rows, columns, "e = x[i] - y[j]\ntotal += e * e") + "\nreturn total",
         nest("best = s[0]\narg = 0", one, extremum(rng, "best", "x[i]", ["arg = i"]))
         + "\nreturn best, arg",
+        nest(
+            "best = s[0]\narg = 0\nat = 0",
+            rows,
+            columns,
+            extremum(rng, "best", "w[i, j]", ["arg = i", "at = j"]),
+        )
+        + "\nreturn best, arg, at",
+        nest(
+            rows,
+            pick(rng, columns, "for j in range(m - 1, -1, -1):"),
+            extremum(rng, "v[i]", "w[i, j]", ["note[i, 0] = j"]),
+        ),
+        nest(rows, columns, "for k in range(3):", "t[j, k] += w[i, j] * w[i, k]"),
         nest(rows, f"acc = 0\n{columns} acc += w[i, j]\nv[i] = acc"),
         nest(rows, columns, pick(rng, "v[i] += w[i, j]", "v[j] += w[i, j] * x[i]")),
         nest(rows, f"acc = 0\n{columns} acc += w[i, j]\n{columns} t[i, j] = w[i, j] - acc"),
@@ -247,6 +321,7 @@ def sparse(rng):
         nest(rows, entries, "z[p[k]] += s[k] * x[i]"),
         nest(rows, entries, "for j in range(m):", "t[i, j] += s[k] * w[p[k], j]"),
         nest(rows, "v[p[i]] += x[i]"),
+        nest(rows, "z[p[i]] += 1", "for j in range(m):", "t[p[i], j] += w[i, j]"),
         nest(rows, "for j in range(m):", "t[i, j] = w[p[i], j] + s[p[j]]"),
     )
 
@@ -254,12 +329,35 @@ def sparse(rng):
 @family
 def work_array(rng):
     columns, row = "for j in range(m):", pick(rng, "row", "z")
-    use = pick(rng, f"t[i, j] = {row}[j] - {row}[m - 1 - j]", f"t[i, j] += {row}[j] * s[j]")
+    use = pick(
+        rng,
+        f"t[i, j] = {row}[j] - {row}[m - 1 - j]",
+        f"t[i, j] += {row}[j] * s[j]",
+        f"t[i, j] = {row}[p[j] % m]",
+        f"{row}[j] += {row}[max(j - 1, 0)]; t[i, j] = {row}[j]",
+    )
     fill = pick(
         rng,
         f"{row}[j] = w[i, j] + x[i]",
         f"{row}[j] = 0\nfor k in range(n): {row}[j] += w[i, k] * u[k, j]",
     )
-    made = ["row = np.zeros(m, T)"] * (row == "row")
+    made = [f"row = np.{pick(rng, 'zeros', 'empty')}(m, T)"] * (row == "row")
     loops = pick(rng, [*made, "for i in range(n):"], ["for i in range(n):", *made])
     return nest(*loops, f"{nest(columns, fill)}\n{columns} {use}")
+
+
+@family
+def window(rng):
+    row = pick(rng, "row", "row", "z")
+    exchange = (
+        f"if {row}[k] < {row}[k - 1]: e = {row}[k]; {row}[k] = {row}[k - 1]; {row}[k - 1] = e"
+    )
+    work = pick(
+        rng,
+        f"for k in range(3): {row}[k] = w[i, j + k]\nfor k in range(1, 3):\n    {exchange}",
+        f"for k in range(3): {row}[k] = 0\nfor k in range(3): {row}[p[j + k] % 3] += w[i, k]",
+    )
+    made = ["row = np.empty(3, T)"] * (row == "row")
+    loops = ["for i in range(n):", "for j in range(m):"]
+    at = rng.randint(0, 2)
+    return nest(*loops[:at], *made, *loops[at:], f"{work}\nt[i, j] = {row}[1]")

@@ -89,7 +89,8 @@ def generate(seed):
         mutate(writer)
     source = "\n".join(text(ast.fix_missing_locations(node)) for node in body)
     program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
-    if rng.random() < 0.1:
+    may_be_negative = re.search(r"(- \w+|\+ [rk])\) %", source)  # where C's remainder differs
+    if rng.random() < 0.1 and not may_be_negative:
         return in_c(program, rng.choice(["variable", "flat", "pointer"]))
     if "x" in names(*body) and rng.random() < 0.3:
         return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
@@ -114,7 +115,7 @@ def _types(rng):
 
 
 def _options(rng):
-    layout = rng.choices(["auto", "blocked", "channels", "source"], [3, 1, 3, 2])[0]
+    layout = rng.choices(["auto", "blocked", "channels", "source"], [5, 1, 2, 2])[0]
     options = {"layout": layout}
     if layout in ("auto", "blocked") and rng.random() < 0.6:
         options["tile"] = rng.choice([(2, 2), (4, 4), (3, 5), (2, 4)])

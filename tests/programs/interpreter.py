@@ -55,7 +55,8 @@ def interpreted(nest):
     nest = replace(nest, body=junk + walk.rewrite_nodes(nest.body, _unkind))
     namespace = {"shuffled": lambda values: rng.sample(values, len(values))}
     text, count = _SHUFFLED.subn(r"in shuffled(\1):", to_python(nest))
-    assert count == sum(getattr(node, "mode", None) in _PARALLEL for node in walk.nodes(nest.body))
+    loops = (node for node in walk.nodes(nest.body) if isinstance(node, Loop))
+    assert count == sum(each.mode in _PARALLEL and not each.in_step for each in loops)
     exec(text, namespace)
     namespace["np"] = STRICT_NUMPY
 

@@ -1,6 +1,7 @@
 """Holds each stage of a compile against the one before it, and the first against Python."""
 
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -72,8 +73,9 @@ def check_stages(program):
 def compile_stages(program):
     try:
         dispatcher = dispatcher_of(kernel_of(program, target="cpu"))
-        values = dispatcher.bind(passed(program, program.arguments(3, 3)), {})
-        nest = dispatcher.nest(dispatcher.describe(values))
+        values = dispatcher.bind(passed(program, program.arguments(*sizes(program)[1])), {})
+        arguments = dispatcher.describe(values)
+        nest = replace(dispatcher.nest(arguments), sizes=dispatcher.sizes(arguments))
         backend = gpu.backend(GPU) if "target" in program.options else cpu.backend(_NARROW)
         return dispatcher, nest, schedule(nest, dispatcher.options, backend)
     except SpecError as error:

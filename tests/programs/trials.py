@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import random
 import tempfile
+import types
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -12,11 +13,14 @@ from unittest import mock
 import numpy as np
 
 import polyopt
+from polyopt.base.sizes import TINY, Sizes
 from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
-from polyopt.nest.rewrites import partial_results
+from polyopt.nest.analysis.outlines import Outline
+from polyopt.nest.rewrites import interiors, partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.layouts import mapping
 from tests.programs.c_text import c_text, dialect, scalars
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 from tests.programs.sites import code
@@ -63,7 +67,12 @@ def settings(program):
     patches = [
         (planner, "_REWRITING_MARGIN", float("inf")),
         (partial_results, "_LONE_BLOCK", 3),
-        (partial_results, "_VECTOR_BLOCK", 2),
+        (planner, "allowance", lambda _: float("inf")),
+        (mapping, "_SLIGHT_WORK", 20),
+        (interiors, "_SHORTEST_PERIOD", 2),
+        (interiors, "_MOST_TURNS", 1 << 20),
+        (partial_results, "_ARRAY_BLOCK", 2),
+        (partial_results, "_UPDATES_PER_ELEMENT", 0),
         (loops, "_VECTORS_PER_BLOCK", 1),
         (loops, "_VECTORS_PER_OUTER_BLOCK", 1),
         (Model, "computing", lambda *args: computing(*args) * 10 ** rng.uniform(-1, 1)),
@@ -72,9 +81,49 @@ def settings(program):
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(mock.patch.dict("os.environ", POLYOPT_STRICT="1"))
+        stack.enter_context(mock.patch.object(Outline, "classify", _classifier(program)))
         for each in patches if program.eager else ():
             stack.enter_context(mock.patch.object(*each))
         yield
+
+
+def _classifier(program):
+    """Code must be right whatever sizes it was planned for, so they are drawn by chance."""
+    rng = random.Random(program.seed + 1)
+    n, m = (rng.choice([4, 16, 64, 1024, 1024, 1 << 16]) for _ in "nm")
+    kind = rng.choices(["any", "typical", "fixed", "small"], [6, 10, 3, 1])[0]
+    rows = {"n": n, "x.shape[0]": n, "m": m, "y.shape[0]": m}
+
+    def classify(outline, values):
+        if kind in ("any", "small"):
+            return Sizes(small=kind == "small")
+        typical = {name: rows.get(name, 2 * max(n, m)) for name in values if name in outline.names}
+        fixed = (
+            {"m"} & typical.keys() if kind == "fixed" and 2 < values.get("m", 0) <= TINY else set()
+        )
+        typical |= {name: values[name] for name in fixed}
+        return Sizes(tuple(sorted(typical.items())), frozenset(fixed))
+
+    return classify
+
+
+class _Empty(Strict):
+    """What a program reads before it has written it could be anything."""
+
+    def __getitem__(self, index):
+        value = super().__getitem__(index)
+        if index not in self.__dict__.get("written", ()):
+            raise Unfit("it reads an element that it has not written")
+        return value
+
+    def __setitem__(self, index, value):
+        super().__setitem__(index, value)
+        self.__dict__.setdefault("written", set()).add(index)
+
+
+_NUMPY = types.SimpleNamespace(
+    **vars(STRICT_NUMPY) | {"empty": lambda *a: np.empty(*a).view(_Empty)}
+)
 
 
 def oracle(program):
@@ -82,7 +131,7 @@ def oracle(program):
     if program.arrays:  # in C, a scalar that was never assigned reads as 0
         zeros = "".join(f"{name} = 0\n" for name in scalars(code(program.body)))
         program = dataclasses.replace(program, body=zeros + program.body)
-    function = program.function(np=STRICT_NUMPY)
+    function = program.function(np=_NUMPY)
     return lambda *args: function(*(a.view(Strict) if np.ndim(a) else a for a in args))
 
 

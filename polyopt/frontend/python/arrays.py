@@ -136,7 +136,8 @@ def allocate(
     room = tuple(af.maximum(size, 0) if negative else size for size, negative in sizes)
     key = (site, room, scalar)
     role = Role.RESULT if (*key, "returned") in context.facts.marks else Role.LOCAL
-    variable = context.webs.declare(key, Variable(name, scalar, role, room, len(room) - 1))
+    template = Variable(name, scalar, role, room, made_in=tuple(context.loops))
+    variable = context.webs.declare(key, template)
     if fill is not None:
         value = to_numpy(converted(operand(fill, span), scalar), scalar, Route.FILL, span)
         held = context.hold(value, f"{name}.fill", (site, "fill"), span)

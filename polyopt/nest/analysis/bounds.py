@@ -153,15 +153,19 @@ def _needed_shape(array: Variable, subscripts: list[_Subscript]) -> tuple[Affine
 
 def assumptions(nest: Nest) -> list[Precondition]:
     """The sizes at which an affine subscript or range check fails if the data lead there."""
-    doubtful = [each for each in _subscripts(nest.body) if not each.reach.certain]
+    violated = violations(nest, certain_too=False)
+    fault = Fault(AssumptionError, "", nest.span)
+    return [] if violated == FALSE else [Precondition(violated, fault)]
+
+
+def violations(nest: Nest, *, certain_too: bool) -> Condition:
+    doubtful = [each for each in _subscripts(nest.body) if certain_too or not each.reach.certain]
     risks = [points for each in doubtful for points in (each.negative, each.too_large)]
     for expr, reach in dict.fromkeys(reached_expressions(nest.body)):
         if isinstance(expr, Checked) and isinstance(expr.value, Index):
             outside = where(reach.condition) & _outside(expr.value.value, expr)
             risks.append(outside.without(reach.loops))
-    violated = any_of(*(points.condition() for points in risks))
-    fault = Fault(AssumptionError, "", nest.span)
-    return [] if violated == FALSE else [Precondition(violated, fault)]
+    return any_of(*(points.condition() for points in risks))
 
 
 def _outside(value: Affine, check: Checked) -> Condition:

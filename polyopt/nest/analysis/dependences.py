@@ -12,9 +12,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
+from polyopt.nest.analysis.control import within
 from polyopt.nest.analysis.scalars import private_scalars
 from polyopt.nest.analysis.statements import Reference, Statement, Use, extract, sink_conditions
-from polyopt.nest.ir import Nest, Variable
+from polyopt.nest.ir import Assign, Nest, Variable
 from polyopt.nest.points import Points, remembered, spend, where
 
 
@@ -56,6 +57,13 @@ class Dependence:
     @property
     def ends(self) -> set[tuple[Statement, Reference]]:
         return {(self.source, self.source_reference), (self.sink, self.sink_reference)}
+
+    @property
+    def runs_down(self) -> bool:
+        """Whether its sink would follow its source even if both were of one iteration."""
+        if self.source is self.sink:
+            return self.kind is Kind.ANTI and isinstance(self.source.node, Assign)
+        return self.source.position < self.sink.position
 
     def step(self, functions: Mapping[Statement, Affine]) -> Affine:
         """How far the functions advance from source to sink."""
@@ -130,6 +138,19 @@ def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -
         if left is not None and right is not None
     )
     return first.points & second.points.renamed(primed) & all_of(*same)
+
+
+def element_names(array: Variable) -> list[str]:
+    return [f"element {axis}" for axis in range(len(array.shape))]
+
+
+def elements(reference: Reference) -> Points:
+    """The operations of a reference to an array, each with the elements that it may touch."""
+    array, names = reference.variable, element_names(reference.variable)
+    known = (
+        equal(name, value) for name, value in zip(names, reference.element, strict=True) if value
+    )
+    return reference.points & all_of(*known, TRUE if reference.subscripts else within(array, names))
 
 
 def precedes(source: Statement, sink: Statement) -> Condition:

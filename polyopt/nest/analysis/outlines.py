@@ -21,29 +21,41 @@ SMALL = Sizes(small=True)
 _SHORT_LOOP = 2 * TINY + 1
 
 
+def typical(value: Affine, sizes: Sizes, loops: Mapping[str, int] = {}) -> int:
+    return value.evaluate({name: loops.get(name, sizes[name]) for name in value.names()})
+
+
+def is_tiny(loop: Loop) -> bool:
+    """Whether its length is a constant at which it is unrolled."""
+    length = loop.stop - loop.start
+    return length.is_constant and length.constant / loop.step <= TINY
+
+
+def middles(loops: Sequence[Loop | DataLoop], sizes: Sizes) -> dict[str, int]:
+    """The middle iteration of each of these nested loops, at the middle of those around it."""
+    found: dict[str, int] = {}
+    for loop in (each for each in loops if isinstance(each, Loop)):
+        found[loop.variable] = typical(loop.start + loop.stop, sizes, found) // 2
+    return found
+
+
 def lengths(loops: Sequence[Loop | DataLoop], sizes: Sizes) -> list[float]:
     """The iterations of each of these nested loops, at the middle of those around it."""
-    middles: dict[str, int] = {}
-
-    def value(of: Affine) -> int:
-        return of.evaluate({name: middles.get(name, sizes[name]) for name in of.names()})
-
+    around = middles(loops, sizes)
     found: list[float] = []
     for loop in loops:
         if isinstance(loop, DataLoop):
             # It may run up to a size, or share the largest array out among the loops around it.
-            named = (sizes[name] for name in walk.names(loop.start) | walk.names(loop.stop))
-            limits = [each for each in named if each > 0]
+            names = (walk.names(loop.start) | walk.names(loop.stop)) - around.keys()
+            limit = min((sizes[name] for name in names if sizes[name] > 0), default=0)
             largest = max((size for _, size in sizes.typical), default=0)
-            found.append(max(largest / math.prod(found), 2 * TINY, min(limits, default=0) / 2))
+            found.append(max(largest / math.prod(found), TINY, limit / 2))
             continue
-        start, stop = value(loop.start), value(loop.stop)
-        middles[loop.variable] = (start + stop) // 2
         length = loop.stop - loop.start
         # Two sizes of one class may well differ by more than it seems.
-        terms = length.terms if length.is_linear else ()
-        least = max((abs(value(Affine((each,)))) for each in terms), default=0) / 8
-        found.append(max((stop - start) / loop.step, least / abs(loop.step), 1))
+        names = length.names() - around.keys() if length.is_linear else frozenset()
+        least = max((abs(sizes[name] / loop.step) for name in names), default=0) / 8
+        found.append(max(typical(length, sizes, around) / loop.step, least, 1))
     return found
 
 
@@ -65,7 +77,7 @@ class Outline:
             else:
                 names |= walk.names(loop.start) | walk.names(loop.stop)
         for access in walk.block_accesses(nest.body):
-            if walk.affine_subscripts(access) is None:
+            if len(access.subscripts) > 1 or walk.affine_subscripts(access) is None:
                 names.update(*(extent.names() for extent in access.variable.shape))
         return cls(nest.arguments, paths, frozenset(names))
 

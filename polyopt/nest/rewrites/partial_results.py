@@ -2,36 +2,61 @@
 
 The blocks depend only on the sizes, and are combined in order, so the result does not depend on
 how many threads share them. It assumes that the loop does nothing to a target but update it by one
-operator, and that combining a target with that operator's identity leaves it as it was.
+operator or one contest, and that combining a target with the identity leaves it as it was.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, maximum, minimum
-from polyopt.nest.analysis.dependences import Computation, analyse
-from polyopt.nest.analysis.reductions import as_reduction, neutral
+from polyopt.nest.analysis.dependences import Computation, analyse, element_names, elements
+from polyopt.nest.analysis.outlines import lengths, typical
+from polyopt.nest.analysis.reductions import Contest, as_contest, as_reduction, neutral
 from polyopt.nest.analysis.statements import Statement, Use, rewrite_placed
-from polyopt.nest.ir import Access, Apply, Assign, Block, Loop, Node, Role, Variable
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    If,
+    Index,
+    Loop,
+    Node,
+    Role,
+    Variable,
+)
 from polyopt.nest.points import union
 from polyopt.nest.scanning import fresh_name
 
-# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into a
-# vector. Other nests have a block for each iteration, which leaves their loops free to be skewed.
-_LONE_BLOCK, _VECTOR_BLOCK = 1 << 14, 128
-_BLOCK, _ELEMENT = "partial.block", "partial.element"
+# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into an
+# array. Other nests have a block for each iteration, which leaves their loops free to be skewed.
+_LONE_BLOCK, _ARRAY_BLOCK = 1 << 14, 128
+# If the data choose the element, a block has at least this many iterations for each element.
+_UPDATES_PER_ELEMENT = 16
+_BLOCK = "partial.block"
+
+_Namer = Callable[[Variable], str]
 
 
 def with_partial_results(computation: Computation, *, lone: bool) -> Computation:
-    """Rewrites either the loops with no others inside them, or the rest."""
+    """Rewrites either the plain loops with no others inside them, or the rest."""
     body = computation.nest.body
     taken = {access.variable.name for access in walk.block_accesses(body)}
-    rewritten = rewrite_placed(body, functools.partial(_rewrite, computation, lone, taken))
+
+    def name(target: Variable) -> str:
+        taken.add(fresh := fresh_name(f"{target.name}.by_block", taken.__contains__))
+        return fresh
+
+    rewritten = rewrite_placed(body, functools.partial(_rewrite, computation, lone, name))
     if rewritten == body:
         return computation
     result = analyse(replace(computation.nest, body=rewritten), computation.reassociate)
@@ -40,45 +65,66 @@ def with_partial_results(computation: Computation, *, lone: bool) -> Computation
 
 
 def _rewrite(
-    computation: Computation, lone: bool, taken: set[str], position: tuple[int, ...], loop: Node
+    computation: Computation, lone: bool, name: _Namer, position: tuple[int, ...], loop: Node
 ) -> Block:
     if not isinstance(loop, Loop) or loop.step != 1 or loop.variable == _BLOCK:
         return (loop,)
     statements = [each for each in computation.statements if each.position[:1] == position]
     targets = _pure_reductions(statements, computation)
-    if not targets or lone != all(len(each.loops) == 1 for each in statements):
+    contests = [each for each in statements if _is_pure_contest(each, statements, computation)]
+    scattered = [each for each in targets if _is_scattered(each, statements)]
+    is_lone = not scattered and all(len(each.loops) == 1 for each in statements)
+    if not (targets or contests) or lone != is_lone:
         return (loop,)
-    lengths = (each.stop - each.start for statement in statements for each in statement.loops[1:])
-    size = _VECTOR_BLOCK if any(each.shape for each in targets) else 1
-    size = _LONE_BLOCK if all(length.is_constant for length in lengths) else size
+    size = _block_size(statements, any(each.shape for each in targets), scattered)
     count = maximum((loop.stop - loop.start + size - 1) // size, 0)
-    partials = {}
-    for target, op in targets.items():
-        name = fresh_name(f"{target.name}.by_block", taken.__contains__)
-        taken.add(name)
-        partials[target] = _Partial.of(target, op, name, statements, count, loop)
     block = affine(loop.variable) - loop.start if size == 1 else affine(_BLOCK)
+    parts: list[_Partial | _Heats] = [
+        *(_Partial.of(each, op, name(each), statements, count) for each, op in targets.items()),
+        *(_Heats.of(each, name, count) for each in contests),
+    ]
 
     def redirect(node: Node) -> Block:
-        update = as_reduction(node, computation.reassociate)
-        if update is None or update.target.variable not in partials:
-            return (node,)
-        own = partials[update.target.variable].element(block, walk.affine_subscripts(update.target))
-        return (Assign(own, Apply(update.op, (own, update.value)), update.span),)
+        own = (each.redirect(node, block, computation.reassociate) for each in parts)
+        return (next(filter(None, own), node),)
 
     main = replace(loop, body=walk.rewrite_nodes(loop.body, redirect))
     if size > 1:
         first = loop.start + block * size
         inner = replace(main, start=first, stop=minimum(first + size, loop.stop))
         main = Loop(_BLOCK, affine(0), count, 1, (inner,), loop.span)
-    parts = partials.values()
-    return (*(each.start() for each in parts), main, *(each.combine() for each in parts))
+
+    def for_blocks(body: Block) -> Node:
+        return Loop(_BLOCK, affine(0), count, 1, body, loop.span)
+
+    starts, ends = zip(*((each.start(loop), each.combine(loop)) for each in parts), strict=True)
+    return (*map(for_blocks, starts), main, *map(for_blocks, ends))
+
+
+def _block_size(
+    statements: Sequence[Statement], has_arrays: bool, scattered: list[Variable]
+) -> int:
+    sizes = statements[0].sizes
+    if scattered:
+        elements = max(math.prod(typical(n, sizes) for n in each.shape) for each in scattered)
+        return max(_LONE_BLOCK, 1 << (_UPDATES_PER_ELEMENT * elements).bit_length())
+    if all(math.prod(lengths(each.loops, sizes)[1:]) <= _ARRAY_BLOCK for each in statements):
+        return _LONE_BLOCK
+    return _ARRAY_BLOCK if has_arrays else 1
+
+
+def _is_scattered(target: Variable, statements: Sequence[Statement]) -> bool:
+    own = (r for each in statements for r in each.references if r.variable == target)
+    return len(target.shape) > 1 or any(each.subscripts is None for each in own)
 
 
 def _pure_reductions(
     statements: Sequence[Statement], computation: Computation
 ) -> dict[Variable, Op]:
-    """The scalars and vectors that all iterations update, and that the loop only updates."""
+    """What all iterations may update, and the loop only updates.
+
+    A whole table for each block is too much unless its size is known.
+    """
     found = {}
     uses = [(statement, each) for statement in statements for each in statement.references]
     for variable in dict.fromkeys(each.variable for _, each in uses):
@@ -86,13 +132,12 @@ def _pure_reductions(
         op = own[0][1].op
         if (
             op
-            and len(variable.shape) <= 1
+            and (computation.nest.sizes.typical or not _is_scattered(variable, statements))
             and variable not in computation.private
             and all(
                 each.use is Use.UPDATE
                 and each.op is op
-                and each.subscripts is not None
-                and s.variables[0] not in walk.names(each.access)
+                and not any(value and s.variables[0] in value.names() for value in each.element)
                 for s, each in own
             )
         ):
@@ -100,52 +145,118 @@ def _pure_reductions(
     return found
 
 
+def _is_pure_contest(
+    statement: Statement, statements: Sequence[Statement], computation: Computation
+) -> bool:
+    targets = walk.written((statement.node,))
+    others = (r.variable for each in statements if each is not statement for r in each.references)
+    return (
+        isinstance(statement.core, Contest)
+        and not any(each.shape or each in computation.private for each in targets)
+        and targets.isdisjoint(others)
+    )
+
+
 @dataclass(frozen=True)
 class _Partial:
     target: Variable
     op: Op
     array: Variable
-    low: Affine  # the first element of the target that is updated
-    loop: Loop
+    lows: tuple[Affine, ...]  # the first element of the target that is updated
 
     @classmethod
     def of(
-        cls,
-        target: Variable,
-        op: Op,
-        name: str,
-        statements: Sequence[Statement],
-        count: Affine,
-        loop: Loop,
+        cls, target: Variable, op: Op, name: str, statements: Sequence[Statement], count: Affine
     ) -> _Partial:
-        low = affine(0)
-        extents: tuple[Affine, ...] = ()
-        if target.shape:
-            touched = union(
-                each.points.image({_ELEMENT: each.subscripts[0]}, statement.variables)
-                for statement in statements
-                for each in statement.references
-                if each.variable == target and each.subscripts
-            )
-            (low,), extents = touched.box([affine(_ELEMENT)], [_ELEMENT])
-        array = Variable(name, target.type, Role.LOCAL, (count, *extents))
-        return cls(target, op, array, low, loop)
+        own = [(s, each) for s in statements for each in s.references if each.variable == target]
+        lows, extents, names = (affine(0),) * len(target.shape), target.shape, element_names(target)
+        if names and all(each.subscripts for _, each in own):
+            touched = union(elements(each).without(s.variables) for s, each in own)
+            lows, extents = touched.box([affine(each) for each in names], names)
+        array = Variable(name, target.type, Role.LOCAL, (count, *extents), stands_for=target)
+        return cls(target, op, array, lows)
 
-    def element(self, block: Affine, subscripts: tuple[Affine, ...] | None) -> Access:
-        return walk.element(self.array, block, *(each - self.low for each in subscripts or ()))
+    def redirect(self, node: Node, block: Affine, reassociate: bool) -> Node | None:
+        update = as_reduction(node, reassociate)
+        if update is None or update.target.variable != self.target:
+            return None
+        pairs = zip(update.target.subscripts, self.lows, strict=True)
+        place = (
+            Index(each.value - low) if isinstance(each, Index) else each for each, low in pairs
+        )
+        own = Access(self.array, (Index(block), *place), update.target.span)
+        return Assign(own, Apply(update.op, (own, update.value)), update.span)
 
-    def start(self) -> Node:
-        return self._for_all(Assign(self._own, neutral(self.op, self.target.type), self.loop.span))
+    def start(self, loop: Loop) -> Block:
+        return self._for_all(Assign(self._own, neutral(self.op, self.target.type), loop.span))
 
-    def combine(self) -> Node:
-        total = walk.element(self.target, *[affine(_ELEMENT) + self.low] * len(self.target.shape))
-        return self._for_all(Assign(total, Apply(self.op, (total, self._own)), self.loop.span))
+    def combine(self, loop: Loop) -> Block:
+        places = zip(self._counters, self.lows, strict=True)
+        total = walk.element(self.target, *(low + name for name, low in places))
+        return self._for_all(Assign(total, Apply(self.op, (total, self._own)), loop.span))
+
+    @property
+    def _counters(self) -> list[str]:
+        return [f"partial.element{axis or ''}" for axis in range(len(self.lows))]
 
     @property
     def _own(self) -> Access:
-        return walk.element(self.array, *map(affine, (_BLOCK, _ELEMENT)[: len(self.array.shape)]))
+        return walk.element(self.array, *map(affine, (_BLOCK, *self._counters)))
 
-    def _for_all(self, node: Node) -> Node:
-        for name, extent in reversed(list(zip((_BLOCK, _ELEMENT), self.array.shape, strict=False))):
-            node = Loop(name, affine(0), extent, 1, (node,), self.loop.span)
-        return node
+    def _for_all(self, statement: Assign) -> Block:
+        body: Block = (statement,)
+        axes = zip(self._counters, self.array.shape[1:], strict=True)
+        for name, extent in reversed(list(axes)):
+            body = (Loop(name, affine(0), extent, 1, body, statement.span),)
+        return body
+
+
+@dataclass(frozen=True)
+class _Heats:
+    """A contest in each block, and a final among their winners.
+
+    If the last of equals wins, an entry may win with the identity, so a block notes that one has.
+    """
+
+    contest: Contest
+    arrays: dict[Variable, Variable]
+    has_winner: Variable | None
+
+    @classmethod
+    def of(cls, statement: Statement, name: _Namer, count: Affine) -> _Heats:
+        contest = statement.core
+        assert isinstance(contest, Contest)
+        targets = sorted(walk.written((statement.node,)), key=lambda each: each.name)
+        arrays = {each: Variable(name(each), each.type, Role.LOCAL, (count,)) for each in targets}
+        flag = Variable(name(targets[0]), Scalar.BOOL, Role.LOCAL, (count,))
+        return cls(contest, arrays, flag if contest.last_wins_ties else None)
+
+    def redirect(self, node: Node, block: Affine, reassociate: bool) -> Node | None:
+        contest = as_contest(node)
+        if not contest or contest.reduction.target != self.contest.reduction.target:
+            return None
+        own: dict[Expr, Expr] = {Access(s): walk.element(a, block) for s, a in self.arrays.items()}
+        (heat,) = walk.map_expressions((node,), lambda expr: walk.replace_parts(expr, own))
+        assert isinstance(heat, If)
+        return replace(heat, then=heat.then + self._note(block, True))
+
+    def start(self, loop: Loop) -> Block:
+        entry = self.contest.reduction
+        best = walk.element(self.arrays[entry.target.variable], affine(_BLOCK))
+        nothing = neutral(entry.op, best.variable.type)
+        return Assign(best, nothing, loop.span), *self._note(affine(_BLOCK), False)
+
+    def combine(self, loop: Loop) -> Block:
+        own = {Access(s): walk.element(a, affine(_BLOCK)) for s, a in self.arrays.items()}
+        best = Access(self.contest.reduction.target.variable)
+        sides = (own[best], best) if self.contest.reduction.op is Op.MIN else (best, own[best])
+        notes = tuple(Assign(scalar, element, loop.span) for scalar, element in own.items())
+        final = If(Apply(Op.LE if self.has_winner else Op.LT, sides), notes, (), loop.span)
+        if self.has_winner:
+            return (If(walk.element(self.has_winner, affine(_BLOCK)), (final,), (), loop.span),)
+        return (final,)
+
+    def _note(self, block: Affine, value: bool) -> Block:
+        if self.has_winner is None:
+            return ()
+        return (Assign(walk.element(self.has_winner, block), Const(value, Scalar.BOOL)),)

@@ -1,111 +1,156 @@
-"""Array privatisation: a work array that each iteration fills afresh gets a copy for each.
+"""Array privatisation: a work array that each iteration makes or fills afresh gets a copy for each.
 
-It assumes that every write of the array is sure to happen, and that every read follows one in the
-same iteration. The array ends with the last value of each element, as it may be read afterwards.
+The copies are one array with the iteration in front, which a plan may fold into one for each
+thread. It assumes that an array made in a loop is undefined there, and that any other element is
+read only after a write in the same iteration that is sure to happen. An array that may be read
+afterwards ends with the last value of each element.
 """
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from polyopt.nest import walk
-from polyopt.nest.affine import affine, all_of, equal
-from polyopt.nest.analysis.dependences import Computation, dissect, prime
+from polyopt.nest.affine import Affine, affine, all_of, equal
+from polyopt.nest.analysis.dependences import (
+    Computation,
+    Kind,
+    crossing,
+    dissect,
+    element_names,
+    elements,
+    precedes,
+    prime,
+    primes,
+)
 from polyopt.nest.analysis.statements import Reference, Statement, Use, rewrite_placed
-from polyopt.nest.ir import Access, Assign, Block, Expr, Loop, Node, Role, Variable
+from polyopt.nest.ir import Access, Assign, Block, Expr, Index, Loop, Node, Role, Variable
 from polyopt.nest.points import union
 from polyopt.nest.scanning import fresh_name, scan_set
 
 Member = tuple[Statement, Reference]
 
 
+@dataclass(frozen=True)
+class _Private:
+    """An array with its uses in one outermost loop, and how many loops its values stay within."""
+
+    array: Variable
+    members: Sequence[Member]
+    depth: int
+    is_kept: bool  # for what follows the loop
+
+    @property
+    def first(self) -> Statement:
+        return self.members[0][0]
+
+
 def with_private_arrays(computation: Computation) -> Computation:
-    """Rewrites the first such array. One is enough to free the loops of a typical nest."""
-    for _, statements in itertools.groupby(computation.statements, lambda each: each.position[0]):
-        members = [(s, each) for s in statements for each in s.references]
-        for array in dict.fromkeys(each.variable for _, each in members if each.writes):
-            own = [member for member in members if member[1].variable == array]
-            outer = _repeating_loops(own, members) if array.shape else ()
-            if outer and all(is_filled_first(member, outer, computation) for member in own):
-                change = functools.partial(_privatised, own, outer, computation)
-                nest = replace(computation.nest, body=rewrite_placed(computation.nest.body, change))
-                return dissect(nest, computation.private, computation.reassociate)
-    return computation
+    found: list[_Private] = []
+    for _, group in itertools.groupby(computation.statements, lambda each: each.position[0]):
+        own = list(_private_arrays(list(group), computation))
+        found += own if _frees_a_loop(own, computation) else ()
+    if not found:
+        return computation
+    body = computation.nest.body
+    for each in found:
+        body = _privatised(body, each, computation)
+    return dissect(
+        replace(computation.nest, body=body), computation.private, computation.reassociate
+    )
 
 
-def _repeating_loops(own: Sequence[Member], members: Sequence[Member]) -> tuple[str, ...]:
-    """The outer loops that reuse the array, if they also fill a table as large as the copies."""
-    if any(each.subscripts is None for _, each in own):
-        return ()
-    first, sample = own[0]
-    used = frozenset().union(*(walk.names(each.access) for _, each in own))
-    shared = first.variables[: min(first.shared_depth(statement) for statement, _ in own)]
-    outer = shared[: next((at for at, name in enumerate(shared) if name in used), len(shared))]
-    rank = len(outer) + len(sample.element)
-    tables = (each.access for _, each in members if each.writes and len(each.element) >= rank)
-    return outer if any(set(outer) <= walk.names(table) for table in tables) else ()
+def _private_arrays(statements: list[Statement], computation: Computation) -> Iterator[_Private]:
+    members = [(s, each) for s in statements for each in s.references]
+    for array in dict.fromkeys(r.variable for _, r in members if r.writes and r.variable.shape):
+        own = [member for member in members if member[1].variable == array]
+        first = own[0][0]
+        is_kept = array.role is not Role.LOCAL or any(
+            each.variable == array and each.source in statements and each.sink not in statements
+            for each in computation.dependences
+            if each.kind is Kind.FLOW
+        )
+        for depth in range(min(first.shared_depth(s) for s, _ in own), 0, -1):
+            outer = first.variables[:depth]
+            is_new = outer[-1] in array.made_in and not is_kept
+            if outer[-1] in walk.names(own[0][1].access):
+                continue
+            if is_new or all(is_filled_first(member, outer, computation) for member in own):
+                yield _Private(array, own, depth, is_kept)
+                break
+
+
+def _frees_a_loop(found: Sequence[_Private], computation: Computation) -> bool:
+    """Whether these arrays are all that orders the iterations of some loop."""
+    arrays = {each.array for each in found}
+    loops = {each.first.position[: at + 1] for each in found for at in range(each.depth)}
+    for position in sorted(loops):
+        depth = len(position) - 1
+        inside = [s for s in computation.statements if s.position[: depth + 1] == position]
+        same = all_of(*(equal(name, prime(name)) for name in inside[0].variables[:depth]))
+        own = (d for d in computation.dependences if d.source in inside and d.sink in inside)
+        near = filter(None, (each.where(same) for each in own if each.kind is not Kind.REDUCTION))
+        carried = crossing(near, {each: each.progress(depth) for each in inside})
+        if carried and all(each.variable in arrays for each in carried):
+            return True
+    return False
 
 
 def is_filled_first(member: Member, outer: Sequence[str], computation: Computation) -> bool:
+    """Whether all that a reference may touch is sure to be written, by then, in its iteration."""
     statement, reference = member
-    if reference.use is Use.WRITE:
-        return reference.reach.certain
+    if _is_sure_write(reference):
+        return True
     same_iteration = all_of(*(equal(name, prime(name)) for name in outer))
-    unprimed = {prime(name): name for name in statement.variables}
     served = union(
-        (each.pairs & same_iteration).without(each.source.variables).renamed(unprimed)
-        for each in computation.dependences
-        if (each.sink, each.sink_reference) == member
-        and each.source_reference.use is Use.WRITE
-        and each.source.shared_depth(statement) >= len(outer)
+        (elements(write) & same_iteration & precedes(writer, statement)).without(writer.variables)
+        for writer in computation.statements
+        if writer.shared_depth(statement) >= len(outer)
+        for write in writer.references
+        if write.variable == reference.variable and _is_sure_write(write)
     )
-    return reference.points <= served
+    return elements(reference).renamed(primes(statement)) <= served
 
 
-def _privatised(
-    own: Sequence[Member],
-    outer: Sequence[str],
-    computation: Computation,
-    position: tuple[int, ...],
-    loop: Node,
-) -> Block:
-    """The loop with its copies, and then the last value of each element put where it belongs."""
-    first, array = own[0][0], own[0][1].variable
-    if not isinstance(loop, Loop) or position != first.position[:1]:
-        return (loop,)
-    axes = [f"element.{axis}" for axis in range(len(array.shape))]
-    names = [*outer, *axes]
+def _is_sure_write(reference: Reference) -> bool:
+    is_known = reference.subscripts is not None and not reference.reach.loops
+    return reference.use is Use.WRITE and reference.reach.certain and is_known
+
+
+def _privatised(body: Block, private: _Private, computation: Computation) -> Block:
+    array, first, depth = private.array, private.first, private.depth
+    outer, axes = first.variables[:depth], element_names(array)
     written = union(
-        each.points.image(
-            dict(zip(axes, each.subscripts or (), strict=True)), s.variables[len(outer) :]
-        )
-        for s, each in own
-        if each.writes
+        elements(each).without(s.variables[depth:])
+        for s, each in private.members
+        if _is_sure_write(each)
     )
-    lows, shape = written.box([affine(name) for name in names], names)
-    taken = {access.variable.name for access in walk.block_accesses(computation.nest.body)}
-    copies = Variable(
-        fresh_name(f"{array.name}.copies", taken.__contains__), array.type, Role.LOCAL, shape
-    )
+    iterations = union(s.domain.without(s.variables[depth:]) for s, _ in private.members)
+    lows, counts = iterations.box([affine(name) for name in outer], outer)
+    taken = {access.variable.name for access in walk.block_accesses(body)}
+    name = fresh_name(f"{array.name}.copies", taken.__contains__)
+    shape = (*counts, *array.shape)
+    copies = Variable(name, array.type, Role.LOCAL, shape, copies=depth, stands_for=array)
+    own: tuple[Affine, ...] = tuple(affine(n) - low for n, low in zip(outer, lows, strict=True))
 
     def moved(expr: Expr) -> Expr:
-        # Other subscripts are only in statements that never run.
-        if not (
-            isinstance(expr, Access) and expr.variable == array and walk.affine_subscripts(expr)
-        ):
-            return walk.map_operands(expr, moved)
-        place = (*map(affine, outer), *(walk.affine_subscripts(expr) or ()))
-        element = walk.element(
-            copies, *(value - low for value, low in zip(place, lows, strict=True))
-        )
-        return replace(element, span=expr.span)
+        expr = walk.map_operands(expr, moved)
+        if isinstance(expr, Access) and expr.variable == array:
+            return Access(copies, (*map(Index, own), *expr.subscripts), expr.span)
+        return expr
 
-    element = walk.element(array, *map(affine, axes))
-    last = written.first([-first.progress(depth) for depth in range(len(outer))])
-    keep = scan_set(
-        names, last, computation.possible_sizes, (Assign(element, moved(element), loop.span),)
-    )
-    return walk.map_expressions((loop,), moved) + keep
+    def change(position: tuple[int, ...], node: Node) -> Block:
+        if position != first.position[:depth]:
+            return (node,)
+        assert isinstance(node, Loop)
+        inside = walk.map_expressions(node.body, moved)
+        if private.is_kept:
+            element = walk.element(array, *map(affine, axes))
+            last = written.first([-first.progress(each) for each in range(depth)])
+            keep = Assign(element, moved(element), node.span)
+            inside += scan_set(axes, last, computation.possible_sizes, (keep,))
+        return (replace(node, body=inside),)
+
+    return rewrite_placed(body, change)

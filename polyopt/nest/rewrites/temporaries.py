@@ -44,8 +44,8 @@ def substitute_temporaries(nest: Nest) -> Nest:
     body = walk.rewrite_nodes(nest.body, _normalised)
     while True:
         body = _in_inner_blocks(body, _merged)
-        substituted = functools.partial(_substituted, everywhere=mentions(body))
-        changed = tuple(walk.map_blocks(node, substituted) for node in body)
+        everywhere = mentions(body)
+        changed = tuple(_inside(node, everywhere) for node in body)
         if changed == body:
             return replace(nest, body=body)
         body = changed
@@ -98,17 +98,21 @@ def _size(expr: Expr) -> int:
     return sum(1 for _ in walk.subexpressions(expr))
 
 
-def _substituted(block: Block, everywhere: Counter[Variable]) -> Block:
+def _inside(node: Node, everywhere: Counter[Variable]) -> Node:
+    compared = walk.operands(node.condition) if isinstance(node, If) else ()
+    return walk.map_blocks(node, lambda block: _substituted(block, everywhere, compared))
+
+
+def _substituted(block: Block, everywhere: Counter[Variable], compared: tuple[Expr, ...]) -> Block:
     """Substitution changes how often a block mentions a scalar, but not which blocks do."""
     own = {each for each, count in mentions(block).items() if count == everywhere[each]}
-    inside = functools.partial(_substituted, everywhere=everywhere)
-    block = tuple(walk.map_blocks(node, inside) for node in block)
+    block = tuple(_inside(node, everywhere) for node in block)
     for at in reversed(range(len(block))):
         before, node, rest = block[:at], block[at], block[at + 1 :]
         if (
             isinstance(node, Assign)
             and node.target.variable in own
-            and _can_substitute(node, rest)
+            and _can_substitute(node, rest, node.value in compared)
             and mentions((*before, node))[node.target.variable] == 1
         ):
             change: dict[Expr, Expr] = {node.target: node.value}
@@ -117,7 +121,8 @@ def _substituted(block: Block, everywhere: Counter[Variable]) -> Block:
     return block
 
 
-def _can_substitute(definition: Assign, rest: Block) -> bool:
+def _can_substitute(definition: Assign, rest: Block, is_compared: bool) -> bool:
+    """A value that the test around it has just compared may be the entry of a contest."""
     temporary, value = definition.target, definition.value
     if temporary.variable in walk.written(rest):
         return False
@@ -131,7 +136,9 @@ def _can_substitute(definition: Assign, rest: Block) -> bool:
     hides_reduction = any(_feeds_itself(n) for at in users for n in walk.nodes((rest[at],)))
     enters_loop = any(isinstance(node, Loop) for at in users for node in walk.nodes((rest[at],)))
     is_copy = isinstance(value, Index) or (isinstance(value, Access) and not value.subscripts)
-    if not (hides_reduction or is_copy or (enters_loop and size <= _LARGEST_INVARIANT)):
+    if not (
+        hides_reduction or is_compared or is_copy or (enters_loop and size <= _LARGEST_INVARIANT)
+    ):
         return False
     inputs = {access.variable for access in walk.accesses(value)}
     if not _reads_before_writing(rest, temporary, inputs):
