@@ -10,8 +10,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-import networkx as nx
-
+from polyopt.base.graphs import components
 from polyopt.base.locks import cached_property
 from polyopt.nest.affine import all_of, equal
 from polyopt.nest.analysis.dependences import (
@@ -150,20 +149,13 @@ class Cell:
 
     def components(self) -> list[Cell]:
         """The parts that no dependence joins."""
-        parts = nx.weakly_connected_components(self._graph())
-        return [self.only(self.statements[at] for at in part) for part in sorted(parts, key=min)]
+        return list(self._connected(self.dependences))
 
     def cycles(self) -> Iterator[Cell]:
         """The strongly connected parts, in an order in which they can run."""
-        graph = nx.condensation(self._graph())
-        members = nx.get_node_attributes(graph, "members")
-        for part in nx.lexicographical_topological_sort(graph, lambda part: min(members[part])):
-            yield self.only(self.statements[at] for at in members[part])
+        return self._connected(self.ties)
 
-    def _graph(self) -> nx.DiGraph[int]:
-        index = {statement: at for at, statement in enumerate(self.statements)}
-        graph: nx.DiGraph[int] = nx.DiGraph()
-        graph.add_nodes_from(index.values())
-        graph.add_edges_from((index[d.source], index[d.sink]) for d in self.dependences)
-        graph.add_edges_from((index[d.sink], index[d.source]) for d in self.ties)
-        return graph
+    def _connected(self, mutual: Iterable[Dependence]) -> Iterator[Cell]:
+        edges = [(d.source, d.sink) for d in self.dependences]
+        edges += [(d.sink, d.source) for d in mutual]
+        return map(self.only, components(self.statements, edges))

@@ -88,7 +88,7 @@ print(dispatcher.variant(dispatcher.describe((table, 599))).compiled.layout, *sy
     layout, *loaded = python(code).split()
     assert layout == "blocked"
     assert [each for each in loaded if each.startswith("polyopt.") and FOREIGN.search(each)] == []
-    assert {"sympy", "pycparser", "jinja2"}.isdisjoint(loaded)
+    assert {"sympy", "networkx", "pycparser", "jinja2"}.isdisjoint(loaded)
 
 
 def test_help_imports_nothing_heavy(python):
