@@ -37,6 +37,7 @@ _POINT_CYCLES = 10  # finishing one element of a tile
 _CELL_CYCLES, _TILE_CYCLES = 40, 2000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
 _CYCLES_PER_BYTE = 1 / 12
+_FAR_LINE_CYCLES = 8
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
 _VECTOR_ACCESS_CYCLES, _GATHER_CYCLES, _SCATTER_CYCLES = 1.0, 1.0, 3.0
@@ -96,8 +97,10 @@ class CpuModel(Model):
             return _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
         cycles = _ACCESS_CYCLES[kind]
         if kind is Stride.LARGE:
-            apart = stride_bytes(reference, loop.direction, statement.sizes)
-            share = 0 if loop.trips <= _FEW_LINES else min(apart / _LINE_BYTES / 4, 1)
+            fetched = min(stride_bytes(reference, loop.direction, statement.sizes), _LINE_BYTES)
+            if loop.trips * fetched > _CACHE_BYTES:
+                cycles = _FAR_LINE_CYCLES
+            share = fetched / _LINE_BYTES * (loop.trips > _FEW_LINES)
             cycles = max(cycles * share, _ACCESS_CYCLES[Stride.UNIT])
         return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
@@ -145,7 +148,10 @@ class CpuModel(Model):
         elif isinstance(step, Level):
             inside = (*outer, step)
             if self._footprint(step.inner, inside, len(inside))[0] > _CACHE_BYTES:
-                return self._waiting(step.inner, inside)
+                # A vector goes through a whole line, where single iterations would each fetch it.
+                lanes = self._lanes(step.statements[0]) if step.vector else 1
+                once = self._footprint(step, outer, len(outer))[1] * _CYCLES_PER_BYTE / _THREAD_GAIN
+                return max(self._waiting(step.inner, inside) / lanes, once * step.vector)
         levels = (each for _, path in descend(step, outer) for each in path)
         gain = _THREAD_GAIN_ON_MEMORY if any(level.threads for level in levels) else 1
         return self._footprint(step, outer, len(outer))[1] * _CYCLES_PER_BYTE / gain

@@ -50,7 +50,7 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     threaded, vectored = any(each.threads for each in outer), any(each.vector for each in outer)
     on_gpu = model.machine.is_gpu
     taken = threaded and not on_gpu
-    serial = "an outer level has the threads" if taken else _why_serial(level, inner, outer)
+    serial = "an outer level has the threads" if taken else _why_serial(level, inner)
     if not (serial or on_gpu) and _is_slight(level, outer, model):
         serial = "it has too little work to share out"
     if not serial and any(not _is_on_stack(each) for each in _living_in(level, outer, model)):
@@ -59,6 +59,16 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     vector = "an outer level has the lanes" if vectored else _in_lanes(level, cell, outer, model)
 
     def mapped(level: Level, scalar: str | None) -> Level:
+        own = with_remarks(level, serial, scalar)
+        if serial or not _has_wider(level, outer):
+            return own
+        further_in = with_remarks(level, "it has too few iterations", scalar)
+        return further_in if on_gpu else min(own, further_in, key=cycles)
+
+    def cycles(level: Level) -> float:
+        return model.computing(level, outer)
+
+    def with_remarks(level: Level, serial: str | None, scalar: str | None) -> Level:
         remarks = {"serial": serial, "scalar": scalar}
         said = tuple(f"{how}: {why}" for how, why in remarks.items() if why)
         own = replace(level, threads=serial is None, vector=scalar is None, remarks=said)
@@ -75,7 +85,7 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
         if _cells(level, outer) < _FEW_ITERATIONS:
             unprofitable = "it has too few iterations"
     choices = mapped(level, unprofitable), mapped(vector, None)
-    return min(choices, key=lambda each: model.computing(each, outer))
+    return min(choices, key=cycles)
 
 
 def _kept_local(step: Step, siblings: list[Step]) -> Step:
@@ -150,6 +160,16 @@ def _cells(level: Level, outer: tuple[Level, ...]) -> float:
     return max(nominal_loops(each, (*outer, level))[len(outer)].trips for each in level.statements)
 
 
+def _has_wider(level: Level, outer: tuple[Level, ...]) -> bool:
+    """Whether it has few cells, and a level of space inside it has more."""
+    cells = _cells(level, outer)
+    return cells < _FEW_ITERATIONS and any(
+        _cells(each, path) > cells
+        for each, path in descend(level.inner, (*outer, level))
+        if isinstance(each, Level) and each.kind == "space"
+    )
+
+
 def _is_slight(level: Level, outer: tuple[Level, ...], model: Model) -> bool:
     """Whether it is known that each run of the level is soon done."""
     busiest = max(level.statements, key=operations)
@@ -166,21 +186,13 @@ def _cycles_of_run(level: Level, outer: tuple[Level, ...], model: Model) -> floa
     return max(model.computing(level, outer) / math.prod(each.trips for each in around), 1)
 
 
-def _why_serial(level: Level, inner: Cell, outer: tuple[Level, ...]) -> str | None:
+def _why_serial(level: Level, inner: Cell) -> str | None:
     if level.carried:
         first = min(level.carried, key=lambda dependence: dependence.kind is Kind.REDUCTION)
         return _carries(first)
     below = [step for step, _ in descend(level.inner)]
     if any(isinstance(step, Tiling) for step in below):
         return "the tiles inside it have the threads"
-    cells = _cells(level, outer)
-    wider = (
-        _cells(each, path) > cells
-        for each, path in descend(level.inner, (*outer, level))
-        if isinstance(each, Level) and each.kind == "space"
-    )
-    if cells < _FEW_ITERATIONS and any(wider):
-        return "it has too few iterations"
     return _shared_scalar(inner, frozenset())
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.nest.affine import Affine, Quotient, affine
 from polyopt.nest.analysis.outlines import is_tiny, lengths
@@ -88,4 +88,10 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
         return NominalLoop(direction, max(min(limits), 1), is_unrolled)
 
     left = (at for at in dividing if at >= len(functions))
-    return tuple(map(loop, [*range(len(functions)), *left]))
+    found = list(map(loop, [*range(len(functions)), *left]))
+    if functions and 0 in dividing and not tiles:
+        # A slanting band is longer than any line through it.
+        rest = operations(statement) / math.prod(each.trips for each in found[1:])
+        trips_outside = max(found[0].trips, min(rest, span(statement, functions[0])))
+        found[0] = replace(found[0], trips=trips_outside)
+    return tuple(found)

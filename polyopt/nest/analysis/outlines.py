@@ -15,7 +15,7 @@ from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable
 
 # In operations. Less than the first takes microseconds. From the second on, classes are narrow.
-_SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 20
+_SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 19
 SMALL = Sizes(small=True)
 # A window that reaches a tiny size each way.
 _SHORT_LOOP = 2 * TINY + 1

@@ -27,6 +27,7 @@ from polyopt.nest.affine import (
     minimum,
 )
 from polyopt.nest.analysis.control import Reach, reached_blocks, reached_operands
+from polyopt.nest.analysis.outlines import is_tiny
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
     SIZE_LIMIT,
@@ -82,7 +83,10 @@ def interior(
     maker = _Maker(fresh, walk.written((loop,)), typical, beyond * loop.step)
     whole = maker.as_affine(loop) if isinstance(loop, DataLoop) else loop
     bounds = tuple(maker.sizes.values())
-    maker.own = {node.variable for node in walk.nodes((whole,)) if isinstance(node, Loop)}
+    loops = [node for node in walk.nodes((whole,)) if isinstance(node, Loop)]
+    maker.own = {each.variable for each in loops}
+    maker.long = {each.variable for each in loops if not is_tiny(each)}
+    maker.variable = whole.variable
     maker.counter = whole.variable if abs(whole.step) == 1 else ""
     maker.length = abs(maker.estimate(whole.stop - whole.start))
     body = maker.block(whole.body, Reach(), {})
@@ -139,6 +143,8 @@ class _Maker:
     beyond: int
     length: int = 0  # the loop's, typically
     own: set[str] = field(default_factory=set)  # the variables of the loop and of those inside it
+    long: set[str] = field(default_factory=set)  # those of them that are not tiny
+    variable: str = ""
     counter: str = ""  # its own, if the loop can be narrowed
     sizes: dict[Expr, Assign] = field(default_factory=dict)  # those that are used
     needs: list[tuple[Reach, Condition]] = field(default_factory=list)
@@ -204,7 +210,7 @@ class _Maker:
         for each in expr.subscripts:
             if form := self._form(each, reach, known):
                 plain: Expr = Index(self._commit(form, reach))
-                self.gains |= plain != each and not form.value.names().isdisjoint(self.own)
+                self.gains |= plain != each and self.variable in form.value.names()
             else:
                 plain = self._expression(each, reach, known)
             subscripts.append(plain)
@@ -267,6 +273,8 @@ class _Maker:
         """How often the value has wrapped round, if that is the same for much of the loop."""
         slope, size = value.slope(self.counter), self.estimate(period)
         if slope is None or self.counter in period.names() or size < _SHORTEST_PERIOD:
+            return None
+        if not slope and not value.names().isdisjoint(self.long):
             return None
         is_steady = abs(slope) <= 1 and abs(slope) * self.length <= _MOST_TURNS * size
         return self.estimate(value) // size + slope * self.beyond if is_steady else None
