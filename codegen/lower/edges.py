@@ -1,12 +1,21 @@
-"""A second form of a register tile's sweep, without masks, for when the tile is clear of edges."""
+"""Second forms of loops, without masks, for where they are clear of the edges."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import TRUE, Condition, Constraint, Junction, all_of
+from polyopt.nest.affine import (
+    TRUE,
+    Condition,
+    Constraint,
+    Junction,
+    affine,
+    all_of,
+    maximum,
+    minimum,
+)
 
 # The first and last values of each loop around a condition, if they are constant.
 _Ends = Mapping[str, tuple[int, int] | None]
@@ -16,23 +25,74 @@ def without_masks(loop: ir.Loop) -> tuple[Condition, ir.Loop]:
     """A condition to test before the loop, and a loop that does the same wherever it holds."""
     assumed: list[Condition] = []
 
-    def expression(expr: ir.Expr, ends: _Ends) -> ir.Expr:
-        if isinstance(expr, ir.Holds) and (always := _throughout(expr.condition, ends)):
+    def decided(condition: Condition, _: int, ends: _Ends) -> Condition:
+        if always := _throughout(condition, ends):
             assumed.append(always)
-            return ir.Holds(TRUE)
-        return walk.map_operands(expr, lambda operand: expression(operand, ends))
+        return TRUE if always else condition
 
-    def node(each: ir.Node, ends: _Ends) -> ir.Node:
+    changing = dict.fromkeys([loop.variable, *(each.name for each in walk.written(loop.body))])
+    body = _with_tests(loop.body, changing, decided)
+    return all_of(*assumed), replace(loop, body=body)
+
+
+def middle_stretch(loop: ir.Loop) -> ir.Loop:
+    """The part of a loop in which its tests of the counter all go the way that has more to do."""
+    starts, stops = [loop.start], [loop.stop]
+
+    def decided(condition: Condition, weight: int, ends: _Ends) -> Condition:
+        is_lone = isinstance(condition, Constraint)
+        holds = (
+            weight >= 0 if is_lone else isinstance(condition, Junction) and condition.kind == "and"
+        )
+        wanted, rest = condition if holds else ~condition, []
+        for part in (
+            wanted.parts if isinstance(wanted, Junction) and wanted.kind == "and" else [wanted]
+        ):
+            match _throughout(part, ends):
+                case Constraint(value) if slope := value.slope(loop.variable):
+                    limit = (value - affine(loop.variable) * slope) // abs(slope)
+                    (starts if slope > 0 else stops).append(-limit if slope > 0 else limit + 1)
+                case _:
+                    rest.append(part)
+        return all_of(*rest) if holds else ~all_of(*rest)
+
+    body = _with_tests(loop.body, dict.fromkeys(e.name for e in walk.written(loop.body)), decided)
+    if loop.step != 1 or len(starts) + len(stops) == 2:
+        return loop
+    start = minimum(maximum(*starts), loop.stop)
+    return replace(loop, start=start, stop=minimum(*stops), body=body)
+
+
+def _with_tests(
+    block: ir.Block, ends: _Ends, decided: Callable[[Condition, int, _Ends], Condition]
+) -> ir.Block:
+    """Each affine test is told by how much its first side outweighs the second."""
+
+    def expression(expr: ir.Expr, weight: int = 0) -> ir.Expr:
+        match expr:
+            case ir.Holds(condition):
+                return ir.Holds(decided(condition, weight, ends))
+            case ir.Select(test, then, otherwise):
+                test = expression(test, _size([then]) - _size([otherwise]))
+                return ir.Select(test, expression(then), expression(otherwise))
+        return walk.map_operands(expr, expression)
+
+    def node(each: ir.Node) -> ir.Node:
+        inside = ends
         if isinstance(each, ir.Loop):
             is_fixed = each.start.is_constant and each.stop.is_constant
             values = range(each.start.constant, each.stop.constant, each.step) if is_fixed else ()
-            ends = {**ends, each.variable: (values[0], values[-1]) if values else None}
-        each = walk.map_own_expressions(each, lambda expr: expression(expr, ends))
-        return walk.map_blocks(each, lambda block: tuple(node(inner, ends) for inner in block))
+            inside = {**ends, each.variable: (values[0], values[-1]) if values else None}
+        sides = [_size(walk.expressions(side)) for side in walk.blocks(each)]
+        weight = sides[0] - sides[-1] if sides else 0
+        each = walk.map_own_expressions(each, lambda expr: expression(expr, weight))
+        return walk.map_blocks(each, lambda inner: _with_tests(inner, inside, decided))
 
-    changing = dict.fromkeys([loop.variable, *(each.name for each in walk.written(loop.body))])
-    body = tuple(node(each, changing) for each in loop.body)
-    return all_of(*assumed), replace(loop, body=body)
+    return tuple(map(node, block))
+
+
+def _size(expressions: Iterable[ir.Expr]) -> int:
+    return sum(1 for expr in expressions for _ in walk.subexpressions(expr))
 
 
 def _throughout(condition: Condition, ends: _Ends) -> Condition | None:

@@ -124,10 +124,19 @@ class Expressions:
     def masked(
         self, lanes: Lanes, mask: low.Expr, test: ir.Expr, governed: Iterable[ir.Expr]
     ) -> Iterator[Lanes]:
-        """The lanes in a mask. What all of them share is skipped if there are none."""
+        """The lanes in a mask. If there are none, what they share is skipped unless harmless."""
         inner = lanes.narrowed(mask, is_affine=may_guard(test))
         shared = (p for expr in governed for p in walk.subexpressions(expr) if not lanes.differ(p))
-        if any(walk.faults_here(p) or (isinstance(p, ir.Access) and p.subscripts) for p in shared):
+        guards_reads = self.checked or may_guard(test)
+        if any(
+            walk.faults_here(p)
+            or (
+                isinstance(p, ir.Access)
+                and p.subscripts
+                and (guards_reads or not walk.affine_subscripts(p))
+            )
+            for p in shared
+        ):
             some = build.any_lane(inner.active or mask)
             with self.code.inside(lambda body: low.If(some, body)):
                 yield inner
@@ -148,9 +157,7 @@ class Expressions:
     def _in_range(self, value: low.Expr, access: ir.Access, axis: int, lanes: Lanes) -> low.Expr:
         value, array = self.code.keep(value), access.variable
         extent = _extent(array, axis)
-        message = (
-            f"subscript {{0}} is out of range for axis {axis} of `{array.name}`, of length {{1}}"
-        )
+        message = f"subscript {{0}} is out of range for {array.axis_name(axis)}, of length {{1}}"
         fault = Fault(IndexError, message, access.span or self.function_span)
         self.code.fail_if(_where(lanes, _is_outside(value, extent)), fault, value, extent)
         return value

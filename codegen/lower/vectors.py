@@ -16,11 +16,12 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
+from polyopt.codegen.lower.edges import middle_stretch
 from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import narrowest, range_of
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import at_most
+from polyopt.nest.affine import at_most, minimum
 from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.analysis.reductions import neutral
 from polyopt.nest.analysis.work import lane_bytes
@@ -93,17 +94,19 @@ def vector_loop(
         writer.once(count.constant)
         return
     start, stop = (code.keep(SCALAR.value(bound)) for bound in (loop.start, loop.stop))
-    if (reduced or any(isinstance(node, ir.Loop) for node in nodes)) and not loop.in_step:
-        start = writer.whole_vectors(start, stop, width * _INDEPENDENT_CHAINS)
-        if machine.cheap_masks:
-            writer.masked_vectors(start, stop)
-            return
-    start = writer.whole_vectors(start, stop, width)
-    if machine.cheap_masks:
-        writer.masked_vectors(start, stop)
-    else:
-        with code.inside(functools.partial(low.For, writer.counter, start, stop, loop.step)):
-            lower(loop.body, SCALAR)
+    inner, end = writer, stop
+    if (middle := middle_stretch(loop)) is not loop:
+        inner, end = replace(writer, loop=middle), code.keep(SCALAR.value(middle.stop))
+        if middle.start != minimum(loop.start, loop.stop):
+            first = code.keep(SCALAR.value(middle.start))
+            replace(writer, loop=replace(loop, stop=middle.start)).rest(start, first, machine)
+            start = first
+    has_chains = reduced or any(isinstance(node, ir.Loop) for node in nodes)
+    if has_chains and not loop.in_step:
+        start = inner.whole_vectors(start, end, width * _INDEPENDENT_CHAINS)
+    elif inner is not writer or machine.cheap_masks:
+        start = inner.whole_vectors(start, end, width)
+    writer.rest(start, stop, machine)
 
 
 @dataclass(frozen=True)
@@ -161,10 +164,17 @@ class _Writer:
             end = self.code.keep(build.apply(Op.MIN, build.apply(Op.ADD, first, length), stop))
             replace(self, loop=loop)._vectors(first, end, lanes, None)
 
-    def masked_vectors(self, start: low.Expr, stop: low.Expr) -> None:
+    def rest(self, start: low.Expr, stop: low.Expr, machine: Machine) -> None:
+        """Runs a stretch that is likely to be short."""
+        if not machine.cheap_masks:
+            start = self.whole_vectors(start, stop, self.lanes.count)
+            with self.code.inside(
+                functools.partial(low.For, self.counter, start, stop, self.loop.step)
+            ):
+                return self.lower(self.loop.body, SCALAR)
         sign = 1 if self.loop.step > 0 else -1
         within = at_most(1, (self.loop.stop - self.loop.variable) * sign)
-        self._vectors(start, stop, self.lanes, self.lanes.holds(within))
+        return self._vectors(start, stop, self.lanes, self.lanes.holds(within))
 
     def _vectors(
         self, start: low.Expr, stop: low.Expr, lanes: Lanes, mask: low.Expr | None

@@ -19,7 +19,8 @@ class PrivateArrays:
     def __init__(self, region: Region, scratch: Scratch) -> None:
         self._homes = {each: homes(each, region.step) or () for each in region.folded}
         self._single = {
-            each: replace(each, shape=each.shape[each.copies :], copies=0) for each in region.folded
+            each: replace(each, shape=each.shape[each.copies :], added_axes=0, copies=0)
+            for each in region.folded
         }
         scratch.storage += map(Storage.of, self._single.values())
 

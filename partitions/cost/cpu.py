@@ -59,7 +59,7 @@ class CpuModel(Model):
         vector = next((at for at in moving if at < len(levels) and levels[at].vector), None)
         # What is the same throughout the innermost loop that stays a loop is computed before it.
         rolled = max((at for at in moving if at == vector or not loops[at].is_unrolled), default=0)
-        changing = frozenset(name for loop in loops[rolled:] for name in loop.direction)
+        changing = frozenset(loops[rolled].direction)
         lanes, trips = 1.0, 1.0
         if vector is not None:
             trips = loops[vector].trips

@@ -72,6 +72,8 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
             dividing[at] = len(rows)
             rows.append(row)
     trips = dict(zip(names, trip_counts(statement), strict=True))
+    order = [f.name or (-f).name for f in functions if f.is_linear and f.names()]
+    is_written = order == list(names[: len(order)])
     tiny = {each.variable for each in statement.loops if is_tiny(each)}
     tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
 
@@ -84,6 +86,13 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
         direction = {name: c for name, c in zip(names, line, strict=True) if c}
         limits = [trips[name] / abs(c) for name, c in direction.items()]
         limits += [t.divisor / abs(c) for t in tiles if (c := change(t.dividend, direction))]
+        if not is_written:  # a loop that slides along with another cuts that one's lines short
+            slides = (
+                (each, drift(each.start - each.variable, direction))
+                for each in statement.loops
+                if not drift(each.stop - each.start, direction)
+            )
+            limits += [trips[each.variable] / abs(c) for each, c in slides if c]
         is_unrolled = direction.keys() <= tiny and not tiles and len(direction) == 1
         return NominalLoop(direction, max(min(limits), 1), is_unrolled)
 

@@ -34,8 +34,8 @@ class Variable:
     A weak scalar is handed back as a Python number.
 
     An array is undefined in each iteration of the loops that it is `made_in`. One that `stands_for`
-    another has that one's axes last. Its first axes, as many as `copies`, go with the outer loops,
-    and no value passes from one iteration of those to another.
+    another has that one's axes after its `added_axes`. Its first axes, as many as `copies`, go with
+    the outer loops, and no value passes from one iteration of those to another.
     """
 
     name: str
@@ -46,7 +46,14 @@ class Variable:
     weak: bool = False
     made_in: tuple[str, ...] = ()
     stands_for: Variable | None = None
+    added_axes: int = 0
     copies: int = 0
+
+    def axis_name(self, axis: int) -> str:
+        """As the source has it."""
+        if self.stands_for is None:
+            return f"axis {axis} of `{self.name}`"
+        return self.stands_for.axis_name(axis - self.added_axes)
 
     def __post_init__(self) -> None:
         if self.shape and self.role is not Role.ARGUMENT:

@@ -173,7 +173,9 @@ class _Partial:
         if names and all(each.subscripts for _, each in own):
             touched = union(elements(each).without(s.variables) for s, each in own)
             lows, extents = touched.box([affine(each) for each in names], names)
-        array = Variable(name, target.type, Role.LOCAL, (count, *extents), stands_for=target)
+        array = Variable(
+            name, target.type, Role.LOCAL, (count, *extents), stands_for=target, added_axes=1
+        )
         return cls(target, op, array, lows)
 
     def redirect(self, node: Node, block: Affine, reassociate: bool) -> Node | None:

@@ -132,7 +132,9 @@ def _privatised(body: Block, private: _Private, computation: Computation) -> Blo
     taken = {access.variable.name for access in walk.block_accesses(body)}
     name = fresh_name(f"{array.name}.copies", taken.__contains__)
     shape = (*counts, *array.shape)
-    copies = Variable(name, array.type, Role.LOCAL, shape, copies=depth, stands_for=array)
+    copies = Variable(
+        name, array.type, Role.LOCAL, shape, stands_for=array, added_axes=depth, copies=depth
+    )
     own: tuple[Affine, ...] = tuple(affine(n) - low for n, low in zip(outer, lows, strict=True))
 
     def moved(expr: Expr) -> Expr:
