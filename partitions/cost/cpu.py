@@ -33,6 +33,7 @@ _FORK_CYCLES = 2000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
 _STEP_CYCLES = 0.5
+_STALL_CYCLES = 20  # a load of what a masked store has just written
 _POINT_CYCLES = 10  # finishing one element of a tile
 _CELL_CYCLES, _TILE_CYCLES = 40, 2000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
@@ -247,6 +248,8 @@ def _control(
             entry = (
                 0 if loop.is_unrolled else _VECTOR_LOOP_CYCLES + loop.trips / lanes * _STEP_CYCLES
             )
+            if not loop.is_unrolled and loop.trips < _WINDOW and _is_reread(statement, levels[:at]):
+                entry += _STALL_CYCLES
             entry += _FOLD_CYCLES * (len(level.accumulated) + 3 * len(level.contests))
         elif vector is not None and at > vector:
             entry /= lanes
@@ -254,6 +257,12 @@ def _control(
         entry += _TILED_LOOP_CYCLES * is_tiled
         cycles += count * entry / (len(level.statements) if level else 1)
     return cycles
+
+
+def _is_reread(statement: Statement, outer: Sequence[Level]) -> bool:
+    """Whether the nearest level of time around it soon reads what it writes."""
+    carried = next((each.carried for each in reversed(outer) if each.carried), ())
+    return any(each.source is statement and each.kind is Kind.FLOW for each in carried)
 
 
 def _extent(tiling: Tiling, statement: Statement) -> tuple[float, float]:

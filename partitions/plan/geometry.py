@@ -75,6 +75,10 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
     order = [f.name or (-f).name for f in functions if f.is_linear and f.names()]
     is_written = order == list(names[: len(order)])
     tiny = {each.variable for each in statement.loops if is_tiny(each)}
+    if not is_written and any(
+        (e.start.names() | e.stop.names()) & set(names) for e in statement.loops
+    ):
+        tiny = set()  # in another order, their lengths vary
     tiles = [atom for value in functions for atom, _ in value.terms if isinstance(atom, Quotient)]
 
     def loop(at: int) -> NominalLoop:

@@ -42,6 +42,8 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import EVERYTHING, Points, union, where
 
+_MOST_AXES_SHOWN = 8  # a fault reports only so many values
+
 
 @dataclass(frozen=True)
 class Precondition:
@@ -119,8 +121,13 @@ def certain_faults(nest: Nest) -> list[Precondition]:
                 f"`{array.name}` has shape {_shape_template(0, rank)}, "
                 f"but the loops need at least {_shape_template(rank, rank)}"
             )
-            fault = Fault(IndexError, message, span)
-            checks.append(Precondition(too_large.condition(), fault, array.shape + needs[array]))
+            values = array.shape + needs[array]
+            if rank > _MOST_AXES_SHOWN:
+                message = f"{array.axis_name(each.axis)} has length {{0}}, but the loops need {{1}}"
+                values = array.shape[each.axis], needs[array][each.axis]
+            checks.append(
+                Precondition(too_large.condition(), Fault(IndexError, message, span), values)
+            )
             passed = _narrowed(passed, too_large)
     return checks
 
