@@ -30,8 +30,8 @@ from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
 _REWRITING_MARGIN = 0.7
-# Within the model's error, the simpler layout is the safer.
-_LAYOUT_MARGIN = 0.9
+# Within the model's error, the order as written is the safer.
+_MARGINS = {"source": 0.9}
 _SLIGHT = 1 / 500  # of the busiest region's operations: too few to search a plan for
 _TOO_MUCH = "its copies would take far more memory than the data do"
 
@@ -65,8 +65,8 @@ def _plan(computation: Computation, options: Options, model: Model, room: float)
             if layout == options.layout and candidates[-1].region:
                 break
         built = [(each.cycles or 0, each.region) for each in reversed(candidates) if each.region]
-        least = min(cycles for cycles, _ in built)
-        regions.append(next(region for cycles, region in built if cycles * _LAYOUT_MARGIN <= least))
+        ranked = ((cycles * _MARGINS.get(region.layout, 1), region) for cycles, region in built)
+        regions.append(min(ranked, key=lambda pair: pair[0])[1])
         considered[at] = tuple(candidates)
     return Plan(computation, tuple(regions), considered)
 

@@ -78,6 +78,12 @@ def _planned_in_full():
 
 
 @pytest.fixture
+def any_size(monkeypatch):
+    """Gives every call the plan for sizes at large."""
+    monkeypatch.setattr(outlines.Outline, "classify", lambda *_: ANY_SIZES)
+
+
+@pytest.fixture
 def by_size(monkeypatch):
     """Gives small calls the plan that they have for users."""
     monkeypatch.setattr(outlines, "SMALL", Sizes(small=True))

@@ -39,7 +39,7 @@ def python_lines():
         for member, each in sorted(vars(value).items()):
             if member == "__init__" and value.__name__ in ONLY_RETURNED:
                 continue
-            is_function = inspect.isfunction(inspect.unwrap(each))
+            is_function = callable(each) and inspect.isfunction(inspect.unwrap(each))
             if is_function and (OPERATOR.fullmatch(member) or member[0] != "_"):
                 yield f"{name}.{member}{signature(each)}"
             elif not member.startswith("_"):

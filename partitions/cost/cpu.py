@@ -83,7 +83,7 @@ class CpuModel(Model):
             if level.threads:
                 forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
                 parts = loops[at].trips / (lanes * _CHAINS if at == vector else 1)
-                gain = min(max(parts, 1), _THREAD_GAIN)
+                gain = _gain(parts, loops[at].is_unrolled or bool(statement.sizes.typical))
                 return min(cycles, cycles / gain + forks * _FORK_CYCLES)
         return cycles
 
@@ -124,7 +124,7 @@ class CpuModel(Model):
                 each += sum(self._access(statement, r, loop, 1) for r in _new_references(statement))
                 cycles += operations(statement) * (each + _CHAIN_CYCLES)
         width = tiles / max(across) if all(tiling.ordered) else tiles
-        gain = min(max(width, 1), _THREAD_GAIN)
+        gain = _gain(width, bool(leader.sizes.typical))
         waiting = math.prod(across) * _CELL_CYCLES + _FORK_CYCLES * (1 + len(tiling.channels))
         return cycles / gain + repeats * waiting
 
@@ -257,6 +257,11 @@ def _control(
         entry += _TILED_LOOP_CYCLES * is_tiled
         cycles += count * entry / (len(level.statements) if level else 1)
     return cycles
+
+
+def _gain(parts: float, is_known: bool) -> float:
+    """A plan for any sizes counts on those that have work for all threads."""
+    return min(max(parts, 1), _THREAD_GAIN) if is_known else _THREAD_GAIN
 
 
 def _is_reread(statement: Statement, outer: Sequence[Level]) -> bool:

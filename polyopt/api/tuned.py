@@ -40,6 +40,6 @@ def remember(program: Program, signature: Signature, options: Options, tile: Til
 
 def _key(program: Program, signature: Signature, options: Options) -> str:
     # Tiles set the order of float sums, which must not depend on the thread count.
-    options = replace(options, threads=None)
+    options = replace(options, threads=None, by_size=True)
     machines = host.machine(options.cpu), host.machine(None)
     return repr(("tile", identity(), program.source.fingerprint, signature, options, machines))

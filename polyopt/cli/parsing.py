@@ -51,7 +51,7 @@ def names(text: str) -> list[str]:
 
 def add_application_options(parser: Parser, without: Sequence[str] = ()) -> None:
     """The options of a command whose nest is fixed, so that `--target` says only where it runs."""
-    add_options(parser, ("time", "space", "reassociate", *without), only_devices=True)
+    add_options(parser, ("time", "space", "reassociate", "by_size", *without), only_devices=True)
 
 
 def add_options(parser: Parser, without: Sequence[str] = (), only_devices: bool = False) -> None:
@@ -74,6 +74,7 @@ def add_options(parser: Parser, without: Sequence[str] = (), only_devices: bool 
         explanation = f"impose the {option} partition, as affine expressions in the loop variables"
         add(option, f"--{option}", metavar="E,F", type=names, action="extend", help=explanation)
     add("reassociate", "--no-reassociate", action="store_false", help="sum floats in source order")
+    add("by_size", "--any-size", action="store_false", help="use one plan, whatever the sizes")
 
 
 def chosen_options(args: argparse.Namespace) -> OptionValues:

@@ -156,7 +156,7 @@ def _verify(work: _Work) -> None:
 
 
 def _regions(work: _Work) -> None:
-    if work.backend.model.machine.is_gpu or work.nest.sizes.small:
+    if work.backend.model.machine.is_gpu or work.nest.sizes.small or work.options.imposes_partition:
         return
     nest = with_regions(work.nest, functools.partial(_plan_region, work))
     if nest is not work.nest:
@@ -212,7 +212,9 @@ FALLBACKS = {
     "planning": Fallback(
         12_000_000, [("source layout", _source_layout), *PASSES["planning"]], own_budget=1_500_000
     ),
-    "regions": Fallback(3_000_000, notice=""),
+    "regions": Fallback(
+        3_000_000, notice="the analysis of `{}` ran past its budget, so some loops lack lanes"
+    ),
 }
 _FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as written: {}"
 
@@ -227,8 +229,6 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
         for phase, passes in ({"bounds": PASSES["bounds"][:1]} if careful else PASSES).items():
             fallback = FALLBACKS[phase]
             if (done := _run(passes, work, fallback.budget)) is None:
-                if not fallback.notice:
-                    break
                 _refuse_if_imposed(options)
                 done = _run(fallback.instead, work, fallback.own_budget) or work
                 return replace(done.ready, notices=(fallback.notice.format(nest.name),))

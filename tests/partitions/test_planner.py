@@ -96,11 +96,14 @@ def test_the_alternating_hierarchy_of_a_stencil(statement, expected):
     ("lines", "remark"),
     [
         (["a[i, 1] = a[i - 1, 1] / 2"], "serial: it carries a flow dependence on `a`"),
-        (["a[i, n] = a[i + 1, n] / 2"], "scalar: it carries an anti dependence on `a`"),
+        (
+            ["a[n, i] = b[n, i]", "b[n, i] = a[n, i + 1]"],
+            "scalar: it carries an anti dependence on `a`",
+        ),
         (["a[n, p[i]] = b[n, i]"], "serial: it carries an output dependence on `a`"),
         (["a[n, n] += b[n, i]"], "serial: it carries a reduction dependence on `a`"),
         (["for j in range(p[i]):", "a[i, j] = 1"], "a loop with data-dependent bounds"),
-        (["for j in range(3):", "a[i, j] = 1"], "it has too few iterations"),
+        (["for j in range(3):", "a[j, 2 * i] = b[j, 3 * i]"], "it has too few iterations"),
         ([COLUMNS, "a[i, j] = 1"], "serial: an outer level has the threads"),
         ([COLUMNS, "a[i, j] = 1"], "scalar: a level further in suits the lanes better"),
     ],

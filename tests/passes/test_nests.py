@@ -9,7 +9,7 @@ from polyopt.passes.nests import FALLBACKS, PASSES
 
 
 @pytest.mark.parametrize("instead_fails", [False, True])
-@pytest.mark.parametrize("phase", PASSES)
+@pytest.mark.parametrize("phase", [each for each in PASSES if each != "regions"])
 def test_a_fallback(phase, instead_fails, monkeypatch, tmp_path):
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
     spent = FALLBACKS[phase]._replace(budget=1)
@@ -23,3 +23,16 @@ def test_a_fallback(phase, instead_fails, monkeypatch, tmp_path):
     with pytest.raises(IndexError):
         kernel(found, 10)
     assert (found == expected).all()
+
+
+def test_a_region_past_its_budget_runs_as_it_was(monkeypatch, tmp_path):
+    def roll(x, out):
+        for i in range(len(x)):
+            out[i] = x[(i + 1) % len(x)]
+
+    monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setitem(FALLBACKS, "regions", FALLBACKS["regions"]._replace(budget=1))
+    x, out = np.arange(50.0), np.zeros(50)
+    with pytest.warns(polyopt.PolyoptWarning, match="some loops lack lanes"):
+        polyopt.kernel(roll)(x, out)
+    assert (out == np.roll(x, -1)).all()

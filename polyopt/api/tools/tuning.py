@@ -33,6 +33,8 @@ def tune(
         raise InputError(f"tuning needs a positive number of seconds, not {seconds!r}")
     began, budget = clock(), float(seconds)
     model = dispatcher.untuned()
+    if model.variant(model.describe(values)).compiled.tile is None:  # larger calls may have tiles
+        model = model.updated({"by_size": False}).untuned()
     entrants: dict[Tile | None, Dispatcher] = {None: model}
     with tqdm(total=budget, desc="model", bar_format=_BAR, leave=False, disable=None) as bar:
         start = _model_tile(model, values)

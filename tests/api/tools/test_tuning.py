@@ -73,7 +73,7 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def product(clock, compiled, monkeypatch):
+def product(clock, compiled, monkeypatch, any_size):
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(compiled))
     monkeypatch.setattr(tuned, "_unsaved", {})
     monkeypatch.chdir(compiled)
