@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyopt.base.operators import Op
@@ -9,7 +10,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower.lanes import SCALAR
-from polyopt.nest.ir import Role, Variable, extent_name
+from polyopt.nest.ir import Role, Variable, extent_name, stride_name
 
 _IMPOSSIBLE_COUNT = 1 << 59
 
@@ -25,7 +26,7 @@ def argument_parameters(array: Variable) -> list[low.Buffer | low.Var]:
 
 
 def stride_parameter(array: Variable, axis: int) -> low.Var:
-    return low.Var(f"{array.name}.strides[{axis}]", low.INDEX)
+    return low.Var(stride_name(array.name, axis), low.INDEX)
 
 
 def is_adjacent(array: Variable, axis: int) -> bool:
@@ -51,6 +52,8 @@ def offset(array: Variable, subscripts: list[low.Expr]) -> low.Expr:
 def _stride(array: Variable, axis: int) -> low.Expr | None:
     if is_adjacent(array, axis):
         return None
+    if (known := array.stride(axis)) is not None:
+        return build.index(known)
     if array.role is Role.ARGUMENT:
         return stride_parameter(array, axis)
     return build.combine(Op.MUL, map(SCALAR.value, array.shape[axis + 1 :]))
@@ -78,29 +81,56 @@ def element_count(array: Variable) -> low.Expr:
 
 @dataclass(frozen=True)
 class Address:
-    """Where lanes find their elements: from `index` on, upwards or downwards, or one by one."""
+    """Where lanes find their elements: from `index` on, a `step` apart, or else one by one."""
 
     buffer: low.Buffer
     index: low.Expr
     lanes: int
-    descending: bool = False
+    step: int = 1
 
     def load(self, mask: low.Expr | None) -> low.Expr:
         if self.lanes == 1:
             return low.Load(self.buffer, self.index)
-        return self._ordered(
-            low.Load(self.buffer, self._start, self.lanes, mask and self._ordered(mask))
+        if self.step == 1:
+            return low.Load(self.buffer, self.index, self.lanes, mask)
+        value: low.Expr = low.Const(
+            self.buffer.scalar.number(0), low.Type(self.buffer.scalar, self.lanes)
         )
+        for start, places in self._pieces():
+            piece = low.Load(self.buffer, start, self.lanes, mask and self._spread(mask, places))
+            picks = (
+                self.lanes + places[lane] if lane in places else lane for lane in range(self.lanes)
+            )
+            value = low.Shuffle((value, piece), tuple(picks))
+        return value
 
-    def store(self, value: low.Expr, mask: low.Expr | None) -> low.Store:
-        value = self._ordered(build.widen(value, self.lanes))
-        return low.Store(self.buffer, self._start, value, mask and self._ordered(mask))
+    def stores(self, value: low.Expr, mask: low.Expr | None) -> list[low.Store]:
+        value = build.widen(value, self.lanes)
+        if self.step == 1:
+            return [low.Store(self.buffer, self.index, value, mask)]
+        if self.step != -1 and mask is None:
+            mask = low.Const(True, low.Type(Scalar.BOOL, self.lanes))
+        return [
+            low.Store(
+                self.buffer, start, self._spread(value, places), mask and self._spread(mask, places)
+            )
+            for start, places in self._pieces()
+        ]
 
-    @property
-    def _start(self) -> low.Expr:
-        return build.apply(Op.SUB, self.index, self.lanes - 1) if self.descending else self.index
+    def _pieces(self) -> Iterator[tuple[low.Expr, dict[int, int]]]:
+        """Vectors that lie between the outermost lanes, each with the places of its lanes."""
+        offsets = [lane * self.step for lane in range(self.lanes)]
+        least, beyond = min(offsets), max(offsets) + 1
+        for first in range(least, beyond, self.lanes):
+            start = min(first, beyond - self.lanes)
+            own = {
+                lane: at - start for lane, at in enumerate(offsets) if 0 <= at - first < self.lanes
+            }
+            if own:
+                yield build.apply(Op.ADD, self.index, start), own
 
-    def _ordered(self, value: low.Expr) -> low.Expr:
-        return (
-            low.Shuffle((value,), tuple(reversed(range(self.lanes)))) if self.descending else value
-        )
+    def _spread(self, value: low.Expr, places: dict[int, int]) -> low.Expr:
+        """Each lane at its place, with zeros between."""
+        lanes = {place: lane for lane, place in places.items()}
+        picks = tuple(lanes.get(place, self.lanes) for place in range(self.lanes))
+        return low.Shuffle((value, build.like(value, 0)), picks)

@@ -68,7 +68,7 @@ class Branches:
             return self.block((ir.Assign(target, ir.Select(test, value, target)),), lanes)
         mask, stored = (self.expressions.lower(each, lanes) for each in (test, value))
         address = self.expressions.address(target, lanes)
-        return self.code.add(address.store(stored, build.both(lanes.active, mask)))
+        return self.code.add(*address.stores(stored, build.both(lanes.active, mask)))
 
     def _speculate(self, node: ir.If, lanes: Lanes) -> None:
         node, stores = self._with_stores_after(node)

@@ -23,7 +23,7 @@ from polyopt.codegen.lower.ranges import uncast
 from polyopt.codegen.lower.speculation import is_erratic, may_guard, takes_both
 from polyopt.codegen.lower.strict import failures
 from polyopt.nest import ir, walk
-from polyopt.nest.analysis.work import is_costly
+from polyopt.nest.analysis.work import WIDEST_STEP, is_costly
 
 
 def _is_speculative(lanes: Lanes) -> bool:
@@ -83,14 +83,13 @@ class Expressions:
             case ir.Checked():
                 return self._checked(expr, lanes)
 
-    def address(self, access: ir.Access, lanes: Lanes, *, is_hint: bool = False) -> arrays.Address:
+    def address(
+        self, access: ir.Access, lanes: Lanes, *, is_hint: bool = False, is_store: bool = False
+    ) -> arrays.Address:
         array = access.variable
         moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
-        slope = None
-        if len(moving) == 1 and arrays.is_adjacent(array, moving[0]):
-            subscript = access.subscripts[moving[0]]
-            slope = lanes.slope(subscript.value) if isinstance(subscript, ir.Index) else None
-        is_run = slope in (1, -1) and not self.checked
+        step = None if self.checked else self._step(access, moving, lanes, is_store)
+        is_run = step is not None
         values = []
         for axis, subscript in enumerate(access.subscripts):
             value = self.lower(subscript, SCALAR if is_run and axis in moving else lanes)
@@ -100,7 +99,24 @@ class Expressions:
             values.append(value)
         index = arrays.offset(array, values)
         count = lanes.count if is_run else build.lanes_of(index)
-        return arrays.Address(arrays.buffer_of(array), index, count, is_run and slope == -1)
+        return arrays.Address(arrays.buffer_of(array), index, count, step or 1)
+
+    def _step(
+        self, access: ir.Access, moving: list[int], lanes: Lanes, is_store: bool
+    ) -> int | None:
+        """From one lane's element to the next one's, if whole vectors are the way to reach them."""
+        step = 0
+        for axis in moving:
+            subscript, stride = access.subscripts[axis], access.variable.stride(axis)
+            slope = lanes.slope(subscript.value) if isinstance(subscript, ir.Index) else None
+            if slope is None or stride is None:
+                return None
+            step += slope * stride
+        if abs(step) == 1:
+            return step
+        is_masked = is_store or lanes.active is not None
+        can_skip = self.cpu is not None and (self.cpu.cheap_masks or not is_masked)
+        return step if can_skip and 0 < abs(step) <= min(WIDEST_STEP, lanes.count // 2) else None
 
     def can_speculate(self, test: ir.Expr, governed: Iterable[ir.Expr]) -> bool:
         """Whether evaluating these regardless of the test is harmless and cheap."""

@@ -99,12 +99,14 @@ class Statements:
                 value = build.select(lanes.active, value, register)
             self.code.add(low.Set(register, build.widen(value, register.type.lanes)))
             return
-        address = self.expressions.address(target, lanes)
+        address = self.expressions.address(target, lanes, is_store=True)
         if address.lanes != lanes.count:
             address = replace(
                 address, index=build.widen(address.index, lanes.count), lanes=lanes.count
             )
-        self.code.add(address.store(value, lanes.active))
+        self.code.add(
+            *address.stores(value if address.step == 1 else self.code.keep(value), lanes.active)
+        )
 
     def _sweep(self, loop: ir.Loop, lanes: Lanes) -> None:
         """A register tile that can fault is masked at every step, though few are at an edge."""

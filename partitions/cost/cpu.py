@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes, latency
+from polyopt.nest.analysis.work import WIDEST_STEP, arithmetic_cycles, lane_bytes, latency
 from polyopt.nest.ir import Access, Const, Expr, Index, Role, type_of
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.scratch import array_bytes, packed_rows
@@ -24,7 +24,7 @@ from polyopt.partitions.plan.geometry import (
     trip_counts,
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, drift, stride_bytes
+from polyopt.partitions.plan.strides import Stride, drift, known_step, stride_bytes
 from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
@@ -96,6 +96,11 @@ class CpuModel(Model):
         kind = self._stride(reference, loop)
         if lanes > 1 and kind in (Stride.NONE, Stride.UNIT):
             return _VECTOR_ACCESS_CYCLES / lanes * (kind is Stride.UNIT)
+        step = abs(known_step(reference, loop.direction) or math.inf)
+        if step <= min(WIDEST_STEP, lanes / 2) and (
+            self.machine.cheap_masks or not reference.writes
+        ):
+            return _VECTOR_ACCESS_CYCLES * 2 * step * (1 + reference.writes) / lanes
         cycles = _ACCESS_CYCLES[kind]
         if kind is Stride.LARGE:
             fetched = min(stride_bytes(reference, loop.direction, statement.sizes), _LINE_BYTES)

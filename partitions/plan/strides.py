@@ -113,6 +113,16 @@ def _usual_step(subscript: Expr, direction: Direction) -> float | None:
     return None if _may_change(subscript, direction) else 0
 
 
+def known_step(reference: Reference, direction: Direction) -> int | None:
+    """In elements, if it is a constant."""
+    moves = element_step(reference, direction)
+    if moves is None:
+        return None
+    strides = [(reference.variable.stride(axis), move) for axis, move in enumerate(moves) if move]
+    known = [stride * move for stride, move in strides if stride is not None]
+    return sum(known) if len(known) == len(strides) else None
+
+
 def stride_bytes(reference: Reference, direction: Direction, sizes: Sizes) -> float:
     """If the array is dense, in the order that its adjacent axis suggests."""
     array, apart, total = reference.variable, reference.variable.type.size, 0.0

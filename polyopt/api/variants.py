@@ -80,7 +80,9 @@ class Program:
         values = size_values(outline.arguments, arguments)
         if known is not None:
             values = {name: known[name] for name in values if name in known}
-        sizes = outline.classify(values)
+        views = zip(outline.arguments, (each.view for each in arguments), strict=True)
+        dense = [each.name for each, view in views if view is not None and view.flags.c_contiguous]
+        sizes = outline.classify(values, dense)
         is_free = options.layout == "auto" and not options.imposes_partition and not options.tile
         return ANY_SIZES if sizes.small and not is_free else sizes
 

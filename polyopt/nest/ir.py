@@ -6,6 +6,7 @@ alone uses loop modes, `Reduce`, `Scope`, `Wavefront` and `Prefetch`.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -44,10 +45,20 @@ class Variable:
     shape: tuple[Affine, ...] = ()
     unit_axis: int | None = None
     weak: bool = False
+    strides: tuple[tuple[int, int], ...] = ()  # those of an argument's axes that are known
     made_in: tuple[str, ...] = ()
     stands_for: Variable | None = None
     added_axes: int = 0
     copies: int = 0
+
+    def stride(self, axis: int) -> int | None:
+        """In elements, if it is a constant."""
+        if axis == self.unit_axis:
+            return 1
+        if self.role is Role.ARGUMENT:
+            return dict(self.strides).get(axis)
+        inner = self.shape[axis + 1 :]
+        return math.prod(n.constant for n in inner) if all(n.is_constant for n in inner) else None
 
     def axis_name(self, axis: int) -> str:
         """As the source has it."""
@@ -306,6 +317,10 @@ COEFFICIENT_LIMIT = 1 << 16
 
 def extent_name(array: str, axis: int) -> str:
     return f"{array}.shape[{axis}]"
+
+
+def stride_name(array: str, axis: int) -> str:
+    return f"{array}.strides[{axis}]"
 
 
 def type_of(expr: Expr) -> Scalar:

@@ -361,3 +361,17 @@ def window(rng):
     loops = ["for i in range(n):", "for j in range(m):"]
     at = rng.randint(0, 2)
     return nest(*loops[:at], *made, *loops[at:], f"{work}\nt[i, j] = {row}[1]")
+
+
+@family
+def records(rng):
+    fields = pick(rng, "2", "3")
+    return pick(
+        rng,
+        nest("for i in range(n):", pick(rng, "z[i] = s[2 * i] - s[2 * i + 1]", "z[2 * i] += x[i]")),
+        nest("for i in range(n):", "if x[i] > 1:", "z[2 * n - 2 * i] = s[2 * i]"),
+        f"d = np.zeros((n, {fields}), T)\n"
+        + nest("for i in range(n):", "d[i, 0] = x[i]\nd[i, 1] = s[i]\n")
+        + "\n"
+        + nest("for i in range(n):", "for j in range(n):", "v[i] += d[j, 0] * d[i, 1]"),
+    )

@@ -94,7 +94,7 @@ def _classifier(program):
     kind = rng.choices(["any", "typical", "fixed", "small"], [6, 10, 3, 1])[0]
     rows = {"n": n, "x.shape[0]": n, "m": m, "y.shape[0]": m}
 
-    def classify(outline, values):
+    def classify(outline, values, dense):
         if kind in ("any", "small"):
             return Sizes(small=kind == "small")
         typical = {name: rows.get(name, 2 * max(n, m)) for name in values if name in outline.names}

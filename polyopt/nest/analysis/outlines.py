@@ -6,13 +6,14 @@ It needs no isl, as a call that is served from the cache must find its class too
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.sizes import TINY, Sizes, coarsened, rounded
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine
-from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable
+from polyopt.nest.analysis.work import WIDEST_STEP
+from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable, extent_name, stride_name
 
 # In operations. Less than the first takes microseconds. From the second on, classes are narrow.
 _SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 19
@@ -81,8 +82,11 @@ class Outline:
                 names.update(*(extent.names() for extent in access.variable.shape))
         return cls(nest.arguments, paths, frozenset(names))
 
-    def classify(self, values: Mapping[str, int]) -> Sizes:
-        """The more work a call has, the more it is worth to plan for its very sizes."""
+    def classify(self, values: Mapping[str, int], dense: Collection[str] = ()) -> Sizes:
+        """The more work a call has, the more it is worth to plan for its very sizes.
+
+        The `dense` arrays are in C's order, so that their extents tell their strides.
+        """
         near = Sizes(tuple(sorted((n, rounded(v)) for n, v in values.items() if n in self.names)))
         measured = [(path, lengths(path, near)) for path in self.paths]
         work = sum(math.prod(each) for _, each in measured)
@@ -97,7 +101,19 @@ class Outline:
                     deciding |= (loop.stop - loop.start).names() | _outer_names(loop, path)
         fixed = frozenset(n for n, size in near.typical if n in deciding and 0 < size <= TINY)
         typical = ((n, size if n in fixed else coarsened(size, 2)) for n, size in near.typical)
-        return Sizes(tuple(typical), fixed)
+        strides = dict(self._short_strides(values, dense))
+        return Sizes((*typical, *strides.items()), fixed.union(strides))
+
+    def _short_strides(
+        self, values: Mapping[str, int], dense: Collection[str]
+    ) -> Iterator[tuple[str, int]]:
+        """Those of the arrays whose rows are records of a few fields."""
+        for array in self.arguments:
+            names = [extent_name(array.name, axis) for axis in range(len(array.shape))][-2:]
+            if array.name in dense and len(names) == 2 and self.names.issuperset(names):
+                rows, fields = (values.get(each, 0) for each in names)
+                if rows > TINY and 1 <= fields <= WIDEST_STEP:
+                    yield stride_name(array.name, len(array.shape) - 2), fields
 
 
 def _outer_names(loop: Loop, path: Sequence[Loop | DataLoop]) -> frozenset[str]:

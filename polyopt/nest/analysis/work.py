@@ -12,6 +12,8 @@ from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, Role
 
 _CALLS = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 _DIVISIONS = {Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM}
+# Elements up to so many apart are reached by whole vectors and shuffles.
+WIDEST_STEP = 4
 
 
 def _values(expr: Expr) -> Iterator[Expr]:

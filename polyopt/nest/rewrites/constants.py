@@ -5,19 +5,23 @@ It assumes that a call with other values is turned away at entry, by the precond
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from polyopt.base.errors import AssumptionError, Fault
 from polyopt.nest import walk
 from polyopt.nest.affine import all_of, equal
 from polyopt.nest.analysis.bounds import Precondition
-from polyopt.nest.ir import Nest, Role
+from polyopt.nest.ir import Nest, Role, Variable, stride_name
 
 
 def with_constants(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     if not (constants := nest.sizes.constants):
         return nest, ()
-    shaped = {
+    strided = {
+        each: replace(each, strides=tuple(_strides(each, constants))) for each in nest.arguments
+    }
+    shaped = strided | {
         each: replace(each, shape=tuple(extent.substitute(constants) for extent in each.shape))
         for each in nest.variables
         if each.role is Role.LOCAL
@@ -26,4 +30,10 @@ def with_constants(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     variables = tuple(shaped.get(each, each) for each in nest.variables)
     differs = ~all_of(*(equal(name, value) for name, value in constants.items()))
     test = Precondition(differs, Fault(AssumptionError, "", nest.span))
-    return replace(nest, body=body, variables=variables), (test,)
+    return replace(nest, arguments=tuple(strided.values()), body=body, variables=variables), (test,)
+
+
+def _strides(array: Variable, constants: Mapping[str, int]) -> Iterator[tuple[int, int]]:
+    for axis in range(len(array.shape)):
+        if (name := stride_name(array.name, axis)) in constants:
+            yield axis, constants[name]

@@ -9,14 +9,21 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, maximum, minimum
-from polyopt.nest.analysis.dependences import Computation, analyse, element_names, elements
+from polyopt.nest.analysis.dependences import (
+    Computation,
+    among,
+    analyse,
+    crossing,
+    element_names,
+    elements,
+)
 from polyopt.nest.analysis.outlines import lengths, typical
 from polyopt.nest.analysis.reductions import Contest, as_contest, as_reduction, neutral
 from polyopt.nest.analysis.statements import Statement, Use, rewrite_placed
@@ -37,11 +44,11 @@ from polyopt.nest.ir import (
 from polyopt.nest.points import union
 from polyopt.nest.scanning import fresh_name
 
-# Iterations in a block: of a loop with only short ones inside, and of a nest that reduces into an
-# array. Other nests have a block for each iteration, which leaves their loops free to be skewed.
-_LONE_BLOCK, _ARRAY_BLOCK = 1 << 14, 128
-# If the data choose the element, a block has at least this many iterations for each element.
-_UPDATES_PER_ELEMENT = 16
+# A block has so many operations, and so many for each element of its results.
+_LONE_BLOCK, _UPDATES_PER_ELEMENT = 1 << 14, 16
+# One that reduces into an array has so many iterations, if that leaves a few blocks. With long
+# loops inside, one that reduces into scalars has a single iteration, so that they may be skewed.
+_ARRAY_BLOCK, _FEW_BLOCKS = 128, 8
 _BLOCK = "partial.block"
 
 _Namer = Callable[[Variable], str]
@@ -72,11 +79,14 @@ def _rewrite(
     statements = [each for each in computation.statements if each.position[:1] == position]
     targets = _pure_reductions(statements, computation)
     contests = [each for each in statements if _is_pure_contest(each, statements, computation)]
-    scattered = [each for each in targets if _is_scattered(each, statements)]
-    is_lone = not scattered and all(len(each.loops) == 1 for each in statements)
+    is_scattered = any(_is_scattered(each, statements) for each in targets)
+    is_lone = not is_scattered and all(len(each.loops) == 1 for each in statements)
     if not (targets or contests) or lone != is_lone:
         return (loop,)
-    size = _block_size(statements, any(each.shape for each in targets), scattered)
+    gathered = {*targets, *walk.written(tuple(each.node for each in contests))}
+    size = _block_size(statements, targets)
+    if size > 1 and not _is_otherwise_parallel(statements, gathered, computation):
+        return (loop,)
     count = maximum((loop.stop - loop.start + size - 1) // size, 0)
     block = affine(loop.variable) - loop.start if size == 1 else affine(_BLOCK)
     parts: list[_Partial | _Heats] = [
@@ -101,16 +111,24 @@ def _rewrite(
     return (*map(for_blocks, starts), main, *map(for_blocks, ends))
 
 
-def _block_size(
-    statements: Sequence[Statement], has_arrays: bool, scattered: list[Variable]
-) -> int:
+def _block_size(statements: Sequence[Statement], targets: Collection[Variable]) -> int:
     sizes = statements[0].sizes
-    if scattered:
-        elements = max(math.prod(typical(n, sizes) for n in each.shape) for each in scattered)
-        return max(_LONE_BLOCK, 1 << (_UPDATES_PER_ELEMENT * elements).bit_length())
-    if all(math.prod(lengths(each.loops, sizes)[1:]) <= _ARRAY_BLOCK for each in statements):
-        return _LONE_BLOCK
-    return _ARRAY_BLOCK if has_arrays else 1
+    trips = [lengths(each.loops, sizes) for each in statements]
+    work = max(math.prod(each[1:]) for each in trips)
+    count = sum(math.prod(typical(n, sizes) for n in each.shape) for each in targets if each.shape)
+    if not count and work > _ARRAY_BLOCK:
+        return 1
+    least = max(_LONE_BLOCK, _UPDATES_PER_ELEMENT * count) / work
+    return 1 << int(max(least, min(_ARRAY_BLOCK, trips[0][0] / _FEW_BLOCKS), 2) - 1).bit_length()
+
+
+def _is_otherwise_parallel(
+    statements: Sequence[Statement], gathered: Collection[Variable], computation: Computation
+) -> bool:
+    own = (
+        each for each in among(computation.dependences, statements) if each.variable not in gathered
+    )
+    return not crossing(own, {each: each.progress(0) for each in statements})
 
 
 def _is_scattered(target: Variable, statements: Sequence[Statement]) -> bool:

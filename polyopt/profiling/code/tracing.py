@@ -88,7 +88,7 @@ class _Tracer(Walker):
         if site := self._site(target, writes=True):
             self._shadows.write(site, Value(self.script, address.index), subscripts)
         if target.subscripts:
-            return self.code.add(address.store(value.expr, None))
+            return self.code.add(*address.stores(value.expr, None))
         return self.register(target.variable).set(value)
 
     def _read(self, access: ir.Access) -> low.Expr:
