@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from polyopt.base.options import LAYOUTS, Options
-from polyopt.nest.analysis.dependences import Computation
+from polyopt.base.sizes import TINY
+from polyopt.nest.analysis.dependences import Computation, Kind, crossing
+from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
@@ -23,7 +25,7 @@ from polyopt.partitions.layouts.pivots import split_at_pivots
 from polyopt.partitions.layouts.products.search import blocked
 from polyopt.partitions.layouts.tiled import BandTiler
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.geometry import operations
+from polyopt.partitions.plan.geometry import operations, trip_counts
 from polyopt.partitions.plan.lives import homes, private_arrays
 from polyopt.partitions.plan.plans import Candidate, Level, Plan, Region, Step, descend
 from polyopt.partitions.plan.tiling import NotBlockable, Tiling
@@ -81,6 +83,9 @@ def _layouts_to_try(options: Options, cell: Cell, is_slight: bool) -> tuple[str,
 
 
 def _candidate(layout: str, cell: Cell, options: Options, model: Model, room: float) -> Candidate:
+    is_optional = layout == "blocked" and options.layout == "auto"
+    if is_optional and not _may_want_tiles(cell):
+        return Candidate(layout, None, obstacle="at these sizes its loops are too short for tiles")
     try:
         if layout == "blocked":
             tiler = BandTiler(functools.partial(_step_cycles, model), options.tile)
@@ -89,13 +94,23 @@ def _candidate(layout: str, cell: Cell, options: Options, model: Model, room: fl
             step = alternating(cell) if layout == "channels" else as_written(cell)
     except NotBlockable as obstacle:
         return Candidate(layout, None, obstacle=str(obstacle))
-    is_optional = layout == "blocked" and options.layout == "auto"
     if is_optional and (objection := model.objection(step, lambda: as_written(cell))):
         return Candidate(layout, None, obstacle=objection)
     region = _region(layout, step, cell, model)
     if region_bytes(region) > room:
         return Candidate(layout, None, obstacle=_TOO_MUCH)
     return Candidate(layout, region, model.region_cycles(region))
+
+
+def _long_loops(statement: Statement) -> list[bool]:
+    return [each > TINY or not statement.sizes.typical for each in trip_counts(statement)]
+
+
+def _may_want_tiles(cell: Cell) -> bool:
+    """The search for them is slow. Round tiny loops, they can only serve to order a recurrence."""
+    long = _long_loops(max(cell.statements, key=operations))
+    flows = (each for each in cell.dependences if each.kind is Kind.FLOW and each.variable.shape)
+    return sum(long) >= min(len(long), 2) and (long[-1] or bool(crossing(flows, cell.loop(0))))
 
 
 def _step_cycles(model: Model, step: Step, cell: Cell) -> float:
@@ -145,8 +160,9 @@ def _expand_scalars(plan: Plan) -> Computation:
     found = []
     for region in plan.regions:
         statements, tilings = region.step.statements, _tilings(region)
-        depth = max((len(each.loops) for each in statements if each.reduction), default=0)
-        if depth >= 3 and (not tilings or any(each.stragglers for each in tilings)):
+        deep = (each for each in statements if each.reduction and sum(_long_loops(each)) >= 3)
+        depth = max((len(each.loops) for each in deep), default=0)
+        if depth and (not tilings or any(each.stragglers for each in tilings)):
             used = dict.fromkeys(r.variable for each in statements for r in each.references)
             found += [each for each in used if 0 < len(private.get(each, ())) < depth]
     return expand(plan.computation, found) if found else plan.computation
