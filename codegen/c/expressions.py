@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyopt.base.errors import InternalError
@@ -10,11 +11,12 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.c import algebra, scalars, syntax
 from polyopt.codegen.c.algebra import RING, Magnitudes, Sum, known
-from polyopt.codegen.c.library import Library
+from polyopt.codegen.c.library import Library, suffix
 from polyopt.codegen.c.names import Names
+from polyopt.codegen.c.prepare import without_temporaries
 from polyopt.codegen.c.syntax import Text, binary, conditional, unary
 from polyopt.codegen.c.vectors import Place, Vectors, is_native
-from polyopt.codegen.low import INDEX, Type, build, walk
+from polyopt.codegen.low import INDEX, Type, build, formulas, walk
 
 _ZERO = Text("0", is_int=True)
 _MIRRORED = {Op.GE: "<=", Op.GT: "<", Op.EQ: "=="}
@@ -65,6 +67,12 @@ class Expressions:
             return self._mask(expr, self.masks.of(var))
         return self.value(expr)
 
+    def assignment(self, var: low.Var, value: Text) -> str:
+        """The first one declares it."""
+        if var in self.names:
+            return syntax.assignment(self.names[var], value)
+        return f"{self.type(var)} {self.names.declare(var)} = {value};"
+
     def index(self, expr: low.Expr) -> Text:
         """An int64 whose sums and products are known not to overflow."""
         if isinstance(expr, low.Apply) and expr.op in RING:
@@ -101,6 +109,12 @@ class Expressions:
                 return syntax.literal(value, kind.scalar)
             case low.Var():
                 return Text(self.names[expr])
+            case low.Apply(expansion=low.Expansion() as expansion):
+                return self._expanded(expr, expansion)
+            case low.Reinterpret(value, kind):
+                return scalars.reinterpret(
+                    self.library, self._scalar(value), low.type_of(value), kind
+                )
             case low.Apply() if factors := self._multiply_add(expr):
                 return scalars.multiply_add(self.library, low.type_of(expr).scalar, factors)
             case low.Apply(op) if op in RING and self.magnitudes.fits(expr):
@@ -127,6 +141,32 @@ class Expressions:
                 vectors = Vectors(self.library, self._held(source))
                 return self._truth(vectors.fold(op, self.value(source)), expr)
         raise InternalError(f"{expr} was not prepared for C")
+
+    def _expanded(self, expr: low.Apply, expansion: low.Expansion) -> Text:
+        """Whether there is a fused multiply-add is not known until the C is compiled."""
+        kind = low.type_of(expr)
+        formula = formulas.formula(expr.op, expansion, kind, has_fma=False)
+        name = f"{formula.name}_{suffix(kind)}"
+        if name not in self.library.functions:
+            result = low.Var("result", kind)
+            body = without_temporaries((*formula.body, low.Set(result, formula.result)))
+            inner = Expressions(self.library, Names(), Magnitudes((), (), 0), MaskSizes(body), True)
+            spelled = inner.type(result)
+            declared = ", ".join(f"{spelled} {inner.names.declare(p)}" for p in formula.parameters)
+            lines = list(inner._working(body[:-1]))
+            lines.append(f"return {inner.value(algebra.simplify(walk.own(body[-1])[0]))};")
+            self.library.define(formula.name, kind, spelled, declared, *lines)
+        return syntax.call(name, *map(self.value, expr.operands[: len(formula.parameters)]))
+
+    def _working(self, block: low.Block) -> Iterator[str]:
+        for statement in block:
+            match walk.map_own(statement, algebra.simplify):
+                case low.Set(var, value):
+                    yield self.assignment(var, self.value_for(var, value))
+                case low.If(condition, body):
+                    yield f"if ({self.value(condition)}) {{"
+                    yield from syntax.indented(self._working(body))
+                    yield "}"
 
     def _multiply_add(self, expr: low.Apply) -> list[Text] | None:
         """`a`, `b` and `c`, if the expression is an `a * b + c` that should round once."""
@@ -169,6 +209,10 @@ class Expressions:
                 return vectors.splat(self._scalar(value))
             case low.Iota():
                 return vectors.iota()
+            case low.Apply(expansion=low.Expansion() as expansion):
+                return self._expanded(expr, expansion)
+            case low.Reinterpret(value):
+                return syntax.cast(vectors.name, self.value(value))
             case low.Apply() if factors := self._multiply_add(expr):
                 return vectors.multiply_add(factors)
             case low.Apply():

@@ -169,9 +169,9 @@ class _Writer:
                 return [build.apply(Op.ADD, i, c.start) for i, c in zip(iotas, cuts, strict=True)]
             case low.Broadcast(value):
                 return list(map(build.widen, self._repeated(value, len(cuts)), map(len, cuts)))
-            case low.Apply(op, operands, fused):
+            case low.Apply(op, operands, fused, expansion):
                 rows = zip(*map(self._split, operands), strict=True)
-                return [low.Apply(op, row, fused) for row in rows]
+                return [low.Apply(op, row, fused, expansion) for row in rows]
             case low.Cast(value, scalar):
                 return [low.Cast(piece, scalar) for piece in self._split(value)]
             case low.Select(condition, then, otherwise):

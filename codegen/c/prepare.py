@@ -32,7 +32,7 @@ def prepare(function: low.Function, vector_bytes: int) -> low.Function:
     body = _promote(body)
     body = split_vectors(body, vector_bytes, function.disjoint)
     body = separate(body, parameters)
-    body = _fold_temporaries(body, walk.reads(body), walk.writes(body))
+    body = without_temporaries(body)
     function = replace(function, body=body)
     verify(function)
     return function
@@ -169,6 +169,10 @@ def _in_registers(
 
     # Setting them here keeps their live ranges from reaching out of the block.
     return (*(low.Set(var, build.like(var, 0)) for var in places.values()), *map(rewrite, block))
+
+
+def without_temporaries(body: low.Block) -> low.Block:
+    return _fold_temporaries(body, walk.reads(body), walk.writes(body))
 
 
 def _fold_temporaries(

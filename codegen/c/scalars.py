@@ -234,3 +234,10 @@ def convert(library: Library, value: Text, source: Scalar, target: Scalar) -> Te
         f"return a == a ? ({kind})a : 0;",
     )
     return call(name, value)
+
+
+def reinterpret(library: Library, value: Text, source: Type, target: Type) -> Text:
+    given, wanted = library.type(source), library.type(target)
+    body = f"union {{ {given} given; {wanted} seen; }} both = {{a}};", "return both.seen;"
+    verb = f"{target.scalar.name.lower()}_view"
+    return call(library.define(verb, source, wanted, f"{given} a", *body), value)

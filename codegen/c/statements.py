@@ -149,10 +149,7 @@ class Writer:
             case low.Set(var, value):
                 is_address = var.name.startswith(names.ADDRESS)
                 given = text.index(value) if is_address else text.value_for(var, value)
-                if var in self._names:
-                    yield syntax.assignment(self._names[var], given)
-                else:
-                    yield f"{text.type(var)} {self._names.declare(var)} = {given};"
+                yield text.assignment(var, given)
             case low.Store():
                 self._note_writes((statement,))
                 yield text.store(statement)

@@ -51,11 +51,18 @@ def fold(code: Builder, op: Op, value: Value) -> Value:
         name = _WRAPPING.get(op) or _sign(scalar) + op.value
         callee = f"@llvm.vector.reduce.{name}.{suffix(value.type)}"
         return code.value(Type(scalar), f"call {spell(Type(scalar))} {callee}({value})")
-    # Floats are halved explicitly, since LLVM would choose an order to suit the target.
+    return by_halves(code, lambda pair: apply(code, op, pair, fuse=False), value)
+
+
+def by_halves(code: Builder, combine: Callable[[Sequence[Value]], Value], value: Value) -> Value:
+    """How floats are folded, since LLVM would choose an order to suit the target."""
+    lanes = value.type.lanes
+    if lanes == 1:
+        return value
     half = lanes // 2
     low, high = code.shuffle([value], range(half)), code.shuffle([value], range(half, 2 * half))
-    result = fold(code, op, _float(code, op, low, high, fuse=False))
-    return _float(code, op, result, code.lane(value, lanes - 1), False) if lanes % 2 else result
+    result = by_halves(code, combine, combine([low, high]))
+    return combine([result, code.lane(value, lanes - 1)]) if lanes % 2 else result
 
 
 def _sign(scalar: Scalar) -> str:

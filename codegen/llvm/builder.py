@@ -97,6 +97,10 @@ class Module:
         """Whether the target has the instructions. LLVM aborts on an intrinsic that it lacks."""
         return f"+{name}" in re.split('[",]', self._attributes)
 
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if self.has_feature("avx512bw") else 32 if self.has_feature("avx2") else 16
+
     def __contains__(self, symbol: str) -> bool:
         return symbol in self._entities
 

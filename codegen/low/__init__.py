@@ -48,12 +48,21 @@ class Var:
 
 
 @dataclass(frozen=True)
+class Expansion:
+    """Which of the `formulas` computes an operator. A power has several."""
+
+    exponent: float | None = None  # a constant, and a multiple of a half
+    is_whole: bool = False  # the exponent is a whole number in every lane
+
+
+@dataclass(frozen=True)
 class Apply:
     """A product and the sum that uses it should round once if both are `fused`."""
 
     op: Op
     operands: tuple[Expr, ...]
     fused: bool = False
+    expansion: Expansion | None = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def widen(expr: low.Expr, lanes: int) -> low.Expr:
     return low.Broadcast(expr, lanes)
 
 
-def apply(op: Op, first: low.Expr, *others: low.Expr | Number) -> low.Expr:
+def apply(op: Op, first: low.Expr, *others: low.Expr | Number) -> low.Apply:
     operands = [first, *(like(first, o) if isinstance(o, int | float) else o for o in others)]
     lanes = max(map(lanes_of, operands))
     return low.Apply(op, tuple(widen(operand, lanes) for operand in operands))

@@ -15,7 +15,7 @@ def operands(expr: low.Expr) -> tuple[low.Expr, ...]:
     match expr:
         case low.Apply() | low.Shuffle():
             return expr.operands
-        case low.Cast() | low.Broadcast() | low.Fold():
+        case low.Cast() | low.Broadcast() | low.Fold() | low.Reinterpret():
             return (expr.value,)
         case low.Select(condition, then, otherwise):
             return condition, then, otherwise
@@ -26,13 +26,13 @@ def operands(expr: low.Expr) -> tuple[low.Expr, ...]:
 
 def map_operands(expr: low.Expr, rewrite: Rewrite) -> low.Expr:
     match expr:
-        case low.Apply(op, given, fused):
-            return low.Apply(op, tuple(map(rewrite, given)), fused)
+        case low.Apply(op, given, fused, expansion):
+            return low.Apply(op, tuple(map(rewrite, given)), fused, expansion)
         case low.Shuffle((only,), picks):
             return low.Shuffle((rewrite(only),), picks)
         case low.Shuffle((first, second), picks):
             return low.Shuffle((rewrite(first), rewrite(second)), picks)
-        case low.Cast() | low.Broadcast() | low.Fold():
+        case low.Cast() | low.Broadcast() | low.Fold() | low.Reinterpret():
             return replace(expr, value=rewrite(expr.value))
         case low.Select(condition, then, otherwise, erratic):
             return low.Select(rewrite(condition), rewrite(then), rewrite(otherwise), erratic)

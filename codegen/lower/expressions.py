@@ -11,17 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Fault, Span
-from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import Deferred
+from polyopt.codegen.lower.elementary import Elementary
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.ranges import uncast
 from polyopt.codegen.lower.speculation import is_erratic, may_guard, takes_both
-from polyopt.codegen.lower.strict import failures
+from polyopt.codegen.lower.strict import failures, symptom
 from polyopt.nest import ir, walk
 from polyopt.nest.analysis.work import WIDEST_STEP, is_costly
 
@@ -49,13 +49,13 @@ def _is_outside(subscript: low.Expr, extent: low.Expr) -> low.Expr:
 class Expressions:
     """If `checked`, nothing is assumed about subscripts: each is tested where it is used.
 
-    Given the `cpu` that will run it, the code is shaped for that.
+    Code for a `cpu` has its own elementary functions, and avoids branches that it cannot predict.
     """
 
     code: build.Code
     checked: bool
     function_span: Span
-    cpu: Machine | None = field(default=None, kw_only=True)
+    cpu: Elementary | None = field(default=None, kw_only=True)
     deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
@@ -180,12 +180,18 @@ class Expressions:
 
     def _apply(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
         operands = [self.lower(operand, lanes) for operand in expr.operands]
+        if expr.strict is not None:
+            operands = [self.code.keep(operand) for operand in operands]
+        result = self.cpu.apply(expr, operands) if self.cpu else build.apply(expr.op, *operands)
         if expr.strict is None:
-            return build.apply(expr.op, *operands)
-        operands = [self.code.keep(operand) for operand in operands]
-        result = self.code.keep(build.apply(expr.op, *operands))
-        for failed, error, message in failures(expr.op, operands, result):
-            self.code.fail_if(_where(lanes, failed), Fault(error, message, expr.strict))
+            return result
+        result = self.code.keep(result)
+        with self.code.block() as tests:
+            for failed, error, message in failures(expr.op, operands, result):
+                self.code.fail_if(_where(lanes, failed), Fault(error, message, expr.strict))
+        if tests and self.cpu and (sign := symptom(expr.op, result)):
+            tests = [low.If(build.any_lane(_where(lanes, sign)), tuple(tests), seldom=True)]
+        self.code.add(*tests)
         return result
 
     def _checked(self, expr: ir.Checked, lanes: Lanes) -> low.Expr:

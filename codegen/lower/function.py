@@ -9,6 +9,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.elementary import Elementary
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.lower.statements import Statements
@@ -27,7 +28,8 @@ def lower(
     fuse: bool,
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
-    statements = Statements(Expressions(build.Code(), checked, nest.span, cpu=machine), machine)
+    elementary = Elementary(nest.body, machine)
+    statements = Statements(Expressions(build.Code(), checked, nest.span, cpu=elementary), machine)
     return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from polyopt.base.errors import SpecError
 from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
+from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low.build import apply, cast, combine
 
@@ -33,11 +33,19 @@ def failures(op: Op, operands: Sequence[low.Expr], result: low.Expr) -> Iterator
         yield from _float_failures(op, operands, result)
 
 
+def symptom(op: Op, result: low.Expr) -> low.Expr | None:
+    """One cheap test that holds wherever any of a function's failures does."""
+    if not low.type_of(result).scalar.is_float or op in _DIVISIONS:
+        return None
+    return apply(Op.NOT, apply(Op.LT, apply(Op.ABS, result), math.inf))
+
+
 def _integer_failures(op: Op, operands: Sequence[low.Expr], result: low.Expr) -> Iterator[Failure]:
     first, last = operands[0], operands[-1]
     lowest = low.type_of(result).scalar.lowest
     if op in (Op.SHL, Op.SHR):
         yield apply(Op.LT, last, 0), ValueError, "negative shift count"
+    too_large: low.Expr
     match op:
         case Op.ADD | Op.SUB | Op.MUL:
             too_large = apply(_OVERFLOW_TESTS[op], first, last)
@@ -47,6 +55,8 @@ def _integer_failures(op: Op, operands: Sequence[low.Expr], result: low.Expr) ->
             too_large = apply(Op.AND, apply(Op.EQ, first, lowest), apply(Op.EQ, last, -1))
         case Op.SHL:
             too_large = apply(Op.NE, apply(Op.SHR, result, last), first)
+        case Op.POW if isinstance(last, low.Const) and last.value > 1:
+            too_large = _is_beyond_root(first, int(last.value))
         case Op.POW:
             message = (
                 "an integer to a negative power is a float in Python; write the base as a float"
@@ -65,6 +75,18 @@ def _integer_failures(op: Op, operands: Sequence[low.Expr], result: low.Expr) ->
         case _:
             return
     yield too_large, SpecError, _TOO_LARGE
+
+
+def _is_beyond_root(base: low.Expr, power: int) -> low.Expr:
+    scalar = low.type_of(base).scalar
+
+    def root(limit: Number) -> int:
+        near = round(math.pow(limit, 1 / power))
+        return near - int(near ** min(power, 65) > limit)
+
+    most = root(scalar.highest)
+    least = -(root(-scalar.lowest) if power % 2 else most * scalar.is_signed)
+    return apply(Op.OR, apply(Op.LT, base, least), apply(Op.GT, base, most))
 
 
 def _is_odd_power_of_negative(base: low.Expr, power: low.Expr) -> low.Expr:

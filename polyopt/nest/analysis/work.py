@@ -11,6 +11,7 @@ from polyopt.nest import walk
 from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, Role, type_of
 
 _CALLS = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
+_BY_LANE = {Op.CBRT, Op.ASINH, Op.ACOSH, Op.ATANH, Op.ERFC}  # the others have formulas
 _DIVISIONS = {Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM}
 # Elements up to so many apart are reached by whole vectors and shuffles.
 WIDEST_STEP = 4
@@ -30,8 +31,16 @@ def arithmetic_cycles(expr: Expr, lanes: int = 1) -> float:
     cycles = 0.0
     for part in _values(expr):
         match part:
+            case Apply(Op.POW, (_, Const(2 | 3 | 4))):
+                cycles += 0.8 / lanes
+            case Apply(Op.LOGADDEXP | Op.LOGADDEXP2):
+                cycles += 60 / lanes
             case Apply(op) if op in _CALLS:
-                cycles += 25
+                cycles += 25 if op in _BY_LANE else 25 / lanes
+            case Apply(Op.FLOORDIV | Op.MOD, (_, divisor)) if not (
+                isinstance(divisor, Const) or type_of(part).is_float
+            ):
+                cycles += min(8, 16 / lanes)
             case Apply(op, (_, divisor)) if op in _DIVISIONS and not isinstance(divisor, Const):
                 cycles += 8
             case Apply(Op.DIV | Op.SQRT):
@@ -48,6 +57,11 @@ def latency(expr: Expr, start: Access) -> float:
     if expr == start:
         return 0
     before = max((latency(operand, start) for operand in walk.operands(expr)), default=-math.inf)
+    match expr:
+        case Apply(Op.POW, (_, Const(2 | 3 | 4))):
+            return before + 6
+        case Apply(Op.LOGADDEXP | Op.LOGADDEXP2):
+            return before + 130
     if isinstance(expr, Apply) and expr.op in _CALLS | _DIVISIONS | {Op.DIV, Op.SQRT}:
         return before + (40 if expr.op in _CALLS else 13)
     return before + (3 if type_of(expr).is_float else 1)
