@@ -123,6 +123,8 @@ class Vectors:
             signs = "~(a ^ b)" if op is Op.ADD_OVERFLOWS else "(a ^ b)"
             return [f"return ({signs} & (a ^ {exact})) < 0;"]
         lane = scalars.apply(self.library, op, scalar, Text("a[lane]"), Text("b[lane]"))
+        if op is Op.SQRT:
+            return self._either(x86.square_root(self.kind), self._built(lane))
         return self._built(syntax.unary("-", lane) if op in scalars.OVERFLOWS else lane, result)
 
     def convert(self, value: Text, target: Scalar) -> Text:

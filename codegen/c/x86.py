@@ -69,6 +69,18 @@ def extremum(op: Op, kind: Type) -> Choices:
     return Choices(calls, _raw(element, bits))
 
 
+def square_root(kind: Type) -> Choices:
+    """GCC would take the lanes one by one, in case it had to set `errno`."""
+    scalar, bits = kind.scalar, 8 * kind.scalar.size * kind.lanes
+    name = f"__builtin_ia32_sqrtp{'sd'[scalar.size == 8]}"
+    calls = {
+        512: {f"defined(__AVX512F__) && {_GCC}": f"{name}512_mask((raw)a, (raw)a, -1, 4)"},
+        256: {f"{_AVX2} && {_GCC}": f"{name}256((raw)a)"},
+        128: {f"defined(__SSE2__) && {_GCC}": f"{name}((raw)a)"},
+    }
+    return Choices(calls.get(bits, {}), _raw(syntax.scalar_type(scalar), bits))
+
+
 def multiply_add(kind: Type) -> Choices:
     scalar, bits = kind.scalar, 8 * kind.scalar.size * kind.lanes
     name, operands = f"__builtin_ia32_vfmaddp{'sd'[scalar.size == 8]}", "(raw)a, (raw)b, (raw)c"

@@ -28,6 +28,8 @@ class Elementary:
         parts = (p for n in nodes for e in walk.own_expressions(n) for p in walk.subexpressions(e))
         self._in_lanes = {each.op for each in nodes if isinstance(each, ir.Reduce)}
         self._in_lanes |= {p.op for p in parts if isinstance(p, ir.Apply) and not _multiplies(p)}
+        if machine.architecture == "x86_64" and "+fma" not in machine.features:
+            self._in_lanes.discard(Op.POW)  # its exact products would take too long
 
     def apply(self, expr: ir.Apply, operands: list[low.Expr]) -> low.Expr:
         plain = build.apply(expr.op, *operands)

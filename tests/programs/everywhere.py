@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tests.programs.compiled import TARGETS, check_compiled
 from tests.programs.generator import in_c
+from tests.programs.mutations import COMPUTED
 from tests.programs.stages import check_stages
 from tests.programs.trials import Unfit
 
@@ -17,6 +18,7 @@ def check_everywhere(program):
         check_compiled(own, "cpu")
     for target in TARGETS.keys() - {"cpu"}:
         check_compiled(own, target)
-    with contextlib.suppress(Unfit):
-        check_compiled(in_c(own, own.arrays or "variable"), "cpu")
+    if COMPUTED not in own.body:
+        with contextlib.suppress(Unfit):
+            check_compiled(in_c(own, own.arrays or "variable"), "cpu")
     return "everywhere"

@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.frontend.python.harness import define
 from tests.programs.families import FAMILIES
-from tests.programs.mutations import mutate
+from tests.programs.mutations import compute, mutate
 from tests.programs.sites import Writer, code, names, sites, text
 
 RANKS = {
@@ -87,14 +87,21 @@ def generate(seed):
     writer = Writer(rng, body)
     for _ in range(rng.choice([1, 1, 1, 1, 1, 1, 2, 2, 2, 3])):
         mutate(writer)
-    source = "\n".join(text(ast.fix_missing_locations(node)) for node in body)
+    source = _source(body)
     program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
     may_be_negative = re.search(r"(- \w+|\+ [rk])\) %", source)  # where C's remainder differs
     if rng.random() < 0.1 and not may_be_negative:
         return in_c(program, rng.choice(["variable", "flat", "pointer"]))
+    if (own := random.Random(f"functions {seed}")).random() < 0.08:
+        compute(Writer(own, body))
+        program = replace(program, body=(source := _source(body)))
     if "x" in names(*body) and rng.random() < 0.3:
         return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
     return program
+
+
+def _source(body):
+    return "\n".join(text(ast.fix_missing_locations(node)) for node in body)
 
 
 def in_c(program, arrays):

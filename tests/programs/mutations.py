@@ -18,6 +18,7 @@ from tests.programs.sites import (
 )
 
 MUTATIONS = []
+COMPUTED = "np.int64(min(abs("  # what shows that a program has been through `compute`
 
 
 def mutation(weight):
@@ -34,6 +35,23 @@ def mutate(writer):
     if found:
         weights = [len(each.loops) ** 2 / max(_size(each.node) - 2, 1) for each in found]
         writer.rng.choice(MUTATIONS)(writer, *writer.rng.choices(found, weights))
+
+
+def compute(writer):
+    """Passes a value through functions that are exact on small whole numbers. Not for C."""
+    if found := [each for each in sites(writer.body) if each.loops and _reads(each.node)]:
+        site = writer.rng.choice(found)
+        old = writer.rng.choice(_reads(site.node))
+        a, b = (f"{COMPUTED}{each}), 5))" for each in (text(old), writer.datum(site)))
+        new = writer.pick(
+            f"np.log2(np.exp2({a}))",
+            f"np.rint(4 * np.sin({a}) + np.exp({b}))",
+            f"np.logaddexp(-np.inf, {a})",
+            f"np.float64({a}) ** {writer.pick('3', '5', b, f'np.float64({b})')}",
+            f"np.float32({a} * {a}) ** 1.5",
+            f"({b} - 3) {writer.pick('//', '%')} ({a} + 1)",
+        )
+        substitute(site.node, old, expression(f"T({new})"))
 
 
 def _size(*statements):

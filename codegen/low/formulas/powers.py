@@ -78,6 +78,14 @@ _PLAIN: dict[float, Callable[[Term], Term]] = {
 
 
 def whole_power(x: Term, y: Term) -> Term:
+    """Up to a cube, plain products will do."""
+    result = x.sheet.variable((y > 1).choose(x * x, (y > 0).choose(x, 1)) * (y > 2).choose(x, 1))
+    with x.sheet.if_any(is_other := (y > 3) | (y < 0)):
+        result.set(is_other.choose(_by_squaring(x, y), result))
+    return result
+
+
+def _by_squaring(x: Term, y: Term) -> Term:
     """Takes the exponent's bits from the lowest, until no lane has any left."""
     sheet, size = x.sheet, abs(y)
     is_long = size >= 1 << _VARIABLE_BITS
