@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Fault, Span
+from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -49,13 +50,15 @@ def _is_outside(subscript: low.Expr, extent: low.Expr) -> low.Expr:
 class Expressions:
     """If `checked`, nothing is assumed about subscripts: each is tested where it is used.
 
-    Code for a `cpu` has its own elementary functions, and avoids branches that it cannot predict.
+    Given the `cpu` that will run it, the code is shaped for that. Without `elementary`, functions
+    are left to the printer's library.
     """
 
     code: build.Code
     checked: bool
     function_span: Span
-    cpu: Elementary | None = field(default=None, kw_only=True)
+    cpu: Machine | None = field(default=None, kw_only=True)
+    elementary: Elementary | None = field(default=None, kw_only=True)
     deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
@@ -182,7 +185,8 @@ class Expressions:
         operands = [self.lower(operand, lanes) for operand in expr.operands]
         if expr.strict is not None:
             operands = [self.code.keep(operand) for operand in operands]
-        result = self.cpu.apply(expr, operands) if self.cpu else build.apply(expr.op, *operands)
+        own = self.elementary
+        result = own.apply(expr, operands) if own else build.apply(expr.op, *operands)
         if expr.strict is None:
             return result
         result = self.code.keep(result)

@@ -29,7 +29,8 @@ def lower(
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
     elementary = Elementary(nest.body, machine)
-    statements = Statements(Expressions(build.Code(), checked, nest.span, cpu=elementary), machine)
+    expressions = Expressions(build.Code(), checked, nest.span, cpu=machine, elementary=elementary)
+    statements = Statements(expressions, machine)
     return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
 
 
