@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from polyopt.base.errors import Fault
 from polyopt.base.machine import Machine
 from polyopt.codegen import low
@@ -10,16 +12,20 @@ from polyopt.codegen.llvm.statements import Unit, emit_kernel
 from polyopt.codegen.low.verify import verify
 from polyopt.runtime.jit import backend
 from polyopt.runtime.jit.loading import Binary
+from polyopt.runtime.products import remembered
 
 # LLVM's time grows faster than a function does. The textbook kernels' longest have 4,000 lines.
 _QUICK_LINES, _CRUDE_LINES = 25_000, 150_000
 
 
-def compile_function(function: low.Function, machine: Machine) -> Binary:
+def compile_function(function: low.Function, machine: Machine, shared: bool = False) -> Binary:
+    """If it may be `shared`, the object code is cached by itself, for other equal plans."""
     unit = _translate(function, machine)
     text = str(unit.module)
     longest = max(each.count("\n") for each in text.split("\ndefine "))
-    code = backend.object_code(text, machine.triple, longest > _QUICK_LINES, longest > _CRUDE_LINES)
+    effort = longest > _QUICK_LINES, longest > _CRUDE_LINES
+    build = functools.partial(backend.object_code, text, machine.triple, *effort)
+    code = remembered(("object code", text, machine.triple), build) if shared else build()
     return Binary(code, unit.symbol, tuple(unit.faults), 8 * len(function.parameters))
 
 

@@ -35,7 +35,7 @@ def lowered(
 
 def compile_nest(nest: Nest, options: Options, machine: Machine, careful: bool) -> Compiled[Binary]:
     scheduled, function = lowered(nest, options, machine, careful)
-    return scheduled.compiled(nest, compile_function(function, machine))
+    return scheduled.compiled(nest, compile_function(function, machine, bool(nest.sizes.typical)))
 
 
 def emit(nest: Nest, options: Options, machine: Machine, to: str) -> str:

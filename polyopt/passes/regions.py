@@ -112,8 +112,10 @@ class _Regions:
             return None
         roles = _roles(inner.loop, live)
         nest, condition = self.plan(self._alone(inner, (*path, loop), roles))
-        has_lanes = any(_has_mode(each, Mode.VECTOR) for each in walk.nodes(nest.body))
-        if not (has_lanes or inner.gains or isinstance(loop, DataLoop)):
+        modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
+        if isinstance(loop, Loop) and not (
+            Mode.VECTOR in modes or (inner.gains and loop.mode in (Mode.SERIAL, *modes))
+        ):
             return None
         self.added += [each.target.variable for each in inner.bounds + inner.offsets]
         self.added += (each for each in nest.variables if each.name not in self.taken)
@@ -175,14 +177,14 @@ def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bo
     if any(isinstance(each, DataLoop | Scope | Wavefront) for each in inner):
         return False
     loops = [each for each in inner if isinstance(each, Loop)]
-    if any(_has_mode(each, Mode.THREADS) for each in (loop, *loops)):
+    if any(_has_mode(each, Mode.THREADS) for each in loops):
         return False
     named = [walk.names(each) for each in walk.expressions(loop.body)]
     if any(each.name in names for each in walk.written(loop.body) for names in named):
         return False  # an affine expression reads a scalar unseen
     if isinstance(loop, DataLoop):
         return loop.variable not in live and all(map(is_tiny, loops))
-    return loop.mode is Mode.VECTOR or (loop.mode is Mode.SERIAL and all(map(is_tiny, loops)))
+    return loop.mode is Mode.VECTOR or all(map(is_tiny, loops))
 
 
 def _has_shift(loop: Loop) -> bool:

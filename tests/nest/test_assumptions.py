@@ -14,7 +14,9 @@ from tests.programs.trials import settings
 
 def program(body, **options):
     types = defaultdict(lambda: "int64")
-    return Program(0, textwrap.dedent(body).strip(), types, options, eager=True)
+    return Program(
+        0, textwrap.dedent(body).strip(), types, options | {"by_size": False}, eager=True
+    )
 
 
 # The pass, whether it may change the nest, and the nest.
@@ -97,6 +99,79 @@ REWRITES = {
             d[i] = 0
         for i in range(3, n):
             z[i] = d[i]
+        """,
+    ),
+    "a work array's subscript from the data may reach what an earlier iteration left": (
+        "privatisation",
+        False,
+        """
+        for i in range(n):
+            for j in range(m):
+                z[j] = w[i, j]
+            z[m + 1 + i % 2] = i
+            t[i, 0] = z[p[i]]
+        """,
+    ),
+    "the data choose among the elements of a new array": (
+        "privatisation",
+        True,
+        """
+        for i in range(n):
+            row = np.empty(2, T)
+            row[p[i] % 2] = s[i]
+            for j in range(m):
+                t[i, j] = row[p[i] % 2] + j
+        """,
+    ),
+    "a rolling row is written under a condition": (
+        "rolling rows",
+        False,
+        """
+        for i in range(n):
+            for j in range(1, m):
+                if w[i, j] > 0:
+                    v[j] = v[j - 1] - v[j]
+        """,
+    ),
+    "one read of a rolling row finds values of two ages": (
+        "rolling rows",
+        False,
+        """
+        for i in range(n):
+            for j in range(1, m):
+                v[j] = v[j - 1] - v[m - j]
+        """,
+    ),
+    "each iteration writes less of a rolling row": (
+        "rolling rows",
+        False,
+        """
+        for i in range(n):
+            for j in range(i + 1, m):
+                v[j] = v[j - 1] - v[j] + v[1]
+        """,
+    ),
+    "rows take turns, and are read afterwards": (
+        "rolling rows",
+        True,
+        """
+        for i in range(n):
+            for j in range(1, m):
+                t[i % 3, j] = t[i % 3, j - 1] - t[(i + 1) % 3, j] + t[(i + 2) % 3, j + 1]
+        """,
+    ),
+    "a contest's best is read by another statement": (
+        "partial results",
+        False,
+        """
+        best = 0
+        arg = 0
+        for i in range(n):
+            if s[i] > best:
+                best = s[i]
+                arg = i
+            z[i] = best
+        return arg
         """,
     ),
     "the work array is filled under a condition": (
@@ -337,6 +412,26 @@ PLANS = {
                         t[i, j] = w[i, k] + w[k, j]
                         u[i, j] = note[i, j]
                         note[i, j] = k
+        """,
+    "a contest's entry is overwritten later in its loop": """
+        for i in range(n):
+            for j in range(m):
+                if t[i, j] > v[i]:
+                    v[i] = t[i, j]
+                    note[i, 0] = j
+                t[i, j] = 0
+        """,
+    "a shift is changed by the loop that it shifts": """
+        for i in range(n):
+            for j in range(p[0], m):
+                v[j] = v[j - p[0]] + 1
+                p[0] = 0
+        """,
+    "a shift is read only where it exists": """
+        for i in range(n):
+            for j in range(m):
+                if i > 0:
+                    v[j + p[i - 1]] += 1
         """,
     "a table that could contract is read after the loop": """
         d = np.zeros((n + 1, m + 1), T)

@@ -21,6 +21,7 @@ from polyopt.api.tools.agreement import (
 )
 from polyopt.api.tools.conditioning import SUMS, explains
 from polyopt.api.variants import PolyoptWarning
+from polyopt.base.sizes import ANY_SIZES
 from polyopt.frontend.limits import is_wrap
 
 _LABEL = "the compiled code"
@@ -38,16 +39,17 @@ _UNLESS_UNDEFINED = ", unless an element of a new array is used before it is wri
 
 
 def check(dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
-    """A call that is too small for a plan is also made in the plan for sizes at large."""
-    is_small = dispatcher.sizes(dispatcher.describe(values)).small
-    callers = [dispatcher, dispatcher.updated({"by_size": False})] if is_small else [dispatcher]
-    return [_check(each, values) for each in callers][-1]
-
-
-def _check(dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
+    """Python can afford only small calls, so the plan for sizes at large is checked on them too."""
+    arguments = dispatcher.describe(values)
     # Compiling comes first: its errors are quick to find, and are no outcome of the function's.
-    dispatcher.variant(dispatcher.describe(values))
+    dispatcher.variant(arguments)
     expected = reference("Python", dispatcher.interpret, dispatcher, values)
+    if dispatcher.sizes(arguments) != ANY_SIZES:
+        _check(expected, dispatcher.updated({"by_size": False}), values)
+    return _check(expected, dispatcher, values)
+
+
+def _check(expected: Reference, dispatcher: Dispatcher, values: Sequence[object]) -> Agreement:
     actual = expected.observe(dispatcher.call)
     if is_wrap(actual.error) and expected.observe(dispatcher.call_carefully).error is None:
         message = f"{_LABEL} finds an overflow that the nest as written does not. {_BUG}"
