@@ -30,6 +30,10 @@ class Quantity:
         known = None if self.value is None or other.value is None else self.value + other.value
         return Quantity(self.count + other.count, known)
 
+    def __mul__(self, other: Quantity) -> Quantity:
+        known = None if self.value is None or other.value is None else self.value * other.value
+        return Quantity(Count(self.count.formula * other.count.formula, exact=False), known)
+
     def times(self, factor: int, divisor: int = 1) -> Quantity:
         formula = self.count.formula * sympy.Rational(factor, divisor)
         value = None if self.value is None else self.value * factor // divisor
@@ -52,6 +56,9 @@ class Quantity:
 
     def _amount(self) -> Amount:
         return Amount(str(Count(self.count.formula, exact=True)), self.value, self.count.exact)
+
+
+ONE = Quantity(Count(sympy.Integer(1), exact=True), 1)
 
 
 def _rounded(term: sympy.Expr) -> sympy.Expr:

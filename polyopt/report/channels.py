@@ -124,6 +124,8 @@ def _layout(
             place = naming.functions_text(folded.coordinates(reference.subscripts), statement)
             layout = f"indexed `[{', '.join(place)}]` and contracted to {folded.period} lines"
             return layout, arrays.get(folded.array.name)
+    if reference.variable in region.folded:
+        return "a copy for each thread or lane", arrays.get(reference.variable.name)
     step, levels = home(region, statement)
     if isinstance(step, Tiling):
         return _tiled_layout(step, statement, reference, arrays)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from polyopt.nest.ir import Nest, Role, Variable
+from polyopt.nest import walk
+from polyopt.nest.ir import DataLoop, Loop, Nest, Role, Variable
 from polyopt.nest.printer import to_python
 from polyopt.nest.storage import Storage
 from polyopt.partitions.cost.model import Model
@@ -16,6 +17,7 @@ from polyopt.report.amounts import Counter, total
 from polyopt.report.architectures import describe_architectures
 from polyopt.report.channels import arrays_of, describe_channels
 from polyopt.report.hierarchy import affine_hierarchy, describe_levels
+from polyopt.report.shares import statement_costs
 from polyopt.report.statements import describe_dependences, describe_statement, source_lines
 from polyopt.report.traffic import region_traffic
 
@@ -40,9 +42,9 @@ class Subject:
         return (*self.storage, *map(Storage.of, local))
 
 
-def describe(subject: Subject) -> model.Explanation:
+def describe(subject: Subject, counter: Counter) -> model.Explanation:
     """The caller must hold isl."""
-    nest, counter = subject.written, Counter(subject.sizes)
+    nest = subject.written
     outline = model.Explanation(
         name=nest.name,
         file=nest.span.file,
@@ -51,6 +53,7 @@ def describe(subject: Subject) -> model.Explanation:
         cpu=subject.costs.machine.cpu,
         vector_bytes=subject.costs.machine.vector_bytes,
         sizes=dict(subject.sizes),
+        planned_for=_planned_sizes(nest),
         notices=subject.notices,
         source=source_lines(nest),
         python=to_python(subject.realised),
@@ -60,6 +63,17 @@ def describe(subject: Subject) -> model.Explanation:
         ),
     )
     return _with_plan(outline, subject, subject.plan, counter) if subject.plan else outline
+
+
+def _planned_sizes(nest: Nest) -> model.PlannedSizes:
+    names: set[str] = set()
+    for node in walk.nodes(nest.body):
+        if isinstance(node, Loop):
+            names |= node.start.names() | node.stop.names()
+        elif isinstance(node, DataLoop):
+            names |= walk.names(node.start) | walk.names(node.stop)
+    typical = {name: size for name, size in nest.sizes.typical if name in names}
+    return model.PlannedSizes(typical, tuple(sorted(nest.sizes.fixed & names)), nest.sizes.small)
 
 
 def _parameter(variable: Variable) -> str:
@@ -73,7 +87,9 @@ def _with_plan(
 ) -> model.Explanation:
     statements, on_gpu = plan.computation.statements, subject.costs.machine.is_gpu
     arrays = arrays_of(plan, subject.arrays)
-    cycles = [subject.costs.region_cycles(region) for region in plan.regions]
+    costs = statement_costs(plan, subject.costs, counter)
+    whole = sum(each.cycles for each in costs.values()) or 1
+    shares = {statement: cost.cycles / whole for statement, cost in costs.items()}
     regions, data = [], []
     levels: list[model.Level] = []
     for index, region in enumerate(plan.regions):
@@ -87,7 +103,7 @@ def _with_plan(
                 region.layout,
                 tuple(each.name for each in own),
                 (min(lines), max(lines)) if lines else None,
-                cycles[index] / (sum(cycles) or 1),
+                sum(shares[each] for each in own),
                 tuple(_candidates(plan, index, counter)),
                 () if hierarchy is region.step else describe_levels(hierarchy, index, on_gpu),
             )
@@ -98,7 +114,7 @@ def _with_plan(
         outline,
         operations=total(counter.points(s.domain, s.variables) for s in statements).amount,
         traffic=total(region_traffic(region, counter) for region in plan.regions).estimate,
-        statements=tuple(describe_statement(each, counter) for each in statements),
+        statements=tuple(describe_statement(each, counter, shares[each]) for each in statements),
         dependences=describe_dependences(plan.computation.dependences),
         regions=tuple(regions),
         hierarchy=tuple(levels),

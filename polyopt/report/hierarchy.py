@@ -21,6 +21,8 @@ from polyopt.partitions.plan.plans import Leaf, Level, Plan, Step, descend
 from polyopt.partitions.plan.tiling import Phases, Tiling
 from polyopt.report import model, naming
 
+# Independent cells are not called serial, even where they get neither threads nor lanes.
+_IN_TURN = {"time": "a serial loop", "space": "one at a time"}
 _IN_REGISTERS = "that are free for the tile run first, in vector registers"
 _IN_BLOCKS = "that are free for the tile run first, in register tiles, on one or more blocks"
 _IN_GROUPS = "that remain are shared out along z, just before their point"
@@ -104,7 +106,7 @@ def _extension(extension: Extension) -> model.Extension:
 
 def _on_cpu(level: Level) -> str:
     means = {"threads": level.threads, "vector lanes": level.vector}
-    return " and ".join(name for name, used in means.items() if used) or "a serial loop"
+    return " and ".join(name for name, used in means.items() if used) or _IN_TURN[level.kind]
 
 
 def _on_gpu(level: Level, outer: tuple[Level, ...]) -> str:
@@ -116,7 +118,7 @@ def _on_gpu(level: Level, outer: tuple[Level, ...]) -> str:
         return "the lanes of a warp"
     if not level.threads:
         if not threaded:
-            return "a serial loop"
+            return _IN_TURN[level.kind]
         return "barriers" if any(each.threads for each in outer) else "launches"
     if any(not each.threads for path in threaded for each in path):
         in_grid = all(each.threads for each in itertools.dropwhile(lambda e: not e.threads, outer))
@@ -211,4 +213,4 @@ def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
     for at, (name, axis, size, remarks) in enumerate(inner, depth + 1):
         functions = {each: (progress(each, axis, size),) for each in statements}
         kind: model.Kind = "time" if tiling.ordered[axis] else "space"
-        yield Division(kind, functions, at, "a serial loop", name, remarks=remarks)
+        yield Division(kind, functions, at, _IN_TURN[kind], name, remarks=remarks)

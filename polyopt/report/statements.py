@@ -48,7 +48,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def describe_statement(statement: Statement, counter: Counter) -> model.Statement:
+def describe_statement(statement: Statement, counter: Counter, share: float) -> model.Statement:
     reduction = None
     if update := statement.reduction:
         target = next(each for each in statement.references if each.access == update.target)
@@ -62,6 +62,7 @@ def describe_statement(statement: Statement, counter: Counter) -> model.Statemen
         statement.variables,
         counter.points(statement.domain, statement.variables).amount,
         reduction,
+        share,
     )
 
 

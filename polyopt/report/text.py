@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from polyopt.base.sizes import USUAL
 from polyopt.report import model, wording
 from polyopt.report.hardware import phrases
 from polyopt.report.hardware.sketch import sketch
 from polyopt.report.model.hardware import Hardware
 from polyopt.report.tables import LONGEST_LIST, WIDTH, sectioned, table, wrapped
+
+_SUMMARY_LINES = 10
 
 
 def to_text(report: model.Explanation) -> str:
@@ -43,7 +45,17 @@ def to_text(report: model.Explanation) -> str:
         ("Hardware", _hardware(report.hardware) if report.hardware else ()),
         ("The nest that runs", report.python.splitlines()),
     ]
-    return sectioned("\n".join(_heading(report)), sections)
+    return sectioned("\n".join([*_summary(report), "", *_heading(report)]), sections)
+
+
+def _summary(report: model.Explanation) -> list[str]:
+    """A row is cut short if it would leave a later one no line."""
+    lines, rows = [f"Summary of {report.name}"], wording.summary(report)
+    for at, (label, text) in enumerate(rows, 1):
+        room = _SUMMARY_LINES - len(lines) - (len(rows) - at)
+        wrapper = textwrap.TextWrapper(WIDTH, f"  {label:7}", " " * 9, max_lines=room)
+        lines += wrapper.wrap(text)
+    return lines
 
 
 def _heading(report: model.Explanation) -> Iterator[str]:
@@ -145,7 +157,7 @@ def _candidates(region: model.Region) -> Iterator[str]:
     for each in region.candidates:
         rows.append((each.layout, each.verdict))
         if each.cycles is not None and each.traffic:
-            cycles = f"{wording.number(each.cycles)} cycles at size {USUAL}"
+            cycles = f"{wording.number(each.cycles)} cycles"
             rows.append(("", f"{cycles}; moves {wording.size(each.traffic)}"))
     return table(rows)
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 
 from polyopt.base.machine import GPU
+from polyopt.base.sizes import USUAL
 from polyopt.report import model
 
 TOP = "top"
 PROVISO = "Proofs assume that no written array overlaps another, nor one of its rows the next."
 _MINOR_SHARE = 0.05
+_WIDEST_QUOTE = 64
 
 
 def partition(cells: model.Cells) -> str:
@@ -39,6 +43,12 @@ def byte_size(value: float) -> str:
             return f"{value:.3g} {unit}"
         value /= 1000
     return f"{number(value)} PB"
+
+
+def listed(names: Sequence[str]) -> str:
+    quoted = [f"`{each}`" for each in names]
+    *first, last = quoted if len(quoted) <= 3 else [*quoted[:2], f"{len(quoted) - 2} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def is_number(amount: model.Amount) -> bool:
@@ -135,6 +145,42 @@ def link(found: model.Link) -> str:
 
 def sizes(explanation: model.Explanation) -> str:
     return ", ".join(f"{name} = {value}" for name, value in explanation.sizes.items())
+
+
+def summary(report: model.Explanation) -> list[tuple[str, str]]:
+    found = report.summary
+    rows = {
+        "time": "; ".join(_spot(each, found.spots) for each in found.spots),
+        "runs": found.runs,
+        "limit": found.obstacle and found.obstacle.text,
+        "try": found.rewrite,
+        "plan": _plan(report),
+    }
+    return [(label, text) for label, text in rows.items() if text]
+
+
+def _spot(spot: model.Spot, spots: Sequence[model.Spot]) -> str:
+    first, last = spot.lines
+    where = f"lines {first} to {last}" if first < last else f"line {first}"
+    if any(first < other.lines[0] <= last for other in spots):
+        where = f"the rest of {where}"
+    if spot is spots[0]:
+        text = textwrap.shorten(spot.text.removesuffix(":"), _WIDEST_QUOTE, placeholder=" ...")
+        where += f", {'under ' * (spot.line != first)}`{text}`"
+    return f"{spot.share:.0%} on {where}"
+
+
+def _plan(report: model.Explanation) -> str:
+    planned = report.planned_for
+    if not report.regions:
+        return "none"
+    if planned.small:
+        return f"{report.layout}, as the call is too small to repay a search"
+    given = (
+        f"{name} {'=' if name in planned.fixed else 'near'} {value:,}"
+        for name, value in planned.typical.items()
+    )
+    return f"{report.layout}, made for {', '.join(given) or f'sizes near {USUAL:,}'}"
 
 
 def planned_regions(explanation: model.Explanation) -> list[model.Region]:

@@ -13,7 +13,8 @@ def check_explained(program):
             report = kernel.explain(*passed(program, program.arguments(5, 4)))
         except (polyopt.SpecError, polyopt.ScheduleError) as error:
             raise Unfit(error.message) from None
-        assert str(report).startswith("f(")
+        opening = str(report).partition("\n\n")[0].splitlines()
+        assert opening[0] == "Summary of f" and len(opening) <= 10
         assert json.loads(json.dumps(report.to_dict()))["name"] == "f"
         assert "</html>" in report.to_html()
     return "and explained"

@@ -134,8 +134,8 @@ def test_a_domain_in_several_parts():
     assert (operations["formula"], operations["exact"]) == ("2 * n - 1", True)
 
 
-def test_each_layout_moves_less_than_the_one_before(cyk):
-    candidates = cyk["auto"]["regions"][0]["candidates"]
+def test_each_layout_moves_less_than_the_one_before():
+    candidates = explained(programs.cyk)["regions"][0]["candidates"]
     assert [(each["layout"], each["chosen"]) for each in candidates] == [
         ("blocked", True),
         ("channels", False),
@@ -145,7 +145,7 @@ def test_each_layout_moves_less_than_the_one_before(cyk):
         "8 * n**3 / 3",
         "64 * n**3 / 3",
     ]
-    assert candidates[0]["traffic"]["value"] < candidates[1]["traffic"]["value"]
+    assert eval(candidates[0]["traffic"]["formula"], {"n": 1000}) < 8 * 1000**3 / 3
 
 
 def test_a_tile_fetches_an_element_once():
@@ -159,7 +159,7 @@ def test_a_tile_fetches_an_element_once():
     untiled = explained(programs.relax, layout="source")
     sizes = {"n": 1000, "steps": 100}
     ratio = eval(untiled["traffic"]["formula"], sizes) / eval(report["traffic"]["formula"], sizes)
-    assert 2 <= ratio <= 8
+    assert 2 <= ratio <= 16  # eight steps, and both sweeps of each
 
 
 @pytest.mark.parametrize("layout", ["auto", "channels", "source"])
@@ -210,7 +210,7 @@ def test_overlapping_arguments_run_as_written():
     assert "overlap" in report["notices"][0]
 
 
-@pytest.mark.parametrize("phase", FALLBACKS)
+@pytest.mark.parametrize("phase", ["bounds", "dependences", "planning"])
 def test_an_analysis_past_its_budget(phase, monkeypatch):
     monkeypatch.setitem(FALLBACKS, phase, FALLBACKS[phase]._replace(budget=1))
     report = polyopt.kernel(programs.cyk).explain(*programs.spans(5))

@@ -43,6 +43,7 @@ class Statement:
     loops: tuple[str, ...]
     operations: Amount
     reduction: Reduction | None
+    share: float  # of the predicted time
 
 
 @dataclass(frozen=True)
@@ -204,6 +205,45 @@ class Architecture:
 
 
 @dataclass(frozen=True)
+class Spot:
+    """The body of one loop, without the loops in it, and its `share` of the predicted time.
+
+    `text` is that of `line`: the body if that is one line, or else the loop's header.
+    """
+
+    lines: tuple[int, int]
+    share: float
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    kind: str
+    variable: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Where the time goes. `runs`, `obstacle` and `rewrite` are about the first of the spots."""
+
+    spots: tuple[Spot, ...] = ()
+    runs: str | None = None
+    obstacle: Obstacle | None = None
+    rewrite: str | None = None
+
+
+@dataclass(frozen=True)
+class PlannedSizes:
+    """What the planner took the loops' sizes for: `typical` values, of which `fixed` are exact."""
+
+    typical: Mapping[str, int]
+    fixed: tuple[str, ...]
+    small: bool
+
+
+@dataclass(frozen=True)
 class Explanation:
     name: str
     file: str
@@ -212,10 +252,12 @@ class Explanation:
     cpu: str
     vector_bytes: int
     sizes: Mapping[str, int]
+    planned_for: PlannedSizes
     notices: tuple[str, ...]
     source: tuple[SourceLine, ...]
     python: str
     scratch: tuple[Scratch, ...]
+    summary: Summary = Summary()
     operations: Amount | None = None
     traffic: Amount | None = None
     statements: tuple[Statement, ...] = ()

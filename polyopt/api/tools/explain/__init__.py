@@ -20,10 +20,13 @@ from polyopt.partitions.hardware.splitting import SplitArchitecture, split_archi
 from polyopt.partitions.plan.plans import Plan
 from polyopt.passes import cpu, gpu
 from polyopt.passes.nests import FALLBACKS, schedule
+from polyopt.report.amounts import Counter
 from polyopt.report.describe import Subject, describe
 from polyopt.report.loops import with_loops
 from polyopt.report.pictures.figures import SMALL_TILE, Figures, draw, wants_small_tiles
 from polyopt.report.report import Report
+from polyopt.report.summary import summarise, unplanned
+from polyopt.report.summary.rewrites import Planner
 
 _OVERLAP = "these arguments overlap in memory, so the nest runs as written, on one thread"
 _TUNED = "tuning chose `tile={}` in place of the model's sizes"
@@ -108,10 +111,14 @@ def _report(
         subject = Subject(
             nest, scheduled.nest, plan, scheduled.channels, arrays, backend.model, sizes, notices
         )
+        counter = Counter(known)
         with points.budget():
-            explanation = describe(subject)
+            explanation = describe(subject, counter)
         if plan and not careful:
-            explanation = with_loops(explanation, nest, options.reassociate)
+            explanation = with_loops(explanation, nest, plan.computation)
+        planner = Planner(nest, options, backend.model, lambda n, o: schedule(n, o, backend).plan)
+        summary = summarise(plan, scheduled.nest, planner, counter) if plan else unplanned(careful)
+        explanation = replace(explanation, summary=summary)
         if has_hardware:
             hardware = hardware_report(dispatcher, nest, known, explanation.operations, careful)
             if objection and hardware.refusal:
