@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
@@ -17,17 +19,19 @@ _FEWEST_DIVIDED_BYTES = 32  # in narrower vectors, dividing lane by lane is as q
 class Elementary:
     """One at a time, the C library's tables are quicker than a formula.
 
-    But what a nest has in lanes anywhere is a formula everywhere in it. So equal arguments give
-    equal values, in a vector, in the iterations left over, and in another loop.
+    But what a nest has in lanes anywhere is a formula elsewhere in it too. So equal arguments give
+    equal values, in a vector, in the iterations left over, and in another loop. Only a recurrence,
+    which waits for every result, keeps the library.
     """
 
     def __init__(self, body: ir.Block, machine: Machine) -> None:
         self._divides = machine.vector_bytes >= _FEWEST_DIVIDED_BYTES
         loops = (n for n in walk.nodes(body) if isinstance(n, ir.Loop) and n.mode is ir.Mode.VECTOR)
         nodes = [node for loop in loops for node in walk.nodes(loop.body)]
-        parts = (p for n in nodes for e in walk.own_expressions(n) for p in walk.subexpressions(e))
+        parts = {p for node in nodes for p in _applications(node)}
+        self._chained = set(_in_recurrences(body)) - parts
         self._in_lanes = {each.op for each in nodes if isinstance(each, ir.Reduce)}
-        self._in_lanes |= {p.op for p in parts if isinstance(p, ir.Apply) and not _multiplies(p)}
+        self._in_lanes |= {p.op for p in parts if not _multiplies(p)}
         if machine.architecture == "x86_64" and "+fma" not in machine.features:
             self._in_lanes.discard(Op.POW)  # its exact products would take too long
 
@@ -36,7 +40,8 @@ class Elementary:
         kind, last = low.type_of(plain), expr.operands[-1]
         if kind.scalar.is_float:
             expansion = _multiplies(expr)
-            if not expansion and expr.op in self._in_lanes and expr.op in FUNCTIONS:
+            has_formula = expr.op in self._in_lanes and expr.op in FUNCTIONS
+            if not expansion and has_formula and expr not in self._chained:
                 expansion = low.Expansion()
             is_square = expansion == low.Expansion(2.0)  # which every printer knows
             return low.Apply(expr.op, plain.operands, expansion=None if is_square else expansion)
@@ -45,6 +50,33 @@ class Elementary:
             wide = tuple(build.cast(each, Scalar.I64) for each in plain.operands)
             return build.cast(low.Apply(expr.op, wide, expansion=low.Expansion()), kind.scalar)
         return plain
+
+
+def _applications(node: ir.Node) -> Iterator[ir.Apply]:
+    parts = (part for expr in walk.own_expressions(node) for part in walk.subexpressions(expr))
+    return (each for each in parts if isinstance(each, ir.Apply) and each.op in FUNCTIONS)
+
+
+def _in_recurrences(body: ir.Block) -> Iterator[ir.Apply]:
+    """The functions in innermost loops whose results flow back to their own arguments."""
+    for loop in (each for each in walk.nodes(body) if isinstance(each, ir.Loop | ir.DataLoop)):
+        nodes = list(walk.nodes(loop.body))
+        if any(isinstance(each, ir.Loop | ir.DataLoop) for each in nodes):
+            continue
+        stores = [each for each in nodes if isinstance(each, ir.Assign | ir.Reduce)]
+        for store in stores:
+            for part in _applications(store):
+                if store.target.variable in _sources(part, stores):
+                    yield part
+
+
+def _sources(value: ir.Expr, stores: list[ir.Assign | ir.Reduce]) -> set[ir.Variable]:
+    found: set[ir.Variable] = set()
+    values = [value]
+    while new := {each.variable for expr in values for each in walk.accesses(expr)} - found:
+        found |= new
+        values = [each.value for each in stores if each.target.variable in new]
+    return found
 
 
 def _multiplies(expr: ir.Apply) -> low.Expansion | None:

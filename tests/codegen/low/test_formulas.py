@@ -204,3 +204,17 @@ def test_integers_divide_in_lanes(op, dtype, through, tmp_path):
 @pytest.mark.slow
 def test_the_coefficients_are_as_derived():
     assert Path(coefficients.__file__).read_text() == fitting.text() + "\n"
+
+
+def test_a_recurrence_has_the_c_librarys_values_beside_a_loop_in_lanes():
+    def smoothed(x, out):
+        for i in range(len(x)):
+            x[i] = math.exp(x[i] * 0)
+        s = 0.5
+        for i in range(len(x)):
+            t = math.exp(-s)
+            s = out[i] = t * (i % 7) + x[i]
+
+    expected = np.zeros(999)
+    smoothed(np.zeros(999), expected)
+    np.testing.assert_array_equal(applied(smoothed, [np.zeros(999)]), expected)
