@@ -7,6 +7,7 @@ import argparse
 import collections
 import functools
 import statistics
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,6 +111,7 @@ def against_layouts(case: Case, arguments: Sequence, rounds: int, seconds: float
     """Each layout's time over `auto`'s, or why there is none. Each has a process of its own."""
 
     def ratio(layout, arguments):
+        warnings.filterwarnings("ignore", ".* layout does not apply")
         auto = case.kernel().options(threads=THREADS)
         times = trial({"auto": auto, layout: auto.options(layout=layout)}, arguments, rounds)
         return times[layout].steady / times["auto"].steady
@@ -136,7 +138,7 @@ def measure(name: str, scale: float, rounds: int) -> tuple[dict, dict]:
                 rows[label] = {by: t.steady for by, t in guarded(job, arguments, _SECONDS).items()}
             if name in (*SCALED, "kernels"):
                 ratios = against_layouts(case, arguments, rounds, _SECONDS).values()
-                layouts[label] = min(each for each in ratios if not isinstance(each, str))
+                layouts[label] = min((r for r in ratios if not isinstance(r, str)), default=1)
         except TrialError as error:
             raise SystemExit(f"{case.name} at scale {scale}: {error}") from None
     return rows, layouts
