@@ -31,6 +31,8 @@ def cast(code: Builder, value: Value, scalar: Scalar) -> Value:
         return code.compare("une" if source.is_float else "ne", value, 0)
     if source.is_float and scalar.is_float:
         return code.convert("fpext" if scalar is Scalar.F64 else "fptrunc", value, scalar)
+    if source.is_float and kind.lanes > 1:
+        return _saturated(code, value, scalar)
     if source.is_float:
         callee = f"@llvm.fpto{_sign(scalar)}i.sat.{suffix(kind)}.{suffix(value.type)}"
         return code.value(kind, f"call {spell(kind)} {callee}({value})")
@@ -41,6 +43,16 @@ def cast(code: Builder, value: Value, scalar: Scalar) -> Value:
     if bits(scalar) < bits(source):
         return code.convert("trunc", value, scalar)
     return code.convert("sext" if source.is_signed else "zext", value, scalar)
+
+
+def _saturated(code: Builder, value: Value, scalar: Scalar) -> Value:
+    """LLVM's own intrinsic would take the lanes one by one."""
+    whole = code.convert(f"fpto{_sign(scalar)}i", value, scalar)
+    whole = code.select(code.compare("ogt", value, float(scalar.lowest)), whole, scalar.lowest)
+    whole = code.select(
+        code.compare("ult", value, float(scalar.highest + 1)), whole, scalar.highest
+    )
+    return code.select(code.compare("ord", value, 0), whole, 0)
 
 
 def fold(code: Builder, op: Op, value: Value) -> Value:

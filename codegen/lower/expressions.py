@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from polyopt.base.errors import Fault, Span
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
+from polyopt.base.scalars import Number, Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
@@ -103,6 +103,10 @@ class Expressions:
         index = arrays.offset(array, values)
         count = lanes.count if is_run else build.lanes_of(index)
         return arrays.Address(arrays.buffer_of(array), index, count, step or 1)
+
+    def is_gathered(self, access: ir.Access, lanes: Lanes) -> bool:
+        moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
+        return bool(moving) and self._step(access, moving, lanes, is_store=False) is None
 
     def _step(
         self, access: ir.Access, moving: list[int], lanes: Lanes, is_store: bool
@@ -199,17 +203,27 @@ class Expressions:
         return result
 
     def _checked(self, expr: ir.Checked, lanes: Lanes) -> low.Expr:
-        value = self.code.keep(self.lower(expr.value, lanes))
         if self.deferred.is_open:
+            value = self.code.keep(self.lower(expr.value, lanes))
             return self.deferred.gather(expr, value, lanes.active, self.code)
-        kind = ir.type_of(expr)
-        tests = (
-            build.apply(Op.GE, value, max(expr.low, kind.lowest)),
-            build.apply(Op.LE, value, min(expr.high, kind.highest)),
-        )
-        outside = build.apply(Op.NOT, build.combine(Op.AND, tests))
+        checks = [expr]
+        while isinstance(inner := checks[0].value, ir.Checked):
+            checks.insert(0, inner)
+        value, kind = self.code.keep(self.lower(inner, lanes)), ir.type_of(expr)
+
+        def fails(least: Number, most: Number) -> low.Expr:
+            above = build.apply(Op.GE, value, max(least, kind.lowest))
+            below = build.apply(Op.LE, value, min(most, kind.highest))
+            return _where(lanes, build.apply(Op.NOT, build.apply(Op.AND, above, below)))
+
         reported = () if kind.is_float else (value,)
-        self.code.fail_if(_where(lanes, outside), expr.fault, *reported)
+        with self.code.block() as tests:
+            for each in checks:
+                self.code.fail_if(fails(each.low, each.high), each.fault, *reported)
+        if checks[1:]:  # one test tells whether any of them fails
+            some = fails(max(each.low for each in checks), min(each.high for each in checks))
+            tests = [low.If(build.any_lane(some), tuple(tests), seldom=True)]
+        self.code.add(*tests)
         return value
 
     def _select(self, expr: ir.Select, lanes: Lanes) -> low.Expr:

@@ -24,6 +24,7 @@ from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import FALSE, TRUE
 from polyopt.nest.analysis.control import trip_count
+from polyopt.nest.analysis.outlines import is_tiny
 
 
 def _fused(update: low.Expr) -> low.Expr:
@@ -35,6 +36,8 @@ def _fused(update: low.Expr) -> low.Expr:
                 return low.Apply(Op.NEG, (product(operand),), fused=True)
             case low.Apply(Op.MUL):
                 return replace(term, fused=True)
+            case low.Apply(Op.POW, (base, low.Const(2))) if low.type_of(base).scalar.is_float:
+                return low.Apply(Op.MUL, (base, base), fused=True)
         return term
 
     match update:
@@ -125,7 +128,7 @@ class Statements:
         match loop.mode:
             case ir.Mode.VECTOR | ir.Mode.ALIGNED:
                 vector_loop(loop, self.code, self.machine, self.block)
-            case ir.Mode.UNROLLED if is_unrollable(loop):
+            case ir.Mode.UNROLLED | ir.Mode.SERIAL if self._is_unrolled(loop, lanes):
                 for turn in range(trip_count(loop).constant):
                     value = loop.start + turn * loop.step
                     self.block(walk.substitute(loop.body, {loop.variable: value}), lanes)
@@ -140,6 +143,16 @@ class Statements:
             case _:
                 with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
                     self._body(loop, lanes)
+
+    def _is_unrolled(self, loop: ir.Loop, lanes: Lanes) -> bool:
+        """LLVM leaves a tiny loop of gathers rolled, and then cannot hoist them from the next."""
+        if loop.mode is ir.Mode.UNROLLED or not is_unrollable(loop):
+            return is_unrollable(loop)
+        is_flat = not any(isinstance(node, ir.Loop) for node in walk.nodes(loop.body))
+        reads = walk.block_accesses(loop.body)
+        return (
+            is_flat and is_tiny(loop) and any(self.expressions.is_gathered(a, lanes) for a in reads)
+        )
 
     def _body(self, loop: ir.Loop, lanes: Lanes) -> None:
         if needs_poll(loop):

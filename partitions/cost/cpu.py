@@ -32,7 +32,7 @@ _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
 _FORK_CYCLES = 2000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
-_STEP_CYCLES = 0.5
+_STEP_CYCLES, _FOLD_STEPS = 0.5, 4
 _STALL_CYCLES = 20  # a load of what a masked store has just written
 _POINT_CYCLES = 10  # finishing one element of a tile
 _CELL_CYCLES, _TILE_CYCLES = 40, 2000  # of a wavefront: any cell, and one with points in it
@@ -255,7 +255,10 @@ def _control(
             )
             if not loop.is_unrolled and loop.trips < _WINDOW and _is_reread(statement, levels[:at]):
                 entry += _STALL_CYCLES
-            entry += _FOLD_CYCLES * (len(level.accumulated) + 3 * len(level.contests))
+            if level.gathered:  # each statement pays for its own fold, and shares the rest
+                is_own = any(each is statement for each, _ in level.gathered)
+                fold = max(_FOLD_STEPS * _chain(statement, level), _FOLD_CYCLES) * is_own
+                entry += fold * len(level.statements)
         elif vector is not None and at > vector:
             entry /= lanes
         count /= loop.trips

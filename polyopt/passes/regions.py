@@ -163,6 +163,7 @@ class _Regions:
         """A bound from the data is taken to give the loop the length that was guessed for it."""
         outer = self.nest.sizes
         values = dict(outer.typical) | middles(path[:-1], outer)
+        values |= {each.target.variable.name: 0 for each in inner.offsets}
         length = inner.whole.stop - inner.whole.start
         for name in [each.target.variable.name for each in inner.bounds][-1:]:
             wanted = int(lengths(path, outer)[-1]) * inner.whole.step

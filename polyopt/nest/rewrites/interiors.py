@@ -239,6 +239,8 @@ class _Maker:
                 return self._unclamped(value)
             case Access(scalar, ()), _ if scalar in known:
                 return known[scalar]
+            case Cast() | Checked(), [_Form(sizes=()) as inner]:
+                found = inner.between(expr.low, expr.high) if isinstance(expr, Checked) else inner
             case _ if self._can_hoist(expr, reach):
                 return _Form(affine(self._name(expr)), sizes=(expr,))
             case Checked(_, low, high), [_Form() as inner]:

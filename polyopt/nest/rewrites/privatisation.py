@@ -75,7 +75,7 @@ def _private_arrays(statements: list[Statement], computation: Computation) -> It
         for depth in range(min(first.shared_depth(s) for s, _ in own), 0, -1):
             outer = first.variables[:depth]
             is_new = outer[-1] in array.made_in and not is_kept
-            if outer[-1] in walk.names(own[0][1].access):
+            if any(each and each.slope(outer[-1]) for each in own[0][1].element):
                 continue
             if is_new or all(is_filled_first(member, outer, computation) for member in own):
                 yield _Private(array, own, depth, is_kept)
