@@ -51,6 +51,8 @@ def load(code: Builder, base: Pointer, index: Value, lanes: int, mask: Value | N
         callee, place, enabled = _masked(code, ("load", "gather"), kind, index, address, mask)
         operands = f"{place}, {enabled}, {vector(kind)} zeroinitializer"
         value = code.value(kind, f"call {vector(kind)} {callee}({operands})")
+        # LLVM 22 would merge a select by the same mask into the load, and move that past stores.
+        value = code.value(kind, f"freeze {vector(kind)} {value.ref}")
         if lanes == 1:
             value = code.value(kind, f"extractelement {vector(kind)} {value.ref}, i32 0")
     return cast(code, value, base.scalar)

@@ -24,7 +24,7 @@ from polyopt.partitions.plan.geometry import (
     trip_counts,
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, drift, known_step, stride_bytes
+from polyopt.partitions.plan.strides import Stride, drift, known_step, stride, stride_bytes
 from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
@@ -71,6 +71,8 @@ class CpuModel(Model):
             is_hoisted = not reference.writes and _is_invariant(reference.access, changing)
             share = 1 / loops[rolled].trips if is_hoisted else 1
             each += share * self._access(statement, reference, along, lanes)
+            if vector is not None and _is_mostly_border(reference, loops[vector:]):
+                each += _ACCESS_CYCLES[Stride.UNKNOWN] + _GATHER_CYCLES
         if vector is not None and any(level.contests for level in levels):
             each *= 1 + (statement in levels[vector].contests)
         if moving[-1] < len(levels):
@@ -265,6 +267,15 @@ def _control(
         entry += _TILED_LOOP_CYCLES * is_tiled
         cycles += count * entry / (len(level.statements) if level else 1)
     return cycles
+
+
+def _is_mostly_border(reference: Reference, loops: Sequence[NominalLoop]) -> bool:
+    """Whether the loops inside the first sweep a subscript that wraps round, or is clamped."""
+    first, *inner = loops
+    sweeping = (each for each in inner if each.trips > max(first.trips / 4, _WINDOW))
+    return stride(reference, first.direction) is Stride.UNKNOWN and any(
+        stride(reference, each.direction) is Stride.UNKNOWN for each in sweeping
+    )
 
 
 def _gain(parts: float, is_known: bool) -> float:

@@ -15,13 +15,14 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import USUAL, Sizes
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Condition, affine, all_of
+from polyopt.nest.affine import TRUE, Affine, Condition, all_of
 from polyopt.nest.analysis.control import runs
 from polyopt.nest.analysis.outlines import is_tiny, lengths, middles, typical
 from polyopt.nest.analysis.scalars import exposure
 from polyopt.nest.ir import (
     Access,
     Apply,
+    Assign,
     Block,
     DataLoop,
     Expr,
@@ -47,7 +48,10 @@ _Path = tuple[Loop | DataLoop, ...]
 
 
 def with_regions(nest: Nest, plan: Planner) -> Nest:
-    regions = _Regions(nest, plan, {each.name for each in _variables(nest)})
+    extents = (name for each in nest.arguments for n in each.shape for name in n.names())
+    sizes = [*extents, *(each.name for each in nest.arguments if each.role is Role.SIZE)]
+    usual = {name: nest.sizes[name] for name in sizes}
+    regions = _Regions(nest, plan, {each.name for each in _variables(nest)}, usual)
     regions.taken |= {each.variable for each in walk.nodes(nest.body) if isinstance(each, Loop)}
     body = regions.block(
         nest.body, (), {each for each in nest.variables if each.role is Role.RESULT}
@@ -67,6 +71,7 @@ class _Regions:
     nest: Nest
     plan: Planner
     taken: set[str]
+    usual: dict[str, int]  # typical values of the sizes, and of the loops and scalars met so far
     added: list[Variable] = field(default_factory=list)
 
     def block(self, block: Block, path: _Path, live: set[Variable]) -> Block:
@@ -90,64 +95,88 @@ class _Regions:
         return (walk.map_blocks(node, lambda inner: self.block(inner, path, live)),)
 
     def _planned(
-        self,
-        loop: Loop | DataLoop,
-        path: _Path,
-        live: set[Variable],
-        beyond: int = 0,
-        middle: int = 0,
+        self, loop: Loop | DataLoop, path: _Path, live: set[Variable], beyond: int = 0
     ) -> Block | None:
-        """If the loop is what another's interior has left, it lies `beyond` that one's `middle`."""
-        sizes = self.nest.sizes
-        usual = (
-            dict.fromkeys(self._size_names, USUAL)
-            | dict(sizes.typical)
-            | middles((*path, loop), sizes)
-        )
-        if beyond and isinstance(loop, Loop):
-            usual[loop.variable] = middle
-        inner = interior(loop, self._fresh, usual, beyond)
+        """A loop that another's interior has left lies `beyond` that one's `usual` values."""
+        if not beyond:
+            self.usual |= middles((*path, loop), self._sizes())
+        inner = interior(loop, self._fresh, self.usual, beyond)
         was_opaque = any(isinstance(each, DataLoop) for each in (*path, loop))
         if not (inner.gains or was_opaque or _has_shift(inner.loop)):
             return None
+        self._guess(inner, (*path, loop), beyond)
         roles = _roles(inner.loop, live)
-        nest, condition = self.plan(self._alone(inner, (*path, loop), roles))
+        nest, condition = self.plan(self._alone(inner, roles))
         modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
-        if isinstance(loop, Loop) and not (
-            Mode.VECTOR in modes or (inner.gains and loop.mode in (Mode.SERIAL, *modes))
-        ):
+        keeps_mode = isinstance(loop, DataLoop) or (
+            inner.gains and loop.mode in (Mode.SERIAL, *modes)
+        )
+        if not (keeps_mode or Mode.VECTOR in modes):
             return None
         self.added += [each.target.variable for each in inner.bounds + inner.offsets]
+        self.added += [each.variable for each in inner.ends]
         self.added += (each for each in nest.variables if each.name not in self.taken)
         self.taken |= {each.name for each in nest.variables}
         fast = walk.with_variables(nest.body, {new: old for old, new in roles.items()})
         if any(_has_mode(each, Mode.THREADS) for each in path):
             fast = walk.rewrite_nodes(fast, lambda node: (_without(node, Mode.THREADS),))
-        whole, plain = inner.whole, inner.loop
+        tests = [*map(within_limits, inner.offsets), inner.assumed, condition]
+        if inner.ends:
+            fast = self._with_borders(inner, all_of(*tests), fast, path, live, beyond)
+        return _assembled(inner, loop, TRUE if inner.ends else all_of(*tests), fast)
 
-        def border(rest: Loop, side: int) -> Block:
-            length = rest.stop - rest.start
-            known = usual.keys() >= length.names()
-            is_long = not known or abs(length.evaluate(usual)) >= _LONG_BORDER
-            if length == affine(0) or beyond or not is_long:
-                return () if length == affine(0) else (_without(rest, Mode.VECTOR),)
-            return self._planned(rest, path, needed, side, usual.get(whole.variable, 0)) or (rest,)
-
+    def _with_borders(
+        self,
+        inner: Interior,
+        test: Condition,
+        fast: Block,
+        path: _Path,
+        live: set[Variable],
+        beyond: int,
+    ) -> Block:
+        """If the test fails, the interior is empty, and the first border is the whole loop."""
+        whole, (first, last) = inner.whole, inner.ends.values()
         needed = live | exposure((whole,))[0]
-        before, after = replace(whole, stop=plain.start), replace(whole, start=plain.stop)
-        fast = (*border(before, -1), *fast, *border(after, 1))
-        return _assembled(inner, loop, all_of(inner.assumed, condition), fast)
+        from_data = {each.target.variable.name for each in inner.offsets}
 
-    @property
-    def _size_names(self) -> list[str]:
-        extents = (name for each in self.nest.arguments for n in each.shape for name in n.names())
-        return [*extents, *(each.name for each in self.nest.arguments if each.role is Role.SIZE)]
+        def border(rest: Loop, length: Affine, side: int) -> Block:
+            is_long = (
+                abs(typical(length, self._sizes())) >= _LONG_BORDER or length.names() & from_data
+            )
+            planned = self._planned(rest, path, needed, side) if is_long and not beyond else None
+            return planned or (rest if is_long else _without(rest, Mode.VECTOR),)
+
+        closed = tuple(Assign(each, Index(whole.stop)) for each in inner.ends)
+        return (
+            *(Assign(each, Index(value)) for each, value in inner.ends.items()),
+            *walk.when(~test, closed),
+            *border(replace(whole, stop=inner.loop.start), first - whole.start, -1),
+            *fast,
+            *border(replace(whole, start=inner.loop.stop), whole.stop - last, 1),
+        )
+
+    def _guess(self, inner: Interior, path: _Path, beyond: int) -> None:
+        """Offsets are taken for 0, and a bound from the data to give the guessed length."""
+        self.usual |= {each.target.variable.name: 0 for each in inner.bounds + inner.offsets}
+        length = inner.whole.stop - inner.whole.start
+        for name in [each.target.variable.name for each in inner.bounds][-1:]:
+            wanted = int(lengths(path, self.nest.sizes)[-1]) * inner.whole.step
+            self.usual[name] = (wanted - typical(length, self._sizes())) * length.coefficient(name)
+        # The interior is most of the loop, and so may be a border that is worth a plan.
+        ends = (inner.whole.start, inner.whole.stop)
+        for scalar, end, outer in zip(inner.ends, ends, (0, USUAL), strict=False):
+            self.usual[scalar.variable.name] = (
+                outer * inner.whole.step if beyond else typical(end, self._sizes())
+            )
+
+    def _sizes(self) -> Sizes:
+        return Sizes(tuple(sorted(self.usual.items())))
 
     def _fresh(self, wanted: str) -> Access:
         self.taken.add(name := fresh_name(f"{wanted}.inner", self.taken.__contains__))
         return Access(Variable(name, Scalar.I64, Role.SCRATCH))
 
-    def _alone(self, inner: Interior, path: _Path, roles: dict[Variable, Variable]) -> Nest:
+    def _alone(self, inner: Interior, roles: dict[Variable, Variable]) -> Nest:
         """The interior as a nest that knows all the names around it."""
         body = walk.with_variables((inner.loop,), roles)
         own = {each.variable for each in walk.nodes(body) if isinstance(each, Loop)}
@@ -156,20 +185,8 @@ class _Regions:
         arguments = [Variable(name, Scalar.I64, Role.SIZE) for name in names]
         arguments += (each for each in used if each.role is Role.ARGUMENT)
         variables = tuple(each for each in used if each.role is not Role.ARGUMENT)
-        sizes = self._sizes(inner, path)
+        sizes = self._sizes()
         return Nest(self.nest.name, tuple(arguments), variables, body, None, self.nest.span, sizes)
-
-    def _sizes(self, inner: Interior, path: _Path) -> Sizes:
-        """A bound from the data is taken to give the loop the length that was guessed for it."""
-        outer = self.nest.sizes
-        values = dict(outer.typical) | middles(path[:-1], outer)
-        values |= {each.target.variable.name: 0 for each in inner.offsets}
-        length = inner.whole.stop - inner.whole.start
-        for name in [each.target.variable.name for each in inner.bounds][-1:]:
-            wanted = int(lengths(path, outer)[-1]) * inner.whole.step
-            rest = typical(length, Sizes(tuple((values | {name: 0}).items())))
-            values[name] = (wanted - rest) * length.coefficient(name)
-        return Sizes(tuple(sorted(values.items())))
 
 
 def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bool:
@@ -223,7 +240,7 @@ def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fas
     if isinstance(loop, DataLoop):  # whose bounds may be too large for an affine loop
         start, stop = (Index(each) for each in (whole.start, whole.stop))
         slow = replace(loop, start=start, stop=stop)
-    test = Holds(all_of(*map(within_limits, inner.bounds + inner.offsets), condition))
+    test = Holds(all_of(*map(within_limits, inner.bounds), condition))
     chosen: Block = (
         (If(test, fast, (_without(slow, Mode.VECTOR),)),) if test != Holds(TRUE) else fast
     )

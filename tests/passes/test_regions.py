@@ -1,13 +1,18 @@
 """Loops that are affine only from the inside get lanes, and keep Python's results and errors."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import polyopt
 from benchmarks.nests import everyday
+from polyopt.api.kernel import dispatcher_of
 from polyopt.nest import walk
 from polyopt.nest.ir import Loop, Mode
-from tests.partitions.harness import assert_agrees, runnable, scheduled
+from polyopt.passes.cpu import backend
+from polyopt.passes.nests import schedule
+from tests.partitions.harness import AVX2, assert_agrees, runnable
 
 
 def ints(top, *shape, dtype=np.int32):
@@ -16,7 +21,11 @@ def ints(top, *shape, dtype=np.int32):
 
 def plain_vector_loops(function, *args):
     """How many have only affine subscripts."""
-    loops = (n for n in walk.nodes(scheduled(function, *args).nest.body) if isinstance(n, Loop))
+    dispatcher = dispatcher_of(polyopt.kernel(function))
+    arguments = dispatcher.describe(args)
+    nest = replace(dispatcher.nest(arguments), sizes=dispatcher.sizes(arguments))
+    body = schedule(nest, dispatcher.options, backend(AVX2)).nest.body
+    loops = (each for each in walk.nodes(body) if isinstance(each, Loop))
     return sum(
         all(walk.affine_subscripts(each) is not None for each in walk.block_accesses(loop.body))
         for loop in loops
@@ -83,7 +92,7 @@ CASES = {
 @pytest.mark.parametrize("function", CASES)
 def test_the_interior_has_lanes_and_the_whole_agrees(function, cpu):
     make = CASES[function]
-    assert plain_vector_loops(function, *make(20))
+    assert plain_vector_loops(function, *make(5000))
     kernel = polyopt.kernel(function, cpu=runnable(cpu), by_size=False)
     for n in 0, 1, 2, 3, 17, 64, 139:
         assert_agrees(function, kernel, make(n), context=f"{n}")

@@ -355,6 +355,8 @@ def window(rng):
     work = pick(
         rng,
         f"for k in range(3): {row}[k] = w[i, j + k]\nfor k in range(1, 3):\n    {exchange}",
+        f"for k in range(3): {row}[k] = w[i, j + k]\nat = p[j] % 3\n"
+        f"e = {row}[1]\n{row}[1] = {row}[at]\n{row}[at] = e\nu[i, j] = {row}[2]",
         f"for k in range(3): {row}[k] = 0\nfor k in range(3): {row}[p[j + k] % 3] += w[i, k]",
     )
     made = ["row = np.empty(3, T)"] * (row == "row")

@@ -50,7 +50,7 @@ def lengths(loops: Sequence[Loop | DataLoop], sizes: Sizes) -> list[float]:
             names = (walk.names(loop.start) | walk.names(loop.stop)) - around.keys()
             limit = min((sizes[name] for name in names if sizes[name] > 0), default=0)
             largest = max((size for _, size in sizes.typical), default=0)
-            found.append(max(largest / math.prod(found), TINY, limit / 2))
+            found.append(max(largest / math.prod(found), TINY / 2, limit / 2))
             continue
         length = loop.stop - loop.start
         # Two sizes of one class may well differ by more than it seems.

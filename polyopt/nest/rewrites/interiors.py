@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.base.sizes import TINY
 from polyopt.nest import walk
 from polyopt.nest.affine import (
     TRUE,
@@ -27,7 +28,6 @@ from polyopt.nest.affine import (
     minimum,
 )
 from polyopt.nest.analysis.control import Reach, reached_blocks, reached_operands
-from polyopt.nest.analysis.outlines import is_tiny
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
     SIZE_LIMIT,
@@ -56,7 +56,7 @@ _ANY_VALUE = 1 << 62  # no affine expression reaches it
 
 @dataclass(frozen=True)
 class Interior:
-    """`bounds` and then `offsets` set the scalars that are its sizes, the latter only if it runs.
+    """Its sizes are scalars: those set by `bounds`, then if it runs by `offsets`, then by `ends`.
 
     `whole` is the loop as it was, with affine bounds. If `assumed` holds, `loop` may take the place
     of the same stretch of that.
@@ -64,6 +64,7 @@ class Interior:
 
     bounds: tuple[Assign, ...]
     offsets: tuple[Assign, ...]
+    ends: dict[Access, Affine]  # the first and the stop, if it is narrower than the whole
     assumed: Condition
     whole: Loop
     loop: Loop
@@ -85,19 +86,19 @@ def interior(
     bounds = tuple(maker.sizes.values())
     loops = [node for node in walk.nodes((whole,)) if isinstance(node, Loop)]
     maker.own = {each.variable for each in loops}
-    maker.long = {each.variable for each in loops if not is_tiny(each)}
     maker.variable = whole.variable
     maker.counter = whole.variable if abs(whole.step) == 1 else ""
-    maker.length = abs(maker.estimate(whole.stop - whole.start))
+    maker.lengths = {each.variable: abs(maker.estimate(each.stop - each.start)) for each in loops}
     body = maker.block(whole.body, Reach(), {})
     lows, highs = maker.stretch()
-    start, stop = whole.start, whole.stop
+    start, stop, ends = whole.start, whole.stop, {}
     if lows or highs:
         sign = whole.step
         near, far = (lows, highs) if sign > 0 else (highs, lows)
         first = minimum(maximum(start * sign, *(each * sign for each in near)), stop * sign)
         last = maximum(minimum(stop * sign, *(each * sign + 1 for each in far)), first)
-        start, stop = first * sign, last * sign
+        ends = {fresh("first"): first * sign, fresh("last"): last * sign}
+        start, stop = (affine(each.variable.name) for each in ends)
     plain = replace(whole, start=start, stop=stop, body=body, mode=Mode.SERIAL, in_step=0)
     inside = Reach().inside(plain).condition
     broken = union(
@@ -105,7 +106,7 @@ def interior(
         for reach, need in maker.needs
     )
     offsets = tuple(maker.sizes.values())[len(bounds) :]
-    return Interior(bounds, offsets, ~broken.condition(), whole, plain, maker.gains)
+    return Interior(bounds, offsets, ends, ~broken.condition(), whole, plain, maker.gains)
 
 
 def within_limits(size: Assign) -> Condition:
@@ -141,9 +142,8 @@ class _Maker:
     changed: set[Variable]
     typical: Mapping[str, int]
     beyond: int
-    length: int = 0  # the loop's, typically
+    lengths: dict[str, int] = field(default_factory=dict)  # typical ones, by variable
     own: set[str] = field(default_factory=set)  # the variables of the loop and of those inside it
-    long: set[str] = field(default_factory=set)  # those of them that are not tiny
     variable: str = ""
     counter: str = ""  # its own, if the loop can be narrowed
     sizes: dict[Expr, Assign] = field(default_factory=dict)  # those that are used
@@ -276,9 +276,12 @@ class _Maker:
         slope, size = value.slope(self.counter), self.estimate(period)
         if slope is None or self.counter in period.names() or size < _SHORTEST_PERIOD:
             return None
-        if not slope and not value.names().isdisjoint(self.long):
+        swept = sum(self.lengths[each] for each in value.names() & self.own - {self.counter})
+        if swept > max(size / _MOST_TURNS, TINY):  # the loops inside leave little of an interior
             return None
-        is_steady = abs(slope) <= 1 and abs(slope) * self.length <= _MOST_TURNS * size
+        is_steady = (
+            abs(slope) <= 1 and abs(slope) * self.lengths[self.variable] <= _MOST_TURNS * size
+        )
         return self.estimate(value) // size + slope * self.beyond if is_steady else None
 
     def _unclamped(self, value: Affine) -> _Form:

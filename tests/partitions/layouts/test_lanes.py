@@ -171,7 +171,23 @@ def modes_of_rows(x, out):
             out[i] = max(out[i], counts[j])
 
 
+def selected_rows(x, out):
+    """LLVM has moved the masked load of a swap past its store."""
+    for column in range(x.shape[1]):
+        values = np.empty(len(x), x.dtype)
+        for i in range(len(x)):
+            values[i] = x[i, column]
+        for i in range(len(x) // 2 + 1):
+            least = i
+            for j in range(i + 1, len(x)):
+                if values[j] < values[least]:
+                    least = j
+            values[i], values[least] = values[least], values[i]
+        out[column] = values[len(x) // 2]
+
+
 PRIVATE = {
+    selected_rows: lambda n: (ints(99, 7, n), ints(1, n)),
     cliffs.scratch_row: lambda n: (ints(9, n, 7, dtype=float), np.zeros((n, 7))),
     sorted_rows: lambda n: (ints(99, n, 7), ints(9, 7), ints(1, n)),
     modes_of_rows: lambda n: (ints(6, n, 7), ints(1, n)),
