@@ -27,7 +27,7 @@ from polyopt.partitions.layouts.tiled import BandTiler
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations, trip_counts
 from polyopt.partitions.plan.lives import homes, private_arrays
-from polyopt.partitions.plan.plans import Candidate, Level, Plan, Region, Step, descend
+from polyopt.partitions.plan.plans import Candidate, Leaf, Level, Plan, Region, Step, descend
 from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
@@ -35,6 +35,7 @@ _REWRITING_MARGIN = 0.7
 # Within the model's error, the order as written is the safer.
 _MARGINS = {"source": 0.9}
 _SLIGHT = 1 / 500  # of the busiest region's operations: too few to search a plan for
+_BUSY = 0.6  # of its time: a plan that computes for so much of it needs no better use of the caches
 _TOO_MUCH = "its copies would take far more memory than the data do"
 
 
@@ -60,12 +61,23 @@ def _plan(computation: Computation, options: Options, model: Model, room: float)
     cells = Cell.whole(computation).by_position(0)
     works = [sum(map(operations, each.statements)) for each in cells]
     for at, cell in enumerate(cells):
-        candidates = []
         is_slight = bool(computation.nest.sizes.typical) and works[at] < _SLIGHT * max(works)
-        for layout in _layouts_to_try(options, cell, is_slight):
-            candidates.append(_candidate(layout, cell, options, model, room))
-            if layout == options.layout and candidates[-1].region:
-                break
+        candidate = functools.partial(
+            _candidate, cell=cell, options=options, model=model, room=room
+        )
+        if not cell.statements[0].loops or (is_slight and options.layout == "auto"):
+            candidates = [candidate("source")]
+        elif options.layout == "auto":
+            source = candidate("source")
+            needless = _why_no_tiles(cell, source, model)
+            tiled = (
+                Candidate("blocked", None, obstacle=needless) if needless else candidate("blocked")
+            )
+            candidates = [tiled, candidate("channels"), source]
+        else:  # a layout that does not apply gives way to the cheaper of the simpler ones
+            candidates = [candidate(options.layout)]
+            if not candidates[0].region:
+                candidates += map(candidate, LAYOUTS[: LAYOUTS.index(options.layout)][::-1])
         built = [(each.cycles or 0, each.region) for each in reversed(candidates) if each.region]
         ranked = ((cycles * _MARGINS.get(region.layout, 1), region) for cycles, region in built)
         regions.append(min(ranked, key=lambda pair: pair[0])[1])
@@ -73,19 +85,8 @@ def _plan(computation: Computation, options: Options, model: Model, room: float)
     return Plan(computation, tuple(regions), considered)
 
 
-def _layouts_to_try(options: Options, cell: Cell, is_slight: bool) -> tuple[str, ...]:
-    """A layout that does not apply gives way to the cheaper of the simpler ones."""
-    if not cell.statements[0].loops or (is_slight and options.layout == "auto"):
-        return ("source",)
-    return (
-        LAYOUTS[::-1] if options.layout == "auto" else LAYOUTS[LAYOUTS.index(options.layout) :: -1]
-    )
-
-
 def _candidate(layout: str, cell: Cell, options: Options, model: Model, room: float) -> Candidate:
     is_optional = layout == "blocked" and options.layout == "auto"
-    if is_optional and not _may_want_tiles(cell):
-        return Candidate(layout, None, obstacle="at these sizes its loops are too short for tiles")
     try:
         if layout == "blocked":
             tiler = BandTiler(functools.partial(_step_cycles, model), options.tile)
@@ -106,11 +107,27 @@ def _long_loops(statement: Statement) -> list[bool]:
     return [each > TINY or not statement.sizes.typical for each in trip_counts(statement)]
 
 
-def _may_want_tiles(cell: Cell) -> bool:
-    """The search for them is slow. Round tiny loops, they can only serve to order a recurrence."""
-    long = _long_loops(max(cell.statements, key=operations))
+def _why_no_tiles(cell: Cell, source: Candidate, model: Model) -> str | None:
+    """The search for tiles is slow, so it is skipped where the sizes leave them nothing to gain."""
+    busiest = max(cell.statements, key=operations)
+    if not busiest.sizes.typical or not (source.region and source.cycles):
+        return None
+    long = _long_loops(busiest)
     flows = (each for each in cell.dependences if each.kind is Kind.FLOW and each.variable.shape)
-    return sum(long) >= min(len(long), 2) and (long[-1] or bool(crossing(flows, cell.loop(0))))
+    if sum(long) < min(len(long), 2) or not (long[-1] or crossing(flows, cell.loop(0))):
+        return "at these sizes its loops are too short for tiles"
+    step = source.region.step
+    levels = next(
+        path
+        for part, path in descend(step)
+        if isinstance(part, Leaf) and busiest in part.statements
+    )
+    is_mapped = any(each.threads for each in levels) and any(each.vector for each in levels)
+    is_product = any(each.reduction and sum(_long_loops(each)) >= 3 for each in cell.statements)
+    computing = model.within(source.region).computing(step, ())
+    if is_mapped and not is_product and computing > source.cycles * _BUSY:
+        return "at these sizes it has threads and lanes without tiles, and seldom waits for memory"
+    return None
 
 
 def _step_cycles(model: Model, step: Step, cell: Cell) -> float:

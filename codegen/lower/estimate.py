@@ -25,11 +25,18 @@ def cycles(block: ir.Block, machine: Machine, code: build.Code, lanes: int = 1) 
     assumes that no scalar or size, and no loop around them, has the name of one of these loops.
     """
     fixed, parts = 0.0, []
+    has_loops = any(isinstance(node, ir.Loop) for node in walk.nodes(block))
     for node in block:
         for expr in walk.own_expressions(node):
             reads = sum(bool(access.subscripts) for access in walk.accesses(expr))
             fixed += arithmetic_cycles(expr, lanes) + reads * _ACCESS_CYCLES / lanes
         match node:
+            case ir.Assign(ir.Access(scalar, ()), ir.Index(value)) if (
+                has_loops and scalar.role is ir.Role.SCRATCH  # it may be a bound of one
+            ):
+                code.add(low.Set(SCALAR.register(scalar), SCALAR.value(value)))
+            case ir.If(ir.Holds(), then, (ir.Loop(),)) if any(map(_is_vector, walk.nodes(then))):
+                parts.append(cycles(then, machine, code, lanes))  # the other side is the exception
             case ir.Loop():
                 parts.append(_loop_cycles(node, machine, code, lanes))
             case ir.DataLoop(body=body):
@@ -44,6 +51,10 @@ def cycles(block: ir.Block, machine: Machine, code: build.Code, lanes: int = 1) 
     fixed += sum(part.value for part in parts if isinstance(part, low.Const))
     varying = (part for part in parts if not isinstance(part, low.Const))
     return build.combine(Op.ADD, [low.Const(fixed, low.Type(Scalar.F64)), *varying])
+
+
+def _is_vector(node: ir.Node) -> bool:
+    return isinstance(node, ir.Loop) and node.mode is ir.Mode.VECTOR
 
 
 def _loop_cycles(loop: ir.Loop, machine: Machine, code: build.Code, lanes: int) -> low.Expr:

@@ -15,7 +15,7 @@ from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.analysis.work import WIDEST_STEP, arithmetic_cycles, lane_bytes, latency
 from polyopt.nest.ir import Access, Const, Expr, Index, Role, type_of
 from polyopt.partitions.cost.model import Model
-from polyopt.partitions.cost.scratch import array_bytes, packed_rows
+from polyopt.partitions.cost.scratch import array_bytes, packed_rows, touched_bytes
 from polyopt.partitions.plan.geometry import (
     NominalLoop,
     nominal_loops,
@@ -29,15 +29,16 @@ from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
-_FORK_CYCLES = 2000
+_FORK_CYCLES, _WAKE_CYCLES = 2000, 400_000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
 _STEP_CYCLES, _FOLD_STEPS = 0.5, 4
 _STALL_CYCLES = 20  # a load of what a masked store has just written
 _POINT_CYCLES = 10  # finishing one element of a tile
-_CELL_CYCLES, _TILE_CYCLES = 40, 2000  # of a wavefront: any cell, and one with points in it
+_CELL_CYCLES, _TILE_CYCLES = 40, 1000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
-_CYCLES_PER_BYTE = 1 / 12
+# Bytes come from the last cache if all of a step's fit in it, and otherwise from memory.
+_LAST_CACHE_BYTES, _CYCLES_PER_NEAR_BYTE, _CYCLES_PER_BYTE = 8 << 20, 1 / 48, 1 / 12
 _FAR_LINE_CYCLES = 8
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
@@ -85,7 +86,7 @@ class CpuModel(Model):
             if level.threads:
                 forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
                 parts = loops[at].trips / (lanes * _CHAINS if at == vector else 1)
-                gain = _gain(parts, loops[at].is_unrolled or bool(statement.sizes.typical))
+                gain = _gain(parts, cycles, loops[at].is_unrolled or bool(statement.sizes.typical))
                 return min(cycles, cycles / gain + forks * _FORK_CYCLES)
         return cycles
 
@@ -131,9 +132,9 @@ class CpuModel(Model):
                 each += sum(self._access(statement, r, loop, 1) for r in _new_references(statement))
                 cycles += operations(statement) * (each + _CHAIN_CYCLES)
         width = tiles / max(across) if all(tiling.ordered) else tiles
-        gain = _gain(width, bool(leader.sizes.typical))
-        waiting = math.prod(across) * _CELL_CYCLES + _FORK_CYCLES * (1 + len(tiling.channels))
-        return cycles / gain + repeats * waiting
+        gain = _gain(width, cycles, bool(leader.sizes.typical))
+        forks = repeats * _FORK_CYCLES * (1 + len(tiling.channels))
+        return min(cycles, cycles / gain + forks) + repeats * math.prod(across) * _CELL_CYCLES
 
     def _updates(self, tiling: Tiling, update: Hoisted) -> float:
         statement, shape = update.statement, tiling.shape
@@ -158,11 +159,11 @@ class CpuModel(Model):
             if self._footprint(step.inner, inside, len(inside))[0] > _CACHE_BYTES:
                 # A vector goes through a whole line, where single iterations would each fetch it.
                 lanes = self._lanes(step.statements[0]) if step.vector else 1
-                once = self._footprint(step, outer, len(outer))[1] * _CYCLES_PER_BYTE / _THREAD_GAIN
+                once = self._footprint(step, outer, len(outer))[1] * _price(step) / _THREAD_GAIN
                 return max(self._waiting(step.inner, inside) / lanes, once * step.vector)
         levels = (each for _, path in descend(step, outer) for each in path)
         gain = _THREAD_GAIN_ON_MEMORY if any(level.threads for level in levels) else 1
-        return self._footprint(step, outer, len(outer))[1] * _CYCLES_PER_BYTE / gain
+        return self._footprint(step, outer, len(outer))[1] * _price(step) / gain
 
     def _footprint(self, step: Step, outer: tuple[Level, ...], depth: int) -> tuple[float, float]:
         """The bytes that one run of a step touches, and the bytes moved by all its runs."""
@@ -278,8 +279,15 @@ def _is_mostly_border(reference: Reference, loops: Sequence[NominalLoop]) -> boo
     )
 
 
-def _gain(parts: float, is_known: bool) -> float:
+def _price(step: Step) -> float:
+    statements = step.statements
+    is_near = statements[0].sizes.typical and touched_bytes(statements) <= _LAST_CACHE_BYTES
+    return _CYCLES_PER_NEAR_BYTE if is_near else _CYCLES_PER_BYTE
+
+
+def _gain(parts: float, cycles: float, is_known: bool) -> float:
     """A plan for any sizes counts on those that have work for all threads."""
+    parts = min(parts, 1 + cycles / _WAKE_CYCLES)
     return min(max(parts, 1), _THREAD_GAIN) if is_known else _THREAD_GAIN
 
 

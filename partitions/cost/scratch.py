@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +32,7 @@ def touched_bytes(statements: Iterable[Statement]) -> float:
     return sum(count * array.type.size for array, count in most.items())
 
 
+@functools.lru_cache(maxsize=1024)
 def touched(statement: Statement, reference: Reference) -> float:
     """How many elements the reference names."""
     extents = (max(typical(each, statement.sizes), 1) for each in reference.variable.shape)

@@ -83,8 +83,7 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
 
     def loop(at: int) -> NominalLoop:
         if at not in dividing:
-            own = (atom for atom, _ in functions[at].terms if isinstance(atom, Quotient))
-            return NominalLoop({}, 1 + sum(span(statement, t.dividend) // t.divisor for t in own))
+            return NominalLoop({}, _tile_count(statement, functions[: at + 1]))
         others = rows[: dividing[at]] + rows[dividing[at] + 1 :]
         (line,) = linear.kernel(others, len(names))
         direction = {name: c for name, c in zip(names, line, strict=True) if c}
@@ -108,3 +107,16 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
         trips_outside = max(found[0].trips, min(rest, span(statement, functions[0])))
         found[0] = replace(found[0], trips=trips_outside)
     return tuple(found)
+
+
+def _tile_count(statement: Statement, functions: tuple[Affine, ...]) -> float:
+    """The values of the last function. Within a front, it takes only as many as the front is wide."""
+
+    def counts(function: Affine) -> dict[Quotient, float]:
+        tiles = (atom for atom, _ in function.terms if isinstance(atom, Quotient))
+        return {each: max(span(statement, each.dividend) / each.divisor, 1) for each in tiles}
+
+    own = counts(functions[-1])
+    front = next((each for each in map(counts, functions[:-1]) if own.keys() < each.keys()), {})
+    spread = sum(own.values()) - len(own) + 1
+    return math.prod(front.values()) / (sum(front.values()) - 1) if own and front else spread

@@ -77,7 +77,7 @@ def partitions(ways):
 
 CASES = {
     everyday.knapsack: lambda n: (ints(40, 9), ints(99, 9, dtype=np.int64), n),
-    everyday.life: lambda n: (ints(2, 4, n, dtype=np.uint8), np.zeros((4, n), np.uint8)),
+    everyday.life: lambda n: (ints(2, 17, n, dtype=np.uint8), np.zeros((17, n), np.uint8)),
     roll: lambda n: (ints(99, n), ints(3 * n + 1, n + 1) - n, ints(1, n)),
     circular: lambda n: (ints(9, n), ints(5, n), ints(1, n)),
     ring_of_100: lambda n: (ints(99, 100), ints(1, 100)),
