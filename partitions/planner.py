@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -36,6 +37,7 @@ _REWRITING_MARGIN = 0.7
 _MARGINS = {"source": 0.9}
 _SLIGHT = 1 / 500  # of the busiest region's operations: too few to search a plan for
 _BUSY = 0.6  # of its time: a plan that computes for so much of it needs no better use of the caches
+_LONG_FORK = 50_000  # cycles, beside which starting threads costs nothing
 _TOO_MUCH = "its copies would take far more memory than the data do"
 
 
@@ -122,7 +124,11 @@ def _why_no_tiles(cell: Cell, source: Candidate, model: Model) -> str | None:
         for part, path in descend(step)
         if isinstance(part, Leaf) and busiest in part.statements
     )
-    is_mapped = any(each.threads for each in levels) and any(each.vector for each in levels)
+    serial = list(itertools.takewhile(lambda level: not level.threads, levels))
+    has_threads = (
+        len(serial) < len(levels) and source.cycles > operations(busiest, len(serial)) * _LONG_FORK
+    )
+    is_mapped = has_threads and any(each.vector for each in levels)
     is_product = any(each.reduction and sum(_long_loops(each)) >= 3 for each in cell.statements)
     computing = model.within(source.region).computing(step, ())
     if is_mapped and not is_product and computing > source.cycles * _BUSY:

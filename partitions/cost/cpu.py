@@ -29,12 +29,12 @@ from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
-_FORK_CYCLES, _WAKE_CYCLES = 2000, 400_000
+_FORK_CYCLES, _WAKE_CYCLES = 4000, 400_000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
 _STEP_CYCLES, _FOLD_STEPS = 0.5, 4
 _STALL_CYCLES = 20  # a load of what a masked store has just written
-_POINT_CYCLES = 10  # finishing one element of a tile
+_POINT_CYCLES = 6  # finishing one element of a tile
 _CELL_CYCLES, _TILE_CYCLES = 40, 1000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
 # Bytes come from the last cache if all of a step's fit in it, and otherwise from memory.

@@ -22,12 +22,14 @@ from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import nominal_loops, operations
 from polyopt.partitions.plan.lives import private_arrays
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
+from polyopt.partitions.plan.strides import stride_bytes
 from polyopt.partitions.plan.tiling import Tiling
 
 # With fewer iterations than this, threads are better spent on a loop further in.
 _FEW_ITERATIONS = 8
 # Scalar cycles. Less does not repay even asking for threads, again and again.
 _SLIGHT_WORK = 3000
+_LINE_BYTES, _MOVING_CYCLES = 64, 200  # to take a line to another core and back
 _LANE_BYTES = 16 << 10
 _MOST_GRAIN = 64  # cells that share one allocation
 
@@ -41,7 +43,9 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     if isinstance(step, Series):
         parts = [_visit(each, cell.only(each.statements), model, outer) for each in step.steps]
         has_caches = outer and not model.machine.is_gpu
-        return Series(tuple(_kept_local(each, parts) if has_caches else each for each in parts))
+        return Series(
+            tuple(_kept_local(each, parts, outer, model) if has_caches else each for each in parts)
+        )
     if not isinstance(step, Level):
         return step
     level, inner = step, cell.divided(step.functions)
@@ -88,36 +92,41 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     return min(choices, key=cycles)
 
 
-def _kept_local(step: Step, siblings: list[Step]) -> Step:
-    """A lone loop stays on one thread if a serial loop beside it goes through the same array.
+def _kept_local(step: Step, siblings: list[Step], outer: tuple[Level, ...], model: Model) -> Step:
+    """A loop stays on one thread if a serial loop beside it goes through much of the same array.
 
-    Otherwise the array would move between the cores' caches on every round.
+    Otherwise that would move between the cores' caches on every round, at a cost above the gain.
     """
-    if not (isinstance(step, Level) and step.threads and isinstance(step.inner, Leaf)):
+    if not (isinstance(step, Level) and step.threads):
         return step
     loops = [each for each in siblings if isinstance(each, Level)]
-    serial = [
-        each
-        for each in loops
-        if not any(isinstance(part, Level) and part.threads for part, _ in descend(each))
-    ]
-    changed = {
-        r.variable for each in loops for s in each.statements for r in s.references if r.writes
+    changed = walk.written(tuple(s.node for each in loops for s in each.statements))
+    shared = {
+        r.variable for s in step.statements for r in s.references if r.variable.shape
+    } & changed
+    lines = {
+        (statement, each.variable): _lines(statement, each, len(outer))
+        for loop in loops
+        if not any(isinstance(part, Level) and part.threads for part, _ in descend(loop))
+        for statement in loop.statements
+        for each in statement.references
+        if each.variable in shared
     }
-    own, theirs = (
-        {
-            r.variable
-            for each in steps
-            for s in each.statements
-            for r in s.references
-            if r.variable.shape
-        }
-        for steps in ([step], serial)
-    )
-    if not (shared := sorted(each.name for each in own & theirs & changed)):
+    alone = replace(step, threads=False)
+    if not lines or (
+        not isinstance(step.inner, Leaf)
+        and sum(lines.values()) * _MOVING_CYCLES < _cycles_of_run(alone, outer, model)
+    ):
         return step
-    remark = f"serial: a serial loop beside it keeps `{shared[0]}` in one core's cache"
-    return replace(step, threads=False, remarks=(remark, *step.remarks))
+    name = min(array.name for _, array in lines)
+    remark = f"serial: a serial loop beside it keeps `{name}` in one core's cache"
+    return replace(alone, remarks=(remark, *step.remarks))
+
+
+def _lines(statement: Statement, reference: Reference, depth: int) -> float:
+    """The cache lines that it reaches as the loops run from this depth inwards."""
+    apart = stride_bytes(reference, {statement.variables[-1]: 1}, statement.sizes)
+    return operations(statement) / operations(statement, depth) * min(apart / _LINE_BYTES, 1)
 
 
 def _in_lanes(level: Level, cell: Cell, outer: tuple[Level, ...], model: Model) -> Level | str:

@@ -110,7 +110,7 @@ def _nominal_loops(statement: Statement, functions: tuple[Affine, ...]) -> tuple
 
 
 def _tile_count(statement: Statement, functions: tuple[Affine, ...]) -> float:
-    """The values of the last function. Within a front, it takes only as many as the front is wide."""
+    """The values of the last function. Within a front, it takes as many as that is wide."""
 
     def counts(function: Affine) -> dict[Quotient, float]:
         tiles = (atom for atom, _ in function.terms if isinstance(atom, Quotient))
