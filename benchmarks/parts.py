@@ -19,7 +19,8 @@ class Part(NamedTuple):
 
 PARTS = {
     "loop-nests": Part("tuned", ["gcc", "clang", "numba", "scipy"]),
-    "untuned-nests": Part("untuned", ["gcc", "clang", "numba", "numpy"]),
+    "survey": Part("survey", ["gcc", "numba"]),
+    "untuned-nests": Part("untuned", ["gcc", "numba", "numpy"]),
     "compiling": Part("compiling", ["numba"]),
     "fold-and-distance": Part("sequences", ["ViennaRNA", "edlib", "rapidfuzz"], ["rna/trna.fa"]),
     "editd": Part(

@@ -5,7 +5,6 @@ import ctypes
 from numba.core.errors import NumbaError
 
 import polyopt
-from benchmarks import survey
 from benchmarks.compilers import BY_HAND, NUMBA, jitted, yardstick
 from benchmarks.figures import Figures
 from benchmarks.nests import axes, ordinary, tables
@@ -43,7 +42,6 @@ def python_row(function, arguments, rounds):
 
 
 def run(small):
-    yield from survey.run(small)
     rows, refused, rounds = {}, [], 1 if small else 5
     for function, make in CASES:
         arguments, label = make(), f"`{function.__name__}`"
