@@ -13,9 +13,10 @@ from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import Lanes
-from polyopt.codegen.lower.speculation import ends_by_setting, notes_record
+from polyopt.codegen.lower.speculation import ends_by_setting, may_guard, notes_record
 from polyopt.nest import ir, walk
 from polyopt.nest.analysis.control import Reach, reached_parts
+from polyopt.nest.analysis.reductions import as_contest
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,13 @@ class Branches:
     def _masked(self, node: ir.If, condition: low.Expr, lanes: Lanes) -> None:
         # Copies, because the condition may be a scalar's register that the first side sets.
         masks = [self.code.copy(each) for each in (condition, build.apply(Op.NOT, condition))]
+        if as_contest(node) and sum(bool(each.shape) for each in walk.written(node.then)) > 2:
+            # A record is beaten ever more seldom, so a branch costs less than all those stores.
+            some = build.any_lane(build.both(lanes.active, masks[0]))
+            with self.code.inside(functools.partial(low.If, some)):
+                return self.block(
+                    node.then, lanes.narrowed(masks[0], is_affine=may_guard(node.condition))
+                )
         for side, mask in zip((node.then, node.otherwise), masks, strict=True):
             governed = walk.expressions(side)
             with self.expressions.masked(lanes, mask, node.condition, governed) as inner:

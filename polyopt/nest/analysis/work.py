@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, Role, type_of
+from polyopt.nest.analysis.reductions import as_contest
+from polyopt.nest.ir import Access, Apply, Block, Cast, Const, Expr, Index, Node, Role, type_of
 
 _CALLS = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 _BY_LANE = {Op.CBRT, Op.ASINH, Op.ACOSH, Op.ATANH, Op.ERFC}  # the others have formulas
@@ -73,8 +74,16 @@ def is_costly(expr: Expr) -> bool:
 
 
 def lane_bytes(block: Block) -> int:
-    """The size of a lane. Values between loads and stores may take two registers each."""
-    values = (part for expr in walk.expressions(block) for part in _values(expr))
+    """The size of a lane. Values between loads and stores may take two registers each.
+
+    So may the notes of a contest.
+    """
+
+    def unnoted(node: Node) -> Block:
+        return (contest.reduction if (contest := as_contest(node)) else node,)
+
+    plain = walk.rewrite_nodes(block, unnoted)
+    values = (part for expr in walk.expressions(plain) for part in _values(expr))
     stored = (type_of(each).size for each in values if isinstance(each, Access) and each.subscripts)
     widest = widest_bytes(walk.expressions(block))
     return max(widest // 2, max(stored, default=widest))
