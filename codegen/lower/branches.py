@@ -57,9 +57,8 @@ class Branches:
             # A record is beaten ever more seldom, so a branch costs less than all those stores.
             some = build.any_lane(build.both(lanes.active, masks[0]))
             with self.code.inside(functools.partial(low.If, some)):
-                return self.block(
-                    node.then, lanes.narrowed(masks[0], is_affine=may_guard(node.condition))
-                )
+                self.block(node.then, lanes.narrowed(masks[0], is_affine=may_guard(node.condition)))
+            return
         for side, mask in zip((node.then, node.otherwise), masks, strict=True):
             governed = walk.expressions(side)
             with self.expressions.masked(lanes, mask, node.condition, governed) as inner:
