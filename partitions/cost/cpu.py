@@ -9,11 +9,17 @@ import functools
 import math
 from collections.abc import Sequence
 
-from polyopt.nest import walk
+from polyopt.base.machine import LINE_BYTES, WAKE_CYCLES
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.analysis.work import WIDEST_STEP, arithmetic_cycles, lane_bytes, latency
-from polyopt.nest.ir import Access, Const, Expr, Index, Role, type_of
+from polyopt.nest.analysis.work import WIDEST_STEP, lane_bytes
+from polyopt.partitions.cost.computing import (
+    chain_cycles,
+    fresh_cycles,
+    is_invariant,
+    new_references,
+    update_cycles,
+)
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.scratch import array_bytes, packed_rows, touched_bytes
 from polyopt.partitions.plan.geometry import (
@@ -25,25 +31,25 @@ from polyopt.partitions.plan.geometry import (
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
 from polyopt.partitions.plan.strides import Stride, drift, known_step, stride, stride_bytes
-from polyopt.partitions.plan.tiling import Hoisted, Tiling, X, Y, Z
+from polyopt.partitions.plan.tiling import Hoisted, Tiling, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
-_FORK_CYCLES, _WAKE_CYCLES = 4000, 400_000
+_FORK_CYCLES = 4000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
 _STEP_CYCLES, _FOLD_STEPS = 0.5, 4
 _STALL_CYCLES = 20  # a load of what a masked store has just written
 _POINT_CYCLES = 6  # finishing one element of a tile
 _CELL_CYCLES, _TILE_CYCLES = 40, 1000  # of a wavefront: any cell, and one with points in it
-_CACHE_BYTES, _LINE_BYTES = 512 << 10, 64
+_CACHE_BYTES = 512 << 10
 # Bytes come from the last cache if all of a step's fit in it, and otherwise from memory.
 _LAST_CACHE_BYTES, _CYCLES_PER_NEAR_BYTE, _CYCLES_PER_BYTE = 8 << 20, 1 / 48, 1 / 12
 _FAR_LINE_CYCLES = 8
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
 _VECTOR_ACCESS_CYCLES, _GATHER_CYCLES, _SCATTER_CYCLES = 1.0, 1.0, 3.0
-_FORWARDING_CYCLES, _CHAIN_CYCLES, _PACKING_CYCLES = 4, 2, 2
+_CHAIN_CYCLES, _PACKING_CYCLES = 2, 2
 _CHAINS = 4  # vectors in flight
 _WINDOW = 24  # iterations: the chains of shorter loops overlap with their neighbours'
 
@@ -66,10 +72,10 @@ class CpuModel(Model):
         if vector is not None:
             trips = loops[vector].trips
             lanes = trips / math.ceil(trips / self._lanes(statement))
-        each = _arithmetic(statement, before, changing, round(lanes))
+        each = fresh_cycles(statement, before, changing, round(lanes))
         along = loops[moving[-1] if vector is None else vector]
-        for reference in _new_references(statement, before):
-            is_hoisted = not reference.writes and _is_invariant(reference.access, changing)
+        for reference in new_references(statement, before):
+            is_hoisted = not reference.writes and is_invariant(reference.access, changing)
             share = 1 / loops[rolled].trips if is_hoisted else 1
             each += share * self._access(statement, reference, along, lanes)
             if vector is not None and _is_mostly_border(reference, loops[vector:]):
@@ -77,7 +83,7 @@ class CpuModel(Model):
         if vector is not None and any(level.contests for level in levels):
             each *= 1 + (statement in levels[vector].contests)
         if moving[-1] < len(levels):
-            chain = _chain(statement, levels[moving[-1]])
+            chain = chain_cycles(statement, levels[moving[-1]])
             if len(moving) > 1 and moving[-2] < len(levels) and not levels[moving[-2]].carried:
                 chain *= min(loops[moving[-1]].trips / _WINDOW, 1)
             each = max(each, chain / min(lanes * _CHAINS, trips))
@@ -106,10 +112,10 @@ class CpuModel(Model):
             return _VECTOR_ACCESS_CYCLES * 2 * step * (1 + reference.writes) / lanes
         cycles = _ACCESS_CYCLES[kind]
         if kind is Stride.LARGE:
-            fetched = min(stride_bytes(reference, loop.direction, statement.sizes), _LINE_BYTES)
+            fetched = min(stride_bytes(reference, loop.direction, statement.sizes), LINE_BYTES)
             if loop.trips * fetched > _CACHE_BYTES:
                 cycles = _FAR_LINE_CYCLES
-            share = fetched / _LINE_BYTES * (loop.trips > _FEW_LINES)
+            share = fetched / LINE_BYTES * (loop.trips > _FEW_LINES)
             cycles = max(cycles * share, _ACCESS_CYCLES[Stride.UNIT])
         return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
@@ -128,8 +134,8 @@ class CpuModel(Model):
                 cycles += self._updates(tiling, hoisted[statement])
             else:
                 loop = NominalLoop({statement.variables[-1]: 1}, trip_counts(statement)[-1])
-                each = _arithmetic(statement, (), frozenset(statement.variables), 1)
-                each += sum(self._access(statement, r, loop, 1) for r in _new_references(statement))
+                each = fresh_cycles(statement, (), frozenset(statement.variables), 1)
+                each += sum(self._access(statement, r, loop, 1) for r in new_references(statement))
                 cycles += operations(statement) * (each + _CHAIN_CYCLES)
         width = tiles / max(across) if all(tiling.ordered) else tiles
         gain = _gain(width, cycles, bool(leader.sizes.typical))
@@ -140,7 +146,7 @@ class CpuModel(Model):
         statement, shape = update.statement, tiling.shape
         lanes, points = self._lanes(statement), _points(tiling, update)
         rows, columns = _extent(tiling, statement)
-        each = sum(_update_cycles(value, lanes) for value in update.expressions)
+        each = sum(update_cycles(value, lanes) for value in update.expressions)
         # Points that are fewer across than a block of registers leave its rows and lanes idle.
         each *= max(shape.strip * columns / points, 1) * max(_CHAINS * lanes * rows / points, 1)
         count = operations(statement)
@@ -194,49 +200,13 @@ class CpuModel(Model):
         rank = len(reference.variable.shape)
         dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
         array = reference.variable
-        reached = math.prod(trips[:rank]) * (array.type.size if dense else _LINE_BYTES)
+        reached = math.prod(trips[:rank]) * (array.type.size if dense else LINE_BYTES)
         return min(reached, array_bytes(array, statement.sizes))
 
 
 @functools.lru_cache(maxsize=1024)
 def _lane_bytes(statement: Statement) -> int:
     return lane_bytes((statement.node,))
-
-
-@functools.lru_cache(maxsize=4096)
-def _arithmetic(
-    statement: Statement, before: tuple[Statement, ...], changing: frozenset[str], lanes: int
-) -> float:
-    """A part costs nothing if it is the same throughout a loop, or has just been computed."""
-    earlier = walk.expressions(tuple(each.node for each in before))
-    seen = {part for expr in earlier for part in walk.subexpressions(expr)}
-
-    def fresh(expr: Expr) -> Expr:
-        if isinstance(expr, Index):
-            return expr
-        if isinstance(expr, Access) and not any(
-            r for s in expr.subscripts for r in walk.accesses(s)
-        ):
-            return Const(0, type_of(expr))  # away from the borders, its subscripts are plain
-        if expr in seen or _is_invariant(expr, changing):
-            return Const(0, type_of(expr))
-        seen.add(expr)
-        return walk.map_operands(expr, fresh)
-
-    return sum(arithmetic_cycles(fresh(e), lanes) for e in walk.expressions((statement.node,)))
-
-
-def _is_invariant(expr: Expr, changing: frozenset[str]) -> bool:
-    scalars = (each.variable for each in walk.accesses(expr) if not each.subscripts)
-    return walk.names(expr).isdisjoint(changing) and all(s.role is Role.ARGUMENT for s in scalars)
-
-
-@functools.lru_cache(maxsize=1024)
-def _new_references(statement: Statement, before: tuple[Statement, ...] = ()) -> list[Reference]:
-    """Those to elements that are not in a register already."""
-    held = {each.access for other in before for each in other.references}
-    arrays = (each for each in statement.references if each.variable.shape)
-    return [each for each in arrays if each.writes or each.access not in held]
 
 
 def _control(
@@ -260,7 +230,7 @@ def _control(
                 entry += _STALL_CYCLES
             if level.gathered:  # each statement pays for its own fold, and shares the rest
                 is_own = any(each is statement for each, _ in level.gathered)
-                fold = max(_FOLD_STEPS * _chain(statement, level), _FOLD_CYCLES) * is_own
+                fold = max(_FOLD_STEPS * chain_cycles(statement, level), _FOLD_CYCLES) * is_own
                 entry += fold * len(level.statements)
         elif vector is not None and at > vector:
             entry /= lanes
@@ -287,7 +257,7 @@ def _price(step: Step) -> float:
 
 def _gain(parts: float, cycles: float, is_known: bool) -> float:
     """A plan for any sizes counts on those that have work for all threads."""
-    parts = min(parts, 1 + cycles / _WAKE_CYCLES)
+    parts = min(parts, 1 + cycles / WAKE_CYCLES)
     return min(max(parts, 1), _THREAD_GAIN) if is_known else _THREAD_GAIN
 
 
@@ -311,21 +281,6 @@ def _points(tiling: Tiling, update: Hoisted) -> float:
     return max(operations(statement) / operations(statement, tiling.depth) / max(depth, 1), 1)
 
 
-@functools.lru_cache(maxsize=1024)
-def _latency(statement: Statement, read: Reference) -> float:
-    return max(latency(expr, read.access) for expr in walk.expressions((statement.node,)))
-
-
-def _update_cycles(value: Expr, lanes: int) -> float:
-    """What is constant along an axis of the tiles is not computed for each update."""
-
-    def remainder(expr: Expr) -> Expr:
-        varies = walk.names(expr) >= {X, Y, Z}
-        return walk.map_operands(expr, remainder) if varies else Const(0, type_of(expr))
-
-    return arithmetic_cycles(remainder(value), lanes)
-
-
 def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[NominalLoop]:
     """The loops from this depth inwards. Loops over tiles among them lengthen the others."""
     if all(level.functions[statement].is_linear for level in levels[depth:]):
@@ -339,14 +294,3 @@ def _walk(reference: Reference, loops: Sequence[NominalLoop]) -> object:
     names = {name for loop in loops for name in loop.direction}
     moving = (value is None or not names.isdisjoint(value.names()) for value in reference.element)
     return reference.variable, tuple(moving)
-
-
-def _chain(statement: Statement, level: Level) -> float:
-    """The cycles from one iteration's result to the next one's, if it has to wait."""
-    waits = (
-        _latency(statement, each.sink_reference)
-        + _FORWARDING_CYCLES * ((statement, each.sink_reference) not in level.accumulated)
-        for each in level.carried
-        if each.sink is statement and each.kind in (Kind.FLOW, Kind.REDUCTION)
-    )
-    return max(waits, default=0)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from polyopt.base.machine import LINE_BYTES
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Dependence, Kind
 from polyopt.nest.analysis.statements import Reference, Statement
@@ -29,7 +30,7 @@ from polyopt.partitions.plan.tiling import Tiling
 _FEW_ITERATIONS = 8
 # Scalar cycles. Less does not repay even asking for threads, again and again.
 _SLIGHT_WORK = 3000
-_LINE_BYTES, _MOVING_CYCLES = 64, 200  # to take a line to another core and back
+_MOVING_CYCLES = 200  # to take a line to another core and back
 _LANE_BYTES = 16 << 10
 _MOST_GRAIN = 64  # cells that share one allocation
 
@@ -126,7 +127,7 @@ def _kept_local(step: Step, siblings: list[Step], outer: tuple[Level, ...], mode
 def _lines(statement: Statement, reference: Reference, depth: int) -> float:
     """The cache lines that it reaches as the loops run from this depth inwards."""
     apart = stride_bytes(reference, {statement.variables[-1]: 1}, statement.sizes)
-    return operations(statement) / operations(statement, depth) * min(apart / _LINE_BYTES, 1)
+    return operations(statement) / operations(statement, depth) * min(apart / LINE_BYTES, 1)
 
 
 def _in_lanes(level: Level, cell: Cell, outer: tuple[Level, ...], model: Model) -> Level | str:

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from polyopt.base.scalars import Scalar
 
+LINE_BYTES = 64
+# The least work that repays a spinning thread's part in a loop, and waking the workers.
+THREAD_CYCLES, WAKE_CYCLES = 4_000, 400_000
+
 
 class Machine(NamedTuple):
     """A code generation target, in LLVM's names, with the figures that size vectors and tiles."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from polyopt.base.machine import THREAD_CYCLES
 from polyopt.nest.analysis.dependences import Dependence, Kind
 from polyopt.nest.ir import Mode
 from polyopt.partitions.plan.plans import Level
@@ -13,8 +14,6 @@ from polyopt.report import naming
 from polyopt.report.footprints import loops_at
 from polyopt.report.summary.spots import HotSpot
 from polyopt.report.traffic import hoisted
-
-THREAD_CYCLES = 4000  # the least work for which the runtime uses a thread
 
 
 def how_it_runs(spot: HotSpot) -> str:

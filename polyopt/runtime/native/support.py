@@ -8,7 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from polyopt.base.errors import ScheduleError
-from polyopt.base.machine import Machine
+from polyopt.base.machine import THREAD_CYCLES, WAKE_CYCLES, Machine
 
 MAX_REPORTED = 16
 MAX_THREADS = 256
@@ -36,8 +36,8 @@ _CONSTANTS = {
     "MAX_THREADS": MAX_THREADS,
     "SEATS_BYTES": 128 * MAX_THREADS,
     "STACK_BYTES": 4 * _MIB,
-    "THREAD_CYCLES": 4_000,  # the least work that repays a spinning thread's part in a loop
-    "WAKE_CYCLES": 400_000,  # the least work that repays waking the workers
+    "THREAD_CYCLES": THREAD_CYCLES,
+    "WAKE_CYCLES": WAKE_CYCLES,
     "CHUNK_CYCLES": 2_000,  # at most THREAD_CYCLES, so that there is a chunk for each thread
     "CHUNKS_PER_THREAD": 256,
     "WORKER_SPIN_NS": 5 * _US,
