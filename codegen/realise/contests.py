@@ -18,6 +18,11 @@ from polyopt.nest.analysis.reductions import Contest, as_contest, neutral
 from polyopt.nest.ir import Access, Apply, Assign, Block, If, Index, Loop, Node, Reduce, Variable
 
 
+def best_of(statement: Block) -> Variable | None:
+    contests = filter(None, map(as_contest, walk.nodes(statement)))
+    return next((each.reduction.target.variable for each in contests), None)
+
+
 def in_two_passes(
     loop: Loop, bests: Collection[Variable], scratch: Scratch, in_lanes: Callable[[Loop], Loop]
 ) -> tuple[Block, Loop, Block]:

@@ -39,13 +39,19 @@ _VECTORS_PER_BLOCK = 256
 _VECTORS_PER_OUTER_BLOCK = 4
 
 
-def finish_loop(loop: Loop, level: Level, own: tuple[Variable, ...], scratch: Scratch) -> Block:
-    """Each of the level's threads and lanes has its `own` copy of some arrays."""
+def finish_loop(
+    loop: Loop,
+    level: Level,
+    own: tuple[Variable, ...],
+    bests: frozenset[Variable],
+    scratch: Scratch,
+) -> Block:
+    """Each thread and lane has its `own` copy of some arrays. Contests are for the `bests`."""
     # A GPU's threads are launched by the host, which cannot test the device's scalars.
     is_launched = scratch.machine.is_gpu and not level.accumulated
     if not is_launched and (guard := _common_guard(loop)) is not None:
         inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
-        finished = finish_loop(replace(loop, body=inside), level, own, scratch)
+        finished = finish_loop(replace(loop, body=inside), level, own, bests, scratch)
         return walk.when(runs(loop), (replace(guard, then=finished),))
     before: Block = ()
     after: Block = ()
@@ -55,8 +61,7 @@ def finish_loop(loop: Loop, level: Level, own: tuple[Variable, ...], scratch: Sc
         if any(loop.variable in walk.names(update.target) for update in updates):
             return (loop,)
         before, loop, after = _with_accumulators(loop, scratch)
-    if vector and level.contests:
-        bests = {each.reduction.target.variable for each in level.contests if each.reduction}
+    if vector and bests:
         start, loop, decision = in_two_passes(loop, bests, scratch, _in_lanes)
         before, after = before + start, after + decision
     if vector and level.in_step:

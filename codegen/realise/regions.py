@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.codegen.realise.channels import ChannelArrays
+from polyopt.codegen.realise.contests import best_of
 from polyopt.codegen.realise.contractions import contract
 from polyopt.codegen.realise.loops import finish_loop
 from polyopt.codegen.realise.private import PrivateArrays
@@ -109,7 +110,15 @@ class _Items:
         name = value.name or (-value).name
         span = next((loop.span for loop in statement.loops if loop.variable == name), None)
         own = self.private.unshared(level)
-        finish = functools.partial(finish_loop, level=level, own=own, scratch=self.scratch)
+        bests = [best_of(self.body(each, path)) for each in level.contests]
+        finish = functools.partial(
+            finish_loop,
+            # Writing to a channel too can make a contest something else.
+            level=level if all(bests) else replace(level, vector=False),
+            own=own,
+            bests=frozenset(filter(None, bests)),
+            scratch=self.scratch,
+        )
         outer = [each.functions for each in path if isinstance(each, Level)]
         is_peeled = level.vector or (isinstance(level.inner, Leaf) and not level.threads)
         return Key(

@@ -16,8 +16,8 @@ from polyopt.nest.analysis.work import WIDEST_STEP, lane_bytes
 from polyopt.partitions.cost.computing import (
     chain_cycles,
     fresh_cycles,
-    is_invariant,
     new_references,
+    passing_share,
     update_cycles,
 )
 from polyopt.partitions.cost.model import Model
@@ -30,7 +30,15 @@ from polyopt.partitions.plan.geometry import (
     trip_counts,
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
-from polyopt.partitions.plan.strides import Stride, drift, known_step, stride, stride_bytes
+from polyopt.partitions.plan.strides import (
+    Direction,
+    Stride,
+    drift,
+    is_invariant,
+    known_step,
+    stride,
+    stride_bytes,
+)
 from polyopt.partitions.plan.tiling import Hoisted, Tiling, Z
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
@@ -83,11 +91,12 @@ class CpuModel(Model):
         if vector is not None and any(level.contests for level in levels):
             each *= 1 + (statement in levels[vector].contests)
         if moving[-1] < len(levels):
-            chain = chain_cycles(statement, levels[moving[-1]])
+            chain = chain_cycles(statement, levels[moving[-1]], loops[moving[-1]].direction)
             if len(moving) > 1 and moving[-2] < len(levels) and not levels[moving[-2]].carried:
                 chain *= min(loops[moving[-1]].trips / _WINDOW, 1)
             each = max(each, chain / min(lanes * _CHAINS, trips))
         cycles = operations(statement) * each + _control(statement, levels, loops, vector, lanes)
+        cycles *= passing_share(statement, along.direction)
         for at, level in enumerate(levels):
             if level.threads:
                 forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
@@ -147,8 +156,11 @@ class CpuModel(Model):
         lanes, points = self._lanes(statement), _points(tiling, update)
         rows, columns = _extent(tiling, statement)
         each = sum(update_cycles(value, lanes) for value in update.expressions)
-        # Points that are fewer across than a block of registers leave its rows and lanes idle.
-        each *= max(shape.strip * columns / points, 1) * max(_CHAINS * lanes * rows / points, 1)
+        # Points that are fewer across than the cell that is swept leave its rows and lanes idle.
+        height, width = (
+            (shape.strip, _CHAINS * lanes) if update.producers else (shape.rows, shape.columns)
+        )
+        each *= max(height * columns / points, 1) * max(width * rows / points, 1)
         count = operations(statement)
         each += bool(update.producers) * min(points * shape.run / count, 1) * _CHAIN_CYCLES
         return count * each + operations(statement, tiling.depth) * points * _POINT_CYCLES
@@ -180,6 +192,7 @@ class CpuModel(Model):
             for statement in leaf.statements if isinstance(leaf, Leaf) else ():
                 loops = _extents(statement, levels, depth)
                 runs = max(operations(statement) / math.prod(loop.trips for loop in loops), 1)
+                runs *= passing_share(statement, _innermost(statement, levels))
                 for each in statement.references:
                     if each.variable.shape and each.variable not in self.small:
                         size = self._bytes(statement, each, loops)
@@ -230,7 +243,10 @@ def _control(
                 entry += _STALL_CYCLES
             if level.gathered:  # each statement pays for its own fold, and shares the rest
                 is_own = any(each is statement for each, _ in level.gathered)
-                fold = max(_FOLD_STEPS * chain_cycles(statement, level), _FOLD_CYCLES) * is_own
+                fold = (
+                    max(_FOLD_STEPS * chain_cycles(statement, level, loop.direction), _FOLD_CYCLES)
+                    * is_own
+                )
                 entry += fold * len(level.statements)
         elif vector is not None and at > vector:
             entry /= lanes
@@ -247,6 +263,11 @@ def _is_mostly_border(reference: Reference, loops: Sequence[NominalLoop]) -> boo
     return stride(reference, first.direction) is Stride.UNKNOWN and any(
         stride(reference, each.direction) is Stride.UNKNOWN for each in sweeping
     )
+
+
+def _innermost(statement: Statement, levels: Sequence[Level]) -> Direction:
+    inward = (each.direction for each in reversed(nominal_loops(statement, levels)))
+    return next(filter(None, inward), {})
 
 
 def _price(step: Step) -> float:

@@ -58,6 +58,7 @@ def contests(cell: Cell) -> frozenset[Statement]:
         own = {each.variable for each in targets}
         read = {each.variable for each in statement.references}
         others = (r for s in cell.statements if s is not statement for r in s.references)
+        contested = {(statement, each) for each in statement.contested}
         return (
             all(_stays(statement, each, cell) for each in targets)
             and not any(
@@ -65,7 +66,7 @@ def contests(cell: Cell) -> frozenset[Statement]:
                 or (each.writes and not each.variable.shape and each.variable in read)
                 for each in others
             )
-            and all(d.sink is statement for d in cell.dependences if d.source is statement)
+            and all(d.ends <= contested for d in cell.dependences if d.source is statement)
         )
 
     return frozenset(s for s in cell.statements if isinstance(s.core, Contest) and can_wait(s))

@@ -65,7 +65,9 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
 
     def mapped(level: Level, scalar: str | None) -> Level:
         own = with_remarks(level, serial, scalar)
-        if serial or not _has_wider(level, outer):
+        # A GPU's plan serves all sizes, and the tiles are more as those grow.
+        is_growing = on_gpu and not all(each.is_linear for each in level.functions.values())
+        if serial or is_growing or not _has_wider(level, outer):
             return own
         further_in = with_remarks(level, "it has too few iterations", scalar)
         return further_in if on_gpu else min(own, further_in, key=cycles)

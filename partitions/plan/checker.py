@@ -16,7 +16,7 @@ from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.ir import Assign, Const, Expr, Variable, type_of
 from polyopt.nest.points import Points, remembered, union
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.lives import homes
+from polyopt.partitions.plan.lives import homes, uses_of
 from polyopt.partitions.plan.plans import Contraction, Leaf, Level, Plan, Series, Step
 from polyopt.partitions.plan.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
 
@@ -61,8 +61,21 @@ def check_step(step: Step, cell: Cell) -> None:
 
 
 def _check_folded(array: Variable, step: Step) -> None:
+    """Two operations must share a cell of its home just if they use the same copy."""
+    what = f"two copies of `{array.name}` are needed at once"
     if (levels := homes(array, step)) is None or any(each.in_step for each in levels):
-        raise Violation(f"two copies of `{array.name}` are needed at once")
+        raise Violation(what)
+    copies = {s: each.element[: array.copies] for s, each in uses_of(array, step)}
+    first = next(iter(copies))
+    for other, copy in copies.items():
+        cells = ((each.functions[first], each.functions[other]) for each in levels)
+        in_cell, in_copy = (
+            all_of(*(equal(a, b.substitute(primes(other))) for a, b in values if a and b))
+            for values in (cells, zip(copies[first], copy, strict=True))
+        )
+        pairs = first.domain & other.domain.renamed(primes(other))
+        if not pairs & in_cell <= pairs & in_copy <= pairs & in_cell:
+            raise Violation(what)
 
 
 def check_contraction(
@@ -290,9 +303,7 @@ def _is_copied_first(update: Hoisted, access: Expr) -> bool:
 def _is_within_contest(tiling: Tiling, dependence: Dependence) -> bool:
     """Whether it joins two updates of one point, by what they write or by the best so far."""
     statement = dependence.sink
-    assert statement.reduction is not None
-    best = statement.reduction.target
-    if not all(s is statement and (r.writes or r.access == best) for s, r in dependence.ends):
+    if not all(s is statement and r in statement.contested for s, r in dependence.ends):
         return False
     axes = ({s: point[axis] for s, point in tiling.points.items()} for axis in range(2))
     return dependence.pairs <= all_of(*(equal(dependence.step(axis), 0) for axis in axes))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+
+from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
 from polyopt.partitions.plan.plans import Level, Series, Step
 
@@ -11,11 +14,25 @@ def private_arrays(step: Step) -> list[Variable]:
     return [each for each in dict.fromkeys(used) if each.copies]
 
 
+def uses_of(array: Variable, step: Step) -> list[tuple[Statement, Reference]]:
+    return [(s, each) for s in step.statements for each in s.references if each.variable == array]
+
+
 def homes(array: Variable, step: Step) -> tuple[Level, ...] | None:
     """The outer levels in each of whose cells one copy lives, from its first use to its last."""
-    users = [s for s in step.statements if any(r.variable == array for r in s.references)]
-    pending = set(users[0].variables[: array.copies])
-    inner = {name for each in users for name in each.variables[array.copies :]}
+    uses = uses_of(array, step)
+    users = list(dict.fromkeys(statement for statement, _ in uses))
+    copy, *other_copies = {each.element[: array.copies] for _, each in uses}
+    if other_copies or None in copy:
+        return None
+    named = {name for value in copy if value for name in value.names()}
+    pending = named.intersection(name for each in users for name in each.variables)
+    # A loop over blocks may lie around those that name the copy.
+    inner = {
+        name
+        for each in users
+        for name in itertools.takewhile(lambda name: name not in pending, each.variables[::-1])
+    }
     found: list[Level] = []
     while pending:
         while isinstance(step, Series):

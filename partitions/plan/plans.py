@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition
 from polyopt.nest.analysis.dependences import Computation, Dependence
 from polyopt.nest.analysis.statements import Reference, Statement
@@ -66,12 +65,7 @@ class Level:
     @property
     def gathered(self) -> frozenset[tuple[Statement, Reference]]:
         """The references to what its lanes leave alone until they are done."""
-        deferred = (
-            (statement, each)
-            for statement in self.contests
-            for each in statement.references
-            if each.variable in walk.written((statement.node,))
-        )
+        deferred = ((s, each) for s in self.contests for each in s.contested)
         return self.accumulated.union(deferred)
 
 

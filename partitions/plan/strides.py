@@ -13,7 +13,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Choice, Extremum, Quotient
 from polyopt.nest.analysis.outlines import typical
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import Apply, Cast, Checked, Expr, Index, type_of
+from polyopt.nest.ir import Apply, Cast, Checked, Expr, Index, Role, type_of
 from polyopt.partitions.lattice.operations import Functions, freedom
 
 # The change in each loop variable from one operation to the next.
@@ -110,7 +110,13 @@ def _usual_step(subscript: Expr, direction: Direction) -> float | None:
             if left is None or right is None or (right and op in (Op.MOD, Op.REM)):
                 return None
             return left + right if op is Op.ADD else left - right
-    return None if _may_change(subscript, direction) else 0
+    return 0 if is_invariant(subscript, frozenset(direction)) else None
+
+
+def is_invariant(expr: Expr, changing: frozenset[str]) -> bool:
+    """An estimate: arrays and arguments are taken to stay as they are."""
+    scalars = (each.variable for each in walk.accesses(expr) if not each.subscripts)
+    return walk.names(expr).isdisjoint(changing) and all(s.role is Role.ARGUMENT for s in scalars)
 
 
 def known_step(reference: Reference, direction: Direction) -> int | None:

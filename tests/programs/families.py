@@ -291,6 +291,13 @@ def moments(rng):
             pick(rng, columns, "for j in range(m - 1, -1, -1):"),
             extremum(rng, "v[i]", "w[i, j]", ["note[i, 0] = j"]),
         ),
+        nest(rows, "for j in range(n):", extremum(rng, "v[i]", "v[j] + w[i, j]", ["z[i] = j"])),
+        nest(
+            rows,
+            columns,
+            "if j > note[p[0], 0]:",
+            extremum(rng, "v[i]", "w[i, j]", ["note[i, 0] = j"]),
+        ),
         nest(rows, columns, "for k in range(3):", "t[j, k] += w[i, j] * w[i, k]"),
         nest(rows, f"acc = 0\n{columns} acc += w[i, j]\nv[i] = acc"),
         nest(rows, columns, pick(rng, "v[i] += w[i, j]", "v[j] += w[i, j] * x[i]")),
@@ -335,11 +342,15 @@ def work_array(rng):
         f"t[i, j] += {row}[j] * s[j]",
         f"t[i, j] = {row}[p[j] % m]",
         f"{row}[j] += {row}[max(j - 1, 0)]; t[i, j] = {row}[j]",
+        f"v[0] += {row}[j] * {row}[m - 1 - j]",
+        f"\n    for k in range(m): t[j, k] += {row}[j] * {row}[k]",
     )
     fill = pick(
         rng,
         f"{row}[j] = w[i, j] + x[i]",
         f"{row}[j] = 0\nfor k in range(n): {row}[j] += w[i, k] * u[k, j]",
+        f"{row}[j] = 2\n"
+        + nest("for k in range(n):", extremum(rng, f"{row}[j]", "w[j, k]", ["note[i, j] = k"])),
     )
     made = [f"row = np.{pick(rng, 'zeros', 'empty')}(m, T)"] * (row == "row")
     loops = pick(rng, [*made, "for i in range(n):"], ["for i in range(n):", *made])

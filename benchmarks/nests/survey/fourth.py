@@ -87,8 +87,8 @@ def demosaic_green(raw, green):
             if (x + y) % 2 == 1:
                 green[y, x] = raw[y, x]
                 continue
-            left, right = int(raw[y, x - 1]), int(raw[y, x + 1])
-            above, below = int(raw[y - 1, x]), int(raw[y + 1, x])
+            left, right = np.int64(raw[y, x - 1]), np.int64(raw[y, x + 1])
+            above, below = np.int64(raw[y - 1, x]), np.int64(raw[y + 1, x])
             if abs(left - right) < abs(above - below):
                 green[y, x] = (left + right) // 2
             elif abs(left - right) > abs(above - below):

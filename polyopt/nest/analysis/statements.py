@@ -107,6 +107,12 @@ class Statement:
         return self.core.reduction if isinstance(self.core, Contest) else self.core
 
     @property
+    def contested(self) -> frozenset[Reference]:
+        """What its contest sets, and its reads of the best so far."""
+        best = self.reduction.target if self.reduction else None
+        return frozenset(each for each in self.references if each.writes or each.access == best)
+
+    @property
     def span(self) -> Span | None:
         return self.node.span if isinstance(self.node, Assign | If | DataLoop) else None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from polyopt.report.model.hardware import Hardware
@@ -43,7 +43,7 @@ class Statement:
     loops: tuple[str, ...]
     operations: Amount
     reduction: Reduction | None
-    share: float  # of the predicted time
+    share: float = 0.0  # of the predicted time
 
 
 @dataclass(frozen=True)
@@ -238,9 +238,9 @@ class Summary:
 class PlannedSizes:
     """What the planner took the loops' sizes for: `typical` values, of which `fixed` are exact."""
 
-    typical: Mapping[str, int]
-    fixed: tuple[str, ...]
-    small: bool
+    typical: Mapping[str, int] = field(default_factory=dict)
+    fixed: tuple[str, ...] = ()
+    small: bool = False
 
 
 @dataclass(frozen=True)
@@ -252,11 +252,11 @@ class Explanation:
     cpu: str
     vector_bytes: int
     sizes: Mapping[str, int]
-    planned_for: PlannedSizes
     notices: tuple[str, ...]
     source: tuple[SourceLine, ...]
     python: str
     scratch: tuple[Scratch, ...]
+    planned_for: PlannedSizes = PlannedSizes()
     summary: Summary = Summary()
     operations: Amount | None = None
     traffic: Amount | None = None

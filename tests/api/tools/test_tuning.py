@@ -29,7 +29,7 @@ FASTEST = (64, 128)
 CALL = """\
 import sys, numpy, polyopt
 from polyopt.api.kernel import dispatcher_of
-kernel = polyopt.load("spec.py", "product")
+kernel = polyopt.load("spec.py", "product").options(by_size=False)
 args = *numpy.ones((3, 9, 9)), 9
 kernel(*args)
 dispatcher = dispatcher_of(kernel)
@@ -105,6 +105,7 @@ def test_the_report(product):
 def test_later_calls_use_the_winner(product):
     args = arguments()
     siblings = [product, product.options(threads=1), polyopt.load("spec.py", "product")]
+    siblings.append(product.options(by_size=False))
     for each in siblings:
         each(*arguments())
     product.tune(*args, seconds=ONE_CANDIDATE)

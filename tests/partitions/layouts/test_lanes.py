@@ -110,6 +110,49 @@ def test_a_contest_with_ties_and_special_values(function, cpu):
         assert (repr(float(best)), at) == (repr(float(wanted)), place)
 
 
+def relaxed(d, w, pred):
+    for i in range(len(d)):
+        for j in range(len(d)):
+            if d[j] + w[i, j] > d[i]:
+                d[i] = d[j] + w[i, j]
+                pred[i] = j
+
+
+def spaced_records(x, best, at, row):
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            if j - at[row] <= 5:
+                continue
+            if x[i, j] > best[i]:
+                best[i] = x[i, j]
+                at[i] = j
+
+
+def private_winners(x, out):
+    for r in range(x.shape[0]):
+        best, at = np.zeros(x.shape[1], np.int64), np.zeros(x.shape[1], np.int64)
+        for i in range(x.shape[1]):
+            for j in range(x.shape[2]):
+                if x[r, i, j] > best[i]:
+                    best[i] = x[r, i, j]
+                    at[i] = j
+        for i in range(x.shape[1]):
+            out[r] += best[i] * at[x.shape[1] - 1 - i]
+
+
+CONTESTS = {
+    relaxed: (ints(50, 60), ints(50, 60, 60), ints(1, 60)),
+    spaced_records: (np.cumsum(ints(50, 5, 90), 1), np.zeros(5, int), np.zeros(5, int), 2),
+    private_winners: (ints(999, 30, 10, 300, dtype=int), np.zeros(30, int)),
+}
+
+
+@pytest.mark.parametrize("function", CONTESTS)
+def test_a_contest_that_reads_what_it_sets_or_sets_a_work_array(function, by_size):
+    for each in True, False:
+        assert_agrees(function, polyopt.kernel(function, by_size=each), CONTESTS[function])
+
+
 def levels(function, *args):
     regions = plan_of(function, *args).regions
     return [step for each in regions for step, _ in descend(each.step) if isinstance(step, Level)]
@@ -202,6 +245,23 @@ def test_a_work_array_is_private_to_its_iteration(function):
     kernel = polyopt.kernel(function, threads=3)
     for n in 0, 1, 33, 5000:
         assert_agrees(function, kernel, make(n), context=f"{n}")
+
+
+def likelihood(x, centres):
+    total = 0.0
+    for i in range(len(x)):
+        d = np.empty(len(centres))
+        for k in range(len(centres)):
+            d[k] = math.exp(-((x[i] - centres[k]) ** 2))
+        total += math.log(d[0] + d[1] * d[len(centres) - 1])
+    return total
+
+
+def test_a_work_array_in_a_loop_that_is_summed_in_blocks(by_size):
+    x, centres = ints(9, 150_000) / 9, np.arange(4) / 4
+    kernel = polyopt.kernel(likelihood)
+    assert "by_block" in str(kernel.explain(x, centres))
+    assert kernel(x, centres) == pytest.approx(likelihood(x, centres), rel=1e-10)
 
 
 def tally(keys, counts):
