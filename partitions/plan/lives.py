@@ -6,7 +6,8 @@ import itertools
 
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
-from polyopt.partitions.plan.plans import Level, Series, Step
+from polyopt.partitions.plan.plans import Level, Series, Step, descend
+from polyopt.partitions.plan.tiling import Tiling
 
 
 def private_arrays(step: Step) -> list[Variable]:
@@ -45,4 +46,5 @@ def homes(array: Variable, step: Step) -> tuple[Level, ...] | None:
         pending -= {value.name, (-value).name}
         found.append(step)
         step = step.inner
-    return tuple(found)
+    tilings = (each for each, _ in descend(step) if isinstance(each, Tiling))
+    return None if any(uses_of(array, each) for each in tilings) else tuple(found)

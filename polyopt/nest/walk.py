@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from polyopt.base.scalars import Scalar
@@ -104,6 +104,14 @@ def names(expr: Expr) -> frozenset[str]:
 def affine_subscripts(access: Access) -> tuple[Affine, ...] | None:
     found = tuple(s.value for s in access.subscripts if isinstance(s, Index))
     return found if len(found) == len(access.subscripts) else None
+
+
+def shifted(subscripts: Sequence[Expr], corner: Sequence[Affine]) -> tuple[Expr, ...]:
+    """As seen from the corner, which is 0 on any axis whose subscript is not affine."""
+    pairs = zip(subscripts, corner, strict=True)
+    return tuple(
+        Index(each.value - low) if isinstance(each, Index) else each for each, low in pairs
+    )
 
 
 def element(variable: Variable, *subscripts: Affine) -> Access:

@@ -43,7 +43,7 @@ from polyopt.nest.scanning import fresh_name
 
 # The faster form of a nest, and the condition on its sizes under which that may run.
 Planner = Callable[[Nest], tuple[Nest, Condition]]
-_LONG_BORDER = 16
+_LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
 _Path = tuple[Loop | DataLoop, ...]
 
 
@@ -118,7 +118,8 @@ class _Regions:
         self.added += (each for each in nest.variables if each.name not in self.taken)
         self.taken |= {each.name for each in nest.variables}
         fast = walk.with_variables(nest.body, {new: old for old, new in roles.items()})
-        if any(_has_mode(each, Mode.THREADS) for each in path):
+        is_short = path and lengths((*path, loop), self.nest.sizes)[-1] < _WORTH_THREADS
+        if (is_short and was_opaque) or any(_has_mode(each, Mode.THREADS) for each in path):
             fast = walk.rewrite_nodes(fast, lambda node: (_without(node, Mode.THREADS),))
         tests = [*map(within_limits, inner.offsets), inner.assumed, condition]
         if inner.ends:

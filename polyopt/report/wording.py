@@ -165,7 +165,8 @@ def _spot(spot: model.Spot, spots: Sequence[model.Spot]) -> str:
     if any(first < other.lines[0] <= last for other in spots):
         where = f"the rest of {where}"
     if spot is spots[0]:
-        text = textwrap.shorten(spot.text.removesuffix(":"), _WIDEST_QUOTE, placeholder=" ...")
+        text, *more = textwrap.wrap(spot.text.removesuffix(":"), _WIDEST_QUOTE) or [""]
+        text += " ..." * bool(more)
         where += f", {'under ' * (spot.line != first)}`{text}`"
     return f"{spot.share:.0%} on {where}"
 

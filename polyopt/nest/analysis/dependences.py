@@ -7,16 +7,26 @@ of a pair are never the same one.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from polyopt.nest.affine import FALSE, TRUE, Affine, Condition, all_of, any_of, at_most, equal
+from polyopt.nest.affine import (
+    FALSE,
+    TRUE,
+    Affine,
+    Condition,
+    affine,
+    all_of,
+    any_of,
+    at_most,
+    equal,
+)
 from polyopt.nest.analysis.control import within
 from polyopt.nest.analysis.scalars import private_scalars
 from polyopt.nest.analysis.statements import Reference, Statement, Use, extract, sink_conditions
 from polyopt.nest.ir import Assign, Nest, Variable
-from polyopt.nest.points import Points, remembered, spend, where
+from polyopt.nest.points import Points, remembered, spend, union, where
 
 
 class Kind(Enum):
@@ -142,6 +152,22 @@ def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -
 
 def element_names(array: Variable) -> list[str]:
     return [f"element {axis}" for axis in range(len(array.shape))]
+
+
+Box = tuple[tuple[Affine, ...], tuple[Affine, ...]]  # the first element, and the extents
+
+
+def whole_box(array: Variable) -> Box:
+    return (affine(0),) * len(array.shape), array.shape
+
+
+def touched_box(uses: Sequence[tuple[Statement, Reference]]) -> Box:
+    """Around all the elements of one array that these may touch."""
+    names = element_names(array := uses[0][1].variable)
+    if not (names and all(each.subscripts for _, each in uses)):
+        return whole_box(array)
+    touched = union(elements(each).without(s.variables) for s, each in uses)
+    return touched.box([affine(each) for each in names], names)
 
 
 def elements(reference: Reference) -> Points:

@@ -47,7 +47,9 @@ def lengths(loops: Sequence[Loop | DataLoop], sizes: Sizes) -> list[float]:
     for loop in loops:
         if isinstance(loop, DataLoop):
             # It may run up to a size, or share the largest array out among the loops around it.
-            names = (walk.names(loop.start) | walk.names(loop.stop)) - around.keys()
+            first, last = (walk.names(each) - around.keys() for each in (loop.start, loop.stop))
+            is_window = all(any(walk.accesses(each)) for each in (loop.start, loop.stop))
+            names = first & last if is_window else first | last  # its reach, and not its clamps
             limit = min((sizes[name] for name in names if sizes[name] > 0), default=0)
             largest = max((size for _, size in sizes.typical), default=0)
             found.append(max(largest / math.prod(found), TINY / 2, limit / 2))

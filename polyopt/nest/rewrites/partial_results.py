@@ -21,8 +21,7 @@ from polyopt.nest.analysis.dependences import (
     among,
     analyse,
     crossing,
-    element_names,
-    elements,
+    touched_box,
 )
 from polyopt.nest.analysis.outlines import lengths, typical
 from polyopt.nest.analysis.reductions import Contest, as_contest, as_reduction, neutral
@@ -41,7 +40,6 @@ from polyopt.nest.ir import (
     Role,
     Variable,
 )
-from polyopt.nest.points import union
 from polyopt.nest.scanning import fresh_name
 
 # A block has so many operations, and so many for each element of its results.
@@ -187,10 +185,7 @@ class _Partial:
         cls, target: Variable, op: Op, name: str, statements: Sequence[Statement], count: Affine
     ) -> _Partial:
         own = [(s, each) for s in statements for each in s.references if each.variable == target]
-        lows, extents, names = (affine(0),) * len(target.shape), target.shape, element_names(target)
-        if names and all(each.subscripts for _, each in own):
-            touched = union(elements(each).without(s.variables) for s, each in own)
-            lows, extents = touched.box([affine(each) for each in names], names)
+        lows, extents = touched_box(own)
         array = Variable(
             name, target.type, Role.LOCAL, (count, *extents), stands_for=target, added_axes=1
         )
@@ -200,10 +195,7 @@ class _Partial:
         update = as_reduction(node, reassociate)
         if update is None or update.target.variable != self.target:
             return None
-        pairs = zip(update.target.subscripts, self.lows, strict=True)
-        place = (
-            Index(each.value - low) if isinstance(each, Index) else each for each, low in pairs
-        )
+        place = walk.shifted(update.target.subscripts, self.lows)
         own = Access(self.array, (Index(block), *place), update.target.span)
         return Assign(own, Apply(update.op, (own, update.value)), update.span)
 

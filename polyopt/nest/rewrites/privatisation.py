@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, all_of, equal
 from polyopt.nest.analysis.dependences import (
+    Box,
     Computation,
     Kind,
     crossing,
@@ -24,6 +25,8 @@ from polyopt.nest.analysis.dependences import (
     precedes,
     prime,
     primes,
+    touched_box,
+    whole_box,
 )
 from polyopt.nest.analysis.statements import Reference, Statement, Use, rewrite_placed
 from polyopt.nest.ir import Access, Assign, Block, Expr, Index, Loop, Node, Role, Variable
@@ -119,6 +122,13 @@ def _is_sure_write(reference: Reference) -> bool:
     return reference.use is Use.WRITE and reference.reach.certain and is_known
 
 
+def _touched_part(private: _Private) -> Box:
+    """Its first element and its extents. A buffer from outside may be far larger than its use."""
+    array = private.array
+    is_fitted = array.made_in or all(each.is_constant for each in array.shape)
+    return whole_box(array) if is_fitted else touched_box(private.members)
+
+
 def _privatised(body: Block, private: _Private, computation: Computation) -> Block:
     array, first, depth = private.array, private.first, private.depth
     outer, axes = first.variables[:depth], element_names(array)
@@ -131,7 +141,8 @@ def _privatised(body: Block, private: _Private, computation: Computation) -> Blo
     lows, counts = iterations.box([affine(name) for name in outer], outer)
     taken = {access.variable.name for access in walk.block_accesses(body)}
     name = fresh_name(f"{array.name}.copies", taken.__contains__)
-    shape = (*counts, *array.shape)
+    corner, extents = _touched_part(private)
+    shape = (*counts, *extents)
     copies = Variable(
         name, array.type, Role.LOCAL, shape, stands_for=array, added_axes=depth, copies=depth
     )
@@ -140,7 +151,8 @@ def _privatised(body: Block, private: _Private, computation: Computation) -> Blo
     def moved(expr: Expr) -> Expr:
         expr = walk.map_operands(expr, moved)
         if isinstance(expr, Access) and expr.variable == array:
-            return Access(copies, (*map(Index, own), *expr.subscripts), expr.span)
+            place = walk.shifted(expr.subscripts, corner)
+            return Access(copies, (*map(Index, own), *place), expr.span)
         return expr
 
     def change(position: tuple[int, ...], node: Node) -> Block:

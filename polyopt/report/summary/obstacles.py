@@ -103,13 +103,17 @@ def _dependence(spot: HotSpot, level: Level, dependence: Dependence) -> Obstacle
     if dependence.kind in (Kind.FLOW, Kind.REDUCTION):
         read = naming.reference_text(*ends[1]) if dependence.variable.shape else name
         text = f"each iteration of {loop} waits for `{read}` from an earlier one"
+        if dependence.variable.shape and not dependence.source_reference.reach.certain:
+            text = text.replace(" waits ", " may wait ")
         return Obstacle("recurrence", name, text)
     text = f"iterations of {loop} overwrite what others use of `{name}`"
     return Obstacle("reuse", name, text)
 
 
 def _scatter(statement: Statement, reference: Reference, loop: str) -> Obstacle:
-    text = f"`{naming.reference_text(statement, reference)}` has a subscript from the data"
+    reads = (r for each in reference.access.subscripts for r in walk.accesses(each))
+    kind = "from the data" if any(reads) else "that is not affine"
+    text = f"`{naming.reference_text(statement, reference)}` has a subscript {kind}"
     text += f", so iterations of {loop} may meet at one element"
     return Obstacle("scatter", spelling(reference.variable.name), text)
 

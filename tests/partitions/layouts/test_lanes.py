@@ -247,6 +247,22 @@ def test_a_work_array_is_private_to_its_iteration(function):
         assert_agrees(function, kernel, make(n), context=f"{n}")
 
 
+def test_the_copies_of_a_buffer_hold_only_the_part_in_use(by_size):
+    def through(x, out, buffer):
+        for i in range(len(x)):
+            buffer[7], buffer[8] = math.exp(x[i]), math.sin(x[i])
+            buffer[9] = buffer[7] + buffer[8]
+            out[i] = buffer[7] * buffer[9]
+
+    x, out, buffer = ints(9, 300_000) / 9, np.zeros(300_000), np.zeros(10**7)
+    kernel = polyopt.kernel(through)
+    (copies,) = kernel.explain(x, out, buffer).to_dict()["scratch"]
+    assert copies["bytes"]["value"] < 1000
+    kernel(x, out, buffer)
+    np.testing.assert_allclose(out, np.exp(x) * (np.exp(x) + np.sin(x)))
+    np.testing.assert_allclose(buffer[6:9], [0, np.exp(x[-1]), np.sin(x[-1])])
+
+
 def likelihood(x, centres):
     total = 0.0
     for i in range(len(x)):
