@@ -18,13 +18,13 @@ from benchmarks.figures import Figures, marked
 from benchmarks.kernels import KERNELS, build
 from benchmarks.nests import cliffs, everyday
 from benchmarks.nests.inputs import ints, reals
-from benchmarks.nests.survey import first, fourth, second, third
+from benchmarks.nests.survey import fifth, first, fourth, second, third
 from benchmarks.timing import ALL, THREADS, Tool, milliseconds, table
 from benchmarks.trials import TrialError, WrongResultError, guarded, trial
 from polyopt.base.options import LAYOUTS
 
 SCALES = (0.01, 1, 10)
-SCALED, FRESH = ("everyday", "cliffs"), ("first", "second", "third", "fourth")
+SCALED, FRESH = ("everyday", "cliffs"), ("first", "second", "third", "fourth", "fifth")
 SLOWER = Path(__file__).parent / "nests/slower.c"
 _SECONDS = 60
 
@@ -95,7 +95,7 @@ def kernel_case(benchmark) -> Case:
 SETS = {
     **{
         each.__name__.rpartition(".")[2]: python_cases(each)
-        for each in (everyday, cliffs, first, second, third, fourth)
+        for each in (everyday, cliffs, first, second, third, fourth, fifth)
     },
     "slower": slower_cases(),
     "kernels": [kernel_case(each) for each in KERNELS.values()],
