@@ -19,6 +19,25 @@ from polyopt.nest.analysis.control import Reach, reached_parts
 from polyopt.nest.analysis.reductions import as_contest
 
 
+def _compared_and_used(node: ir.If) -> list[ir.Expr]:
+    """As in `if a[p[i]] > best: best = a[p[i]]`. LLVM cannot merge checks or loads under a mask."""
+    inside = list(walk.nodes(node.then + node.otherwise))
+    if not isinstance(node.condition, ir.Apply) or any(
+        isinstance(each, ir.Loop | ir.DataLoop) for each in inside
+    ):
+        return []
+    used = {part for expr in walk.expressions(node.then) for part in walk.subexpressions(expr)}
+    changed = walk.written((node,))
+    return [
+        each
+        for each in node.condition.operands
+        if each in used
+        and walk.can_fault(each)
+        and changed.isdisjoint(access.variable for access in walk.accesses(each))
+        and not walk.names(each) & {variable.name for variable in changed}
+    ]
+
+
 @dataclass(frozen=True)
 class Branches:
     expressions: Expressions
@@ -30,6 +49,9 @@ class Branches:
         return self.expressions.code
 
     def lower(self, node: ir.If, lanes: Lanes) -> None:
+        for each in _compared_and_used(node):
+            kept = self.code.copy(self.expressions.lower(each, lanes))
+            lanes = replace(lanes, known=(*lanes.known, (each, kept)))
         match node:
             case ir.If(test, (ir.Assign(target, value),), ()) if (
                 lanes.count == 1

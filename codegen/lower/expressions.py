@@ -62,6 +62,10 @@ class Expressions:
     deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
+        known = (value for each, value in lanes.known if each == expr)
+        return next(known, None) or self._afresh(expr, lanes)
+
+    def _afresh(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
         match expr:
             case ir.Const(value, scalar):
                 return low.Const(scalar.number(value), low.Type(scalar))
@@ -93,13 +97,27 @@ class Expressions:
         moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
         step = None if self.checked else self._step(access, moving, lanes, is_store)
         is_run = step is not None
-        values = []
-        for axis, subscript in enumerate(access.subscripts):
-            value = self.lower(subscript, SCALAR if is_run and axis in moving else lanes)
+
+        def value(axis: int, subscript: ir.Expr, within: Lanes) -> low.Expr:
+            found = self.lower(subscript, within)
             assumed = isinstance(subscript, ir.Index) and not self.checked
-            if not (assumed or is_hint or array.role is ir.Role.SCRATCH):
-                value = self._in_range(value, access, axis, lanes)
-            values.append(value)
+            if assumed or is_hint or array.role is ir.Role.SCRATCH:
+                return found
+            return self._in_range(found, access, axis, within)
+
+        def first_value(axis: int, subscript: ir.Expr) -> low.Expr:
+            if isinstance(subscript, ir.Index):
+                return value(axis, subscript, SCALAR)
+            if lanes.active is not None:
+                return low.Shuffle((value(axis, subscript, lanes),), (0,))
+            first = value(axis, subscript, SCALAR)
+            value(axis, lanes.in_last(subscript), SCALAR)  # then those between are in range too
+            return first
+
+        values = [
+            first_value(axis, each) if is_run and axis in moving else value(axis, each, lanes)
+            for axis, each in enumerate(access.subscripts)
+        ]
         index = arrays.offset(array, values)
         count = lanes.count if is_run else build.lanes_of(index)
         return arrays.Address(arrays.buffer_of(array), index, count, step or 1)
@@ -115,7 +133,10 @@ class Expressions:
         step = 0
         for axis in moving:
             subscript, stride = access.subscripts[axis], access.variable.stride(axis)
-            slope = lanes.slope(subscript.value) if isinstance(subscript, ir.Index) else None
+            if isinstance(subscript, ir.Index):
+                slope = lanes.slope(subscript.value)
+            else:
+                slope = lanes.rise(subscript) if self.cpu else None
             if slope is None or stride is None:
                 return None
             step += slope * stride

@@ -9,7 +9,16 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.nest import ir, walk
-from polyopt.nest.affine import Affine, Atom, Choice, Condition, Extremum, Junction, Quotient
+from polyopt.nest.affine import (
+    Affine,
+    Atom,
+    Choice,
+    Condition,
+    Extremum,
+    Junction,
+    Quotient,
+    affine,
+)
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,8 @@ class Lanes:
     """Consecutive iterations of a loop, whose variable's register holds the first lane's value.
 
     `active` are the lanes that run. `valid` are those in which affine subscripts are known to be in
-    range, which conditions on the data do not narrow. None stands for all.
+    range, which conditions on the data do not narrow. None stands for all. `known` are values that
+    an enclosing test has computed.
     """
 
     count: int = 1
@@ -27,6 +37,7 @@ class Lanes:
     varying: frozenset[ir.Variable] = frozenset()
     active: low.Expr | None = None
     valid: low.Expr | None = None
+    known: tuple[tuple[ir.Expr, low.Expr], ...] = ()
 
     def narrowed(self, mask: low.Expr, *, is_affine: bool) -> Lanes:
         """The mask means nothing in lanes that are not active, where its parts may be skipped."""
@@ -44,6 +55,40 @@ class Lanes:
         """The change from one lane to the next, if that is constant."""
         slope = 0 if self.variable is None else value.slope(self.variable)
         return None if slope is None else slope * self.step
+
+    def rise(self, subscript: ir.Expr) -> int | None:
+        """The slope of a subscript such as `j + shift[k]`, if it is positive.
+
+        It may wrap, but not between the first lane and one in which it is in range.
+        """
+        if isinstance(subscript, ir.Cast) and _is_wide(subscript):
+            subscript = subscript.value
+        slope = self._wrapping_slope(subscript)
+        return slope if slope and slope > 0 else None
+
+    def in_last(self, expr: ir.Expr) -> ir.Expr:
+        """What is to the first lane as the expression is to the last."""
+        assert self.variable is not None
+        last = affine(self.variable) + (self.count - 1) * self.step
+        return walk.substitute_expression(expr, {self.variable: last})
+
+    def _wrapping_slope(self, expr: ir.Expr) -> int | None:
+        if not self.differ(expr):
+            return 0
+        if not _is_wide(expr):
+            return None
+        match expr:
+            case ir.Index(value):
+                return self.slope(value)
+            case ir.Checked(value) | ir.Cast(value) if (
+                ir.type_of(value).size >= ir.type_of(expr).size
+            ):
+                return self._wrapping_slope(value)
+            case ir.Apply(Op.ADD | Op.SUB as op, operands):
+                left, right = map(self._wrapping_slope, operands)
+                if left is not None and right is not None:
+                    return left + right if op is Op.ADD else left - right
+        return None
 
     def register(self, scalar: ir.Variable) -> low.Var:
         if scalar in self.varying:
@@ -97,6 +142,10 @@ class Lanes:
                 return build.combine(Op(kind), map(self.value, operands))
             case Choice(condition, then, otherwise):
                 return build.select(self.holds(condition), self.value(then), self.value(otherwise))
+
+
+def _is_wide(expr: ir.Expr) -> bool:
+    return ir.type_of(expr) in (Scalar.I32, Scalar.I64)
 
 
 SCALAR = Lanes()

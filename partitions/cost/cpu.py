@@ -57,6 +57,7 @@ _FAR_LINE_CYCLES = 8
 _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level cache
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
 _VECTOR_ACCESS_CYCLES, _GATHER_CYCLES, _SCATTER_CYCLES = 1.0, 1.0, 3.0
+_BRANCHING_CYCLES = 4  # for each lane of a gather or scatter under a mask, unless those are cheap
 _CHAIN_CYCLES, _PACKING_CYCLES = 2, 2
 _CHAINS = 4  # vectors in flight
 _WINDOW = 24  # iterations: the chains of shorter loops overlap with their neighbours'
@@ -126,6 +127,8 @@ class CpuModel(Model):
                 cycles = _FAR_LINE_CYCLES
             share = fetched / LINE_BYTES * (loop.trips > _FEW_LINES)
             cycles = max(cycles * share, _ACCESS_CYCLES[Stride.UNIT])
+        if lanes > 1 and not (self.machine.cheap_masks or reference.reach.certain):
+            cycles += _BRANCHING_CYCLES
         return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
     def _tiling(self, tiling: Tiling) -> float:

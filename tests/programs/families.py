@@ -157,6 +157,8 @@ def borders(rng):
         nest(rows, columns, f"t[i, j] = w[i, {near('j - 1', 'm')}] - w[i, {near('j + 1', 'm')}]"),
         nest(rows, columns, f"z[i] += s[{near('i - j', 'm')}] * y[j]"),
         nest(rows, columns, f"t[i, {near('j + p[i]', 'm')}] = w[i, j]"),
+        nest(rows, columns, "for k in range(3):", "t[i, j] += w[p[k], j + p[k]]"),
+        nest(rows, columns, "for k in range(2):", "if y[j] > 1:", "t[i, j + p[i]] = s[j + p[k]]"),
         nest(rows, columns, f"e = {near('j + 1', 'm')}\nv[j] = v[e] - w[i, j]"),
     )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyopt.base.errors import Span, SpecError
+from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import limits
@@ -30,7 +30,7 @@ from polyopt.frontend.python.values import (
     truth,
     unknown,
 )
-from polyopt.nest.ir import Apply, Const
+from polyopt.nest.ir import Apply, Checked, Const, Expr, Select
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,18 @@ def _strictly(op: Op, function: Callable[..., float], operands: list[Value], spa
             return constant(function(*numbers))
         except (ArithmeticError, ValueError):
             pass  # it is an error only if it runs
+    if op is Op.POW and not (isinstance(exprs[1], Const) and exprs[1].value >= 0):
+        exprs = (_unless_pole(exprs[0], exprs[1], span), exprs[1])
     return unknown(Apply(op, exprs, None if op in _NEVER_RAISE else span), weak=True)
+
+
+def _unless_pole(base: Expr, power: Expr, span: Span) -> Expr:
+    """`math.pow` raises ValueError where `**` raises ZeroDivisionError."""
+    zero, lowest = Const(0.0, Scalar.F64), Const(-math.inf, Scalar.F64)
+    sides = Apply(Op.LT, (lowest, power)), Apply(Op.LT, (power, zero))
+    is_pole = Apply(Op.AND, (Apply(Op.EQ, (base, zero)), Apply(Op.AND, sides)))
+    refused = Checked(base, 1, 1, Fault(ValueError, "math domain error", span))
+    return Select(is_pole, refused, base)
 
 
 def _classify(name: str, weak: bool, site: Call) -> Thing:

@@ -153,6 +153,7 @@ def test_digits_are_counted_as_in_python(machine):  # noqa: F811
         (lambda x: float(x) ** -2, 0.0, ZeroDivisionError),
         (lambda x: float(x) ** 7, 1e99, OverflowError),
         (lambda x: math.pow(x, 1.5), -1.0, ValueError),
+        (lambda x: math.pow(x, -3), 0.0, ValueError),
     ],
 )
 def test_math_raises_only_in_lanes_that_run(function, bad, error):

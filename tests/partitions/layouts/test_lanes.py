@@ -72,6 +72,27 @@ def test_the_checker_refuses_lanes_that_are_too_many_for_a_distance():
         check(replace(plan, regions=(wider,)))
 
 
+def by_offsets(x, shifts, wanted, out):
+    for j in range(len(out)):
+        for k in range(len(shifts)):
+            out[j] += x[j + shifts[k]]
+            if wanted[j]:
+                out[j] -= 2 * x[j - shifts[k]]
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_a_subscript_that_the_data_shift_is_checked_in_every_lane(cpu, dtype, by_size):
+    n, kernel = 300_000, polyopt.kernel(by_offsets, cpu=runnable(cpu))
+    x, shifts, wanted = ints(99, n + 5), np.array([0, 5, 2], dtype), np.arange(n) >= 5
+    kernel(x, shifts, wanted, out := ints(1, n))
+    assert (out == sum(x[k : n + k] - 2 * wanted * np.roll(x, k)[:n] for k in shifts)).all()
+    with pytest.raises(IndexError, match=f"subscript {n + 4} is out"):
+        kernel(x[:-1], shifts, wanted, out)
+    with pytest.raises(IndexError, match="subscript -1 is out"):
+        kernel(x, shifts, np.arange(n) >= 4, out)
+
+
 def first_largest(x):
     best, at = -math.inf, -1
     for i in range(len(x)):
