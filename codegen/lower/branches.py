@@ -73,6 +73,11 @@ class Branches:
         return self.code.add(low.If(condition, tuple(then), tuple(otherwise)))
 
     def _masked(self, node: ir.If, condition: low.Expr, lanes: Lanes) -> None:
+        if lanes.active is None:
+            sure = (
+                part for part, reach in reached_parts(node.condition, Reach()) if reach == Reach()
+            )
+            lanes = replace(lanes, tested=frozenset(e for e in sure if isinstance(e, ir.Access)))
         # Copies, because the condition may be a scalar's register that the first side sets.
         masks = [self.code.copy(each) for each in (condition, build.apply(Op.NOT, condition))]
         if as_contest(node) and sum(bool(each.shape) for each in walk.written(node.then)) > 2:

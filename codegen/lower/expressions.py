@@ -82,6 +82,13 @@ class Expressions:
                 return self.address(expr, lanes).load(lanes.valid if assumed else lanes.active)
             case ir.Apply():
                 return self._apply(expr, lanes)
+            case ir.Cast(ir.Index(value), scalar) if (
+                scalar.is_float
+                and self.cpu
+                and lanes.count > 1
+                and (exact := lanes.as_float(value))
+            ):
+                return build.cast(exact, scalar)
             case ir.Cast(value, scalar):
                 source = uncast(value) if lanes.count > 1 else value
                 return build.cast(self.lower(source, lanes), scalar)
@@ -121,6 +128,15 @@ class Expressions:
         index = arrays.offset(array, values)
         count = lanes.count if is_run else build.lanes_of(index)
         return arrays.Address(arrays.buffer_of(array), index, count, step or 1)
+
+    def can_blend(self, target: ir.Access, lanes: Lanes) -> bool:
+        """Whether to store in all lanes, with what was there in those that do not run.
+
+        That is harmless unless a thread of the caller's writes it, which none may if it is tested.
+        """
+        is_own = target.variable.role is ir.Role.LOCAL or target in lanes.tested
+        is_inside = not self.checked and lanes.valid is None and walk.affine_subscripts(target)
+        return bool(self.cpu and not self.cpu.cheap_masks and is_own and is_inside)
 
     def is_gathered(self, access: ir.Access, lanes: Lanes) -> bool:
         moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]

@@ -20,14 +20,16 @@ from polyopt.nest.affine import (
     affine,
 )
 
+_LOW_HALF = (1 << 32) - 1
+
 
 @dataclass(frozen=True)
 class Lanes:
     """Consecutive iterations of a loop, whose variable's register holds the first lane's value.
 
     `active` are the lanes that run. `valid` are those in which affine subscripts are known to be in
-    range, which conditions on the data do not narrow. None stands for all. `known` are values that
-    an enclosing test has computed.
+    range, which conditions on the data do not narrow. None stands for all. The tests around have
+    read the `tested` elements in all lanes, and have kept the `known` values.
     """
 
     count: int = 1
@@ -37,6 +39,7 @@ class Lanes:
     varying: frozenset[ir.Variable] = frozenset()
     active: low.Expr | None = None
     valid: low.Expr | None = None
+    tested: frozenset[ir.Expr] = frozenset()
     known: tuple[tuple[ir.Expr, low.Expr], ...] = ()
 
     def narrowed(self, mask: low.Expr, *, is_affine: bool) -> Lanes:
@@ -109,6 +112,16 @@ class Lanes:
         if total is None:
             return build.index(value.constant)
         return build.apply(Op.ADD, total, value.constant) if value.constant else total
+
+    def as_float(self, value: Affine) -> low.Expr | None:
+        """Without converting each lane. Only the last addition can round."""
+        slope, first = self.slope(value), SCALAR.value(value)
+        if not slope or abs(slope) > _LOW_HALF:
+            return None
+        halves = (build.apply(Op.AND, first, mask) for mask in (_LOW_HALF, ~_LOW_HALF))
+        small, large = (build.cast(each, Scalar.F64) for each in halves)
+        steps = build.cast(low.Iota(low.Type(Scalar.I32, self.count)), Scalar.F64)
+        return build.combine(Op.ADD, [build.apply(Op.MUL, steps, slope), small, large])
 
     def holds(self, condition: Condition) -> low.Expr:
         if isinstance(condition, Junction):

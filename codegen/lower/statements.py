@@ -103,7 +103,11 @@ class Statements:
             self.code.add(low.Set(register, build.widen(value, register.type.lanes)))
             return
         address = self.expressions.address(target, lanes, is_store=True)
-        if address.lanes != lanes.count:
+        is_run = address.lanes > 1 == build.lanes_of(address.index) == abs(address.step)
+        if lanes.active is not None and is_run and self.expressions.can_blend(target, lanes):
+            value = build.select(lanes.active, value, address.load(None))
+            lanes = replace(lanes, active=None)
+        elif address.lanes != lanes.count:
             address = replace(
                 address, index=build.widen(address.index, lanes.count), lanes=lanes.count
             )

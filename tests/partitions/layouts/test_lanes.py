@@ -93,6 +93,17 @@ def test_a_subscript_that_the_data_shift_is_checked_in_every_lane(cpu, dtype, by
         kernel(x, shifts, np.arange(n) >= 4, out)
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+def test_a_counter_becomes_the_nearest_float(cpu):
+    def ramp(out, start):
+        for i in range(len(out)):
+            out[i] = 100_000 * start - 3 * i
+
+    kernel = polyopt.kernel(ramp, cpu=runnable(cpu))
+    for start in 0, 1, -7, 2**39 + 1, 1 - 2**39:
+        assert_agrees(ramp, kernel, (np.zeros(300), start))
+
+
 def first_largest(x):
     best, at = -math.inf, -1
     for i in range(len(x)):
