@@ -43,7 +43,7 @@ class Figures:
         text = table(header, rows)
         if not self.folded:
             return text
-        summary = f"{self.title}: {self.summary(OURS[-1])}"
+        summary = f"{self.title}: {next(filter(None, map(self.summary, reversed(OURS))))}"
         return f"<details><summary>{summary}</summary>\n\n{text}\n\n</details>"
 
     def summary(self, own: Tool) -> str:

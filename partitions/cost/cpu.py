@@ -21,7 +21,7 @@ from polyopt.partitions.cost.computing import (
     update_cycles,
 )
 from polyopt.partitions.cost.model import Model
-from polyopt.partitions.cost.scratch import array_bytes, packed_rows, touched_bytes
+from polyopt.partitions.cost.scratch import array_bytes, packed_rows, touched, touched_bytes
 from polyopt.partitions.plan.geometry import (
     NominalLoop,
     nominal_loops,
@@ -188,7 +188,7 @@ class CpuModel(Model):
 
     def _footprint(self, step: Step, outer: tuple[Level, ...], depth: int) -> tuple[float, float]:
         """The bytes that one run of a step touches, and the bytes moved by all its runs."""
-        touched: dict[object, tuple[float, float]] = {}
+        found: dict[object, tuple[float, float]] = {}
         for leaf, levels in descend(step, outer):
             if isinstance(leaf, Tiling):
                 return math.inf, 0
@@ -199,10 +199,10 @@ class CpuModel(Model):
                 for each in statement.references:
                     if each.variable.shape and each.variable not in self.small:
                         size = self._bytes(statement, each, loops)
-                        known = touched.get(key := _walk(each, loops), (0, 0))
+                        known = found.get(key := _walk(each, loops), (0, 0))
                         moved = size * runs * (1 + each.writes)
-                        touched[key] = max(known[0], size), max(known[1], moved)
-        return sum(size for size, _ in touched.values()), sum(all_ for _, all_ in touched.values())
+                        found[key] = max(known[0], size), max(known[1], moved)
+        return sum(size for size, _ in found.values()), sum(all_ for _, all_ in found.values())
 
     def _bytes(
         self, statement: Statement, reference: Reference, loops: Sequence[NominalLoop]
@@ -217,7 +217,9 @@ class CpuModel(Model):
         dense = len(trips) >= rank or any(kind is Stride.UNIT for kind, _ in kinds)
         array = reference.variable
         reached = math.prod(trips[:rank]) * (array.type.size if dense else LINE_BYTES)
-        return min(reached, array_bytes(array, statement.sizes))
+        # The length of a vector is no part of the plan's sizes, unless the data index it.
+        whole = touched(statement, reference) * array.type.size
+        return min(reached, array_bytes(array, statement.sizes) if rank > 1 else whole)
 
 
 @functools.lru_cache(maxsize=1024)

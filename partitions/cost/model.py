@@ -13,8 +13,8 @@ from polyopt.nest.ir import Variable
 from polyopt.partitions.cost.scratch import channel_elements
 from polyopt.partitions.plan.geometry import NominalLoop
 from polyopt.partitions.plan.lives import homes
-from polyopt.partitions.plan.plans import Leaf, Level, Region, Step, descend
-from polyopt.partitions.plan.strides import Stride, element_step, stride, usual_stride
+from polyopt.partitions.plan.plans import CopiedChannel, Leaf, Level, Region, Step, descend
+from polyopt.partitions.plan.strides import Stride, drift, element_step, stride, usual_stride
 from polyopt.partitions.plan.tiling import Tiling
 
 
@@ -22,13 +22,15 @@ from polyopt.partitions.plan.tiling import Tiling
 class Model(ABC):
     """`adjacent` references get unit stride from their layout, and `small` arrays stay in cache.
 
-    `folded` has the private arrays of one copy at a time, and the levels that a copy lives within.
+    `channelled` reads go to a channel. `folded` has the private arrays of one copy at a time, and
+    the levels that a copy lives within.
     """
 
     access_cycles: ClassVar[Mapping[Stride, float]]
 
     machine: Machine
     adjacent: Collection[Reference] = ()
+    channelled: Mapping[Reference, CopiedChannel] = field(default_factory=dict)
     small: Collection[Variable] = ()
     folded: Mapping[Variable, int] = field(default_factory=dict)
 
@@ -53,10 +55,16 @@ class Model(ABC):
     def within(self, region: Region) -> Model:
         """The model that knows how the region lays out its arrays."""
         small = {each.array for each in region.contractions}
-        adjacent = {reference for channel in region.channels for _, reference in channel.reads}
-        adjacent |= {r for s in region.step.statements for r in s.references if r.variable in small}
+        channelled = {read: channel for channel in region.channels for _, read in channel.reads}
+        adjacent = {r for s in region.step.statements for r in s.references if r.variable in small}
         folded = {each: len(homes(each, region.step) or ()) for each in region.folded}
-        return replace(self, adjacent=adjacent, small=small | folded.keys(), folded=folded)
+        return replace(
+            self,
+            adjacent=adjacent,
+            channelled=channelled,
+            small=small | folded.keys(),
+            folded=folded,
+        )
 
     def region_cycles(self, region: Region) -> float:
         copied = sum(map(channel_elements, region.channels))
@@ -79,6 +87,9 @@ class Model(ABC):
         kind = stride(reference, loop.direction)
         if kind is Stride.UNKNOWN:
             kind = usual_stride(reference, loop.direction)
+        if kind is not Stride.NONE and (channel := self.channelled.get(reference)):
+            *across, _ = channel.place(reference.subscripts or ())
+            return Stride.LARGE if any(drift(e, loop.direction) for e in across) else Stride.UNIT
         is_adjacent = reference in self.adjacent
         if reference.variable in self.folded:  # where the lane comes last
             moves = element_step(reference, loop.direction) or ()
