@@ -22,11 +22,11 @@ _ABSENT = re.compile(
     re.VERBOSE,
 )
 _ONLY_CPP = re.compile(r"__(GXX_|cpp_|GLIBCXX|STDCPP_)\w*")
-# gcc or the C library may well define these, so not even `defined` has an answer.
+# gcc, the C library or Linux may well define these, so not even `defined` has an answer.
 UNSURE = re.compile(
     r"""__((FLT|DEC)\d+X?_|DEC(IMAL)?_|LDBL_|(FLT|DBL)_[A-Z]|GCC_|GNUC_\w+_NAME|GXX_|ATOMIC_|SEG_
     |SIG_ATOMIC_|SIZEOF_FLOAT\d|HAVE_SPECULATION|PRAGMA_|cpp_|GLIBCXX|USE_(MISC|POSIX|ISOC|XOPEN)
-    |(REGISTER|USER_LABEL)_PREFIX|code_model_|STDCPP_)\w*""",
+    |(REGISTER|USER_LABEL)_PREFIX|code_model_|STDCPP_|counted_by|struct_group|DECLARE_FLEX)\w*""",
     re.VERBOSE,
 )
 # What `__has_attribute` and its like find.

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from polyopt.partitions.cost.model import Model
 from tests.frontend.python.harness import define
 from tests.partitions.harness import assert_agrees, scheduled
 from tests.programs.interpreter import interpreted
@@ -40,7 +41,9 @@ USES = {
 @pytest.mark.sample(10)
 @pytest.mark.parametrize("layout", ["channels", "blocked"])
 @pytest.mark.parametrize("use", USES)
-def test_a_table_keeps_what_is_still_needed(use, layout):
+def test_a_table_keeps_what_is_still_needed(use, layout, monkeypatch):
+    cycles = Model.cycles  # with tiles this small, folding would gain too little to be chosen
+    monkeypatch.setattr(Model, "cycles", lambda m, *a: cycles(m, *a) / (9 if m.small else 1))
     parts = dict.fromkeys(("inside", "between", "after"), "pass") | USES[use]
     function = define(TEMPLATE.format(**parts))
     x = np.random.default_rng(0).integers(0, 8, (12, 12))
