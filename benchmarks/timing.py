@@ -115,8 +115,8 @@ def agree(got: Any, expected: Any, tolerance: float) -> bool:
     if expected.dtype.kind != "f" or np.shape(got) != expected.shape:
         return False
     # An element that is a difference of much larger ones has only their absolute accuracy.
-    sample = np.abs(expected.ravel()[::101])
-    floor = tolerance * np.median(np.nan_to_num(sample, posinf=0))
+    sample = np.nan_to_num(np.abs(expected.ravel()[::101]), posinf=0)
+    floor = tolerance * np.median(sample[sample > 0]) if sample.any() else 0
     return np.allclose(got, expected, tolerance, floor)
 
 
