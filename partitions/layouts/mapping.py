@@ -235,6 +235,7 @@ def _why_lanes_diverge(level: Level, inner: Cell) -> str | None:
         )
         if any(name in loop.start.names() | loop.stop.names() for loop in inside):
             return "the bounds of a loop inside it differ between its cells"
-    if any(isinstance(step, Tiling) for step, _ in descend(level.inner)):
+    below = (step for step, _ in descend(level.inner))
+    if any(isinstance(s, Tiling) or (isinstance(s, Leaf) and s.has_lanes) for s in below):
         return "it is not the innermost level"
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from polyopt.nest.affine import TRUE, Affine, Condition
 from polyopt.nest.analysis.dependences import Computation, Dependence
@@ -21,6 +21,7 @@ class Leaf:
     """What is left of the statements' loops, in source order."""
 
     statements: tuple[Statement, ...]
+    has_lanes: ClassVar[bool] = False  # of its own, which no level around it can then have
 
 
 @dataclass(frozen=True)
