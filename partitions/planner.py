@@ -151,7 +151,7 @@ def _region(layout: str, step: Step, cell: Cell, model: Model, contract: bool = 
     hoped = [each for each in hoped if each.array not in private]
     while True:
         tables = [each.array for each in hoped]
-        channels = choose_channels(step, [*tables, *private]) if layout == "channels" else ()
+        channels = choose_channels(step, [*tables, *private], everywhere=layout == "channels")
         region = Region(layout, step, channels, tuple(hoped), private)
         mapped = map_to_machine(step, cell, model.within(region))
         folded = tuple(filter(None, (fold(each, mapped, computation) for each in hoped)))

@@ -18,17 +18,19 @@ from polyopt.codegen.realise.contests import best_of
 from polyopt.codegen.realise.contractions import contract
 from polyopt.codegen.realise.loops import finish_loop
 from polyopt.codegen.realise.private import PrivateArrays
+from polyopt.codegen.realise.registers import register_item
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.analysis.statements import Statement
-from polyopt.nest.ir import Block, Nest, Role, Scope, Variable
+from polyopt.nest.ir import Block, Nest, Reduce, Role, Scope, Variable
 from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import Item, Key, Unit, key, scan
 from polyopt.nest.storage import Storage
 from polyopt.partitions.lattice.operations import Functions, determines, operations_of
 from polyopt.partitions.plan.plans import Leaf, Level, Plan, Region, Series, Step
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.tiling import Tiling
 
 # Writes the code of a tiling, which differs by target, for these iterations of the loops around it.
@@ -86,6 +88,11 @@ class _Items:
                     yield from self.of(part, (*path, at))
             case Level():
                 yield from self.of(step.inner, (*path, step))
+            case RegisterTile(statements=(statement,)):
+                assert statement.reduction is not None
+                (update,) = self.redirect(statement, (statement.reduction,))
+                assert isinstance(update, Reduce)
+                yield register_item(step, update, self.keys(statement, path), self.scratch)
             case Leaf(statements):
                 for run in _runs(statements, [each for each in path if isinstance(each, Level)]):
                     order = (*self.keys(run[0], path), *map(key, run[0].order))
@@ -145,6 +152,9 @@ class _Items:
         levels = (each for each in path if isinstance(each, Level))
         accumulated = [r for level in levels for s, r in level.accumulated if s is statement]
         code = statement.with_updates(accumulated, self.computation.reassociate)
+        return self.redirect(statement, code)
+
+    def redirect(self, statement: Statement, code: Block) -> Block:
         return self.private.redirect(self.channels.redirect(statement, code))
 
 

@@ -98,10 +98,16 @@ class CpuModel(Model):
             each = max(each, chain / min(lanes * _CHAINS, trips))
         cycles = operations(statement) * each + _control(statement, levels, loops, vector, lanes)
         cycles *= passing_share(statement, along.direction)
+        return self._threaded(cycles, statement, levels, lanes)
+
+    def _threaded(
+        self, cycles: float, statement: Statement, levels: Sequence[Level], lanes: float = 1
+    ) -> float:
+        loops = nominal_loops(statement, levels)
         for at, level in enumerate(levels):
             if level.threads:
                 forks = math.prod(loop.trips for loop in loops[:at]) / len(level.statements)
-                parts = loops[at].trips / (lanes * _CHAINS if at == vector else 1)
+                parts = loops[at].trips / (lanes * _CHAINS if level.vector and lanes > 1 else 1)
                 gain = _gain(parts, cycles, loops[at].is_unrolled or bool(statement.sizes.typical))
                 return min(cycles, cycles / gain + forks * _FORK_CYCLES)
         return cycles

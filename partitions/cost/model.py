@@ -10,10 +10,12 @@ from typing import ClassVar
 from polyopt.base.machine import Machine
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import Variable
+from polyopt.partitions.cost.registers import register_cycles
 from polyopt.partitions.cost.scratch import channel_elements
 from polyopt.partitions.plan.geometry import NominalLoop
 from polyopt.partitions.plan.lives import homes
 from polyopt.partitions.plan.plans import CopiedChannel, Leaf, Level, Region, Step, descend
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.strides import Stride, drift, element_step, stride, usual_stride
 from polyopt.partitions.plan.tiling import Tiling
 
@@ -40,6 +42,9 @@ class Model(ABC):
         for part, levels in descend(step, tuple(outer)):
             if isinstance(part, Tiling):
                 cycles += self._tiling(part)
+            elif isinstance(part, RegisterTile):
+                own_cycles = register_cycles(part, levels, self._stride)
+                cycles += self._threaded(own_cycles, part.statement, levels)
             elif isinstance(part, Leaf):
                 own = part.statements
                 cycles += sum(self._statement(s, levels, own[:at]) for at, s in enumerate(own))
@@ -79,6 +84,12 @@ class Model(ABC):
 
     @abstractmethod
     def _tiling(self, tiling: Tiling) -> float: ...
+
+    def _threaded(
+        self, cycles: float, statement: Statement, levels: Sequence[Level], lanes: float = 1
+    ) -> float:
+        """What is left of a statement's cycles once the levels' threads share them."""
+        return cycles
 
     def _waiting(self, step: Step, outer: tuple[Level, ...]) -> float:
         return 0

@@ -47,7 +47,8 @@ def check_step(step: Step, cell: Cell) -> None:
         raise Violation("a statement is lost or repeated")
     match step:
         case Leaf():
-            pass
+            if step.has_lanes and any(each.kind is not Kind.REDUCTION for each in cell.dependences):
+                raise Violation("a register tile has updates that must keep their order")
         case Series(steps):
             rank = {s: affine(at) for at, each in enumerate(steps) for s in each.statements}
             _check_order(cell, rank)
@@ -136,7 +137,7 @@ def _check_reuse(reuse: Dependence, step: Step) -> None:
         _forbid(reuse, ~equal(advance, 0) if at_once else at_most(advance, -1), what)
         if rest := reuse.where(equal(advance, 0)):
             _check_reuse(rest, step.inner)
-    elif isinstance(step, Leaf):
+    elif isinstance(step, Leaf) and not step.has_lanes:
         allowed = precedes(reuse.source, reuse.sink)
         if reuse.source is reuse.sink and isinstance(reuse.source.node, Assign):
             allowed = any_of(

@@ -1,0 +1,119 @@
+"""The code of a register tile: start a block of accumulators, update it, and add it to the target.
+
+Rows past the last repeat that one, and lanes past the last column load nothing. Neither is stored.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from polyopt.codegen.realise.scratch import Scratch
+from polyopt.nest import walk
+from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal, minimum
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    Holds,
+    If,
+    Loop,
+    Mode,
+    Reduce,
+    Scope,
+    Select,
+)
+from polyopt.nest.points import Points
+from polyopt.nest.rewrites.accumulation import accumulation
+from polyopt.nest.scanning import Item, Key, scan_set
+from polyopt.partitions.plan.registers import RegisterTile, Side
+
+_ROW, _LANE, _COLUMN, _CHUNK = "register.row", "register.lane", "register.column", "register.chunk"
+
+
+def register_item(
+    tile: RegisterTile, update: Reduce, keys: tuple[Key, ...], scratch: Scratch
+) -> Item:
+    """Its points are the corners of the blocks. The `update` has its arrays as they are laid out."""
+    statement, sides = tile.statement, (tile.rows, tile.columns)
+    updates = statement.domain.without([each.variable for each in sides])
+    corners = statement.domain.without(tile.depth) & all_of(*map(_starts_block, sides))
+    for name, side in tile.chunks.items():
+        first = affine(_CHUNK)
+        used = updates.without(each for each in tile.depth if each != name) & _starts_block(side)
+        corners &= used.renamed({name: _CHUNK})
+        updates &= all_of(at_most(first, name), at_most(name, first + side.size - 1))
+        keys = tuple(replace(each, value=each.value.substitute({name: first})) for each in keys)
+    variables = [each for each in statement.variables if each not in tile.depth]
+    body = _Tile(tile, update, updates, corners, scratch).code()
+    return Item((*variables, *[_CHUNK] * len(tile.chunks)), corners, keys, body)
+
+
+def _starts_block(side: Side) -> Condition:
+    return equal((affine(side.variable) - side.first) % side.size, 0)
+
+
+@dataclass(frozen=True)
+class _Tile:
+    tile: RegisterTile
+    update: Reduce
+    updates: Points
+    corners: Points
+    scratch: Scratch
+
+    def code(self) -> Block:
+        *taller, least = self.tile.heights
+        rows, code = self.tile.rows, self._across(least)
+        for height in taller:
+            is_tall = Holds(at_most(affine(rows.variable) + least, rows.last))
+            code = (If(is_tall, self._across(height), code),)
+        return code
+
+    def _across(self, height: int) -> Block:
+        """A whole block of columns, or else what there is of one, a vector at a time."""
+        columns, lanes = self.tile.columns, self.tile.lanes
+        first = affine(columns.variable)
+        whole = self._block(height, first, columns.size, is_masked=False)
+        rest, stop = self._block(height, affine(_COLUMN), lanes, is_masked=True), columns.last + 1
+        half = columns.size // 2
+        if half > lanes:
+            wide = self._block(height, first, half, is_masked=False)
+            done = first + (stop - first) // half * half
+            rest = (
+                *walk.when(at_most(first + half, stop), wide),
+                Loop(_COLUMN, done, stop, lanes, rest),
+            )
+        else:
+            rest = (Loop(_COLUMN, first, stop, lanes, rest),)
+        return (If(Holds(at_most(first + columns.size, stop)), whole, rest),)
+
+    def _block(self, height: int, left: Affine, width: int, *, is_masked: bool) -> Block:
+        rows, columns = self.tile.rows, self.tile.columns
+        parts = accumulation(self.update, never_empty=True)
+        array = self.scratch.array("registers", parts.type, (height, width))
+        total = walk.element(array, affine(_ROW), affine(_LANE))
+        row, column = affine(rows.variable) + _ROW, left + _LANE
+        exists = at_most(column, columns.last) if is_masked else TRUE
+
+        def loaded(expr: Expr) -> Expr:
+            if is_masked and isinstance(expr, Access) and _LANE in walk.names(expr):
+                kind = expr.variable.type
+                return Select(Holds(exists), expr, Const(kind.number(0), kind))
+            return walk.map_operands(expr, loaded)
+
+        def each(body: Block, wanted: Condition = TRUE) -> Block:
+            lanes = Loop(_LANE, affine(0), affine(width), 1, body, mode=Mode.VECTOR)
+            inside = walk.when(wanted, (lanes,))
+            return (Loop(_ROW, affine(0), affine(height), 1, inside, mode=Mode.UNROLLED),)
+
+        place = {rows.variable: minimum(row, rows.last), columns.variable: column}
+        value = loaded(walk.substitute_expression(parts.value, place))
+        step = each((Reduce(total, parts.op, value, self.update.span),))
+        join = walk.substitute((parts.combine(total),), place | {rows.variable: row})
+        body = (
+            *each((Assign(total, parts.start),)),
+            *scan_set(self.tile.depth, self.updates, self.corners, step),
+            *each(walk.when(exists, join), at_most(row, rows.last)),
+        )
+        return (Scope((array,), body),)
