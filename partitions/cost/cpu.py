@@ -18,15 +18,14 @@ from polyopt.partitions.cost.computing import (
     fresh_cycles,
     new_references,
     passing_share,
-    update_cycles,
 )
 from polyopt.partitions.cost.model import Model
-from polyopt.partitions.cost.scratch import array_bytes, packed_rows, touched, touched_bytes
+from polyopt.partitions.cost.scratch import array_bytes, touched, touched_bytes
+from polyopt.partitions.cost.tiles import tile_work
 from polyopt.partitions.plan.geometry import (
     NominalLoop,
     nominal_loops,
     operations,
-    span,
     trip_counts,
 )
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
@@ -39,7 +38,7 @@ from polyopt.partitions.plan.strides import (
     stride,
     stride_bytes,
 )
-from polyopt.partitions.plan.tiling import Hoisted, Tiling, Z
+from polyopt.partitions.plan.tiling import Tiling
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
 _THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
@@ -48,8 +47,6 @@ _FORK_CYCLES = 4000
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
 _STEP_CYCLES, _FOLD_STEPS = 0.5, 4
 _STALL_CYCLES = 20  # a load of what a masked store has just written
-_POINT_CYCLES = 6  # finishing one element of a tile
-_CELL_CYCLES, _TILE_CYCLES = 40, 1000  # of a wavefront: any cell, and one with points in it
 _CACHE_BYTES = 512 << 10
 # Bytes come from the last cache if all of a step's fit in it, and otherwise from memory.
 _LAST_CACHE_BYTES, _CYCLES_PER_NEAR_BYTE, _CYCLES_PER_BYTE = 8 << 20, 1 / 48, 1 / 12
@@ -58,7 +55,7 @@ _FEW_LINES = 64  # a strided loop this short finds its lines in the first-level 
 _ACCESS_CYCLES = {Stride.NONE: 0.1, Stride.UNIT: 0.4, Stride.LARGE: 3.0, Stride.UNKNOWN: 1.5}
 _VECTOR_ACCESS_CYCLES, _GATHER_CYCLES, _SCATTER_CYCLES = 1.0, 1.0, 3.0
 _BRANCHING_CYCLES = 4  # for each lane of a gather or scatter under a mask, unless those are cheap
-_CHAIN_CYCLES, _PACKING_CYCLES = 2, 2
+_CHAIN_CYCLES = 2
 _CHAINS = 4  # vectors in flight
 _WINDOW = 24  # iterations: the chains of shorter loops overlap with their neighbours'
 
@@ -138,41 +135,15 @@ class CpuModel(Model):
         return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
     def _tiling(self, tiling: Tiling) -> float:
-        hoisted = {each.statement: each for each in tiling.hoisted}
-        leader, shape = tiling.hoisted[0].statement, tiling.shape
-        repeats = operations(leader, tiling.depth)
-        rows, columns = _extent(tiling, leader)
-        points = _points(tiling, tiling.hoisted[0])
-        across = math.ceil(rows / shape.rows), math.ceil(columns / shape.columns)
-        tiles = max(*across, points / shape.rows / shape.columns)
-        packed = sum(packed_rows(each, tiling) for each in tiling.channels) * shape.columns
-        cycles = repeats * (packed * _PACKING_CYCLES + tiles * _TILE_CYCLES)
-        for statement in tiling.statements:
-            if statement in hoisted:
-                cycles += self._updates(tiling, hoisted[statement])
-            else:
-                loop = NominalLoop({statement.variables[-1]: 1}, trip_counts(statement)[-1])
-                each = fresh_cycles(statement, (), frozenset(statement.variables), 1)
-                each += sum(self._access(statement, r, loop, 1) for r in new_references(statement))
-                cycles += operations(statement) * (each + _CHAIN_CYCLES)
-        width = tiles / max(across) if all(tiling.ordered) else tiles
-        gain = _gain(width, cycles, bool(leader.sizes.typical))
-        forks = repeats * _FORK_CYCLES * (1 + len(tiling.channels))
-        return min(cycles, cycles / gain + forks) + repeats * math.prod(across) * _CELL_CYCLES
-
-    def _updates(self, tiling: Tiling, update: Hoisted) -> float:
-        statement, shape = update.statement, tiling.shape
-        lanes, points = self._lanes(statement), _points(tiling, update)
-        rows, columns = _extent(tiling, statement)
-        each = sum(update_cycles(value, lanes) for value in update.expressions)
-        # Points that are fewer across than the cell that is swept leave its rows and lanes idle.
-        height, width = (
-            (shape.strip, _CHAINS * lanes) if update.producers else (shape.rows, shape.columns)
-        )
-        each *= max(height * columns / points, 1) * max(width * rows / points, 1)
-        count = operations(statement)
-        each += bool(update.producers) * min(points * shape.run / count, 1) * _CHAIN_CYCLES
-        return count * each + operations(statement, tiling.depth) * points * _POINT_CYCLES
+        work, hoisted = tile_work(tiling, self.machine), [u.statement for u in tiling.hoisted]
+        cycles = work.cycles
+        for statement in (each for each in tiling.statements if each not in hoisted):
+            loop = NominalLoop({statement.variables[-1]: 1}, trip_counts(statement)[-1])
+            each = fresh_cycles(statement, (), frozenset(statement.variables), 1)
+            each += sum(self._access(statement, r, loop, 1) for r in new_references(statement))
+            cycles += operations(statement) * (each + _CHAIN_CYCLES)
+        gain = _gain(work.width, cycles, bool(hoisted[0].sizes.typical))
+        return min(cycles, cycles / gain + work.forks * _FORK_CYCLES) + work.serial_cycles
 
     def _waiting(self, step: Step, outer: tuple[Level, ...]) -> float:
         """What a step touches is fetched once each time it runs, if its parts fit in the cache."""
@@ -297,20 +268,6 @@ def _is_reread(statement: Statement, outer: Sequence[Level]) -> bool:
     """Whether the nearest level of time around it soon reads what it writes."""
     carried = next((each.carried for each in reversed(outer) if each.carried), ())
     return any(each.source is statement and each.kind is Kind.FLOW for each in carried)
-
-
-def _extent(tiling: Tiling, statement: Statement) -> tuple[float, float]:
-    """The rows and columns over which the statement's points spread, in one run of the tiles."""
-    x, y = (span(statement, each, tiling.depth) for each in tiling.points[statement])
-    return x, y
-
-
-def _points(tiling: Tiling, update: Hoisted) -> float:
-    statement = update.statement
-    along = {name: value.coefficient(Z) for name, value in update.loop_values.items()}
-    trips = dict(zip(statement.variables, trip_counts(statement), strict=True))
-    depth = min(trips[name] / abs(step) for name, step in along.items() if step)
-    return max(operations(statement) / operations(statement, tiling.depth) / max(depth, 1), 1)
 
 
 def _extents(statement: Statement, levels: Sequence[Level], depth: int) -> list[NominalLoop]:

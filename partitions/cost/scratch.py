@@ -7,14 +7,14 @@ import math
 from collections.abc import Iterable, Sequence
 
 from polyopt.base.sizes import Sizes
-from polyopt.nest.affine import all_of, equal
 from polyopt.nest.analysis.dependences import Computation
 from polyopt.nest.analysis.outlines import typical
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import Role, Variable, type_of
+from polyopt.nest.ir import Role, Variable
+from polyopt.partitions.cost.tiles import packed_bytes
 from polyopt.partitions.plan.geometry import operations, span
 from polyopt.partitions.plan.plans import CopiedChannel, Region, descend
-from polyopt.partitions.plan.tiling import PANEL, P, PackedChannel, Tiling
+from polyopt.partitions.plan.tiling import Tiling
 
 # Scratch may be this multiple of the data, or else as much as no one would notice.
 _MULTIPLE, _TRIFLE = 6, 2 << 20
@@ -44,9 +44,12 @@ def touched(statement: Statement, reference: Reference) -> float:
 
 
 def region_bytes(region: Region) -> float:
-    tilings = (step for step, _ in descend(region.step) if isinstance(step, Tiling))
     copies = sum(channel_elements(each) * each.array.type.size for each in region.channels)
-    return copies + sum(map(packed_bytes, tilings))
+    return copies + sum(map(packed_bytes, _tilings(region)))
+
+
+def _tilings(region: Region) -> list[Tiling]:
+    return [step for step, _ in descend(region.step) if isinstance(step, Tiling)]
 
 
 def added_bytes(source: Computation, rewritten: Computation, regions: Sequence[Region]) -> float:
@@ -54,6 +57,7 @@ def added_bytes(source: Computation, rewritten: Computation, regions: Sequence[R
     known = {each.variable for s in source.statements for each in s.references}
     known |= {each.array for region in regions for each in region.contractions}
     known |= {each for region in regions for each in region.folded}
+    known |= {each for region in regions for step in _tilings(region) for each in step.folded}
     used = {each.variable for s in rewritten.statements for each in s.references}
     return sum(
         array_bytes(each, source.nest.sizes) for each in used - known if each.role is Role.LOCAL
@@ -72,19 +76,3 @@ def channel_elements(channel: CopiedChannel) -> float:
         math.prod(span(statement, axis) for axis in channel.place(read.subscripts or ()))
         for statement, read in channel.reads
     )
-
-
-def packed_bytes(tiling: Tiling) -> float:
-    rows = ((packed_rows(each, tiling), type_of(each.value).size) for each in tiling.channels)
-    return sum(count * size for count, size in rows) * tiling.shape.columns
-
-
-def packed_rows(channel: PackedChannel, tiling: Tiling) -> float:
-    """Each panel is taken to have as many as the middle one."""
-    first = tiling.statements[0]
-    extent = channel.extent.without(first.variables[: tiling.depth])
-    sizes = (name for name in extent.names() if name not in (PANEL, P))
-    extent &= all_of(*(equal(name, first.sizes[name]) for name in sizes))
-    panels = extent.values(PANEL)
-    middle = extent & equal(PANEL, (panels.start + panels.stop - 1) // 2)
-    return len(panels) * len(middle.values(P))

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most
 from polyopt.nest.analysis.statements import Statement
-from polyopt.nest.ir import Expr
+from polyopt.nest.ir import Expr, Variable
 from polyopt.nest.points import Points
 from polyopt.nest.rewrites.accumulation import Accumulation
 from polyopt.partitions.plan.encodings import Scaled
@@ -162,6 +162,7 @@ class Tiling:
     hoisted: tuple[Hoisted, ...]
     channels: tuple[PackedChannel, ...]
     on_gpu: bool = False  # where a tile's points go by diagonals, and its only cells are those
+    folded: tuple[Variable, ...] = ()  # private arrays, of which a tile has one copy at a time
 
     @property
     def stragglers(self) -> list[Statement]:
