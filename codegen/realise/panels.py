@@ -26,12 +26,12 @@ from polyopt.nest.ir import (
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, key, scan, scan_set
 from polyopt.nest.storage import Storage
-from polyopt.partitions.plan.tiling import PANEL, P, PackedChannel, Q
+from polyopt.partitions.plan.tiling import PANEL, InnerAxis, P, PackedChannel, Q, names_of
 
 
 @dataclass(frozen=True)
 class Panels:
-    """Row p of a panel is row `starts[panel - first] + p` of `values`."""
+    """Row p of a panel is row `starts[panel - first] + p` of `values`, after any inner axes."""
 
     channel: PackedChannel
     width: int
@@ -47,27 +47,38 @@ class Panels:
     ) -> Panels:
         name = channel.name
         count, rows = (scratch.scalar(f"{name}.{what}", Scalar.I64) for what in ("panels", "rows"))
-        values = scratch.array(name, type_of(channel.value), (rows.variable.name, width))
+        values = scratch.array(
+            name,
+            type_of(channel.value),
+            (*(each.extent for each in channel.inner), rows.variable.name, width),
+        )
         starts = scratch.array(f"{name}.starts", Scalar.I64, (count.variable.name,))
         scratch.storage.append(_storage(values, channel.extent.without(outer)))
         return cls(
             channel, width, values, starts, channel.extent.least(PANEL, [PANEL, P]), count, rows
         )
 
-    def element(self, p: Affine, q: Affine, panel: Affine | None = None) -> Access:
+    def element(
+        self, inner: Sequence[InnerAxis], p: Affine, q: Affine, panel: Affine | None = None
+    ) -> Access:
         """Where the panel is not known, it is worked out at each access."""
         panel = q // self.width if panel is None else panel
         row = Apply(Op.ADD, (walk.element(self.starts, panel - self.first), Index(p)))
-        return Access(self.values, (row, Index(q - panel * self.width)))
+        return Access(self.values, (*_indices(inner), row, Index(q - panel * self.width)))
 
-    def prefetch(self, p: Affine, panel: Affine, offset: Affine) -> Prefetch:
+    def prefetch(
+        self, inner: Sequence[InnerAxis], p: Affine, panel: Affine, offset: Affine
+    ) -> Prefetch:
         """Asks for what lies at an offset from the start of a row, which need not exist."""
         last = affine(self.count.variable.name) - 1
         start = walk.element(self.starts, maximum(minimum(panel - self.first, last), 0))
-        return Prefetch(Access(self.values, (Apply(Op.ADD, (start, Index(p))), Index(offset))))
+        row = Apply(Op.ADD, (start, Index(p)))
+        return Prefetch(Access(self.values, (*_indices(inner), row, Index(offset))))
 
     def copy(self, panel: Affine | None = None) -> Assign:
-        return Assign(self.element(affine(P), affine(Q), panel), self.channel.value)
+        return Assign(
+            self.element(self.channel.inner, affine(P), affine(Q), panel), self.channel.value
+        )
 
     def around(self, body: Block, given: Points) -> Block:
         extent = self.channel.extent
@@ -79,9 +90,12 @@ class Panels:
             Assign(start, Apply(Op.SUB, (self.rows, Index(low)))),
             Assign(self.rows, Apply(Op.ADD, (self.rows, Index(high - low + 1)))),
         )
+        # With an even count, a point's values would all compete for a few of the cache's sets.
+        odd = Assign(self.rows, Apply(Op.OR, (self.rows, Index(affine(1)))))
         inside = (
             Assign(self.rows, Index(affine(0))),
             *scan_set([PANEL], extent.without([P]), given, place),
+            *[odd] * bool(self.channel.inner),
             Scope((self.values,), self._fill(given) + body),
         )
         return Assign(self.count, Index(count)), Scope((self.starts,), inside)
@@ -97,13 +111,20 @@ class Panels:
             for access in walk.accesses(self.channel.value)
             for axis, subscript in enumerate(access.subscripts)
         )
-        order = (key(PANEL, Mode.THREADS), key(P), key(Q, Mode.VECTOR if adjacent else Mode.SERIAL))
-        item = Item((PANEL, P, Q), points, order, (self.copy(affine(PANEL)),))
+        inner = names_of(self.channel.inner)
+        lanes = key(Q, Mode.VECTOR if adjacent else Mode.SERIAL)
+        order = (key(PANEL, Mode.THREADS), key(P), *map(key, inner), lanes)
+        item = Item((PANEL, P, Q, *inner), points, order, (self.copy(affine(PANEL)),))
         return scan([item], given, compact=True)
+
+
+def _indices(inner: Sequence[InnerAxis]) -> list[Index]:
+    return [Index(affine(each.name)) for each in inner]
 
 
 def _storage(values: Variable, extent: Points) -> Storage:
     used = extent.without([P])
     rows = choose(used.condition(), extent.greatest(P, [P]) - extent.least(P, [P]) + 1, affine(0))
     panels = Axis(PANEL, used.least(PANEL, [PANEL]), used.greatest(PANEL, [PANEL]) + 1, False)
-    return Storage(values.name, values.type, (rows, values.shape[1]), panels)
+    *inner, _, width = values.shape
+    return Storage(values.name, values.type, (*inner, rows, width), panels)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from polyopt.codegen.realise.panels import Panels
 from polyopt.codegen.realise.sweeps import release
-from polyopt.codegen.realise.updates import UpdateCode
+from polyopt.codegen.realise.updates import UpdateCode, along
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.analysis.statements import Reference, Statement
@@ -16,7 +16,19 @@ from polyopt.nest.ir import Assign, Block, Holds, If, Mode, Prefetch
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, key, scan
 from polyopt.partitions.lattice import linear
-from polyopt.partitions.plan.tiling import RUN, TILE_Y, P, Point, Q, Tiling, X, Y, Z, at_worst
+from polyopt.partitions.plan.tiling import (
+    RUN,
+    TILE_Y,
+    P,
+    Point,
+    Q,
+    Tiling,
+    X,
+    Y,
+    Z,
+    at_worst,
+    names_of,
+)
 
 _FETCH, _NEAR, _STATEMENTS, _PUBLISH = range(4)
 _ROWS_AHEAD = 3
@@ -29,20 +41,26 @@ def run_code(
 ) -> Block:
     """Most runs are far from every edge, and get a copy of the code with no tests in it."""
 
-    def version(known: Points, mode: Mode) -> Block:
+    def points(known: Points, mode: Mode) -> Block:
         items = [
             replace(item, order=tuple(replace(each, mode=mode) for each in item.order))
             for item in _items(tiling, updates, panels)
         ]
-        releases = tuple(node for each in updates for node in release(each, known))
-        return scan(items, known, compact=True) + releases
+        return scan(items, known, compact=True)
 
-    interior = _interior(tiling)
+    def version(known: Points, mode: Mode) -> Block:
+        releases = tuple(node for each in updates for node in release(each, known))
+        return releases if tiling.inner else points(known, mode) + releases
+
+    # Points that hold tensors are too much code to copy and unroll.
+    shared, interior = points(given, Mode.SERIAL) if tiling.inner else (), _interior(tiling)
     if not given & interior:
-        return version(given, Mode.SERIAL)
+        return shared + version(given, Mode.SERIAL)
     fast = version(given & interior, Mode.UNROLLED)
     test = (given & interior).condition(given)
-    return fast if test == TRUE else (If(Holds(test), fast, version(given, Mode.SERIAL)),)
+    if test == TRUE or not fast:
+        return shared + (fast if test == TRUE else version(given, Mode.SERIAL))
+    return (*shared, If(Holds(test), fast, version(given, Mode.SERIAL)))
 
 
 def point_sets(tiling: Tiling) -> list[Points]:
@@ -52,7 +70,9 @@ def point_sets(tiling: Tiling) -> list[Points]:
         for each in tiling.statements
     ]
     published = [
-        channel.filled.image(dict(zip((X, Y), channel.producer, strict=True)), [P, Q])
+        channel.filled.image(
+            dict(zip((X, Y), channel.producer, strict=True)), [P, Q, *names_of(channel.inner)]
+        )
         for channel in tiling.channels
         if channel.producer
     ]
@@ -106,8 +126,9 @@ def _items(
     for at, packed in enumerate(panels):
         if producer := packed.channel.producer:
             copy = packed.copy(affine(TILE_Y) if producer[1] == affine(Q) else None)
-            keys = _keys(producer[1], _PUBLISH, [affine(at), affine(P), affine(Q)])
-            yield Item((P, Q), packed.channel.filled & here(producer), keys, (copy,))
+            variables = (P, Q, *names_of(packed.channel.inner))
+            keys = _keys(producer[1], _PUBLISH, [affine(at), *map(affine, variables)])
+            yield Item(variables, packed.channel.filled & here(producer), keys, (copy,))
 
 
 def _reduction_items(tiling: Tiling, code: UpdateCode, at: Affine, hints: Block) -> Iterator[Item]:
@@ -115,17 +136,22 @@ def _reduction_items(tiling: Tiling, code: UpdateCode, at: Affine, hints: Block)
     statement, values = update.statement, update.loop_values
     here = tiling.shape.has_in_run(Y)
 
-    fetch = walk.substitute(hints, values) + tuple(map(Assign, code.scalars, code.totals))
-    yield Item((Y,), update.updates.without([Z]) & here, _keys(y, _FETCH, [at]), fetch)
+    # One accumulator stays in registers while the point runs, and a tensor in memory.
+    load = tuple(map(Assign, code.scalars, code.totals))
+    totals, early, late = (code.totals, (), load) if update.kept else (code.scalars, load, ())
+    fetch = along(update.kept, walk.substitute(hints, values)) if hints else ()
+    if fetch := fetch + early:
+        yield Item((Y,), update.updates.without([Z]) & here, _keys(y, _FETCH, [at]), fetch)
     if update.awaited is not None:
-        step = code.step(code.scalars, TRUE, code.reads({update.awaited: affine(TILE_Y)}))
-        yield Item((Y, Z), update.phases.point, _keys(y, _NEAR, [at, update.awaited]), step)
+        step = code.step(totals, TRUE, code.reads({update.awaited: affine(TILE_Y)}))
+        keys = _keys(y, _NEAR, [at, update.awaited])
+        yield Item((Y, Z), update.phases.point, keys, along(update.inner, step))
 
     order = [value.substitute(values) for value in statement.order[2 * tiling.depth + 1 :]]
-    keys = _keys(y, _STATEMENTS, order)
-    yield Item((Y, Z), update.first & here, keys, code.combine())
+    keys, variables = _keys(y, _STATEMENTS, order), (Y, Z, *names_of(update.inner))
+    yield Item(variables, update.joins & here, keys, late + code.combine())
     bound = statement.domain.substitute(values) - update.updates
-    yield Item((Y, Z), bound & here, keys, walk.substitute((statement.node,), values))
+    yield Item(variables, bound & here, keys, walk.substitute((statement.node,), values))
 
 
 def _keys(y: Affine, stage: int, order: Sequence[Affine]) -> tuple[Key, ...]:
@@ -144,14 +170,20 @@ def _prefetches(tiling: Tiling) -> dict[Statement, Block]:
 def walked_tables(tiling: Tiling) -> Iterator[tuple[Statement, Reference, Mapping[str, Affine]]]:
     """A reference to each table with an element for each point, and its loops from x, y and z."""
     hoisted = {update.statement: update.loop_values for update in tiling.hoisted}
-    seen = set()
+    summed = {update.statement: names_of(update.summed) for update in tiling.hoisted}
+    seen = set(tiling.folded)
     for statement in sorted(tiling.statements, key=lambda each: each not in hoisted):
         x, y = tiling.points[statement]
         loops = statement.variables[tiling.depth :]
         if not (values := hoisted.get(statement) or linear.solve([x - X, y - Y], loops)):
             continue
         for each in statement.references:
-            axes = walk.names(walk.substitute_expression(each.access, values)) & {X, Y, Z}
+            axes = walk.names(walk.substitute_expression(each.access, values)) & {
+                X,
+                Y,
+                Z,
+                *summed.get(statement, ()),
+            }
             if each.subscripts and axes == {X, Y} and each.variable not in seen:
                 seen.add(each.variable)
                 yield statement, each, values

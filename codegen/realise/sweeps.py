@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from polyopt.codegen.realise.bits import BYTE, pack_bits
-from polyopt.codegen.realise.updates import LANE, ROW, UpdateCode, counted
+from polyopt.codegen.realise.updates import LANE, ROW, UpdateCode, along, counted
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, minimum
 from polyopt.nest.ir import Assign, Block, Expr, Holds, If, Loop, Mode, Scope
@@ -45,7 +45,7 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
         turn = number * shape.columns + offset
         hints = _next_chunk(code, stream, turn, passes) if is_whole_tile else ()
         item = Item((Z,), chunk, (Key(offset, "chunk.z"),), hints + body)
-        return scan([item], given & chunks, compact=True)
+        return along(update.summed, scan([item], given & chunks, compact=True))
 
     body = _Kernel(code, mask, code.reads(panels)).cover(top, height, along_z)
     first_z, sign = _chunk_start(stream, affine(_CHUNK) * shape.columns), stream.coefficient(Z)
@@ -54,8 +54,9 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
             top, height, lambda body, *_: (counted(BYTE, bits.steps, Mode.SERIAL, body),)
         )
         is_short = ((chunks & in_chunk) - chunk).without([Z]).condition(given & chunks)
-        body = (If(Holds(is_short), body, (Scope(bits.buffers, bits.fill + packed),)),)
-    return scan_set([_CHUNK], chunks, given, body)
+        whole = (Scope(bits.buffers, along(update.summed, bits.fill + packed)),)
+        body = (If(Holds(is_short), body, whole),)
+    return scan_set([_CHUNK], chunks, given, along(update.kept, body))
 
 
 def _chunk_start(stream: Affine, start: Affine) -> Affine:
@@ -77,7 +78,7 @@ def release(code: UpdateCode, given: Points) -> Block:
 
     def along_z(body: Block) -> Block:
         item = Item((Z,), swept, (Key(awaited, "run.z", Mode.UNROLLED),), body)
-        return scan([item], given & waiting, compact=True)
+        return along(code.update.summed, scan([item], given & waiting, compact=True))
 
     width = release_width(code.update, shape.columns, code.scratch.machine)
     if width == shape.columns:
@@ -86,7 +87,7 @@ def release(code: UpdateCode, given: Points) -> Block:
         first = (beyond - shape.corner[1]) // width * width
         body = kernel.run(affine(X), 1, affine(_BLOCK_Y), width, along_z)
         body = (Loop(_BLOCK_Y, first, affine(shape.columns), width, body),)
-    return walk.when(waiting.condition(given), body)
+    return walk.when(waiting.condition(given), along(code.update.kept, body))
 
 
 def lane_mask(
@@ -163,7 +164,9 @@ def _next_chunk(code: UpdateCode, stream: Affine, turn: Affine, passes: int) -> 
             count, panel = shape.rows, q.substitute({Z: z}) // shape.columns
             ends = [p.substitute({X: shape.corner[0] + at}) for at in (0, count - 1)]
         pace = -(-count // passes)
-        hints.append(code.panels[operand.channel].prefetch(minimum(*ends), panel, turn * pace))
+        hints.append(
+            code.panels[operand.channel].prefetch(operand.inner, minimum(*ends), panel, turn * pace)
+        )
     return tuple(hints)
 
 

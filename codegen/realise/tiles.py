@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from polyopt.codegen.realise.panels import Panels
+from polyopt.codegen.realise.private import PrivateArrays
 from polyopt.codegen.realise.runs import point_sets, run_code
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.codegen.realise.sweeps import sweep
@@ -14,6 +15,7 @@ from polyopt.nest.affine import affine
 from polyopt.nest.ir import Axis, Block, Scope, Wavefront
 from polyopt.nest.points import Points, union
 from polyopt.nest.scanning import scan_set
+from polyopt.partitions.plan.plans import Region
 from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
 
 
@@ -28,6 +30,8 @@ def realise_tiling(tiling: Tiling, given: Points, scratch: Scratch) -> Block:
     inside = given & runs
     occupied = (points & shape.has(X, Y)).without([X, Y])
     code = _tile(tiling, points, updates, panels, (inside & occupied).convex_cover())
+    private = PrivateArrays(Region("blocked", tiling, folded=tiling.folded), scratch)
+    code = private.around(private.redirect(code))
     buffers = tuple(variable for each in updates for variable in each.variables)
 
     rows, columns = (

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+from polyopt.base.machine import LINE_BYTES
+from polyopt.base.scalars import Scalar
 from polyopt.codegen.realise.accumulators import Accumulator
 from polyopt.codegen.realise.panels import Panels
 from polyopt.codegen.realise.scratch import Scratch
@@ -22,7 +24,16 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import scan_set
-from polyopt.partitions.plan.tiling import TILE_Y, Hoisted, Operand, TileShape, X, Y
+from polyopt.partitions.plan.tiling import (
+    TILE_Y,
+    Hoisted,
+    InnerAxis,
+    Operand,
+    TileShape,
+    X,
+    Y,
+    names_of,
+)
 
 ROW, LANE = "tile.row", "tile.lane"
 
@@ -33,20 +44,17 @@ class UpdateCode(Accumulator):
     ) -> None:
         super().__init__(update, scratch)
         self.shape, self.panels = shape, panels
-        extents = {X: shape.rows, Y: shape.columns}
         self._accumulators = {
-            scratch.array(wanted, start.type, [*extents.values()]): start
+            self._buffer(wanted, start.type, {X, Y}, update.kept): start
             for wanted, start in self.starts.items()
         }
         self._gathered = {
-            each.value: scratch.array(
-                "operand", type_of(each.value), [n for a, n in extents.items() if a in each.axes]
-            )
+            each.value: self._buffer("operand", type_of(each.value), each.axes, each.inner)
             for each in update.operands
             if each.place is None
         }
         # The accumulators of the point (x, y) in the tile.
-        self.totals = [self._in_tile(each, {X, Y}) for each in self._accumulators]
+        self.totals = [self._in_tile(each, {X, Y}, update.kept) for each in self._accumulators]
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -58,9 +66,11 @@ class UpdateCode(Accumulator):
         for operand in self.update.operands:
             if buffer := self._gathered.get(operand.value):
                 needed = (operand.needed & self.shape.has(X, Y)).without({X, Y} - operand.axes)
-                copy = Assign(self._in_tile(buffer, operand.axes), operand.value)
+                copy = Assign(self._in_tile(buffer, operand.axes, operand.inner), operand.value)
                 code += _filled(buffer, Const(buffer.type.number(1), buffer.type))
-                code += scan_set(sorted(operand.axes), needed, given, (copy,))
+                code += scan_set(
+                    [*sorted(operand.axes), *names_of(operand.inner)], needed, given, (copy,)
+                )
         return code
 
     def reads(self, known_panels: Mapping[Affine, Affine]) -> dict[Expr, Expr]:
@@ -69,23 +79,46 @@ class UpdateCode(Accumulator):
 
     def read(self, operand: Operand, known_panels: Mapping[Affine, Affine]) -> Expr:
         if operand.channel is None or operand.place is None:
-            return self._in_tile(self._gathered[operand.value], operand.axes)
+            return self._in_tile(self._gathered[operand.value], operand.axes, operand.inner)
         p, q = operand.place
         panel = affine(TILE_Y) if Y in operand.axes else known_panels.get(q)
-        return self.panels[operand.channel].element(p, q, panel)
+        return self.panels[operand.channel].element(operand.inner, p, q, panel)
 
-    def _in_tile(self, buffer: Variable, axes: Collection[str]) -> Access:
-        corner = zip((X, Y), self.shape.corner, strict=True)
-        return walk.element(buffer, *(affine(a) - low for a, low in corner if a in axes))
+    def _buffer(
+        self, wanted: str, kind: Scalar, axes: Collection[str], inner: Sequence[InnerAxis]
+    ) -> Variable:
+        """A row's values lie together. Padding spreads those of a point over the cache's sets."""
+        padding = LINE_BYTES // kind.size * bool(inner)
+        extents = {X: affine(self.shape.rows), Y: affine(self.shape.columns + padding)}
+        return self.scratch.array(wanted, kind, _ordered(extents, axes, [a.extent for a in inner]))
+
+    def _in_tile(
+        self, buffer: Variable, axes: Collection[str], inner: Sequence[InnerAxis]
+    ) -> Access:
+        places = {a: affine(a) - low for a, low in zip((X, Y), self.shape.corner, strict=True)}
+        return walk.element(buffer, *_ordered(places, axes, [affine(a.name) for a in inner]))
 
 
-def counted(name: str, count: int, mode: Mode, body: Block) -> Loop:
+def _ordered(
+    values: Mapping[str, Affine], axes: Collection[str], inner: Sequence[Affine]
+) -> list[Affine]:
+    return [*[values[X]] * (X in axes), *inner, *[values[Y]] * (Y in axes)]
+
+
+def counted(name: str, count: Affine | int, mode: Mode, body: Block) -> Loop:
     return Loop(name, affine(0), affine(count), 1, body, mode=mode)
 
 
+def along(axes: Sequence[InnerAxis], body: Block) -> Block:
+    for axis in reversed(axes):
+        body = (counted(axis.name, axis.extent, Mode.SERIAL, body),)
+    return body
+
+
 def _filled(buffer: Variable, value: Const) -> Block:
-    names = (ROW, LANE)[-len(buffer.shape) :]
+    middle = (f"tile.axis{at}" for at in range(len(buffer.shape) - 2))
+    names = (ROW, *middle, LANE)[-len(buffer.shape) :]
     body: Block = (Assign(walk.element(buffer, *map(affine, names)), value),)
     for name, extent in reversed(list(zip(names, buffer.shape, strict=True))):
-        body = (counted(name, extent.constant, Mode.VECTOR if name == LANE else Mode.SERIAL, body),)
+        body = (counted(name, extent, Mode.VECTOR if name == LANE else Mode.SERIAL, body),)
     return body

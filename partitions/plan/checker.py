@@ -11,14 +11,24 @@ from collections.abc import Collection, Iterable, Mapping
 from polyopt.base.errors import InternalError
 from polyopt.nest import walk
 from polyopt.nest.affine import FALSE, Affine, Condition, affine, all_of, any_of, at_most, equal
-from polyopt.nest.analysis.dependences import Computation, Dependence, Kind, precedes, primes
+from polyopt.nest.analysis.dependences import Computation, Dependence, Kind, precedes, prime, primes
 from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.ir import Assign, Const, Expr, Variable, type_of
 from polyopt.nest.points import Points, remembered, union
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.lives import homes, uses_of
 from polyopt.partitions.plan.plans import Contraction, Leaf, Level, Plan, Series, Step
-from polyopt.partitions.plan.tiling import RUN, STRIP, Hoisted, Point, Tiling, X, Y, Z
+from polyopt.partitions.plan.tiling import (
+    RUN,
+    STRIP,
+    Hoisted,
+    Point,
+    Tiling,
+    X,
+    Y,
+    Z,
+    box_of,
+)
 
 
 class Violation(Exception):
@@ -226,6 +236,26 @@ def check_tiling(tiling: Tiling, cell: Cell) -> None:
     for update in tiling.hoisted:
         _check_coverage(tiling, update)
         _check_hoisted(tiling, update, cell)
+    for array in tiling.folded:
+        if not lives_in_one_point(array, tiling, cell):
+            raise Violation(f"two copies of `{array.name}` are needed at once")
+
+
+def lives_in_one_point(array: Variable, tiling: Tiling, cell: Cell) -> bool:
+    """Whether each copy of a private array is done with before a tile starts on the next."""
+    uses = uses_of(array, tiling)
+    first, count = uses[0][0], array.copies
+    outside = set(cell.computation.statements) - set(tiling.statements)
+    early = (a for u in tiling.hoisted for expr in u.expressions for a in walk.accesses(expr))
+    elsewhere = {a.variable for a in early} | {r.variable for s in outside for r in s.references}
+    copy, *other_copies = {each.element[:count] for _, each in uses}
+    if array in elsewhere or other_copies or any(first.shared_depth(s) < count for s, _ in uses):
+        return False
+    loops = zip(copy, first.variables, strict=False)
+    if not all(at and (at - name).names().isdisjoint(first.variables) for at, name in loops):
+        return False
+    own = (each for each in cell.dependences if each.variable == array)
+    return count > tiling.depth and all(_is_within_point(tiling, each) for each in own)
 
 
 def _check_coverage(tiling: Tiling, update: Hoisted) -> None:
@@ -239,7 +269,10 @@ def _check_coverage(tiling: Tiling, update: Hoisted) -> None:
     overlap = any(a & b for a, b in itertools.combinations(phases, 2))
     if overlap or not whole <= union(phases) <= whole:
         raise Violation("an update is lost or repeated")
-    if not update.first <= update.updates <= update.statement.domain.substitute(update.loop_values):
+    domain = update.statement.domain.substitute(update.loop_values)
+    if not domain <= box_of(update.inner):
+        raise Violation("an update is lost or repeated")
+    if not (update.first <= update.updates and update.updates & box_of(update.inner) <= domain):
         raise Violation("an update is invented")
     if not update.updates.without([Z]) <= update.first.without([Z]):
         raise Violation("an accumulator never joins its target")
@@ -248,6 +281,10 @@ def _check_coverage(tiling: Tiling, update: Hoisted) -> None:
 def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
     statement = update.statement
     coordinates = {**tiling.coordinates(statement), Z: update.z}
+    coordinates |= {each.name: each.position for each in update.inner}
+    # The operations of one accumulator differ only in these.
+    kept = {each.loop.variable for each in update.kept}
+    summed = [primed for name, primed in primes(statement).items() if name not in kept]
     early = {access for expr in update.expressions for access in walk.accesses(expr)}
 
     def moved(reference: Reference) -> bool:
@@ -259,7 +296,7 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
             if operand.place is None:
                 raise Violation("an operand is gathered before it is computed")
             _check_finished(tiling, update, update.updates, operand.producer)
-    hoisted = update.updates.substitute(coordinates)
+    hoisted = (update.updates & box_of(update.inner)).substitute(coordinates)
     if not all(hoisted <= each.points for each in statement.references if each.writes):
         raise Violation("an accumulator joins a target that the source does not touch")
     for each in cell.dependences:
@@ -271,13 +308,11 @@ def _check_hoisted(tiling: Tiling, update: Hoisted, cell: Cell) -> None:
             continue
         sinks = each.pairs & hoisted.renamed(primes(statement))
         if not moved(each.sink_reference):
-            if update.rank is not None and _is_within_contest(tiling, each):
+            if update.rank is not None and _is_within_contest(tiling, update, each):
                 continue  # of one point's updates, only the winner runs
             # What comes before any hoisted update must come before the first, which stands for all.
-            first = each.pairs & update.first.substitute(coordinates).renamed(primes(statement))
-            late = sinks.without(primes(statement).values()) - first.without(
-                primes(statement).values()
-            )
+            first = each.pairs & update.joins.substitute(coordinates).renamed(primes(statement))
+            late = sinks.without(summed) - first.without(summed)
             _forbid(each, sinks & late, "something else uses a target between two of its updates")
             continue
         at = {name: value.substitute(primes(statement)) for name, value in coordinates.items()}
@@ -301,11 +336,17 @@ def _is_copied_first(update: Hoisted, access: Expr) -> bool:
     return update.rank is None and all(access not in walk.subexpressions(expr) for expr in rest)
 
 
-def _is_within_contest(tiling: Tiling, dependence: Dependence) -> bool:
-    """Whether it joins two updates of one point, by what they write or by the best so far."""
+def _is_within_contest(tiling: Tiling, update: Hoisted, dependence: Dependence) -> bool:
+    """Whether it joins two updates of one accumulator, by what they write or by the best so far."""
     statement = dependence.sink
     if not all(s is statement and r in statement.contested for s, r in dependence.ends):
         return False
+    names = (each.loop.variable for each in update.inner)
+    is_alike = dependence.pairs <= all_of(*(equal(name, prime(name)) for name in names))
+    return is_alike and _is_within_point(tiling, dependence)
+
+
+def _is_within_point(tiling: Tiling, dependence: Dependence) -> bool:
     axes = ({s: point[axis] for s, point in tiling.points.items()} for axis in range(2))
     return dependence.pairs <= all_of(*(equal(dependence.step(axis), 0) for axis in axes))
 

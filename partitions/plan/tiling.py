@@ -8,17 +8,20 @@ wavefront and the finer cells in order, each point with its own operations in so
 A hoisted update runs before its point, into a private accumulator, at the coarsest level at which
 all it reads is finished: at the start of the tile, the strip or the row; or after the run of its
 own row that it waits for; or, if it waits for its own run, just before the point.
+
+A reduction of more than three loops has *inner axes* too. A point then holds a small tensor, and
+each update (x, y, z) stands for one at every place along them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from polyopt.nest import walk
-from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most
+from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.analysis.statements import Statement
-from polyopt.nest.ir import Expr, Variable
+from polyopt.nest.ir import Expr, Loop, Variable
 from polyopt.nest.points import Points
 from polyopt.nest.rewrites.accumulation import Accumulation
 from polyopt.partitions.plan.encodings import Scaled
@@ -74,18 +77,53 @@ def at_worst(value: Affine, box: Mapping[str, tuple[Affine, Affine]]) -> Affine:
     return value.substitute({name: ends[value.coefficient(name) < 0] for name, ends in box.items()})
 
 
+@dataclass(frozen=True)
+class InnerAxis:
+    """A loop of the same length at every update, whose iterations `name` numbers from 0.
+
+    Like x, y and z, its `kind` may be "rows", "columns" or "depth". Else it is a "batch".
+    """
+
+    name: str
+    loop: Loop
+    kind: str
+
+    @property
+    def extent(self) -> Affine:
+        return (self.loop.stop - self.loop.start) * self.loop.step
+
+    @property
+    def value(self) -> Affine:
+        """Of the loop's variable."""
+        return self.loop.start + affine(self.name) * self.loop.step
+
+    @property
+    def position(self) -> Affine:
+        """From the loop's variable."""
+        return (affine(self.loop.variable) - self.loop.start) * self.loop.step
+
+
+def names_of(axes: Iterable[InnerAxis]) -> tuple[str, ...]:
+    return tuple(each.name for each in axes)
+
+
+def box_of(axes: Iterable[InnerAxis]) -> Condition:
+    return all_of(*(all_of(at_most(0, a.name), at_most(a.name, a.extent - 1)) for a in axes))
+
+
 @dataclass(frozen=True, eq=False)
 class PackedChannel:
     """Values of an expression of (p, q), stored in panels a tile wide in q, and by p in each.
 
     If the statements compute those values, each is copied in when its `producer` point is done.
-    Otherwise they are all copied in beforehand.
+    Otherwise they are all copied in beforehand. Each place on its `inner` axes has its own panels.
     """
 
     value: Expr
-    filled: Points  # over (p, q)
+    filled: Points  # over (p, q) and the inner axes
     extent: Points  # over (panel, p): the rows that may be read, if only into unused lanes
     producer: Point | None
+    inner: tuple[InnerAxis, ...] = ()
 
     @property
     def name(self) -> str:
@@ -102,8 +140,9 @@ class Operand:
 
     value: Expr
     axes: frozenset[str]
-    needed: Points  # over its axes
+    needed: Points  # over its axes, and the inner ones
     producer: Point | None
+    inner: tuple[InnerAxis, ...] = ()  # those that it varies along
     channel: int | None = None
     place: Point | None = None
 
@@ -142,6 +181,21 @@ class Hoisted:
     phases: Phases
     rank: Affine | None  # in a contest, the lowest wins among equal values
     scaled: Scaled | None  # what is accumulated instead, if the values are logarithms
+    inner: tuple[InnerAxis, ...] = ()  # which its sets of updates leave out
+
+    @property
+    def kept(self) -> tuple[InnerAxis, ...]:
+        """The inner axes along which a point has its accumulators."""
+        return tuple(each for each in self.inner if each.kind != "depth")
+
+    @property
+    def summed(self) -> tuple[InnerAxis, ...]:
+        return tuple(each for each in self.inner if each.kind == "depth")
+
+    @property
+    def joins(self) -> Points:
+        """The first update of each accumulator, along the inner axes too."""
+        return self.first & box_of(self.kept) & all_of(*(equal(a.name, 0) for a in self.summed))
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -165,10 +219,20 @@ class Tiling:
     folded: tuple[Variable, ...] = ()  # private arrays, of which a tile has one copy at a time
 
     @property
+    def inner(self) -> tuple[InnerAxis, ...]:
+        return tuple(each for update in self.hoisted for each in update.inner)
+
+    @property
     def stragglers(self) -> list[Statement]:
-        """The statements as deep as the hoisted ones that are left to run scalar."""
+        """The statements that are not hoisted, though they have as many long loops."""
         hoisted = {update.statement for update in self.hoisted}
-        return [s for s in self.statements if s not in hoisted and len(s.loops) > self.depth + 2]
+        short = {each.extent for each in self.inner}
+
+        def long_loops(statement: Statement) -> int:
+            lengths = ((e.stop - e.start) * e.step for e in statement.loops[self.depth :])
+            return sum(each not in short for each in lengths)
+
+        return [s for s in self.statements if s not in hoisted and long_loops(s) > 2]
 
     def coordinates(self, statement: Statement) -> dict[str, Affine]:
         return dict(zip((X, Y), self.points[statement], strict=True))

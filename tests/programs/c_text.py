@@ -120,9 +120,9 @@ class _Writer:
     def value(self, node):
         value = self.value
         match node:
-            case ast.Subscript(ast.Name(name), ast.Tuple([row, column])):
+            case ast.Subscript(ast.Name(name), ast.Tuple(subscripts)):
                 joint = " * size + " if self.is_flat and name in RANKS else "]["
-                return f"{name}[{value(row)}{joint}{value(column)}]"
+                return f"{name}[{joint.join(map(value, subscripts))}]"
             case ast.Subscript(ast.Name(name), index):
                 return f"{name}[{value(index)}]"
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):

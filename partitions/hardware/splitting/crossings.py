@@ -20,7 +20,8 @@ from polyopt.nest.points import union
 from polyopt.partitions.lattice import linear
 from polyopt.partitions.lattice.operations import Functions, freedom
 from polyopt.partitions.layouts.hierarchy import alternating
-from polyopt.partitions.layouts.products.axes import assign_points, is_product_shaped, target_of
+from polyopt.partitions.layouts.products.axes import assign_points
+from polyopt.partitions.layouts.products.frames import frames, target_of
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.checker import Violation, check_step
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
@@ -83,11 +84,11 @@ def table_hierarchy(cell: Cell) -> Step:
 
 
 def _by_elements(cell: Cell) -> Iterator[Step]:
-    for leader in (each for each in cell.statements if is_product_shaped(each, 0)):
-        subscripts = target_of(leader).subscripts or ()
+    for leader in (f for s in cell.statements if len(s.loops) == 3 for f in frames(s, cell)):
+        subscripts = target_of(leader.statement).subscripts or ()
         for first, second in itertools.permutations(subscripts, 2):
             try:
-                points = assign_points(leader, (second - first, first), 0, cell.statements)
+                points = assign_points(leader, (second - first, first), cell.statements)
             except NotBlockable:
                 continue
             time, space = ({s: point[at] for s, point in points.items()} for at in (0, 1))

@@ -1,4 +1,4 @@
-"""The axes of the tiles: the pairwise coarsenings of a reduction's access partitions."""
+"""The axes of the tiles: the coarsenings of a target's partition with those of its reads' sets."""
 
 from __future__ import annotations
 
@@ -7,128 +7,100 @@ from collections.abc import Iterator, Sequence
 
 from polyopt.nest.affine import Affine, affine, at_most
 from polyopt.nest.analysis.dependences import Dependence
-from polyopt.nest.analysis.statements import Reference, Statement, Use
-from polyopt.partitions.lattice import Partition, linear
+from polyopt.nest.analysis.statements import Reference, Statement
+from polyopt.partitions.lattice import linear
+from polyopt.partitions.layouts.products.frames import Frame, target_of
 from polyopt.partitions.plan.strides import Stride, stride
 from polyopt.partitions.plan.tiling import NotBlockable, Point, X, Y, Z
 
 
-def target_of(statement: Statement) -> Reference:
-    assert statement.reduction is not None
-    target = statement.reduction.target
-    return next(each for each in statement.references if each.writes and each.access == target)
+def _lines(frame: Frame) -> list[Affine]:
+    """The functions that are constant both on an element of the target and in some set's cells.
+
+    Sets that keep their producers in line with their consumers come first, as they constrain the
+    order. Of a set whose values cross every line, only the consumer can be kept in one.
+    """
+    computed = [each for each in frame.regular_reads if each.members.producers]
+    functions = [each.whole for each in computed]
+    functions += [each.alone for each in (*computed, *frame.regular_reads)]
+    shared = (frame.target | frame.partition(each) for each in functions)
+    return list(dict.fromkeys(next(iter(each)) for each in shared if each.rank == 1))
 
 
-def is_product_shaped(statement: Statement, depth: int) -> bool:
-    """Whether it reduces along one of three loops, into a plane of elements."""
-    if statement.reduction is None or len(statement.loops) != depth + 3:
-        return False
-    own = _own_partition(statement, depth, target_of(statement))
-    return own is not None and own.rank == 2
-
-
-def _own_partition(statement: Statement, depth: int, reference: Reference) -> Partition | None:
-    subscripts = reference.subscripts
-    if subscripts is None or not all(value.is_linear for value in subscripts):
-        return None
-    return Partition.over(statement.variables[depth:], subscripts)
-
-
-def _read_partitions(
-    statement: Statement, depth: int, group: Sequence[Statement]
-) -> list[Partition]:
-    """Those of arrays that the group writes come first: they constrain the order."""
-    written = {each.variable for other in group for each in other.references if each.writes}
-    reads = sorted(statement.references, key=lambda each: each.variable not in written)
-    found = (_own_partition(statement, depth, each) for each in reads if each.use is Use.READ)
-    return [each for each in dict.fromkeys(found) if each is not None]
-
-
-def plane_axes(statement: Statement, depth: int, group: Sequence[Statement]) -> Iterator[Point]:
+def plane_axes(frame: Frame) -> Iterator[Point]:
     """Pairs of functions that number the target's elements, the most promising first."""
-    target = _own_partition(statement, depth, target_of(statement))
-    assert target is not None
-    shared = [target | read for read in _read_partitions(statement, depth, group)]
-    lines = [next(iter(each)) for each in shared if each.rank == 1]
-    for x, y in itertools.combinations(dict.fromkeys([*lines, *target]), 2):
-        if x in lines and any(_invert(statement, depth, x, y, z) for z in _loops(statement, depth)):
-            yield (
-                (y, x)
-                if _strides(statement, depth, y, x) < _strides(statement, depth, x, y)
-                else (x, y)
-            )
+    lines = _lines(frame)
+    for x, y in itertools.combinations(dict.fromkeys([*lines, *frame.target]), 2):
+        if x in lines and _any_inverse(frame, x, y):
+            yield (y, x) if _strides(frame, y, x) < _strides(frame, x, y) else (x, y)
 
 
-def _loops(statement: Statement, depth: int) -> list[Affine]:
-    return [affine(name) for name in reversed(statement.variables[depth:])]
+def _loops(frame: Frame) -> list[Affine]:
+    return [affine(name) for name in reversed(frame.variables)]
 
 
-def _invert(
-    statement: Statement, depth: int, x: Affine, y: Affine, z: Affine
-) -> dict[str, Affine] | None:
-    return linear.solve([x - X, y - Y, z - Z], statement.variables[depth:])
+def _invert(frame: Frame, x: Affine, y: Affine, z: Affine) -> dict[str, Affine] | None:
+    return linear.solve([x - X, y - Y, z - Z], frame.variables)
 
 
-def _strides(statement: Statement, depth: int, x: Affine, y: Affine) -> bool:
+def _any_inverse(frame: Frame, x: Affine, y: Affine) -> dict[str, Affine]:
+    return next(filter(None, (_invert(frame, x, y, z) for z in _loops(frame))), {})
+
+
+def _strides(frame: Frame, x: Affine, y: Affine) -> bool:
     """Whether the target's elements lie apart along y."""
-    values = next(v for z in _loops(statement, depth) if (v := _invert(statement, depth, x, y, z)))
-    direction = {name: value.coefficient(Y) for name, value in values.items()}
-    return stride(target_of(statement), direction) is Stride.LARGE
+    direction = {name: value.coefficient(Y) for name, value in _any_inverse(frame, x, y).items()}
+    return stride(target_of(frame.statement), direction) is Stride.LARGE
 
 
-def reduction_axis(
-    statement: Statement, depth: int, group: Sequence[Statement], point: Point
-) -> tuple[Affine, dict[str, Affine]]:
-    """The z that leaves most reads constant in x or y, and the loop variables from x, y and z."""
-    variables = statement.variables[depth:]
-    if Partition.over(variables, point) != _own_partition(statement, depth, target_of(statement)):
+def reduction_axis(frame: Frame, point: Point) -> tuple[Affine, dict[str, Affine]]:
+    """The z that leaves most reads constant in x or y, and the main loops from x, y and z."""
+    inner = {each.variable for each in frame.inner}
+    if frame.partition(point) != frame.target or any(each.names() & inner for each in point):
         raise NotBlockable("its target is not one element for each point of the tiles")
-    reads = _read_partitions(statement, depth, group)
+    ranked = sorted(frame.regular_reads, key=lambda each: not each.members.producers)
+    reads = list(dict.fromkeys(frame.partition(each.alone) for each in ranked))
     common = [left | right for left, right in itertools.combinations(reads, 2)]
-    candidates = [value for each in common + reads for value in each] + _loops(statement, depth)
+    candidates = [value for each in common + reads for value in each] + _loops(frame)
 
     def without_reuse(z: Affine) -> int:
-        planes = [
-            Partition.over(variables, pair) for pair in itertools.combinations((*point, z), 2)
-        ]
+        planes = [frame.partition(pair) for pair in itertools.combinations((*point, z), 2)]
         return sum(not any(plane <= read for plane in planes) for read in reads)
 
-    usable = {
-        z: v for z in dict.fromkeys(candidates) if (v := _invert(statement, depth, *point, z))
-    }
+    usable = {z: v for z in dict.fromkeys(candidates) if (v := _invert(frame, *point, z))}
     if not usable:
         raise NotBlockable("its loops do not map one to one onto the axes of the tiles")
     z = min(usable, key=without_reuse)
     return z, usable[z]
 
 
-def assign_points(
-    leader: Statement, axes: Point, depth: int, group: Sequence[Statement]
-) -> dict[Statement, Point]:
+def assign_points(leader: Frame, axes: Point, group: Sequence[Statement]) -> dict[Statement, Point]:
     """A statement belongs to the point of its loops, if it shares them, or else of an element."""
-    _, values = reduction_axis(leader, depth, group, axes)
-    target = target_of(leader)
-    element = [value.substitute(values) for value in target.subscripts or ()]
+    _, values = reduction_axis(leader, axes)
+    target = target_of(leader.statement)
+    element = [value and value.substitute(values) for value in target.element]
     points = {}
     for statement in group:
         solution: dict[str, Affine] | None = {X: axes[0], Y: axes[1]}
-        shared = set(statement.variables[: statement.shared_depth(leader)])
+        shared = set(statement.variables[: statement.shared_depth(leader.statement)])
         if not axes[0].names() | axes[1].names() <= shared:
             pairs = zip(element, _home_element(statement, target), strict=False)
-            solution = linear.solve([a - b for a, b in pairs if a.names() & {X, Y}], (X, Y))
+            zeros = [a - b for a, b in pairs if a and b and a.names() & {X, Y}]
+            solution = linear.solve(zeros, (X, Y))
         if solution is None:
             raise NotBlockable(f"{statement.name} belongs to no one element of the table")
         points[statement] = (solution[X], solution[Y])
     return points
 
 
-def _home_element(statement: Statement, target: Reference) -> tuple[Affine, ...]:
+def _home_element(statement: Statement, target: Reference) -> tuple[Affine | None, ...]:
     """What it writes of the target's table, or else all that it reads there, or what it writes."""
     in_table = [each for each in statement.references if each.variable == target.variable]
     writes = [each for each in statement.references if each.writes]
     for references in ([each for each in in_table if each.writes], in_table, writes):
-        elements = {each.subscripts for each in references}
-        if len(elements) == 1 and (only := elements.pop()) and len(only) == len(target.element):
+        only, *others = {each.element for each in references} or [()]
+        is_known = all(own or not theirs for own, theirs in zip(only, target.element, strict=False))
+        if not others and is_known and len(only) == len(target.element):
             return only
     return ()
 

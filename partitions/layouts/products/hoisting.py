@@ -16,18 +16,21 @@ from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most
 from polyopt.nest.analysis.control import Reach, has_affine_part, reached_operands
 from polyopt.nest.analysis.dependences import meetings, precedes, prime, primes
 from polyopt.nest.analysis.reductions import Contest
-from polyopt.nest.analysis.statements import Reference, Statement, Use
+from polyopt.nest.analysis.statements import Statement, Use
 from polyopt.nest.analysis.work import is_costly
-from polyopt.nest.ir import Access, Cast, Const, Expr, Reduce, type_of
+from polyopt.nest.ir import Access, Cast, Const, Expr, Index, Reduce, type_of
 from polyopt.nest.points import NOTHING, Points, union
 from polyopt.nest.rewrites.accumulation import accumulation
 from polyopt.partitions.lattice import linear
-from polyopt.partitions.layouts.products.axes import reduction_axis, target_of
+from polyopt.partitions.lattice.communication import Member
+from polyopt.partitions.layouts.products.axes import reduction_axis
+from polyopt.partitions.layouts.products.frames import Frame, target_of
 from polyopt.partitions.plan.encodings import as_bytes, as_scaled
 from polyopt.partitions.plan.tiling import (
     RUN,
     STRIP,
     Hoisted,
+    InnerAxis,
     NotBlockable,
     Operand,
     Phases,
@@ -38,43 +41,44 @@ from polyopt.partitions.plan.tiling import (
     Z,
     accumulated_values,
     at_worst,
+    box_of,
+    names_of,
 )
 
 _AXES = frozenset((X, Y, Z))
 _PRODUCER = ("producer.x", "producer.y")
 
 
-def hoist(
-    statement: Statement, depth: int, points: Mapping[Statement, Point], shape: TileShape
-) -> Hoisted:
+def hoist(frame: Frame, points: Mapping[Statement, Point], shape: TileShape) -> Hoisted:
+    statement = frame.statement
     assert statement.reduction is not None
-    if not statement.domain <= target_of(statement).points:
+    may_fault = statement.guards and walk.can_fault(statement.reduction.target)
+    if may_fault or not statement.domain <= target_of(statement).points:
         raise NotBlockable("its target may not exist where its condition fails")
-    z, values = reduction_axis(statement, depth, list(points), points[statement])
+    z, values = reduction_axis(frame, points[statement])
+    inner = frame.inner_axes(points[statement])
+    values |= {each.loop.variable: each.value for each in inner}
+    domain = statement.domain.substitute(values).without(names_of(inner))
     reduction = walk.substitute((statement.reduction,), values)[0]
     assert isinstance(reduction, Reduce)
     guards = [walk.substitute_expression(guard, values) for guard in statement.guards]
-    point_guards = _point_guards(guards, reduction.value)
+    point_guards = _point_guards(
+        guards, reduction.value, {Z, *names_of(e for e in inner if e.kind == "depth")}
+    )
     guards = guards[len(point_guards) :]
     gathered = accumulation(reduction, never_empty=not guards)
     gathered = gathered if isinstance(statement.core, Contest) else as_bytes(gathered)
     scaled = as_scaled(gathered, _AXES)
 
     read = {access for expr in (*guards, gathered.value) for access in walk.accesses(expr)}
-    producers: dict[Expr, Point] = {}
-    for reference in statement.references:
-        access = walk.substitute_expression(reference.access, values)
-        if reference.use is not Use.READ or access not in read:
-            continue
-        producer = _producer(statement, reference, values, points)
-        if producer and producers.setdefault(access, producer) != producer:
-            raise NotBlockable(f"the elements of `{reference.variable.name}` have no one order")
+    producers = _producers(frame, read, values, points)
+    if any(value.names() & {*names_of(inner)} for each in producers.values() for value in each):
+        raise NotBlockable("the point that computes an operand changes along an inner axis")
 
-    ready = all_of(*map(_is_finished, producers.values()))
-    updates = statement.domain.substitute(values) & ready
+    updates = domain & all_of(*map(_is_finished, producers.values()))
     if not updates:
         raise NotBlockable("every update reads a value of its own point")
-    splitter = _Splitter(updates, producers)
+    splitter = _Splitter(updates & box_of(inner), producers, inner)
     reach = Reach()
     for guard in guards:
         splitter.split(guard, reach)
@@ -95,6 +99,8 @@ def hoist(
     sign = next(value.coefficient(Z) for value in order if Z in value.names())
     rank = None
     if isinstance(statement.core, Contest):
+        if any(each.kind == "depth" for each in inner):
+            raise NotBlockable("the winner of a minimum or maximum is sought along several loops")
         _require_one_contest(statement, values, updates)
         rank = affine(Z) * (-sign if statement.core.last_wins_ties else sign)
     return Hoisted(
@@ -113,6 +119,7 @@ def hoist(
         _phases(updates, list(producers.values()), awaited, shape),
         rank,
         scaled,
+        inner,
     )
 
 
@@ -128,19 +135,41 @@ def _require_one_contest(
             )
 
 
-def _point_guards(guards: Sequence[Expr], value: Expr) -> tuple[Expr, ...]:
+def _point_guards(guards: Sequence[Expr], value: Expr, depth: set[str]) -> tuple[Expr, ...]:
     """The outer guards that can wait until the point runs, as updates do no harm without them."""
 
     def can_wait(guard: Expr) -> bool:
-        return Z not in walk.names(guard) and not has_affine_part(guard)
+        return depth.isdisjoint(walk.names(guard)) and not has_affine_part(guard)
 
     count = len(list(itertools.takewhile(can_wait, guards)))
     return () if any(map(walk.can_fault, (*guards[count:], value))) else tuple(guards[:count])
 
 
+def _producers(
+    frame: Frame, read: set[Access], values: Mapping[str, Affine], points: Mapping[Statement, Point]
+) -> dict[Expr, Point]:
+    """For each of the accesses whose set has producers that come before it."""
+    statement = frame.statement
+    sets = {each.reference.access: each.members for each in frame.reads}
+    written = {each.variable for other in points for each in other.references if each.writes}
+    found: dict[Expr, Point] = {}
+    for reference in statement.references:
+        access, name = walk.substitute_expression(reference.access, values), reference.variable.name
+        if reference.use is not Use.READ or access not in read or reference.variable not in written:
+            continue
+        if reference.access not in sets:
+            raise NotBlockable(f"all of a point's updates wait for the same value of `{name}`")
+        producer = _producer(
+            (statement, reference), sets[reference.access].producers, values, points
+        )
+        if producer and found.setdefault(access, producer) != producer:
+            raise NotBlockable(f"the elements of `{name}` have no one order")
+    return found
+
+
 def _producer(
-    statement: Statement,
-    read: Reference,
+    consumer: Member,
+    producers: Sequence[Member],
     values: Mapping[str, Affine],
     points: Mapping[Statement, Point],
 ) -> Point | None:
@@ -148,23 +177,22 @@ def _producer(
 
     Elements that are read but never written get the point that extends the same function.
     """
+    statement, read = consumer
     same_outer = all_of(*(equal(n, prime(n)) for n in statement.variables if n not in values))
     sources = union(
         (meetings(read, writer, write) & same_outer & _reaches(writer, statement)).image(
             {
                 n: value.substitute(primes(writer))
-                for n, value in zip(_PRODUCER, point, strict=True)
+                for n, value in zip(_PRODUCER, points[writer], strict=True)
             },
             primes(writer).values(),
         )
-        for writer, point in points.items()
-        for write in writer.references
-        if write.writes and write.variable == read.variable
+        for writer, write in producers
     )
     if not sources:
         return None
     solution = linear.solve(sources.substitute(values).equalities(), _PRODUCER)
-    if solution is None or read.subscripts is None:
+    if solution is None:
         raise NotBlockable(
             f"it is not known which point computes what it reads of `{read.variable.name}`"
         )
@@ -235,6 +263,7 @@ class _Splitter:
 
     updates: Points
     producers: Mapping[Expr, Point]
+    inner: tuple[InnerAxis, ...]
     operands: dict[Expr, Operand] = field(default_factory=dict)
     evaluated: set[Expr] = field(default_factory=set)  # the parts that each update computes
     must_mask: bool = False
@@ -249,17 +278,24 @@ class _Splitter:
                 walk.can_fault(expr) or bool(reads and reach.condition != TRUE)
             )
         elif self.is_operand(expr, axes, reach):
-            needed = (self.updates & reach.condition).without(_AXES - axes)
+            inner = self.inner_axes(expr)
+            others = (*(_AXES - axes), *names_of(e for e in self.inner if e not in inner))
+            needed = (self.updates & reach.condition).without(others)
             producer = next(iter(self.producers_of(expr)), None)
-            known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer))
+            known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer, inner))
             self.operands[expr] = replace(known, needed=known.needed | needed)
         else:
             self.evaluated.add(expr)
             self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
+            if self.inner and isinstance(expr, Access) and axes == _AXES:
+                raise NotBlockable("it reads an element that no two points share")
             if expr in self.producers:
                 raise NotBlockable("it reads a computed element that no two updates share")
             for operand, within in reached_operands(expr, reach):
-                self.split(operand, within)
+                if isinstance(expr, Access) and isinstance(operand, Index):
+                    self.evaluated.add(operand)  # the subscript stays affine
+                else:
+                    self.split(operand, within)
 
     def is_operand(self, expr: Expr, axes: frozenset[str], reach: Reach) -> bool:
         if axes == _AXES or (walk.can_fault(expr) and not reach.certain):
@@ -268,6 +304,16 @@ class _Splitter:
             return True
         if type_of(expr) is Scalar.BOOL and has_affine_part(expr):
             return False  # in a channel, it would no longer be seen to guard a subscript
+        widest = max(
+            (
+                len(self.inner_axes(each))
+                for each in walk.accesses(expr)
+                if walk.names(each) & _AXES
+            ),
+            default=0,
+        )
+        if len(self.inner_axes(expr)) > widest:
+            return False  # its channel would be many times the size of the table
         converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
         worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
         if producers := self.producers_of(expr):
@@ -278,6 +324,11 @@ class _Splitter:
         return (
             worth_keeping or Z not in axes or walk.can_fault(expr) or (has_channel and not widens)
         )
+
+    def inner_axes(self, expr: Expr) -> tuple[InnerAxis, ...]:
+        """In the order in which it names them, so that operands that are alike agree."""
+        parts = (walk.names(each) for each in walk.subexpressions(expr) if not walk.operands(each))
+        return tuple(dict.fromkeys(a for names in parts for a in self.inner if a.name in names))
 
     def producers_of(self, expr: Expr) -> set[Point]:
         return {self.producers[each] for each in walk.accesses(expr) if each in self.producers}

@@ -27,6 +27,7 @@ from polyopt.partitions.plan.tiling import (
     X,
     Y,
     Z,
+    names_of,
 )
 
 
@@ -60,14 +61,18 @@ def _place(
     shape: TileShape,
 ) -> Operand:
     p, q = order
+    inner = tuple(replace(each, name=f"packed.axis{at}") for at, each in enumerate(operand.inner))
+    names = dict(zip(names_of(operand.inner), names_of(inner), strict=True))
+    alike = replace(operand, value=walk.substitute_expression(operand.value, names))
     shared = (
         (at, place)
         for at, channel in enumerate(channels)
-        for place in _places_in(channel, operand, p, q)
+        if [each.extent for each in channel.inner] == [each.extent for each in inner]
+        for place in _places_in(channel, alike, p, q)
     )
     at, place = next(shared, (len(channels), (affine(p), affine(q))))
 
-    filled = operand.needed.image({P: place[0], Q: place[1]}, operand.axes)
+    filled = operand.needed.renamed(names).image({P: place[0], Q: place[1]}, operand.axes)
     touched = update.updates
     if p == X:  # a register tile reads all its rows, needed or not
         touched = (touched & shape.has_row(X)).without([X, Y]) & shape.has_row(X)
@@ -76,9 +81,9 @@ def _place(
         old = channels[at]
         channels[at] = replace(old, filled=old.filled | filled, extent=old.extent | extent)
     else:
-        value = walk.substitute_expression(operand.value, {p: P, q: Q})
+        value = walk.substitute_expression(alike.value, {p: P, q: Q})
         producer = _at(operand.producer, {p: affine(P), q: affine(Q)})
-        channels.append(PackedChannel(value, filled, extent, producer))
+        channels.append(PackedChannel(value, filled, extent, producer, inner))
     return replace(operand, channel=at, place=place)
 
 

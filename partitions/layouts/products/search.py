@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
 from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.layouts.products.axes import (
     assign_points,
-    is_product_shaped,
     orient,
     plane_axes,
 )
+from polyopt.partitions.layouts.products.frames import Frame, frames
 from polyopt.partitions.layouts.products.hoisting import hoist
 from polyopt.partitions.layouts.products.packing import pack
 from polyopt.partitions.layouts.products.registers import tile_shape
 from polyopt.partitions.layouts.tiled import BandTiler, has_tiles
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_tiling
+from polyopt.partitions.plan.checker import Violation, check_tiling, lives_in_one_point
+from polyopt.partitions.plan.lives import private_arrays
 from polyopt.partitions.plan.plans import Step, descend, series
 from polyopt.partitions.plan.tiling import Hoisted, NotBlockable, Point, Tiling
 
@@ -51,12 +52,12 @@ class _Search:
         if not deep:
             return self.tiler.plan(cell)
         whole = self.tiling(cell)
-        if whole and not whole.stragglers:
+        if whole and not whole.stragglers and _is_sure(whole):
             return whole
         choices: list[Step] = [whole] if whole else []
         if len(parts := list(cell.cycles())) > 1 and (steps := self.distributed(cell, parts)):
             choices.append(series(steps))
-        if not choices:
+        if not any(isinstance(s, Tiling) and _is_sure(s) for c in choices for s, _ in descend(c)):
             choices.append(self.tiler.plan(cell))
             if any(len(each.loops) > depth + 3 for each in deep):
                 choices.append(cell.level(cell.loop(depth), self.plan))
@@ -75,13 +76,9 @@ class _Search:
         return steps
 
     def tiling(self, cell: Cell) -> Tiling | None:
-        depth = len(cell.outer)
-        reductions = [each for each in cell.statements if is_product_shaped(each, depth)]
-        choices = (
-            (leader, axes)
-            for leader in reductions
-            for axes in plane_axes(leader, depth, cell.statements)
-        )
+        reductions = {s: own for s in cell.statements if (own := self.frames(s, cell))}
+        leaders = itertools.chain.from_iterable(reductions.values())
+        choices = ((leader, axes) for leader in leaders for axes in plane_axes(leader))
         best = None
         for leader, axes in itertools.islice(choices, _ATTEMPTS):
             try:
@@ -91,23 +88,28 @@ class _Search:
                 continue
             if best is None or len(found.hoisted) > len(best.hoisted):
                 best = found
-            if len(best.hoisted) == len(reductions):
+            if len(best.hoisted) == len(reductions) or (best.inner and not best.stragglers):
                 break
         return best
 
+    def frames(self, statement: Statement, cell: Cell) -> list[Frame]:
+        if self.machine.is_gpu and len(statement.loops) != len(cell.outer) + 3:
+            return []
+        return [each for each in frames(statement, cell) if self.tiler.tile or each.is_long]
+
     def along(
-        self, cell: Cell, reductions: list[Statement], leader: Statement, axes: Point
+        self, cell: Cell, reductions: dict[Statement, list[Frame]], leader: Frame, axes: Point
     ) -> Tiling:
         depth = len(cell.outer)
-        points, ordered = orient(
-            assign_points(leader, axes, depth, cell.statements), cell.dependences
-        )
-        shape = tile_shape(reductions, self.machine, self.tiler.tile)
+        points, ordered = orient(assign_points(leader, axes, cell.statements), cell.dependences)
+        shape = tile_shape([*reductions], self.machine, self.tiler.tile)
         hoisted: list[Hoisted] = []
         refusal = None
-        for statement in reductions:
+        for statement, own in reductions.items():
+            fitting = (each for each in own if each.partition(points[statement]) == each.target)
+            frame = leader if statement is leader.statement else next(fitting, own[0])
             try:
-                hoisted.append(hoist(statement, depth, points, shape))
+                hoisted.append(hoist(frame, points, shape))
             except NotBlockable as obstacle:
                 refusal = NotBlockable(f"{statement.name} has no free updates: {obstacle}")
         if refusal and not hoisted:
@@ -117,8 +119,16 @@ class _Search:
         on_gpu = self.machine.is_gpu
         packed = pack(hoisted, shape, broadcasts=not on_gpu)
         tiling = Tiling(cell.statements, depth, points, ordered, shape, *packed, on_gpu)
+        if not on_gpu:
+            folded = (a for a in private_arrays(tiling) if lives_in_one_point(a, tiling, cell))
+            tiling = replace(tiling, folded=tuple(folded))
         try:
             check_tiling(tiling, cell)
         except Violation as violation:
             raise NotBlockable(str(violation)) from None
         return tiling
+
+
+def _is_sure(tiling: Tiling) -> bool:
+    """With inner axes and no recurrence, other loops may make the better product."""
+    return not tiling.inner or any(each.producers for each in tiling.hoisted)
