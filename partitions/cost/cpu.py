@@ -20,6 +20,7 @@ from polyopt.partitions.cost.computing import (
     passing_share,
 )
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.cost.points import point_cycles
 from polyopt.partitions.cost.scratch import array_bytes, touched, touched_bytes
 from polyopt.partitions.cost.tiles import tile_work
 from polyopt.partitions.plan.geometry import (
@@ -136,8 +137,9 @@ class CpuModel(Model):
 
     def _tiling(self, tiling: Tiling) -> float:
         work, hoisted = tile_work(tiling, self.machine), [u.statement for u in tiling.hoisted]
-        cycles = work.cycles
-        for statement in (each for each in tiling.statements if each not in hoisted):
+        looped = tiling.stragglers
+        cycles = work.cycles + sum(point_cycles(self, tiling, each) for each in looped)
+        for statement in (each for each in tiling.statements if each not in hoisted + looped):
             loop = NominalLoop({statement.variables[-1]: 1}, trip_counts(statement)[-1])
             each = fresh_cycles(statement, (), frozenset(statement.variables), 1)
             each += sum(self._access(statement, r, loop, 1) for r in new_references(statement))

@@ -16,7 +16,6 @@ from polyopt.base.errors import InternalError, ScheduleError
 from polyopt.base.options import Options
 from polyopt.codegen.realise.regions import TilingWriter, realise
 from polyopt.nest import walk
-from polyopt.nest.affine import Condition
 from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.dependences import Computation, analyse
 from polyopt.nest.analysis.origins import with_origins
@@ -158,18 +157,17 @@ def _verify(work: _Work) -> None:
 def _regions(work: _Work) -> None:
     if work.backend.model.machine.is_gpu or work.nest.sizes.small or work.options.imposes_partition:
         return
-    nest = with_regions(work.nest, functools.partial(_plan_region, work))
+    nest = with_regions(work.nest, work.plan, functools.partial(_plan_region, work))
     if nest is not work.nest:
         work.ready = replace(work.ready, nest=nest, stages=(*work.stages, ("regions", nest)))
 
 
-def _plan_region(outer: _Work, nest: Nest) -> tuple[Nest, Condition]:
+def _plan_region(outer: _Work, nest: Nest) -> Nest:
     options = Options(layout="source", reassociate=outer.options.reassociate)
-    condition = ~bounds.violations(nest, certain_too=True)
     nest = with_origins(bounds.without_assumed_checks(nest))
     work = _Work(options, outer.backend, Scheduled(nest, (), checked=False), nest)
     _apply([*PASSES["dependences"], *PASSES["planning"]], work)
-    return work.ready.nest, condition
+    return work.ready.nest
 
 
 # In order, by phase. The passes of a phase share its budget.

@@ -3,12 +3,15 @@
 Its bounds or offsets may come from the data, or its subscripts may wrap round at a border. The nest
 around it was planned with no knowledge of that. Here its interior becomes a nest of its own, whose
 checks are made at its entry; if one fails, the loop runs as it was.
+
+So are the loops that a point of a tile has of its own, which the tiles leave as they were written.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.operators import Op
@@ -16,6 +19,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import USUAL, Sizes
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, all_of
+from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.control import runs
 from polyopt.nest.analysis.outlines import is_tiny, lengths, middles, typical
 from polyopt.nest.analysis.scalars import exposure
@@ -33,32 +37,54 @@ from polyopt.nest.ir import (
     Mode,
     Nest,
     Node,
+    Prefetch,
     Role,
     Scope,
     Variable,
     Wavefront,
 )
-from polyopt.nest.rewrites.interiors import Interior, interior, within_limits
+from polyopt.nest.rewrites.interiors import Interior, as_assignment, interior, within_limits
+from polyopt.nest.rewrites.short_loops import with_fewer_entries, with_joined_tests
 from polyopt.nest.scanning import fresh_name
+from polyopt.partitions.plan.plans import Plan, descend
+from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
 
-# The faster form of a nest, and the condition on its sizes under which that may run.
-Planner = Callable[[Nest], tuple[Nest, Condition]]
+# The faster form of a nest whose affine subscripts are in range.
+Planner = Callable[[Nest], Nest]
 _LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
+_NUMBER = re.compile(r"\.v\d+$")  # which `fresh_name` adds
 _Path = tuple[Loop | DataLoop, ...]
 
 
-def with_regions(nest: Nest, plan: Planner) -> Nest:
+def with_regions(nest: Nest, realised: Plan, plan: Planner) -> Nest:
     extents = (name for each in nest.arguments for n in each.shape for name in n.names())
     sizes = [*extents, *(each.name for each in nest.arguments if each.role is Role.SIZE)]
     usual = {name: nest.sizes[name] for name in sizes}
-    regions = _Regions(nest, plan, {each.name for each in _variables(nest)}, usual)
+    taken = {each.name for each in _variables(nest)}
+    regions = _Regions(nest, plan, taken, usual, _point_loops(realised))
     regions.taken |= {each.variable for each in walk.nodes(nest.body) if isinstance(each, Loop)}
     body = regions.block(
         nest.body, (), {each for each in nest.variables if each.role is Role.RESULT}
     )
+    body = with_fewer_entries(body, nest.sizes)
     if body == nest.body:
         return nest
     return replace(nest, body=body, variables=(*nest.variables, *regions.added))
+
+
+def _point_loops(plan: Plan) -> dict[str, dict[str, int]]:
+    """The loops that run within a point, each with the place of a typical such point."""
+    found: dict[str, dict[str, int]] = {}
+    steps = (step for region in plan.regions for step, _ in descend(region.step))
+    for tiling in (each for each in steps if isinstance(each, Tiling)):
+        shape = tiling.shape
+        for statement in tiling.statements:
+            middle = middles(statement.loops, statement.sizes)
+            x, y = (typical(each, statement.sizes, middle) for each in tiling.points[statement])
+            place = {X: x, TILE_X: x // shape.rows, STRIP: x // shape.strip}
+            place |= {Y: y, TILE_Y: y // shape.columns, RUN: y // shape.run}
+            found |= {_NUMBER.sub("", each): place for each in statement.variables[tiling.depth :]}
+    return found
 
 
 def _variables(nest: Nest) -> list[Variable]:
@@ -72,20 +98,19 @@ class _Regions:
     plan: Planner
     taken: set[str]
     usual: dict[str, int]  # typical values of the sizes, and of the loops and scalars met so far
+    point_loops: Mapping[str, Mapping[str, int]]
     added: list[Variable] = field(default_factory=list)
 
     def block(self, block: Block, path: _Path, live: set[Variable]) -> Block:
         """`live` may be read after the block."""
-        found: Block = ()
-        for at, node in enumerate(block):
-            if isinstance(node, Wavefront) or not walk.blocks(node):
-                found += (node,)
-                continue
-            exposed, defined = exposure(block[at + 1 :])
-            found += self._node(node, path, exposed | (live - defined))
-        return found
+        return _each(block, live, lambda node, after: self._node(node, path, after))
 
     def _node(self, node: Node, path: _Path, live: set[Variable]) -> Block:
+        if isinstance(node, Wavefront):
+            self.taken |= {node.rows.variable, node.columns.variable}
+            body = with_joined_tests(node.body)
+            tile = self._tile(body, path, exposure(body)[0])
+            return (node if tile == body else replace(node, body=tile),)
         if isinstance(node, Loop | DataLoop):
             if _is_candidate(node, path, live) and (planned := self._planned(node, path, live)):
                 return planned
@@ -93,6 +118,41 @@ class _Regions:
                 return (node,)
             path, live = (*path, node), live | exposure(node.body)[0]
         return (walk.map_blocks(node, lambda inner: self.block(inner, path, live)),)
+
+    def _tile(self, block: Block, path: _Path, live: set[Variable]) -> Block:
+        """`path` has the loops around the tiles."""
+
+        def changed(node: Node, live: set[Variable]) -> Block:
+            if isinstance(node, Loop):
+                if node.mode is Mode.VECTOR:
+                    return (node,)
+                if place := self.point_loops.get(_NUMBER.sub("", node.variable)):
+                    self.usual |= {**middles(path, self._sizes()), **place}
+                    return self._in_point(node, live) or (node,)
+            if isinstance(node, Loop | DataLoop):
+                live = live | exposure(node.body)[0]
+            return (walk.map_blocks(node, lambda inner: self._tile(inner, path, live)),)
+
+        return _each(block, live, changed)
+
+    def _in_point(self, loop: Loop, live: set[Variable]) -> Block | None:
+        """The loop with lanes, if it gains by them."""
+        if any(isinstance(n, Scope) or _has_mode(n, Mode.VECTOR) for n in walk.nodes(loop.body)):
+            return None
+        (plain,) = walk.rewrite_nodes((loop,), _as_in_source)
+        assert isinstance(plain, Loop)
+        roles = _roles(plain, live)
+        nest = self.plan(self._alone(plain, roles))
+        if not any(_has_mode(each, Mode.VECTOR) for each in walk.nodes(nest.body)):
+            return None
+        fast = _on_one_thread(self._adopted(nest, roles))
+        return with_fewer_entries(fast, nest.sizes)
+
+    def _adopted(self, nest: Nest, roles: dict[Variable, Variable]) -> Block:
+        """The body of a loop's own nest, as a part of the whole."""
+        self.added += (each for each in nest.variables if each.name not in self.taken)
+        self.taken |= {each.name for each in nest.variables}
+        return walk.with_variables(nest.body, {new: old for old, new in roles.items()})
 
     def _planned(
         self, loop: Loop | DataLoop, path: _Path, live: set[Variable], beyond: int = 0
@@ -106,7 +166,8 @@ class _Regions:
             return None
         self._guess(inner, (*path, loop), beyond)
         roles = _roles(inner.loop, live)
-        nest, condition = self.plan(self._alone(inner, roles))
+        alone = self._alone(inner.loop, roles)
+        condition, nest = ~bounds.violations(alone, certain_too=True), self.plan(alone)
         modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
         keeps_mode = isinstance(loop, DataLoop) or (
             inner.gains and loop.mode in (Mode.SERIAL, *modes)
@@ -115,12 +176,10 @@ class _Regions:
             return None
         self.added += [each.target.variable for each in inner.bounds + inner.offsets]
         self.added += [each.variable for each in inner.ends]
-        self.added += (each for each in nest.variables if each.name not in self.taken)
-        self.taken |= {each.name for each in nest.variables}
-        fast = walk.with_variables(nest.body, {new: old for old, new in roles.items()})
+        fast = self._adopted(nest, roles)
         is_short = path and lengths((*path, loop), self.nest.sizes)[-1] < _WORTH_THREADS
         if (is_short and was_opaque) or any(_has_mode(each, Mode.THREADS) for each in path):
-            fast = walk.rewrite_nodes(fast, lambda node: (_without(node, Mode.THREADS),))
+            fast = _on_one_thread(fast)
         tests = [*map(within_limits, inner.offsets), inner.assumed, condition]
         if inner.ends:
             fast = self._with_borders(inner, all_of(*tests), fast, path, live, beyond)
@@ -177,9 +236,9 @@ class _Regions:
         self.taken.add(name := fresh_name(f"{wanted}.inner", self.taken.__contains__))
         return Access(Variable(name, Scalar.I64, Role.SCRATCH))
 
-    def _alone(self, inner: Interior, roles: dict[Variable, Variable]) -> Nest:
-        """The interior as a nest that knows all the names around it."""
-        body = walk.with_variables((inner.loop,), roles)
+    def _alone(self, loop: Loop, roles: dict[Variable, Variable]) -> Nest:
+        """The loop as a nest that knows all the names around it."""
+        body = walk.with_variables((loop,), roles)
         own = {each.variable for each in walk.nodes(body) if isinstance(each, Loop)}
         used = dict.fromkeys(each.variable for each in walk.block_accesses(body))
         names = sorted(self.taken - own - {each.name for each in used})
@@ -188,6 +247,20 @@ class _Regions:
         variables = tuple(each for each in used if each.role is not Role.ARGUMENT)
         sizes = self._sizes()
         return Nest(self.nest.name, tuple(arguments), variables, body, None, self.nest.span, sizes)
+
+
+def _each(
+    block: Block, live: set[Variable], change: Callable[[Node, set[Variable]], Block]
+) -> Block:
+    """Changes the nodes that have blocks, given what may be read after each."""
+    found: Block = ()
+    for at, node in enumerate(block):
+        if not walk.blocks(node):
+            found += (node,)
+            continue
+        exposed, defined = exposure(block[at + 1 :])
+        found += change(node, exposed | (live - defined))
+    return found
 
 
 def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bool:
@@ -252,6 +325,14 @@ def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fas
     else:
         any_runs = Holds(runs(whole))
     return (*inner.bounds, If(any_runs, inner.offsets + chosen))
+
+
+def _as_in_source(node: Node) -> Block:
+    return () if isinstance(node, Prefetch) else (_without(as_assignment(node), Mode.UNROLLED),)
+
+
+def _on_one_thread(block: Block) -> Block:
+    return walk.rewrite_nodes(block, lambda node: (_without(node, Mode.THREADS),))
 
 
 def _has_mode(node: Node, mode: Mode) -> bool:

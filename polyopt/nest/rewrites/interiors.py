@@ -109,6 +109,13 @@ def interior(
     return Interior(bounds, offsets, ends, ~broken.condition(), whole, plain, maker.gains)
 
 
+def as_assignment(node: Node) -> Node:
+    """A `Reduce` as the source would have it, so that it can be planned afresh."""
+    if isinstance(node, Reduce):
+        return Assign(node.target, Apply(node.op, (node.target, node.value)), node.span)
+    return node
+
+
 def within_limits(size: Assign) -> Condition:
     """Where affine arithmetic on it cannot overflow. The test itself may, and then fails."""
     name = size.target.variable.name
@@ -182,9 +189,7 @@ class _Maker:
         return found
 
     def _node(self, node: Node, reach: Reach, known: dict[Variable, _Form]) -> Node:
-        if isinstance(node, Reduce):
-            node = Assign(node.target, Apply(node.op, (node.target, node.value)), node.span)
-        form = None
+        node, form = as_assignment(node), None
         if isinstance(node, Assign) and not node.target.subscripts:
             form = self._form(node.value, reach, known)
         new = walk.map_own_expressions(node, lambda expr: self._expression(expr, reach, known))
