@@ -91,7 +91,7 @@ def _candidate(layout: str, cell: Cell, options: Options, model: Model, room: fl
     is_optional = layout == "blocked" and options.layout == "auto"
     try:
         if layout == "blocked":
-            tiler = BandTiler(functools.partial(_step_cycles, model), options.tile)
+            tiler = BandTiler(functools.partial(_step_cycles, model), options.tile, model.machine)
             step = blocked(cell, model.machine, tiler)
         else:
             step = alternating(cell) if layout == "channels" else as_written(cell)

@@ -35,7 +35,7 @@ _ROW, _LANE, _COLUMN, _CHUNK = "register.row", "register.lane", "register.column
 def register_item(
     tile: RegisterTile, update: Reduce, keys: tuple[Key, ...], scratch: Scratch
 ) -> Item:
-    """Its points are the corners of the blocks. The `update` has its arrays as they are laid out."""
+    """Its points are the corners of the blocks. The `update` has its arrays as laid out."""
     statement, sides = tile.statement, (tile.rows, tile.columns)
     updates = statement.domain.without([each.variable for each in sides])
     corners = statement.domain.without(tile.depth) & all_of(*map(_starts_block, sides))

@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind, crossing
 from polyopt.nest.analysis.work import lane_bytes
@@ -20,9 +21,11 @@ from polyopt.nest.ir import Role
 from polyopt.partitions.lattice.operations import Functions
 from polyopt.partitions.layouts.bands import outermost_band
 from polyopt.partitions.layouts.hierarchy import alternating, as_written, nested
+from polyopt.partitions.layouts.tensors import is_contraction, register_plans
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations
 from polyopt.partitions.plan.plans import Level, Step, descend, series
+from polyopt.partitions.plan.registers import register_tiles
 from polyopt.partitions.plan.strides import change, stride_penalty
 
 # Tiles are this long along the innermost loop, and by the number of other functions, this wide.
@@ -44,6 +47,7 @@ def has_tiles(step: Step) -> bool:
 class BandTiler:
     cycles: Callable[[Step, Cell], float]
     tile: tuple[int, ...] | None
+    machine: Machine
 
     def plan(self, cell: Cell) -> Step:
         """The cheapest hierarchy of a cell whose outer levels are loops as written."""
@@ -54,11 +58,27 @@ class BandTiler:
         yield as_written(cell)
         if max(len(each.loops) for each in cell.statements) < depth + 2:
             return
+        if blocks := [each for each in self._with_registers(cell) if register_tiles(each)]:
+            yield from blocks
+            return
         if len(band := _band(cell)) >= 2:
             yield from self._tilings(cell, band)
         if len(parts := list(cell.cycles())) > 1:
             yield series([self.plan(part) for part in parts])
         elif len(band) < 2 and cell.shared_depth > depth:
+            yield cell.level(cell.loop(depth), self.body)
+
+    def _with_registers(self, cell: Cell) -> Iterator[Step]:
+        """A contraction is blocked once it is alone, by distribution or within the loops it shares."""
+        depth, busiest = len(cell.outer), max(cell.statements, key=operations)
+        if self.machine.is_gpu or len(busiest.loops) < depth + 3 or not is_contraction(busiest):
+            return
+        if plans := list(register_plans(cell, self.machine)):
+            yield from plans
+            return
+        if len(parts := list(cell.cycles())) > 1:
+            yield series([self.plan(part) for part in parts])
+        if cell.shared_depth > depth:
             yield cell.level(cell.loop(depth), self.body)
 
     def body(self, cell: Cell) -> Step:

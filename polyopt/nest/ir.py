@@ -200,13 +200,17 @@ class Reduce:
 
 @dataclass(frozen=True)
 class If:
-    """If `sunk`, it is one of the copies of a test, which stand on all that the test governed."""
+    """If `sunk`, it is one of the copies of a test, which stand on all that the test governed.
+
+    One that `seldom` holds guards the careful form of some loops, and is planned as one statement.
+    """
 
     condition: Expr
     then: Block
     otherwise: Block = ()
     span: Span | None = field(default=None, compare=False)
     sunk: bool = field(default=False, compare=False)
+    seldom: bool = field(default=False, compare=False)
 
 
 class Mode(Enum):

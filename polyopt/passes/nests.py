@@ -29,6 +29,7 @@ from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.nest.storage import Storage
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.factoring.rewrite import with_factored_sums
 from polyopt.partitions.plan.checker import check
 from polyopt.partitions.plan.plans import Plan, Snapshot
 from polyopt.partitions.plan.tile_sizes import tile_sizes
@@ -121,6 +122,13 @@ def _dead_fills(work: _Work) -> Nest:
     return work.computation.nest
 
 
+def _factoring(work: _Work) -> Nest:
+    is_free = work.options.layout != "source" and not work.options.imposes_partition
+    if is_free and not work.backend.model.machine.is_gpu:
+        work.computation = with_factored_sums(work.computation)
+    return work.computation.nest
+
+
 def _partial_results(work: _Work) -> Nest:
     if work.options.layout == "auto" and not work.options.imposes_partition:
         work.computation = with_partial_results(work.computation, lone=True)
@@ -180,6 +188,7 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
         ("temporaries", _temporaries),
         ("dependences", _dependences),
         ("dead fills", _dead_fills),
+        ("factoring", _factoring),
         ("partial results", _partial_results),
     ],
     "planning": [

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from polyopt.nest import walk
 from polyopt.nest.affine import (
     FALSE,
     TRUE,
@@ -142,6 +143,9 @@ def meetings(first: Reference, statement: Statement, second: Reference) -> Point
 @remembered
 def _meetings(first: Reference, second: Reference, variables: tuple[str, ...]) -> Points:
     primed = {name: prime(name) for name in variables}
+    if first.variable.shape and (first.reach.loops or second.reach.loops):
+        both = elements(first) & elements(second).renamed(primed)
+        return both.without(element_names(first.variable))
     same = (
         equal(left, right.substitute(primed))
         for left, right in zip(first.element, second.element, strict=True)
@@ -173,10 +177,10 @@ def touched_box(uses: Sequence[tuple[Statement, Reference]]) -> Box:
 def elements(reference: Reference) -> Points:
     """The operations of a reference to an array, each with the elements that it may touch."""
     array, names = reference.variable, element_names(reference.variable)
-    known = (
-        equal(name, value) for name, value in zip(names, reference.element, strict=True) if value
-    )
-    return reference.points & all_of(*known, TRUE if reference.subscripts else within(array, names))
+    values = walk.affine_subscripts(reference.access) or reference.element
+    known = (equal(name, value) for name, value in zip(names, values, strict=True) if value)
+    inside = within(array, names) if None in values else TRUE
+    return where(all_of(reference.reach.condition, *known, inside)).without(reference.reach.loops)
 
 
 def precedes(source: Statement, sink: Statement) -> Condition:

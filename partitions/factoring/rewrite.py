@@ -1,0 +1,199 @@
+"""Factoring a nest's reductions, where that saves most of their work.
+
+`c[i, j, a] += r[a, b, d] * c[i, k, b] * c[k, j, d]` becomes a sum over k into a table over b and d,
+and then one over those. The sums run before the outermost loop that needs none of its own results.
+The statement gives way to one update by their total, or where that fails its test, to its own loops.
+
+It assumes that the dependences are all that orders the operations, and that affine subscripts are
+in range whatever the data.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from polyopt.base.operators import Op
+from polyopt.nest import walk
+from polyopt.nest.analysis.dependences import Computation, dissect
+from polyopt.nest.analysis.statements import Statement, rewrite_placed
+from polyopt.nest.ir import Apply, Assign, Block, Expr, If, Node, Reduce
+from polyopt.nest.scanning import scan_set
+from polyopt.partitions.cost.scratch import allowance, array_bytes
+from polyopt.partitions.factoring.order import Sum, cheapest_order, size
+from polyopt.partitions.factoring.scaling import MOST_OPERANDS, ScaledSums
+from polyopt.partitions.factoring.semirings import (
+    LOGARITHMIC,
+    Product,
+    as_product,
+    with_nested_joined,
+)
+from polyopt.partitions.factoring.site import Site
+from polyopt.partitions.factoring.sums import Sums
+from polyopt.partitions.factoring.tables import Tables
+
+_LEAST_GAIN = 2.0
+_MINOR = 1 / 8  # of the work: a sum that need not be a product of matrices
+_MOST_SUMMED, _MOST_FACTORS = 5, 8
+# In updates of a plain sum: an element's test and join, a `logaddexp`, and making a mantissa.
+_JOINING, _LOGADDEXP, _SCALING = 2, 40, 25
+_FEW_USES = 4  # of each mantissa: tiles, which scale an operand once for all, then do better
+
+
+def with_factored_sums(computation: Computation) -> Computation:
+    nest = computation.nest
+    taken = {each.variable.name for each in walk.block_accesses(nest.body)}
+    taken |= {each.name for each in (*nest.arguments, *nest.variables)}
+    before: dict[tuple[int, ...], Block] = defaultdict(tuple)
+    gone = set()
+    for statement in computation.statements:
+        if (factoring := _factoring(computation, statement)) is None:
+            continue
+        tables = factoring.written(taken)
+        if sum(array_bytes(each, nest.sizes) for each in tables.arrays) <= allowance(computation):
+            gone.add(statement.position)
+            for position, code in tables.code.items():
+                before[position] += code
+
+    def change(position: tuple[int, ...], node: Node) -> Block:
+        return () if position in gone else (*before[position], node)
+
+    if not gone:
+        return computation
+    body = walk.rewrite_nodes(rewrite_placed(nest.body, change), _unless_empty)
+    return dissect(replace(nest, body=body), computation.private, computation.reassociate)
+
+
+def _unless_empty(node: Node) -> Block:
+    is_idle = walk.blocks(node) and not any(walk.blocks(node))
+    return () if is_idle and not walk.own_expressions(node) else (node,)
+
+
+@dataclass(frozen=True)
+class _Factoring:
+    site: Site
+    product: Product
+    order: Sequence[Sum]
+
+    @property
+    def updates(self) -> float:
+        return sum(each.work(self.site.trips) for each in self.order)
+
+    @property
+    def mantissas(self) -> float:
+        """How many are made at each visit to the site."""
+        site = self.site
+        fresh = (each for each in self.product.factors if site.loops(each) & site.summed)
+        return sum(
+            size(site.loops(each), site.trips)
+            / size(frozenset(site.outermost(each).inner).difference(site.inner), site.trips)
+            for each in fresh
+        )
+
+    @property
+    def is_scaled(self) -> bool:
+        return (
+            self.product.plus in LOGARITHMIC
+            and all(len(each.operands) <= MOST_OPERANDS for each in self.order)
+            and self.updates > _FEW_USES * self.mantissas
+        )
+
+    @property
+    def gain(self) -> float:
+        site = self.site
+        each = _LOGADDEXP if self.product.plus in LOGARITHMIC else 1
+        work = self.updates + _SCALING * self.mantissas if self.is_scaled else self.updates * each
+        work += sum(size(step.kept, site.trips) for step in self.order)
+        work += size(frozenset(site.inner) - site.summed, site.trips) * _JOINING * each
+        return size(frozenset(site.inner), site.trips) * each / work
+
+    @property
+    def can_go_inside(self) -> bool:
+        """Whether every sum is done afresh in each iteration of the next loop, and loses no rows."""
+        site, loop = self.site, self.site.inner[0]
+        loops = [*map(site.loops, self.product.factors), *(each.kept for each in self.order)]
+        return all(
+            loop in each.kept - site.summed
+            and (
+                each.work(site.trips) < _MINOR * self.updates
+                or all(loop in loops[at] for at in each.operands)
+            )
+            for each in self.order
+        )
+
+    def written(self, taken: set[str]) -> Tables:
+        site, statement = self.site, self.site.statement
+        tables = Tables(site, taken)
+        total, test = (ScaledSums if self.is_scaled else Sums)(
+            self.product, self.order, tables
+        ).write()
+        home = _home(site)
+        kept = [each for each in home.inner if each not in site.summed]
+        points = home.points(kept)
+
+        def everywhere(node: Node) -> Block:
+            return scan_set(kept, points, home.given, (node,))
+
+        join = self._join(total)
+        if test is None:
+            tables.code[home.position] += everywhere(join)
+            return tables
+        summed = tables.ordered(site.summed)
+        careful = scan_set(summed, statement.domain, home.given & points, (statement.node,))
+        failed = If(Apply(Op.NOT, (test,)), careful, (), statement.span, seldom=True)
+        passed = If(test, (join,), (), statement.span)
+        tables.code[home.position] += everywhere(passed) + everywhere(failed)
+        return tables
+
+    def _join(self, total: Expr) -> Assign:
+        join = self.product.parts.combine(total)
+        if isinstance(join, Reduce):
+            return Assign(join.target, Apply(join.op, (join.target, join.value)), join.span)
+        return join
+
+
+def _home(site: Site) -> Site:
+    """Where the updates of an element begin."""
+    return site.at(min(map(site.statement.variables.index, site.summed)))
+
+
+def _factoring(computation: Computation, statement: Statement) -> _Factoring | None:
+    if len(statement.loops) < 2 or not (product := as_product(statement)):
+        return None
+    if not 2 <= len(product.factors) <= _MOST_FACTORS:
+        return None
+    # The dependences are consulted last, as few statements have anything to gain.
+    for depth in range(len(statement.loops) - 1):
+        found = _at(Site(computation, statement, depth), product)
+        if found is None or found.gain < _LEAST_GAIN:
+            continue
+        if found.site.has_ready(product.factors) and _is_sound(found):
+            while found.can_go_inside and (
+                inner := _at(found.site.at(found.site.depth + 1), product)
+            ):
+                found = inner
+            return found if _is_sound(found) else None
+    return None
+
+
+def _at(site: Site, product: Product) -> _Factoring | None:
+    if product.plus in LOGARITHMIC:
+        product = with_nested_joined(product, site.summed)
+    loops = [site.loops(each) for each in product.factors]
+    if not 0 < len(site.summed) <= _MOST_SUMMED or site.summed.difference(*loops):
+        return None
+    ties = [each.names().intersection(site.inner) for each in site.statement.domain.inequalities()]
+    return _Factoring(site, product, cheapest_order(loops, ties, site.summed, site.trips))
+
+
+def _is_sound(factoring: _Factoring) -> bool:
+    """Each sum's loops must range alike for all values of the loops that its table lacks."""
+    site = factoring.site
+    left = frozenset(site.inner)
+    for each in factoring.order:
+        rest = left - each.summed
+        if not site.points(each.summed | each.kept) & site.points(rest) <= site.points(left):
+            return False
+        left = rest
+    return _home(site).has_target_alone()
