@@ -43,7 +43,7 @@ class Model(ABC):
             if isinstance(part, Tiling):
                 cycles += self._tiling(part)
             elif isinstance(part, RegisterTile):
-                own_cycles = register_cycles(part, levels, self._stride)
+                own_cycles = register_cycles(part, self._stride)
                 cycles += self._threaded(own_cycles, part.statement, levels)
             elif isinstance(part, Leaf):
                 own = part.statements

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from polyopt.nest.analysis.statements import Reference
 from polyopt.nest.analysis.work import arithmetic_cycles
 from polyopt.partitions.plan.geometry import NominalLoop, operations, trip_counts
-from polyopt.partitions.plan.plans import Level
 from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.strides import Stride
 
@@ -19,7 +18,7 @@ _JOIN_CYCLES, _BLOCK_CYCLES = 2, 30  # for each vector of a block, and for the b
 
 
 def register_cycles(
-    tile: RegisterTile, levels: Sequence[Level], stride: Callable[[Reference, NominalLoop], Stride]
+    tile: RegisterTile, stride: Callable[[Reference, NominalLoop], Stride]
 ) -> float:
     statement = tile.statement
     assert statement.reduction is not None
@@ -40,4 +39,4 @@ def register_cycles(
     join = height * vectors * (tile.lanes * _SCATTER_CYCLES if is_scattered else _JOIN_CYCLES)
     blocks = math.ceil(rows / height) * math.ceil(columns / vectors / tile.lanes)
     planes = operations(statement) / (rows * columns * depth)
-    return planes * blocks * (depth * step + join + _BLOCK_CYCLES)
+    return planes * blocks * (depth * step + join + _BLOCK_CYCLES) + tile.copied * _SCATTER_CYCLES

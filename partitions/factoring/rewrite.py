@@ -2,7 +2,7 @@
 
 `c[i, j, a] += r[a, b, d] * c[i, k, b] * c[k, j, d]` becomes a sum over k into a table over b and d,
 and then one over those. The sums run before the outermost loop that needs none of its own results.
-The statement gives way to one update by their total, or where that fails its test, to its own loops.
+The statement gives way to one update by their total, or if that fails its test, to its own loops.
 
 It assumes that the dependences are all that orders the operations, and that affine subscripts are
 in range whatever the data.
@@ -110,7 +110,7 @@ class _Factoring:
 
     @property
     def can_go_inside(self) -> bool:
-        """Whether every sum is done afresh in each iteration of the next loop, and loses no rows."""
+        """Whether every sum is new in each iteration of the next loop, and loses no rows by it."""
         site, loop = self.site, self.site.inner[0]
         loops = [*map(site.loops, self.product.factors), *(each.kept for each in self.order)]
         return all(

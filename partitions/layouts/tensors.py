@@ -23,10 +23,11 @@ from polyopt.nest.analysis.work import is_costly, widest_bytes
 from polyopt.nest.ir import Reduce
 from polyopt.nest.points import Points
 from polyopt.nest.rewrites.accumulation import accumulation
+from polyopt.partitions.cost.scratch import touched
 from polyopt.partitions.lattice.communication import producer_consumer_sets
 from polyopt.partitions.layouts.hierarchy import nested
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.geometry import trip_counts
+from polyopt.partitions.plan.geometry import operations, trip_counts
 from polyopt.partitions.plan.plans import Step
 from polyopt.partitions.plan.registers import RegisterTile, Side
 from polyopt.partitions.plan.strides import Stride, stride, stride_bytes
@@ -101,6 +102,9 @@ class _Tensor:
     def vectors(self, columns: str) -> tuple[Reference, ...]:
         return tuple(each for each, loops in self.moves.items() if columns in loops)
 
+    def strided(self, columns: str) -> list[Reference]:
+        return [e for e in self.vectors(columns) if stride(e, {columns: 1}) is Stride.LARGE]
+
     def planes(self) -> list[tuple[str, str]]:
         """For each choice of columns the longest rows, and first those that need no copies."""
         found = []
@@ -110,12 +114,7 @@ class _Tensor:
             if loaded and len(loaded) < len(self.moves):
                 rows.sort(key=lambda each: (-min(self.trips[each], 8 * _ROWS), self._apart(each)))
                 found += [(each, columns) for each in rows[:2]]
-
-        def strided(plane: tuple[str, str]) -> int:
-            along = {plane[1]: 1}
-            return sum(stride(each, along) is Stride.LARGE for each in self.vectors(plane[1]))
-
-        return sorted(found, key=strided)
+        return sorted(found, key=lambda plane: len(self.strided(plane[1])))
 
     def plan(self, row: str, column: str, machine: Machine) -> Step | None:
         statement, domain = self.statement, self.statement.domain
@@ -145,7 +144,10 @@ class _Tensor:
         chunks = self._chunks(depth, [row, column], width * machine.vector_bytes / lanes)
         functions += [each.block() for each in (*chunks.values(), rows, columns)]
         vectors = self.vectors(column)
-        leaf = RegisterTile((statement,), rows, columns, tuple(depth), chunks, vectors, lanes)
+        copied = sum(map(self._copies, self.strided(column)))
+        leaf = RegisterTile(
+            (statement,), rows, columns, tuple(depth), chunks, vectors, lanes, copied
+        )
         return nested(self.cell, [{statement: each} for each in functions], lambda _: leaf)
 
     def _chunks(self, depth: list[str], plane: list[str], row_bytes: float) -> dict[str, Side]:
@@ -157,6 +159,14 @@ class _Tensor:
             return {}
         side = _side(self.statement.domain.without([*inner, *plane]), outermost, size)
         return {outermost: side} if side else {}
+
+    def _copies(self, read: Reference) -> float:
+        """A channel is filled once, and then follows each write."""
+        region = self.statement.position[0]
+        near = (each for each in self.cell.computation.statements if each.position[0] == region)
+        writers = (each for each in near if read.variable in walk.written((each.node,)))
+        counts = (min(operations(each), operations(self.statement) / _ROWS) for each in writers)
+        return touched(self.statement, read) + sum(counts)
 
     def _apart(self, loop: str) -> float:
         return sum(stride_bytes(each, {loop: 1}, self.statement.sizes) for each in self.moves)

@@ -69,7 +69,7 @@ class BandTiler:
             yield cell.level(cell.loop(depth), self.body)
 
     def _with_registers(self, cell: Cell) -> Iterator[Step]:
-        """A contraction is blocked once it is alone, by distribution or within the loops it shares."""
+        """A contraction is blocked once it is alone, by distribution or inside shared loops."""
         depth, busiest = len(cell.outer), max(cell.statements, key=operations)
         if self.machine.is_gpu or len(busiest.loops) < depth + 3 or not is_contraction(busiest):
             return

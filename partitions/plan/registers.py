@@ -29,7 +29,8 @@ class RegisterTile(Leaf):
     """One reduction's updates of a block of `rows` and `columns`, for all values of its `depth`.
 
     The levels around it fix every other loop. Of a depth loop in `chunks` it has one block. The
-    `vectors` are the reads that move along the columns, and all rows share them.
+    `vectors` are the reads that move along the columns, and all rows share them. Giving them unit
+    stride takes so many elements `copied` into channels.
     """
 
     has_lanes: ClassVar[bool] = True
@@ -40,6 +41,7 @@ class RegisterTile(Leaf):
     chunks: Mapping[str, Side]
     vectors: tuple[Reference, ...]
     lanes: int
+    copied: float
 
     @property
     def statement(self) -> Statement:

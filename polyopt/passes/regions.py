@@ -266,6 +266,8 @@ def _each(
 def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bool:
     """An innermost loop, but for tiny ones, or the loop that has the lanes."""
     inner = list(walk.nodes(loop.body))
+    if isinstance(loop, Loop) and loop.mode is Mode.UNROLLED:
+        return False
     if any(isinstance(each, DataLoop | Scope | Wavefront) for each in inner):
         return False
     loops = [each for each in inner if isinstance(each, Loop)]
