@@ -9,6 +9,7 @@ It assumes that the cell's dependences are all that orders its operations.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -38,15 +39,16 @@ _SHARED_BYTES, _MOST_COLUMNS = 192 << 10, 256
 _MOST_CHOICES = 4
 
 
-def is_contraction(statement: Statement) -> bool:
-    """Whether it is a plain reduction of several arrays, into a plane of elements or more."""
+@functools.lru_cache(maxsize=1024)
+def is_contraction(statement: Statement, depth: int) -> bool:
+    """Whether from this depth it is a plain reduction of several arrays, into a plane or more."""
     core = statement.core
     if not isinstance(core, Reduce) or statement.guards or len(core.target.subscripts) < 2:
         return False
     arrays = [each for each in statement.references if each.variable.shape]
-    named = walk.names(core.target).intersection(statement.variables)
+    named = walk.names(core.target).intersection(statement.variables[depth:])
     return (
-        2 <= len(named) < len(statement.variables)
+        2 <= len(named) < len(statement.variables) - depth
         and len(arrays) >= 3
         and all(each.subscripts and each.reach.certain for each in arrays)
         and all(statement.domain <= each.points for each in arrays)
@@ -57,7 +59,7 @@ def is_contraction(statement: Statement) -> bool:
 def register_plans(cell: Cell, machine: Machine) -> Iterator[Step]:
     """The likeliest ways to block a lone contraction, whose outer levels are loops as written."""
     statement, *others = cell.statements
-    if others or machine.is_gpu or not is_contraction(statement):
+    if others or not is_contraction(statement, len(cell.outer)):
         return
     if any(each.kind is not Kind.REDUCTION for each in cell.dependences):
         return

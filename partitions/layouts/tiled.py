@@ -20,8 +20,8 @@ from polyopt.nest.analysis.work import lane_bytes
 from polyopt.nest.ir import Role
 from polyopt.partitions.lattice.operations import Functions
 from polyopt.partitions.layouts.bands import outermost_band
+from polyopt.partitions.layouts.contractions import RegisterBlocker, leading_contraction
 from polyopt.partitions.layouts.hierarchy import alternating, as_written, nested
-from polyopt.partitions.layouts.tensors import is_contraction, register_plans
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations
 from polyopt.partitions.plan.plans import Level, Step, descend, series
@@ -36,6 +36,7 @@ _STRIDED_DIAGONAL, _DIAGONALS = 16, 256
 _SIDE_BY_SIDE = 8
 # The search for a band grows quickly with the number of statements.
 _MOST_STATEMENTS = 16
+_BESIDE = 1 / 20  # of the operations of a contraction: too few to search tiles for
 
 
 def has_tiles(step: Step) -> bool:
@@ -58,27 +59,17 @@ class BandTiler:
         yield as_written(cell)
         if max(len(each.loops) for each in cell.statements) < depth + 2:
             return
-        if blocks := [each for each in self._with_registers(cell) if register_tiles(each)]:
-            yield from blocks
-            return
+        if not self.machine.is_gpu and (leader := leading_contraction(cell)):
+            if register_tiles(blocks := RegisterBlocker(self.cycles, self.machine).plan(cell)):
+                yield blocks
+                return
+            if operations(max(cell.statements, key=operations)) < _BESIDE * operations(leader):
+                return
         if len(band := _band(cell)) >= 2:
             yield from self._tilings(cell, band)
         if len(parts := list(cell.cycles())) > 1:
             yield series([self.plan(part) for part in parts])
         elif len(band) < 2 and cell.shared_depth > depth:
-            yield cell.level(cell.loop(depth), self.body)
-
-    def _with_registers(self, cell: Cell) -> Iterator[Step]:
-        """A contraction is blocked once it is alone, by distribution or inside shared loops."""
-        depth, busiest = len(cell.outer), max(cell.statements, key=operations)
-        if self.machine.is_gpu or len(busiest.loops) < depth + 3 or not is_contraction(busiest):
-            return
-        if plans := list(register_plans(cell, self.machine)):
-            yield from plans
-            return
-        if len(parts := list(cell.cycles())) > 1:
-            yield series([self.plan(part) for part in parts])
-        if cell.shared_depth > depth:
             yield cell.level(cell.loop(depth), self.body)
 
     def body(self, cell: Cell) -> Step:
