@@ -24,6 +24,7 @@ from polyopt.partitions.layouts.imposed import impose
 from polyopt.partitions.layouts.mapping import map_to_machine
 from polyopt.partitions.layouts.pivots import split_at_pivots
 from polyopt.partitions.layouts.products.search import blocked
+from polyopt.partitions.layouts.tensors import is_contraction
 from polyopt.partitions.layouts.tiled import BandTiler
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations, trip_counts
@@ -113,6 +114,8 @@ def _why_no_tiles(cell: Cell, source: Candidate, model: Model) -> str | None:
     """The search for tiles is slow, so it is skipped where the sizes leave them nothing to gain."""
     busiest = max(cell.statements, key=operations)
     if not busiest.sizes.typical or not (source.region and source.cycles):
+        return None
+    if is_contraction(busiest, 0) and len(busiest.loops) > 3:
         return None
     long = _long_loops(busiest)
     flows = (each for each in cell.dependences if each.kind is Kind.FLOW and each.variable.shape)

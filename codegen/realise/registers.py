@@ -1,6 +1,6 @@
 """The code of a register tile: start a block of accumulators, update it, and add it to the target.
 
-Rows past the last repeat that one, and lanes past the last column load nothing. Neither is stored.
+Rows past the last repeat that one, and lanes past the last column load nothing: neither is stored.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ from polyopt.nest.ir import (
 from polyopt.nest.points import Points
 from polyopt.nest.rewrites.accumulation import accumulation
 from polyopt.nest.scanning import Item, Key, scan_set
+from polyopt.partitions.plan.encodings import as_bytes
 from polyopt.partitions.plan.registers import RegisterTile, Side
 
 _ROW, _LANE, _COLUMN, _CHUNK = "register.row", "register.lane", "register.column", "register.chunk"
@@ -73,31 +74,37 @@ class _Tile:
     def _across(self, height: int) -> Block:
         """A whole block of columns, or else what there is of one, a vector at a time."""
         columns, lanes = self.tile.columns, self.tile.lanes
-        first = affine(columns.variable)
-        whole = self._block(height, first, columns.size, is_masked=False)
-        rest, stop = self._block(height, affine(_COLUMN), lanes, is_masked=True), columns.last + 1
-        half = columns.size // 2
+        first, stop, each = affine(columns.variable), columns.last + 1, affine(_COLUMN)
+        half, start = columns.size // 2, first
+        wide: Block = ()
         if half > lanes:
-            wide = self._block(height, first, half, is_masked=False)
-            done = first + (stop - first) // half * half
-            rest = (
-                *walk.when(at_most(first + half, stop), wide),
-                Loop(_COLUMN, done, stop, lanes, rest),
-            )
-        else:
-            rest = (Loop(_COLUMN, first, stop, lanes, rest),)
-        return (If(Holds(at_most(first + columns.size, stop)), whole, rest),)
+            wide = walk.when(at_most(first + half, stop), self._block(height, first, half))
+            start += (stop - first) // half * half
+        # The last vector overlaps the one before it, unless there is none.
+        left = minimum(each, stop - lanes)
+        rest = Loop(_COLUMN, start, stop, lanes, self._block(height, left, lanes, new=each))
+        few = self._block(height, first, lanes, exists=at_most(first + _LANE, columns.last))
+        short = If(Holds(at_most(columns.first + lanes, stop)), (*wide, rest), few)
+        whole = self._block(height, first, columns.size)
+        return (If(Holds(at_most(first + columns.size, stop)), whole, (short,)),)
 
-    def _block(self, height: int, left: Affine, width: int, *, is_masked: bool) -> Block:
+    def _block(
+        self,
+        height: int,
+        left: Affine,
+        width: int,
+        new: Affine | None = None,
+        exists: Condition = TRUE,
+    ) -> Block:
+        """Columns before the `new` one have been done."""
         rows, columns = self.tile.rows, self.tile.columns
-        parts = accumulation(self.update, never_empty=True)
+        parts = as_bytes(accumulation(self.update, never_empty=True))
         array = self.scratch.array("registers", parts.type, (height, width))
         total = walk.element(array, affine(_ROW), affine(_LANE))
         row, column = affine(rows.variable) + _ROW, left + _LANE
-        exists = at_most(column, columns.last) if is_masked else TRUE
 
         def loaded(expr: Expr) -> Expr:
-            if is_masked and isinstance(expr, Access) and _LANE in walk.names(expr):
+            if exists != TRUE and isinstance(expr, Access) and _LANE in walk.names(expr):
                 kind = expr.variable.type
                 return Select(Holds(exists), expr, Const(kind.number(0), kind))
             return walk.map_operands(expr, loaded)
@@ -111,9 +118,10 @@ class _Tile:
         value = loaded(walk.substitute_expression(parts.value, place))
         step = each((Reduce(total, parts.op, value, self.update.span),))
         join = walk.substitute((parts.combine(total),), place | {rows.variable: row})
-        body = (
-            *each((Assign(total, parts.start),)),
-            *scan_set(self.tile.depth, self.updates, self.corners, step),
-            *each(walk.when(exists, join), at_most(row, rows.last)),
-        )
-        return (Scope((array,), body),)
+        stores = each(walk.when(exists, join), at_most(row, rows.last))
+        if new is not None:
+            some = each(walk.when(at_most(new, column), join), at_most(row, rows.last))
+            stores = (If(Holds(at_most(new, left)), stores, some),)
+        start = each((Assign(total, parts.start),))
+        sweep = scan_set(self.tile.depth, self.updates, self.corners, step)
+        return (Scope((array,), start + sweep + stores),)

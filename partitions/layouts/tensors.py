@@ -128,6 +128,7 @@ class _Tensor:
         ]
         value = accumulation(statement.reduction, never_empty=True).value
         lanes = machine.vector_bytes // widest_bytes([value])
+        lanes = min(lanes, max(1 << int(self.trips[column]).bit_length() - 1, 2))
         plane = domain.without(depth)
         rows = _side(plane.without([column]), row, _ROWS)
         columns = _side(plane.without([row]), column, lanes * machine.vector_registers // 8)
