@@ -19,7 +19,6 @@ from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Computation, dissect
 from polyopt.nest.analysis.statements import Statement, rewrite_placed
 from polyopt.nest.ir import Apply, Assign, Block, Expr, If, Node, Reduce
-from polyopt.nest.scanning import scan_set
 from polyopt.partitions.cost.scratch import allowance, array_bytes
 from polyopt.partitions.factoring.order import Sum, cheapest_order, size
 from polyopt.partitions.factoring.scaling import MOST_OPERANDS, ScaledSums
@@ -46,13 +45,14 @@ def with_factored_sums(computation: Computation) -> Computation:
     taken = {each.variable.name for each in walk.block_accesses(nest.body)}
     taken |= {each.name for each in (*nest.arguments, *nest.variables)}
     before: dict[tuple[int, ...], Block] = defaultdict(tuple)
-    gone = set()
+    gone, variables = set(), nest.variables
     for statement in computation.statements:
         if (factoring := _factoring(computation, statement)) is None:
             continue
         tables = factoring.written(taken)
         if sum(array_bytes(each, nest.sizes) for each in tables.arrays) <= allowance(computation):
             gone.add(statement.position)
+            variables += tuple(tables.arrays)
             for position, code in tables.code.items():
                 before[position] += code
 
@@ -62,7 +62,8 @@ def with_factored_sums(computation: Computation) -> Computation:
     if not gone:
         return computation
     body = walk.rewrite_nodes(rewrite_placed(nest.body, change), _unless_empty)
-    return dissect(replace(nest, body=body), computation.private, computation.reassociate)
+    nest = replace(nest, body=body, variables=variables)
+    return dissect(nest, computation.private, computation.reassociate)
 
 
 def _unless_empty(node: Node) -> Block:
@@ -130,20 +131,16 @@ class _Factoring:
         ).write()
         home = _home(site)
         kept = [each for each in home.inner if each not in site.summed]
-        points = home.points(kept)
-
-        def everywhere(node: Node) -> Block:
-            return scan_set(kept, points, home.given, (node,))
-
         join = self._join(total)
         if test is None:
-            tables.code[home.position] += everywhere(join)
+            tables.code[home.position] += home.scan(kept, (), (join,))
             return tables
-        summed = tables.ordered(site.summed)
-        careful = scan_set(summed, statement.domain, home.given & points, (statement.node,))
+        careful = home.scan(tables.ordered(site.summed), kept, (statement.node,))
         failed = If(Apply(Op.NOT, (test,)), careful, (), statement.span, seldom=True)
         passed = If(test, (join,), (), statement.span)
-        tables.code[home.position] += everywhere(passed) + everywhere(failed)
+        tables.code[home.position] += home.scan(kept, (), (passed,)) + home.scan(
+            kept, (), (failed,)
+        )
         return tables
 
     def _join(self, total: Expr) -> Assign:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from polyopt.base.locks import cached_property
 from polyopt.nest import walk
-from polyopt.nest.affine import all_of, equal
+from polyopt.nest.affine import affine, all_of, equal
 from polyopt.nest.analysis.control import iterations
 from polyopt.nest.analysis.dependences import Computation, Dependence, Kind, prime
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import Expr
+from polyopt.nest.ir import Block, Expr
 from polyopt.nest.points import Points
+from polyopt.nest.scanning import Item, Key, scan
 from polyopt.partitions.factoring.order import Loops
 from polyopt.partitions.plan.geometry import trip_counts
 
@@ -60,6 +61,15 @@ class Site:
     def points(self, loops: Iterable[str]) -> Points:
         """The values that these inner loops take together."""
         return self.statement.domain.without(sorted(set(self.inner).difference(loops)))
+
+    def scan(self, loops: Sequence[str], around: Sequence[str], body: Block) -> Block:
+        """The body in these inner loops, within those `around` it."""
+        spans = {each.variable: each.span for each in self.statement.loops}
+        order = tuple(Key(affine(each), each, span=spans[each]) for each in loops)
+        item = Item(tuple(loops), self.points([*around, *loops]), order, body)
+        return scan(
+            [item], self.given & self.points(around) if around else self.given, compact=True
+        )
 
     def has_ready(self, values: Iterable[Expr]) -> bool:
         """Whether nothing in the loop writes what these go on to read."""

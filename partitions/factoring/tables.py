@@ -12,7 +12,7 @@ from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.reductions import neutral
 from polyopt.nest.ir import Access, Apply, Assign, Block, Const, Expr, Role, Variable, type_of
-from polyopt.nest.scanning import fresh_name, scan_set
+from polyopt.nest.scanning import fresh_name
 from polyopt.partitions.factoring.order import Loops
 from polyopt.partitions.factoring.site import Site
 
@@ -36,8 +36,7 @@ class Tables:
         site = self.site
         self._batch, self._inside = self.ordered(loops), ()
         yield
-        points = site.points(loops)
-        self.code[site.position] += scan_set(self._batch, points, site.given, self._inside)
+        self.code[site.position] += site.scan(self._batch, (), self._inside)
         self._batch = ()
 
     def ordered(self, loops: Loops) -> tuple[str, ...]:
@@ -69,9 +68,7 @@ class Tables:
 
     def run(self, node: Assign, loops: Sequence[str], site: Site) -> None:
         batch = self._batch if site.depth == self.site.depth else ()
-        given = site.given & site.points(batch) if batch else site.given
-        own = [each for each in loops if each not in batch]
-        code = scan_set(own, site.points([*batch, *own]), given, (node,))
+        code = site.scan([each for each in loops if each not in batch], batch, (node,))
         if site.depth == self.site.depth:
             self._inside += code
         else:

@@ -18,7 +18,7 @@ def tile_sizes(plan: Plan) -> tuple[int, ...] | None:
         for step, levels in descend(region.step):
             if isinstance(step, Tiling):
                 found |= dict.fromkeys(step.statements, (step.shape.rows, step.shape.columns))
-            elif isinstance(step, Leaf):
+            elif isinstance(step, Leaf) and not step.has_lanes:
                 found |= {s: sizes for s in step.statements if (sizes := _of_band(s, levels))}
     return found[max(found, key=operations)] if found else None
 

@@ -10,13 +10,15 @@ from polyopt.nest.analysis.statements import Reference, Statement, Use
 from polyopt.nest.storage import Storage
 from polyopt.partitions.lattice import topology
 from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
-from polyopt.partitions.plan.plans import CopiedChannel, Plan, Region, Step, descend
+from polyopt.partitions.plan.plans import CopiedChannel, Plan, Region, descend
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.spacetime import spacetime
 from polyopt.partitions.plan.strides import Stride
 from polyopt.partitions.plan.tiling import PackedChannel, Tiling, X, Y, Z
 from polyopt.report import model, naming, wording
 from polyopt.report.amounts import Counter
 from polyopt.report.traffic import hoisted, home, innermost_stride, traffic
+from polyopt.report.untiled import untiled
 
 # Regularity takes several isl queries for each set, so only a region's busiest sets get it.
 MOST_ANALYSED = 24
@@ -50,9 +52,9 @@ class RegionChannels:
 
 
 def describe_channels(
-    region: Region, index: int, hierarchy: Step, arrays: Arrays, counter: Counter
+    region: Region, index: int, arrays: Arrays, counter: Counter
 ) -> RegionChannels:
-    """Regularity is judged on `hierarchy`, which is the region's own unless that has tiles."""
+    hierarchy = untiled(region.step)
     statements = sorted(region.step.statements, key=lambda statement: statement.position)
     sets = producer_consumer_sets([each for each in statements if each.loops])
     found = {
@@ -129,6 +131,13 @@ def _layout(
     step, levels = home(region, statement)
     if isinstance(step, Tiling):
         return _tiled_layout(step, statement, reference, arrays)
+    if isinstance(step, RegisterTile):
+        if reference.writes:
+            return f"accumulated in registers, {step.rows.size} x {step.columns.size} at once", None
+        return (
+            "in place, " + ("as vectors" if reference in step.vectors else "broadcast"),
+            None,
+        )
     if any((statement, reference) in level.accumulated for level in levels):
         return "accumulated in registers", None
     return _IN_PLACE[innermost_stride(region, statement, reference)], None

@@ -34,6 +34,7 @@ class Subject:
     costs: Model
     sizes: Mapping[str, int]
     notices: tuple[str, ...]
+    factored: Nest | None = None
 
     @property
     def arrays(self) -> tuple[Storage, ...]:
@@ -57,6 +58,7 @@ def describe(subject: Subject, counter: Counter) -> model.Explanation:
         notices=subject.notices,
         source=source_lines(nest),
         python=to_python(subject.realised),
+        factored=to_python(subject.factored) if subject.factored else None,
         scratch=tuple(
             model.Scratch(naming.identifier(s.name), s.type.value, counter.storage(s).amount)
             for s in subject.arrays
@@ -109,7 +111,7 @@ def _with_plan(
             )
         )
         levels += describe_levels(region.step, index, on_gpu)
-        data.append(describe_channels(region, index, hierarchy, arrays, counter))
+        data.append(describe_channels(region, index, arrays, counter))
     return replace(
         outline,
         operations=total(counter.points(s.domain, s.variables) for s in statements).amount,

@@ -10,7 +10,7 @@ from polyopt.base.sizes import Sizes
 from polyopt.nest import walk
 from polyopt.nest.analysis.outlines import lengths
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import Access, Block, DataLoop, Expr, Loop, Variable
+from polyopt.nest.ir import Access, Block, DataLoop, Expr, If, Loop, Variable
 from polyopt.partitions.plan.geometry import NominalLoop, nominal_loops
 from polyopt.partitions.plan.plans import Level
 from polyopt.partitions.plan.strides import Stride, drift, stride
@@ -64,7 +64,7 @@ def _inner_paths(
     block: Block, outer: tuple[Loop | DataLoop, ...]
 ) -> Iterator[tuple[Loop | DataLoop, ...]]:
     yield outer
-    for node in block:
+    for node in (each for each in block if not (isinstance(each, If) and each.seldom)):
         around = (*outer, node) if isinstance(node, Loop | DataLoop) else outer
         for inner in walk.blocks(node):
             yield from _inner_paths(inner, around)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from polyopt.nest.affine import Affine, total
+from polyopt.nest.affine import Affine, affine, total
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.points import Points, union
 from polyopt.partitions.cost.model import Model
@@ -18,6 +18,7 @@ from polyopt.partitions.layouts.hierarchy import alternating
 from polyopt.partitions.layouts.mapping import map_to_machine
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.plans import Leaf, Level, Plan, Step, descend
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.tiling import Phases, Tiling
 from polyopt.report import model, naming
 
@@ -52,6 +53,8 @@ def divisions(root: Step, on_gpu: bool = False) -> Iterator[Division]:
                 yield _level(step, len(outer), _on_gpu(step, outer) if on_gpu else _on_cpu(step))
             case Tiling():
                 yield from _tiling(step, len(outer))
+            case RegisterTile():
+                yield from _register_tile(step, len(outer))
             case Leaf():
                 yield from _leftover(step, outer)
 
@@ -156,6 +159,17 @@ def _leftover(leaf: Leaf, outer: tuple[Level, ...]) -> Iterator[Division]:
     if functions := {statement: own for statement, own in loops.items() if own}:
         why = "serial: no legal partition of these loops was found, so they run as written"
         yield Division("time", functions, len(outer), "serial loops", remarks=(why,))
+
+
+def _register_tile(tile: RegisterTile, depth: int) -> Iterator[Division]:
+    statement = tile.statement
+    target = naming.reference_text(statement, next(e for e in statement.references if e.writes))
+    held = f"{tile.rows.size} x {tile.columns.size} of `{target}` accumulate in registers"
+    along = {statement: tuple(map(affine, tile.depth))}
+    yield Division("time", along, depth, _IN_TURN["time"], "depth step", remarks=(held,))
+    rows, columns = ({statement: (affine(each.variable),)} for each in (tile.rows, tile.columns))
+    yield Division("space", rows, depth + 1, "unrolled", "row")
+    yield Division("space", columns, depth + 2, "vector lanes", "column")
 
 
 def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:

@@ -40,6 +40,7 @@ def _render(template: str, report: model.Explanation, figures: Figures | None) -
             figures=figures,
             source=zip(report.source, source, strict=False),
             python=_highlighted(report.python.rstrip(), "python"),
+            factored=_highlighted((report.factored or "").rstrip(), "python"),
             nominal_size=USUAL,
             wording=wording,
             phrases=phrases,

@@ -17,6 +17,7 @@ _SUMMARY_LINES = 10
 def to_text(report: model.Explanation) -> str:
     sections: list[tuple[str, Iterable[str]]] = [
         ("Source", _source(report)),
+        ("Factored", (report.factored or "").splitlines()),
         ("Statements", _statements(report)),
         ("Dependences", _dependences(report)),
         (
@@ -31,12 +32,13 @@ def to_text(report: model.Explanation) -> str:
         sections.append((f"Hierarchy{of}: {region.layout}", _levels(levels)))
         if wording.is_minor(region) and region is not regions[0]:
             continue
+        alternating = _levels(region.alternating)
         sections += [
-            (f"De Smet's alternating hierarchy{of}", _levels(region.alternating)),
             (f"Channels{of}", _channels(report, region)),
             (f"Interconnect{of}", _elements(report.interconnect, region)),
             (f"Memory{of}", _elements(report.memory, region)),
             (f"Layouts considered{of}", _candidates(region)),
+            (f"De Smet's alternating hierarchy{of}, which the tiles replace", alternating),
         ]
     scratch = [(each.name, each.dtype, wording.size(each.bytes)) for each in report.scratch]
     sections += [
@@ -121,7 +123,7 @@ def _levels(levels: Sequence[model.Level]) -> Iterator[str]:
 def _channels(report: model.Explanation, region: model.Region) -> Iterator[str]:
     channels = [each for each in report.channels if each.region == region.index]
     if channels and region.alternating:
-        yield "Regularity, at levels (g, h), is that of the alternating hierarchy."
+        yield "In these partitions and the topologies, a whole tile counts as one point."
     for each in channels[:LONGEST_LIST]:
         writes = ", ".join(dict.fromkeys(write.text for write in each.writes))
         source = f"written as {writes}" if writes else "only read"

@@ -21,6 +21,7 @@ from polyopt.nest.rewrites import interiors, partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.layouts import mapping
+from tests.programs import contractions
 from tests.programs.c_text import c_text, dialect, scalars
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 from tests.programs.sites import code
@@ -77,6 +78,7 @@ def settings(program):
         (loops, "_VECTORS_PER_OUTER_BLOCK", 1),
         (Model, "computing", lambda *args: computing(*args) * 10 ** rng.uniform(-1, 1)),
         (statements, "cycles", lambda *args: statements.build.like(cycles(*args), 1e9)),
+        *contractions.patches(random.Random(program.seed + 2)),
     ]
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))

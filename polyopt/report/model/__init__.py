@@ -258,6 +258,7 @@ class Explanation:
     scratch: tuple[Scratch, ...]
     planned_for: PlannedSizes = PlannedSizes()
     summary: Summary = Summary()
+    factored: str | None = None
     operations: Amount | None = None
     traffic: Amount | None = None
     statements: tuple[Statement, ...] = ()

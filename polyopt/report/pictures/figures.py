@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from polyopt.nest.affine import Affine, Quotient, affine, total
 from polyopt.nest.analysis.statements import Statement
-from polyopt.partitions.cost.model import Model
 from polyopt.partitions.hardware.splitting import SplitArchitecture
 from polyopt.partitions.lattice import Partition, topology
 from polyopt.partitions.lattice.communication import ProducerConsumerSet, producer_consumer_sets
@@ -18,13 +17,14 @@ from polyopt.partitions.plan.plans import Plan, Region, Step
 from polyopt.partitions.plan.spacetime import runs, spacetime
 from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Hoisted, Tiling, X, Y, Z
 from polyopt.report import naming, wording
-from polyopt.report.hierarchy import affine_hierarchy, divisions, is_tiled, upright
+from polyopt.report.hierarchy import divisions, is_tiled, upright
 from polyopt.report.pictures.hasse import Node, hasse_diagram
 from polyopt.report.pictures.iterations import Solid, apart, in_order
 from polyopt.report.pictures.processors import processor_picture
 from polyopt.report.pictures.sample import Sample, sample
 from polyopt.report.pictures.svg import DISTINCT, Key, Picture, code
 from polyopt.report.traffic import hoisted, home
+from polyopt.report.untiled import untiled
 
 SMALL_TILE = 4
 # The sizes at which the operations, and the processors, are drawn.
@@ -61,7 +61,6 @@ def draw(
     plan: Plan,
     small: Plan | None,
     architectures: Sequence[SplitArchitecture],
-    costs: Model,
     sizes: Mapping[str, int],
 ) -> Figures | None:
     """`small` is the plan with small tiles. The caller must hold isl."""
@@ -85,7 +84,7 @@ def draw(
     tiling = (step, update) if isinstance(step, Tiling) and update and replanned else None
     every = producer_consumer_sets(region.step.statements)
     sets = [each for each in every if each.consumer[0] is statement][:_MOST_READS]
-    hierarchy = affine_hierarchy(plan, index, costs)
+    hierarchy = untiled(region.step)
     return Figures(
         f"{setting}.",
         tuple(itertools.islice(_levels(region, drawn, tiling), _MOST_PANELS)),

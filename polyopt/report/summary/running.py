@@ -8,6 +8,7 @@ from polyopt.base.machine import THREAD_CYCLES
 from polyopt.nest.analysis.dependences import Dependence, Kind
 from polyopt.nest.ir import Mode
 from polyopt.partitions.plan.plans import Level
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.partitions.plan.tiling import Tiling
 from polyopt.profiling.outline import spelling
 from polyopt.report import naming
@@ -24,7 +25,7 @@ def how_it_runs(spot: HotSpot) -> str:
 
 
 def is_product(spot: HotSpot) -> bool:
-    return hoisted(spot.step, spot.leader) is not None
+    return isinstance(spot.step, RegisterTile) or hoisted(spot.step, spot.leader) is not None
 
 
 def over(spot: HotSpot, level: Level) -> str:
@@ -82,6 +83,8 @@ def serial_cause(spot: HotSpot) -> tuple[Level, Dependence] | None:
 
 
 def _lanes(spot: HotSpot) -> str:
+    if isinstance(spot.step, RegisterTile):
+        return "as a product in vector registers"
     if level := next((each for each in spot.levels if each.vector), None):
         return f"in lanes {over(spot, level)}"
     if Mode.VECTOR in spot.late_modes:

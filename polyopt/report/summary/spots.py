@@ -15,6 +15,7 @@ from polyopt.nest.ir import DataLoop, Loop, Mode, Nest
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import NominalLoop, operations
 from polyopt.partitions.plan.plans import Leaf, Level, Plan, Region, Step
+from polyopt.partitions.plan.registers import RegisterTile
 from polyopt.profiling.outline import spelling
 from polyopt.report.amounts import Counter
 from polyopt.report.footprints import loops_at
@@ -96,7 +97,8 @@ class HotSpot:
     def alone(self, levels: Sequence[Level] = (), model: Model | None = None) -> float:
         """The cycles of an iteration on one thread, perhaps with other levels or another model."""
         serial = [replace(each, threads=False) for each in levels or self.levels]
-        cycles = (model or self.model).computing(Leaf(self.together), serial)
+        leaf = self.step if isinstance(self.step, RegisterTile) else Leaf(self.together)
+        cycles = (model or self.model).computing(leaf, serial)
         return cycles / operations(self.leader)
 
     def describe(self) -> Spot:

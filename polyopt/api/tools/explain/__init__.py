@@ -111,6 +111,7 @@ def _report(
         subject = Subject(
             nest, scheduled.nest, plan, scheduled.channels, arrays, backend.model, sizes, notices
         )
+        subject = replace(subject, factored=dict(scheduled.stages).get("factoring"))
         counter = Counter(known)
         with points.budget():
             explanation = describe(subject, counter)
@@ -137,7 +138,7 @@ def _report(
                 steered = replace(options, layout=plan.layout, tile=(SMALL_TILE,))
                 small = schedule(nest, steered, backend).plan
             with points.budget():
-                return draw(plan, small, arrays, backend.model, sizes)
+                return draw(plan, small, arrays, sizes)
 
     return Report(explanation, figures)
 
