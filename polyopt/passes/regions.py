@@ -111,6 +111,9 @@ class _Regions:
             body = with_joined_tests(node.body)
             tile = self._tile(body, path, exposure(body)[0])
             return (node if tile == body else replace(node, body=tile),)
+        if isinstance(node, If) and node.seldom:
+            self.usual |= middles(path, self._sizes())
+            return (replace(node, then=_each(node.then, live, self._careful)),)
         if isinstance(node, Loop | DataLoop):
             if _is_candidate(node, path, live) and (planned := self._planned(node, path, live)):
                 return planned
@@ -134,6 +137,12 @@ class _Regions:
             return (walk.map_blocks(node, lambda inner: self._tile(inner, path, live)),)
 
         return _each(block, live, changed)
+
+    def _careful(self, node: Node, live: set[Variable]) -> Block:
+        """The source's own loops, which run where a factored sum fails its test."""
+        if isinstance(node, Loop):
+            return self._in_point(node, live) or (node,)
+        return (walk.map_blocks(node, lambda inner: _each(inner, live, self._careful)),)
 
     def _in_point(self, loop: Loop, live: set[Variable]) -> Block | None:
         """The loop with lanes, if it gains by them."""
