@@ -1,5 +1,6 @@
 """Families with more loops than a table has axes, and what makes an eager compile block them."""
 
+from polyopt.partitions.cost import model
 from polyopt.partitions.factoring import rewrite
 from polyopt.partitions.layouts import tensors
 from tests.programs.families import extremum, family, nest, pick
@@ -10,6 +11,7 @@ def patches(rng):
         (rewrite, "_LEAST_GAIN", pick(rng, 0, 0, 1.01)),
         (rewrite, "_MINOR", pick(rng, 0, 1)),
         (rewrite, "allowance", lambda _: float("inf")),
+        *[(model, "register_cycles", lambda *_: 1.0)] * rng.randint(0, 1),
         (tensors, "_ROWS", pick(rng, 2, 3, 6)),
         (tensors, "_SHARED_BYTES", pick(rng, 1, 1 << 12, 1 << 30)),
     ]
