@@ -1,22 +1,17 @@
-"""Writes the nest that fills the dense chart of one grammar.
+"""The nests that fill a dense chart. They are the same for every grammar."""
 
-Each pair of long children is one product-shaped reduction, which the compiler blocks. The source
-holds only numbers and names made here, never text from the grammar.
-"""
-
-from __future__ import annotations
-
-import functools
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from polyopt.api.kernel import Kernel
-from polyopt.apps.parse.dense_shape import Shape
-from polyopt.apps.parse.semirings import RESIDUES, SUM_PRODUCT, Semiring, define
-from polyopt.apps.parse.tables import Indices, Weighting
+from polyopt.apps.parse.semirings import LOG_SUM, RESIDUES, SUM_PRODUCT, Semiring
+from polyopt.apps.parse.tables import Indices, Values
+
+
+def stored_in(semiring: Semiring) -> Semiring:
+    """Residues are floats, small enough for a whole reduction to be exact in any order."""
+    return SUM_PRODUCT if semiring == RESIDUES else semiring
 
 
 def _residue(x: Any, modulus: Any) -> Any:
@@ -24,128 +19,79 @@ def _residue(x: Any, modulus: Any) -> Any:
     return x - np.rint(x * (1.0 / modulus)) * modulus
 
 
-class _Position(NamedTuple):
-    variable: str
-    offset: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.variable} + {self.offset}" if self.offset else self.variable
-
-    def moved(self, by: int) -> _Position:
-        return _Position(self.variable, self.offset + by)
+def _unchanged(x: Any, modulus: Any) -> Any:
+    return x
 
 
-class _Writer:
-    """Writes the nest. `t3[i, j]` is symbol 3 over tokens i up to j, and `word[s, i]` a symbol
-    that only ever covers one token. `w` has the weights of the rules, and `u` those of the chains.
-    """
+def short_nest(semiring: Semiring) -> Callable[..., None]:
+    plus, times = semiring.plus, semiring.times
 
-    def __init__(self, shape: Shape, semiring: Semiring) -> None:
-        self._shape, self._semiring = shape, _stored_in(semiring)
-        self._reduced = "residue({}, m)".format if semiring == RESIDUES else str
+    def fill(
+        band: Values, head: Indices, left: Indices, right: Indices, weight: Values, m: int
+    ) -> None:
+        """`band[s, width, i]` is symbol s over so many tokens from i on."""
+        for width in range(2, band.shape[1]):
+            for r in range(len(head)):
+                for k in range(1, width):
+                    for i in range(band.shape[2] - width):
+                        both = times(band[left[r], k, i], band[right[r], width - k, i + k], m)
+                        term = times(both, weight[r], m)
+                        band[head[r], width, i] = plus(band[head[r], width, i], term, m)
 
-    def source(self) -> str:
-        tables = "".join(f", t{symbol}" for symbol in self._shape.square)
-        return (
-            f"def fill(n, m, w, u, word{tables}):\n"
-            "    for i in range(n - 2, -1, -1):\n"
-            "        for j in range(i + 2, n + 1):\n"
-        ) + "".join(f"{' ' * 12}{line}\n" for line in [*self._point()] or ["pass"])
-
-    def _point(self) -> Iterator[str]:
-        shape = self._shape
-        for b, c in shape.reductions:
-            yield f"p{b}_{c} = zero"
-            yield "for k in range(i + 1, j):"
-            product = self._semiring.times.format(f"t{b}[i, k]", f"t{c}[k, j]")
-            yield f"    p{b}_{c} = " + self._semiring.plus.format(f"p{b}_{c}", product)
-        for foot in sorted({foot for s in shape.square for _, foot in shape.chains_of[s]}):
-            terms = [term for rule in shape.rules_of[foot] for term in self._terms(rule)]
-            yield f"b{foot} = {self._sum(terms)}"
-        for head in shape.square:
-            terms = [self._times(f"u[{c}]", f"b{foot}") for c, foot in shape.chains_of[head]]
-            yield f"t{head}[i, j] = {self._reduced(self._sum(terms))}"
-
-    def _terms(self, rule: int) -> Iterator[str]:
-        _, b, c = self._shape.rules[rule]
-        if (b, c) in self._shape.reductions:
-            yield self._times(f"w[{rule}]", self._reduced(f"p{b}_{c}"))
-            return
-        for split in self._shape.splits(rule):
-            needs: list[str] = []
-            if product := self._product(rule, split, _Position("i"), _Position("j"), needs):
-                term = self._times(f"w[{rule}]", product)
-                guard = " and ".join(dict.fromkeys(needs))
-                yield f"({term} if {guard} else zero)" if guard else term
-
-    def _product(
-        self, rule: int, split: int, start: _Position, end: _Position, needs: list[str]
-    ) -> str | None:
-        _, b, c = self._shape.rules[rule]
-        middle = (start if split > 0 else end).moved(split)
-        left, right = self._value(b, start, middle, needs), self._value(c, middle, end, needs)
-        return self._times(left, right) if left and right else None
-
-    def _value(self, symbol: int, start: _Position, end: _Position, needs: list[str]) -> str | None:
-        """None if the symbol cannot cover the span. Conditions on `j - i` are added to `needs`."""
-        shape = self._shape
-        is_fixed, excess = start.variable == end.variable, end.offset - start.offset
-        if is_fixed and not 0 < excess <= (1 if symbol in shape.row else math.inf):
-            return None
-        if symbol in shape.row:
-            if not is_fixed:
-                needs.append(f"j - i == {1 - excess}")
-            return f"word[{shape.row[symbol]}, {start}]"
-        if not is_fixed and excess < -2:  # the diagonal itself holds zeros
-            needs.append(f"j - i > {-excess}")
-        if symbol not in shape.inlined:
-            return f"t{symbol}[{start}, {end}]"
-        [rule] = shape.rules_of[symbol]
-        [split] = shape.splits(rule)
-        return self._product(rule, split, start, end, needs)
-
-    def _times(self, a: str, b: str) -> str:
-        return self._reduced(self._semiring.times.format(a, b))
-
-    def _sum(self, terms: Sequence[str]) -> str:
-        def tree(items: Sequence[str]) -> str:
-            half = len(items) // 2
-            if not half:
-                return items[0]
-            return self._semiring.plus.format(tree(items[:half]), tree(items[half:]))
-
-        return tree(terms or ["zero"])
+    return fill
 
 
-@functools.lru_cache(32)
-def _kernel(source: str, semiring: Semiring) -> Kernel[..., None]:
-    return Kernel(
-        define("fill", source, residue=_residue, zero=semiring.dtype(semiring.zero)), by_size=False
-    )
+def long_nest(semiring: Semiring, narrowest: int) -> Callable[..., None]:
+    """For the spans that are too wide for the band."""
+    stored, reduced = stored_in(semiring), _residue if semiring == RESIDUES else _unchanged
+    plus, times, zero = stored.plus, stored.times, stored.dtype(stored.zero)
+    skips_zeros = semiring == LOG_SUM
 
+    def gathered(total: Any, weight: Any, value: Any, m: Any) -> Any:
+        term = times(weight, reduced(value, m), m)
+        if skips_zeros and (total == zero or term == zero):
+            return max(total, term)
+        return reduced(plus(total, term, m), m)
 
-def kernel_for(shape: Shape, semiring: Semiring) -> Kernel[..., None]:
-    return _kernel(_Writer(shape, semiring).source(), _stored_in(semiring))
+    def fill(
+        t: Values,
+        n: int,
+        m: float,
+        left: Indices,
+        right: Indices,
+        first_use: Indices,
+        use_head: Indices,
+        use_weight: Values,
+        first_wrap: Values,
+        wrap: Indices,
+        wrap_weight: Values,
+        band: Values,
+    ) -> None:
+        """`t[s, i, j]` is long symbol s over tokens i up to j.
 
+        Each pair of long children is one product, which the rules from `first_use[p]` on share.
+        A *wrap* is a head, a long child that starts `a` tokens in, and a short symbol over the last
+        `b`. They are listed by where they can start, with the first `a` tokens in their weight.
+        """
+        for width in range(narrowest, n + 1):
+            for i in range(n - width + 1):
+                j = i + width
+                for a in range(first_wrap.shape[1]):
+                    for b in range(first_wrap.shape[2] - 1):
+                        for e in range(first_wrap[i, a, b], first_wrap[i, a, b + 1]):
+                            inside = times(
+                                t[wrap[e, 1], i + a, j - b], band[wrap[e, 2], b, j - b], m
+                            )
+                            t[wrap[e, 0], i, j] = gathered(
+                                t[wrap[e, 0], i, j], wrap_weight[e], inside, m
+                            )
+                for p in range(len(left)):
+                    pair = zero
+                    for k in range(i + 1, j):
+                        pair = plus(pair, times(t[left[p], i, k], t[right[p], k, j], m), m)
+                    for r in range(first_use[p], first_use[p + 1]):
+                        t[use_head[r], i, j] = gathered(
+                            t[use_head[r], i, j], use_weight[r], pair, m
+                        )
 
-def _stored_in(semiring: Semiring) -> Semiring:
-    """Residues are floats, small enough for a whole reduction to be exact in any order."""
-    return SUM_PRODUCT if semiring == RESIDUES else semiring
-
-
-def arguments_for(shape: Shape, weighting: Weighting, tokens: Indices) -> tuple[Any, ...]:
-    """The nest's arguments, with the spans of one token filled in."""
-    tables, semiring, n = shape.tables, weighting.semiring, len(tokens)
-    dtype = _stored_in(semiring).dtype
-    squares = {symbol: np.full((n + 1, n + 1), semiring.zero, dtype) for symbol in shape.square}
-    word = np.full((len(shape.row), n), semiring.zero, dtype)
-    for token in np.unique(tokens).tolist():
-        places = np.flatnonzero(tokens == token)
-        for c in range(tables.first_chain[token], tables.first_chain[token + 1]):
-            head = tables.head.item(c)
-            if head in squares:
-                squares[head][places, places + 1] = weighting.chains[c]
-            elif head in shape.row:
-                word[shape.row[head], places] = weighting.chains[c]
-    weights = weighting.rules.astype(dtype), weighting.chains.astype(dtype)
-    return n, float(weighting.modulus), *weights, word, *squares.values()
+    return fill

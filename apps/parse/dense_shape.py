@@ -2,73 +2,138 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from polyopt.apps.parse.tables import Tables
+from polyopt.apps.parse.tables import NONE, Indices, Tables, Values
+from polyopt.base.locks import cached_property
 
-MOST_RULES = 120
 FEWEST_TOKENS = 200
-_MOST_TERMS = 240
-_MOST_REDUCTIONS = 16
-_SHORT = 4  # tokens; the splits beside a child that is never longer are written out
+_SHORT = 4  # tokens; a child that is never longer needs no product
+_FEW_PAIRS, _FEW_TERMS = 16, 240
+# A pair at one split, a term at one span, and in a sparse chart a split and a rule tried at one.
+_PAIR_CYCLES, _TERM_CYCLES, _SPLIT_CYCLES, _RULE_CYCLES = 0.25, 8, 2, 3
 
 
 def modulus_bits(tokens: int) -> int:
-    return (52 - max(tokens, _MOST_TERMS).bit_length()) // 2
+    return (52 - tokens.bit_length()) // 2
+
+
+class Wrap(NamedTuple):
+    """A term with one long child. Short symbols cover `a` tokens before it and `b` after."""
+
+    term: int
+    inlined: int  # the term of the prefix that holds the child, if there is one
+    child: int
+    before: int
+    a: int
+    after: int
+    b: int
 
 
 class Shape:
-    """How each symbol of a small grammar is stored, and which rules need a loop over splits."""
+    """A *term* is a binary rule with a chain above it. A *short* symbol covers few tokens.
+
+    Only long symbols have tables. All spans of up to twice the `reach` of short ones are in a band.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
-        columns = tables.parent.tolist(), tables.left.tolist(), tables.right.tolist()
-        self.rules: list[tuple[int, int, int]] = list(zip(*columns, strict=True))
-        self.rules_of: dict[int, list[int]] = defaultdict(list)
-        for r, (parent, _, _) in enumerate(self.rules):
-            self.rules_of[parent].append(r)
-        # The chains that end in a binary rule, by head.
-        self.chains_of: dict[int, list[tuple[int, int]]] = {}
-        for c in np.flatnonzero(np.isin(tables.foot, tables.parent)).tolist():
-            self.chains_of.setdefault(tables.head.item(c), []).append((c, tables.foot.item(c)))
-
         self.longest = self._longest()
-        pairs = {(b, c) for _, b, c in self.rules if min(self.longest[b], self.longest[c]) > _SHORT}
-        self.reductions = sorted(pairs)
-        # A prefix such as 'a' S in 'a' S 'u' is read straight from the table of S.
-        children = {child for _, *pair in self.rules for child in pair}
-        self.inlined = {
-            symbol
-            for symbol in children - {operand for pair in pairs for operand in pair}
-            if symbol >= len(tables.names)
-            and np.count_nonzero(tables.head == symbol) == 1
-            and 1 in [self.longest[child] for child in self.rules[self.rules_of[symbol][0]][1:]]
-        }
-        self.square = sorted(self.chains_of.keys() - self.inlined)
-        self.row = {s: k for k, s in enumerate(sorted(children - self.chains_of.keys()))}
+        self.is_long = self.longest > _SHORT
+        self.reach = int(self.longest[~self.is_long].max(initial=1))
+        children = np.stack((tables.left, tables.right))
+        self.pairs = np.unique(children[:, self.is_long[children].all(0)], axis=1)
+        self._pair_count: int = self.pairs.shape[1]
+        self._term_count = int(np.diff(tables.first_chain)[tables.parent].sum())
 
-    def suits(self, tokens: int) -> bool:
-        """Whether the input is long enough to repay compiling, which each reduction adds to."""
-        terms = len(self.rules) + sum(map(len, self.chains_of.values()))
-        is_small = terms <= _MOST_TERMS and len(self.reductions) <= _MOST_REDUCTIONS
-        return is_small and tokens >= FEWEST_TOKENS + 25 * len(self.reductions)
-
-    def _longest(self) -> list[int]:
+    def _longest(self) -> Values:
         """The most tokens that each symbol derives, counting no further than one past short."""
-        longest = [1] * self.tables.symbols
-        is_settled = False
-        while not is_settled:
-            is_settled = True
-            for head, chains in self.chains_of.items():
-                own = [self.rules[r] for _, foot in chains for r in self.rules_of[foot]]
-                length = min(max(longest[b] + longest[c] for _, b, c in own), _SHORT + 1)
-                if length > longest[head]:
-                    longest[head], is_settled = length, False
-        return longest
+        tables, longest = self.tables, np.ones(self.tables.symbols, np.int64)
+        while True:
+            by_rules, found = np.zeros_like(longest), longest.copy()
+            np.maximum.at(by_rules, tables.parent, longest[tables.left] + longest[tables.right])
+            np.maximum.at(found, tables.head, np.minimum(by_rules[tables.foot], _SHORT + 1))
+            if (found == longest).all():
+                return longest
+            longest = found
 
-    def splits(self, rule: int) -> list[int]:
-        """Of a rule with a short child: offsets from the span's start, or back from its end."""
-        left, right = (self.longest[child] for child in self.rules[rule][1:])
-        return [*range(1, left + 1)] if left <= right else [*range(-right, 0)]
+    @cached_property
+    def most_tokens(self) -> list[int]:
+        """Like `longest`, with no limit for a long symbol."""
+        return [sys.maxsize if each > _SHORT else each for each in self.longest.tolist()]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a dense chart is quick however empty it is."""
+        return self._pair_count <= _FEW_PAIRS and self._term_count <= _FEW_TERMS
+
+    def beats_sparse(self, tokens: int, density: float) -> bool:
+        """If a wide cell has so many symbols."""
+        splits, tried = tokens / 3, density * len(self.tables.parent) / self.tables.symbols
+        dense = self._pair_count * _PAIR_CYCLES * splits + self._term_count * _TERM_CYCLES
+        return dense < (_SPLIT_CYCLES + tried * _RULE_CYCLES) * splits
+
+    def most_bytes(self, tokens: int) -> int:
+        """Of its tables, the compiler's copies of each pair's operands, and the band."""
+        lines = (int(self.is_long.sum()) + 2 * self._pair_count) * (tokens + 64)
+        return 8 * (tokens + 1) * (lines + self.tables.symbols * (2 * self.reach + 1))
+
+    @cached_property
+    def terms(self) -> tuple[Indices, Indices]:
+        """The rule and the chain of each."""
+        first, parents = self.tables.first_chain.tolist(), self.tables.parent.tolist()
+        found = [(r, c) for r, foot in enumerate(parents) for c in range(*first[foot : foot + 2])]
+        rules, chains = np.array(found, np.int32).reshape(-1, 2).T
+        return rules, chains
+
+    @cached_property
+    def productions(self) -> Indices:
+        """The head and the two children of each term."""
+        tables, (rules, chains) = self.tables, self.terms
+        return np.stack((tables.head[chains], tables.left[rules], tables.right[rules]))
+
+    @cached_property
+    def inlined(self) -> dict[int, int]:
+        """A prefix such as 'a' S in 'a' S 'u' is read from the table of S. This gives its term."""
+        (head, left, right), is_long = self.productions, self.is_long
+        is_lone = np.bincount(head)[head] == 1
+        is_prefix = (head >= len(self.tables.names)) & is_lone & ~is_long[left] & is_long[right]
+        is_wrapped = ~np.isin(head, right) & ~np.isin(head, left[is_long[right]])
+        return {head.item(each): each for each in np.flatnonzero(is_prefix & is_wrapped).tolist()}
+
+    @cached_property
+    def square(self) -> dict[int, int]:
+        """The place of each symbol that has a table."""
+        own = (each for each in np.flatnonzero(self.is_long).tolist() if each not in self.inlined)
+        return {symbol: at for at, symbol in enumerate(own)}
+
+    def uses(self) -> Iterator[tuple[int, int]]:
+        """The terms with two long children, each after the number of its pair."""
+        number = {(b, c): at for at, (b, c) in enumerate(self.pairs.T.tolist())}
+        for term, (_, b, c) in enumerate(self.productions.T.tolist()):
+            if (b, c) in number:
+                yield number[b, c], term
+
+    def wraps(self) -> Iterator[Wrap]:
+        productions = self.productions.T.tolist()
+
+        def widths(symbol: int) -> range:
+            return range(1, self.longest[symbol] + 1)
+
+        for term, (head, left, right) in enumerate(productions):
+            if head in self.inlined or self.is_long[left] == self.is_long[right]:
+                continue
+            if self.is_long[right]:
+                yield from (Wrap(term, NONE, right, left, a, 0, 0) for a in widths(left))
+            elif (prefix := self.inlined.get(left)) is None:
+                yield from (Wrap(term, NONE, left, 0, 0, right, b) for b in widths(right))
+            else:
+                _, before, child = productions[prefix]
+                for a in widths(before):
+                    yield from (
+                        Wrap(term, prefix, child, before, a, right, b) for b in widths(right)
+                    )

@@ -12,6 +12,7 @@ import numpy as np
 
 from polyopt.api.kernel import OptionValues
 from polyopt.api.variants import PolyoptWarning
+from polyopt.apps.batch import memory
 from polyopt.apps.batch.jobs import CHUNK_SECONDS, Kernels, attempt, checked, results_of
 from polyopt.apps.parse import dense, dense_shape, sparse
 from polyopt.apps.parse.semirings import BOOLEAN, LOG_SUM, MAX_PLUS, RESIDUES
@@ -134,7 +135,7 @@ class ChartParser:
     def cost(self, sentence: Sentence) -> float:
         n = len(self._split(sentence))
         seconds = 1e-5 + 2e-9 * min(len(self._tables.parent), 100) * n**3
-        if seconds < _ALONE_SECONDS and not self._dense_shape(n):
+        if seconds < _ALONE_SECONDS and not (self._may_be_dense(n) and self._shape.is_small):
             # A sparse chart uses one thread, so it should not be given them all.
             return min(seconds, CHUNK_SECONDS / 2)
         return seconds
@@ -166,13 +167,13 @@ class ChartParser:
             except KeyError:
                 unknown = [repr(word) for word in dict.fromkeys(words) if word not in number]
                 results[at] = self._failure(f"the grammar has no word {_some(unknown)}")
-        logarithms = {}
-        for at, chart in self._charts(self._weighting, tokens, threads).items():
+        logarithms, crowded = {}, {at for at, each in tokens.items() if self._is_dense(each)}
+        for at, chart in self._charts(self._weighting, tokens, crowded, threads).items():
             if self._mode == "count" and tokens[at] and self._start in chart.whole:
                 logarithms[at] = chart.whole[self._start]
             else:
                 results[at] = self._result(chart, tokens[at])
-        for at, count in self._counts(logarithms, tokens, threads).items():
+        for at, count in self._counts(logarithms, tokens, crowded, threads).items():
             results[at] = Parse(count)
         return [results[at] for at in range(len(sentences))]
 
@@ -228,37 +229,56 @@ class ChartParser:
         return Weighting(MAX_PLUS if self._mode == "best" else LOG_SUM, *weights)
 
     @cached_property
-    def _shape(self) -> dense_shape.Shape | None:
-        """None if no input would get a dense chart, where inf would meet -inf and make NaN."""
-        is_small = len(self._tables.parent) <= dense_shape.MOST_RULES
-        is_finite = np.isfinite(self._weighting.chains).all()
-        return dense_shape.Shape(self._tables) if is_small and is_finite else None
+    def _shape(self) -> dense_shape.Shape:
+        return dense_shape.Shape(self._tables)
 
-    def _dense_shape(self, tokens: int) -> dense_shape.Shape | None:
-        shape = self._shape if tokens >= dense_shape.FEWEST_TOKENS else None
-        return shape if shape and shape.suits(tokens) else None
+    def _may_be_dense(self, tokens: int) -> bool:
+        """In a dense chart, an endless weight would meet -inf and make NaN."""
+        return (
+            tokens >= dense_shape.FEWEST_TOKENS and np.isfinite(self._weighting.chains).all().item()
+        )
+
+    def _is_dense(self, tokens: Sequence[int]) -> bool:
+        """A large grammar's chart must fit, and samples of the input must crowd their cells."""
+        if not self._may_be_dense(n := len(tokens)):
+            return False
+        if self._shape.is_small:
+            return True
+        fits = self._shape.most_bytes(n) < memory.available_bytes() // 2
+        return fits and self._shape.beats_sparse(n, self._sparse(self._weighting).density(tokens))
+
+    def _sparse(self, weighting: Weighting) -> sparse.SparseCharts:
+        return sparse.SparseCharts(self._tables, weighting, self._start, self._cpu)
 
     def _charts(
-        self, weighting: Weighting, sentences: Mapping[int, Sequence[int]], threads: int | None
+        self,
+        weighting: Weighting,
+        sentences: Mapping[int, Sequence[int]],
+        crowded: set[int],
+        threads: int | None,
     ) -> dict[int, Chart]:
         charts, together = {}, {}
         for at, tokens in sentences.items():
             if not tokens:
                 charts[at] = Chart(self._tables.empty_weight)
-            elif shape := self._dense_shape(len(tokens)):
-                operands = shape, weighting, np.array(tokens, np.int32), self._kernels, threads
-                charts[at] = dense.DenseChart(*operands).read(self._start)
+            elif at in crowded:
+                chart = dense.DenseChart(
+                    self._shape, weighting, np.array(tokens, np.int32), self._cpu
+                )
+                chart.fill(self._kernels, threads)
+                charts[at] = chart.read(self._start)
             else:
                 together[at] = tokens
         if together:
-            filler = sparse.SparseCharts(self._tables, weighting, self._start, self._cpu)
-            charts.update(zip(together, filler.fill([*together.values()]), strict=True))
+            filled = self._sparse(weighting).fill([*together.values()])
+            charts.update(zip(together, filled, strict=True))
         return charts
 
     def _counts(
         self,
         logarithms: Mapping[int, float],
         tokens: Mapping[int, Sequence[int]],
+        crowded: set[int],
         threads: int | None,
     ) -> dict[int, float]:
         """The exact counts, from their residues by the Chinese remainder theorem."""
@@ -266,7 +286,7 @@ class ChartParser:
             return {}
         counts = {at: 0 for at, logarithm in logarithms.items() if logarithm < math.inf}
         n = max(len(tokens[at]) for at in logarithms)
-        bits = dense_shape.modulus_bits(n) if self._dense_shape(n) else sparse.MODULUS_BITS
+        bits = dense_shape.modulus_bits(n) if crowded & counts.keys() else sparse.MODULUS_BITS
         product = 1
         for modulus in range(2**bits - 1, 1, -2):
             if math.gcd(modulus, product) > 1:
@@ -277,7 +297,7 @@ class ChartParser:
             rules, chains = ((w % modulus).astype(np.int64) for w in self._exact_weights)
             weighting = Weighting(RESIDUES, rules, chains, modulus)
             inverse = pow(product, -1, modulus)
-            for at, chart in self._charts(weighting, unsettled, threads).items():
+            for at, chart in self._charts(weighting, unsettled, crowded, threads).items():
                 residue = int(chart.whole.get(self._start, 0))
                 counts[at] += product * ((residue - counts[at]) * inverse % modulus)
             product *= modulus

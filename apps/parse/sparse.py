@@ -72,7 +72,7 @@ class SparseCharts:
         if room * self._entry_bytes > ALWAYS_FITS:
             available = memory.available_bytes()
             most = max(available - fixed, 0) // self._entry_bytes
-            if room > most and (entries := int(cells * self._density(tokens))) > most:
+            if room > most and (entries := int(cells * self.density(tokens))) > most:
                 raise InputError(
                     f"the chart for {n:,} tokens needs about "
                     f"{(fixed + entries * self._entry_bytes) / 1e9:,.1f} GB of memory, and "
@@ -87,7 +87,7 @@ class SparseCharts:
     def _fixed_bytes(self, n: int) -> int:
         return (n + 1) * (16 * (n + 1) + self._tables.symbols * self._itemsize)
 
-    def _density(self, tokens: Sequence[int]) -> float:
+    def density(self, tokens: Sequence[int]) -> float:
         """The entries in a wide cell, from the emptiest of three short stretches of the input."""
         width = min(len(tokens) // 4, _SAMPLE_TOKENS)
         if not width:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.apps.parse.semirings import MAX_PLUS, Semiring, as_function
+from polyopt.apps.parse.semirings import MAX_PLUS, Semiring
 from polyopt.apps.parse.tables import NONE, Indices, Values
 
 
 def sparse_nest(semiring: Semiring) -> Callable[..., int]:
     dtype, zero = semiring.dtype, semiring.zero
-    plus, times = as_function(semiring.plus), as_function(semiring.times)
+    plus, times = semiring.plus, semiring.times
     traced = semiring == MAX_PLUS
 
     def fill(

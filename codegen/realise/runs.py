@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -34,6 +35,7 @@ _FETCH, _NEAR, _STATEMENTS, _PUBLISH = range(4)
 _ROWS_AHEAD = 3
 # A set of points is typical if it has room for a square this large.
 _ROOMY = 256
+_SMALL_TENSOR = 2
 
 
 def run_code(
@@ -50,10 +52,12 @@ def run_code(
 
     def version(known: Points, mode: Mode) -> Block:
         releases = tuple(node for each in updates for node in release(each, known))
-        return releases if tiling.inner else points(known, mode) + releases
+        return releases if is_large else points(known, mode) + releases
 
-    # Points that hold tensors are too much code to copy and unroll.
-    shared, interior = points(given, Mode.SERIAL) if tiling.inner else (), _interior(tiling)
+    # The code of points with large tensors is too much to copy and unroll.
+    sizes = [each.extent.constant if each.extent.is_constant else math.inf for each in tiling.inner]
+    is_large = math.prod(sizes) > _SMALL_TENSOR
+    shared, interior = points(given, Mode.SERIAL) if is_large else (), _interior(tiling)
     if not given & interior:
         return shared + version(given, Mode.SERIAL)
     fast = version(given & interior, Mode.UNROLLED)

@@ -317,7 +317,9 @@ class _Splitter:
         converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
         worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
         if producers := self.producers_of(expr):
-            return worth_keeping and len(producers) == 1 and Z in axes and not walk.can_fault(expr)
+            computed = (each for each in walk.subexpressions(expr) if not isinstance(each, Access))
+            is_safe = not any(map(walk.faults_here, computed))
+            return worth_keeping and len(producers) == 1 and Z in axes and is_safe
         # If one of its parts needs a channel anyway, the whole may as well be in it.
         has_channel = sum(walk.names(each) & _AXES == axes for each in walk.accesses(expr)) == 1
         widens = any(type_of(each).size < type_of(expr).size for each in walk.accesses(expr))

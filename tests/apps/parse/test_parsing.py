@@ -1,17 +1,17 @@
 """Both charts agree with brute force and with NLTK, and the ordinary hard cases come out right."""
 
+import itertools
 import math
 import pickle
 import random
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import polyopt
 from polyopt import InputError, parse, parse_many
-from polyopt.apps.parse import dense_nest, dense_shape, sources
+from polyopt.apps.parse import dense, dense_shape, sources
 from polyopt.apps.parse.parser import ChartParser
 from polyopt.apps.parse.sentences import Sentence
 from tests.apps.parse import grammars
@@ -27,7 +27,7 @@ CATALAN = "S -> S S | 'a'"
 @pytest.fixture
 def always_dense(monkeypatch):
     monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 2)
-    monkeypatch.setattr(dense_shape.Shape, "suits", lambda self, tokens: True)
+    monkeypatch.setattr(dense_shape.Shape, "is_small", True)
 
 
 def agrees_with_brute_force(seed, longest):
@@ -52,12 +52,30 @@ def test_sparse_charts_against_brute_force(seed):
     agrees_with_brute_force(seed, 4)
 
 
-@pytest.mark.sample(6)
-@pytest.mark.parametrize("seed", range(30, 54))
-def test_written_nests_against_brute_force(seed, always_dense, monkeypatch):
-    """As plain Python, since compiling so many would take minutes."""
-    monkeypatch.setattr(polyopt.Kernel, "__call__", lambda k, *values: k.py_func(*values))
-    agrees_with_brute_force(seed, 5)
+@pytest.mark.sample(8)
+@pytest.mark.parametrize("seed", range(30, 90))
+def test_dense_charts_against_brute_force(seed, always_dense, monkeypatch):
+    """With fewer symbols counted as short, these sentences are longer than the band."""
+    monkeypatch.setattr(dense_shape, "_SHORT", 1 + seed % 2)
+    agrees_with_brute_force(seed, 5 + seed % 2)
+
+
+def test_a_large_grammar_gets_a_dense_chart_only_if_its_cells_are_crowded(monkeypatch):
+    rng, names = random.Random(0), [f"N{k}" for k in range(6)]
+    crowded = "\n".join(
+        f"{a} -> 'x' [0.3] | 'y' {b} 'x' [0.01] | {b} {c} [{rng.random() / 50:.6f}]"
+        for a, b, c in itertools.product(names, repeat=3)
+    )
+    chain = "\n".join(f"N{k} -> N{k + 1} N{k + 1} | 'x' N{k} | 'y'" for k in range(300))
+    empty = f"S -> 'z' S | 'z' | N0\n{chain}\nN300 -> 'y'"
+    fill, filled = dense.DenseChart.fill, []
+    monkeypatch.setattr(dense.DenseChart, "fill", lambda *a: filled.append(fill(*a)))
+    assert parse(empty, "z " * 200)
+    assert not filled
+    found = parse(crowded, "x y x x " * 50)
+    assert filled
+    monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 999)
+    assert found.value == pytest.approx(parse(crowded, "x y x x " * 50).value)
 
 
 @pytest.mark.sample(1)
@@ -66,7 +84,11 @@ def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monk
     bases = "".join(random.Random(1).choices("ACGU", k=150))
     expected = parse(RNA, bases, mode, chars=True)
     monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 2)
+    calls, call = [], polyopt.Kernel.__call__
+    monkeypatch.setattr(polyopt.Kernel, "__call__", lambda *a: calls.append(a) or call(*a))
     result = parse(RNA, bases, mode, chars=True)
+    kernel, *arguments = calls[-1]
+    assert kernel.explain(*arguments).to_dict()["layout"] == "blocked"
     assert result.value == (expected.value if mode == "count" else pytest.approx(expected.value))
     if mode == "best":
         tree = nltk.Tree.fromstring(result.tree)
@@ -76,11 +98,6 @@ def test_compiled_dense_charts_are_blocked_and_agree_with_sparse_ones(mode, monk
         }
         total = sum(math.log(weights[rule.lhs(), rule.rhs()]) for rule in tree.productions())
         assert (total, "".join(tree.leaves())) == (pytest.approx(result.value), bases)
-
-        parser = ChartParser(RNA, mode, None, True, {})
-        kernel = dense_nest.kernel_for(parser._shape, parser._weighting.semiring)
-        arguments = dense_nest.arguments_for(parser._shape, parser._weighting, np.ones(9, np.int32))
-        assert kernel.explain(*arguments).to_dict()["layout"] == "blocked"
 
 
 @pytest.mark.sample(4)
