@@ -10,8 +10,7 @@ in range whatever the data.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
@@ -30,7 +29,7 @@ from polyopt.partitions.factoring.semirings import (
 )
 from polyopt.partitions.factoring.site import Site
 from polyopt.partitions.factoring.sums import Sums
-from polyopt.partitions.factoring.tables import Tables
+from polyopt.partitions.factoring.tables import Placed, Tables
 
 _LEAST_GAIN = 2.0
 _MINOR = 1 / 8  # of the work: a sum that need not be a product of matrices
@@ -41,29 +40,37 @@ _FEW_USES = 4  # of each mantissa: tiles, which scale an operand once for all, t
 
 
 def with_factored_sums(computation: Computation) -> Computation:
+    found = list(_factorings(computation))
+    moves = {each.site.statement: code for each in found if (code := each.interchanged())}
+    if moves:
+        computation = _replaced(computation, moves)
+        found = list(_factorings(computation))
     nest = computation.nest
     taken = {each.variable.name for each in walk.block_accesses(nest.body)}
     taken |= {each.name for each in (*nest.arguments, *nest.variables)}
-    before: dict[tuple[int, ...], Block] = defaultdict(tuple)
-    gone, variables = set(), nest.variables
-    for statement in computation.statements:
-        if (factoring := _factoring(computation, statement)) is None:
-            continue
-        tables = factoring.written(taken)
-        if sum(array_bytes(each, nest.sizes) for each in tables.arrays) <= allowance(computation):
-            gone.add(statement.position)
-            variables += tuple(tables.arrays)
-            for position, code in tables.code.items():
-                before[position] += code
+    written = {}
+    for each in found:
+        tables = each.written(taken)
+        if sum(array_bytes(array, nest.sizes) for array in tables.arrays) <= allowance(computation):
+            written[each.site.statement] = tables
+    if not written:
+        return computation
+    arrays = [array for tables in written.values() for array in tables.arrays]
+    computation = replace(computation, nest=replace(nest, variables=(*nest.variables, *arrays)))
+    return _replaced(computation, {each: tables.code for each, tables in written.items()})
+
+
+def _replaced(computation: Computation, changes: Mapping[Statement, Placed]) -> Computation:
+    gone = {each.position for each in changes}
 
     def change(position: tuple[int, ...], node: Node) -> Block:
-        return () if position in gone else (*before[position], node)
+        before = (new for code in changes.values() for new in code.get(position, ()))
+        return () if position in gone else (*before, node)
 
-    if not gone:
-        return computation
-    body = walk.rewrite_nodes(rewrite_placed(nest.body, change), _unless_empty)
-    nest = replace(nest, body=body, variables=variables)
-    return dissect(nest, computation.private, computation.reassociate)
+    body = walk.rewrite_nodes(rewrite_placed(computation.nest.body, change), _unless_empty)
+    return dissect(
+        replace(computation.nest, body=body), computation.private, computation.reassociate
+    )
 
 
 def _unless_empty(node: Node) -> Block:
@@ -109,10 +116,9 @@ class _Factoring:
         work += size(frozenset(site.inner) - site.summed, site.trips) * _JOINING * each
         return size(frozenset(site.inner), site.trips) * each / work
 
-    @property
-    def can_go_inside(self) -> bool:
-        """Whether every sum is new in each iteration of the next loop, and loses no rows by it."""
-        site, loop = self.site, self.site.inner[0]
+    def can_go_inside(self, loop: str) -> bool:
+        """Whether every sum is new in each iteration of this loop, and loses no rows by it."""
+        site = self.site
         loops = [*map(site.loops, self.product.factors), *(each.kept for each in self.order)]
         return all(
             loop in each.kept - site.summed
@@ -123,6 +129,15 @@ class _Factoring:
             for each in self.order
         )
 
+    def interchanged(self) -> Placed | None:
+        """The statement with such loops outermost, if it is free to move."""
+        site = self.site
+        first = list(filter(self.can_go_inside, site.inner))
+        order = tuple(sorted(site.inner, key=lambda each: each not in first))
+        if order == site.inner or not site.has_target_alone():
+            return None
+        return {site.position: site.scan(order, (), (site.statement.node,))}
+
     def written(self, taken: set[str]) -> Tables:
         site, statement = self.site, self.site.statement
         tables = Tables(site, taken)
@@ -130,6 +145,7 @@ class _Factoring:
             self.product, self.order, tables
         ).write()
         home = _home(site)
+        assert home is not None
         kept = [each for each in home.inner if each not in site.summed]
         join = self._join(total)
         if test is None:
@@ -150,9 +166,14 @@ class _Factoring:
         return join
 
 
-def _home(site: Site) -> Site:
-    """Where the updates of an element begin."""
-    return site.at(min(map(site.statement.variables.index, site.summed)))
+def _home(site: Site) -> Site | None:
+    """Where the target can take its totals: as far out as may be, and before any summed loop."""
+    last = min(map(site.statement.variables.index, site.summed))
+    return next(filter(Site.has_target_alone, map(site.at, range(site.depth, last + 1))), None)
+
+
+def _factorings(computation: Computation) -> Iterator[_Factoring]:
+    return filter(None, (_factoring(computation, each) for each in computation.statements))
 
 
 def _factoring(computation: Computation, statement: Statement) -> _Factoring | None:
@@ -166,12 +187,14 @@ def _factoring(computation: Computation, statement: Statement) -> _Factoring | N
         if found is None or found.gain < _LEAST_GAIN:
             continue
         if found.site.has_ready(product.factors) and _is_sound(found):
-            while found.can_go_inside and (
-                inner := _at(found.site.at(found.site.depth + 1), product)
-            ):
-                found = inner
-            return found if _is_sound(found) else None
+            return _innermost(found, product)
     return None
+
+
+def _innermost(found: _Factoring, product: Product) -> _Factoring:
+    site = found.site
+    inner = _at(site.at(site.depth + 1), product) if found.can_go_inside(site.inner[0]) else None
+    return _innermost(inner, product) if inner and _is_sound(inner) else found
 
 
 def _at(site: Site, product: Product) -> _Factoring | None:
@@ -193,4 +216,4 @@ def _is_sound(factoring: _Factoring) -> bool:
         if not site.points(each.summed | each.kept) & site.points(rest) <= site.points(left):
             return False
         left = rest
-    return _home(site).has_target_alone()
+    return _home(site) is not None

@@ -55,7 +55,7 @@ class ScaledSums(Sums):
             top = self._above * len(step.operands)
             raised = Apply(Op.MAX, (element, self._power(top - self._range)))
             scaled = Apply(Op.MUL, (raised, self._power(self._above - top)))
-            value = Select(self._is_zero(element), element, scaled)
+            value = Select(self._is_zero(element), self.constant(0.0), scaled)
             loops = [name for each in element.subscripts for name in site.loops(each)]
             self.tables.run(Assign(element, value, site.statement.span), loops, site)
         return element
@@ -73,7 +73,13 @@ class ScaledSums(Sums):
             tests += [is_clear, Apply(Op.LT, (value, self.constant(math.inf)))]
             plain = Apply(Op.MUL, (value, self._power(-top)))
             logarithms.append(Apply(Op.LOG if self._is_natural else Op.LOG2, (plain,)))
-        return folded(Op.ADD, [*logarithms, scale]), folded(Op.AND, tests)
+        total = folded(Op.ADD, [*logarithms, scale])
+        site = self.tables.site
+        with self.tables.batch(frozenset()):
+            kept = self.tables.ordered(frozenset(site.inner) - site.summed)
+            marked = Select(folded(Op.AND, tests), total, self.constant(math.nan))
+            total = self.tables.values(f"{site.target.variable.name}.total", marked, kept, site)
+        return total, Apply(Op.EQ, (total, total))
 
     def _exponents(self, factors: dict[int, Expr], step: Sum) -> dict[int, Expr]:
         """Each factor less its scale.

@@ -16,17 +16,17 @@ from polyopt.nest.scanning import fresh_name
 from polyopt.partitions.factoring.order import Loops
 from polyopt.partitions.factoring.site import Site
 
+# What runs before some loops, by the position of each.
+Placed = dict[tuple[int, ...], Block]
+
 
 @dataclass
 class Tables:
-    """`code` is what runs before each of the statement's loops, by that loop's position.
-
-    The tables of a `batch` are filled together, within its loops.
-    """
+    """The tables of a `batch` are filled together, within its loops."""
 
     site: Site
     taken: set[str]
-    code: dict[tuple[int, ...], Block] = field(default_factory=lambda: defaultdict(tuple))
+    code: Placed = field(default_factory=lambda: defaultdict(tuple))
     arrays: list[Variable] = field(default_factory=list)
     _batch: tuple[str, ...] = ()
     _inside: Block = ()
