@@ -65,7 +65,7 @@ class Accumulator:
     def step(self, totals: Sequence[Access], mask: Condition, reads: Mapping[Expr, Expr]) -> Block:
         """The update (x, y, z)."""
         update, gathered = self.update, self.update.accumulation
-        parts = [_in_any_lane(walk.replace_parts(expr, reads)) for expr in update.expressions]
+        parts = [self.reading(expr, reads) for expr in update.expressions]
         tests, (value, *exponent) = parts[: len(update.guards)], parts[len(update.guards) :]
         if mask != TRUE:
             tests.insert(0, Holds(mask))
@@ -83,6 +83,11 @@ class Accumulator:
             new = Select(wanted, Apply(gathered.op, (old, term)), old)
             return (*evaluate, Assign(totals[0], new))
         return (*evaluate, *self._contest(totals, Index(update.rank)))
+
+    @staticmethod
+    def reading(expr: Expr, reads: Mapping[Expr, Expr]) -> Expr:
+        """A part of an update, with its operands taken from where they are kept."""
+        return _in_any_lane(walk.replace_parts(expr, reads))
 
     def merge(self, totals: Sequence[Access], others: Sequence[Expr]) -> Block:
         """Takes in what other accumulators of the same point have gathered."""

@@ -2,14 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from polyopt.base.operators import Op
 from polyopt.codegen.realise.bits import BYTE, pack_bits
+from polyopt.codegen.realise.scales import Chunk, SharedScales, sides
 from polyopt.codegen.realise.updates import LANE, ROW, UpdateCode, along, counted
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, minimum
-from polyopt.nest.ir import Assign, Block, Expr, Holds, If, Loop, Mode, Scope
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Block,
+    Const,
+    Expr,
+    Holds,
+    If,
+    Loop,
+    Mode,
+    Reduce,
+    Scope,
+    type_of,
+)
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, Key, scan, scan_set
 from polyopt.partitions.layouts.products.registers import register_tile, release_width
@@ -41,22 +57,33 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
     )
     is_whole_tile = height == shape.rows
 
+    def each_z(body: Block, mode: Mode = Mode.SERIAL) -> Block:
+        item = Item((Z,), chunk, (Key(offset, "chunk.z", mode),), body)
+        return scan([item], given & chunks, compact=True)
+
     def along_z(body: Block, number: Affine, passes: int) -> Block:
         turn = number * shape.columns + offset
-        hints = _next_chunk(code, stream, turn, passes) if is_whole_tile else ()
-        item = Item((Z,), chunk, (Key(offset, "chunk.z"),), hints + body)
-        return along(update.summed, scan([item], given & chunks, compact=True))
+        return each_z((_next_chunk(code, stream, turn, passes) if is_whole_tile else ()) + body)
 
-    body = _Kernel(code, mask, code.reads(panels)).cover(top, height, along_z)
+    reads = code.reads(panels)
+    body = _Kernel.of(code, mask, reads).cover(top, height, along_z)
     first_z, sign = _chunk_start(stream, affine(_CHUNK) * shape.columns), stream.coefficient(Z)
     if is_whole_tile and mask == TRUE and (bits := pack_bits(code, first_z, sign, panels)):
-        packed = _Kernel(code, mask, bits.reads).cover(
+        packed = _Kernel.of(code, mask, bits.reads).cover(
             top, height, lambda body, *_: (counted(BYTE, bits.steps, Mode.SERIAL, body),)
         )
         is_short = ((chunks & in_chunk) - chunk).without([Z]).condition(given & chunks)
-        whole = (Scope(bits.buffers, along(update.summed, bits.fill + packed)),)
-        body = (If(Holds(is_short), body, whole),)
-    return scan_set([_CHUNK], chunks, given, along(update.kept, body))
+        body = (If(Holds(is_short), body, (Scope(bits.buffers, bits.fill + packed),)),)
+    elif height > 1 and mask == TRUE and (factors := sides(code, reads)):
+        lanes = given & chunks & cell & shape.has(X, Y)
+        used = update.updates.without([Z]) & cell
+        tests = used.without([X]).condition(lanes), used.condition(lanes)
+        shared = SharedScales(code, Chunk(top, height, offset, each_z, *tests), factors)
+        term = Apply(Op.MUL, (shared.left, shared.right))
+        zero = Const(0.0, type_of(term))
+        plain = _Kernel(code, [shared.total], [zero], lambda sums: (Reduce(sums[0], Op.ADD, term),))
+        body = shared.around(plain.cover(top, height, along_z), body)
+    return scan_set([_CHUNK], chunks, given, along(update.inner, body))
 
 
 def _chunk_start(stream: Affine, start: Affine) -> Affine:
@@ -73,7 +100,7 @@ def release(code: UpdateCode, given: Points) -> Block:
     # Accumulators up to the end of the run have been used, so their lanes need no mask.
     beyond = (affine(RUN) + 1) * shape.run
     mask = lane_mask(code.update, shape, phase, swept & given, at_most(beyond, Y))
-    kernel = _Kernel(code, mask, code.reads({awaited: affine(TILE_Y)}))
+    kernel = _Kernel.of(code, mask, code.reads({awaited: affine(TILE_Y)}))
     waiting = swept.without([Z])
 
     def along_z(body: Block) -> Block:
@@ -102,16 +129,25 @@ def lane_mask(
 
 @dataclass(frozen=True)
 class _Kernel:
+    """Registers that begin at the `starts`, take a `step` for each z, and end in the `totals`."""
+
     code: UpdateCode
-    mask: Condition
-    reads: Mapping[Expr, Expr]
+    totals: Sequence[Access]
+    starts: Sequence[Expr]
+    step: Callable[[Sequence[Access]], Block]
+
+    @classmethod
+    def of(cls, code: UpdateCode, mask: Condition, reads: Mapping[Expr, Expr]) -> _Kernel:
+        return cls(code, code.totals, code.totals, lambda own: code.step(own, mask, reads))
 
     def cover(
         self, top: Affine, height: int, along_z: Callable[[Block, Affine, int], Block]
     ) -> Block:
         """Register tiles over some whole rows. `along_z` is told which of how many passes it is."""
         shape, machine = self.code.shape, self.code.scratch.machine
-        rows, columns = register_tile(self.code.update, height, shape.columns, machine)
+        rows, columns = register_tile(
+            self.code.update, len(self.totals), height, shape.columns, machine
+        )
         down = -(-height // rows)
         passes = down * -(-shape.columns // columns)
 
@@ -130,7 +166,7 @@ class _Kernel:
         self, x: Affine, height: int, column: Affine, width: int, along_z: Callable[[Block], Block]
     ) -> Block:
         """Loads a block of accumulators, updates it all for each z, and stores it."""
-        totals, scratch = self.code.totals, self.code.scratch
+        totals, scratch = self.totals, self.code.scratch
         arrays = [
             scratch.array("registers", each.variable.type, (height, width)) for each in totals
         ]
@@ -143,8 +179,8 @@ class _Kernel:
                 return walk.substitute(lanes, {ROW: 0})
             return (counted(ROW, height, Mode.UNROLLED, lanes),)
 
-        load, store = tuple(map(Assign, registers, totals)), tuple(map(Assign, totals, registers))
-        step = self.code.step(registers, self.mask, self.reads)
+        load = tuple(map(Assign, registers, self.starts))
+        step, store = self.step(registers), tuple(map(Assign, totals, registers))
         return (Scope(tuple(arrays), each(load) + along_z(each(step)) + each(store)),)
 
 

@@ -21,6 +21,8 @@ _LOGICAL = (Op.AND, Op.OR, Op.XOR)
 # An exponent counts powers of 2**8, so that every finite logarithm has a finite one.
 _BITS_PER_STEP = 8
 _MOST_FACTORS = 6
+# A product of mantissas that share their scales may be so many bits below 1.
+_DEEPEST = {Scalar.F32: 128, Scalar.F64: 512}
 
 
 def as_bytes(gathered: Accumulation) -> Accumulation:
@@ -53,6 +55,19 @@ class Scaled:
     mantissa: Expr
     exponent: Expr
     op: Op
+    factors: int
+
+    @property
+    def room(self) -> int:
+        """How many steps each of two factors may lie below its scale, with no underflow."""
+        spare = _DEEPEST[type_of(self.mantissa)] - 2 - _BITS_PER_STEP * self.factors
+        return spare // (2 * _BITS_PER_STEP)
+
+    @property
+    def lifts(self) -> list[tuple[float, float]]:
+        """Factors, and their steps, that bring a sum of such products back near enough to 1."""
+        deepest = _DEEPEST[type_of(self.mantissa)]
+        return [(2.0**bits, bits / _BITS_PER_STEP) for bits in (deepest // 2, deepest // 4)]
 
     @property
     def _step(self) -> Const:
@@ -75,7 +90,7 @@ def as_scaled(gathered: Accumulation, axes: frozenset[str]) -> Scaled | None:
         return None
     mantissas, exponents = zip(*(_split(each, gathered.op) for each in terms), strict=True)
     exponent = functools.reduce(lambda left, right: Apply(Op.ADD, (left, right)), exponents)
-    return Scaled(functools.reduce(_times, mantissas), exponent, gathered.op)
+    return Scaled(functools.reduce(_times, mantissas), exponent, gathered.op, len(terms))
 
 
 def _terms(value: Expr) -> list[Expr]:

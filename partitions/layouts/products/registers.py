@@ -40,13 +40,17 @@ def _lanes(update: Hoisted, machine: Machine) -> int:
     return machine.vector_bytes // (8 if update.rank is not None else widest)
 
 
-def register_tile(update: Hoisted, rows: int, columns: int, machine: Machine) -> tuple[int, int]:
-    """Rows and columns. Half the registers accumulate, which hides the latency of the updates."""
+def register_tile(
+    update: Hoisted, totals: int, rows: int, columns: int, machine: Machine
+) -> tuple[int, int]:
+    """Rows and columns, if a point has so many `totals`.
+
+    Half the registers accumulate, which hides the latency of the updates.
+    """
     lanes = _lanes(update, machine)
-    accumulators = machine.vector_registers // (
-        2 if update.rank is None and not update.scaled else 4
-    )
+    accumulators = machine.vector_registers // (2 * totals)
     vector_operands = sum(Y in operand.axes for operand in update.operands)
+    vector_operands //= 2 if update.scaled and totals == 1 else 1
     vectors = 4 if accumulators >= 16 and vector_operands <= 1 else 2
     vectors = max(min(max(vectors, accumulators // rows), columns // lanes), 1)
     return min(accumulators // vectors, 8, rows), min(vectors * lanes, columns)

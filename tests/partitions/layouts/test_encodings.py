@@ -59,7 +59,8 @@ def assert_close(name, arrays, absolute=None):
 
 
 @pytest.mark.parametrize("name", SUMS)
-def test_log_sums_are_hoisted_as_scaled_products(name):
+def test_log_sums_are_hoisted_as_scaled_products(name, monkeypatch):
+    monkeypatch.setattr("polyopt.passes.nests.with_factored_sums", lambda computation: computation)
     form, update, dtype = SUMS[name]
     plan = plan_of(compiled(form, update).py_func, *logs(dtype), N, layout="blocked")
     (tiling,) = (s for s, _ in descend(plan.regions[0].step) if isinstance(s, Tiling))
