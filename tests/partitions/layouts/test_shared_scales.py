@@ -10,8 +10,8 @@ import polyopt
 from polyopt.nest import walk
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Assign, Const, If
+from tests.codegen.c import c_harness
 from tests.partitions.harness import after, scheduled
-from tests.programs.compiled import _from_c
 from tests.programs.interpreter import interpreted
 
 N = 45
@@ -110,4 +110,5 @@ def test_only_a_chunk_that_could_underflow_goes_the_careful_way():
 def test_as_c(tmp_path):
     c, leaf, n = chart(np.float32, -2, 0)
     c[3, 20], c[30, 41] = 200, np.nan
-    assert_close(inside, (c, leaf, n), _from_c(compiled(inside), (c, leaf, n), tmp_path))
+    text = compiled(inside).emit("c", c, leaf, n)
+    assert_close(inside, (c, leaf, n), c_harness.load(text, tmp_path, "gcc", ("-O1", "-fopenmp")))
