@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from polyopt.base.machine import LINE_BYTES
 from polyopt.base.operators import Op
 from polyopt.codegen.realise.bits import BYTE, pack_bits
 from polyopt.codegen.realise.scales import Chunk, SharedScales, sides
@@ -31,7 +32,7 @@ from polyopt.nest.scanning import Item, Key, scan, scan_set
 from polyopt.partitions.layouts.products.registers import register_tile, release_width
 from polyopt.partitions.plan.tiling import RUN, TILE_Y, Hoisted, TileShape, X, Y, Z
 
-_CHUNK, _BLOCK_X, _BLOCK_Y = "tile.chunk", "block.x", "block.y"
+_CHUNK, _LINE, _BLOCK_X, _BLOCK_Y = "tile.chunk", "chunk.line", "block.x", "block.y"
 
 
 def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Points) -> Block:
@@ -61,16 +62,15 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
         item = Item((Z,), chunk, (Key(offset, "chunk.z", mode),), body)
         return scan([item], given & chunks, compact=True)
 
-    def along_z(body: Block, number: Affine, passes: int) -> Block:
-        turn = number * shape.columns + offset
-        return each_z((_next_chunk(code, stream, turn, passes) if is_whole_tile else ()) + body)
+    def hints(number: Affine, passes: int) -> Block:
+        return _next_chunk(code, stream, number, passes) if is_whole_tile else ()
 
     reads = code.reads(panels)
-    body = _Kernel.of(code, mask, reads).cover(top, height, along_z)
+    body = _Kernel.of(code, mask, reads).cover(top, height, each_z, hints)
     first_z, sign = _chunk_start(stream, affine(_CHUNK) * shape.columns), stream.coefficient(Z)
     if is_whole_tile and mask == TRUE and (bits := pack_bits(code, first_z, sign, panels)):
         packed = _Kernel.of(code, mask, bits.reads).cover(
-            top, height, lambda body, *_: (counted(BYTE, bits.steps, Mode.SERIAL, body),)
+            top, height, lambda body: (counted(BYTE, bits.steps, Mode.SERIAL, body),), hints
         )
         is_short = ((chunks & in_chunk) - chunk).without([Z]).condition(given & chunks)
         body = (If(Holds(is_short), body, (Scope(bits.buffers, bits.fill + packed),)),)
@@ -82,7 +82,7 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
         term = Apply(Op.MUL, (shared.left, shared.right))
         zero = Const(0.0, type_of(term))
         plain = _Kernel(code, [shared.total], [zero], lambda sums: (Reduce(sums[0], Op.ADD, term),))
-        body = shared.around(plain.cover(top, height, along_z), body)
+        body = shared.around(plain.cover(top, height, each_z, hints), body)
     return scan_set([_CHUNK], chunks, given, along(update.inner, body))
 
 
@@ -141,9 +141,9 @@ class _Kernel:
         return cls(code, code.totals, code.totals, lambda own: code.step(own, mask, reads))
 
     def cover(
-        self, top: Affine, height: int, along_z: Callable[[Block, Affine, int], Block]
+        self, top: Affine, height: int, along_z: Callable[[Block], Block], hints: Callable[[Affine, int], Block]
     ) -> Block:
-        """Register tiles over some whole rows. `along_z` is told which of how many passes it is."""
+        """Register tiles over some whole rows. `hints` is told which of how many passes it is."""
         shape, machine = self.code.shape, self.code.scratch.machine
         rows, columns = register_tile(
             self.code.update, len(self.totals), height, shape.columns, machine
@@ -154,9 +154,7 @@ class _Kernel:
         def column(y: Affine, width: int) -> Block:
             def block(x: Affine, count: int) -> Block:
                 number = y // columns * down + x // rows
-                return self.run(
-                    top + x, count, y, width, lambda body: along_z(body, number, passes)
-                )
+                return hints(number, passes) + self.run(top + x, count, y, width, along_z)
 
             return _blocks(_BLOCK_X, height, rows, block)
 
@@ -184,8 +182,8 @@ class _Kernel:
         return (Scope(tuple(arrays), each(load) + along_z(each(step)) + each(store)),)
 
 
-def _next_chunk(code: UpdateCode, stream: Affine, turn: Affine, passes: int) -> Block:
-    """Prefetches for one turn of the innermost loop, which together cover the next chunk."""
+def _next_chunk(code: UpdateCode, stream: Affine, number: Affine, passes: int) -> Block:
+    """Prefetches for one pass along z, which together cover the next chunk."""
     shape, sign = code.shape, stream.coefficient(Z)
     z = _chunk_start(stream, (affine(_CHUNK) + 1) * shape.columns)
     hints = []
@@ -199,10 +197,11 @@ def _next_chunk(code: UpdateCode, stream: Affine, turn: Affine, passes: int) -> 
         else:
             count, panel = shape.rows, q.substitute({Z: z}) // shape.columns
             ends = [p.substitute({X: shape.corner[0] + at}) for at in (0, count - 1)]
-        pace = -(-count // passes)
-        hints.append(
-            code.panels[operand.channel].prefetch(operand.inner, minimum(*ends), panel, turn * pace)
-        )
+        line = LINE_BYTES // type_of(operand.value).size
+        share = -(-count * shape.columns // (passes * line))
+        offset = (number * share + _LINE) * line
+        hint = code.panels[operand.channel].prefetch(operand.inner, minimum(*ends), panel, offset)
+        hints.append(counted(_LINE, share, Mode.UNROLLED, (hint,)))
     return tuple(hints)
 
 
