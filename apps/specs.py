@@ -15,6 +15,30 @@ def cyk(v: NDArray[np.float64], n: int) -> None:
                 v[l, i] += v[k, i] * v[l - k, i + k]
 
 
+def grammar(c: NDArray[np.float32], rule: NDArray[np.float32], n: int, symbols: int = 16) -> None:
+    """Viterbi's CYK: `c[i, j, a]` becomes the best score of the symbol `a` over tokens i to j."""
+    for w in range(2, n + 1):
+        for i in range(n - w + 1):
+            j = i + w
+            for k in range(i + 1, j):
+                for a in range(symbols):
+                    for b in range(symbols):
+                        for d in range(symbols):
+                            c[i, j, a] = max(c[i, j, a], rule[a, b, d] + c[i, k, b] + c[k, j, d])
+
+
+def batch(t: NDArray[np.float32], n: int, count: int = 1000) -> None:
+    """Many small charts: `t[s, i, j]` gains the score of the best split of its span."""
+    for s in range(count):
+        for w in range(2, n + 1):
+            for i in range(n - w + 1):
+                j = i + w
+                best = t[s, i, i + 1] + t[s, i + 1, j]
+                for k in range(i + 2, j):
+                    best = max(best, t[s, i, k] + t[s, k, j])
+                t[s, i, j] += best
+
+
 def nussinov(
     t: NDArray[np.int16], base: NDArray[np.uint8], mate: NDArray[np.uint8], n: int, loop: int = 3
 ) -> None:
@@ -79,6 +103,8 @@ def regex(
 
 BUILT_IN: dict[str, Callable[..., object]] = {
     "cyk": cyk,
+    "grammar": grammar,
+    "batch": batch,
     "nussinov": nussinov,
     "edit-distance": edit_distance,
     "regex": regex,

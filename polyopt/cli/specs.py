@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from polyopt.api.dispatch import Dispatcher
 
 MISMATCH = 1
+_BUILT_IN = "cyk, grammar, batch, nussinov, edit-distance and regex"
 VALUES = """\
 values:
   n=100  x=0.5  flag=true   a number
@@ -22,7 +23,7 @@ as float64. If a function reads such an array's len() or .shape, n=100 sets it."
 
 
 def add_operands(parser: Parser, value: str = "NAME=VALUE", meaning: str = "an argument") -> None:
-    forms = "file.py[:function], file.c[:function], or cyk, nussinov, edit-distance or regex"
+    forms = f"file.py[:function], file.c[:function], or one of {_BUILT_IN}"
     parser.add_argument("spec", metavar="SPEC", help=forms)
     parser.add_argument("values", metavar=value, nargs="*", default=[], help=meaning)
     for flag, dest, metavar, explanation in (
