@@ -20,7 +20,8 @@ class Part(NamedTuple):
 PARTS = {
     "loop-nests": Part("tuned", ["gcc", "clang", "numba", "scipy"]),
     "survey": Part("survey", ["gcc", "numba"]),
-    "untuned-nests": Part("untuned", ["gcc", "numba", "numpy"]),
+    "several-axes": Part("several_axes", ["clang", "numba", "numpy", "torch", "pyopal"]),
+    "untuned-nests": Part("untuned", ["numba"]),
     "compiling": Part("compiling", ["numba"]),
     "fold-and-distance": Part("sequences", ["ViennaRNA", "edlib", "rapidfuzz"], ["rna/trna.fa"]),
     "editd": Part(
