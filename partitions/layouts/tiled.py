@@ -17,7 +17,7 @@ from polyopt.base.machine import Machine
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Kind, crossing
 from polyopt.nest.analysis.work import lane_bytes
-from polyopt.nest.ir import Role
+from polyopt.nest.ir import If, Role
 from polyopt.partitions.lattice.operations import Functions
 from polyopt.partitions.layouts.bands import outermost_band
 from polyopt.partitions.layouts.contractions import RegisterBlocker, leading_contraction
@@ -147,6 +147,8 @@ def _in_order(functions: Sequence[Functions]) -> Callable[[Cell], Step]:
 def _band(cell: Cell) -> list[Functions]:
     if len(cell.statements) > _MOST_STATEMENTS or len(cell.components()) > 1:
         return []
+    if any(isinstance(each.node, If) and each.node.seldom for each in cell.statements):
+        return []  # its loops, which are hidden, make the search slow
     bounds = (loop.start for each in cell.statements for loop in each.loops[len(cell.outer) + 1 :])
     outermost = cell.statements[0].variables[len(cell.outer) :][:1]
     if any(abs(each.coefficient(name)) > _SIDE_BY_SIDE for each in bounds for name in outermost):

@@ -78,6 +78,9 @@ def budget(operations: int = 0) -> Iterator[None]:
             if is_exhausted():
                 raise BudgetError from error
             raise InternalError(str(error)) from error
+        except TypeError:
+            spend(0)  # printing a number gives None if the steps run out
+            raise
         finally:
             CONTEXT.set_max_operations(0)
 

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.base.options import Options
 from polyopt.base.sizes import Sizes
 from polyopt.nest.analysis.outlines import Outline
 from polyopt.partitions.cost import model
 from polyopt.partitions.layouts import tensors
 from polyopt.partitions.plan.registers import register_tiles
-from polyopt.passes import nests
+from polyopt.passes import cpu, nests
 from tests.frontend.python.harness import define
-from tests.partitions.harness import assert_agrees, plan_of, runnable
+from tests.partitions.harness import AVX2, assert_agrees, nest_of, plan_of, runnable
 from tests.programs.families import nest
+from tests.programs.interpreter import interpreted
 
 # The target's loops, and each operand's.
 SHAPES = [("rij", "rik", "rkj"), ("ij", "ikq", "kqj"), ("rij", "rik", "kj"), ("rij", "rikq", "qj")]
@@ -91,3 +93,22 @@ def test_the_sets_decide_the_rows_and_columns(monkeypatch):
     assert found() == [("i", "j")]
     monkeypatch.setattr(tensors, "producer_consumer_sets", lambda _: [])
     assert found() == []
+
+
+def test_wide_registers_leave_half_blocks(eager):
+    def scaled(c, a, b):
+        for p in range(len(c)):
+            for i in range(c.shape[1]):
+                for j in range(c.shape[2]):
+                    for k in range(a.shape[2]):
+                        c[p, i, j] += a[p, i, k] * b[p, k, j]
+
+    def arguments(columns):
+        shapes = (1, 5, columns), (1, 5, 2), (1, 2, columns)
+        return [np.arange(np.prod(each), dtype=float).reshape(each) for each in shapes]
+
+    wide = AVX2._replace(vector_bytes=64, vector_registers=32, cheap_masks=True)
+    found = nests.schedule(nest_of(scaled, *arguments(9)), Options(), cpu.backend(wide))
+    assert [each.columns.size for each in register_tiles(found.plan.regions[0].step)] == [32]
+    for columns in 3, 8, 15, 16, 25, 33, 63:
+        assert_agrees(scaled, interpreted(found.nest), arguments(columns))
