@@ -123,7 +123,8 @@ def _displacing(
     old, new = (contraction.coordinates(each.subscripts or ()) for each in (use, write))
     later = (value.substitute(primes(sink)) for value in new)
     same = all_of(*(equal(b - a, d) for a, b, d in zip(old, later, apart, strict=True)))
-    pairs = use.points & write.points.renamed(primes(sink)) & same & at_most(1, rounds)
+    exists = all_of(*(at_most(0, each) for each in use.subscripts or ()))
+    pairs = use.points & write.points.renamed(primes(sink)) & same & exists & at_most(1, rounds)
     return pairs.without(rounds.names())
 
 
