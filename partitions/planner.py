@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from polyopt.base.options import LAYOUTS, Options
@@ -15,14 +15,18 @@ from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
 from polyopt.nest.rewrites.rolling import with_tables
+from polyopt.partitions.cost.cpu import THREAD_GAIN
 from polyopt.partitions.cost.model import Model
+from polyopt.partitions.cost.overlooked import overlooked_cycles
 from polyopt.partitions.cost.scratch import added_bytes, allowance, region_bytes
+from polyopt.partitions.layouts.batches import abreast
 from polyopt.partitions.layouts.channels import choose_channels
 from polyopt.partitions.layouts.folding import fold, proposals
 from polyopt.partitions.layouts.hierarchy import alternating, as_written
 from polyopt.partitions.layouts.imposed import impose
 from polyopt.partitions.layouts.mapping import map_to_machine
 from polyopt.partitions.layouts.pivots import split_at_pivots
+from polyopt.partitions.layouts.problems import problems_of
 from polyopt.partitions.layouts.products.search import blocked
 from polyopt.partitions.layouts.tensors import is_contraction
 from polyopt.partitions.layouts.tiled import BandTiler
@@ -33,7 +37,7 @@ from polyopt.partitions.plan.plans import Candidate, Leaf, Level, Plan, Region, 
 from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
-_REWRITING_MARGIN = 0.7
+_REWRITING_MARGIN = _BATCH_MARGIN = 0.7
 # Within the model's error, the order as written is the safer.
 _MARGINS = {"source": 0.9}
 _SLIGHT = 1 / 500  # of the busiest region's operations: too few to search a plan for
@@ -56,10 +60,42 @@ def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
             is_frugal = added_bytes(computation, other, rival.regions) <= room
             if is_frugal and _cycles(rival, model) < _cycles(plan, model) * _REWRITING_MARGIN:
                 plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
-    return plan
+    return _with_batches(computation, plan, options, model, room) or plan
 
 
-def _plan(computation: Computation, options: Options, model: Model, room: float) -> Plan:
+def _with_batches(
+    computation: Computation, plan: Plan, options: Options, model: Model, room: float
+) -> Plan | None:
+    """A plan with lanes across problems, if that is clearly faster.
+
+    It needs to know the sizes, as each lane has its own copy of a problem's arrays.
+    """
+    if model.machine.is_gpu or options.layout not in ("auto", "channels"):
+        return None
+    if not computation.nest.sizes.typical:
+        return None
+    if (problems := problems_of(computation)) is None:
+        return None
+    staged, loops, rewrites = problems
+    cells = enumerate(Cell.whole(staged).by_position(0))
+    regions = {at: found for at, cell in cells if (found := abreast(cell, loops, model))}
+    if not regions:
+        return None
+    rival = _plan(staged, options, model, room, regions)
+    overlooked = sum(overlooked_cycles(each, model.machine) for each in plan.regions)
+    to_beat = (_cycles(plan, model) + overlooked / THREAD_GAIN) * _BATCH_MARGIN
+    if _cycles(rival, model) >= to_beat or added_bytes(computation, staged, rival.regions) > room:
+        return None
+    return replace(rival, rewrites=rewrites)
+
+
+def _plan(
+    computation: Computation,
+    options: Options,
+    model: Model,
+    room: float,
+    given: Mapping[int, Region] = {},
+) -> Plan:
     regions, considered = [], {}
     cells = Cell.whole(computation).by_position(0)
     works = [sum(map(operations, each.statements)) for each in cells]
@@ -68,7 +104,9 @@ def _plan(computation: Computation, options: Options, model: Model, room: float)
         candidate = functools.partial(
             _candidate, cell=cell, options=options, model=model, room=room
         )
-        if not cell.statements[0].loops or (is_slight and options.layout == "auto"):
+        if at in given:
+            candidates = [Candidate(given[at].layout, given[at], model.region_cycles(given[at]))]
+        elif not cell.statements[0].loops or (is_slight and options.layout == "auto"):
             candidates = [candidate("source")]
         elif options.layout == "auto":
             source = candidate("source")

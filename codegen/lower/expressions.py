@@ -6,7 +6,8 @@ it that `may_guard` it hold, whatever the other tests say. So it is read without
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -35,7 +36,20 @@ def _where(lanes: Lanes, failed: low.Expr) -> low.Expr:
     """A failure in a lane that runs. Testing a lone lane's mask first would be a branch again."""
     if lanes.active is not None and lanes.count == 1:
         return low.Select(lanes.active, failed, build.like(failed, False), erratic=True)
+    if lanes.divergence and lanes.active is lanes.running and build.lanes_of(failed) == 1:
+        return failed
     return build.both(lanes.active, failed)
+
+
+def is_own(access: ir.Access, lanes: Lanes) -> bool:
+    """Whether it is one whole vector of the problems' own memory."""
+    others = access.subscripts[:-1]
+    return bool(lanes.divergence) and access.variable.by_lane and not any(map(lanes.differ, others))
+
+
+def unless_all(mask: low.Expr, code: Callable[[low.Expr | None], Sequence[low.Stmt]]) -> low.If:
+    """The code without its mask where that is full, as it is in all but a batch's last vector."""
+    return low.If(low.Fold(Op.AND, mask), tuple(code(None)), tuple(code(mask)))
 
 
 def _extent(array: ir.Variable, axis: int) -> low.Expr:
@@ -79,7 +93,7 @@ class Expressions:
                 return self._load_if_inside(expr, lanes)
             case ir.Access():
                 assumed = not self.checked and walk.affine_subscripts(expr) is not None
-                return self.address(expr, lanes).load(lanes.valid if assumed else lanes.active)
+                return self._load(expr, lanes, lanes.valid if assumed else lanes.active)
             case ir.Apply():
                 return self._apply(expr, lanes)
             case ir.Cast(ir.Index(value), scalar) if (
@@ -96,6 +110,29 @@ class Expressions:
                 return self._select(expr, lanes)
             case ir.Checked():
                 return self._checked(expr, lanes)
+
+    def _load(self, access: ir.Access, lanes: Lanes, mask: low.Expr | None) -> low.Expr:
+        """Where some problem is sure to run, idle lanes can read harmlessly without a mask."""
+        address = self.address(access, lanes)
+        if is_own(access, lanes):
+            return address.load(None)
+        if mask is None or mask is not lanes.running or address.lanes == 1:
+            return address.load(mask)
+        if build.lanes_of(address.index) > 1:
+            return replace(address, index=build.select(mask, address.index, build.index(0))).load(
+                None
+            )
+        value = self.code.register(low.Type(access.variable.type, lanes.count))
+        self.code.add(unless_all(mask, lambda own: [low.Set(value, address.load(own))]))
+        return value
+
+    def _fail_if(self, lanes: Lanes, failed: low.Expr, fault: Fault, *values: low.Expr) -> None:
+        """Idle problems seldom fail, so their mask is looked at only then."""
+        if lanes.divergence is None or lanes.active is not lanes.running:
+            return self.code.fail_if(_where(lanes, failed), fault, *values)
+        failed = self.code.keep(failed)
+        with self.code.inside(functools.partial(low.If, build.any_lane(failed), seldom=True)):
+            return self.code.fail_if(_where(lanes, failed), fault, *values)
 
     def address(
         self, access: ir.Access, lanes: Lanes, *, is_hint: bool = False, is_store: bool = False
@@ -152,7 +189,7 @@ class Expressions:
             if isinstance(subscript, ir.Index):
                 slope = lanes.slope(subscript.value)
             else:
-                slope = lanes.rise(subscript) if self.cpu else None
+                slope = lanes.rise(subscript) if self.cpu and not lanes.divergence else None
             if slope is None or stride is None:
                 return None
             step += slope * stride
@@ -186,7 +223,12 @@ class Expressions:
     ) -> Iterator[Lanes]:
         """The lanes in a mask. If there are none, what they share is skipped unless harmless."""
         inner = lanes.narrowed(mask, is_affine=may_guard(test))
-        shared = (p for expr in governed for p in walk.subexpressions(expr) if not lanes.differ(p))
+        parts = (p for expr in governed for p in walk.subexpressions(expr))
+        shared = (
+            p
+            for p in parts
+            if not lanes.differ(p) or (isinstance(p, ir.Access) and is_own(p, lanes))
+        )
         guards_reads = self.checked or may_guard(test)
         if any(
             walk.faults_here(p)
@@ -219,7 +261,7 @@ class Expressions:
         extent = _extent(array, axis)
         message = f"subscript {{0}} is out of range for {array.axis_name(axis)}, of length {{1}}"
         fault = Fault(IndexError, message, access.span or self.function_span)
-        self.code.fail_if(_where(lanes, _is_outside(value, extent)), fault, value, extent)
+        self._fail_if(lanes, _is_outside(value, extent), fault, value, extent)
         return value
 
     def _apply(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
@@ -233,7 +275,7 @@ class Expressions:
         result = self.code.keep(result)
         with self.code.block() as tests:
             for failed, error, message in failures(expr.op, operands, result):
-                self.code.fail_if(_where(lanes, failed), Fault(error, message, expr.strict))
+                self._fail_if(lanes, failed, Fault(error, message, expr.strict))
         if tests and self.cpu and (sign := symptom(expr.op, result)):
             tests = [low.If(build.any_lane(_where(lanes, sign)), tuple(tests), seldom=True)]
         self.code.add(*tests)
@@ -251,15 +293,15 @@ class Expressions:
         def fails(least: Number, most: Number) -> low.Expr:
             above = build.apply(Op.GE, value, max(least, kind.lowest))
             below = build.apply(Op.LE, value, min(most, kind.highest))
-            return _where(lanes, build.apply(Op.NOT, build.apply(Op.AND, above, below)))
+            return build.apply(Op.NOT, build.apply(Op.AND, above, below))
 
         reported = () if kind.is_float else (value,)
         with self.code.block() as tests:
             for each in checks:
-                self.code.fail_if(fails(each.low, each.high), each.fault, *reported)
+                self._fail_if(lanes, fails(each.low, each.high), each.fault, *reported)
         if checks[1:]:  # one test tells whether any of them fails
             some = fails(max(each.low for each in checks), min(each.high for each in checks))
-            tests = [low.If(build.any_lane(some), tuple(tests), seldom=True)]
+            tests = [low.If(build.any_lane(_where(lanes, some)), tuple(tests), seldom=True)]
         self.code.add(*tests)
         return value
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from polyopt.base.locks import cached_property
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -19,6 +20,7 @@ from polyopt.nest.affine import (
     Quotient,
     affine,
 )
+from polyopt.nest.analysis.divergence import Divergence, differs
 
 _LOW_HALF = (1 << 32) - 1
 
@@ -30,6 +32,9 @@ class Lanes:
     `active` are the lanes that run. `valid` are those in which affine subscripts are known to be in
     range, which conditions on the data do not narrow. None stands for all. The tests around have
     read the `tested` elements in all lanes, and have kept the `known` values.
+
+    Problems abreast have a `divergence`, and at least one lane is `running`. A write must leave
+    alone the scalars of lanes that are not `chosen`, and the own arrays of those not `kept`.
     """
 
     count: int = 1
@@ -41,21 +46,56 @@ class Lanes:
     valid: low.Expr | None = None
     tested: frozenset[ir.Expr] = frozenset()
     known: tuple[tuple[ir.Expr, low.Expr], ...] = ()
+    divergence: Divergence | None = None
+    running: low.Expr | None = None
+    chosen: low.Expr | None = None
+    kept: low.Expr | None = None
+    is_whole: bool = False  # all the problems of a batch run
+
+    @cached_property
+    def varying_names(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.variable, *(each.name for each in self.varying))))
+
+    @cached_property
+    def _scalars(self) -> dict[str, ir.Variable]:
+        """The varying scalars that an affine expression may name."""
+        return {each.name: each for each in self.varying if self.divergence}
 
     def narrowed(self, mask: low.Expr, *, is_affine: bool) -> Lanes:
         """The mask means nothing in lanes that are not active, where its parts may be skipped."""
         active = build.both(self.active, mask)
-        return replace(self, active=active, valid=active if is_affine else self.valid)
+        return replace(
+            self,
+            active=active,
+            valid=active if is_affine else self.valid,
+            chosen=build.both(self.chosen, mask),
+            kept=build.both(self.kept, mask),
+            is_whole=False,
+        )
+
+    def left_to(self, running: low.Expr) -> Lanes:
+        """Only these problems go on, and they are some. The others' scalars may be spoiled."""
+        is_whole = self.running is None
+        return replace(
+            self, active=running, valid=running, running=running, chosen=None, is_whole=is_whole
+        )
+
+    def varies(self, value: Affine) -> bool:
+        return self.differ(ir.Index(value))
 
     def differ(self, expr: ir.Expr) -> bool:
         """Whether the expression may have different values in different lanes."""
         if self.variable is None:
             return False
+        if self.divergence:
+            return differs(expr, self.varying_names)
         scalars = (access.variable for access in walk.accesses(expr))
         return self.variable in walk.names(expr) or not self.varying.isdisjoint(scalars)
 
     def slope(self, value: Affine) -> int | None:
         """The change from one lane to the next, if that is constant."""
+        if not value.names().isdisjoint(self._scalars):
+            return None
         slope = 0 if self.variable is None else value.slope(self.variable)
         return None if slope is None else slope * self.step
 
@@ -147,6 +187,8 @@ class Lanes:
             case str(name) if name == self.variable:
                 offsets = build.apply(Op.MUL, low.Iota(low.Type(Scalar.I64, self.count)), self.step)
                 return build.apply(Op.ADD, low.Var(name, low.INDEX), offsets)
+            case str(name) if name in self._scalars:
+                return self.register(self._scalars[name])
             case str(name):
                 return low.Var(name, low.INDEX)
             case Quotient(dividend, divisor):

@@ -14,12 +14,14 @@ from polyopt.base.operators import Op
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.abreast import Abreast, diverges
 from polyopt.codegen.lower.branches import Branches
 from polyopt.codegen.lower.deferred import deferrable
 from polyopt.codegen.lower.edges import without_masks
 from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll
-from polyopt.codegen.lower.expressions import Expressions
+from polyopt.codegen.lower.expressions import Expressions, is_own, unless_all
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.transposition import Transposition
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import FALSE, TRUE
@@ -80,13 +82,19 @@ class Statements:
                 self._assign(target, _fused(update), lanes)
             case ir.If():
                 Branches(self.expressions, self.machine, self.block).lower(node, lanes)
+            case ir.Loop(mode=ir.Mode.VECTOR) if node.abreast:
+                Abreast(self.expressions, self.block).batch(node)
+            case ir.Loop() | ir.DataLoop() if diverges(node, lanes):
+                Abreast(self.expressions, self.block).ragged(node, lanes)
+            case ir.Loop() if copy := Transposition.of(node, lanes, self.expressions):
+                copy.lower(functools.partial(self._loop, node, lanes))
             case ir.Loop() if self._may_defer and (checks := deferrable(node)):
                 with self.expressions.deferred.around(checks, self.code):
                     self._sweep(node, lanes)
             case ir.Loop():
                 self._loop(node, lanes)
             case ir.DataLoop():
-                self._data_loop(node)
+                self._data_loop(node, lanes if lanes.divergence else SCALAR)
             case ir.Scope(variables, body):
                 self.scope(variables, body, lanes)
             case ir.Wavefront():
@@ -98,19 +106,29 @@ class Statements:
     def _assign(self, target: ir.Access, value: low.Expr, lanes: Lanes) -> None:
         if not target.subscripts:
             register = lanes.register(target.variable)
-            if lanes.active is not None and lanes.count > 1:  # `Branches` selects a lone lane
-                value = build.select(lanes.active, value, register)
+            if (
+                lanes.chosen is not None and register.type.lanes > 1
+            ):  # `Branches` selects a lone lane
+                value = build.select(lanes.chosen, value, register)
             self.code.add(low.Set(register, build.widen(value, register.type.lanes)))
             return
         address = self.expressions.address(target, lanes, is_store=True)
         is_run = address.lanes > 1 == build.lanes_of(address.index) == abs(address.step)
-        if lanes.active is not None and is_run and self.expressions.can_blend(target, lanes):
+        if is_own(target, lanes):
+            if lanes.kept is not None:
+                value = build.select(lanes.kept, value, address.load(None))
+            lanes = replace(lanes, active=None)
+        elif lanes.active is not None and is_run and self.expressions.can_blend(target, lanes):
             value = build.select(lanes.active, value, address.load(None))
             lanes = replace(lanes, active=None)
         elif address.lanes != lanes.count:
             address = replace(
                 address, index=build.widen(address.index, lanes.count), lanes=lanes.count
             )
+        if lanes.active is not None and lanes.active is lanes.running:
+            stores = functools.partial(address.stores, self.code.keep(value))
+            self.code.add(unless_all(lanes.active, stores))
+            return
         self.code.add(
             *address.stores(value if address.step == 1 else self.code.keep(value), lanes.active)
         )
@@ -167,13 +185,13 @@ class Statements:
         if not self.machine.is_gpu:  # nothing can interrupt a launch
             self.code.add(low.Poll())
 
-    def _data_loop(self, loop: ir.DataLoop) -> None:
-        start, stop = (self.expressions.lower(bound, SCALAR) for bound in (loop.start, loop.stop))
+    def _data_loop(self, loop: ir.DataLoop, lanes: Lanes) -> None:
+        start, stop = (self.expressions.lower(bound, lanes) for bound in (loop.start, loop.stop))
         counter = self.code.register(low.INDEX, loop.variable.name)
         with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
             self._poll()
-            self.code.add(low.Set(SCALAR.register(loop.variable), counter))
-            self.block(loop.body, SCALAR)
+            self._assign(ir.Access(loop.variable), counter, lanes)
+            self.block(loop.body, lanes)
 
     def _wavefront(self, node: ir.Wavefront) -> None:
         axes = (node.rows, node.columns)

@@ -10,11 +10,13 @@ from dataclasses import replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.codegen.realise.batches import in_batches
 from polyopt.codegen.realise.contests import in_two_passes
-from polyopt.codegen.realise.private import by_lane, with_own
+from polyopt.codegen.realise.log_sums import by_exponentials
+from polyopt.codegen.realise.private import by_lane, in_blocks, with_own
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Condition, affine, minimum
+from polyopt.nest.affine import TRUE, Condition
 from polyopt.nest.analysis.control import Reach, is_affine, reached_blocks, runs
 from polyopt.nest.analysis.work import lane_bytes
 from polyopt.nest.ir import (
@@ -53,6 +55,8 @@ def finish_loop(
         inside = tuple(n for node in loop.body if isinstance(node, If) for n in node.then)
         finished = finish_loop(replace(loop, body=inside), level, own, bests, scratch)
         return walk.when(runs(loop), (replace(guard, then=finished),))
+    if level.batch and level.vector:
+        return in_batches(_ascending(loop), level.batch, level.threads, own, scratch)
     before: Block = ()
     after: Block = ()
     vector = level.vector and _lanes_agree(loop)
@@ -66,13 +70,15 @@ def finish_loop(
         before, after = before + start, after + decision
     if vector and level.in_step:
         return (*before, *_in_step(loop, level), *after)
+    if level.accumulated and not vector and (passes := by_exponentials(loop, scratch)):
+        return (*before, *passes, *after)
     is_threaded = level.threads and not level.accumulated
     if vector and (is_threaded or own):
         loop = _vector_blocks(_in_lanes(loop), own, scratch)
     elif vector:
         loop = _in_lanes(loop)
     elif is_threaded and own:
-        loop = _blocks(_ascending(loop), level.grain, scratch) if level.grain > 1 else loop
+        loop = in_blocks(_ascending(loop), level.grain, scratch) if level.grain > 1 else loop
         loop = replace(loop, body=with_own(loop.body, own))
     return (*before, replace(loop, mode=Mode.THREADS) if is_threaded else loop, *after)
 
@@ -158,13 +164,4 @@ def _vector_blocks(loop: Loop, own: tuple[Variable, ...], scratch: Scratch) -> L
     has_loops = any(isinstance(node, Loop) for node in walk.nodes(loop.body))
     vectors = _VECTORS_PER_OUTER_BLOCK if has_loops or own else _VECTORS_PER_BLOCK
     count = vectors * scratch.machine.vector_bytes // lane_bytes(loop.body)
-    blocks = _blocks(loop, count, scratch)
-    lane = (affine(loop.variable) - blocks.variable) // loop.step
-    return replace(blocks, body=by_lane(blocks.body, own, lane, count, scratch))
-
-
-def _blocks(loop: Loop, iterations: int, scratch: Scratch) -> Loop:
-    step = iterations * loop.step
-    block = scratch.name(f"{loop.variable}.block")
-    inner = replace(loop, start=affine(block), stop=minimum(affine(block) + step, loop.stop))
-    return Loop(block, loop.start, loop.stop, step, (inner,), loop.span)
+    return by_lane(loop, count, own, scratch)

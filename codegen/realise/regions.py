@@ -128,6 +128,7 @@ class _Items:
         )
         outer = [each.functions for each in path if isinstance(each, Level)]
         is_peeled = level.vector or (isinstance(level.inner, Leaf) and not level.threads)
+        is_peeled &= not level.batch  # whose lanes have masks for that
         return Key(
             value,
             name or f"{level.kind}.{'cell' if value.is_linear else 'tile'}",

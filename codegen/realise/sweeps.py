@@ -141,7 +141,11 @@ class _Kernel:
         return cls(code, code.totals, code.totals, lambda own: code.step(own, mask, reads))
 
     def cover(
-        self, top: Affine, height: int, along_z: Callable[[Block], Block], hints: Callable[[Affine, int], Block]
+        self,
+        top: Affine,
+        height: int,
+        along_z: Callable[[Block], Block],
+        hints: Callable[[Affine, int], Block],
     ) -> Block:
         """Register tiles over some whole rows. `hints` is told which of how many passes it is."""
         shape, machine = self.code.shape, self.code.scratch.machine

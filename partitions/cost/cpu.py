@@ -13,6 +13,7 @@ from polyopt.base.machine import LINE_BYTES, WAKE_CYCLES
 from polyopt.nest.analysis.dependences import Kind
 from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.analysis.work import WIDEST_STEP, lane_bytes
+from polyopt.partitions.cost.batches import batch_cycles
 from polyopt.partitions.cost.computing import (
     chain_cycles,
     fresh_cycles,
@@ -42,7 +43,7 @@ from polyopt.partitions.plan.strides import (
 from polyopt.partitions.plan.tiling import Tiling
 
 # The plan must not depend on the thread count, so the model assumes a modest one.
-_THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
+THREAD_GAIN, _THREAD_GAIN_ON_MEMORY = 3, 1.8
 _FORK_CYCLES = 4000
 # To enter a loop: a plain one, one in lanes, one with bounds from tiles, and to fold its lanes.
 _LOOP_CYCLES, _VECTOR_LOOP_CYCLES, _TILED_LOOP_CYCLES, _FOLD_CYCLES = 4, 6, 6, 12
@@ -71,6 +72,9 @@ class CpuModel(Model):
         moving = [at for at, each in enumerate(loops) if each.direction]
         if not moving:
             return 0
+        if batch := next((level.batch for level in levels if level.batch), None):
+            cycles = batch_cycles(statement, levels, self.machine)
+            return self._threaded(cycles, statement, levels, batch.lanes / _CHAINS)
         vector = next((at for at in moving if at < len(levels) and levels[at].vector), None)
         # What is the same throughout the innermost loop that stays a loop is computed before it.
         rolled = max((at for at in moving if at == vector or not loops[at].is_unrolled), default=0)
@@ -159,7 +163,7 @@ class CpuModel(Model):
             if self._footprint(step.inner, inside, len(inside))[0] > _CACHE_BYTES:
                 # A vector goes through a whole line, where single iterations would each fetch it.
                 lanes = self._lanes(step.statements[0]) if step.vector else 1
-                once = self._footprint(step, outer, len(outer))[1] * _price(step) / _THREAD_GAIN
+                once = self._footprint(step, outer, len(outer))[1] * _price(step) / THREAD_GAIN
                 return max(self._waiting(step.inner, inside) / lanes, once * step.vector)
         levels = (each for _, path in descend(step, outer) for each in path)
         gain = _THREAD_GAIN_ON_MEMORY if any(level.threads for level in levels) else 1
@@ -263,7 +267,7 @@ def _price(step: Step) -> float:
 def _gain(parts: float, cycles: float, is_known: bool) -> float:
     """A plan for any sizes counts on those that have work for all threads."""
     parts = min(parts, 1 + cycles / WAKE_CYCLES)
-    return min(max(parts, 1), _THREAD_GAIN) if is_known else _THREAD_GAIN
+    return min(max(parts, 1), THREAD_GAIN) if is_known else THREAD_GAIN
 
 
 def _is_reread(statement: Statement, outer: Sequence[Level]) -> bool:

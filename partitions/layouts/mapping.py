@@ -56,6 +56,8 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     on_gpu = model.machine.is_gpu
     taken = threaded and not on_gpu
     serial = "an outer level has the threads" if taken else _why_serial(level, inner)
+    if not serial and any(each.batch for each in outer):
+        serial = "it is part of one lane's problem"
     if not (serial or on_gpu) and _is_slight(level, outer, model):
         serial = "it has too little work to share out"
     if not serial and any(not _is_on_stack(each) for each in _living_in(level, outer, model)):
@@ -86,6 +88,8 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
         return replace(own, remarks=own.remarks[:-1])
     if isinstance(vector, str):
         return mapped(level, vector)
+    if level.batch:
+        return mapped(level, None)
     unprofitable = "a level further in suits the lanes better"
     if _is_innermost(level, inner):
         unprofitable = "its accesses are not adjacent in memory"
@@ -134,6 +138,8 @@ def _lines(statement: Statement, reference: Reference, depth: int) -> float:
 
 def _in_lanes(level: Level, cell: Cell, outer: tuple[Level, ...], model: Model) -> Level | str:
     """The level as it would be with the lanes, or why it cannot have them."""
+    if any(isinstance(each, Level) and each.batch for each, _ in descend(level)):
+        return level if level.batch else "a batch further in has the lanes"
     inner = cell.divided(level.functions)
     private = _living_in(level, outer, model)
     can_order = _is_innermost(level, inner) and not (model.machine.is_gpu or private)
@@ -147,7 +153,7 @@ def _in_lanes(level: Level, cell: Cell, outer: tuple[Level, ...], model: Model) 
     for array in private:
         if array_bytes(array, cell.computation.nest.sizes, array.copies) > _LANE_BYTES:
             return f"a `{(array.stands_for or array).name}` for each lane would outgrow the cache"
-    return _shared_scalar(inner, level.gathered) or _why_lanes_diverge(level, inner) or level
+    return shared_scalar(inner, level.gathered) or _why_lanes_diverge(level, inner) or level
 
 
 def _living_in(level: Level, outer: tuple[Level, ...], model: Model) -> list[Variable]:
@@ -205,10 +211,10 @@ def _why_serial(level: Level, inner: Cell) -> str | None:
     below = [step for step, _ in descend(level.inner)]
     if any(isinstance(step, Tiling) for step in below):
         return "the tiles inside it have the threads"
-    return _shared_scalar(inner, frozenset())
+    return shared_scalar(inner, frozenset())
 
 
-def _shared_scalar(inner: Cell, accumulated: frozenset[tuple[Statement, Reference]]) -> str | None:
+def shared_scalar(inner: Cell, accumulated: frozenset[tuple[Statement, Reference]]) -> str | None:
     """Each thread or lane has its own registers, so a scalar must live and die in one cell."""
     changed = dict.fromkeys(
         each.variable

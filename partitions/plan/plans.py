@@ -13,6 +13,7 @@ from polyopt.nest.hashing import hashed_once
 from polyopt.nest.ir import Nest, Variable
 from polyopt.partitions.lattice.communication import Extension
 from polyopt.partitions.lattice.operations import Functions
+from polyopt.partitions.plan.batches import Batch
 from polyopt.partitions.plan.tiling import Tiling
 
 
@@ -42,7 +43,7 @@ class Level:
     `carried` are the dependences that join its cells. The targets in `accumulated` gather in
     registers until the level's last cell is done, and then the `contests` are decided. Lanes that
     go `in_step` span at most so many cells, and are used only at sizes where `apart` holds. Threads
-    take `grain` cells at a time.
+    take `grain` cells at a time. The cells of a `batch` are whole problems, one in each lane.
     """
 
     kind: Literal["time", "space"]
@@ -58,6 +59,7 @@ class Level:
     in_step: int = 0
     apart: Condition = TRUE
     grain: int = 1
+    batch: Batch | None = None
 
     @property
     def statements(self) -> tuple[Statement, ...]:

@@ -36,7 +36,8 @@ class Variable:
 
     An array is undefined in each iteration of the loops that it is `made_in`. One that `stands_for`
     another has that one's axes after its `added_axes`. Its first axes, as many as `copies`, go with
-    the outer loops, and no value passes from one iteration of those to another.
+    the outer loops, and no value passes from one iteration of those to another. The last axis of
+    one that is `by_lane` has an element for each lane of a vector loop.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Variable:
     stands_for: Variable | None = None
     added_axes: int = 0
     copies: int = 0
+    by_lane: bool = False
 
     def stride(self, axis: int) -> int | None:
         """In elements, if it is a constant."""
@@ -226,7 +228,8 @@ class Loop:
     """`for variable in range(start, stop, step)`. No enclosing loop or size has that name.
 
     The lanes of a vector that goes `in_step` lie within so many values of the variable. They finish
-    each statement before the next, and the vectors run in order.
+    each statement before the next, and the vectors run in order. A vector loop that goes `abreast`
+    has at most so many iterations, which run all at once, whatever the bounds of the loops in them.
     """
 
     variable: str
@@ -237,6 +240,7 @@ class Loop:
     span: Span | None = field(default=None, compare=False)
     mode: Mode = Mode.SERIAL
     in_step: int = 0
+    abreast: int = 0
 
 
 @dataclass(frozen=True)

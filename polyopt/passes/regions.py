@@ -287,7 +287,7 @@ def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bo
         return False  # an affine expression reads a scalar unseen
     if isinstance(loop, DataLoop):
         return loop.variable not in live and all(map(is_tiny, loops))
-    return loop.mode is Mode.VECTOR or all(map(is_tiny, loops))
+    return not loop.abreast and (loop.mode is Mode.VECTOR or all(map(is_tiny, loops)))
 
 
 def _has_shift(loop: Loop) -> bool:

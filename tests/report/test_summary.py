@@ -7,7 +7,6 @@ import pytest
 
 import polyopt
 from benchmarks.nests import tables
-from benchmarks.nests.survey import first
 from polyopt.report.summary.running import THREAD_CYCLES
 from polyopt.runtime.native import support
 from tests.report import programs
@@ -36,6 +35,11 @@ def add(x, y):
 def look_up(table, keys, out):
     for i in range(len(keys)):
         out[i] = table[table[table[keys[i]]]]
+
+
+def three_fields(keys, out):
+    for i in range(len(keys)):
+        out[i] = keys[i, 0] ^ keys[i, 7] ^ keys[i, 15]
 
 
 def bell(x, out):
@@ -104,7 +108,7 @@ OBSTACLES = [
     (bell, [unfilled(2000), unfilled(2000)], "arithmetic", None, None),
     (scatter, [unfilled(9999), unfilled(9999, dtype=int), unfilled(9999)], "scatter", "y", "`to`"),
     (
-        first.fnv_rows,
+        three_fields,
         [unfilled(N, 24, dtype=np.uint8), unfilled(N, dtype=np.uint64)],
         *("stride", "keys", "`keys` in Fortran order"),
     ),
@@ -123,7 +127,7 @@ def test_obstacles_and_their_rewrites(function, args, kind, variable, advice):
 
 def test_a_rewrite_that_has_been_made_is_not_named_again():
     keys = np.empty((N, 24), np.uint8, "F")
-    assert not explained(first.fnv_rows, keys, unfilled(N, dtype=np.uint64))["summary"]["rewrite"]
+    assert not explained(three_fields, keys, unfilled(N, dtype=np.uint64))["summary"]["rewrite"]
 
 
 def test_an_option_that_costs_time_is_named():

@@ -50,6 +50,37 @@ class _Private:
         return self.members[0][0]
 
 
+@dataclass(frozen=True)
+class Copies:
+    """An array with a `box` of another's elements for each iteration, which is at `own`."""
+
+    array: Variable
+    own: tuple[Affine, ...]
+    box: Box
+
+    @classmethod
+    def of(
+        cls, original: Variable, name: str, users: Sequence[Statement], depth: int, box: Box
+    ) -> Copies:
+        outer = users[0].variables[:depth]
+        iterations = union(each.domain.without(each.variables[depth:]) for each in users)
+        lows, counts = iterations.box([affine(each) for each in outer], outer)
+        array = Variable(
+            name,
+            original.type,
+            Role.LOCAL,
+            (*counts, *box[1]),
+            stands_for=original,
+            added_axes=depth,
+            copies=depth,
+        )
+        return cls(array, tuple(affine(n) - low for n, low in zip(outer, lows, strict=True)), box)
+
+    def place(self, access: Access) -> Access:
+        inside = walk.shifted(access.subscripts, self.box[0])
+        return Access(self.array, (*map(Index, self.own), *inside), access.span)
+
+
 def with_private_arrays(computation: Computation) -> Computation:
     found: list[_Private] = []
     for _, group in itertools.groupby(computation.statements, lambda each: each.position[0]):
@@ -118,8 +149,14 @@ def is_filled_first(member: Member, outer: Sequence[str], computation: Computati
 
 
 def _is_sure_write(reference: Reference) -> bool:
-    is_known = reference.subscripts is not None and not reference.reach.loops
-    return reference.use is Use.WRITE and reference.reach.certain and is_known
+    return reference.use is Use.WRITE and is_sure(reference)
+
+
+def is_sure(reference: Reference) -> bool:
+    """Whether it touches all the elements that it may."""
+    return (
+        reference.reach.certain and reference.subscripts is not None and not reference.reach.loops
+    )
 
 
 def _touched_part(private: _Private) -> Box:
@@ -131,29 +168,19 @@ def _touched_part(private: _Private) -> Box:
 
 def _privatised(body: Block, private: _Private, computation: Computation) -> Block:
     array, first, depth = private.array, private.first, private.depth
-    outer, axes = first.variables[:depth], element_names(array)
+    axes = element_names(array)
     written = union(
         elements(each).without(s.variables[depth:])
         for s, each in private.members
         if _is_sure_write(each)
     )
-    iterations = union(s.domain.without(s.variables[depth:]) for s, _ in private.members)
-    lows, counts = iterations.box([affine(name) for name in outer], outer)
     taken = {access.variable.name for access in walk.block_accesses(body)}
     name = fresh_name(f"{array.name}.copies", taken.__contains__)
-    corner, extents = _touched_part(private)
-    shape = (*counts, *extents)
-    copies = Variable(
-        name, array.type, Role.LOCAL, shape, stands_for=array, added_axes=depth, copies=depth
-    )
-    own: tuple[Affine, ...] = tuple(affine(n) - low for n, low in zip(outer, lows, strict=True))
+    copies = Copies.of(array, name, [s for s, _ in private.members], depth, _touched_part(private))
 
     def moved(expr: Expr) -> Expr:
         expr = walk.map_operands(expr, moved)
-        if isinstance(expr, Access) and expr.variable == array:
-            place = walk.shifted(expr.subscripts, corner)
-            return Access(copies, (*map(Index, own), *place), expr.span)
-        return expr
+        return copies.place(expr) if isinstance(expr, Access) and expr.variable == array else expr
 
     def change(position: tuple[int, ...], node: Node) -> Block:
         if position != first.position[:depth]:
