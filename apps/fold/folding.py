@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from polyopt.api.kernel import Kernel, OptionValues
 from polyopt.apps.batch.jobs import Kernels, attempt, checked, results_of
 from polyopt.apps.batch.memory import require_memory, scratch_bytes
-from polyopt.apps.fold.nests import LANES, UNPAIRED, nussinov_abreast, trace_back
+from polyopt.apps.fold.nests import UNPAIRED, nussinov_nest, trace_back
 from polyopt.apps.io.alphabets import BASES, without_spaces
 from polyopt.apps.io.sequences import Row
-from polyopt.apps.specs import nussinov
 from polyopt.base.errors import InputError, InternalError
 
 if TYPE_CHECKING:
@@ -22,14 +21,14 @@ if TYPE_CHECKING:
 
 # n bases make at most n / 2 pairs, and a narrower table has more lanes to a vector.
 _LONGEST_FOR_INT16 = 65_000
+_GROUP = 64  # short sequences, which the compiler gives a lane each
 _LONGEST_ABREAST = 256  # beyond it, the tables of a full group leave the cache
 _BASES_PER_LANE = 12  # a group with fewer than n / 12 sequences is faster one at a time
 _ALWAYS_FITS = 2000  # bases; asking the system about memory would take longer than folding a tRNA
 
 _A, _C, _G, _U = 1, 2, 4, 8
-_NUSSINOV = Kernel(nussinov, by_size=False)
-# The cost model plans for long inputs, and with narrow vectors it would tile these short ones.
-_ABREAST = Kernel(nussinov_abreast, layout="source", by_size=False)
+_NUSSINOV = Kernel(nussinov_nest(1), by_size=False)
+_ABREAST = Kernel(nussinov_nest(_GROUP))
 _TRACE_BACK = Kernel(trace_back, layout="source", by_size=False)
 
 
@@ -129,8 +128,8 @@ class Folder:
         short = [at for at, n in enumerate(lengths) if self._min_loop + 1 < n <= _LONGEST_ABREAST]
         short.sort(key=lengths.__getitem__)
         folded: dict[int, Folding] = {}
-        for start in range(0, len(short), LANES):
-            group = short[start : start + LANES]
+        for start in range(0, len(short), _GROUP):
+            group = short[start : start + _GROUP]
             if len(group) * _BASES_PER_LANE >= lengths[group[-1]] + _BASES_PER_LANE:
                 foldings = self._fold_abreast([sequences[at] for at in group])
                 folded.update(zip(group, foldings, strict=True))
@@ -153,24 +152,26 @@ class Folder:
             require(0)  # to learn the scratch takes a compilation, which a genome need not wait for
         kernel = self._kernels.get(_NUSSINOV, threads)
         base, mate = self._encode([sequence], n)
-        operands = (base[:, 0], mate[:, 0], n, self._min_loop)
+        operands = (base, mate, n, self._min_loop)
         if n > _ALWAYS_FITS:
-            require(scratch_bytes(kernel, (np.zeros((1, 1), dtype), *operands), {"t": (n, n)}))
-        table = np.zeros((n, n), dtype)
+            require(
+                scratch_bytes(kernel, (np.zeros((1, 1, 1), dtype), *operands), {"t": (1, n, n)})
+            )
+        table = np.zeros((1, n, n), dtype)
         kernel(table, *operands)
-        return self._trace_back([sequence], table.reshape(n, n, 1), base, mate)[0]
+        return self._trace_back([sequence], table, base, mate)[0]
 
     def _fold_abreast(self, sequences: list[str]) -> list[Folding]:
         n = max(map(len, sequences))
-        base, mate = self._encode(sequences + [""] * (LANES - len(sequences)), n)
-        table = np.zeros((n, n, LANES), np.uint8)
+        base, mate = self._encode(sequences + [""] * (_GROUP - len(sequences)), n)
+        table = np.zeros((_GROUP, n, n), np.uint8)
         self._kernels.get(_ABREAST, 1)(table, base, mate, n, self._min_loop)
         return self._trace_back(sequences, table, base, mate)
 
     def _encode(self, sequences: list[str], n: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """A column for each sequence, filled out with blanks, which pair with nothing."""
+        """A row for each sequence, filled out with blanks, which pair with nothing."""
         padded = "".join([sequence.ljust(n) for sequence in sequences]).encode()
-        letters = np.frombuffer(padded, np.uint8).reshape(-1, n).T
+        letters = np.frombuffer(padded, np.uint8).reshape(-1, n)
         return _BASES.take(letters), self._mates.take(letters)
 
     def _trace_back(
@@ -180,12 +181,12 @@ class Folder:
         base: NDArray[np.uint8],
         mate: NDArray[np.uint8],
     ) -> list[Folding]:
-        n = len(table)
+        n = table.shape[1]
         marks = np.full((len(sequences), n), UNPAIRED, np.uint8)
         _TRACE_BACK(marks, table, base, mate, self._min_loop)
         text = marks.tobytes().decode()
         structures = [text[at * n : at * n + len(each)] for at, each in enumerate(sequences)]
-        scores = table[0, -1, : len(sequences)].tolist()
+        scores = table[: len(sequences), 0, -1].tolist()
         if [structure.count("(") for structure in structures] != scores:
             raise InternalError("a structure does not have the score in its table")
         return list(map(Folding, structures, scores))

@@ -1,25 +1,29 @@
-"""The nests that `fold` runs beside the built-in `nussinov`. Their last axis counts sequences."""
+"""The nests that `fold` runs. Their first axis counts sequences."""
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-LANES = 64
 UNPAIRED, OPENS, CLOSES = b".()"
 
 
-def nussinov_abreast(
-    t: NDArray[np.uint8], base: NDArray[np.uint8], mate: NDArray[np.uint8], n: int, loop: int
-) -> None:
-    """`nussinov` on each of many sequences. The rows of a short one cannot fill a vector, so the
-    compiler gives the lanes to `s`.
-    """
-    for s in range(LANES):
-        for i in range(n - 1, -1, -1):
-            for j in range(i + 1, n):
-                if j - i > loop and mate[i, s] & base[j, s]:
-                    t[i, j, s] = max(t[i, j, s], t[i + 1, j - 1, s] + 1)
-                for k in range(i, j):
-                    t[i, j, s] = max(t[i, j, s], t[i, k, s] + t[k + 1, j, s])
+def nussinov_nest(count: int) -> Callable[..., None]:
+    """For so many sequences. As a constant, that is known on targets that do not plan for sizes."""
+
+    def nussinov(
+        t: NDArray[np.integer], base: NDArray[np.uint8], mate: NDArray[np.uint8], n: int, loop: int
+    ) -> None:
+        """From zeros, `t[s, i, j]` becomes the most pairs among the bases `i` to `j` of `s`."""
+        for s in range(count):
+            for i in range(n - 1, -1, -1):
+                for j in range(i + 1, n):
+                    if j - i > loop and mate[s, i] & base[s, j]:
+                        t[s, i, j] = max(t[s, i, j], t[s, i + 1, j - 1] + 1)
+                    for k in range(i, j):
+                        t[s, i, j] = max(t[s, i, j], t[s, i, k] + t[s, k + 1, j])
+
+    return nussinov
 
 
 def trace_back(
@@ -42,12 +46,12 @@ def trace_back(
         for i in range(n - 1):
             if marks[s, i] == CLOSES:
                 j = int(outer[i])
-            elif i < j and t[i, j, s] != t[i + 1, j, s]:
+            elif i < j and t[s, i, j] != t[s, i + 1, j]:
                 partner = i
                 for k in range(j, i + loop, -1):
-                    if partner == i and mate[i, s] & base[k, s]:
-                        after = t[k + 1, j, s] if k < j else 0
-                        if t[i + 1, k - 1, s] + 1 + after == t[i, j, s]:
+                    if partner == i and mate[s, i] & base[s, k]:
+                        after = t[s, k + 1, j] if k < j else 0
+                        if t[s, i + 1, k - 1] + 1 + after == t[s, i, j]:
                             partner = k
                 marks[s, i], marks[s, partner] = OPENS, CLOSES
                 outer[partner] = j

@@ -6,6 +6,7 @@ import random
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import polyopt
@@ -116,7 +117,9 @@ def test_many_sequences_abreast_and_alone(min_loop, wobble):
 
 
 def test_the_compiler_gives_the_lanes_to_the_loop_over_sequences():
-    assert re.search(r"for s in range\(.*\): +# vector", str(folding._ABREAST.explain(n=76)))
+    args = np.zeros((64, 76, 76), np.uint8), *np.zeros((2, 64, 76), np.uint8), 76, 3
+    report = folding._ABREAST.options(cpu="haswell").explain(*args)
+    assert re.search(r"for s in range\(.*\): +# vector", str(report))
 
 
 @pytest.mark.parametrize("half", [127, 128, 129])
