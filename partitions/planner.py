@@ -15,6 +15,7 @@ from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
 from polyopt.nest.rewrites.rolling import with_tables
+from polyopt.nest.rewrites.windows.search import with_windows
 from polyopt.partitions.cost.cpu import THREAD_GAIN
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.overlooked import overlooked_cycles
@@ -54,6 +55,8 @@ def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
     for name, rewrite, layouts in _REWRITES:
         # A GPU has the threads without it, and the array could be far larger than the arguments.
         if rewrite is _expand_scalars and model.machine.is_gpu and options.layout == "auto":
+            continue
+        if rewrite is _tabulate_windows and model.machine.is_gpu:  # its lanes go across points
             continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
             rival = _plan(other, options, model, room)
@@ -232,6 +235,10 @@ def _expand_scalars(plan: Plan) -> Computation:
     return expand(plan.computation, found) if found else plan.computation
 
 
+def _tabulate_windows(plan: Plan) -> Computation:
+    return with_windows(plan.computation)
+
+
 def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[Plan], Computation]:
     return lambda plan: (
         plan.computation if any(map(_tilings, plan.regions)) else rewrite(plan.computation)
@@ -240,6 +247,7 @@ def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[
 
 # Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
 _REWRITES = (
+    ("windows", _tabulate_windows, ("auto", "blocked")),
     ("privatisation", _unless_blocked(with_private_arrays), ("auto", "blocked")),
     ("rolling rows", _unless_blocked(with_tables), ("auto", "blocked")),
     ("expansion", _expand_scalars, ("auto", "blocked")),

@@ -21,7 +21,7 @@ from polyopt.partitions.cost.computing import (
     passing_share,
 )
 from polyopt.partitions.cost.model import Model
-from polyopt.partitions.cost.points import point_cycles
+from polyopt.partitions.cost.points import point_cycles, runs_per_fold
 from polyopt.partitions.cost.scratch import array_bytes, touched, touched_bytes
 from polyopt.partitions.cost.tiles import tile_work
 from polyopt.partitions.plan.geometry import (
@@ -235,7 +235,7 @@ def _control(
                     max(_FOLD_STEPS * chain_cycles(statement, level, loop.direction), _FOLD_CYCLES)
                     * is_own
                 )
-                entry += fold * len(level.statements)
+                entry += fold * len(level.statements) / runs_per_fold(statement, levels[: at + 1])
         elif vector is not None and at > vector:
             entry /= lanes
         count /= loop.trips

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import PolyoptError
+from polyopt.base.errors import AssumptionError, PolyoptError
 from polyopt.base.operators import EXPONENT_LIMITS, PREDICATES, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.nest.affine import Affine, Condition
@@ -138,6 +138,7 @@ class Speller:
                 code = self._code(value)
                 own = issubclass(fault.error, PolyoptError)
                 error = "NotImplementedError" if own else fault.error.__name__
+                error = "AssertionError" if fault.error is AssumptionError else error
                 arguments = f"{code.text}, {_literal(low)}, {_literal(high)}, {error}"
                 return replace(
                     code, text=f"{self.support('checked')}({arguments})", precedence=_ATOM

@@ -18,7 +18,7 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import USUAL, Sizes
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Affine, Condition, all_of
+from polyopt.nest.affine import TRUE, Affine, Condition, Junction, all_of
 from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.control import runs
 from polyopt.nest.analysis.outlines import is_tiny, lengths, middles, typical
@@ -52,6 +52,7 @@ from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X
 # The faster form of a nest whose affine subscripts are in range.
 Planner = Callable[[Nest], Nest]
 _LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
+_MOST_TESTS = 128  # at the entry of an interior
 _NUMBER = re.compile(r"\.v\d+$")  # which `fresh_name` adds
 _Path = tuple[Loop | DataLoop, ...]
 
@@ -134,7 +135,9 @@ class _Regions:
                     return self._in_point(node, live) or (node,)
             if isinstance(node, Loop | DataLoop):
                 live = live | exposure(node.body)[0]
-            return (walk.map_blocks(node, lambda inner: self._tile(inner, path, live)),)
+            new = walk.map_blocks(node, lambda inner: self._tile(inner, path, live))
+            # Copies of a point that has so much to do would only lengthen the code.
+            return (node if new == node else _without(new, Mode.UNROLLED),)
 
         return _each(block, live, changed)
 
@@ -176,7 +179,9 @@ class _Regions:
         self._guess(inner, (*path, loop), beyond)
         roles = _roles(inner.loop, live)
         alone = self._alone(inner.loop, roles)
-        condition, nest = ~bounds.violations(alone, certain_too=True), self.plan(alone)
+        if _comparisons(condition := ~bounds.violations(alone, certain_too=True)) > _MOST_TESTS:
+            return None
+        nest = self.plan(alone)
         modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
         keeps_mode = isinstance(loop, DataLoop) or (
             inner.gains and loop.mode in (Mode.SERIAL, *modes)
@@ -288,6 +293,10 @@ def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bo
     if isinstance(loop, DataLoop):
         return loop.variable not in live and all(map(is_tiny, loops))
     return not loop.abreast and (loop.mode is Mode.VECTOR or all(map(is_tiny, loops)))
+
+
+def _comparisons(condition: Condition) -> int:
+    return sum(map(_comparisons, condition.parts)) if isinstance(condition, Junction) else 1
 
 
 def _has_shift(loop: Loop) -> bool:

@@ -16,7 +16,7 @@ def ragged_window(w, t, n):
             e = t[i, j]
             if w[i, j] > 0:
                 for p in range(i + 1, min(i + 20, j)):
-                    for q in range(max(p + 1, j - 24), j):
+                    for q in range(p + 1, j):
                         x = t[p, q] + w[i, q]
                         if x > 0:
                             e = min(e, x + w[p, j])

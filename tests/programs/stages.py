@@ -90,7 +90,15 @@ def compile_stages(program):
 
 def _runner(program, dispatcher, nest):
     run = interpreted(nest)
-    return lambda *args: run(*dispatcher.bind(passed(program, args), {}))
+
+    def call(*args):
+        values = dispatcher.bind(passed(program, args), {})
+        try:
+            return run(*values)
+        except AssertionError:  # it declines them, and must not have written any yet
+            return interpreted(dispatcher.nest(dispatcher.describe(values)))(*values)
+
+    return call
 
 
 def _copies(args):

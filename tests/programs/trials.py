@@ -21,7 +21,7 @@ from polyopt.nest.rewrites import interiors, partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.layouts import mapping
-from tests.programs import batches, contractions
+from tests.programs import batches, contractions, windows
 from tests.programs.c_text import c_text, dialect, scalars
 from tests.programs.interpreter import STRICT_NUMPY, Strict
 from tests.programs.sites import code
@@ -80,6 +80,7 @@ def settings(program):
         (statements, "cycles", lambda *args: statements.build.like(cycles(*args), 1e9)),
         *contractions.patches(random.Random(program.seed + 2)),
         *batches.patches(random.Random(f"batches {program.seed}")),
+        *windows.patches(random.Random(f"windows {program.seed}")),
     ]
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))

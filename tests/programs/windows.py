@@ -1,6 +1,16 @@
 """Recurrences with a reduction over a window of neighbours, often beside one over a whole row."""
 
+from polyopt.nest.rewrites.windows import search
 from tests.programs.families import extremum, family, nest, pick
+
+
+def patches(rng):
+    """Vectors so narrow that small windows fill several, and are seldom too small for one."""
+    return [
+        (search, "_FEW", rng.choice([0, 1, 2])),
+        (search, "_VECTOR_BYTES", 0),
+        (search, "_FEWEST_LANES", rng.choice([2, 3, 4])),
+    ]
 
 
 def _fold(rng):

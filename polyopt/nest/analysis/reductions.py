@@ -127,9 +127,11 @@ def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
                 [_unplaced(then), _unplaced(other)],
             )
             if compared not in (chosen, chosen[::-1]) or target not in (then, other):
-                return None
+                return _chosen_update(target, value.condition, then, other)
             keeps_smaller = (op in (Op.LT, Op.LE)) == (compared == chosen)
             return _update(target, Apply(Op.MIN if keeps_smaller else Op.MAX, (other, then)))
+        case Select(test, then, other):
+            return _chosen_update(target, test, then, other)
         case Apply(Op.ADD | Op.SUB, strict=None):
             op, terms = Op.ADD, _summands(value)
         case Apply(op, strict=None) if identity(op, kind) is not None:
@@ -146,6 +148,14 @@ def _update(target: Access, value: Expr) -> tuple[Op, Expr] | None:
         if len(others) > 1 and op in SELECTIVE:
             others.insert(0, neutral(op, kind))
     return op, functools.reduce(lambda left, right: Apply(op, (left, right)), others)
+
+
+def _chosen_update(target: Access, test: Expr, then: Expr, other: Expr) -> tuple[Op, Expr] | None:
+    """`t + a if p else t + b` is `t + (a if p else b)`."""
+    first, second = _update(target, then), _update(target, other)
+    if first and second and first[0] is second[0]:
+        return first[0], Select(test, first[1], second[1])
+    return None
 
 
 def _logical_update(target: Access, test: Expr, then: Expr, other: Expr) -> tuple[Op, Expr] | None:

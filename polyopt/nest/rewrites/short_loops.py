@@ -16,7 +16,7 @@ from polyopt.nest.analysis.outlines import typical
 from polyopt.nest.ir import Access, Assign, Block, Const, Holds, If, Loop, Mode, Node, Reduce, Role
 from polyopt.nest.points import where
 
-_SHORT = 64  # iterations: the rows that so many lanes sweep stay in the first cache
+SHORT_LANES = 64  # iterations: the rows that so many lanes sweep stay in the first cache
 
 
 def with_fewer_entries(block: Block, sizes: Sizes) -> Block:
@@ -88,7 +88,7 @@ def _lanes_outside(outer: Loop, condition: Condition, body: Block, sizes: Sizes)
         or not {each.variable for each in walk.block_accesses(after)}
         <= partials | walk.written(after)
         or outer.variable in lanes.start.names() | lanes.stop.names()
-        or typical(lanes.stop - lanes.start, sizes) > _SHORT * lanes.step
+        or typical(lanes.stop - lanes.start, sizes) > SHORT_LANES * lanes.step
         or _names_scalars((outer,))
     ):
         return None

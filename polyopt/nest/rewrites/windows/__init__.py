@@ -1,0 +1,1 @@
+"""Reductions over a window of a table's neighbouring cells. Start at `search.py`."""
