@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _NO_PARSE = {"best": -math.inf, "inside": -math.inf, "count": 0, "recognize": False}
 _MOST_NAMED = 5
+_GLIMPSE = 16  # tokens of a sample, which costs a sparse chart their cube
 _ALONE_SECONDS = 5.0  # a longer parse runs where Ctrl-C can stop it, with the memory to itself
 
 
@@ -244,8 +245,9 @@ class ChartParser:
             return False
         if self._shape.is_small:
             return True
-        fits = self._shape.most_bytes(n) < memory.available_bytes() // 2
-        return fits and self._shape.beats_sparse(n, self._sparse(self._weighting).density(tokens))
+        if self._shape.most_bytes(n) > memory.available_bytes() // 2:
+            return False
+        return self._shape.beats_sparse(n, self._sparse(self._weighting).density(tokens, _GLIMPSE))
 
     def _sparse(self, weighting: Weighting) -> sparse.SparseCharts:
         return sparse.SparseCharts(self._tables, weighting, self._start, self._cpu)

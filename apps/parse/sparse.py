@@ -87,9 +87,9 @@ class SparseCharts:
     def _fixed_bytes(self, n: int) -> int:
         return (n + 1) * (16 * (n + 1) + self._tables.symbols * self._itemsize)
 
-    def density(self, tokens: Sequence[int]) -> float:
+    def density(self, tokens: Sequence[int], most: int = _SAMPLE_TOKENS) -> float:
         """The entries in a wide cell, from the emptiest of three short stretches of the input."""
-        width = min(len(tokens) // 4, _SAMPLE_TOKENS)
+        width = min(len(tokens) // 4, most)
         if not width:
             return 0.0
         store, spare = self._store(width), len(tokens) - width

@@ -16,6 +16,7 @@ from polyopt.nest.ir import (
     Assign,
     Axis,
     Block,
+    Expr,
     Index,
     Mode,
     Prefetch,
@@ -26,7 +27,7 @@ from polyopt.nest.ir import (
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import Item, key, scan, scan_set
 from polyopt.nest.storage import Storage
-from polyopt.partitions.plan.tiling import PANEL, InnerAxis, P, PackedChannel, Q, names_of
+from polyopt.partitions.plan.tiling import PANEL, P, PackedChannel, Q, names_of
 
 
 @dataclass(frozen=True)
@@ -59,26 +60,23 @@ class Panels:
         )
 
     def element(
-        self, inner: Sequence[InnerAxis], p: Affine, q: Affine, panel: Affine | None = None
+        self, inner: Sequence[Expr], p: Affine, q: Affine, panel: Affine | None = None
     ) -> Access:
         """Where the panel is not known, it is worked out at each access."""
         panel = q // self.width if panel is None else panel
         row = Apply(Op.ADD, (walk.element(self.starts, panel - self.first), Index(p)))
-        return Access(self.values, (*_indices(inner), row, Index(q - panel * self.width)))
+        return Access(self.values, (*inner, row, Index(q - panel * self.width)))
 
-    def prefetch(
-        self, inner: Sequence[InnerAxis], p: Affine, panel: Affine, offset: Affine
-    ) -> Prefetch:
+    def prefetch(self, inner: Sequence[Expr], p: Affine, panel: Affine, offset: Affine) -> Prefetch:
         """Asks for what lies at an offset from the start of a row, which need not exist."""
         last = affine(self.count.variable.name) - 1
         start = walk.element(self.starts, maximum(minimum(panel - self.first, last), 0))
         row = Apply(Op.ADD, (start, Index(p)))
-        return Prefetch(Access(self.values, (*_indices(inner), row, Index(offset))))
+        return Prefetch(Access(self.values, (*inner, row, Index(offset))))
 
     def copy(self, panel: Affine | None = None) -> Assign:
-        return Assign(
-            self.element(self.channel.inner, affine(P), affine(Q), panel), self.channel.value
-        )
+        inner = [Index(affine(each.name)) for each in self.channel.inner]
+        return Assign(self.element(inner, affine(P), affine(Q), panel), self.channel.value)
 
     def around(self, body: Block, given: Points) -> Block:
         extent = self.channel.extent
@@ -116,10 +114,6 @@ class Panels:
         order = (key(PANEL, Mode.THREADS), key(P), *map(key, inner), lanes)
         item = Item((PANEL, P, Q, *inner), points, order, (self.copy(affine(PANEL)),))
         return scan([item], given, compact=True)
-
-
-def _indices(inner: Sequence[InnerAxis]) -> list[Index]:
-    return [Index(affine(each.name)) for each in inner]
 
 
 def _storage(values: Variable, extent: Points) -> Storage:

@@ -204,7 +204,9 @@ def _next_chunk(code: UpdateCode, stream: Affine, number: Affine, passes: int) -
         line = LINE_BYTES // type_of(operand.value).size
         share = -(-count * shape.columns // (passes * line))
         offset = (number * share + _LINE) * line
-        hint = code.panels[operand.channel].prefetch(operand.inner, minimum(*ends), panel, offset)
+        hint = code.panels[operand.channel].prefetch(
+            operand.subscripts, minimum(*ends), panel, offset
+        )
         hints.append(counted(_LINE, share, Mode.UNROLLED, (hint,)))
     return tuple(hints)
 

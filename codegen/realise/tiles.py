@@ -44,7 +44,8 @@ def realise_tiling(tiling: Tiling, given: Points, scratch: Scratch) -> Block:
     body: Block = (Wavefront(rows, columns, cell),)
     for each in reversed(panels):
         body = each.around(body, inside)
-    return walk.when(runs.condition(given), body)
+    checks = tuple(node for each in updates for node in each.check_lookups(inside))
+    return walk.when(runs.condition(given), checks + body)
 
 
 def _tile(

@@ -24,6 +24,7 @@ from polyopt.nest.ir import (
 )
 from polyopt.nest.points import Points
 from polyopt.nest.scanning import scan_set
+from polyopt.partitions.layouts.products.listing import lookups
 from polyopt.partitions.plan.tiling import (
     TILE_Y,
     Hoisted,
@@ -73,6 +74,16 @@ class UpdateCode(Accumulator):
                 )
         return code
 
+    def check_lookups(self, given: Points) -> Block:
+        """Before any tile runs, as a channel's subscripts are not tested where they are used."""
+        found = {each: o for o in self.update.operands for each in lookups(o)}
+        code: Block = ()
+        for access, operand in found.items():
+            read = Assign(self.scratch.scalar("looked.up", type_of(access)), access)
+            needed = operand.needed.without(operand.axes)
+            code += scan_set(names_of(operand.inner), needed, given, (read,))
+        return code
+
     def reads(self, known_panels: Mapping[Affine, Affine]) -> dict[Expr, Expr]:
         """Where each operand is found. `known_panels` gives the panel for some values of q."""
         return {each.value: self.read(each, known_panels) for each in self.update.operands}
@@ -82,7 +93,7 @@ class UpdateCode(Accumulator):
             return self._in_tile(self._gathered[operand.value], operand.axes, operand.inner)
         p, q = operand.place
         panel = affine(TILE_Y) if Y in operand.axes else known_panels.get(q)
-        return self.panels[operand.channel].element(operand.inner, p, q, panel)
+        return self.panels[operand.channel].element(operand.subscripts, p, q, panel)
 
     def _buffer(
         self, wanted: str, kind: Scalar, axes: Collection[str], inner: Sequence[InnerAxis]

@@ -145,6 +145,7 @@ class Operand:
     inner: tuple[InnerAxis, ...] = ()  # those that it varies along
     channel: int | None = None
     place: Point | None = None
+    subscripts: tuple[Expr, ...] = ()  # on the channel's inner axes
 
 
 @dataclass(frozen=True)

@@ -8,31 +8,27 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Affine, Condition, affine, all_of, at_most, equal
-from polyopt.nest.analysis.control import Reach, has_affine_part, reached_operands
+from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most, equal
+from polyopt.nest.analysis.control import Reach, has_affine_part
 from polyopt.nest.analysis.dependences import meetings, precedes, prime, primes
 from polyopt.nest.analysis.reductions import Contest
 from polyopt.nest.analysis.statements import Statement, Use
-from polyopt.nest.analysis.work import is_costly
-from polyopt.nest.ir import Access, Cast, Const, Expr, Index, Reduce, type_of
+from polyopt.nest.ir import Access, Expr, Reduce
 from polyopt.nest.points import NOTHING, Points, union
 from polyopt.nest.rewrites.accumulation import accumulation
 from polyopt.partitions.lattice import linear
 from polyopt.partitions.lattice.communication import Member
 from polyopt.partitions.layouts.products.axes import reduction_axis
 from polyopt.partitions.layouts.products.frames import Frame, target_of
+from polyopt.partitions.layouts.products.operands import AXES, Splitter
 from polyopt.partitions.plan.encodings import as_bytes, as_scaled
 from polyopt.partitions.plan.tiling import (
     RUN,
     STRIP,
     Hoisted,
-    InnerAxis,
     NotBlockable,
-    Operand,
     Phases,
     Point,
     TileShape,
@@ -45,7 +41,6 @@ from polyopt.partitions.plan.tiling import (
     names_of,
 )
 
-_AXES = frozenset((X, Y, Z))
 _PRODUCER = ("producer.x", "producer.y")
 
 
@@ -68,7 +63,7 @@ def hoist(frame: Frame, points: Mapping[Statement, Point], shape: TileShape) -> 
     guards = guards[len(point_guards) :]
     gathered = accumulation(reduction, never_empty=not guards)
     gathered = gathered if isinstance(statement.core, Contest) else as_bytes(gathered)
-    scaled = as_scaled(gathered, _AXES)
+    scaled = as_scaled(gathered, AXES)
 
     read = {access for expr in (*guards, gathered.value) for access in walk.accesses(expr)}
     producers = _producers(frame, read, values, points)
@@ -78,7 +73,7 @@ def hoist(frame: Frame, points: Mapping[Statement, Point], shape: TileShape) -> 
     updates = domain & all_of(*map(_is_finished, producers.values()))
     if not updates:
         raise NotBlockable("every update reads a value of its own point")
-    splitter = _Splitter(updates & box_of(inner), producers, inner)
+    splitter = Splitter(updates & box_of(inner), producers, inner)
     reach = Reach()
     for guard in guards:
         splitter.split(guard, reach)
@@ -91,7 +86,7 @@ def hoist(frame: Frame, points: Mapping[Statement, Point], shape: TileShape) -> 
 
     for each in splitter.operands.values():
         # Such an operand would be copied in before its tile runs, or at no one point.
-        if any(value.names() & (_AXES - each.axes) for value in each.producer or ()):
+        if any(value.names() & (AXES - each.axes) for value in each.producer or ()):
             raise NotBlockable("the point that computes an operand does not follow from its place")
 
     awaited = _awaited(list(producers.values()))
@@ -255,82 +250,3 @@ def _phases(
     return Phases(
         earlier & for_tile, rest & for_strip, rest - for_strip, waiting & ~near, waiting & near
     )
-
-
-@dataclass
-class _Splitter:
-    """Finds the operands of an update: the parts worth keeping for reuse along some axis."""
-
-    updates: Points
-    producers: Mapping[Expr, Point]
-    inner: tuple[InnerAxis, ...]
-    operands: dict[Expr, Operand] = field(default_factory=dict)
-    evaluated: set[Expr] = field(default_factory=set)  # the parts that each update computes
-    must_mask: bool = False
-
-    def split(self, expr: Expr, reach: Reach) -> None:
-        axes = walk.names(expr) & _AXES
-        reads = [access for access in walk.accesses(expr) if access.subscripts]
-        if axes <= {Z} or isinstance(expr, Const):
-            # One value serves all lanes. Some lane needs it, unless a condition says otherwise.
-            conditional = not reach.certain or reach.condition != TRUE
-            self.must_mask |= conditional and (
-                walk.can_fault(expr) or bool(reads and reach.condition != TRUE)
-            )
-        elif self.is_operand(expr, axes, reach):
-            inner = self.inner_axes(expr)
-            others = (*(_AXES - axes), *names_of(e for e in self.inner if e not in inner))
-            needed = (self.updates & reach.condition).without(others)
-            producer = next(iter(self.producers_of(expr)), None)
-            known = self.operands.get(expr, Operand(expr, axes, NOTHING, producer, inner))
-            self.operands[expr] = replace(known, needed=known.needed | needed)
-        else:
-            self.evaluated.add(expr)
-            self.must_mask |= isinstance(expr, Access) or walk.faults_here(expr)
-            if self.inner and isinstance(expr, Access) and axes == _AXES:
-                raise NotBlockable("it reads an element that no two points share")
-            if expr in self.producers:
-                raise NotBlockable("it reads a computed element that no two updates share")
-            for operand, within in reached_operands(expr, reach):
-                if isinstance(expr, Access) and isinstance(operand, Index):
-                    self.evaluated.add(operand)  # the subscript stays affine
-                else:
-                    self.split(operand, within)
-
-    def is_operand(self, expr: Expr, axes: frozenset[str], reach: Reach) -> bool:
-        if axes == _AXES or (walk.can_fault(expr) and not reach.certain):
-            return False
-        if isinstance(expr, Access):
-            return True
-        if type_of(expr) is Scalar.BOOL and has_affine_part(expr):
-            return False  # in a channel, it would no longer be seen to guard a subscript
-        widest = max(
-            (
-                len(self.inner_axes(each))
-                for each in walk.accesses(expr)
-                if walk.names(each) & _AXES
-            ),
-            default=0,
-        )
-        if len(self.inner_axes(expr)) > widest:
-            return False  # its channel would be many times the size of the table
-        converts = isinstance(expr, Cast) and type_of(expr.value) is Scalar.BOOL
-        worth_keeping = is_costly(expr) or (converts and isinstance(walk.operands(expr)[0], Access))
-        if producers := self.producers_of(expr):
-            computed = (each for each in walk.subexpressions(expr) if not isinstance(each, Access))
-            is_safe = not any(map(walk.faults_here, computed))
-            return worth_keeping and len(producers) == 1 and Z in axes and is_safe
-        # If one of its parts needs a channel anyway, the whole may as well be in it.
-        has_channel = sum(walk.names(each) & _AXES == axes for each in walk.accesses(expr)) == 1
-        widens = any(type_of(each).size < type_of(expr).size for each in walk.accesses(expr))
-        return (
-            worth_keeping or Z not in axes or walk.can_fault(expr) or (has_channel and not widens)
-        )
-
-    def inner_axes(self, expr: Expr) -> tuple[InnerAxis, ...]:
-        """In the order in which it names them, so that operands that are alike agree."""
-        parts = (walk.names(each) for each in walk.subexpressions(expr) if not walk.operands(each))
-        return tuple(dict.fromkeys(a for names in parts for a in self.inner if a.name in names))
-
-    def producers_of(self, expr: Expr) -> set[Point]:
-        return {self.producers[each] for each in walk.accesses(expr) if each in self.producers}

@@ -7,13 +7,14 @@ the same.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
-from polyopt.nest.ir import Expr, Index
+from polyopt.nest.ir import Expr, Index, Variable
 from polyopt.partitions.lattice import linear
+from polyopt.partitions.layouts.products.listing import by_symbol
 from polyopt.partitions.plan.tiling import (
     PANEL,
     TILE_X,
@@ -32,7 +33,10 @@ from polyopt.partitions.plan.tiling import (
 
 
 def pack(
-    hoisted: Sequence[Hoisted], shape: TileShape, broadcasts: bool = True
+    hoisted: Sequence[Hoisted],
+    shape: TileShape,
+    written: Collection[Variable],
+    broadcasts: bool = True,
 ) -> tuple[tuple[Hoisted, ...], tuple[PackedChannel, ...]]:
     """Operands that fill vectors fix a channel's layout; those that are broadcast can use any.
 
@@ -45,7 +49,13 @@ def pack(
             for operand in update.operands:
                 if operand.axes == axes:
                     order = (Z, Y) if Y in axes else (X, Z) if broadcasts else (Z, X)
-                    placed[at, operand.value] = _place(operand, order, update, channels, shape)
+                    kept, subscripts = (
+                        by_symbol(operand, update, written) if update.inner else (operand, ())
+                    )
+                    channel, place = _place(kept, order, update, channels, shape)
+                    placed[at, operand.value] = replace(
+                        operand, channel=channel, place=place, subscripts=subscripts
+                    )
     updates = tuple(
         replace(update, operands=tuple(placed.get((at, o.value), o) for o in update.operands))
         for at, update in enumerate(hoisted)
@@ -59,7 +69,7 @@ def _place(
     update: Hoisted,
     channels: list[PackedChannel],
     shape: TileShape,
-) -> Operand:
+) -> tuple[int, Point]:
     p, q = order
     inner = tuple(replace(each, name=f"packed.axis{at}") for at, each in enumerate(operand.inner))
     names = dict(zip(names_of(operand.inner), names_of(inner), strict=True))
@@ -84,7 +94,7 @@ def _place(
         value = walk.substitute_expression(alike.value, {p: P, q: Q})
         producer = _at(operand.producer, {p: affine(P), q: affine(Q)})
         channels.append(PackedChannel(value, filled, extent, producer, inner))
-    return replace(operand, channel=at, place=place)
+    return at, place
 
 
 def _places_in(channel: PackedChannel, operand: Operand, p: str, q: str) -> Iterator[Point]:

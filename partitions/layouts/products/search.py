@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 from polyopt.base.machine import Machine
+from polyopt.nest import walk
 from polyopt.nest.analysis.statements import Statement
 from polyopt.partitions.layouts.products.axes import (
     assign_points,
@@ -117,7 +118,8 @@ class _Search:
         if any(operand.producer for update in hoisted for operand in update.operands):
             ordered = (True, True)
         on_gpu = self.machine.is_gpu
-        packed = pack(hoisted, shape, broadcasts=not on_gpu)
+        written = walk.written(tuple(each.node for each in cell.statements))
+        packed = pack(hoisted, shape, written, broadcasts=not on_gpu)
         tiling = Tiling(cell.statements, depth, points, ordered, shape, *packed, on_gpu)
         if not on_gpu:
             folded = (a for a in private_arrays(tiling) if lives_in_one_point(a, tiling, cell))

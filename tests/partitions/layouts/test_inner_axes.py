@@ -35,7 +35,7 @@ POINTS = {
         {"b": "rows", "d": "columns"},
     ),
     "unfactored": (
-        nest(B, K, A, D, "t[i, j, a] += r[a, b, d] * t[i, k, b] * t[k, j, d]"),
+        nest(B, K, A, D, "t[i, j, a] ^= r[a, b, d] * t[i, k, b] * t[k, j, d]"),
         {"a": "batch", "b": "depth", "d": "depth"},
     ),
     "listed rules": (nest(K, A, LISTED), {"a": "batch"}),
@@ -89,9 +89,19 @@ def test_a_points_work_array_has_one_copy_in_each_tile():
     assert len(tilings(ready.plan)[0].channels) == 1
 
 
+def test_listed_symbols_share_one_channel_unless_few_are_used():
+    listed = nest(K, "for a in range(m):", LISTED)
+    assert len(tilings(blocked(listed).plan)[0].channels) == 1
+    assert len(tilings(blocked(POINTS["listed rules"][0]).plan)[0].channels) == 2
+    kernel = polyopt.kernel(function(listed), layout="blocked", tile=(4, 8), by_size=False)
+    assert_agrees(kernel.py_func, kernel, arguments(23, 7))
+
+
+@pytest.mark.parametrize("rules", [A, "for a in range(m):"])
 @pytest.mark.parametrize("entry", [24, -25])
-def test_a_listed_symbol_that_is_out_of_range(entry):
-    kernel = polyopt.kernel(function(POINTS["listed rules"][0]), layout="blocked", tile=(4, 8))
+def test_a_listed_symbol_that_is_out_of_range(entry, rules):
+    listed = function(nest(K, rules, LISTED))
+    kernel = polyopt.kernel(listed, layout="blocked", tile=(4, 8), by_size=False)
     t, r, p, n, m = arguments(20, 2)
     p[3] = entry
     with pytest.raises(IndexError):
