@@ -209,14 +209,15 @@ def _is_transparent(node: Node) -> bool:
 
 def _has_loops(node: Node) -> bool:
     if isinstance(node, If):
-        return any(map(_has_loops, node.then + node.otherwise))
+        return not node.seldom and any(map(_has_loops, node.then + node.otherwise))
     return isinstance(node, Loop)
 
 
 def sink_conditions(body: Block) -> Block:
     """Moves data-dependent conditions inside the loops they govern, so those stay affine."""
-    flags = (Variable(f"condition.{n}", Scalar.BOOL, Role.LOCAL) for n in itertools.count(1))
-    return _sink_conditions(body, flags)
+    taken = {each.name for each in walk.written(body)}
+    names = (name for n in itertools.count(1) if (name := f"condition.{n}") not in taken)
+    return _sink_conditions(body, (Variable(name, Scalar.BOOL, Role.LOCAL) for name in names))
 
 
 def _sink_conditions(block: Block, flags: Iterator[Variable]) -> Block:

@@ -111,7 +111,7 @@ class _Edits:
             site.loop, site.temporaries, site.points, computation.reassociate
         )
         site.require_apart(updates)
-        probes, windows = Probes(self.changing, site.definitions()), []
+        probes, windows = Probes(self.changing, site.definitions(self.changing)), []
         code: Block = ()
         for update in updates:
             if (frame := next(site.frames(update), None)) is None:

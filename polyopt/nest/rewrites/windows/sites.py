@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from polyopt.base.locks import cached_property
@@ -88,11 +88,11 @@ class Site:
             ):
                 raise NoWindow
 
-    def definitions(self) -> dict[Expr, Expr]:
+    def definitions(self, among: Collection[Variable]) -> dict[Expr, Expr]:
         """The scalars that have one assignment, which is sure to be the one that the loop sees."""
         writers: dict[Variable, list[Statement]] = {}
         for statement in self.computation.statements:
-            for each in walk.written((statement.node,)):
+            for each in walk.written((statement.node,)).intersection(among):
                 writers.setdefault(each, []).append(statement)
         found: dict[Expr, Expr] = {}
         for scalar, (statement, *others) in writers.items():
