@@ -204,7 +204,7 @@ def _tiling(tiling: Tiling, depth: int) -> Iterator[Division]:
 
     deep = [*tiling.stragglers, *(update.statement for update in tiling.hoisted)]
     scalar = tuple(
-        f"scalar: {each.name} has no free updates, so it runs point by point"
+        f"{each.name} has no free updates, so it runs point by point, in loops of its own"
         for each in tiling.stragglers
     )
     if others := ", ".join(each.name for each in statements if each not in deep):

@@ -64,6 +64,12 @@ def test_the_innermost_loop_has_lanes_and_a_test_of_the_point_is_outside():
     assert not any(each.sunk for each in tests)
 
 
+def test_the_report_knows_of_those_lanes():
+    report = str(polyopt.kernel(ragged_window, layout="blocked").explain(*_arguments(400)))
+    assert "one element at a time, each in " in report
+    assert "runs without lanes" not in report
+
+
 def test_lanes_of_one_length_are_folded_once():
     lanes = [each for each in _own_loops(steady_window) if each.mode is Mode.VECTOR]
     assert lanes

@@ -19,7 +19,8 @@ from polyopt.report.traffic import hoisted
 
 def how_it_runs(spot: HotSpot) -> str:
     if isinstance(spot.step, Tiling):
-        how = "as a product in vector registers" if is_product(spot) else "one element at a time"
+        how = "one element at a time" + f", each in {spot.lanes} lanes" * (spot.lanes > 1)
+        how = "as a product in vector registers" if is_product(spot) else how
         return f"in tiles on threads, {how}"
     return f"{_threads(spot)}; {_lanes(spot)}"
 

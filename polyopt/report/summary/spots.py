@@ -16,6 +16,7 @@ from polyopt.partitions.cost.model import Model
 from polyopt.partitions.plan.geometry import NominalLoop, operations
 from polyopt.partitions.plan.plans import Leaf, Level, Plan, Region, Step
 from polyopt.partitions.plan.registers import RegisterTile
+from polyopt.partitions.plan.tiling import Tiling
 from polyopt.profiling.outline import spelling
 from polyopt.report.amounts import Counter
 from polyopt.report.footprints import loops_at
@@ -73,14 +74,17 @@ class HotSpot:
 
     @cached_property
     def late_modes(self) -> set[Mode]:
-        """What a data loop runs on. It is planned after the rest, so only the code shows that."""
-        own = {each.access.span for each in self.leader.references} - {None}
+        """What a data loop or a point's own loop runs on. Only the code shows that."""
+        own = {self.leader.span, *(each.access.span for each in self.leader.references)} - {None}
+        is_late = self.has_data_loop or (
+            isinstance(self.step, Tiling) and self.leader in self.step.stragglers
+        )
         return {
             loop.mode
-            for loop in walk.nodes(self.realised.body if self.has_data_loop else ())
+            for loop in walk.nodes(self.realised.body if is_late else ())
             if isinstance(loop, Loop)
             and spelling(loop.variable) == self.inner_counter
-            and any(each.span in own for each in walk.block_accesses(loop.body))
+            and not own.isdisjoint(_places(loop))
         }
 
     @property
@@ -121,6 +125,11 @@ def hot_spots(plan: Plan, realised: Nest, costs: Model, counter: Counter) -> lis
             share = sum(cost.cycles for cost in body.values()) / whole
             spots.append(HotSpot(body, share, region, costs.within(region), counter, realised))
     return sorted(spots, key=lambda each: -each.share)
+
+
+def _places(loop: Loop) -> set[Span | None]:
+    nodes = {getattr(node, "span", None) for node in walk.nodes(loop.body)}
+    return nodes | {each.span for each in walk.block_accesses(loop.body)}
 
 
 def _loops(statement: Statement) -> list[Loop | DataLoop]:
