@@ -70,7 +70,7 @@ def shared_row(x, row):
 
 @pytest.fixture
 def zuker():
-    return polyopt.kernel(tables.zuker).explain(*tables.CASES[tables.zuker]())
+    return polyopt.kernel(tables.zuker, layout="channels").explain(*tables.CASES[tables.zuker]())
 
 
 def test_the_text_opens_with_the_bottleneck(zuker):
