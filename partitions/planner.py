@@ -35,6 +35,7 @@ from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations, trip_counts
 from polyopt.partitions.plan.lives import homes, private_arrays
 from polyopt.partitions.plan.plans import Candidate, Leaf, Level, Plan, Region, Step, descend
+from polyopt.partitions.plan.registers import register_tiles
 from polyopt.partitions.plan.tiling import NotBlockable, Tiling
 
 # Rewriting the nest costs memory or code, so it must bring the time down to this share.
@@ -61,9 +62,15 @@ def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
             rival = _plan(other, options, model, room)
             is_frugal = added_bytes(computation, other, rival.regions) <= room
-            if is_frugal and _cycles(rival, model) < _cycles(plan, model) * _REWRITING_MARGIN:
+            if is_frugal and _cycles(rival, model) < _cycles(plan, model) * _margin(name, plan):
                 plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
     return _with_batches(computation, plan, options, model, room) or plan
+
+
+def _margin(rewrite: str, plan: Plan) -> float:
+    """The model misses that threads further out keep what products exchange in one core."""
+    has_products = any(len(register_tiles(each.step)) > 1 for each in plan.regions)
+    return max(_REWRITING_MARGIN, rewrite == "privatisation" and has_products)
 
 
 def _with_batches(

@@ -8,6 +8,7 @@ lives within one iteration.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -24,7 +25,7 @@ from polyopt.nest import ir, walk
 from polyopt.nest.affine import at_most, minimum
 from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.analysis.reductions import neutral
-from polyopt.nest.analysis.work import lane_bytes
+from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes
 
 # A loop of at most this many vectors, known when compiling, is one operation on all of them.
 _MOST_VECTORS_AT_ONCE = 16
@@ -32,6 +33,7 @@ _MOST_VECTORS_AT_ONCE = 16
 _INDEPENDENT_CHAINS = 4
 # A sum of small integers gathers in narrow lanes, which are emptied after this many vectors.
 _NARROW_RUN = 256
+_MASK_CYCLES = 16  # what lanes must save in each iteration to repay masks that are slow
 
 
 def reduced_scalars(loop: ir.Loop) -> dict[ir.Variable, Op]:
@@ -74,6 +76,12 @@ def _narrow_sums(loop: ir.Loop, lanes: int) -> dict[ir.Variable, _NarrowSum]:
                 partial = replace(total, name=f"{total.name}%{kind.value}", type=kind)
                 found[total] = _NarrowSum(partial, folded)
     return found
+
+
+def _has_formulas(loop: ir.Loop) -> bool:
+    is_flat = not any(isinstance(node, ir.Loop | ir.DataLoop) for node in walk.nodes(loop.body))
+    cycles = (sum(arithmetic_cycles(e, n) for e in walk.expressions(loop.body)) for n in (1, 4))
+    return is_flat and operator.sub(*cycles) > _MASK_CYCLES
 
 
 def vector_loop(
@@ -165,8 +173,10 @@ class _Writer:
             replace(self, loop=loop)._vectors(first, end, lanes, None)
 
     def rest(self, start: low.Expr, stop: low.Expr, machine: Machine) -> None:
-        """Runs a stretch that is likely to be short."""
-        if not machine.cheap_masks:
+        """Runs a stretch that is likely to be short. Even slow masks beat calls for each lane."""
+        if not machine.cheap_masks and _has_formulas(self.loop):
+            start = self.whole_vectors(start, stop, self.lanes.count)
+        elif not machine.cheap_masks:
             start = self.whole_vectors(start, stop, self.lanes.count)
             with self.code.inside(
                 functools.partial(low.For, self.counter, start, stop, self.loop.step)

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Computation, dissect
+from polyopt.nest.analysis.reductions import neutral
 from polyopt.nest.analysis.statements import Statement, rewrite_placed
 from polyopt.nest.ir import Apply, Assign, Block, Expr, If, Node, Reduce
 from polyopt.partitions.cost.scratch import allowance, array_bytes
@@ -159,11 +160,16 @@ class _Factoring:
         )
         return tables
 
-    def _join(self, total: Expr) -> Assign:
-        join = self.product.parts.combine(total)
+    def _join(self, total: Expr) -> Node:
+        """A target whose guards never hold is not written."""
+        product, join = self.product, self.product.parts.combine(total)
         if isinstance(join, Reduce):
-            return Assign(join.target, Apply(join.op, (join.target, join.value)), join.span)
-        return join
+            join = Assign(join.target, Apply(join.op, (join.target, join.value)), join.span)
+        if not self.site.statement.guards:
+            return join
+        return If(
+            Apply(Op.NE, (total, neutral(product.plus, product.type))), (join,), (), join.span
+        )
 
 
 def _home(site: Site) -> Site | None:

@@ -30,13 +30,16 @@ class ScaledSums(Sums):
     _scales: list[Expr] = field(default_factory=list)
 
     @property
+    def _operands(self) -> int:
+        return max(2, *(len(each.operands) for each in self.order))
+
+    @property
     def _above(self) -> int:
-        return _BITS[self.product.type][0] // max(len(each.operands) for each in self.order)
+        return _BITS[self.product.type][0] // self._operands
 
     @property
     def _range(self) -> int:
-        below = _BITS[self.product.type][1] // max(len(each.operands) for each in self.order)
-        return self._above + below
+        return self._above + _BITS[self.product.type][1] // self._operands
 
     @property
     def _is_natural(self) -> bool:

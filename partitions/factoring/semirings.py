@@ -64,7 +64,7 @@ def _times(parts: Accumulation) -> tuple[Op, ...]:
     if parts.op in (Op.OR, Op.XOR):
         return (Op.AND,)
     if parts.op in (*LEAST, *_GREATEST) and parts.type is not Scalar.BOOL:
-        return (Op.ADD, Op.MUL) if parts.type.is_float else (Op.ADD,)
+        return (Op.ADD, Op.MUL) if parts.type.is_float and parts.op in _GREATEST else (Op.ADD,)
     return (Op.ADD,) if parts.op in LOGARITHMIC else (Op.MUL,) if parts.op is Op.ADD else ()
 
 

@@ -20,6 +20,7 @@ from polyopt.partitions.factoring.tables import Tables, named
 # A product that has underflowed is harmless if the factors still to come grow it no more than
 # this, or if the total is far above it all the same.
 _HARMLESS_GROWTH = 256.0
+_MODEST = {Scalar.F32: 2.0**100, Scalar.F64: 2.0**960}  # under an ulp of the largest float
 _FAR_ABOVE_UNDERFLOW = {Scalar.F32: 2.0**-96, Scalar.F64: 2.0**-960}
 
 
@@ -51,7 +52,7 @@ class Sums:
 
     def sum(self, step: Sum) -> Expr:
         operands = [self._operand(at, step) for at in step.operands]
-        return self.summed(step, self.product.plus, folded(self.product.times, operands))
+        return self.summed(step, self.product.plus, self._joined(step.operands, operands))
 
     def summed(self, step: Sum, op: Op, value: Expr) -> Access:
         site = self.tables.site
@@ -87,10 +88,13 @@ class Sums:
 
     def total(self, left: Sequence[int]) -> tuple[Expr, Expr | None]:
         product, kind = self.product, self.product.type
-        total = folded(product.times, (self.values[at] for at in left))
+        total = self._joined(left, [self.values[at] for at in left])
         bounds = self._bounds + [b for at in left if self.is_factor(at) and (b := self._bound(at))]
         if kind.is_float and product.times is Op.ADD:
-            return total, is_short_of_winning(total, product)
+            # A partial sum that has overflowed on the losing side must stay there.
+            tests = [is_short_of_winning(total, product)]
+            tests += (Apply(Op.LT, (each, self.constant(_MODEST[kind]))) for each in bounds)
+            return total, folded(Op.AND, tests)
         if kind.is_float:
             return total, self._is_in_range(total, bounds)
         if product.times is not Op.ADD:
@@ -121,22 +125,35 @@ class Sums:
         return value
 
     def _bound(self, at: int) -> Expr | None:
-        """On the factor's magnitude. It is infinite if a minimum or maximum would be reversed."""
+        """On how far the factor can move a partial result that has left the range back into it."""
         product, value = self.product, self.values[at]
-        if product.type.is_float and product.times is Op.MUL:
-            is_first = at in self.order[0].operands[:2]
-            if is_first and product.plus is Op.ADD:
-                return None
-            size: Expr = self.constant(1.0) if is_first else Apply(Op.ABS, (value,))
-            if product.plus is not Op.ADD:
-                is_plain = Apply(Op.GE, (value, self.constant(0.0)))
-                size = Select(is_plain, size, self.constant(math.inf))
-        elif product.type.is_integer and product.times is Op.ADD:
+        if product.type.is_integer and product.times is Op.ADD:
             is_signed = product.type.is_signed
             size = Apply(Op.MAX, (value, Apply(Op.NOT, (value,)))) if is_signed else value
-        else:
+        elif not product.type.is_float:
             return None
+        elif product.times is Op.MUL and product.plus is not Op.ADD:
+            # A negative factor would turn a maximum into a minimum.
+            is_plain = Apply(Op.GE, (value, self.constant(0.0)))
+            size = self.constant(1.0) if self._is_first(at) else value
+            size = Select(is_plain, size, self.constant(math.inf))
+        elif self._is_first(at):
+            return None
+        elif product.times is Op.MUL:
+            size = Apply(Op.ABS, (value,))
+        else:
+            size = Apply(Op.NEG, (value,)) if product.plus in LEAST else value
         return self.greatest(named(value, "bound"), size, self.tables.site.summed)
+
+    def _is_first(self, at: int) -> bool:
+        """Whether it is one of the two factors that every partial result starts from."""
+        is_chain = all(not self.is_factor(max(each.operands)) for each in self.order[1:])
+        return is_chain and at in self.order[0].operands[:2]
+
+    def _joined(self, operands: Sequence[int], values: Sequence[Expr]) -> Expr:
+        """An earlier sum comes first, so that no new partial result starts beside it."""
+        pairs = sorted(zip(operands, values, strict=True), key=lambda each: self.is_factor(each[0]))
+        return folded(self.product.times, (value for _, value in pairs))
 
 
 def is_short_of_winning(total: Expr, product: Product) -> Expr:

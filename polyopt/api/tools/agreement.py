@@ -62,10 +62,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Rounding:
-    """How far rounding may take floats apart: their precision, and the nest's longest axis."""
+    """How far rounding may take floats apart: their precision, and the nest's longest axis.
+
+    A sum of logarithms is only as precise as 1 is, however near 0 it comes.
+    """
 
     epsilon: float
     longest: int
+    sums_logarithms: bool = False
 
 
 def observe(run: Runner, names: Sequence[str], values: Sequence[object]) -> Outcome:
@@ -163,7 +167,8 @@ class Reference:
         inputs = [each.view.size for each in self._arguments if each.view is not None]
         terms = 16 + max(rounding.longest, max(inputs, default=0) // whole.size)
         relative = min(4 * terms * rounding.epsilon, _LOOSEST)
-        allowance = relative * np.maximum(np.abs(wanted), np.finfo(whole.dtype).tiny)
+        least = 1.0 if rounding.sums_logarithms else np.finfo(whole.dtype).tiny
+        allowance = relative * np.maximum(np.abs(wanted), least)
         if (np.isfinite(gap) & (gap > allowance)).any():
             moved = np.zeros_like(wanted)
             for outcome in self._jittered:

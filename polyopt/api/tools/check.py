@@ -101,5 +101,5 @@ def reference(
     if dispatcher.options.reassociate or survey.calls_inexact_functions(nest):
         precision = np.finfo(np.float32 if survey.uses_single_precision(nest) else np.float64)
         longest = max(map(abs, size_values(nest.arguments, arguments).values()), default=0)
-        rounding = Rounding(float(precision.eps), longest)
+        rounding = Rounding(float(precision.eps), longest, survey.sums_logarithms(nest))
     return Reference(label, run, arguments[: len(values)], rounding)

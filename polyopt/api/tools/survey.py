@@ -7,7 +7,9 @@ from dataclasses import fields, is_dataclass
 
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
+from polyopt.nest import walk
 from polyopt.nest.affine import Affine
+from polyopt.nest.analysis.reductions import as_reduction
 from polyopt.nest.ir import (
     Apply,
     Assign,
@@ -34,6 +36,11 @@ def mentioned_names(nest: Nest) -> frozenset[str]:
 def written_names(nest: Nest) -> frozenset[str]:
     parts = _parts(nest.body)
     return frozenset(p.target.variable.name for p in parts if isinstance(p, Assign | Reduce))
+
+
+def sums_logarithms(nest: Nest) -> bool:
+    updates = filter(None, (as_reduction(each, True) for each in walk.nodes(nest.body)))
+    return any(each.op in (Op.LOGADDEXP, Op.LOGADDEXP2) for each in updates)
 
 
 def calls_inexact_functions(nest: Nest) -> bool:

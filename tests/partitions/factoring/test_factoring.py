@@ -167,3 +167,62 @@ def test_a_target_that_is_watched_is_left_alone():
 
     arguments = [np.arange(16).reshape(4, 4) for _ in range(4)] + [np.zeros((4, 4, 4), int)]
     assert_as_python(polyopt.kernel(watched), watched, arguments, 0)
+
+
+def two_sums(a, b, c, d, out):
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            for k in range(c.shape[1]):
+                out[i] += a[i, j] * b[i, j] * c[i, k] * d[i, k]
+
+
+def two_log_sums(a, b, c, d, out):
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            for k in range(c.shape[1]):
+                out[i] = np.logaddexp(out[i], a[i, j] + b[i, j] + c[i, k] + d[i, k])
+
+
+def two_maxima(a, b, c, d, out):
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            for k in range(c.shape[1]):
+                out[i] = max(out[i], c[i, k] + a[i, j] + b[i, j] + d[i, k])
+
+
+LOWEST = np.finfo(np.float32).min
+
+
+@pytest.mark.parametrize(
+    ("function", "values"),
+    [
+        (two_sums, (1e15, 1e15, 1e-25, 1e-25, 0)),
+        (two_log_sums, (LOWEST, 0, 1, 2, -INF)),
+        (two_maxima, (LOWEST, LOWEST, -LOWEST, 0, -INF)),
+    ],
+)
+def test_sums_side_by_side_lose_no_range(function, values):
+    arguments = [np.full((3, 5), each, np.float32) for each in values]
+    arguments[-1] = arguments[-1][:, 0]
+    assert_as_python(kernel := polyopt.kernel(function), function, arguments, 1e-5, 0)
+    assert is_factored(kernel, *arguments)
+
+
+def test_check_allows_a_sum_of_logarithms_the_precision_of_one():
+    half = np.log(np.full((3, 5), 0.2) + np.linspace(-1e-3, 1.001e-3, 5))
+    kernel = polyopt.kernel(two_log_sums)
+    assert kernel.check(half, half * 0, half, half * 0, np.full(3, -INF))
+
+
+def test_a_target_whose_guard_never_holds_is_not_written():
+    def guarded(a, b, out):
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                for k in range(b.shape[1]):
+                    if a[i, j] > 0:
+                        out[i] += a[i, j] * b[i, k]
+
+    arguments = -np.ones((3, 5)), -np.ones((3, 5)), np.full(3, -0.0)
+    (kernel := polyopt.kernel(guarded))(*arguments)
+    assert np.signbit(arguments[-1]).all()
+    assert is_factored(kernel, *arguments)
