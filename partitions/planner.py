@@ -16,7 +16,6 @@ from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
 from polyopt.nest.rewrites.rolling import with_tables
 from polyopt.nest.rewrites.windows.search import with_windows
-from polyopt.partitions.cost.cpu import THREAD_GAIN
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.overlooked import overlooked_cycles
 from polyopt.partitions.cost.scratch import added_bytes, allowance, region_bytes
@@ -93,7 +92,7 @@ def _with_batches(
         return None
     rival = _plan(staged, options, model, room, regions)
     overlooked = sum(overlooked_cycles(each, model.machine) for each in plan.regions)
-    to_beat = (_cycles(plan, model) + overlooked / THREAD_GAIN) * _BATCH_MARGIN
+    to_beat = (_cycles(plan, model) + overlooked) * _BATCH_MARGIN
     if _cycles(rival, model) >= to_beat or added_bytes(computation, staged, rival.regions) > room:
         return None
     return replace(rival, rewrites=rewrites)

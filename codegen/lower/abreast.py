@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
+from polyopt.codegen.lower import arrays
+from polyopt.codegen.lower.attempts import Attempt, attempt_at
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.narrowing import with_narrow_scalars
@@ -46,14 +48,37 @@ class Abreast:
         return self.expressions.code
 
     def batch(self, loop: ir.Loop) -> None:
-        loop = with_narrow_scalars(loop)
+        code = self.code
+        with code.inside(functools.partial(low.If, SCALAR.holds(runs(loop)))):
+            code.add(low.Set(low.Var(loop.variable, low.INDEX), SCALAR.value(loop.start)))
+            with ExitStack() as stack:
+                if attempt := attempt_at(loop):
+                    failed = self._attempt(loop, attempt)
+                    stack.enter_context(code.inside(functools.partial(low.If, failed)))
+                loop = with_narrow_scalars(loop)
+                self.block(loop.body, self._lanes(loop))
+
+    def _lanes(self, loop: ir.Loop) -> Lanes:
         divergence = Divergence(loop)
         varying = frozenset(v for v in walk.written(loop.body) if v.name in divergence.varying)
         lanes = Lanes(loop.abreast, loop.variable, loop.step, lane_bytes(loop.body), varying)
-        with self.code.inside(functools.partial(low.If, SCALAR.holds(runs(loop)))):
-            self.code.add(low.Set(low.Var(loop.variable, low.INDEX), SCALAR.value(loop.start)))
-            present = self.code.copy(lanes.holds(at_most(1, loop.stop - loop.variable)))
-            self.block(loop.body, replace(lanes.left_to(present), divergence=divergence))
+        present = self.code.copy(lanes.holds(at_most(1, loop.stop - loop.variable)))
+        return replace(lanes.left_to(present), divergence=divergence)
+
+    def _attempt(self, loop: ir.Loop, attempt: Attempt) -> low.Expr:
+        """Gives whether it has failed."""
+        code, failed = self.code, self.code.register(low.Type(Scalar.BOOL), "failed")
+        lanes = self._lanes(replace(loop, body=attempt.head + attempt.tail))
+        with ExitStack() as stack:
+            for array in attempt.arrays:
+                room = arrays.buffer_of(array), arrays.element_count(array)
+                stack.enter_context(code.inside(functools.partial(low.Allocate, *room)))
+            self.block(attempt.head, lanes)
+            wrong = build.both(lanes.active, self.expressions.lower(attempt.failed, lanes))
+            code.add(low.Set(failed, build.any_lane(wrong)))
+            with code.inside(functools.partial(low.If, build.apply(Op.NOT, failed))):
+                self.block(attempt.tail, lanes)
+        return failed
 
     def ragged(self, loop: ir.Loop | ir.DataLoop, lanes: Lanes) -> None:
         """It runs as long as any lane needs. Lanes that start together share their counter."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from polyopt.base.operators import Op
@@ -79,6 +79,21 @@ def element_count(array: Variable) -> low.Expr:
     return build.select(fits, build.combine(Op.MUL, extents), build.index(_IMPOSSIBLE_COUNT))
 
 
+def joined(parts: Sequence[low.Expr]) -> low.Expr:
+    """Equal vectors end to end. Their number is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :])
+    return low.Shuffle((first, second), tuple(range(2 * build.lanes_of(first))))
+
+
+def _terms(value: low.Expr) -> Iterator[low.Expr]:
+    if isinstance(value, low.Apply) and value.op is Op.ADD:
+        yield from (term for each in value.operands for term in _terms(each))
+    else:
+        yield value
+
+
 @dataclass(frozen=True)
 class Address:
     """Where lanes find their elements: from `index` on, a `step` apart, or else one by one."""
@@ -103,6 +118,28 @@ class Address:
             )
             value = low.Shuffle((value, piece), tuple(picks))
         return value
+
+    def gather(self, running: low.Expr, code: build.Code) -> low.Expr:
+        """Idle lanes read some other's element. Each lane's own part of an index is taken apart
+        from what they share, so that it can leave a loop in which only that changes.
+        """
+        terms = list(_terms(self.index))
+        shared = [each.value for each in terms if isinstance(each, low.Broadcast)]
+        own = [each for each in terms if not isinstance(each, low.Broadcast)]
+        if not (shared and own):
+            return low.Load(
+                self.buffer, build.select(running, self.index, build.index(0)), self.lanes
+            )
+        base, offsets = (code.keep(build.combine(Op.ADD, each)) for each in (shared, own))
+        some = low.Fold(Op.MAX, build.select(running, offsets, build.like(base, Scalar.I64.lowest)))
+        offsets = code.copy(build.select(running, offsets, some))
+        places = (
+            build.apply(Op.ADD, base, low.Shuffle((offsets,), (n,))) for n in range(self.lanes)
+        )
+        twice = [low.Broadcast(low.Load(self.buffer, each), 2) for each in places]
+        return joined(
+            [low.Shuffle(two, (0, 2)) for two in zip(twice[::2], twice[1::2], strict=True)]
+        )
 
     def stores(self, value: low.Expr, mask: low.Expr | None) -> list[low.Store]:
         value = build.widen(value, self.lanes)

@@ -119,9 +119,7 @@ class Expressions:
         if mask is None or mask is not lanes.running or address.lanes == 1:
             return address.load(mask)
         if build.lanes_of(address.index) > 1:
-            return replace(address, index=build.select(mask, address.index, build.index(0))).load(
-                None
-            )
+            return address.gather(mask, self.code)
         value = self.code.register(low.Type(access.variable.type, lanes.count))
         self.code.add(unless_all(mask, lambda own: [low.Set(value, address.load(own))]))
         return value

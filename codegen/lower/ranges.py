@@ -5,6 +5,8 @@ A range holds only in lanes that run, and whose checks pass. Nothing here may gu
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from polyopt.base import intervals
 from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
@@ -29,23 +31,25 @@ def narrowest(bounds: Interval, scalar: Scalar) -> Scalar:
     return next((t for t in _NARROW if t.size < scalar.size and fits(bounds, t)), scalar)
 
 
-def range_of(expr: ir.Expr) -> Interval:
+def range_of(expr: ir.Expr, known: Mapping[ir.Variable, Interval] = {}) -> Interval:
     """Of an integer or a bool."""
     scalar = ir.type_of(expr)
     found = limits(scalar)
     match expr:
         case ir.Const(value):
             found = int(value), int(value)
+        case ir.Access(variable):
+            found = known.get(variable, found)
         case ir.Cast(value) if not ir.type_of(value).is_float:
-            found = range_of(value)
+            found = range_of(value, known)
         case ir.Checked(value, lowest, highest):
-            low, high = range_of(value)
+            low, high = range_of(value, known)
             found = int(max(low, lowest)), int(min(high, highest))
         case ir.Select(_, then, otherwise):
-            ends = (*range_of(then), *range_of(otherwise))
+            ends = (*range_of(then, known), *range_of(otherwise, known))
             found = min(ends), max(ends)
         case ir.Apply(op, operands) if op in _FOLLOWED and scalar.is_integer:
-            found = intervals.bounds(op, [range_of(each) for each in operands])
+            found = intervals.bounds(op, [range_of(each, known) for each in operands])
     is_usable = -_LARGEST < found[0] <= found[1] < _LARGEST
     return found if is_usable and fits(found, scalar) else limits(scalar)
 

@@ -108,7 +108,7 @@ class Transposition:
         across, down = (arrays.buffer_of(each.variable) for each in (self.rows, self.columns))
         if self.inwards:
             loaded = [low.Load(across, each, side) for each in rows]
-            vectors = _transposed([_joined(loaded[n::side]) for n in range(side)], code)
+            vectors = _transposed([arrays.joined(loaded[n::side]) for n in range(side)], code)
             code.add(*map(functools.partial(low.Store, down), columns, vectors))
             return
         vectors = _transposed([low.Load(down, each, len(rows)) for each in columns], code)
@@ -136,13 +136,6 @@ def _crosses(rows: ir.Access, columns: ir.Access, counter: str, lanes: Lanes) ->
         and not any(lanes.varies(each) and counter in each.names() for each in across)
         and not any(map(lanes.varies, down[:-1]))
     )
-
-
-def _joined(parts: Sequence[low.Expr]) -> low.Expr:
-    if len(parts) == 1:
-        return parts[0]
-    first, second = _joined(parts[: len(parts) // 2]), _joined(parts[len(parts) // 2 :])
-    return low.Shuffle((first, second), tuple(range(2 * build.lanes_of(first))))
 
 
 def _transposed(vectors: Sequence[low.Expr], code: build.Code) -> list[low.Expr]:

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
+from polyopt.codegen.realise.carries import with_registers
 from polyopt.codegen.realise.private import by_lane
 from polyopt.codegen.realise.scratch import Scratch
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, affine
-from polyopt.nest.analysis.control import reached_expressions, runs, trip_count
+from polyopt.nest.affine import affine
+from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.analysis.divergence import Divergence, is_ragged
 from polyopt.nest.ir import (
     Access,
@@ -28,7 +29,6 @@ from polyopt.nest.ir import (
     Loop,
     Mode,
     Node,
-    Reduce,
     Scope,
     Variable,
 )
@@ -42,7 +42,7 @@ def in_batches(
     loop: Loop, batch: Batch, on_threads: bool, own: tuple[Variable, ...], scratch: Scratch
 ) -> Block:
     def groups(problems: Loop) -> Loop:
-        body = walk.rewrite_nodes(problems.body, lambda node: _with_carries(node, own, scratch))
+        body = walk.rewrite_nodes(problems.body, lambda node: with_registers(node, own, scratch))
         lanes = replace(problems, body=body, mode=Mode.VECTOR, abreast=batch.lanes)
         blocks = by_lane(lanes, batch.lanes, own, scratch)
         return replace(blocks, mode=Mode.THREADS) if on_threads else blocks
@@ -113,28 +113,3 @@ def _sorting(loop: Loop, length: Expr, order: Variable, scratch: Scratch) -> Sco
         replace(loop, body=(put, add(start, one))),
     )
     return Scope((classes, starts), body)
-
-
-def _with_carries(node: Node, own: tuple[Variable, ...], scratch: Scratch) -> Block:
-    """An element that one iteration writes and the next reads stays in a register between them."""
-    if not isinstance(node, Loop) or any(
-        isinstance(each, Loop | DataLoop) for each in walk.nodes(node.body)
-    ):
-        return (node,)
-    targets = [n.target for n in walk.nodes(node.body) if isinstance(n, Assign | Reduce)]
-    in_range = {part for part, reach in reached_expressions(node.body) if reach.condition == TRUE}
-    counter, first, last = node.variable, list[Node](), list[Node]()
-    carries: dict[Expr, Expr] = {}
-    for target in dict.fromkeys(each for each in targets if each.variable in own):
-        read = walk.substitute_expression(target, {counter: affine(counter) - node.step})
-        moves = any(each.slope(counter) for each in walk.affine_subscripts(target) or ())
-        is_alone = all(each == target for each in targets if each.variable == target.variable)
-        if moves and is_alone and {target, read} <= in_range:
-            carry = scratch.scalar(f"{target.variable.name}.carry", target.variable.type)
-            first.append(Assign(carry, walk.substitute_expression(read, {counter: node.start})))
-            last.append(Assign(carry, target))
-            carries[read] = carry
-    if not carries:
-        return (node,)
-    body = walk.map_expressions(node.body, lambda expr: walk.replace_parts(expr, carries))
-    return walk.when(runs(node), (*first, replace(node, body=(*body, *last))))

@@ -6,6 +6,7 @@ ones that are staged, become channels in which the lane comes last.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from polyopt.nest.analysis.divergence import Divergence, differs, is_ragged
 from polyopt.nest.analysis.origins import operands_read
 from polyopt.nest.analysis.work import lane_bytes
 from polyopt.nest.ir import Access, DataLoop, Index, Loop
-from polyopt.partitions.cost.batches import runs_of, scalar_cycles
+from polyopt.partitions.cost.batches import lone_cycles, runs_of, scalar_cycles
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.scratch import array_bytes
 from polyopt.partitions.layouts.folding import by_rows
@@ -76,13 +77,20 @@ def _batches(
         and any(isinstance(each, DataLoop) and is_ragged(each, varying) for each in loop.body)
         and not any(_runs_across(each, loop) for each in walk.block_accesses(loop.body))
     )
-    _, path, _ = max((each for s in level.statements for each in runs_of(s)), key=lambda e: e[2])
-    if not _suits_lanes(path[-1], varying):
+    busiest = _busiest_loop(level)
+    if not _suits_lanes(busiest, varying):
         return
-    width = model.machine.vector_bytes // lane_bytes(path[-1].body)
+    width = model.machine.vector_bytes // lane_bytes(busiest.body)
     for lanes in (width * vectors for vectors in _VECTORS):
         if lanes > 1 and own_bytes * lanes <= _MOST_BYTES:
             yield Batch(lanes, own_bytes, varying, is_sorted)
+
+
+def _busiest_loop(level: Level) -> Loop | DataLoop:
+    works: dict[Loop | DataLoop, float] = defaultdict(float)
+    for node, path, count in (each for s in level.statements for each in runs_of(s)):
+        works[path[-1]] += count * lone_cycles(node)
+    return max(works, key=works.__getitem__)
 
 
 def _suits_lanes(busiest: Loop | DataLoop, varying: frozenset[str]) -> bool:

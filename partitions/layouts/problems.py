@@ -15,7 +15,7 @@ from polyopt.nest.ir import Block, DataLoop, If, Loop, Node, Variable
 from polyopt.nest.rewrites.hoisting import with_outer_batches
 from polyopt.nest.rewrites.privatisation import Copies, with_private_arrays
 from polyopt.nest.rewrites.profiles import with_profiles
-from polyopt.nest.rewrites.staging import Slice, slices, staged
+from polyopt.nest.rewrites.staging import Slice, is_repeated, slices, staged
 from polyopt.nest.rewrites.tails import with_tails_apart
 from polyopt.nest.scanning import fresh_name
 from polyopt.partitions.cost.batches import runs_of, scalar_cycles
@@ -33,7 +33,8 @@ Position = tuple[int, ...]  # of a loop
 _FEWEST_PROBLEMS, _ENOUGH_PROBLEMS = 4, 32
 _HEAVY = 0.1  # of the busiest statement's work
 _LARGEST_SLICE = 256 << 10  # bytes
-_PASSING = 0.25  # the share of tests on the data that let a use happen
+_LONG_STATEMENT = 20  # cycles
+_PASSING = 0.2  # the share of tests on the data that let a use happen
 _REUSE = 4  # uses of an element that repay a copy which saves no gather
 _LONGEST_PROFILE = 0.5  # of the loop that reads it
 
@@ -162,9 +163,17 @@ def _is_worth_staging(part: Slice, depth: int) -> bool:
     )
     if size * array.type.size > _LARGEST_SLICE or uses < max(size / 2, _REUSE):
         return False
-    if array.unit_axis is None or part.place[array.unit_axis]:
+    # Beside much arithmetic, a gather waits for memory unnoticed, and a copy does not.
+    is_hidden = all(
+        scalar_cycles(s) > operations(s) * _LONG_STATEMENT and not isinstance(s.node, DataLoop)
+        for s, _ in part.members
+    )
+    if is_hidden or array.unit_axis is None or part.place[array.unit_axis]:
         return uses >= _REUSE * size
-    return any(r.use is not Use.WRITE or r.reach.certain for _, r in part.members)
+    return any(
+        r.use is not Use.WRITE or r.reach.certain or is_repeated(s, r, depth)
+        for s, r in part.members
+    )
 
 
 def _is_tested(statement: Statement, reference: Reference) -> bool:

@@ -1,5 +1,6 @@
 """Batches of small problems: recurrences under a parallel loop, of equal or ragged lengths."""
 
+from polyopt.codegen.lower import attempts
 from polyopt.partitions import planner
 from polyopt.partitions.layouts import batches, problems
 from tests.programs.families import extremum, family, nest, pick
@@ -17,6 +18,7 @@ def patches(rng):
         (problems, "_LARGEST_SLICE", pick(rng, 0, float("inf"), float("inf"))),
         (problems, "_REUSE", 0),
         (batches, "_WORTH_SORTING", pick(rng, 0, float("inf"))),
+        (attempts, "_CAPS", (pick(rng, 9, 30, 4095),)),
         (problems, "_LONGEST_PROFILE", float("inf")),
     ]
 
@@ -72,6 +74,7 @@ def batched_alignments(rng):
         f"d[i, j] = abs(s[i] - {at('w', 'j')}) + min({up}, {left}, {both})",
         f"if {at('w', 'i')} == {at('w', 'j')}: d[i, j] = {both} + 1\n"
         f"else: d[i, j] = max({up}, {left})",
+        f"d[i, j] = max({both} + (3 if i > 2 else -1), {up} - 1, {left} + 1)",
         f"d[i, j] = max({left} - 1, d[max(i - 2, 0), j] + {at('w', 'j')})",
     )
     edges = [f"for j in range({columns}): d[0, j] = j", f"for i in range({rows}): d[i, 0] = i"]
@@ -88,7 +91,7 @@ def batched_alignments(rng):
 @family
 def database_search(rng):
     """Concatenated sequences, scored through a table."""
-    score = pick(rng, "w[p[i], p[k]]", "w[p[k], p[i]]", "w[i, p[k]]", "(s[i] == s[k])", "s[k]")
+    score = pick(rng, "w[p[i], p[k]]", "w[p[k], p[i]]", "w[i, p[k]]", "(s[i] > 1)", "s[k]")
     cell = pick(
         rng,
         f"f = max(f - 1, h[i - 1] - 2)\nhere = max(0, corner + {score}, h[i] - 1, f)",
@@ -139,6 +142,7 @@ def innermost_batch(rng):
     update = pick(
         rng,
         f"{at('t', 'i')} = max({at('t', 'i')}, {at('t', 'k')} + {at('w', 'i - k')})",
+        extremum(rng, at("t", "i"), f"{at('t', 'k')} - s[k]", [f"{at('note', 'i')} = k"]),
         f"c = {at('t', 'k')} - {at('w', 'i')}\nif c > 0: {at('t', 'i')} = c - v[b]",
     )
     start = nest(problems, pick(rng, f"v[b] = {at('t', 'i - 1')}", f"{at('t', 'i')} += s[i]"))

@@ -1,21 +1,23 @@
 """Staging: each problem of a batch works on private copies of its slices of shared arrays.
 
 A slice is copied in before the problem, and what the problem is sure to write is copied out after
-it. Any other write goes to both. It assumes that no dependence joins two iterations of the loop.
+it. Any other write goes to both, or if it may come again and again, marks its element to be copied
+out. It assumes that no dependence joins two iterations of the loop.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyopt.base.locks import cached_property
+from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, Condition, affine, all_of, at_most, equal
 from polyopt.nest.analysis.dependences import Computation, element_names, touched_box
 from polyopt.nest.analysis.statements import Reference, Statement, Use
-from polyopt.nest.ir import Access, Assign, Block, Expr, Index, Node, Variable
+from polyopt.nest.ir import Access, Assign, Block, Const, Expr, If, Index, Node, Variable
 from polyopt.nest.points import Points, union, where
 from polyopt.nest.rewrites.privatisation import Copies, Member, is_filled_first, is_sure
 from polyopt.nest.scanning import scan_set
@@ -62,6 +64,12 @@ def _place(
     return (None,) * len(place) if is_mixed else place
 
 
+def is_repeated(statement: Statement, reference: Reference, depth: int) -> bool:
+    """Whether some loop inside the one at this depth leaves it at one element."""
+    named = {name for each in reference.subscripts or () for name in each.names()}
+    return bool(named) and not named.issuperset(statement.variables[depth + 1 :])
+
+
 def staged(
     body: Block,
     chosen: Sequence[Slice],
@@ -84,8 +92,7 @@ def staged(
         if isinstance(node, Assign) and node.target in homes:
             original = walk.map_operands(node.target, moved)
             assert isinstance(original, Access)
-            if node.target in homes[node.target].unsure:
-                return new, Assign(original, moved(node.target), node.span)
+            return new, *homes[node.target].after_write(node, original)
         return (new,)
 
     return (
@@ -122,10 +129,25 @@ class _Stage:
         return self._touched([(s, r) for s, r in self.part.members if r.writes and is_sure(r)])
 
     @cached_property
-    def unsure(self) -> set[Expr]:
-        """The targets that may be the only writes to their elements."""
+    def _unsure(self) -> list[Member]:
+        """The writes that may be the only ones to their elements."""
         writes = (each for each in self.part.members if each[1].writes)
-        return {each[1].access for each in writes if not self._touched([each]) <= self._written}
+        return [each for each in writes if not self._touched([each]) <= self._written]
+
+    @cached_property
+    def _marks(self) -> Copies | None:
+        if not any(is_repeated(*each, self.depth) for each in self._unsure):
+            return None
+        flags = replace(self._copies.array, name=f"{self.name}.written", type=Scalar.BOOL)
+        return replace(self._copies, array=flags)
+
+    def after_write(self, write: Assign, target: Access) -> Block:
+        """The `target` is the write's own, with its subscripts staged."""
+        if all(write.target != each.access for _, each in self._unsure):
+            return ()
+        if self._marks:
+            return (Assign(self._marks.place(target), Const(True, Scalar.BOOL), write.span),)
+        return (Assign(target, self.copy_of(target), write.span),)
 
     def copy_of(self, access: Access) -> Access:
         return self._copies.place(access)
@@ -141,10 +163,19 @@ class _Stage:
         # Plain loops are worth a few elements more, but none that the copy has no room for.
         if (hull := points.convex_cover() & points.without(self._axes)) <= self._room:
             points = hull
-        return self._scan(points, self.copy_of(self._element), self._element)
+        code = self._scan(points, self._set(self.copy_of(self._element), self._element))
+        if self._marks:
+            clear = self._set(self._marks.place(self._element), Const(False, Scalar.BOOL))
+            code += self._scan(self._touched(self._unsure), clear)
+        return code
 
     def copy_out(self) -> Block:
-        return self._scan(self._written, self._element, self.copy_of(self._element))
+        copy = self._set(self._element, self.copy_of(self._element))
+        code = self._scan(self._written, copy)
+        if self._marks:
+            marked = If(self._marks.place(self._element), (copy,), (), copy.span)
+            code += self._scan(self._touched(self._unsure) - self._written, marked)
+        return code
 
     @property
     def _axes(self) -> list[str]:
@@ -182,9 +213,11 @@ class _Stage:
 
         return union(of(*each) for each in members)
 
-    def _scan(self, points: Points, target: Access, value: Access) -> Block:
-        copy = Assign(target, value, self.part.members[0][0].span)
-        return scan_set(self._axes, points, self.computation.possible_sizes, (copy,))
+    def _set(self, target: Access, value: Expr) -> Assign:
+        return Assign(target, value, self.part.members[0][0].span)
+
+    def _scan(self, points: Points, node: Node) -> Block:
+        return scan_set(self._axes, points, self.computation.possible_sizes, (node,))
 
 
 def _between(low: Affine, name: str, beyond: Affine) -> Condition:

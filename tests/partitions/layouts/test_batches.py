@@ -211,6 +211,46 @@ def test_scores_of_any_size(scale):
     assert_agrees(protein_search, polyopt.kernel(protein_search), args)
 
 
+def test_small_scores_take_16_bits():
+    assert "<32 x i16>" in polyopt.kernel(protein_search, cpu="haswell").emit(
+        "llvm", *proteins(9, 5)
+    )
+
+
+def aligned(x, y, gap, out):
+    for b in range(len(out)):
+        d = np.zeros((x.shape[1] + 1, y.shape[1] + 1), np.int64)
+        for i in range(1, x.shape[1] + 1):
+            for j in range(1, y.shape[1] + 1):
+                same = 2 if x[b, i - 1] == y[b, j - 1] else -1
+                d[i, j] = max(d[i - 1, j - 1] + same, d[i - 1, j] - gap, d[i, j - 1] - gap)
+        out[b] += d[x.shape[1], y.shape[1]]
+
+
+@pytest.mark.parametrize("gap", [1, -1100, -5000, 65_537, -(1 << 40)])
+def test_a_score_that_outgrows_16_bits_is_computed_again(gap):
+    args = *ints(3, 2, 21, 8, dtype=np.uint8), gap, ints(9, 21)
+    assert "x i16>" in polyopt.kernel(aligned).emit("llvm", *args)
+    assert_agrees(aligned, polyopt.kernel(aligned), args)
+
+
+def matrix_chains(t, split, w):
+    for b in range(len(t)):
+        for n in range(1, t.shape[1]):
+            for i in range(t.shape[1] - n):
+                for k in range(i, i + n):
+                    cost = t[b, i, k] + t[b, k + 1, i + n] - w[b, k]
+                    if cost < t[b, i, i + n]:
+                        t[b, i, i + n] = cost
+                        split[b, i, i + n] = k
+
+
+def test_winners_are_copied_out_where_there_were_any(large_plans):
+    args = ints(9, 37, 6, 6, dtype=np.float32), -ints(9, 37, 6, 6), ints(5, 37, 6, dtype=np.float32)
+    assert "split_staged_written" in to_python(planned(matrix_chains, large_plans, *args).nest)
+    assert_agrees(matrix_chains, polyopt.kernel(matrix_chains), args)
+
+
 @pytest.mark.parametrize("odd", [-np.inf, np.inf, np.nan, 500, -500])
 def test_log_sums_keep_their_range(odd):
     arc = rng.standard_normal((20, 7, 7), np.float32)
