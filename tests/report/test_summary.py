@@ -7,6 +7,7 @@ import pytest
 
 import polyopt
 from benchmarks.nests import tables
+from polyopt.partitions import planner
 from polyopt.report.summary.running import THREAD_CYCLES
 from polyopt.runtime.native import support
 from tests.report import programs
@@ -69,8 +70,10 @@ def shared_row(x, row):
 
 
 @pytest.fixture
-def zuker():
-    return polyopt.kernel(tables.zuker, layout="channels").explain(*tables.CASES[tables.zuker]())
+def zuker(monkeypatch):
+    """With its window as it was written, which makes that the bottleneck."""
+    monkeypatch.setattr(planner, "with_windows", lambda computation: computation)
+    return polyopt.kernel(tables.zuker).explain(*tables.CASES[tables.zuker]())
 
 
 def test_the_text_opens_with_the_bottleneck(zuker):

@@ -14,8 +14,8 @@ from polyopt.base.errors import AssumptionError, Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Condition, maximum
-from polyopt.nest.analysis.control import Reach, reached_parts
+from polyopt.nest.affine import TRUE, Condition, affine, all_of, at_most, maximum
+from polyopt.nest.analysis.control import Reach, reached_parts, within
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -26,16 +26,20 @@ from polyopt.nest.ir import (
     Const,
     Expr,
     Holds,
+    If,
     Index,
     Role,
     Select,
     Variable,
     type_of,
 )
-from polyopt.nest.points import EVERYTHING, NOTHING, Points, union
+from polyopt.nest.points import EVERYTHING, NOTHING, Points, union, where
+from polyopt.nest.rewrites.windows.shapes import tidied
 from polyopt.nest.rewrites.windows.updates import NO, YES, guarded
 from polyopt.nest.scanning import scan_set
 
+_ELEMENT = "window.element"
+_SMALL = 4096  # elements, which are all worth testing
 _OVERFLOWS = {Op.ADD: Op.ADD_OVERFLOWS, Op.SUB: Op.SUB_OVERFLOWS, Op.MUL: Op.MUL_OVERFLOWS}
 _DIVISIONS = (Op.DIV, Op.FLOORDIV, Op.MOD, Op.TRUNCDIV, Op.REM)
 
@@ -47,6 +51,7 @@ class Probes:
     changing: Collection[Variable]
     definitions: Mapping[Expr, Expr]
     tests: dict[tuple[str, ...], dict[Expr, Points]] = field(default_factory=dict)
+    quick: dict[Expr, Points] = field(default_factory=dict)
 
     def can_test(self, expr: Expr) -> bool:
         risky = (each for each in walk.subexpressions(expr) if walk.faults_here(each))
@@ -54,21 +59,34 @@ class Probes:
 
     def require(self, expr: Expr, names: Sequence[str], points: Points) -> None:
         """That it does not fault as the names range over the points."""
-        if walk.can_fault(expr) and (test := self._is_safe(self._resolved(expr))) != YES:
-            tests = self.tests.setdefault(tuple(names), {})
-            tests[test] = tests.get(test, NOTHING) | points
+        if not walk.can_fault(expr := self._resolved(expr)):
+            return
+        tests, test = self.tests.setdefault(tuple(names), {}), self._is_safe(expr)
+        tests[test] = tests.get(test, NOTHING) | points
+        for part, reach in reached_parts(expr, Reach()):
+            for each in _conditions(part) if walk.faults_here(part) else ():
+                for test, elements in _by_element(each, names, points & reach.condition):
+                    self.quick[test] = self.quick.get(test, NOTHING) | elements
 
     def code(self, fresh: Callable[[str], str], span: Span) -> Block:
-        """One pass for all the tests over the same names."""
-        found: Block = ()
+        """The thorough tests run only if the quick ones, which ask for more, do not all pass."""
+        thorough: Block = ()
         for names, tests in self.tests.items():
             whole = union(tests.values())
             parts = (_within(each.condition(whole), test) for test, each in tests.items())
             outcome = Access(Variable(fresh("window.safe"), Scalar.I32, Role.LOCAL))
             passed = Cast(_all(list(parts)), Scalar.I32)
             check = Assign(outcome, Checked(passed, 1, 1, Fault(AssumptionError, "", span)), span)
-            found += scan_set(names, whole, EVERYTHING, (check,))
-        return found
+            thorough += scan_set(names, whole, EVERYTHING, (check,))
+        if not thorough or NO in self.quick:
+            return thorough
+        sure = Access(Variable(fresh("window.sure"), Scalar.BOOL, Role.LOCAL))
+        quick: Block = (Assign(sure, YES, span),)
+        for test, elements in self.quick.items():
+            axes = sorted(each for each in walk.names(test) if each.startswith(_ELEMENT))
+            update = Assign(sure, Apply(Op.AND, (sure, test)), span)
+            quick += scan_set(axes, elements, EVERYTHING, (update,))
+        return (*quick, If(Apply(Op.NOT, (sure,)), thorough, (), span, seldom=True))
 
     def _resolved(self, expr: Expr) -> Expr:
         return walk.replace_parts(expr, self.definitions)
@@ -96,6 +114,26 @@ class Probes:
             first, second = (Reach().given(choice, way).condition for way in (True, False))
             sides = [_within(first, then), _within(second, otherwise)]
         return _all([self._is_safe(choice, passed), *sides])
+
+
+def _by_element(test: Expr, names: Sequence[str], points: Points) -> list[tuple[Expr, Points]]:
+    """A test of one element holds if it does for all that this may be, whatever guards it."""
+    reads = [each for each in walk.accesses(test) if each.subscripts]
+    if not reads:
+        return [(NO, EVERYTHING)]
+    array, subscripts = reads[0].variable, walk.affine_subscripts(reads[0])
+    axes = [f"{_ELEMENT}{axis}" for axis in range(len(array.shape))]
+    element = walk.element(array, *map(affine, axes))
+    test = walk.replace_parts(test, {reads[0]: element})
+    others = (each for each in walk.accesses(test) if each.subscripts and each != element)
+    if any(others) or walk.can_fault(test) or not walk.names(test).isdisjoint(names):
+        return [(NO, EVERYTHING)]
+    if subscripts:
+        return [(test, tidied(points.image(dict(zip(axes, subscripts, strict=True)), names)))]
+    if array.role is not Role.ARGUMENT:  # it may be partly undefined
+        return [(NO, EVERYTHING)]
+    is_small = all_of(*(at_most(each, round(_SMALL ** (1 / len(axes)))) for each in array.shape))
+    return [(Holds(is_small), EVERYTHING), (test, where(all_of(is_small, within(array, axes))))]
 
 
 def _sure_parts(expr: Expr) -> frozenset[Expr]:

@@ -65,7 +65,8 @@ def with_windows(computation: Computation) -> Computation:
         return computation
     body = rewrite_placed(nest.body, edits.edited)
     body = (*body[:start], *edits.tests, *body[start:])
-    private = {**computation.private, **private_scalars(edits.tests), **edits.private}
+    planned = tuple(each for each in edits.tests if not (isinstance(each, If) and each.seldom))
+    private = {**computation.private, **private_scalars(planned), **edits.private}
     return dissect(replace(nest, body=body), private, computation.reassociate)
 
 
