@@ -33,6 +33,8 @@ from polyopt.partitions.layouts.products.registers import register_tile, release
 from polyopt.partitions.plan.tiling import RUN, TILE_Y, Hoisted, TileShape, X, Y, Z
 
 _CHUNK, _LINE, _BLOCK_X, _BLOCK_Y = "tile.chunk", "chunk.line", "block.x", "block.y"
+# Runs a body along z, as the pass with this number of so many.
+_Pass = Callable[[Block, Affine, int], Block]
 
 
 def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Points) -> Block:
@@ -62,15 +64,25 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
         item = Item((Z,), chunk, (Key(offset, "chunk.z", mode),), body)
         return scan([item], given & chunks, compact=True)
 
-    def hints(number: Affine, passes: int) -> Block:
-        return _next_chunk(code, stream, number, passes) if is_whole_tile else ()
+    def ahead(along_z: Callable[[Block], Block]) -> _Pass:
+        """Only floats leave the slots to prefetch in every turn, which evens the load."""
+
+        def one_pass(body: Block, number: Affine, passes: int) -> Block:
+            if not is_whole_tile:
+                return along_z(body)
+            if update.accumulation.type.is_float:
+                turn = number * shape.columns + offset
+                return along_z(_next_chunk(code, stream, turn, passes * shape.columns) + body)
+            return _next_chunk(code, stream, number, passes) + along_z(body)
+
+        return one_pass
 
     reads = code.reads(panels)
-    body = _Kernel.of(code, mask, reads).cover(top, height, each_z, hints)
+    body = _Kernel.of(code, mask, reads).cover(top, height, ahead(each_z))
     first_z, sign = _chunk_start(stream, affine(_CHUNK) * shape.columns), stream.coefficient(Z)
     if is_whole_tile and mask == TRUE and (bits := pack_bits(code, first_z, sign, panels)):
         packed = _Kernel.of(code, mask, bits.reads).cover(
-            top, height, lambda body: (counted(BYTE, bits.steps, Mode.SERIAL, body),), hints
+            top, height, ahead(lambda body: (counted(BYTE, bits.steps, Mode.SERIAL, body),))
         )
         is_short = ((chunks & in_chunk) - chunk).without([Z]).condition(given & chunks)
         body = (If(Holds(is_short), body, (Scope(bits.buffers, bits.fill + packed),)),)
@@ -82,7 +94,7 @@ def sweep(code: UpdateCode, phase: Points, top: Affine, height: int, given: Poin
         term = Apply(Op.MUL, (shared.left, shared.right))
         zero = Const(0.0, type_of(term))
         plain = _Kernel(code, [shared.total], [zero], lambda sums: (Reduce(sums[0], Op.ADD, term),))
-        body = shared.around(plain.cover(top, height, each_z, hints), body)
+        body = shared.around(plain.cover(top, height, ahead(each_z)), body)
     return scan_set([_CHUNK], chunks, given, along(update.inner, body))
 
 
@@ -140,14 +152,8 @@ class _Kernel:
     def of(cls, code: UpdateCode, mask: Condition, reads: Mapping[Expr, Expr]) -> _Kernel:
         return cls(code, code.totals, code.totals, lambda own: code.step(own, mask, reads))
 
-    def cover(
-        self,
-        top: Affine,
-        height: int,
-        along_z: Callable[[Block], Block],
-        hints: Callable[[Affine, int], Block],
-    ) -> Block:
-        """Register tiles over some whole rows. `hints` is told which of how many passes it is."""
+    def cover(self, top: Affine, height: int, along_z: _Pass) -> Block:
+        """Register tiles over some whole rows. `along_z` is told which of how many passes it is."""
         shape, machine = self.code.shape, self.code.scratch.machine
         rows, columns = register_tile(
             self.code.update, len(self.totals), height, shape.columns, machine
@@ -158,7 +164,9 @@ class _Kernel:
         def column(y: Affine, width: int) -> Block:
             def block(x: Affine, count: int) -> Block:
                 number = y // columns * down + x // rows
-                return hints(number, passes) + self.run(top + x, count, y, width, along_z)
+                return self.run(
+                    top + x, count, y, width, lambda body: along_z(body, number, passes)
+                )
 
             return _blocks(_BLOCK_X, height, rows, block)
 
@@ -186,8 +194,8 @@ class _Kernel:
         return (Scope(tuple(arrays), each(load) + along_z(each(step)) + each(store)),)
 
 
-def _next_chunk(code: UpdateCode, stream: Affine, number: Affine, passes: int) -> Block:
-    """Prefetches for one pass along z, which together cover the next chunk."""
+def _next_chunk(code: UpdateCode, stream: Affine, number: Affine, parts: int) -> Block:
+    """One of so many parts of the prefetches that cover the next chunk."""
     shape, sign = code.shape, stream.coefficient(Z)
     z = _chunk_start(stream, (affine(_CHUNK) + 1) * shape.columns)
     hints = []
@@ -201,13 +209,11 @@ def _next_chunk(code: UpdateCode, stream: Affine, number: Affine, passes: int) -
         else:
             count, panel = shape.rows, q.substitute({Z: z}) // shape.columns
             ends = [p.substitute({X: shape.corner[0] + at}) for at in (0, count - 1)]
-        line = LINE_BYTES // type_of(operand.value).size
-        share = -(-count * shape.columns // (passes * line))
-        offset = (number * share + _LINE) * line
-        hint = code.panels[operand.channel].prefetch(
-            operand.subscripts, minimum(*ends), panel, offset
-        )
-        hints.append(counted(_LINE, share, Mode.UNROLLED, (hint,)))
+        line, share = LINE_BYTES // type_of(operand.value).size, -(-count * shape.columns // parts)
+        offset = number * share + affine(_LINE) * line
+        packed = code.panels[operand.channel]
+        hint = packed.prefetch(operand.subscripts, minimum(*ends), panel, offset)
+        hints.append(counted(_LINE, -(-share // line), Mode.UNROLLED, (hint,)))
     return tuple(hints)
 
 
