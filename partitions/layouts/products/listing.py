@@ -44,8 +44,12 @@ def by_symbol(
     value = general(operand.value)
     kept = tuple(each for each in operand.inner if each.name in walk.names(value))
     inner = (*kept, *symbols.values())
+    # Lanes outside the domain look it up too, so the source must use every entry of the list.
+    entries = update.updates.without([X, Y, Z]) & box_of(operand.inner)
+    if not symbols or walk.can_fault(value) or not entries <= operand.needed.without(operand.axes):
+        return operand, _indices(operand.inner)
     # A product's two sides then share one channel, so it may be twice the size.
-    if not symbols or walk.can_fault(value) or places(inner) > 2 * places(operand.inner):
+    if places(inner) > 2 * places(operand.inner):
         return operand, _indices(operand.inner)
     listed = names_of(each for each in operand.inner if each not in kept)
     needed = operand.needed.without(listed) & box_of(symbols.values())

@@ -15,6 +15,7 @@ from polyopt.partitions.plan.tiling import Tiling
 from tests.frontend.python.harness import define
 from tests.partitions.harness import assert_agrees, plan_of, scheduled
 from tests.programs.families import nest
+from tests.programs.interpreter import interpreted
 from tests.programs.intervals import CASES
 
 SPANS = "for w in range(2, n):", "for i in range(n - w):", "j = i + w"
@@ -95,6 +96,16 @@ def test_listed_symbols_share_one_channel_unless_few_are_used():
     assert len(tilings(blocked(POINTS["listed rules"][0]).plan)[0].channels) == 2
     kernel = polyopt.kernel(function(listed), layout="blocked", tile=(4, 8), by_size=False)
     assert_agrees(kernel.py_func, kernel, arguments(23, 7))
+
+
+def test_an_entry_that_the_source_skips_is_not_looked_up():
+    term = "t[i, k, p[a]] * t[k, j, p[a]] if a < i else 0"
+    listed = function(nest(K, "for a in range(m):", f"t[i, j, a] += {term}"))
+    t, r, p, n, m = arguments(6, 7)
+    p[3:] = 1 << 40
+    ready = scheduled(listed, t, r, p, n, m, layout="blocked", tile=(4, 8))
+    assert tilings(ready.plan)[0].inner
+    assert_agrees(listed, interpreted(ready.nest), (t, r, p, n, m))
 
 
 @pytest.mark.parametrize("rules", [A, "for a in range(m):"])
