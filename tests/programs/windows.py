@@ -28,7 +28,7 @@ def _fold(rng):
 
 def _value(rng, d):
     """Lines that set `g` from the cell (a, b), its offsets, and the point (i, j)."""
-    own = pick(rng, f"{d}[a, b]", f"{d}[a, b]", f"{d}[a, b] - u[a, b]", f"2 * {d}[a, b]")
+    own = pick(rng, f"{d}[a, b]", f"{d}[a, b]", f"{d}[a, b] + u[a, b]", f"2 * {d}[a, b]")
     cell = pick(rng, "w[p[a], p[b]]", "s[a] * s[b + 1]", "(s[a] > 1)", "w[a, b]", "s[p[b] - 1]")
     offsets = pick(rng, "s[left + right]", "abs(left - right)", "w[left, right]", "min(left, 1)")
     point = pick(rng, "w[p[i], p[j]]", "s[i]", "s[p[j]]", "1")
