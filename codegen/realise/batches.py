@@ -42,7 +42,7 @@ def in_batches(
     loop: Loop, batch: Batch, on_threads: bool, own: tuple[Variable, ...], scratch: Scratch
 ) -> Block:
     def groups(problems: Loop) -> Loop:
-        body = walk.rewrite_nodes(problems.body, lambda node: with_registers(node, own, scratch))
+        body = with_registers(problems, own, scratch)
         lanes = replace(problems, body=body, mode=Mode.VECTOR, abreast=batch.lanes)
         blocks = by_lane(lanes, batch.lanes, own, scratch)
         return replace(blocks, mode=Mode.THREADS) if on_threads else blocks

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
 from polyopt.nest.analysis.divergence import Divergence, differs, is_ragged
 from polyopt.nest.analysis.origins import operands_read
@@ -80,7 +81,10 @@ def _batches(
     busiest = _busiest_loop(level)
     if not _suits_lanes(busiest, varying):
         return
-    width = model.machine.vector_bytes // lane_bytes(busiest.body)
+    changed = walk.written(busiest.body)  # which leaves out what subscripts are looked up in
+    stored = (each.type.size for each in changed) if any(each.shape for each in changed) else ()
+    size = min(lane_bytes(busiest.body), max(stored, default=Scalar.I64.size))
+    width = model.machine.vector_bytes // size
     for lanes in (width * vectors for vectors in _VECTORS):
         if lanes > 1 and own_bytes * lanes <= _MOST_BYTES:
             yield Batch(lanes, own_bytes, varying, is_sorted)

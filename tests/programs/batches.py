@@ -67,7 +67,7 @@ def batched_sweeps(rng):
 
 @family
 def batched_alignments(rng):
-    at, rows, columns = _rows(rng), _length(rng), pick(rng, "m", "m", "n", "p[b + 2]")
+    at, rows, columns = _rows(rng), _length(rng), pick(rng, "m", "m", "n", "p[b + 2]", "p[b + 2]")
     up, left, both = "d[i - 1, j]", "d[i, j - 1]", pick(rng, "d[i - 1, j - 1]", "d[i - 1, j + 1]")
     cell = pick(
         rng,
@@ -75,6 +75,7 @@ def batched_alignments(rng):
         f"if {at('w', 'i')} == {at('w', 'j')}: d[i, j] = {both} + 1\n"
         f"else: d[i, j] = max({up}, {left})",
         f"d[i, j] = max({both} + (3 if i > 2 else -1), {up} - 1, {left} + 1)",
+        f"d[i, j] = min({up}, {left}, {both}) + (s[p[b] + i] != s[p[b + 1] + j - 1])",
         f"d[i, j] = max({left} - 1, d[max(i - 2, 0), j] + {at('w', 'j')})",
     )
     edges = [f"for j in range({columns}): d[0, j] = j", f"for i in range({rows}): d[i, 0] = i"]

@@ -9,9 +9,23 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
+from polyopt.base.operators import Op
 from polyopt.nest import walk
+from polyopt.nest.analysis.control import runs
 from polyopt.nest.analysis.scalars import exposure
-from polyopt.nest.ir import Assign, Block, DataLoop, Expr, If, Index, Loop, Node, Reduce, Variable
+from polyopt.nest.ir import (
+    Apply,
+    Assign,
+    Block,
+    DataLoop,
+    Expr,
+    If,
+    Index,
+    Loop,
+    Node,
+    Reduce,
+    Variable,
+)
 
 
 def mentioned(expr: Expr) -> frozenset[str]:
@@ -27,6 +41,13 @@ def bounds_of(loop: Loop | DataLoop) -> tuple[Expr, Expr]:
 
 def counter_of(loop: Loop | DataLoop) -> str:
     return loop.variable if isinstance(loop, Loop) else loop.variable.name
+
+
+def if_entered(loop: Loop | DataLoop, block: Block) -> Block:
+    if isinstance(loop, Loop):
+        return walk.when(runs(loop), block)
+    test = Apply(Op.LT if loop.step > 0 else Op.GT, bounds_of(loop))
+    return (If(test, block),) if block else ()
 
 
 def differs(expr: Expr, varying: Collection[str]) -> bool:

@@ -82,6 +82,18 @@ def padded(x, y, rows, columns, out):
         out[b] = row[columns[b]]
 
 
+def concatenated(letters, starts, longest, out):
+    for b in range(len(out) - 1):
+        row = np.zeros(longest + 1, np.int32)
+        length = starts[b + 2] - starts[b + 1]
+        for p in range(starts[b], starts[b + 1]):
+            corner = 0
+            for j in range(1, length + 1):
+                same = letters[p] == letters[starts[b + 1] + j - 1]
+                corner, row[j] = row[j], max(row[j], row[j - 1], corner + same)
+        out[b] = row[length]
+
+
 def likelihood(x, moves):
     total = 0.0
     for b in range(len(x)):
@@ -132,6 +144,7 @@ CASES = {
     tridiagonal: (solves, {"staging"}),
     innermost: (lambda c, n: (ints(9, c, n, n, dtype=np.uint8),), {"hoisting"}),
     padded: (strings, {"staging"}),
+    concatenated: (lambda c, n: (*proteins(c, n)[1:3], 11, ints(1, c)), {"staging"}),
     likelihood: (lambda c, n: (rng.random((c, n)), rng.random((4, 4))), {"tails"}),
     prefixes: (lambda c, n: (ints(9, n, c, dtype=np.int32), ints(1, c, dtype=np.int32)), set()),
 }
@@ -202,6 +215,11 @@ def test_a_length_beyond_the_padding_names_the_argument():
     rows[20], columns[20] = 7, 3
     with pytest.raises(IndexError, match="subscript 6 is out of range for axis 1 of `x`"):
         polyopt.kernel(padded)(x, y, rows, columns, out)
+
+
+def test_a_stretch_beyond_the_row_names_the_row():
+    with pytest.raises(IndexError, match="subscript 6 is out of range for axis 0 of `row`"):
+        polyopt.kernel(concatenated)(*proteins(37, 1)[1:3], 5, ints(1, 37))
 
 
 @pytest.mark.parametrize("scale", [300, 40_000, 1 << 26])
