@@ -33,7 +33,9 @@ def with_outer_batches(computation: Computation, places: Sequence[int]) -> Compu
             return (node,)
         if len(position) == 1:
             return (replace(loop, body=(node,)),)
-        return node.body if node.variable == loop.variable else (node,)
+        if node.variable != loop.variable:
+            return (node,)
+        return node.body if replace(node, body=()) == loop else ()  # in which nothing ever runs
 
     if not moved:
         return computation

@@ -62,6 +62,8 @@ def innermost(t):
     n = t.shape[1]
     for w in range(2, n):
         for i in range(n - w):
+            for b in range(i + w, i):
+                t[b, i, i + w] = 0
             for k in range(i + 1, i + w):
                 for b in range(len(t)):
                     t[b, i, i + w] = max(t[b, i, i + w], t[b, i, k] + t[b, k, i + w])
