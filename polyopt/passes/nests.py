@@ -23,7 +23,7 @@ from polyopt.nest.analysis.verifier import verify
 from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest, Role
 from polyopt.nest.points import BudgetError, budget
-from polyopt.nest.rewrites.constants import with_constants
+from polyopt.nest.rewrites.constants import with_constants, without_lone_turns
 from polyopt.nest.rewrites.dead_stores import without_dead_fills
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
@@ -97,7 +97,10 @@ def _find_faults(work: _Work) -> None:
 
 def _assume_bounds(work: _Work) -> Nest:
     preconditions = (*work.ready.preconditions, *bounds.assumptions(work.nest))
-    nest, tests = with_constants(bounds.without_assumed_checks(work.nest))
+    nest = bounds.without_assumed_checks(work.nest)
+    nest, tests = with_constants(
+        nest if work.options.imposes_partition else without_lone_turns(nest)
+    )
     nest, preconditions = with_origins(nest), preconditions + tests
     work.ready = Scheduled(nest, preconditions, checked=False, stages=(("bounds", nest),))
     return nest

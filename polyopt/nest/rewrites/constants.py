@@ -10,9 +10,10 @@ from dataclasses import replace
 
 from polyopt.base.errors import AssumptionError, Fault
 from polyopt.nest import walk
-from polyopt.nest.affine import all_of, equal
+from polyopt.nest.affine import affine, all_of, equal
 from polyopt.nest.analysis.bounds import Precondition
-from polyopt.nest.ir import Nest, Role, Variable, stride_name
+from polyopt.nest.analysis.control import trip_count
+from polyopt.nest.ir import Block, Loop, Nest, Node, Role, Variable, stride_name
 
 
 def with_constants(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
@@ -31,6 +32,17 @@ def with_constants(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     differs = ~all_of(*(equal(name, value) for name, value in constants.items()))
     test = Precondition(differs, Fault(AssumptionError, "", nest.span))
     return replace(nest, arguments=tuple(strided.values()), body=body, variables=variables), (test,)
+
+
+def without_lone_turns(nest: Nest) -> Nest:
+    """An outermost loop of one iteration, such as a batch of one, gives way to its body."""
+
+    def opened(node: Node) -> Block:
+        if isinstance(node, Loop) and trip_count(node) == affine(1):
+            return walk.substitute(node.body, {node.variable: node.start})
+        return (node,)
+
+    return replace(nest, body=tuple(new for node in nest.body for new in opened(node)))
 
 
 def _strides(array: Variable, constants: Mapping[str, int]) -> Iterator[tuple[int, int]]:

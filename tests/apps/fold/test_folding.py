@@ -116,6 +116,12 @@ def test_many_sequences_abreast_and_alone(min_loop, wobble):
         assert (structure, pairs) == polyopt.fold(rna, min_loop, wobble)
 
 
+@pytest.mark.parametrize("target", ["cpu", "cuda-sim"])
+def test_one_long_sequence_gets_tiles(target):
+    args = np.empty((1, 2000, 2000), np.int16), *np.zeros((2, 1, 2000), np.uint8), 2000, 3
+    assert "layout      blocked" in str(folding._NUSSINOV.options(target=target).explain(*args))
+
+
 def test_the_compiler_gives_the_lanes_to_the_loop_over_sequences():
     args = np.zeros((64, 76, 76), np.uint8), *np.zeros((2, 64, 76), np.uint8), 76, 3
     report = folding._ABREAST.options(cpu="haswell").explain(*args)
