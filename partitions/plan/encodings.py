@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from dataclasses import dataclass
 
 from polyopt.base.operators import Op
@@ -21,6 +22,7 @@ _LOGICAL = (Op.AND, Op.OR, Op.XOR)
 # An exponent counts powers of 2**8, so that every finite logarithm has a finite one.
 _BITS_PER_STEP = 8
 _MOST_FACTORS = 6
+_LARGEST = {Scalar.F32: (2 - 2**-23) * 2.0**127, Scalar.F64: sys.float_info.max}
 # A product of mantissas that share their scales may be so many bits below 1.
 _DEEPEST = {Scalar.F32: 128, Scalar.F64: 512}
 
@@ -78,7 +80,12 @@ class Scaled:
 
     def logarithm(self, mantissa: Expr, exponent: Expr) -> Expr:
         log = Op.LOG if self.op is Op.LOGADDEXP else Op.LOG2
-        return Apply(Op.ADD, (_times(exponent, self._step), Apply(log, (mantissa,))))
+        kind, whole = type_of(exponent), _times(exponent, self._step)
+        # The exponent of the lowest float may round to just beyond it.
+        lowest = -_LARGEST[kind]
+        is_finite = Apply(Op.GE, (exponent, Const(lowest / self._step.value * (1 + 2**-22), kind)))
+        whole = Select(is_finite, Apply(Op.MAX, (whole, Const(lowest, kind))), whole)
+        return Apply(Op.ADD, (whole, Apply(log, (mantissa,))))
 
 
 def as_scaled(gathered: Accumulation, axes: frozenset[str]) -> Scaled | None:
