@@ -52,13 +52,25 @@ def with_factored_sums(computation: Computation) -> Computation:
     written = {}
     for each in found:
         tables = each.written(taken)
-        if sum(array_bytes(array, nest.sizes) for array in tables.arrays) <= allowance(computation):
+        if _is_frugal(tables, computation):
             written[each.site.statement] = tables
     if not written:
         return computation
     arrays = [array for tables in written.values() for array in tables.arrays]
     computation = replace(computation, nest=replace(nest, variables=(*nest.variables, *arrays)))
     return _replaced(computation, {each: tables.code for each, tables in written.items()})
+
+
+def _is_frugal(tables: Tables, computation: Computation) -> bool:
+    """With no known sizes, each table must lie along the axes of one of the source's arrays."""
+    sizes, site = computation.nest.sizes, tables.site
+    if sizes.typical:
+        return sum(array_bytes(each, sizes) for each in tables.arrays) <= allowance(computation)
+    shapes = [[v.names() for v in each.element if v] for each in site.statement.references]
+    return all(
+        any(all({axis} in [names & axes for names in shape] for axis in axes) for shape in shapes)
+        for axes in tables.arrays.values()
+    )
 
 
 def _replaced(computation: Computation, changes: Mapping[Statement, Placed]) -> Computation:
@@ -125,6 +137,7 @@ class _Factoring:
             loop in each.kept - site.summed
             and (
                 each.work(site.trips) < _MINOR * self.updates
+                or not site.statement.sizes.typical
                 or all(loop in loops[at] for at in each.operands)
             )
             for each in self.order

@@ -27,7 +27,7 @@ class Tables:
     site: Site
     taken: set[str]
     code: Placed = field(default_factory=lambda: defaultdict(tuple))
-    arrays: list[Variable] = field(default_factory=list)
+    arrays: dict[Variable, Loops] = field(default_factory=dict)
     _batch: tuple[str, ...] = ()
     _inside: Block = ()
 
@@ -84,7 +84,8 @@ class Tables:
         values = [affine(each) for each in axes] or [affine(0)]
         lows, shape = statement.domain.box(values, statement.variables)
         self.taken.add(name := fresh_name(name, self.taken.__contains__))
-        self.arrays.append(array := Variable(name, type_of(value), Role.LOCAL, shape))
+        array = Variable(name, type_of(value), Role.LOCAL, shape)
+        self.arrays[array] = frozenset(axes)
         return walk.element(array, *(each - low for each, low in zip(values, lows, strict=True)))
 
 

@@ -191,10 +191,10 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
         ("temporaries", _temporaries),
         ("dependences", _dependences),
         ("dead fills", _dead_fills),
-        ("factoring", _factoring),
         ("partial results", _partial_results),
     ],
     "planning": [
+        ("factoring", _factoring),
         ("planning", _plan),
         ("checking", _check),
         ("realisation", _realise),

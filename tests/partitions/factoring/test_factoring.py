@@ -226,3 +226,21 @@ def test_a_target_whose_guard_never_holds_is_not_written():
     (kernel := polyopt.kernel(guarded))(*arguments)
     assert np.signbit(arguments[-1]).all()
     assert is_factored(kernel, *arguments)
+
+
+def test_a_band_gets_no_square_table(monkeypatch):
+    def band(a, b, c, out, n, width):
+        for i in range(n):
+            for j in range(i, i + width):
+                for k in range(j, j + width):
+                    for m in range(k, k + width):
+                        out[i, m - i] += a[i, j - i] * b[j, k - j] * c[k, m - k]
+
+    monkeypatch.undo()
+    arguments = *[np.ones((20012, 4))] * 3, np.zeros((20000, 12)), 20000, 4
+    for by_size in True, False:
+        scratch = polyopt.kernel(band, by_size=by_size).explain(*arguments).to_dict()["scratch"]
+        assert sum(each["bytes"]["value"] for each in scratch) < 20 << 20
+    assert is_factored(
+        polyopt.kernel(chain, by_size=False), *[np.ones((4, 4))] * 3, np.ones((4, 4))
+    )
