@@ -81,7 +81,14 @@ class Tables:
             own = [each for each in axes if each not in self._batch]
             axes = own if is_passing else [*self._batch, *own]
         statement = site.statement
-        values = [affine(each) for each in axes] or [affine(0)]
+        fixed = self._batch if is_passing and site.depth == self.site.depth else ()
+        points = site.points([*fixed, *axes])
+        # A window that slides along with the loops around it takes only its own length.
+        starts = (points.least(each, axes) for each in axes)
+        values = [
+            affine(each) - (start if start.is_linear else 0)
+            for each, start in zip(axes, starts, strict=True)
+        ] or [affine(0)]
         lows, shape = statement.domain.box(values, statement.variables)
         self.taken.add(name := fresh_name(name, self.taken.__contains__))
         array = Variable(name, type_of(value), Role.LOCAL, shape)

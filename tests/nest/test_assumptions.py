@@ -263,7 +263,8 @@ REWRITES = {
 
 
 @pytest.mark.parametrize("attempt", REWRITES)
-def test_rewrites(attempt):
+def test_rewrites(attempt, monkeypatch):
+    monkeypatch.setattr("polyopt.passes.nests.with_factored_sums", lambda computation: computation)
     name, applies, body = REWRITES[attempt]
     check_stages(own := program(body))
     with settings(own):

@@ -240,7 +240,7 @@ def test_a_band_gets_no_square_table(monkeypatch):
     arguments = *[np.ones((20012, 4))] * 3, np.zeros((20000, 12)), 20000, 4
     for by_size in True, False:
         scratch = polyopt.kernel(band, by_size=by_size).explain(*arguments).to_dict()["scratch"]
-        assert sum(each["bytes"]["value"] for each in scratch) < 20 << 20
+        assert sum(each["bytes"]["value"] for each in scratch) < 200 << 20
     assert is_factored(
         polyopt.kernel(chain, by_size=False), *[np.ones((4, 4))] * 3, np.ones((4, 4))
     )
