@@ -241,6 +241,13 @@ def _expand_scalars(plan: Plan) -> Computation:
     return expand(plan.computation, found) if found else plan.computation
 
 
+def _privatise(plan: Plan) -> Computation:
+    """Tiles have the threads already, unless a loop around them could take those."""
+    tilings = (each for region in plan.regions for each in _tilings(region))
+    is_done = any(each.on_gpu or not each.depth for each in tilings)
+    return plan.computation if is_done else with_private_arrays(plan.computation)
+
+
 def _tabulate_windows(plan: Plan) -> Computation:
     return with_windows(plan.computation)
 
@@ -254,7 +261,7 @@ def _unless_blocked(rewrite: Callable[[Computation], Computation]) -> Callable[[
 # Rewrites that only sometimes pay, in the order they are tried, with the layouts that try them.
 _REWRITES = (
     ("windows", _tabulate_windows, ("auto", "blocked")),
-    ("privatisation", _unless_blocked(with_private_arrays), ("auto", "blocked")),
+    ("privatisation", _privatise, ("auto", "blocked")),
     ("rolling rows", _unless_blocked(with_tables), ("auto", "blocked")),
     ("expansion", _expand_scalars, ("auto", "blocked")),
     ("pivots", _unless_blocked(split_at_pivots), ("auto",)),

@@ -48,6 +48,18 @@ def _fused(update: low.Expr) -> low.Expr:
     return update
 
 
+def _on_one_thread(node: ir.Node) -> ir.Block:
+    """Tiles within a loop that has the threads."""
+    if isinstance(node, ir.Wavefront):
+        body = node.body
+        for axis in (node.columns, node.rows):
+            body = (ir.Loop(axis.variable, axis.start, axis.stop, 1, body),)
+        return body
+    if isinstance(node, ir.Loop) and node.mode is ir.Mode.THREADS:
+        return (replace(node, mode=ir.Mode.SERIAL),)
+    return (node,)
+
+
 @dataclass(frozen=True)
 class Statements:
     expressions: Expressions
@@ -155,6 +167,8 @@ class Statements:
                     value = loop.start + turn * loop.step
                     self.block(walk.substitute(loop.body, {loop.variable: value}), lanes)
             case ir.Mode.THREADS:
+                if not self.machine.is_gpu:
+                    loop = replace(loop, body=walk.rewrite_nodes(loop.body, _on_one_thread))
                 number = self.code.register(low.INDEX, loop.variable)
                 count = SCALAR.value(trip_count(loop))
                 work = cycles((loop,), self.machine, self.code)

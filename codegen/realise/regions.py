@@ -101,7 +101,7 @@ class _Items:
             case Tiling(statements, depth):
                 first = statements[0]
                 outer = union(each.domain.without(each.variables[depth:]) for each in statements)
-                body = self.write_tiling(step, outer, self.scratch)
+                body = self.private.redirect(self.write_tiling(step, outer, self.scratch))
                 yield Item(first.variables[:depth], outer, self.keys(first, path), body)
 
     def keys(self, statement: Statement, path: Sequence[Level | int]) -> tuple[Key, ...]:

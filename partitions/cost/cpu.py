@@ -139,7 +139,7 @@ class CpuModel(Model):
             cycles += _BRANCHING_CYCLES
         return cycles + (lanes > 1) * (_SCATTER_CYCLES if reference.writes else _GATHER_CYCLES)
 
-    def _tiling(self, tiling: Tiling) -> float:
+    def _tiling(self, tiling: Tiling, levels: Sequence[Level]) -> float:
         work, hoisted = tile_work(tiling, self.machine), [u.statement for u in tiling.hoisted]
         looped = tiling.stragglers
         cycles = work.cycles + sum(point_cycles(self, tiling, each) for each in looped)
@@ -148,6 +148,8 @@ class CpuModel(Model):
             each = fresh_cycles(statement, (), frozenset(statement.variables), 1)
             each += sum(self._access(statement, r, loop, 1) for r in new_references(statement))
             cycles += operations(statement) * (each + _CHAIN_CYCLES)
+        if any(level.threads for level in levels):
+            return self._threaded(cycles + work.serial_cycles, hoisted[0], levels)
         gain = _gain(work.width, cycles, bool(hoisted[0].sizes.typical))
         return min(cycles, cycles / gain + work.forks * _FORK_CYCLES) + work.serial_cycles
 

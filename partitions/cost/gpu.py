@@ -75,7 +75,7 @@ class GpuModel(Model):
         meetings += rounds * _BARRIER_CYCLES / len(levels[last].statements)
         return max(count * each, latency) + meetings
 
-    def _tiling(self, tiling: Tiling) -> float:
+    def _tiling(self, tiling: Tiling, levels: Sequence[Level]) -> float:
         side, ordered = tiling.shape.rows, sum(tiling.ordered)
         fronts, steps = (USUAL / side, side * ordered) if ordered else (1, 1)
         front = (1 + len(tiling.hoisted)) * _LAUNCH_CYCLES + steps * 2 * _BARRIER_CYCLES

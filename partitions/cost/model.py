@@ -41,7 +41,7 @@ class Model(ABC):
         cycles = 0.0
         for part, levels in descend(step, tuple(outer)):
             if isinstance(part, Tiling):
-                cycles += self._tiling(part)
+                cycles += self._tiling(part, levels)
             elif isinstance(part, RegisterTile):
                 own_cycles = register_cycles(part, self._stride)
                 cycles += self._threaded(own_cycles, part.statement, levels)
@@ -83,7 +83,7 @@ class Model(ABC):
         """Those `before` it have just run in the same iteration."""
 
     @abstractmethod
-    def _tiling(self, tiling: Tiling) -> float: ...
+    def _tiling(self, tiling: Tiling, levels: Sequence[Level]) -> float: ...
 
     def _threaded(
         self, cycles: float, statement: Statement, levels: Sequence[Level], lanes: float = 1

@@ -17,6 +17,7 @@ from polyopt.nest.analysis.statements import Reference, Statement
 from polyopt.nest.ir import DataLoop, Loop, Variable
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.scratch import array_bytes
+from polyopt.partitions.cost.tiles import tile_work
 from polyopt.partitions.lattice.operations import determines
 from polyopt.partitions.layouts import lanes
 from polyopt.partitions.plan.cells import Cell
@@ -55,7 +56,7 @@ def _visit(step: Step, cell: Cell, model: Model, outer: tuple[Level, ...]) -> St
     threaded, vectored = any(each.threads for each in outer), any(each.vector for each in outer)
     on_gpu = model.machine.is_gpu
     taken = threaded and not on_gpu
-    serial = "an outer level has the threads" if taken else _why_serial(level, inner)
+    serial = "an outer level has the threads" if taken else _why_serial(level, inner, outer, model)
     if not serial and any(each.batch for each in outer):
         serial = "it is part of one lane's problem"
     if not (serial or on_gpu) and _is_slight(level, outer, model):
@@ -204,12 +205,17 @@ def _cycles_of_run(level: Level, outer: tuple[Level, ...], model: Model) -> floa
     return max(model.computing(level, outer) / math.prod(each.trips for each in around), 1)
 
 
-def _why_serial(level: Level, inner: Cell) -> str | None:
+def _why_serial(level: Level, inner: Cell, outer: tuple[Level, ...], model: Model) -> str | None:
     if level.carried:
         first = min(level.carried, key=lambda dependence: dependence.kind is Kind.REDUCTION)
         return _carries(first)
-    below = [step for step, _ in descend(level.inner)]
-    if any(isinstance(step, Tiling) for step in below):
+    tilings = [step for step, _ in descend(level.inner) if isinstance(step, Tiling)]
+    widths = (tile_work(each, model.machine).width for each in tilings)
+    if tilings and (
+        model.machine.is_gpu
+        or not inner.computation.nest.sizes.typical
+        or _cells(level, outer) < max(_FEW_ITERATIONS, *widths)
+    ):
         return "the tiles inside it have the threads"
     return shared_scalar(inner, frozenset())
 

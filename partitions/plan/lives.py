@@ -47,4 +47,4 @@ def homes(array: Variable, step: Step) -> tuple[Level, ...] | None:
         found.append(step)
         step = step.inner
     tilings = (each for each, _ in descend(step) if isinstance(each, Tiling))
-    return None if any(uses_of(array, each) for each in tilings) else tuple(found)
+    return None if any(each.on_gpu or array in each.folded for each in tilings) else tuple(found)
