@@ -164,6 +164,8 @@ def _why_no_tiles(cell: Cell, source: Candidate, model: Model) -> str | None:
         return None
     if is_contraction(busiest, 0) and len(busiest.loops) > 3:
         return None
+    if any(each.reduction and _long_loops(each)[-4:] == [True] * 4 for each in cell.statements):
+        return None  # a batch of products
     long = _long_loops(busiest)
     flows = (each for each in cell.dependences if each.kind is Kind.FLOW and each.variable.shape)
     if sum(long) < min(len(long), 2) or not (long[-1] or crossing(flows, cell.loop(0))):

@@ -220,7 +220,7 @@ FALLBACKS = {
     "bounds": Fallback(1_000_000, [("dry run", _dry_run)]),
     "dependences": Fallback(1_500_000),
     "planning": Fallback(
-        12_000_000, [("source layout", _source_layout), *PASSES["planning"]], own_budget=1_500_000
+        16_000_000, [("source layout", _source_layout), *PASSES["planning"]], own_budget=1_500_000
     ),
     "regions": Fallback(
         3_000_000, notice="the analysis of `{}` ran past its budget, so some loops lack lanes"
