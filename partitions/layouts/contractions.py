@@ -37,7 +37,8 @@ class RegisterBlocker:
         if plans := list(register_plans(cell, self.machine)):
             return min([*plans, as_written(cell)], key=lambda step: self.cycles(step, cell))
         parts = list(cell.cycles())
-        if cell.shared_depth > depth and (not parts[1:] or all(_is_batch(s, depth) for s in deep)):
+        stays = not parts[1:] or _parts_copies(parts) or all(_is_batch(s, depth) for s in deep)
+        if stays and cell.shared_depth > depth:
             return cell.level(cell.loop(depth), self._body)
         if not parts[1:]:
             return as_written(cell)
@@ -51,6 +52,17 @@ class RegisterBlocker:
 
     def _body(self, cell: Cell) -> Step:
         return series([self.plan(each) for each in cell.by_position(len(cell.outer))])
+
+
+def _parts_copies(parts: list[Cell]) -> bool:
+    """Whether a private array would have to keep all its copies from one part to another."""
+    arrays = [
+        array
+        for part in parts
+        for array in {each.variable for s in part.statements for each in s.references}
+        if array.copies > len(part.outer)
+    ]
+    return len(arrays) > len(set(arrays))
 
 
 def _is_batch(statement: Statement, depth: int) -> bool:
