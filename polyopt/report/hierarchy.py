@@ -52,7 +52,10 @@ def divisions(root: Step, on_gpu: bool = False) -> Iterator[Division]:
             case Level():
                 yield _level(step, len(outer), _on_gpu(step, outer) if on_gpu else _on_cpu(step))
             case Tiling():
-                yield from _tiling(step, len(outer))
+                has_threads = not any(each.threads for each in outer)
+                for each in _tiling(step, len(outer)):
+                    is_taken = not has_threads and each.runs_on in ("threads", "a wavefront")
+                    yield replace(each, runs_on=_IN_TURN[each.kind]) if is_taken else each
             case RegisterTile():
                 yield from _register_tile(step, len(outer))
             case Leaf():

@@ -135,7 +135,7 @@ def test_plot_without_matplotlib(polyopt, monkeypatch):
     [
         ("frobnicate", "invalid choice: 'frobnicate'"),
         ("run", "required: SPEC"),
-        ("run cky", "'cky' is neither a .py or .c file nor one of cyk, nussinov"),
+        ("run cky", "'cky' is neither a .py or .c file nor one of cyk, grammar"),
         ("run absent.py", "absent.py: No such file or directory"),
         ("run s.py", "has several functions (axpy, lookup, wraps)"),
         ("run cyk", "cyk needs a value for 'n', such as n=100"),

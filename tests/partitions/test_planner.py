@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import polyopt
 from polyopt.nest.affine_text import parse_affine
 from polyopt.partitions.lattice import Partition
 from polyopt.partitions.plan.plans import Level, descend
@@ -228,3 +229,27 @@ def test_why_a_nest_is_not_blocked(lines, obstacle, monkeypatch):
     plan = plan_of_loops(*lines, layout="blocked")
     assert not steps(plan, Tiling)
     assert re.search(obstacle, plan.candidates[0][0].obstacle)
+
+
+def many_tables(x, out):
+    n = x.shape[1]
+    for b in range(len(x)):
+        t = np.zeros((n, n), np.int32)
+        for i in range(n - 1, -1, -1):
+            for j in range(i + 1, n):
+                t[i, j] = t[i + 1, j - 1] + (x[b, i] == x[b, j])
+                for k in range(i, j):
+                    t[i, j] = max(t[i, j], t[i, k] + t[k + 1, j])
+        out[b] = t[0, n - 1]
+
+
+def test_many_tables_in_tiles_have_the_threads_outside():
+    x, out = np.random.default_rng(0).integers(0, 4, (16, 200)), np.zeros(16, np.int32)
+    kernel = polyopt.kernel(many_tables, layout="blocked")
+    outermost, *others = kernel.explain(x, out).to_dict()["hierarchy"]
+    assert outermost["runs_on"] == "threads"
+    assert "tile" in [each["name"] for each in others]
+    kernel(x, out)
+    plain = np.zeros_like(out)
+    polyopt.kernel(many_tables, layout="source")(x, plain)
+    np.testing.assert_array_equal(out, plain)

@@ -88,3 +88,13 @@ def contraction(rng):
         nest(*loops, *edge, _update(rng, pick(rng, "t[i, j]", "t[i + j, j]", "v[j]"), *factors)),
         nest(rows, columns, f"acc = s[j]\n{inner}\nt[i, j] = acc"),
     )
+
+
+@family
+def many_tables(rng):
+    loops = ["for i in range(n - 1, -1, -1):", "for j in range(i + 1, n):", "for k in range(i, j):"]
+    fill = nest("for i in range(n):", "for j in range(i, n):", "d[i, j] = w[i + r, j]")
+    table = nest(*loops, extremum(rng, "d[i, j]", "d[i, k] + d[k + 1, j]"))
+    made = "d = np.zeros((n + 1, n + 1), T)"
+    heading = pick(rng, [made, "for r in range(m):"], ["for r in range(m):", made])
+    return nest(*heading, f"{fill}\n{table}\nfor j in range(n): t[r, j] = d[0, j]")

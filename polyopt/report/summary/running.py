@@ -21,6 +21,8 @@ def how_it_runs(spot: HotSpot) -> str:
     if isinstance(spot.step, Tiling):
         how = "one element at a time" + f", each in {spot.lanes} lanes" * (spot.lanes > 1)
         how = "as a product in vector registers" if is_product(spot) else how
+        if any(each.threads for each in spot.levels):
+            return f"{_threads(spot)}; in tiles, {how}"
         return f"in tiles on threads, {how}"
     return f"{_threads(spot)}; {_lanes(spot)}"
 
