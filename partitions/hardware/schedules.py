@@ -17,9 +17,10 @@ from polyopt.partitions.lattice.operations import Functions, freedom
 from polyopt.partitions.layouts.hierarchy import alternating, small_vectors
 from polyopt.partitions.layouts.imposed import everywhere
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_step
+from polyopt.partitions.plan.checker import check_step
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step
 from polyopt.partitions.plan.strides import change
+from polyopt.partitions.plan.violations import Violation
 
 MOST_DIMENSIONS = 2
 

@@ -21,7 +21,7 @@ from polyopt.nest.ir import Role, Variable
 from polyopt.partitions.layouts.channels import axes_along
 from polyopt.partitions.layouts.hierarchy import as_written
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_contraction, check_step
+from polyopt.partitions.plan.checker import check_contraction, check_step
 from polyopt.partitions.plan.geometry import nominal_loops, operations
 from polyopt.partitions.plan.lives import private_arrays
 from polyopt.partitions.plan.plans import (
@@ -35,6 +35,7 @@ from polyopt.partitions.plan.plans import (
     subscript_names,
 )
 from polyopt.partitions.plan.strides import element_step
+from polyopt.partitions.plan.violations import Violation
 
 _LONGEST_PERIOD = 4
 

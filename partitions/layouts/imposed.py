@@ -20,8 +20,9 @@ from polyopt.nest.rewrites.expansion import expand
 from polyopt.partitions.lattice.operations import Functions
 from polyopt.partitions.layouts.hierarchy import alternating
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_step
+from polyopt.partitions.plan.checker import check_step
 from polyopt.partitions.plan.plans import Level, Step
+from polyopt.partitions.plan.violations import Violation
 
 
 def impose(computation: Computation, options: Options) -> tuple[Computation, dict[int, Step]]:

@@ -3,20 +3,16 @@
 Its bounds or offsets may come from the data, or its subscripts may wrap round at a border. The nest
 around it was planned with no knowledge of that. Here its interior becomes a nest of its own, whose
 checks are made at its entry; if one fails, the loop runs as it was.
-
-So are the loops that a point of a tile has of its own, which the tiles leave as they were written.
 """
 
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.base.sizes import USUAL, Sizes
+from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, Junction, all_of
 from polyopt.nest.analysis import bounds
@@ -37,24 +33,28 @@ from polyopt.nest.ir import (
     Mode,
     Nest,
     Node,
-    Prefetch,
     Role,
     Scope,
     Variable,
     Wavefront,
 )
-from polyopt.nest.rewrites.interiors import Interior, as_assignment, interior, within_limits
+from polyopt.nest.rewrites.interiors import Interior, interior, within_limits
 from polyopt.nest.rewrites.short_loops import with_fewer_entries, with_joined_tests
 from polyopt.nest.scanning import fresh_name
-from polyopt.partitions.plan.plans import Plan, descend
-from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
+from polyopt.partitions.plan.plans import Plan
+from polyopt.passes.lone_loops import (
+    Path,
+    Planner,
+    each_with_live,
+    has_mode,
+    on_one_thread,
+    roles_of,
+    without_mode,
+)
+from polyopt.passes.point_loops import PointLoops, point_loops_of
 
-# The faster form of a nest whose affine subscripts are in range.
-Planner = Callable[[Nest], Nest]
 _LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
 _MOST_TESTS = 128  # at the entry of an interior
-_NUMBER = re.compile(r"\.v\d+$")  # which `fresh_name` adds
-_Path = tuple[Loop | DataLoop, ...]
 
 
 def with_regions(nest: Nest, realised: Plan, plan: Planner) -> Nest:
@@ -62,7 +62,7 @@ def with_regions(nest: Nest, realised: Plan, plan: Planner) -> Nest:
     sizes = [*extents, *(each.name for each in nest.arguments if each.role is Role.SIZE)]
     usual = {name: nest.sizes[name] for name in sizes}
     taken = {each.name for each in _variables(nest)}
-    regions = _Regions(nest, plan, taken, usual, _point_loops(realised))
+    regions = _Regions(nest, plan, taken, usual, point_loops_of(realised))
     regions.taken |= {each.variable for each in walk.nodes(nest.body) if isinstance(each, Loop)}
     body = regions.block(
         nest.body, (), {each for each in nest.variables if each.role is Role.RESULT}
@@ -73,48 +73,25 @@ def with_regions(nest: Nest, realised: Plan, plan: Planner) -> Nest:
     return replace(nest, body=body, variables=(*nest.variables, *regions.added))
 
 
-def _point_loops(plan: Plan) -> dict[str, dict[str, int]]:
-    """The loops that run within a point, each with the place of a typical such point."""
-    found: dict[str, dict[str, int]] = {}
-    steps = (step for region in plan.regions for step, _ in descend(region.step))
-    for tiling in (each for each in steps if isinstance(each, Tiling)):
-        shape = tiling.shape
-        for statement in tiling.statements:
-            middle = middles(statement.loops, statement.sizes)
-            x, y = (typical(each, statement.sizes, middle) for each in tiling.points[statement])
-            place = {X: x, TILE_X: x // shape.rows, STRIP: x // shape.strip}
-            place |= {Y: y, TILE_Y: y // shape.columns, RUN: y // shape.run}
-            found |= {_NUMBER.sub("", each): place for each in statement.variables[tiling.depth :]}
-    return found
-
-
 def _variables(nest: Nest) -> list[Variable]:
     used = (each.variable for each in walk.block_accesses(nest.body))
     return list(dict.fromkeys([*nest.arguments, *nest.variables, *used]))
 
 
-@dataclass
-class _Regions:
-    nest: Nest
-    plan: Planner
-    taken: set[str]
-    usual: dict[str, int]  # typical values of the sizes, and of the loops and scalars met so far
-    point_loops: Mapping[str, Mapping[str, int]]
-    added: list[Variable] = field(default_factory=list)
-
-    def block(self, block: Block, path: _Path, live: set[Variable]) -> Block:
+class _Regions(PointLoops):
+    def block(self, block: Block, path: Path, live: set[Variable]) -> Block:
         """`live` may be read after the block."""
-        return _each(block, live, lambda node, after: self._node(node, path, after))
+        return each_with_live(block, live, lambda node, after: self._node(node, path, after))
 
-    def _node(self, node: Node, path: _Path, live: set[Variable]) -> Block:
+    def _node(self, node: Node, path: Path, live: set[Variable]) -> Block:
         if isinstance(node, Wavefront):
             self.taken |= {node.rows.variable, node.columns.variable}
             body = with_joined_tests(node.body)
-            tile = self._tile(body, path, exposure(body)[0])
+            tile = self.tile(body, path, exposure(body)[0])
             return (node if tile == body else replace(node, body=tile),)
         if isinstance(node, If) and node.seldom:
-            self.usual |= middles(path, self._sizes())
-            return (replace(node, then=_each(node.then, live, self._careful)),)
+            self.usual |= middles(path, self.sizes())
+            return (replace(node, then=each_with_live(node.then, live, self.careful)),)
         if isinstance(node, Loop | DataLoop):
             if _is_candidate(node, path, live) and (planned := self._planned(node, path, live)):
                 return planned
@@ -123,62 +100,19 @@ class _Regions:
             path, live = (*path, node), live | exposure(node.body)[0]
         return (walk.map_blocks(node, lambda inner: self.block(inner, path, live)),)
 
-    def _tile(self, block: Block, path: _Path, live: set[Variable]) -> Block:
-        """`path` has the loops around the tiles."""
-
-        def changed(node: Node, live: set[Variable]) -> Block:
-            if isinstance(node, Loop):
-                if node.mode is Mode.VECTOR:
-                    return (node,)
-                if place := self.point_loops.get(_NUMBER.sub("", node.variable)):
-                    self.usual |= {**middles(path, self._sizes()), **place}
-                    return self._in_point(node, live) or (node,)
-            if isinstance(node, Loop | DataLoop):
-                live = live | exposure(node.body)[0]
-            new = walk.map_blocks(node, lambda inner: self._tile(inner, path, live))
-            # Copies of a point that has so much to do would only lengthen the code.
-            return (node if new == node else _without(new, Mode.UNROLLED),)
-
-        return _each(block, live, changed)
-
-    def _careful(self, node: Node, live: set[Variable]) -> Block:
-        """The source's own loops, which run where a factored sum fails its test."""
-        if isinstance(node, Loop):
-            return self._in_point(node, live) or (node,)
-        return (walk.map_blocks(node, lambda inner: _each(inner, live, self._careful)),)
-
-    def _in_point(self, loop: Loop, live: set[Variable]) -> Block | None:
-        """The loop with lanes, if it gains by them."""
-        if any(isinstance(n, Scope) or _has_mode(n, Mode.VECTOR) for n in walk.nodes(loop.body)):
-            return None
-        (plain,) = walk.rewrite_nodes((loop,), _as_in_source)
-        assert isinstance(plain, Loop)
-        roles = _roles(plain, live)
-        nest = self.plan(self._alone(plain, roles))
-        if not any(_has_mode(each, Mode.VECTOR) for each in walk.nodes(nest.body)):
-            return None
-        fast = _on_one_thread(self._adopted(nest, roles))
-        return with_fewer_entries(fast, nest.sizes)
-
-    def _adopted(self, nest: Nest, roles: dict[Variable, Variable]) -> Block:
-        """The body of a loop's own nest, as a part of the whole."""
-        self.added += (each for each in nest.variables if each.name not in self.taken)
-        self.taken |= {each.name for each in nest.variables}
-        return walk.with_variables(nest.body, {new: old for old, new in roles.items()})
-
     def _planned(
-        self, loop: Loop | DataLoop, path: _Path, live: set[Variable], beyond: int = 0
+        self, loop: Loop | DataLoop, path: Path, live: set[Variable], beyond: int = 0
     ) -> Block | None:
         """A loop that another's interior has left lies `beyond` that one's `usual` values."""
         if not beyond:
-            self.usual |= middles((*path, loop), self._sizes())
+            self.usual |= middles((*path, loop), self.sizes())
         inner = interior(loop, self._fresh, self.usual, beyond)
         was_opaque = any(isinstance(each, DataLoop) for each in (*path, loop))
         if not (inner.gains or was_opaque or _has_shift(inner.loop)):
             return None
         self._guess(inner, (*path, loop), beyond)
-        roles = _roles(inner.loop, live)
-        alone = self._alone(inner.loop, roles)
+        roles = roles_of(inner.loop, live)
+        alone = self.alone(inner.loop, roles)
         if _comparisons(condition := ~bounds.violations(alone, certain_too=True)) > _MOST_TESTS:
             return None
         nest = self.plan(alone)
@@ -190,10 +124,10 @@ class _Regions:
             return None
         self.added += [each.target.variable for each in inner.bounds + inner.offsets]
         self.added += [each.variable for each in inner.ends]
-        fast = self._adopted(nest, roles)
+        fast = self.adopted(nest, roles)
         is_short = path and lengths((*path, loop), self.nest.sizes)[-1] < _WORTH_THREADS
-        if (is_short and was_opaque) or any(_has_mode(each, Mode.THREADS) for each in path):
-            fast = _on_one_thread(fast)
+        if (is_short and was_opaque) or any(has_mode(each, Mode.THREADS) for each in path):
+            fast = on_one_thread(fast)
         tests = [*map(within_limits, inner.offsets), inner.assumed, condition]
         if inner.ends:
             fast = self._with_borders(inner, all_of(*tests), fast, path, live, beyond)
@@ -204,7 +138,7 @@ class _Regions:
         inner: Interior,
         test: Condition,
         fast: Block,
-        path: _Path,
+        path: Path,
         live: set[Variable],
         beyond: int,
     ) -> Block:
@@ -215,10 +149,10 @@ class _Regions:
 
         def border(rest: Loop, length: Affine, side: int) -> Block:
             is_long = (
-                abs(typical(length, self._sizes())) >= _LONG_BORDER or length.names() & from_data
+                abs(typical(length, self.sizes())) >= _LONG_BORDER or length.names() & from_data
             )
             planned = self._planned(rest, path, needed, side) if is_long and not beyond else None
-            return planned or (rest if is_long else _without(rest, Mode.VECTOR),)
+            return planned or (rest if is_long else without_mode(rest, Mode.VECTOR),)
 
         closed = tuple(Assign(each, Index(whole.stop)) for each in inner.ends)
         return (
@@ -229,55 +163,26 @@ class _Regions:
             *border(replace(whole, start=inner.loop.stop), whole.stop - last, 1),
         )
 
-    def _guess(self, inner: Interior, path: _Path, beyond: int) -> None:
+    def _guess(self, inner: Interior, path: Path, beyond: int) -> None:
         """Offsets are taken for 0, and a bound from the data to give the guessed length."""
         self.usual |= {each.target.variable.name: 0 for each in inner.bounds + inner.offsets}
         length = inner.whole.stop - inner.whole.start
         for name in [each.target.variable.name for each in inner.bounds][-1:]:
             wanted = int(lengths(path, self.nest.sizes)[-1]) * inner.whole.step
-            self.usual[name] = (wanted - typical(length, self._sizes())) * length.coefficient(name)
+            self.usual[name] = (wanted - typical(length, self.sizes())) * length.coefficient(name)
         # The interior is most of the loop, and so may be a border that is worth a plan.
         ends = (inner.whole.start, inner.whole.stop)
         for scalar, end, outer in zip(inner.ends, ends, (0, USUAL), strict=False):
             self.usual[scalar.variable.name] = (
-                outer * inner.whole.step if beyond else typical(end, self._sizes())
+                outer * inner.whole.step if beyond else typical(end, self.sizes())
             )
-
-    def _sizes(self) -> Sizes:
-        return Sizes(tuple(sorted(self.usual.items())))
 
     def _fresh(self, wanted: str) -> Access:
         self.taken.add(name := fresh_name(f"{wanted}.inner", self.taken.__contains__))
         return Access(Variable(name, Scalar.I64, Role.SCRATCH))
 
-    def _alone(self, loop: Loop, roles: dict[Variable, Variable]) -> Nest:
-        """The loop as a nest that knows all the names around it."""
-        body = walk.with_variables((loop,), roles)
-        own = {each.variable for each in walk.nodes(body) if isinstance(each, Loop)}
-        used = dict.fromkeys(each.variable for each in walk.block_accesses(body))
-        names = sorted(self.taken - own - {each.name for each in used})
-        arguments = [Variable(name, Scalar.I64, Role.SIZE) for name in names]
-        arguments += (each for each in used if each.role is Role.ARGUMENT)
-        variables = tuple(each for each in used if each.role is not Role.ARGUMENT)
-        sizes = self._sizes()
-        return Nest(self.nest.name, tuple(arguments), variables, body, None, self.nest.span, sizes)
 
-
-def _each(
-    block: Block, live: set[Variable], change: Callable[[Node, set[Variable]], Block]
-) -> Block:
-    """Changes the nodes that have blocks, given what may be read after each."""
-    found: Block = ()
-    for at, node in enumerate(block):
-        if not walk.blocks(node):
-            found += (node,)
-            continue
-        exposed, defined = exposure(block[at + 1 :])
-        found += change(node, exposed | (live - defined))
-    return found
-
-
-def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bool:
+def _is_candidate(loop: Loop | DataLoop, path: Path, live: set[Variable]) -> bool:
     """An innermost loop, but for tiny ones, or the loop that has the lanes."""
     inner = list(walk.nodes(loop.body))
     if isinstance(loop, Loop) and loop.mode is Mode.UNROLLED:
@@ -285,7 +190,7 @@ def _is_candidate(loop: Loop | DataLoop, path: _Path, live: set[Variable]) -> bo
     if any(isinstance(each, DataLoop | Scope | Wavefront) for each in inner):
         return False
     loops = [each for each in inner if isinstance(each, Loop)]
-    if any(_has_mode(each, Mode.THREADS) for each in loops):
+    if any(has_mode(each, Mode.THREADS) for each in loops):
         return False
     named = [walk.names(each) for each in walk.expressions(loop.body)]
     if any(each.name in names for each in walk.written(loop.body) for names in named):
@@ -313,21 +218,6 @@ def _has_shift(loop: Loop) -> bool:
     )
 
 
-def _roles(loop: Loop, live: set[Variable]) -> dict[Variable, Variable]:
-    """What its variables are to the loop by itself."""
-    changed, needed = walk.written((loop,)), live | exposure((loop,))[0]
-
-    def alone(variable: Variable) -> Variable:
-        if variable.shape:
-            return replace(variable, copies=0)
-        if variable in changed:
-            return replace(variable, role=Role.RESULT if variable in needed else Role.LOCAL)
-        # A plan's own scalar may stand for affine tests, and its role is what says so.
-        return variable if variable.role is Role.SCRATCH else replace(variable, role=Role.ARGUMENT)
-
-    return {each.variable: alone(each.variable) for each in walk.block_accesses((loop,))}
-
-
 def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fast: Block) -> Block:
     whole = inner.whole
     slow: Node = whole
@@ -336,7 +226,7 @@ def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fas
         slow = replace(loop, start=start, stop=stop)
     test = Holds(all_of(*map(within_limits, inner.bounds), condition))
     chosen: Block = (
-        (If(test, fast, (_without(slow, Mode.VECTOR),)),) if test != Holds(TRUE) else fast
+        (If(test, fast, (without_mode(slow, Mode.VECTOR),)),) if test != Holds(TRUE) else fast
     )
     if not inner.offsets:
         return (*inner.bounds, *chosen)
@@ -345,21 +235,3 @@ def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fas
     else:
         any_runs = Holds(runs(whole))
     return (*inner.bounds, If(any_runs, inner.offsets + chosen))
-
-
-def _as_in_source(node: Node) -> Block:
-    return () if isinstance(node, Prefetch) else (_without(as_assignment(node), Mode.UNROLLED),)
-
-
-def _on_one_thread(block: Block) -> Block:
-    return walk.rewrite_nodes(block, lambda node: (_without(node, Mode.THREADS),))
-
-
-def _has_mode(node: Node, mode: Mode) -> bool:
-    return isinstance(node, Loop) and node.mode is mode
-
-
-def _without(node: Node, mode: Mode) -> Node:
-    if isinstance(node, Loop) and node.mode is mode:
-        return replace(node, mode=Mode.SERIAL, in_step=0)
-    return node

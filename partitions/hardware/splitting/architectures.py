@@ -19,9 +19,10 @@ from polyopt.partitions.lattice.communication import ProducerConsumerSet, produc
 from polyopt.partitions.lattice.operations import Functions, partition_by
 from polyopt.partitions.layouts.hierarchy import as_written
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_step
+from polyopt.partitions.plan.checker import check_step
 from polyopt.partitions.plan.plans import Leaf, Level, Series
 from polyopt.partitions.plan.strides import change
+from polyopt.partitions.plan.violations import Violation
 
 # Time is `pace * l - g`, where `l` was the table's time and `g` counts its fused loop down.
 _PACES = (1, 2, 3)

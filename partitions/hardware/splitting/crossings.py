@@ -23,10 +23,11 @@ from polyopt.partitions.layouts.hierarchy import alternating
 from polyopt.partitions.layouts.products.axes import assign_points
 from polyopt.partitions.layouts.products.frames import frames, target_of
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_step
+from polyopt.partitions.plan.checker import check_step
 from polyopt.partitions.plan.plans import Leaf, Level, Series, Step, descend
 from polyopt.partitions.plan.strides import change, only_direction
 from polyopt.partitions.plan.tiling import NotBlockable
+from polyopt.partitions.plan.violations import Violation
 
 _READY = "ready time"
 

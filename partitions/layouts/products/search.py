@@ -19,10 +19,11 @@ from polyopt.partitions.layouts.products.packing import pack
 from polyopt.partitions.layouts.products.registers import tile_shape
 from polyopt.partitions.layouts.tiled import BandTiler, has_tiles
 from polyopt.partitions.plan.cells import Cell
-from polyopt.partitions.plan.checker import Violation, check_tiling, lives_in_one_point
 from polyopt.partitions.plan.lives import private_arrays
 from polyopt.partitions.plan.plans import Step, descend, series
 from polyopt.partitions.plan.tiling import Hoisted, NotBlockable, Point, Tiling
+from polyopt.partitions.plan.tiling_checker import check_tiling, lives_in_one_point
+from polyopt.partitions.plan.violations import Violation
 
 # How many choices of axes are tried for a group before giving up.
 _ATTEMPTS = 4
