@@ -73,6 +73,8 @@ class DenseChart:
         if n < narrowest or not square:
             return
         kernel = kernels.get(_long_kernel(self._semiring, narrowest), threads)
+        if not self._shape.pairs.size:  # so there is no product, and nothing to plan for
+            kernel = kernel.options(layout="source", by_size=False, tile=None)
         band = self._band.astype(self._dtype, copy=False)
         rest = n, float(self._modulus), *self._pairs(), *self._wraps(), band
         extents = len(square), n + 1, n + 1
