@@ -47,7 +47,8 @@ class DenseChart:
         rules, chains = shape.terms
         self._weights = self._times(weighting.rules[rules], weighting.chains[chains])
         self._table_bytes = len(shape.square) * (self._n + 1) ** 2 * np.dtype(self._dtype).itemsize
-        require_room(self._table_bytes, self._n)
+        band = shape.tables.symbols * (2 * shape.reach + 1) * (self._n + 1) * self._weights.itemsize
+        require_room(self._table_bytes + band, self._n)
         self._band = self._words(weighting.chains, tokens)
         fill = _short_kernel(self._semiring, cpu)
         fill(self._band, *shape.productions, self._weights, self._modulus)

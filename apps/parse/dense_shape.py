@@ -13,7 +13,7 @@ from polyopt.base.locks import cached_property
 
 FEWEST_TOKENS = 200
 _SHORT = 4  # tokens; a child that is never longer needs no product
-_FEW_PAIRS, _FEW_TERMS = 16, 240
+_FEW_PAIRS, _FEW_TERMS, _FEW_TABLES = 16, 240, 48
 # A pair at one split, a term at one span, and in a sparse chart a split and a rule tried at one.
 _PAIR_CYCLES, _TERM_CYCLES, _SPLIT_CYCLES, _RULE_CYCLES = 0.25, 8, 2, 3
 
@@ -66,15 +66,16 @@ class Shape:
         """Like `longest`, with no limit for a long symbol."""
         return [sys.maxsize if each > _SHORT else each for each in self.longest.tolist()]
 
-    @property
-    def is_small(self) -> bool:
+    def is_small(self, tokens: int) -> bool:
         """Whether a dense chart is quick however empty it is."""
-        return self._pair_count <= _FEW_PAIRS and self._term_count <= _FEW_TERMS
+        is_lean = self.most_bytes(tokens) <= _FEW_TABLES * 8 * (tokens + 1) * (tokens + 64)
+        return is_lean and self._pair_count <= _FEW_PAIRS and self._term_count <= _FEW_TERMS
 
     def beats_sparse(self, tokens: int, density: float) -> bool:
         """If a wide cell has so many symbols."""
         splits, tried = tokens / 3, density * len(self.tables.parent) / self.tables.symbols
         dense = self._pair_count * _PAIR_CYCLES * splits + self._term_count * _TERM_CYCLES
+        dense += self.most_bytes(tokens) / (tokens**2 / 2)  # a cycle to touch each byte first
         return dense < (_SPLIT_CYCLES + tried * _RULE_CYCLES) * splits
 
     def most_bytes(self, tokens: int) -> int:

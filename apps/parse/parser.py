@@ -136,7 +136,7 @@ class ChartParser:
     def cost(self, sentence: Sentence) -> float:
         n = len(self._split(sentence))
         seconds = 1e-5 + 2e-9 * min(len(self._tables.parent), 100) * n**3
-        if seconds < _ALONE_SECONDS and not (self._may_be_dense(n) and self._shape.is_small):
+        if seconds < _ALONE_SECONDS and not (self._may_be_dense(n) and self._shape.is_small(n)):
             # A sparse chart uses one thread, so it should not be given them all.
             return min(seconds, CHUNK_SECONDS / 2)
         return seconds
@@ -243,7 +243,7 @@ class ChartParser:
         """A large grammar's chart must fit, and samples of the input must crowd their cells."""
         if not self._may_be_dense(n := len(tokens)):
             return False
-        if self._shape.is_small:
+        if self._shape.is_small(n):
             return True
         if self._shape.most_bytes(n) > memory.available_bytes() // 2:
             return False

@@ -8,7 +8,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polyopt.nest import walk
-from polyopt.nest.analysis.dependences import Box, Computation, Dependence, Kind, dissect
+from polyopt.nest.analysis.dependences import (
+    Box,
+    Computation,
+    Dependence,
+    Kind,
+    dissect,
+    touched_box,
+)
 from polyopt.nest.analysis.outlines import is_tiny, typical
 from polyopt.nest.analysis.statements import Reference, Statement, Use, rewrite_placed
 from polyopt.nest.ir import Block, DataLoop, If, Loop, Node, Variable
@@ -151,7 +158,10 @@ def _with_stages(computation: Computation, loops: Sequence[Position]) -> Computa
 
 def _is_worth_staging(part: Slice, depth: int) -> bool:
     """A copy is transposed far sooner than its elements are gathered, and it stays in cache."""
-    array = part.array
+    array, sizes = part.array, part.members[0][0].sizes
+    box = touched_box(part.members)[1]
+    if not all(each.names() <= dict(sizes.typical).keys() for each in box):
+        return False  # it could be of any size
     size = max(_elements(part, depth, *each) for each in part.members)
     uses = sum(
         count

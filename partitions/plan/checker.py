@@ -129,7 +129,8 @@ def _check_reuse(reuse: Dependence, step: Step) -> None:
         if reuse.source in step.contests:
             raise Violation(what, reuse)
         advance = reuse.step(step.functions)
-        at_once = step.threads or step.vector or step.accumulated
+        is_deferred = any(each.variable == reuse.variable for _, each in step.accumulated)
+        at_once = step.threads or step.vector or is_deferred
         forbid(reuse, ~equal(advance, 0) if at_once else at_most(advance, -1), what)
         if rest := reuse.where(equal(advance, 0)):
             _check_reuse(rest, step.inner)

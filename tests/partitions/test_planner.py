@@ -253,3 +253,39 @@ def test_many_tables_in_tiles_have_the_threads_outside():
     plain = np.zeros_like(out)
     polyopt.kernel(many_tables, layout="source")(x, plain)
     np.testing.assert_array_equal(out, plain)
+
+
+def local_alignments(x, y, out):
+    m = x.shape[1]
+    for b in range(len(x)):
+        d = np.zeros((m + 1, m + 1), np.int32)
+        best = 0
+        for i in range(1, m + 1):
+            for j in range(1, m + 1):
+                pair = d[i - 1, j - 1] + (2 if x[b, i - 1] == y[b, j - 1] else -1)
+                d[i, j] = max(0, pair, d[i - 1, j] - 1, d[i, j - 1] - 1)
+                best = max(best, d[i, j])
+        out[b] = best
+
+
+def test_a_batch_keeps_a_running_best_beside_its_sliding_table():
+    x, y = np.random.default_rng(0).integers(0, 4, (2, 1003, 16), np.int32)
+    found, wanted = np.zeros((2, 1003), np.int32)
+    polyopt.kernel(local_alignments)(x, y, found)
+    local_alignments(x[-40:], y[-40:], wanted[-40:])
+    np.testing.assert_array_equal(found[-40:], wanted[-40:])
+
+
+def test_a_work_array_of_any_size_is_not_copied_for_each_lane():
+    def warped(x, room, out):
+        for b in range(len(out)):
+            h = np.empty(room, np.float32)
+            for j in range(x.shape[1] + 1):
+                h[j] = 0
+            for i in range(x.shape[1]):
+                for j in range(x.shape[1]):
+                    h[j + 1] = min(h[j + 1], h[j]) + abs(x[b, i] - x[b, j])
+            out[b] = h[x.shape[1]]
+
+    arguments = np.zeros((1024, 64), np.float32), 10**7, np.zeros(1024, np.float32)
+    assert ", 32), np.float32" not in polyopt.kernel(warped).explain(*arguments).to_dict()["python"]

@@ -79,12 +79,15 @@ def batched_alignments(rng):
         f"d[i, j] = max({left} - 1, d[max(i - 2, 0), j] + {at('w', 'j')})",
     )
     edges = [f"for j in range({columns}): d[0, j] = j", f"for i in range({rows}): d[i, 0] = i"]
-    size = "2 * max(n, m) + 6"
+    size, last = "2 * max(n, m) + 6", f"d[{rows}, {columns}]"
+    if has_top := rng.random() < 0.4:
+        cell, last = f"{cell}\n{extremum(rng, 'top', 'd[i, j]')}", "top"
     lines = [
         f"d = np.{pick(rng, 'zeros({}, T)', 'full({}, 9, T)').format(f'({size}, {size})')}",
+        *["top = 0"] * has_top,
         *rng.sample(edges, rng.randrange(3)),
         nest(f"for i in range(1, {rows} + 1):", f"for j in range(1, {columns} + 1):", cell),
-        _result(rng, f"d[{rows}, {columns}]"),
+        _result(rng, last),
     ]
     return _batch(rng, lines)
 

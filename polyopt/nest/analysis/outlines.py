@@ -80,7 +80,8 @@ class Outline:
             else:
                 names |= walk.names(loop.start) | walk.names(loop.stop)
         for access in walk.block_accesses(nest.body):
-            if len(access.subscripts) > 1 or walk.affine_subscripts(access) is None:
+            is_table = len(access.subscripts) > 1 or access.variable.made_in
+            if is_table or walk.affine_subscripts(access) is None:
                 names.update(*(extent.names() for extent in access.variable.shape))
         return cls(nest.arguments, paths, frozenset(names))
 

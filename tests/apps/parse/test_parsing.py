@@ -27,7 +27,7 @@ CATALAN = "S -> S S | 'a'"
 @pytest.fixture
 def always_dense(monkeypatch):
     monkeypatch.setattr(dense_shape, "FEWEST_TOKENS", 2)
-    monkeypatch.setattr(dense_shape.Shape, "is_small", True)
+    monkeypatch.setattr(dense_shape.Shape, "is_small", lambda *_: True)
 
 
 def agrees_with_brute_force(seed, longest):
