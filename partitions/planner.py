@@ -67,7 +67,12 @@ def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
 
 
 def _margin(rewrite: str, plan: Plan) -> float:
-    """The model misses that threads further out keep what products exchange in one core."""
+    """The model misses that threads further out keep what products exchange in one core.
+
+    A window's gain grows with the rewrites that follow it.
+    """
+    if rewrite == "windows":
+        return max(_REWRITING_MARGIN, 0.85)
     has_products = any(len(register_tiles(each.step)) > 1 for each in plan.regions)
     return max(_REWRITING_MARGIN, rewrite == "privatisation" and has_products)
 

@@ -94,10 +94,12 @@ def by_rows(level: Level, inner: Cell) -> tuple[Level, list[Contraction]]:
     If need be, the statements that fill their borders go row by row with the main loop.
     """
     writers, depth = _main_writers(inner.computation), len(inner.outer)
+    others = set(inner.computation.statements).difference(level.statements)
+    outside = {each.variable for statement in others for each in statement.references}
     tables = [
         each
         for each in private_arrays(level)
-        if each in writers and len(each.shape) >= each.copies + 2
+        if each in writers and len(each.shape) >= each.copies + 2 and each not in outside
     ]
     best: tuple[Level, list[Contraction]] = level, []
     if not tables:

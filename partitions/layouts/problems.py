@@ -17,6 +17,7 @@ from polyopt.nest.analysis.dependences import (
     touched_box,
 )
 from polyopt.nest.analysis.outlines import is_tiny, typical
+from polyopt.nest.analysis.scalars import mentions, private_scalars
 from polyopt.nest.analysis.statements import Reference, Statement, Use, rewrite_placed
 from polyopt.nest.ir import Block, DataLoop, If, Loop, Node, Variable
 from polyopt.nest.rewrites.hoisting import with_outer_batches
@@ -153,7 +154,12 @@ def _with_stages(computation: Computation, loops: Sequence[Position]) -> Computa
     body = rewrite_placed(nest.body, change)
     if body == nest.body:
         return computation
-    return dissect(replace(nest, body=body), computation.private, computation.reassociate)
+    # A stretch is copied under its loop's counter, whose home so moves outwards.
+    counters = {each.variable for each in walk.nodes(body) if isinstance(each, DataLoop)}
+    moved = {each for each in counters if mentions(body)[each] != mentions(nest.body)[each]}
+    private = {each: home for each, home in computation.private.items() if each not in moved}
+    private |= {each: home for each, home in private_scalars(body).items() if each in moved}
+    return dissect(replace(nest, body=body), private, computation.reassociate)
 
 
 def _is_worth_staging(part: Slice, depth: int) -> bool:

@@ -289,3 +289,18 @@ def test_a_work_array_of_any_size_is_not_copied_for_each_lane():
 
     arguments = np.zeros((1024, 64), np.float32), 10**7, np.zeros(1024, np.float32)
     assert ", 32), np.float32" not in polyopt.kernel(warped).explain(*arguments).to_dict()["python"]
+
+
+def test_a_batch_of_rows_leaves_the_table_around_it_whole():
+    def rows(x, y, out):
+        n, m = x.shape[1] - 2, x.shape[2] - 2
+        for b in range(len(out)):
+            d = np.zeros((n + 2, m + 2))
+            for i in range(1, n + 1):
+                for j in range(1, m + 1):
+                    d[i, j] = max(d[i, j - 1] + x[b, i, j], d[i, j + 1] - 1)
+                y[b, i] = d[i, m]
+            out[b] = d[1, 1] + d[1, m + 1]
+
+    x = np.random.default_rng(0).integers(-3, 3, (64, 64, 64)).astype(float)
+    assert_agrees(rows, polyopt.kernel(rows), (x, np.zeros((64, 64)), np.zeros(64)))

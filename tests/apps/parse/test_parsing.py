@@ -250,7 +250,7 @@ def test_malformed_grammars(text, message):
         (lambda: parse_many(CATALAN, "a a"), "for one, use parse"),
         (lambda: list(parse_many(CATALAN, ["a", None])), "sentence 1: "),
         (lambda: parse(nltk.grammar.FeatureGrammar.fromstring("S -> 'a'"), "a"), "plain nonterm"),
-        (lambda: parse(CATALAN, ["a"] * 10**6), r"1,000,000 tokens needs at least 8,000\.0 GB"),
+        (lambda: parse(CATALAN, ["a"] * 10**6), r"1,000,000 tokens needs at least 8,000\.1 GB"),
         (lambda: parse("S -> S S | S | 'a'", ["a"] * 10**6, "count"), "needs at least"),
     ],
 )
