@@ -11,7 +11,7 @@ from polyopt.partitions.lattice import Partition
 from polyopt.partitions.plan.plans import Level, descend
 from polyopt.partitions.plan.tiling import Tiling
 from tests.frontend.python.harness import define
-from tests.partitions.harness import plan_of
+from tests.partitions.harness import assert_agrees, plan_of
 from tests.programs.intervals import CASES
 
 MATRIX = np.zeros((9, 9))
