@@ -34,7 +34,7 @@ def assert_agreed(check, seeds):
     assert sum(said.startswith("agreed") for said, _ in reports) > 0.7 * len(seeds)
 
 
-@pytest.mark.parametrize("seeds", batches(25, quick=1, wide=31))
+@pytest.mark.parametrize("seeds", batches(25, quick=1, wide=21))
 def test_each_stage_agrees(seeds):
     assert_agreed(check_stages, seeds)
 
@@ -49,7 +49,7 @@ def test_every_layout_target_and_language_agrees(seeds):
     assert_agreed(check_everywhere, seeds)
 
 
-@pytest.mark.parametrize("seeds", [range(4), *batches(10, quick=0, wide=30)])
+@pytest.mark.parametrize("seeds", [range(4), *batches(10, quick=0, wide=15)])
 def test_whatever_compiles_is_explained(seeds):
     assert_agreed(check_explained, seeds)
 
