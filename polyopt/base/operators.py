@@ -32,6 +32,7 @@ class Op(Enum):
 
     # Integers only.
     TRUNCDIV = "truncdiv"  # rounds towards zero, as in C
+    POSITION = "position"  # of a subscript in a length: from the end if negative. Strict if outside
     SHL = "<<"
     SHR = ">>"
 

@@ -275,16 +275,22 @@ def _scaled(text: str, factor: int) -> str:
 @hashed_once
 @dataclass(frozen=True)
 class Constraint:
-    """`value >= 0`, or `value == 0`. Build it with `at_most` or `equal`."""
+    """`value >= 0`, or `value == 0`. Build it with `at_most` or `equal`.
+
+    An `expected` outcome changes no meaning. The optimised variant may assume it, and test at its
+    entry that it is right to.
+    """
 
     value: Affine
     is_equality: bool
+    expected: bool | None = None
 
     def names(self) -> frozenset[str]:
         return self.value.names()
 
     def substitute(self, values: Mapping[str, AffineLike]) -> Condition:
-        return (equal if self.is_equality else at_most)(0, self.value.substitute(values))
+        plain = (equal if self.is_equality else at_most)(0, self.value.substitute(values))
+        return expect(plain, self.expected)
 
     def holds(self, values: Mapping[str, int]) -> bool:
         value = self.value.evaluate(values)
@@ -353,7 +359,17 @@ def equal(left: AffineLike, right: AffineLike) -> Condition:
 @lru_cache(maxsize=4096)
 def _opposite(constraint: Constraint) -> Condition:
     below = at_most(constraint.value, -1)
-    return any_of(below, at_most(1, constraint.value)) if constraint.is_equality else below
+    plain = any_of(below, at_most(1, constraint.value)) if constraint.is_equality else below
+    return plain if constraint.expected is None else expect(plain, not constraint.expected)
+
+
+def expect(condition: Condition, outcome: bool | None = True) -> Condition:
+    """The same condition, each of whose constraints is expected to have this outcome."""
+    if outcome is None:
+        return condition
+    if isinstance(condition, Constraint):
+        return Constraint(condition.value, condition.is_equality, outcome)
+    return _junction(condition.kind, [expect(part, outcome) for part in condition.parts])
 
 
 def all_of(*parts: Condition) -> Condition:

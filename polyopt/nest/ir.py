@@ -205,6 +205,8 @@ class If:
     """If `sunk`, it is one of the copies of a test, which stand on all that the test governed.
 
     One that `seldom` holds guards the careful form of some loops, and is planned as one statement.
+    One that holds `if_apart` has the constant True for its test, but the careful variant, whose
+    arguments may overlap, takes the other side.
     """
 
     condition: Expr
@@ -213,6 +215,7 @@ class If:
     span: Span | None = field(default=None, compare=False)
     sunk: bool = field(default=False, compare=False)
     seldom: bool = field(default=False, compare=False)
+    if_apart: bool = False
 
 
 class Mode(Enum):
@@ -256,6 +259,44 @@ class DataLoop:
 
 
 @dataclass(frozen=True)
+class While:
+    """Repeats its body until an `Exit` names it or one around it. No other has its label.
+
+    If the body ends in its own `Exit`, it runs once. That is how a `for` loop is left early.
+    """
+
+    label: str
+    body: Block
+    span: Span | None = field(default=None, compare=False)
+
+    @property
+    def repeats(self) -> bool:
+        return self.body[-1:] != (Exit(self.label),)
+
+
+@dataclass(frozen=True)
+class Exit:
+    """Goes on after the `While` of this label."""
+
+    label: str
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Raise:
+    """The source's own `raise`, with the integers for its message. All before it has run, and
+    nothing after it, so a `Loop` that has one lies within a `While`.
+    """
+
+    fault: Fault
+    values: tuple[Expr, ...] = ()
+
+    @property
+    def span(self) -> Span:
+        return self.fault.span
+
+
+@dataclass(frozen=True)
 class Scope:
     """Scratch arrays that exist while the body runs. A shape may name an int64 scratch scalar."""
 
@@ -289,7 +330,7 @@ class Prefetch:
     element: Access
 
 
-Node = Assign | Reduce | If | Loop | DataLoop | Scope | Wavefront | Prefetch
+Node = Assign | Reduce | If | Loop | DataLoop | While | Exit | Raise | Scope | Wavefront | Prefetch
 Block = tuple[Node, ...]
 
 

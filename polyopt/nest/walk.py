@@ -16,6 +16,7 @@ from polyopt.nest.ir import (
     Checked,
     Const,
     DataLoop,
+    Exit,
     Expr,
     Holds,
     If,
@@ -25,6 +26,7 @@ from polyopt.nest.ir import (
     Node,
     Origin,
     Prefetch,
+    Raise,
     Reduce,
     Role,
     Scope,
@@ -134,7 +136,7 @@ def can_fault(expr: Expr) -> bool:
 
 def blocks(node: Node) -> tuple[Block, ...]:
     match node:
-        case Assign() | Reduce() | Prefetch():
+        case Assign() | Reduce() | Prefetch() | Exit() | Raise():
             return ()
         case If(_, then, otherwise):
             return (then, otherwise)
@@ -143,7 +145,7 @@ def blocks(node: Node) -> tuple[Block, ...]:
 
 def map_blocks(node: Node, change: Callable[[Block], Block]) -> Node:
     match node:
-        case Assign() | Reduce() | Prefetch():
+        case Assign() | Reduce() | Prefetch() | Exit() | Raise():
             return node
         case If(_, then, otherwise):
             return replace(node, then=change(then), otherwise=change(otherwise))
@@ -172,6 +174,8 @@ def own_expressions(node: Node) -> tuple[Expr, ...]:
             return (value,)
         case DataLoop(_, start, stop):
             return (start, stop)
+        case Raise(_, values):
+            return values
     return ()
 
 
@@ -210,6 +214,8 @@ def map_own_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:
             return replace(node, start=change(node.start), stop=change(node.stop))
         case Prefetch():
             return Prefetch(changed(node.element))
+        case Raise():
+            return replace(node, values=tuple(map(change, node.values)))
     return node
 
 
