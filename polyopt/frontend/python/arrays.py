@@ -1,34 +1,40 @@
-"""Arrays: their subscripts, elements and attributes, and the local ones that a function makes."""
+"""Arrays: their integer subscripts, elements and attributes."""
 
 from __future__ import annotations
 
-import ast
 import functools
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from polyopt.base.errors import Fault, Span, SpecError
+from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
-from polyopt.frontend.build import cast
+from polyopt.frontend.python import sizes
 from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_attribute
-from polyopt.frontend.python.things import Array, Static, Thing, number, operand
-from polyopt.frontend.python.values import Value, constant, hull, integer, unknown
+from polyopt.frontend.python.things import (
+    ZERO,
+    Array,
+    Axis,
+    Formula,
+    Rule,
+    Static,
+    Thing,
+    number,
+    operand,
+)
+from polyopt.frontend.python.values import Value, constant, unknown
 from polyopt.frontend.python.wrapping import converted
 from polyopt.nest import affine as af
-from polyopt.nest.affine import Affine
 from polyopt.nest.ir import (
-    SIZE_LIMIT,
     Access,
     Assign,
-    Checked,
-    Expr,
-    Loop,
     Role,
     Variable,
 )
@@ -42,29 +48,68 @@ def whole_number(thing: Thing, purpose: str, span: Span) -> Value:
     return value
 
 
-def subscript(context: Context, array: Array, index: Thing, span: Span) -> Array:
-    """The array with one more subscript."""
-    if not array.extents:
-        rank = len(array.variable.shape)
-        axes = f"{rank} axes" if rank > 1 else "1 axis"
-        message = f"too many subscripts: {array.variable.name} has {axes}"
-        raise SpecError(message, span, "Give it one subscript for each axis.")
-    value = whole_number(index, "a subscript", span)
-    if value.affine is None:
-        expr = cast(value.expr, Scalar.I64)
-    elif value.affine.is_constant and value.affine.constant < 0:
-        expr = build.index(array.extents[0] + value.affine)
-    else:
-        expr = build.index(context.as_size(value.affine))
-    return replace(array, extents=array.extents[1:], subscripts=(*array.subscripts, expr))
+def subscript(context: Context, array: Array, index: Thing, span: Span, axis: int = 0) -> Array:
+    """The array without an axis, at a place that may be out of range or count from the end."""
+    if axis >= len(array.axes):
+        raise too_many_subscripts(array, span)
+    own, place = array.axes[axis], sizes.as_int(whole_number(index, "a subscript", span), context)
+    is_last = (sizes.known(place) or 0) < 0 and own.length.affine is not None
+    back = sizes.plus(own.length, place) if is_last else place
+    if own.is_whole:
+        if is_last and sizes.known(place) != -1:  # it must not count from the end twice
+            back = sizes.choose(sizes.expected(sizes.at_most(ZERO, back)), back, place)
+        return fixed(array, axis, back)
+    tested = sizes.position(place, own.length, span)
+    general = fixed(array, axis, tested)
+    if own.along is None:  # nothing would evaluate the test
+        first = sizes.plus(general.origin[0], sizes.untested(Op.MIN, tested, ZERO))
+        return replace(general, origin=(first, *general.origin[1:]))
+    usual = fixed(array, axis, back).origin[own.along]
+    if usual.affine is None or back.affine is None or own.length.affine is None:
+        return general
+    is_inside = af.all_of(
+        af.at_most(0, back.affine), af.at_most(back.affine + 1, own.length.affine)
+    )
+    origin = list(general.origin)
+    chosen = build.select(build.holds(af.expect(is_inside)), usual.expr, origin[own.along].expr)
+    origin[own.along] = usual if is_inside == af.TRUE else Value(chosen, origin[own.along].cases)
+    return replace(general, origin=tuple(origin))
+
+
+def too_many_subscripts(array: Array, span: Span) -> SpecError:
+    rank = len(array.variable.shape)
+    axes = f"{rank} axes" if rank > 1 else "1 axis"
+    message = f"too many subscripts: {array.variable.name} has {axes}"
+    return SpecError(message, span, "Give it one subscript for each axis.")
+
+
+def fixed(array: Array, axis: int, place: Value) -> Array:
+    """The array without an axis, at a place that is known to be on it."""
+    return replace(moved(array, axis, place), axes=array.axes[:axis] + array.axes[axis + 1 :])
+
+
+def moved(array: Array, axis: int, place: Value) -> Array:
+    own, origin = array.axes[axis], list(array.origin)
+    if own.along is not None:
+        origin[own.along] = sizes.plus(origin[own.along], sizes.times(own.step, place))
+    return replace(array, origin=tuple(origin))
+
+
+def located(array: Array, places: Sequence[Value]) -> Array:
+    """The part at these places on its first axes."""
+    return functools.reduce(lambda part, place: fixed(part, 0, place), places, array)
+
+
+def access(array: Array, span: Span) -> Access:
+    return Access(array.variable, tuple(each.expr for each in array.origin), span)
 
 
 def load(array: Array, span: Span) -> Thing:
     """The element, once there is a subscript for each axis."""
-    if array.extents:
+    if array.axes:
         return array
     variable = array.variable
-    element = unknown(Access(variable, array.subscripts, span), weak=False)
+    element = unknown(access(array, span), weak=False)
     if not variable.weak:
         return element
     if variable.type is Scalar.BOOL:
@@ -73,32 +118,65 @@ def load(array: Array, span: Span) -> Thing:
 
 
 def store(context: Context, array: Array, thing: Thing, target: Span, span: Span) -> None:
+    """Assigns one element."""
     variable = array.variable
-    if array.read_only is not None:
-        raise SpecError(f"{variable.name} cannot be written here", target, array.read_only)
-    if array.extents:
+    require_writable(array, target)
+    if array.axes:
         message = "only single elements can be assigned"
         raise SpecError(message, target, "Write a loop over the remaining axes.")
     route = Route.BUFFER if variable.weak else Route.STORE
     value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
-    context.emit(Assign(Access(variable, array.subscripts, target), value.expr, span))
+    context.emit(Assign(access(array, target), value.expr, span))
 
 
-def extent(size: Affine) -> Value:
-    return integer(size, 0, SIZE_LIMIT)
+def require_writable(array: Array, span: Span) -> None:
+    if array.read_only is not None:
+        raise SpecError(f"{array.variable.name} cannot be written here", span, array.read_only)
 
 
-def attribute(array: Array, name: str, span: Span) -> Thing:
-    shape = tuple(map(extent, array.extents))
+def element(array: Array | Formula, places: Sequence[Value], span: Span) -> Value:
+    """At places that are known to be in range, and as NumPy would have it."""
+    if isinstance(array, Array):
+        return unknown(access(located(array, places), span), weak=False)
+    found = []
+    for each in array.operands:
+        skipped = len(places) - len(each.shape)
+        own = list(map(sizes.stretched, places[skipped:], each.shape, array.shape[skipped:]))
+        found.append(each.at(own) if isinstance(each, Rule) else element(each, own, span))
+    return array.compute(found)
+
+
+def viewed(array: Array | Formula, change: Callable[[Array], Array], span: Span) -> Thing:
+    """A view of it, or its element. Formulas have views as arrays do."""
+    if isinstance(array, Array):
+        return load(change(array), span)
+    axes = tuple(Axis(length, at) for at, length in enumerate(array.shape))
+    view = change(Array(Variable("formula", array.scalar, Role.LOCAL), (ZERO,) * len(axes), axes))
+    rule = Rule(view.shape, lambda at: element(array, located(view, at).origin, span), array.reads)
+    if not view.axes:
+        return rule.at(())
+    return replace(array, shape=view.shape, operands=(rule,), compute=operator.itemgetter(0))
+
+
+def length(array: Array | Formula) -> Value:
+    return array.shape[0]
+
+
+def item(array: Array | Formula, place: Value, span: Span) -> Thing:
+    """What a loop over it gives, at a place that is known to be in range."""
+    return viewed(array, lambda whole: fixed(whole, 0, place), span)
+
+
+def attribute(array: Array | Formula, name: str, span: Span) -> Thing:
     match name:
         case "shape":
-            return shape
+            return array.shape
         case "ndim":
-            return constant(len(shape))
+            return constant(len(array.shape))
         case "dtype":
-            return Static(np.dtype(array.variable.type.value))
+            return Static(np.dtype(array.scalar.value))
         case "size":
-            return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), shape)
+            return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), array.shape)
     raise unknown_attribute(name, span)
 
 
@@ -113,68 +191,3 @@ def scalar_type(thing: Thing, span: Span) -> Scalar:
             pass
     hint = "Use bool, an integer type of up to 64 bits, np.float32 or np.float64."
     raise SpecError("this is not a supported dtype", span, hint)
-
-
-def allocate(
-    context: Context, node: ast.Call, shape: Thing, scalar: Scalar, fill: Thing | None, name: str
-) -> Array:
-    span, site = context.span(node), context.site(node)
-    sizes = [
-        _size(context, each, span) for each in (shape if isinstance(shape, tuple) else [shape])
-    ]
-    if not sizes:
-        raise SpecError("an array needs at least one axis", span, "Use a scalar variable.")
-    extents = tuple(size for size, _ in sizes)
-    for size, negative in dict.fromkeys(sizes):
-        if negative:
-            fault = Fault(ValueError, "negative dimensions are not allowed", span)
-            checked = Checked(build.index(size), 0, Scalar.I64.highest, fault)
-            template = Variable(f"{name}.size", Scalar.I64, Role.LOCAL)
-            target = context.webs.declare((site, size), template)
-            context.emit(Assign(Access(target), checked, span))
-    # Room is found before the body runs, even for an array that it never gets as far as making.
-    room = tuple(af.maximum(size, 0) if negative else size for size, negative in sizes)
-    key = (site, room, scalar)
-    role = Role.RESULT if (*key, "returned") in context.facts.marks else Role.LOCAL
-    template = Variable(name, scalar, role, room, made_in=tuple(context.loops))
-    variable = context.webs.declare(key, template)
-    if fill is not None:
-        value = to_numpy(converted(operand(fill, span), scalar), scalar, Route.FILL, span)
-        held = context.hold(value, f"{name}.fill", (site, "fill"), span)
-        _fill(context, variable, extents, number(held, span).expr, span)
-    return Array(variable, extents)
-
-
-def mark_returned(context: Context, variable: Variable) -> None:
-    for key, known in context.webs.variables.items():
-        if known == variable and isinstance(key, tuple):
-            context.facts.mark((*key, "returned"))
-
-
-def _size(context: Context, thing: Thing, span: Span) -> tuple[Affine, bool]:
-    """One size of a shape, and whether it may be negative."""
-    value = whole_number(thing, "a size", span)
-    if not value.cases:
-        return af.affine(0), False
-    if value.affine is None or not value.affine.names().isdisjoint(context.loops):
-        raise SpecError(
-            "the shape of a local array must be affine in the sizes of the arguments",
-            span,
-            "Allocate the largest shape that is needed, or pass the array as an argument.",
-        )
-    return context.as_size(value.affine), value.may_wrap or hull(value.cases)[0] < 0
-
-
-def _fill(
-    context: Context, variable: Variable, extents: tuple[Affine, ...], value: Expr, span: Span
-) -> None:
-    counters: list[str] = []
-    for axis in range(len(extents)):
-        counters.append(context.names.loop(f"i{axis}", [*context.loops, *counters]))
-    subscripts = tuple(build.index(af.affine(counter)) for counter in counters)
-    body, _ = context.collect(
-        lambda: context.emit(Assign(Access(variable, subscripts, span), value, span))
-    )
-    for counter, size in zip(counters[::-1], extents[::-1], strict=True):
-        body = [Loop(counter, af.affine(0), size, 1, tuple(body), span)]
-    context.block += body

@@ -19,7 +19,7 @@ from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.capture import Function
-from polyopt.frontend.python.things import Array, Static, Thing, describe
+from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe
 from polyopt.frontend.python.values import TAG, Exact, Value, select
 from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs
 from polyopt.nest.affine import Affine
@@ -108,20 +108,24 @@ class Context(build.Writer):
                 return self.webs.read(name, frozenset([site]), span)
             case tuple():
                 return tuple(self.hold(each, name, (site, n), span) for n, each in enumerate(thing))
-            case Array(subscripts=subscripts):
-                held = (
-                    self._hold_subscript(s, name, (site, n), span) for n, s in enumerate(subscripts)
-                )
-                return replace(thing, subscripts=tuple(held))
+            case Array():
+                parts = enumerate(thing.numbers)
+                held = (self.hold_size(each, f"{name}.at", (site, n), span) for n, each in parts)
+                return thing.with_numbers(held)
+            case Formula():
+                return thing.held(thing, name)
         return thing
 
-    def _hold_subscript(self, subscript: Expr, name: str, site: Site, span: Span) -> Expr:
-        if not any(isinstance(part, Access) for part, _ in build.walk(subscript)):
-            return subscript
-        template = Variable(f"{name}.at", Scalar.I64, Role.LOCAL)
-        target = Access(self.webs.declare(site, template), (), span)
-        self.emit(Assign(target, subscript, span))
-        return target
+    def hold_size(self, value: Value, name: str, site: Site, span: Span) -> Value:
+        """One of a view's numbers. Like a counter, its variable has this one assignment."""
+        if isinstance(value.expr, Access) and value.expr.variable in self.counters:
+            return value
+        if not any(isinstance(part, Access) for part, _ in build.walk(value.expr)):
+            return value
+        variable = self.webs.declare(site, Variable(name, Scalar.I64, Role.LOCAL))
+        self.counters.add(variable)
+        self.emit(Assign(target := Access(variable, (), span), value.expr, span))
+        return Value(target, value.cases)
 
     def read(self, name: str, span: Span) -> Thing:
         binding = self.frame.bindings.get(name, UNBOUND)

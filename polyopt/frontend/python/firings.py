@@ -105,7 +105,7 @@ def _given(name: str, value: Any) -> tuple[Variable, Thing] | None:
         shape = tuple(map(affine, value.items.shape))
         scalar, last = Scalar(value.items.dtype.name), len(shape) - 1
         variable = Variable(name, scalar, Role.ARGUMENT, shape, last, value.weak)
-        return variable, Array(variable, shape)
+        return variable, Array.whole(variable)
     return None
 
 

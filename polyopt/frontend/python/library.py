@@ -15,12 +15,23 @@ from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import limits
 from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python.allocation import allocate
 from polyopt.frontend.python.arithmetic import OPERATORS, apply
 from polyopt.frontend.python.comparisons import compare, extremum
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_function
-from polyopt.frontend.python.things import NONE, Array, Static, Thing, describe, number, operand
+from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.things import (
+    NONE,
+    Array,
+    Formula,
+    Static,
+    Thing,
+    describe,
+    number,
+    operand,
+)
 from polyopt.frontend.python.values import (
     NOTHING,
     Value,
@@ -97,8 +108,8 @@ def _extremum(op: Op, site: Call) -> Thing:
 
 def _length(site: Call) -> Thing:
     match site.arguments("array"):
-        case [Array(extents=extents)]:
-            return arrays.extent(extents[0])
+        case [Array() | Formula() as array]:
+            return arrays.length(array)
         case [tuple(items) | Static(str(items) | bytes(items))]:
             return constant(len(items))
         case [other, *_]:
@@ -241,7 +252,7 @@ def _allocate(kind: str, like: bool, site: Call) -> Thing:
         if len(scalars) > 1:
             raise SpecError("the dtype here depends on the data", site.span, "Pass a dtype.")
         scalar = scalars.pop() if scalars else scalar
-    return arrays.allocate(site.context, site.node, shape, scalar, fill, site.result_name)
+    return allocate(Spot.of(site.context, site.node), shape, scalar, fill, site.result_name)
 
 
 _NEVER_RAISE = (Op.ABS, Op.COPYSIGN, Op.ATAN, Op.ATAN2, Op.TANH, Op.ASINH, Op.ERF, Op.ERFC, Op.CBRT)

@@ -114,10 +114,7 @@ def _iteration(expressions: Expressions, node: ast.expr) -> Iteration:
     array = context.hold(thing, "row", context.site(node, "row"), span)
     assert isinstance(array, Array)
 
-    def element(counter: Value) -> Thing:
-        return arrays.load(arrays.subscript(context, array, counter, span), span)
-
-    return Iteration(constant(0), arrays.extent(array.extents[0]), 1, element)
+    return Iteration(constant(0), arrays.length(array), 1, lambda at: arrays.item(array, at, span))
 
 
 def _bound(expressions: Expressions, node: ast.expr) -> Value:

@@ -2,23 +2,115 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from polyopt.base.errors import Span, SpecError
-from polyopt.frontend.python.values import Value
+from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.values import Value, constant, integer
 from polyopt.frontend.python.wrapping import used
 from polyopt.nest.affine import Affine
-from polyopt.nest.ir import Expr, Variable
+from polyopt.nest.ir import SIZE_LIMIT, Variable
+
+ZERO, ONE = constant(0), constant(1)
+Shape = tuple[Value, ...]  # of Python ints that are not negative
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """An axis of a view, which goes by `step` along one of its variable's, or stays in place.
+
+    If it `is_whole` it is that very axis, and so the variable's own range test serves it.
+    """
+
+    length: Value
+    along: int | None
+    step: Value = ONE
+    is_whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Array:
-    """An array, or the part of it that some leading subscripts pick out."""
+    """A view of a variable, or with no axes one element. `origin` subscripts its first element."""
 
     variable: Variable
-    extents: tuple[Affine, ...]  # of the axes that are left
-    subscripts: tuple[Expr, ...] = ()
+    origin: tuple[Value, ...]
+    axes: tuple[Axis, ...]
     read_only: str | None = None  # why it may not be written
+
+    @classmethod
+    def whole(cls, variable: Variable, lengths: Sequence[Affine] | None = None) -> Array:
+        """The lengths may differ from the variable's only where no code runs."""
+        sizes = (integer(each, 0, SIZE_LIMIT) for each in lengths or variable.shape)
+        axes = tuple(Axis(size, at, is_whole=True) for at, size in enumerate(sizes))
+        return cls(variable, (ZERO,) * len(axes), axes)
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(each.length for each in self.axes)
+
+    @property
+    def scalar(self) -> Scalar:
+        return self.variable.type
+
+    @property
+    def is_whole(self) -> bool:
+        order = [each.along for each in self.axes if each.is_whole]
+        return len(order) == len(self.axes) and order == list(range(len(self.origin)))
+
+    @property
+    def pattern(self) -> Hashable:
+        """All of it but its `numbers`."""
+        axes = tuple((each.along, each.is_whole) for each in self.axes)
+        return self.variable, axes, self.read_only
+
+    @property
+    def numbers(self) -> tuple[Value, ...]:
+        return (*self.origin, *(n for each in self.axes for n in (each.length, each.step)))
+
+    def with_numbers(self, numbers: Iterable[Value]) -> Array:
+        take = iter(numbers).__next__
+        origin = tuple(take() for _ in self.origin)
+        axes = tuple(replace(each, length=take(), step=take()) for each in self.axes)
+        return replace(self, origin=origin, axes=axes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Array) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> Hashable:
+        return self.pattern, tuple(each.expr for each in self.numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """An array that is given by a function of the subscripts, which may read these others."""
+
+    shape: Shape
+    at: Callable[[Sequence[Value]], Value]
+    reads: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """An array that is not in memory: a function of its operands' elements, which are broadcast.
+
+    It is right only until one of them is written. `held` puts it in an array of the given name.
+    """
+
+    shape: Shape
+    scalar: Scalar
+    operands: tuple[Array | Rule, ...]
+    compute: Callable[[Sequence[Value]], Value]
+    held: Callable[[Formula, str], Array | Formula]
+
+    @property
+    def reads(self) -> tuple[Array, ...]:
+        parts = (each.reads if isinstance(each, Rule) else (each,) for each in self.operands)
+        return tuple(array for part in parts for array in part)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +121,7 @@ class Static:
     phrase: str | None = None  # for messages, where its type would say nothing
 
 
-Thing = Value | Array | Static | tuple["Thing", ...]
+Thing = Value | Array | Formula | Static | tuple["Thing", ...]
 
 NONE = Static(None)
 
@@ -38,7 +130,7 @@ def describe(thing: Thing) -> str:
     match thing:
         case Value():
             return "a number"
-        case Array():
+        case Array() | Formula():
             return "an array"
         case tuple():
             return "a tuple"
@@ -58,11 +150,9 @@ def operand(thing: Thing, span: Span) -> Value:
     if isinstance(thing, Value):
         return thing
     hint = "Only bools, integers of up to 64 bits, float32 and float64 can be computed with."
-    if isinstance(thing, Array):
-        count = len(thing.extents)
-        hint = f"Loop over its elements: it needs {count} more subscript{'s' * (count > 1)}."
-        if span.text.partition("(")[0].endswith(("ones", "zeros", "ones_like", "zeros_like")):
-            hint = "To start every element at one value, use np.full(shape, value)."
+    if isinstance(thing, Array | Formula):
+        count = len(thing.shape)
+        hint = f"Give it {count} more subscript{'s' * (count > 1)}, or reduce it, as with .any()."
     elif isinstance(thing, Static) and isinstance(thing.value, str):
         hint = 'Pass text as bytes, and compare its elements with ord("A").'
     raise SpecError(f"a number is needed here, not {describe(thing)}", span, hint)

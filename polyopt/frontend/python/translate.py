@@ -11,7 +11,7 @@ from polyopt.base.errors import InternalError, Span, SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
-from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python import allocation, wrapping
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
@@ -127,7 +127,7 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
     if isinstance(kind, ArrayType):
         shape = tuple(affine(extent_name(name, axis)) for axis in range(kind.rank))
         variable = Variable(name, kind.scalar, Role.ARGUMENT, shape, kind.unit_axis, kind.weak)
-        return variable, Array(variable, shape)
+        return variable, Array.whole(variable)
     variable = Variable(name, kind.scalar, Role.SIZE if is_size else Role.ARGUMENT, weak=kind.weak)
     if not is_size:
         return variable, unknown(Access(variable), kind.weak)
@@ -140,8 +140,8 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
 def _result(context: Context, thing: Thing, position: int, span: Span) -> Result:
     if isinstance(thing, Value):
         return _scalar_result(context, wrapping.used(thing), position, span)
-    if isinstance(thing, Array) and not thing.subscripts:
-        arrays.mark_returned(context, thing.variable)
+    if isinstance(thing, Array) and thing.is_whole:
+        allocation.mark_returned(context, thing.variable)
         return Result((thing.variable,))
     what = "part of an array" if isinstance(thing, Array) else describe(thing)
     hint = "Return numbers and whole arrays, alone or in one tuple."
