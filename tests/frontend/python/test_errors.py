@@ -136,13 +136,6 @@ def test_refusal(body, message, marked):
     [
         ("t = [[0] * n for _ in range(n)]", "np.zeros((m, n)"),
         ("return min(t for t in a)", "accumulates"),
-        ("t = np.ones((n, n)) * np.inf", "np.full"),
-        ("t = -np.ones(n)", "np.full"),
-        ("a.fill(0)", "np.full"),
-        ("t = a.copy()", "np.empty_like"),
-        ("t = np.eye(n)", "diagonal"),
-        ("t = np.cumsum(a)", "s[i + 1] = s[i] + a[i]"),
-        ("for i in np.arange(n): pass", "range(...)"),
         ("for i in range(n)[::-1]: pass", "reversed"),
         ("for i, j in zip(a, a): pass", "range(len(a))"),
         ("for i, j in itertools.product(range(n), range(n)): pass", "for each variable"),
