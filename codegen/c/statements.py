@@ -72,6 +72,15 @@ class Context:
     masks: MaskSizes
 
 
+@dataclass
+class _Way:
+    """Out of a `Loop`. `break` will do at that `depth` of C's loops, and elsewhere a label."""
+
+    allocations: int
+    depth: int | None = None
+    label: str = ""
+
+
 def pointer_type(buffer: low.Buffer, is_written: bool) -> str:
     return f"{'' if is_written else 'const '}{syntax.scalar_type(syntax.stored(buffer.scalar))} *"
 
@@ -95,6 +104,8 @@ class Writer:
         self._stack_bytes: int = caller._stack_bytes if caller else 0
         self._allocated: list[str] = []
         self._can_fail = False
+        self._ways: dict[str, _Way] = {}
+        self._depth = self._labels = 0
 
     def define(
         self, name: str, body: low.Block, remark: str = "", result: low.Expr | None = None
@@ -160,7 +171,11 @@ class Writer:
             case low.For(body=body):
                 self._note_writes(body)
                 with self._names.scope():
-                    yield from _headed(self._loop_heading(statement), self._block(body))
+                    yield from self._repeated(self._loop_heading(statement), body)
+            case low.Loop():
+                yield from self._loop(statement)
+            case low.Break(label):
+                yield from self._break(self._ways[label])
             case low.Parallel():
                 self._note_writes(statement.body)
                 yield from self._parallel(statement)
@@ -176,7 +191,41 @@ class Writer:
 
     def _leave(self, status: str) -> list[str]:
         self._can_fail = True
-        return [*(f"release({name});" for name in reversed(self._allocated)), f"return {status};"]
+        return [*self._releases(0), f"return {status};"]
+
+    def _releases(self, kept: int) -> Iterator[str]:
+        return (f"release({name});" for name in reversed(self._allocated[kept:]))
+
+    def _repeated(self, heading: str, body: low.Block) -> list[str]:
+        self._depth += 1
+        lines = _headed(heading, self._block(body))
+        self._depth -= 1
+        return lines
+
+    def _loop(self, loop: low.Loop) -> Iterator[str]:
+        way, outer = _Way(len(self._allocated), self._depth + 1), self._ways
+        self._ways = {**outer, loop.label: way}
+        self._note_writes(loop.body if walk.repeats(loop) else ())
+        match loop.body:
+            case (low.If(test, body, (low.Break(loop.label),)),):
+                yield from self._repeated(f"while ({self._text.value(test)})", body)
+            case _ if walk.repeats(loop):
+                yield from self._repeated("for (;;)", loop.body)
+            case (low.For() as only, _):
+                yield from self._block((only,))
+            case _:
+                way.depth = None
+                yield from ("{", *indented(self._block(loop.body[:-1])), "}")
+        self._ways = outer
+        if way.label:
+            yield f"{way.label}:;"
+
+    def _break(self, way: _Way) -> Iterator[str]:
+        yield from self._releases(way.allocations)
+        if way.depth != self._depth and not way.label:
+            self._labels += 1
+            way.label = f"done{self._labels}"
+        yield "break;" if way.depth == self._depth else f"goto {way.label};"
 
     def _if(self, test: Text, then: low.Block, otherwise: low.Block) -> Iterator[str]:
         if not then:
@@ -290,7 +339,7 @@ class Writer:
 
 
 def _headed(heading: str, body: Sequence[str]) -> list[str]:
-    if len(body) == 1 and body[0].startswith("return "):
+    if len(body) == 1 and body[0].startswith(("return ", "break;", "goto ")):
         return [f"{heading} {body[0]}"]
     return [f"{heading} {{", *indented(body), "}"]
 
@@ -322,6 +371,8 @@ def _is_uneven(loop: low.Parallel) -> bool:
     """Whether the iteration decides how long an inner loop is, or whether it runs."""
     varying = {loop.var}
     for each in walk.statements(loop.body):
+        if isinstance(each, low.Loop):
+            return True
         if isinstance(each, low.For):
             deciding: Sequence[low.Expr] = [simplify(build.apply(Op.SUB, each.stop, each.start))]
         else:

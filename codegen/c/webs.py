@@ -12,6 +12,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -69,6 +70,7 @@ class _Versions:
         # What a version may be replaced by. Spreading one whose web is set again would be wrong.
         self._fixed: dict[low.Var, low.Expr] = {var: var for var in parameters}
         self._serials = itertools.count()
+        self._breaks: dict[str, list[dict[low.Var, low.Var]]] = {}  # the versions at each
 
     def block(self, block: low.Block) -> low.Block:
         return tuple(itertools.chain.from_iterable(map(self._statement, block)))
@@ -101,6 +103,23 @@ class _Versions:
         self._fixed[counter] = counter
         return counter
 
+    @contextmanager
+    def _repeated(self, loop: low.For | low.Loop) -> Iterator[None]:
+        joins = {var: self._join(var, self._current[var]) for var in walk.writes((loop,))}
+        yield
+        for var, join in joins.items():
+            self.sources[join].append(self._current[var])
+        self._current.update(joins)
+
+    def _loop(self, loop: low.Loop) -> low.Loop:
+        outer, self._breaks = self._breaks, {**self._breaks, loop.label: []}
+        with self._repeated(loop) if walk.repeats(loop) else nullcontext():
+            body = self.block(loop.body)
+        ends, self._breaks = self._breaks[loop.label], outer
+        for var in walk.writes(loop.body) if ends else ():
+            self._join(var, *(each[var] for each in ends))
+        return replace(loop, body=body)
+
     def _statement(self, statement: low.Stmt) -> Iterator[low.Stmt]:
         match statement := walk.map_own(statement, self._value):
             case low.Set(var, value):
@@ -119,13 +138,15 @@ class _Versions:
                         self._join(var, version, self._current[var])
                 yield low.If(condition, then, otherwise)
             case low.For(var, body=body):
-                joins = {v: self._join(v, self._current[v]) for v in walk.writes((statement,))}
-                counter = self._counter(var)
-                body = (self._set(var, counter), *self.block(body))
-                for each, join in joins.items():
-                    self.sources[join].append(self._current[each])
-                self._current.update(joins)
+                with self._repeated(statement):
+                    counter = self._counter(var)
+                    body = (self._set(var, counter), *self.block(body))
                 yield replace(statement, var=counter, body=body)
+            case low.Loop():
+                yield self._loop(statement)
+            case low.Break(label):
+                self._breaks[label].append(dict(self._current))
+                yield statement
             case low.Parallel(var, body=body):
                 before = dict(self._current)
                 copies = [self._set(each, self._read(each)) for each in walk.writes(body)]

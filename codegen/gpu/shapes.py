@@ -70,22 +70,24 @@ def has_parallel_loop(node: ir.Node) -> bool:
     return not modes((node,)).isdisjoint(_PARALLEL)
 
 
-def lone_loops(block: ir.Block, depth: int | None = None) -> Iterator[ir.Loop | ir.DataLoop]:
+def lone_loops(
+    block: ir.Block, depth: int | None = None
+) -> Iterator[ir.Loop | ir.DataLoop | ir.While]:
     """The deepest nests of unknown length, if they have no parallel loop inside or around them."""
     depth = _depth(block) if depth is None else depth
     for node in block:
         if isinstance(node, ir.If | ir.Scope):
             for inner in walk.blocks(node):
                 yield from lone_loops(inner, depth)
-        elif isinstance(node, ir.Loop | ir.DataLoop) and not has_parallel_loop(node):
+        elif isinstance(node, ir.Loop | ir.DataLoop | ir.While) and not has_parallel_loop(node):
             yield from [node] * (0 < _depth((node,)) == depth)
 
 
 def _depth(block: ir.Block) -> int:
     def own(node: ir.Node) -> int:
-        is_long = isinstance(node, ir.Loop) and not trip_count(node).is_constant
+        is_short = isinstance(node, ir.Loop) and trip_count(node).is_constant
         inside = max(map(_depth, walk.blocks(node)), default=0)
-        return inside + (is_long or isinstance(node, ir.DataLoop))
+        return inside + (bool(walk.as_counted(node)) and not is_short)
 
     return max(map(own, block), default=0)
 

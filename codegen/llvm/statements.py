@@ -109,7 +109,8 @@ class Routine:
         self.own = own  # the variables that the runtime supplies
         self.stack_bytes = stack_bytes
         self.escape = "%return"  # where to go once the call has stopped
-        self.after_loop = "%return"  # where a break goes
+        self.releases: list[str] = []  # the instruction that ends each allocation in scope
+        self.loops: dict[str, tuple[str, int]] = {}  # where a break goes, and the releases left
 
     def whole(self, symbol: str, arguments: list[Value]) -> None:
         """A function that runs the body once."""
@@ -170,11 +171,10 @@ class Routine:
                         self._block(body)
 
                 self._loop(emit(start), emit(stop), step, iteration)
-            case low.Loop(body):
-                self._endless(body)
-            case low.Break():
-                code.jump(self.after_loop)
-                code.begin(code.name("unreachable"))
+            case low.Loop(body, label):
+                self._endless(body, label)
+            case low.Break(label):
+                self._break(*self.loops[label])
             case low.Copy(target, target_index, source, source_index, count):
                 to = scope.pointer(target), emit(target_index)
                 memory.copy(code, to, (scope.pointer(source), emit(source_index)), emit(count))
@@ -215,16 +215,23 @@ class Routine:
             code.jump(after)
         code.begin(after)
 
-    def _endless(self, body: low.Block) -> None:
-        code, outer = self.code, self.after_loop
-        head, self.after_loop = code.name("loop"), code.name("endloop")
+    def _endless(self, body: low.Block, label: str) -> None:
+        code, outer = self.code, self.loops
+        head, after = code.name("loop"), code.name("endloop")
+        self.loops = {**outer, label: (after, len(self.releases))}
         code.jump(head)
         code.begin(head)
         self._block(body)
         metadata = self.unit.module.loop_metadata("llvm.loop.unroll.disable")
         code.do(f"br label {head}, !llvm.loop {metadata}")
-        code.begin(self.after_loop)
-        self.after_loop = outer
+        code.begin(after)
+        self.loops = outer
+
+    def _break(self, after: str, kept: int) -> None:
+        for release in reversed(self.releases[kept:]):
+            self.code.do(release)
+        self.code.jump(after)
+        self.code.begin(self.code.name("unreachable"))
 
     def _loop(self, start: Value, stop: Value, step: int, body: Callable[[Value], None]) -> None:
         code = self.code
@@ -305,9 +312,9 @@ class Routine:
         block = code.alloca(f"[{count} x {stored}], align 64", identifier(buffer.name))
         code.do(f"call void @llvm.lifetime.start.p0(i64 -1, ptr {block})")
         self.stack_bytes += size
-        self._with_buffer(buffer, block, body)
+        release = f"call void @llvm.lifetime.end.p0(i64 -1, ptr {block})"
+        self._with_buffer(buffer, block, body, release)
         self.stack_bytes -= size
-        code.do(f"call void @llvm.lifetime.end.p0(i64 -1, ptr {block})")
 
     def _on_heap(self, buffer: low.Buffer, count: Value, body: low.Block) -> None:
         code, shape = self.code, f"{count}, i64 {buffer.scalar.size}"
@@ -317,18 +324,19 @@ class Routine:
         self._escape_if(code.value(BOOL, f"icmp eq ptr {block}, null"))
         outer, unwind, after = self.escape, code.name("unwind"), code.name("released")
         self.escape = unwind
-        self._with_buffer(buffer, block, body)
+        self._with_buffer(buffer, block, body, release)
         self.escape = outer
-        code.do(release)
         code.jump(after)
         code.begin(unwind)
         code.do(release)
         code.jump(outer)
         code.begin(after)
 
-    def _with_buffer(self, buffer: low.Buffer, block: str, body: low.Block) -> None:
+    def _with_buffer(self, buffer: low.Buffer, block: str, body: low.Block, release: str) -> None:
         self.scope.own_buffers[buffer] = Pointer(buffer.scalar, block, _SCRATCH)
+        self.releases.append(release)
         self._block(body)
+        self.code.do(self.releases.pop())
         del self.scope.own_buffers[buffer]
 
     def _fail(self, fault: Fault, values: list[Value]) -> None:

@@ -203,11 +203,14 @@ class Loop:
     """Repeats its body until a `Break`."""
 
     body: Block
+    label: str = ""
 
 
 @dataclass(frozen=True)
 class Break:
-    """Leaves the innermost `Loop`, and with it any `For`, but never an allocation or a thread."""
+    """Leaves the innermost `Loop` of this label, and all that is in it, but never a thread."""
+
+    label: str = ""
 
 
 @dataclass(frozen=True)

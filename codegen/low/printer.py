@@ -53,10 +53,10 @@ def heading(statement: low.Stmt) -> str:
         case low.Fail(fault, values):
             arguments = ", ".join([repr(fault.message), *map(text, values)])
             return f"fail {fault.error.__name__}({arguments})"
-        case low.Loop():
-            return "loop:"
-        case low.Break():
-            return "break"
+        case low.Loop(label=label):
+            return f"loop {label}".rstrip() + ":"
+        case low.Break(label):
+            return f"break {label}".rstrip()
         case low.Copy(target, target_index, source, source_index, count):
             places = _place(target, target_index, 1, None), _place(source, source_index, 1, None)
             return f"copy {text(count)} to {places[0]} from {places[1]}"

@@ -66,7 +66,7 @@ class _Checker:
         self._registers: dict[str, Type] = {}
         self._buffers: dict[str, low.Buffer] = {}
         self._types: dict[int, Type] = {}  # of the current statement's shared subexpressions
-        self._may_break = False
+        self._labels: tuple[str, ...] = ()  # of the loops that may be left
 
     def function(self, function: low.Function) -> None:
         for parameter in function.parameters:
@@ -80,10 +80,10 @@ class _Checker:
             _require(0 < threads <= 1024 and not threads % low.WARP, "a block of {}", threads)
         self._block(function.body)
 
-    def _enclosed(self, block: low.Block, may_break: bool) -> None:
-        outer, self._may_break = self._may_break, may_break
+    def _enclosed(self, block: low.Block, labels: tuple[str, ...] = ()) -> None:
+        outer, self._labels = self._labels, labels
         self._block(block)
-        self._may_break = outer
+        self._labels = outer
 
     def _block(self, block: low.Block) -> None:
         for statement in block:
@@ -129,25 +129,25 @@ class _Checker:
             case low.Parallel(var, count, work, body):
                 self._expect(INDEX, var, count)
                 self._expect(_WORK, work)
-                self._enclosed(body, may_break=False)
+                self._enclosed(body)
             case low.Wavefront(variables, counts, _, work, body):
                 self._expect(INDEX, *variables, *counts)
                 self._expect(_WORK, work)
                 _require(variables[0] != variables[1], "both axes have one variable")
-                self._enclosed(body, may_break=False)
+                self._enclosed(body)
             case low.Allocate(buffer, count, body):
                 self._expect(INDEX, count)
                 self._enter(buffer)
-                self._enclosed(body, may_break=False)
+                self._block(body)
                 del self._buffers[buffer.name]
             case low.Fail(fault, values):
                 self._expect(INDEX, *values)
                 _require(len(values) <= low.MAX_REPORTED, "too many values are reported")
                 _require(_values_shown(fault.message) <= len(values), "too few values are reported")
-            case low.Loop(body):
-                self._enclosed(body, may_break=True)
-            case low.Break():
-                _require(self._may_break, "there is no loop to leave")
+            case low.Loop(body, label):
+                self._enclosed(body, (*self._labels, label))
+            case low.Break(label):
+                _require(label in self._labels, "there is no loop to leave")
             case low.Copy(target, target_index, source, source_index, count):
                 self._access(target, target_index, 1, None)
                 self._access(source, source_index, 1, None)

@@ -112,7 +112,7 @@ def blocks(statement: low.Stmt) -> tuple[low.Block, ...]:
     match statement:
         case low.If(_, then, otherwise):
             return then, otherwise
-        case low.For() | low.Parallel() | low.Wavefront() | low.Allocate():
+        case low.For() | low.Loop() | low.Parallel() | low.Wavefront() | low.Allocate():
             return (statement.body,)
     return ()
 
@@ -121,9 +121,13 @@ def map_blocks(statement: low.Stmt, rewrite: Callable[[low.Block], low.Block]) -
     match statement:
         case low.If(condition, then, otherwise):
             return low.If(condition, rewrite(then), rewrite(otherwise))
-        case low.For() | low.Parallel() | low.Wavefront() | low.Allocate():
+        case low.For() | low.Loop() | low.Parallel() | low.Wavefront() | low.Allocate():
             return replace(statement, body=rewrite(statement.body))
     return statement
+
+
+def repeats(loop: low.Loop) -> bool:
+    return loop.body[-1:] != (low.Break(loop.label),)
 
 
 def statements(block: low.Block) -> Iterator[low.Stmt]:

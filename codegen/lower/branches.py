@@ -22,9 +22,7 @@ from polyopt.nest.analysis.reductions import as_contest
 def _compared_and_used(node: ir.If) -> list[ir.Expr]:
     """As in `if a[p[i]] > best: best = a[p[i]]`. LLVM cannot merge checks or loads under a mask."""
     inside = list(walk.nodes(node.then + node.otherwise))
-    if not isinstance(node.condition, ir.Apply) or any(
-        isinstance(each, ir.Loop | ir.DataLoop) for each in inside
-    ):
+    if not isinstance(node.condition, ir.Apply) or any(map(walk.is_loop, inside)):
         return []
     used = {part for expr in walk.expressions(node.then) for part in walk.subexpressions(expr)}
     changed = walk.written((node,))

@@ -20,6 +20,7 @@ from polyopt.nest import ir, walk
 
 # What the copies of a check have in common, once its loops are unrolled.
 _Site = tuple[Fault, Number, Number, Scalar]
+_IRREGULAR = ir.DataLoop | ir.While | ir.Exit | ir.Raise | ir.Scope | ir.Wavefront
 _UNSIGNED = {each.size: each for each in Scalar if each.is_integer and not each.is_signed}
 
 
@@ -52,7 +53,7 @@ def deferrable(loop: ir.Loop) -> list[ir.Checked]:
         and all(least <= most for least, most in map(_passing, checks))
         and ir.Mode.VECTOR in modes
         and ir.Mode.THREADS not in modes
-        and not any(isinstance(node, ir.DataLoop | ir.Scope | ir.Wavefront) for node in nodes)
+        and not any(isinstance(node, _IRREGULAR) for node in nodes)
         and _is_contained(nodes)
     )
     return checks if can_wait else []

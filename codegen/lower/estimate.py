@@ -39,8 +39,8 @@ def cycles(block: ir.Block, machine: Machine, code: build.Code, lanes: int = 1) 
                 parts.append(cycles(then, machine, code, lanes))  # the other side is the exception
             case ir.Loop():
                 parts.append(_loop_cycles(node, machine, code, lanes))
-            case ir.DataLoop(body=body):
-                each = cycles(body, machine, code, lanes)
+            case ir.DataLoop() | ir.While(repeats=True):
+                each = cycles(node.body, machine, code, lanes)
                 parts.append(build.apply(Op.MUL, each, _GUESSED_TRIPS))
             case ir.Wavefront(rows, columns, body):
                 for axis in (columns, rows):

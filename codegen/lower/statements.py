@@ -9,8 +9,10 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from polyopt.base.errors import InternalError
 from polyopt.base.machine import Machine
 from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
@@ -107,6 +109,13 @@ class Statements:
                 self._loop(node, lanes)
             case ir.DataLoop():
                 self._data_loop(node, lanes if lanes.divergence else SCALAR)
+            case ir.While():
+                self._while(node, lanes)
+            case ir.Exit(label):
+                self.code.add(low.Break(label))
+            case ir.Raise(fault, values):
+                reported = (self.expressions.lower(each, lanes) for each in values)
+                self.code.add(low.Fail(fault, tuple(build.cast(e, Scalar.I64) for e in reported)))
             case ir.Scope(variables, body):
                 self.scope(variables, body, lanes)
             case ir.Wavefront():
@@ -205,6 +214,14 @@ class Statements:
         with self.code.inside(functools.partial(low.For, counter, start, stop, loop.step)):
             self._poll()
             self._assign(ir.Access(loop.variable), counter, lanes)
+            self.block(loop.body, lanes)
+
+    def _while(self, loop: ir.While, lanes: Lanes) -> None:
+        if lanes.count > 1:
+            raise InternalError("a loop that is left early is in vector lanes")
+        with self.code.inside(functools.partial(low.Loop, label=loop.label)):
+            if loop.repeats:
+                self._poll()
             self.block(loop.body, lanes)
 
     def _wavefront(self, node: ir.Wavefront) -> None:

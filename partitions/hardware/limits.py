@@ -5,7 +5,19 @@ from __future__ import annotations
 from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.operators import Op
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Apply, Assign, Const, DataLoop, Nest, Result, Role, type_of
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Const,
+    DataLoop,
+    Nest,
+    Raise,
+    Result,
+    Role,
+    While,
+    type_of,
+)
 
 MOST_OPERATIONS = 300_000
 MOST_ELEMENTS = 4096
@@ -45,6 +57,8 @@ def require_buildable(nest: Nest) -> None:
     written = walk.written(nest.body)
     for node in walk.nodes(nest.body):
         span = getattr(node, "span", None) or nest.span
+        if isinstance(node, While | Raise):
+            raise SpecError(f"hardware has no {walk.JUMPS}", span)
         if isinstance(node, DataLoop):
             raise SpecError("in hardware, a loop's bounds cannot depend on the data", span)
         if isinstance(node, Assign) and walk.affine_subscripts(node.target) is None:

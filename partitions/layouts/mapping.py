@@ -14,7 +14,7 @@ from polyopt.base.machine import LINE_BYTES
 from polyopt.nest import walk
 from polyopt.nest.analysis.dependences import Dependence, Kind
 from polyopt.nest.analysis.statements import Reference, Statement
-from polyopt.nest.ir import DataLoop, Loop, Variable
+from polyopt.nest.ir import DataLoop, Loop, Raise, Variable, While
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.cost.scratch import array_bytes
 from polyopt.partitions.cost.tiles import tile_work
@@ -234,6 +234,8 @@ def shared_scalar(inner: Cell, accumulated: frozenset[tuple[Statement, Reference
 
 def _why_lanes_diverge(level: Level, inner: Cell) -> str | None:
     nodes = [node for statement in level.statements for node in walk.nodes((statement.node,))]
+    if any(isinstance(node, While | Raise) for node in nodes):
+        return "it contains a loop that the data end"
     if any(isinstance(node, DataLoop | Loop) for node in nodes):
         return "it contains a loop with data-dependent bounds"
     if _is_innermost(level, inner):

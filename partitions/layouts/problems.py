@@ -19,7 +19,7 @@ from polyopt.nest.analysis.dependences import (
 from polyopt.nest.analysis.outlines import is_tiny, typical
 from polyopt.nest.analysis.scalars import mentions, private_scalars
 from polyopt.nest.analysis.statements import Reference, Statement, Use, rewrite_placed
-from polyopt.nest.ir import Block, DataLoop, If, Loop, Node, Variable
+from polyopt.nest.ir import Block, DataLoop, If, Loop, Node, Variable, While
 from polyopt.nest.rewrites.hoisting import with_outer_batches
 from polyopt.nest.rewrites.privatisation import Copies, with_private_arrays
 from polyopt.nest.rewrites.profiles import with_profiles
@@ -32,6 +32,7 @@ from polyopt.partitions.plan.batches import Path, folds, likely_lengths, recurs
 from polyopt.partitions.plan.cells import Cell
 from polyopt.partitions.plan.geometry import operations, span, trip_counts
 from polyopt.partitions.plan.plans import (
+    Level,
     Series,
     Snapshot,
 )
@@ -112,10 +113,15 @@ def _problem_depths(statement: Statement, computation: Computation) -> Iterator[
         if any(map(_recurs, level.carried)) and not is_tiny(statement.loops[depth]):
             yield from parallel
             parallel = []
-        elif not level.carried and not shared_scalar(cell, frozenset()):
+        elif not (level.carried or shared_scalar(cell, frozenset()) or _has_while(level)):
             parallel.append(depth)
     if any(isinstance(each, DataLoop) and recurs(each) for each in walk.nodes((statement.node,))):
         yield from parallel
+
+
+def _has_while(level: Level) -> bool:
+    nodes = walk.nodes(tuple(each.node for each in level.statements))
+    return any(isinstance(each, While) for each in nodes)
 
 
 def _recurs(dependence: Dependence) -> bool:

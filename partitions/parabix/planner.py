@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from polyopt.dataflow.assembly import Assembly
 from polyopt.nest import walk
-from polyopt.nest.ir import If, Loop, Nest
+from polyopt.nest.ir import If, Loop, Nest, Raise, While
 from polyopt.partitions.parabix import axis, loops
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.axis import Candidate
@@ -33,6 +33,9 @@ class ParabixPlan:
 
 def plan_parabix(nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array]) -> ParabixPlan:
     """Raises what the likeliest loop lacks, if none will do."""
+    for node in walk.nodes(nest.body):
+        if isinstance(node, While | Raise):
+            raise Misfit(f"bit streams have no {walk.JUMPS}", node.span or nest.span)
     nest = with_affine_ranges(nest)
     choices = loops.choices(nest, sizes)
     if not choices:

@@ -37,7 +37,7 @@ def placed(block: Block, path: Path) -> Iterator[tuple[Node, Path]]:
     for node in block:
         yield node, path
         for inner in walk.blocks(node):
-            yield from placed(inner, (*path, node) if isinstance(node, Loop | DataLoop) else path)
+            yield from placed(inner, (*path, *walk.as_counted(node)))
 
 
 def likely_lengths(path: Sequence[Loop | DataLoop], sizes: Sizes) -> list[float]:

@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from polyopt.base.operators import Op
+from polyopt.nest import walk
 from polyopt.nest.ir import (
     Apply,
     Assign,
     Block,
     DataLoop,
+    Exit,
     If,
     Loop,
     Mode,
     Nest,
     Node,
     Prefetch,
+    Raise,
     Reduce,
     Result,
     Role,
     Scope,
     Variable,
     Wavefront,
+    While,
 )
-from polyopt.nest.spelling import RESERVED, SUPPORT, Speller, expression_text, type_text
+from polyopt.nest.spelling import RESERVED, SUPPORT, Speller, error_text, expression_text, type_text
 
 __all__ = ["expression_text", "to_python"]
 
@@ -48,6 +52,9 @@ class _Printer:
         self.nest = nest
         self.identifiers: dict[str, str] = {}
         self.speller = Speller(self.identifier)
+        self.loops: list[str | None] = []  # Python's, each with the label that its `break` serves
+        self.flagged: set[str] = set()  # the labels that are left through several loops
+        self.final = _final_labels(nest.body)
 
     def identifier(self, name: str) -> str:
         if name not in self.identifiers:
@@ -66,12 +73,14 @@ class _Printer:
         lines = [line for each in nest.arguments for line in self.convert(each)]
         lines += self.allocate(nest.variables)
         lines += self.block(nest.body)
-        if isinstance(nest.returns, tuple):
-            items = [self.result(each) for each in nest.returns]
-            lines.append(f"return {', '.join(items) or '()'}{',' * (len(items) == 1)}")
-        elif nest.returns is not None:
-            lines.append(f"return {self.result(nest.returns)}")
-        yield from _indented(lines)
+        yield from _indented(lines if nest.returns is None else [*lines, self.returning()])
+
+    def returning(self) -> str:
+        returns = self.nest.returns
+        if isinstance(returns, tuple):
+            items = [self.result(each) for each in returns]
+            return f"return {', '.join(items) or '()'}{',' * (len(items) == 1)}"
+        return "return" if returns is None else f"return {self.result(returns)}"
 
     def convert(self, argument: Variable) -> Iterator[str]:
         name = self.identifier(argument.name)
@@ -123,19 +132,23 @@ class _Printer:
                 yield f"if {speller.text(condition)}:"
                 yield from _indented(self.block(then))
                 rest = self.block(otherwise)
-                if len(otherwise) == 1 and isinstance(otherwise[0], If):
+                if not walk.falls_through(then):
+                    yield from rest
+                elif len(otherwise) == 1 and isinstance(otherwise[0], If) and _is_one(rest):
                     yield from (f"el{rest[0]}", *rest[1:])
                 elif rest:
                     yield from ("else:", *_indented(rest))
-            case Loop(variable, start, stop, step, body, _, mode):
-                note = "" if mode is Mode.SERIAL else mode.value
-                note += ", in step" * bool(node.in_step)
-                yield self.header(variable, speller.affine(start), speller.affine(stop), step, note)
-                yield from _indented(self.block(body))
-            case DataLoop(variable, start, stop, step, body):
-                speller.counters.add(variable.name)
-                yield self.header(variable.name, speller.index(start), speller.index(stop), step)
-                yield from _indented(self.block(body))
+            case Loop() | DataLoop():
+                yield from self.loop(self.counting(node), node.body)
+            case While(label):
+                lines = self.while_loop(node)
+                yield from [f"{self.flag(label)} = False"] * (label in self.flagged) + lines
+            case Exit(label):
+                yield from self.exit(label)
+            case Raise(fault, values):
+                text = repr(fault.message if values else fault.message.format())
+                given = f".format({', '.join(map(speller.index, values))})" if values else ""
+                yield f"raise {error_text(fault)}({text}{given})"
             case Scope(variables, body):
                 yield from self.allocate(variables)
                 yield from self.block(body)
@@ -149,10 +162,80 @@ class _Printer:
             case Prefetch(element):
                 yield f"# prefetch {speller.text(element)}"
 
+    def counting(self, loop: Loop | DataLoop) -> str:
+        speller = self.speller
+        if isinstance(loop, DataLoop):
+            speller.counters.add(loop.variable.name)
+            start, stop = speller.index(loop.start), speller.index(loop.stop)
+            return self.header(loop.variable.name, start, stop, loop.step)
+        note = "" if loop.mode is Mode.SERIAL else loop.mode.value
+        note += ", in step" * bool(loop.in_step)
+        start, stop = speller.affine(loop.start), speller.affine(loop.stop)
+        return self.header(loop.variable, start, stop, loop.step, note)
+
+    def while_loop(self, loop: While) -> list[str]:
+        label, body = loop.label, loop.body
+        match body:
+            case (If(test, inner, (*last, Exit(own))),) if own == label and not _leaves(last, own):
+                return self.loop(f"while {self.speller.text(test)}:", inner, label, tuple(last))
+            case _ if loop.repeats:
+                return self.loop("while True:", body, label)
+        match [at for at, node in enumerate(body[:-1]) if _leaves([node], label)]:
+            case [at] if isinstance(left := body[at], Loop | DataLoop):
+                before, heading = self.block(body[:at]), self.counting(left)
+                return before + self.loop(heading, left.body, label, body[at + 1 : -1])
+            case found if not found or label in self.final:
+                return self.block(body[:-1])
+        return self.loop("while True:  # once", body, label)
+
+    def loop(
+        self, heading: str, body: Block, label: str | None = None, otherwise: Block = ()
+    ) -> list[str]:
+        """Then it goes on leaving the loops around, if it was left for that."""
+        self.loops.append(label)
+        lines = [heading, *_indented(self.block(body))]
+        self.loops.pop()
+        if last := self.block(otherwise):
+            lines += ["else:", *_indented(last)]
+        if further := sorted((walk.exits(body) - {label}) & self.flagged):
+            lines += [f"if {' or '.join(map(self.flag, further))}:", "    break"]
+        return lines
+
+    def exit(self, label: str) -> Iterator[str]:
+        if self.loops[-1:] == [label]:
+            yield "break"
+        elif label in self.final:
+            yield self.returning()
+        else:
+            self.flagged.add(label)
+            yield from (f"{self.flag(label)} = True", "break")
+
+    def flag(self, label: str) -> str:
+        return self.identifier(f"leave {label}")
+
     def header(self, variable: str, start: str, stop: str, step: int, note: str = "") -> str:
         bounds = f"{start}, {stop}, {step}" if step != 1 else f"{start}, {stop}".removeprefix("0, ")
         comment = f"  # {note}" if note else ""
         return f"for {self.identifier(variable)} in range({bounds}):{comment}"
+
+
+def _final_labels(block: Block) -> set[str]:
+    """Those of the loops after which nothing is left to do."""
+    match block:
+        case (*_, While(label, body) as loop):
+            return {label} | (set() if loop.repeats else _final_labels(body[:-1]))
+        case (*_, If() | Scope() as last):
+            return set().union(*map(_final_labels, walk.blocks(last)))
+    return set()
+
+
+def _leaves(nodes: Sequence[Node], label: str) -> bool:
+    return label in walk.exits(tuple(nodes))
+
+
+def _is_one(lines: list[str]) -> bool:
+    """Whether they are a single `if` statement."""
+    return all(line.startswith((" ", "elif ", "else:")) for line in lines[1:])
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import AssumptionError, PolyoptError
+from polyopt.base.errors import AssumptionError, Fault, PolyoptError
 from polyopt.base.operators import EXPONENT_LIMITS, PREDICATES, Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.nest.affine import Affine, Condition
@@ -27,6 +27,10 @@ SUPPORT = {
     if isinstance(value, complex) or (isinstance(value, int) and not -(2**63) <= value < 2**63):
         raise NotImplementedError("the result does not fit in 64 bits")
     return value''',
+    "position": """def position(index, length):
+    if not -length <= index < length:
+        raise IndexError(f"subscript {index} is out of range for a length of {length}")
+    return int(index + length if index < 0 else index)""",
     "power": '''def power(base, exponent):
     """Python's power of ints, unless it is not an int64."""
     if exponent < 0 or (abs(base) > 1 and exponent > 64):
@@ -41,7 +45,7 @@ SUPPORT = {
 
 _BUILTINS = ("abs", "bool", "complex", "float", "int", "isinstance", "list", "max", "memoryview")
 RESERVED = frozenset({*SUPPORT, *_BUILTINS, "min", "range", "tuple", "math", "np"}) | {
-    name for name in vars(builtins) if name.endswith("Error")
+    name for name in vars(builtins) if name[0].isupper()
 }
 
 # Python's precedences, loosest first.
@@ -80,6 +84,13 @@ def expression_text(expr: Expr) -> str:
 
 def type_text(scalar: Scalar) -> str:
     return f"np.{scalar.value}"
+
+
+def error_text(fault: Fault) -> str:
+    """The nearest of Python's own exceptions."""
+    if issubclass(fault.error, PolyoptError | AssumptionError):
+        return "AssertionError" if fault.error is AssumptionError else "NotImplementedError"
+    return next(each.__name__ for each in fault.error.__mro__ if each.__module__ == "builtins")
 
 
 class Speller:
@@ -126,6 +137,14 @@ class Speller:
                 if subscripts:
                     return Code(f"{name}[{', '.join(map(self.index, subscripts))}]")
                 return Code(name, _ATOM, *[variable.name in self.counters] * 2)
+            case Apply(Op.POSITION, (index, length), None):
+                place = self._code(index)
+                text = f"{place.at(_SUM)} + {self._code(length).at(_PRODUCT)}"
+                text += f" if {place.at(_SUM)} < 0 else {place.at(_OR)}"
+                return Code(text, _IF, True)
+            case Apply(Op.POSITION, operands):
+                arguments = ", ".join(map(self.index, operands))
+                return Code(f"{self.support('position')}({arguments})", _ATOM, True, True)
             case Apply(op, operands, None):
                 return self._apply(op, operands)
             case Apply(op, operands):
@@ -136,10 +155,7 @@ class Speller:
                 return _select(self._code(condition), self._code(then), self._code(otherwise))
             case Checked(value, low, high, fault):
                 code = self._code(value)
-                own = issubclass(fault.error, PolyoptError)
-                error = "NotImplementedError" if own else fault.error.__name__
-                error = "AssertionError" if fault.error is AssumptionError else error
-                arguments = f"{code.text}, {_literal(low)}, {_literal(high)}, {error}"
+                arguments = f"{code.text}, {_literal(low)}, {_literal(high)}, {error_text(fault)}"
                 return replace(
                     code, text=f"{self.support('checked')}({arguments})", precedence=_ATOM
                 )

@@ -33,7 +33,11 @@ from polyopt.nest.ir import (
     Select,
     Variable,
     Wavefront,
+    While,
 )
+
+# What becomes a `While` or a `Raise`, for a target that refuses them.
+JUMPS = "`while`, `break`, `return` from a loop, `raise` or `assert`"
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
@@ -157,6 +161,43 @@ def nodes(block: Block) -> Iterator[Node]:
         yield node
         for inner in blocks(node):
             yield from nodes(inner)
+
+
+def is_loop(node: Node) -> bool:
+    """Of any kind. A `While` counts even if it runs once, since all in it may be skipped."""
+    return isinstance(node, Loop | DataLoop | While)
+
+
+def as_counted(node: Node) -> tuple[Loop | DataLoop, ...]:
+    """For estimates: the node if it repeats, with a `While` as a loop of unknown length."""
+    if isinstance(node, While) and node.repeats:
+        turn = Variable(f"{node.label}%turn", Scalar.I64, Role.LOCAL)
+        return (DataLoop(turn, Index(Affine()), Access(turn), 1, node.body, node.span),)
+    return (node,) if isinstance(node, Loop | DataLoop) else ()
+
+
+def exits(block: Block) -> set[str]:
+    """The labels of the loops around the block that it may leave."""
+    inside = list(nodes(block))
+    own = {node.label for node in inside if isinstance(node, While)}
+    return {node.label for node in inside if isinstance(node, Exit)} - own
+
+
+def raises(block: Block) -> bool:
+    return any(isinstance(node, Raise) for node in nodes(block))
+
+
+def falls_through(block: Block) -> bool:
+    """Whether what follows the block may run next."""
+
+    def passes(node: Node) -> bool:
+        if isinstance(node, If | Scope):
+            return any(map(falls_through, blocks(node)))
+        if isinstance(node, While):
+            return node.label in exits(node.body)
+        return not isinstance(node, Exit | Raise)
+
+    return all(map(passes, block))
 
 
 def rewrite_nodes(block: Block, change: Callable[[Node], Block]) -> Block:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import Sizes
 from polyopt.nest import walk
-from polyopt.nest.analysis.scalars import exposure
+from polyopt.nest.analysis.scalars import exposure, live_after
 from polyopt.nest.ir import (
     Block,
     DataLoop,
@@ -64,8 +64,7 @@ def each_with_live(
         if not walk.blocks(node):
             found += (node,)
             continue
-        exposed, defined = exposure(block[at + 1 :])
-        found += change(node, exposed | (live - defined))
+        found += change(node, live_after(node, block[at + 1 :], live))
     return found
 
 

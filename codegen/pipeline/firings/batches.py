@@ -39,7 +39,8 @@ _MOST_STRIDED = 512  # items that are moved one by one; LLVM takes minutes over 
 def lanes_for(firing: Firing, machine: Machine) -> int:
     """How many firings run at once."""
     nodes = list(walk.nodes(firing.body))
-    if firing.state or firing.local_arrays or any(isinstance(n, ir.DataLoop) for n in nodes):
+    is_irregular = any(isinstance(each, ir.DataLoop | ir.While | ir.Raise) for each in nodes)
+    if firing.state or firing.local_arrays or is_irregular:
         return 1
     has_loops = any(isinstance(node, ir.Loop) for node in nodes)
     is_cheap = not any(map(is_costly, walk.expressions(firing.body)))

@@ -1,7 +1,7 @@
 """Works out from a firing's body whether it always pops, peeks and pushes as much.
 
-It assumes that each pop and push is a statement of its own, and that only a `DataLoop` is left
-early. Fixed rates also promise that no firing peeks further than every firing does.
+It assumes that each pop and push is a statement of its own. Fixed rates also promise that no firing
+peeks further than every firing does.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from polyopt.dataflow.firings.firing import Firing, Rates
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, at_most
 from polyopt.nest.analysis.control import Reach, reached_expressions, trip_count
-from polyopt.nest.ir import Access, Assign, Block, DataLoop, Expr, If, Loop, Node, Variable
+from polyopt.nest.ir import Access, Assign, Block, DataLoop, Expr, If, Loop, Node, Variable, While
 from polyopt.nest.points import where
 
 _Places = Mapping[Variable, Affine]
@@ -81,18 +81,18 @@ def _placed(block: Block, places: _Places, firing: Firing) -> tuple[Block, _Plac
                 if after != other:
                     raise _Varies
                 node, places = replace(node, then=then, otherwise=otherwise), after
-            case Loop() | DataLoop():
+            case Loop() | DataLoop() | While():
                 node, places = _loop(node, places, firing)
         placed.append(node)
     return tuple(placed), places
 
 
-def _loop(loop: Loop | DataLoop, places: _Places, firing: Firing) -> tuple[Node, _Places]:
+def _loop(loop: Loop | DataLoop | While, places: _Places, firing: Firing) -> tuple[Node, _Places]:
     _, steps = _placed(loop.body, dict.fromkeys(places, affine(0)), firing)
     if not all(each.is_constant for each in steps.values()):
         raise _Varies
-    if isinstance(loop, DataLoop):
-        if any(each.constant for each in steps.values()):
+    if not isinstance(loop, Loop):
+        if not walk.written(loop.body).isdisjoint(places):
             raise _Varies
         return replace(loop, body=_placed(loop.body, places, firing)[0]), places
 

@@ -29,8 +29,10 @@ from polyopt.nest.ir import (
     If,
     Loop,
     Node,
+    Raise,
     Select,
     Variable,
+    While,
 )
 
 
@@ -133,16 +135,22 @@ def reached_blocks(node: Node, reach: Reach) -> list[tuple[Block, Reach]]:
             return [(then, reach.given(test, True)), (otherwise, reach.given(test, False))]
         case Loop():
             return [(node.body, reach.inside(node))]
-        case DataLoop():
+        case DataLoop() | While():
             return [(node.body, replace(reach, certain=False))]
     return [(block, reach) for block in walk.blocks(node)]
 
 
 def reached_nodes(block: Block, reach: Reach) -> Iterator[tuple[Node, Reach]]:
+    """What comes after a `Raise` is not certain, nor is anything in a `While`."""
     for node in block:
         yield node, reach
+        is_cut = False
         for inner, within in reached_blocks(node, reach):
-            yield from reached_nodes(inner, within)
+            for found in reached_nodes(inner, within):
+                is_cut |= isinstance(found[0], Raise)
+                yield found
+        if is_cut or isinstance(node, Raise):
+            reach = replace(reach, certain=False)
 
 
 def reached_expressions(block: Block) -> Iterator[tuple[Expr, Reach]]:

@@ -25,7 +25,7 @@ from polyopt.nest.affine import (
     at_most,
     equal,
 )
-from polyopt.nest.analysis.origins import is_register, operands_read, scalars_read
+from polyopt.nest.analysis.origins import is_register, operands_read, scalars_read, surely_set
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -47,6 +47,7 @@ from polyopt.nest.ir import (
     Select,
     Variable,
     Wavefront,
+    While,
 )
 from polyopt.nest.points import Points
 
@@ -214,6 +215,10 @@ class _Tracer:
             case If(test, then, otherwise):
                 first = self.block(then, self._side(place, test, True, node.sunk))
                 second = self.block(otherwise, self._side(place, test, False))
+                if not walk.falls_through(then):
+                    first = second
+                elif not walk.falls_through(otherwise):
+                    second = first
                 for scalar, life in first.items():
                     if life is not None and second.get(scalar) == life:
                         self._write(scalar, life, place)
@@ -223,6 +228,8 @@ class _Tracer:
                 inside = self._inside(place, None, is_certain=False)
                 self._write(counter, (), inside)
                 self.block(body, inside)
+            case While():
+                self._while(node, place)
             case Wavefront(rows, columns, body):
                 for axis in (columns, rows):
                     body = (Loop(axis.variable, axis.start, axis.stop, 1, body, mode=Mode.THREADS),)
@@ -240,6 +247,17 @@ class _Tracer:
         self.block(loop.body, inside)
         for scalar in spoiled:
             self._write(scalar, None, place)
+
+    def _while(self, loop: While, place: Place) -> None:
+        first, sure = len(self.events), surely_set(loop)
+        self.block(loop.body, self._inside(place, None, is_certain=False))
+        lives: dict[Variable, set[Iteration | None]] = defaultdict(set)
+        for each in self.events[first:]:
+            if each.writes and each.variable in sure:
+                lives[each.variable].add(each.life)
+        for scalar, (life, *others) in lives.items():
+            if not others:
+                self._write(scalar, life, place)
 
     def _side(self, place: Place, test: Expr, outcome: bool, sunk: bool = False) -> Place:
         # Whenever a sunk test skips an assignment, it skips the reads that need it too.

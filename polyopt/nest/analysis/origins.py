@@ -6,7 +6,7 @@ It asks nothing of the planner's analysis, so that a mistake in that does not hi
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from polyopt.nest import walk
@@ -16,6 +16,7 @@ from polyopt.nest.ir import (
     Assign,
     Block,
     DataLoop,
+    Exit,
     Expr,
     If,
     Iteration,
@@ -23,15 +24,17 @@ from polyopt.nest.ir import (
     Nest,
     Node,
     Origin,
+    Raise,
     Role,
     Variable,
+    While,
 )
 
 
 def with_origins(nest: Nest) -> Nest:
-    lives: dict[Variable, int] = {}
-    _survey(nest.body, 0, {}, lives)
-    return replace(nest, body=_Marker(lives).block(nest.body, ()))
+    survey = _Survey()
+    survey.block(nest.body, 0, {})
+    return replace(nest, body=_Marker(survey.lives).block(nest.body, ()))
 
 
 def operands_read(node: Node) -> tuple[Expr, ...]:
@@ -49,35 +52,60 @@ def is_register(access: Access) -> bool:
     return not access.subscripts and access.variable.role is not Role.ARGUMENT
 
 
-def _survey(
-    block: Block,
-    depth: int,
-    last_set: dict[Variable, int],
-    lives: dict[Variable, int],
-    step: int = 1,
-) -> None:
+def surely_set(node: Node) -> set[Variable]:
+    """The variables that have been set whenever the node comes to its end."""
+    return set(_Survey().block((node,), 0, {}) or ())
+
+
+# The depth of each variable's latest sure assignment, or None if nothing leads here.
+_LastSet = dict[Variable, int] | None
+
+
+def _joined(ways: Iterable[_LastSet]) -> _LastSet:
+    if not (reached := [each for each in ways if each is not None]):
+        return None
+    shared = (each for each in reached[0] if all(each in way for way in reached))
+    return {each: min(way[each] for way in reached) for each in shared}
+
+
+@dataclass(frozen=True)
+class _Survey:
     """Finds for each scalar how many loops no value of it crosses an iteration of.
 
-    `last_set` has the depth of the latest assignment that is sure to have run. The loops in a
-    data-dependent loop are never reordered, and so do not count.
+    The loops in a data-dependent loop are never reordered, and so do not count.
     """
-    for node in block:
-        for each in scalars_read(node):
-            found = last_set.get(each.variable, 0)
-            lives[each.variable] = min(found, lives.get(each.variable, found))
+
+    lives: dict[Variable, int] = field(default_factory=dict)
+    at_exits: dict[str, _LastSet] = field(default_factory=dict)
+
+    def block(self, block: Block, depth: int, before: _LastSet, step: int = 1) -> _LastSet:
+        last_set = None if before is None else dict(before)
+        for node in block:
+            if last_set is None:
+                break
+            for each in scalars_read(node):
+                found = last_set.get(each.variable, 0)
+                self.lives[each.variable] = min(found, self.lives.get(each.variable, found))
+            last_set = self._node(node, depth, last_set, step)
+        return last_set
+
+    def _node(self, node: Node, depth: int, last_set: dict[Variable, int], step: int) -> _LastSet:
         match node:
             case Assign(target):
                 last_set[target.variable] = depth
-            case If(_, then, otherwise):
-                first, second = dict(last_set), dict(last_set)
-                _survey(then, depth, first, lives, step)
-                _survey(otherwise, depth, second, lives, step)
-                last_set |= {each: min(first[each], second.get(each, 0)) for each in first}
+            case If():
+                return _joined(self.block(e, depth, last_set, step) for e in walk.blocks(node))
             case Loop(body=body):
-                _survey(body, depth + step, dict(last_set), lives, step)
+                self.block(body, depth + step, last_set, step)
             case DataLoop(counter, body=body):
-                lives[counter] = 0
-                _survey(body, depth, dict(last_set), lives, 0)
+                self.lives[counter] = 0
+                self.block(body, depth, last_set, 0)
+            case While(label, body):
+                self.block(body, depth, last_set, 0)
+                return self.at_exits.pop(label, None)
+            case Exit(label):
+                self.at_exits[label] = _joined([self.at_exits.get(label), last_set])
+        return None if isinstance(node, Exit | Raise) else last_set
 
 
 @dataclass(frozen=True)

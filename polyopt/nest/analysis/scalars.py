@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Assign, Block, DataLoop, If, Loop, Role, Variable
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    DataLoop,
+    Exit,
+    If,
+    Loop,
+    Node,
+    Raise,
+    Role,
+    Variable,
+    While,
+)
 
 
 def is_temporary(access: Access) -> bool:
@@ -25,7 +39,7 @@ def private_scalars(body: Block) -> dict[Variable, tuple[str, ...]]:
                 for variable, count in mentions(node.body).items():
                     if count == totals[variable] and variable not in exposed:
                         homes[variable] = inner
-            if not isinstance(node, DataLoop):
+            if not isinstance(node, DataLoop | While):
                 for nested in walk.blocks(node):
                     visit(nested, inner)
 
@@ -40,20 +54,58 @@ def mentions(block: Block) -> Counter[Variable]:
 
 
 def exposure(block: Block) -> tuple[set[Variable], set[Variable]]:
-    """The variables that the block may read before it sets them, and those it is sure to set."""
-    exposed: set[Variable] = set()
-    defined: set[Variable] = set()
-    for node in block:
+    """The variables that the block may read before it sets them, and those it is sure to set,
+    whether it runs to its end or is left by an `Exit`.
+    """
+    flow = _Flow()
+    last = flow.block(block, frozenset())
+    return flow.exposed, set(_common([last, *flow.at_exits.values()]) or ())
+
+
+def live_after(node: Node, rest: Block, live: set[Variable]) -> set[Variable]:
+    """What may be read once the node ends or is left, if `live` may be after the rest of its block.
+
+    So `live` must hold what is read where an `Exit` leads.
+    """
+    exposed, defined = exposure(rest)
+    return exposed | (live if walk.exits((node,)) else live - defined)
+
+
+# The variables that are sure to have been set at some place, or None if nothing leads there.
+_Set = frozenset[Variable] | None
+
+
+def _common(ways: Iterable[_Set]) -> _Set:
+    reached = [each for each in ways if each is not None]
+    return frozenset.intersection(*reached) if reached else None
+
+
+class _Flow:
+    def __init__(self) -> None:
+        self.exposed: set[Variable] = set()
+        self.at_exits: dict[str, _Set] = {}
+
+    def block(self, block: Block, defined: frozenset[Variable]) -> _Set:
+        for node in block:
+            if (after := self._node(node, defined)) is None:
+                return None
+            defined = after
+        return defined
+
+    def _node(self, node: Node, defined: frozenset[Variable]) -> _Set:
         read = walk.own_expressions(node)
         if isinstance(node, Assign):
             read = (node.value, *node.target.subscripts)
-        exposed |= {access.variable for expr in read for access in walk.accesses(expr)} - defined
-        inner = [exposure(nested) for nested in walk.blocks(node)]
-        counter = {node.variable} if isinstance(node, DataLoop) else set()
-        for needs, _ in inner:
-            exposed |= needs - defined - counter
-        if isinstance(node, Assign):
-            defined.add(node.target.variable)
-        elif isinstance(node, If):
-            defined |= inner[0][1] & inner[1][1]
-    return exposed, defined
+        self.exposed |= {each.variable for expr in read for each in walk.accesses(expr)} - defined
+        inside = defined | {node.variable} if isinstance(node, DataLoop) else defined
+        ends = [self.block(nested, inside) for nested in walk.blocks(node)]
+        match node:
+            case Assign(target):
+                return defined | {target.variable}
+            case If():
+                return _common(ends)
+            case While(label):
+                return self.at_exits.pop(label, None)
+            case Exit(label):
+                self.at_exits[label] = _common([self.at_exits.get(label), defined])
+        return None if isinstance(node, Exit | Raise) else defined
