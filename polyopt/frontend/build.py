@@ -51,8 +51,10 @@ class Writer:
     @contextmanager
     def into(self, block: list[Node]) -> Iterator[None]:
         outer, self.block = self.block, block
-        yield
-        self.block = outer
+        try:
+            yield
+        finally:
+            self.block = outer
 
     def collect(self, translate: Callable[[], T]) -> tuple[list[Node], T]:
         block: list[Node] = []

@@ -16,6 +16,7 @@ STATEMENTS = 2_000
 OPERATIONS = 50_000  # in the whole function
 EXPRESSION_SIZE = 5_000
 EXPRESSION_DEPTH = 200
+GUARD_DEPTH = 12  # of the `else` branches that stand for jumps; a flag takes over from there
 
 # An affine expression past these is still computed, but as data.
 _AFFINE_SIZE = 64
