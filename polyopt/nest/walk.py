@@ -187,6 +187,10 @@ def raises(block: Block) -> bool:
     return any(isinstance(node, Raise) for node in nodes(block))
 
 
+def has_jumps(block: Block) -> bool:
+    return any(isinstance(node, While | Exit | Raise) for node in nodes(block))
+
+
 def falls_through(block: Block) -> bool:
     """Whether what follows the block may run next."""
 

@@ -18,6 +18,7 @@ from polyopt.nest.ir import (
     Prefetch,
     Scope,
     Variable,
+    While,
 )
 from polyopt.nest.rewrites.interiors import as_assignment
 from polyopt.nest.rewrites.short_loops import with_fewer_entries
@@ -50,7 +51,7 @@ class PointLoops(LoneLoops):
                 if place := self.point_loops.get(_NUMBER.sub("", node.variable)):
                     self.usual |= {**middles(path, self.sizes()), **place}
                     return self._in_point(node, live) or (node,)
-            if isinstance(node, Loop | DataLoop):
+            if isinstance(node, Loop | DataLoop | While):
                 live = live | exposure(node.body)[0]
             new = walk.map_blocks(node, lambda inner: self.tile(inner, path, live))
             # Copies of a point that has so much to do would only lengthen the code.
@@ -67,6 +68,8 @@ class PointLoops(LoneLoops):
     def _in_point(self, loop: Loop, live: set[Variable]) -> Block | None:
         """The loop with lanes, if it gains by them."""
         if any(isinstance(n, Scope) or has_mode(n, Mode.VECTOR) for n in walk.nodes(loop.body)):
+            return None
+        if walk.exits(loop.body) or walk.raises(loop.body):
             return None
         (plain,) = walk.rewrite_nodes((loop,), _as_in_source)
         assert isinstance(plain, Loop)

@@ -37,6 +37,7 @@ from polyopt.nest.ir import (
     Scope,
     Variable,
     Wavefront,
+    While,
 )
 from polyopt.nest.rewrites.interiors import Interior, interior, within_limits
 from polyopt.nest.rewrites.short_loops import with_fewer_entries, with_joined_tests
@@ -98,6 +99,8 @@ class _Regions(PointLoops):
             if isinstance(node, Loop) and node.mode not in (Mode.SERIAL, Mode.THREADS):
                 return (node,)
             path, live = (*path, node), live | exposure(node.body)[0]
+        if isinstance(node, While):
+            live = live | exposure(node.body)[0]
         return (walk.map_blocks(node, lambda inner: self.block(inner, path, live)),)
 
     def _planned(
@@ -188,6 +191,8 @@ def _is_candidate(loop: Loop | DataLoop, path: Path, live: set[Variable]) -> boo
     if isinstance(loop, Loop) and loop.mode is Mode.UNROLLED:
         return False
     if any(isinstance(each, DataLoop | Scope | Wavefront) for each in inner):
+        return False
+    if walk.has_jumps(loop.body):
         return False
     loops = [each for each in inner if isinstance(each, Loop)]
     if any(has_mode(each, Mode.THREADS) for each in loops):

@@ -130,8 +130,8 @@ def _paths(
     block: Block, outer: tuple[Loop | DataLoop, ...]
 ) -> Iterator[tuple[Loop | DataLoop, ...]]:
     for node in block:
-        if isinstance(node, Loop | DataLoop):
-            yield from _paths(node.body, (*outer, replace(node, body=())))
+        if counted := walk.as_counted(node):
+            yield from _paths(counted[0].body, (*outer, replace(counted[0], body=())))
         elif inner := walk.blocks(node):
             for side in inner:
                 yield from _paths(side, outer)

@@ -143,7 +143,8 @@ def _can_substitute(definition: Assign, rest: Block, is_compared: bool) -> bool:
     inputs = {access.variable for access in walk.accesses(value)}
     if not _reads_before_writing(rest, temporary, inputs):
         return False
-    return not walk.can_fault(value) or _is_sure_to_read(rest[users[0]], temporary)
+    is_sure = _is_sure_to_read(rest[users[0]], temporary) and not walk.has_jumps(rest[: users[0]])
+    return is_sure or not walk.can_fault(value)
 
 
 def _feeds_itself(node: Node) -> bool:
