@@ -20,6 +20,7 @@ GUARD_DEPTH = 12  # of the `else` branches that stand for jumps; a flag takes ov
 
 # An affine expression past these is still computed, but as data.
 _AFFINE_SIZE = 64
+_GENERAL_SIZE = 1_000  # with the sides of its choices that are not expected
 _AFFINE_CONSTANT = 1 << 48
 
 SPLIT_EXPRESSION = "Assign parts of it to variables."
@@ -94,9 +95,13 @@ def check_expression(expr: Expr, span: Span) -> None:
 
 def is_manageable(root: Affine | Condition) -> bool:
     """Whether this is small enough to analyse, and to evaluate without overflow."""
+    return _is_within(root, _AFFINE_SIZE, True) and _is_within(root, _GENERAL_SIZE, False)
+
+
+def _is_within(root: Affine | Condition, size: int, as_expected: bool) -> bool:
     pending: list[Affine | Condition] = [root]
     for part in pending:
-        if len(pending) > _AFFINE_SIZE:
+        if len(pending) > size:
             return False
         if isinstance(part, Constraint):
             pending.append(part.value)
@@ -115,6 +120,8 @@ def is_manageable(root: Affine | Condition) -> bool:
                         pending.append(dividend)
                     case Extremum(_, operands):
                         pending += operands
+                    case Choice(Constraint(expected=bool(outcome)), then, otherwise) if as_expected:
+                        pending.append(then if outcome else otherwise)
                     case Choice(condition, then, otherwise):
                         pending += (condition, then, otherwise)
     return True

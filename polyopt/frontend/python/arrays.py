@@ -19,11 +19,13 @@ from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_attribute
 from polyopt.frontend.python.things import (
+    ONE,
     ZERO,
     Array,
     Axis,
     Formula,
     Rule,
+    Shape,
     Static,
     Thing,
     number,
@@ -50,8 +52,6 @@ def whole_number(thing: Thing, purpose: str, span: Span) -> Value:
 
 def subscript(context: Context, array: Array, index: Thing, span: Span, axis: int = 0) -> Array:
     """The array without an axis, at a place that may be out of range or count from the end."""
-    if axis >= len(array.axes):
-        raise too_many_subscripts(array, span)
     own, place = array.axes[axis], sizes.as_int(whole_number(index, "a subscript", span), context)
     is_last = (sizes.known(place) or 0) < 0 and own.length.affine is not None
     back = sizes.plus(own.length, place) if is_last else place
@@ -77,9 +77,10 @@ def subscript(context: Context, array: Array, index: Thing, span: Span, axis: in
 
 
 def too_many_subscripts(array: Array, span: Span) -> SpecError:
-    rank = len(array.variable.shape)
+    rank = len(array.axes)
     axes = f"{rank} axes" if rank > 1 else "1 axis"
-    message = f"too many subscripts: {array.variable.name} has {axes}"
+    what = array.variable.name if array.is_whole else f"this view of {array.variable.name}"
+    message = f"too many subscripts: {what} has {axes}"
     return SpecError(message, span, "Give it one subscript for each axis.")
 
 
@@ -120,30 +121,36 @@ def load(array: Array, span: Span) -> Thing:
 def store(context: Context, array: Array, thing: Thing, target: Span, span: Span) -> None:
     """Assigns one element."""
     variable = array.variable
-    require_writable(array, target)
-    if array.axes:
-        message = "only single elements can be assigned"
-        raise SpecError(message, target, "Write a loop over the remaining axes.")
+    require_writable(context, array, target)
     route = Route.BUFFER if variable.weak else Route.STORE
     value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
     context.emit(Assign(access(array, target), value.expr, span))
 
 
-def require_writable(array: Array, span: Span) -> None:
-    if array.read_only is not None:
-        raise SpecError(f"{array.variable.name} cannot be written here", span, array.read_only)
+def require_writable(context: Context, array: Array, span: Span) -> None:
+    name, reason = array.variable.name, array.read_only
+    if name in context.frozen or (context.loops and ("frozen", name) in context.facts.marks):
+        reason = "A reshaped form of it, which may share its memory, has a name: .copy() that."
+    if reason is not None:
+        raise SpecError(f"{name} cannot be written here", span, reason)
 
 
 def element(array: Array | Formula, places: Sequence[Value], span: Span) -> Value:
     """At places that are known to be in range, and as NumPy would have it."""
     if isinstance(array, Array):
         return unknown(access(located(array, places), span), weak=False)
-    found = []
-    for each in array.operands:
-        skipped = len(places) - len(each.shape)
-        own = list(map(sizes.stretched, places[skipped:], each.shape, array.shape[skipped:]))
-        found.append(each.at(own) if isinstance(each, Rule) else element(each, own, span))
-    return array.compute(found)
+    return array.compute([stretched(each, array.shape, places, span) for each in array.operands])
+
+
+def stretched(
+    array: Array | Rule | Formula, shape: Shape, places: Sequence[Value], span: Span
+) -> Value:
+    """The element that lies at these places once it has been broadcast to the shape."""
+    if isinstance(array, Formula):
+        return element(replace(array, shape=shape), places, span)
+    skipped = len(places) - len(array.shape)
+    own = list(map(sizes.stretched, places[skipped:], array.shape, shape[skipped:]))
+    return array.at(own) if isinstance(array, Rule) else element(array, own, span)
 
 
 def viewed(array: Array | Formula, change: Callable[[Array], Array], span: Span) -> Thing:
@@ -167,16 +174,24 @@ def item(array: Array | Formula, place: Value, span: Span) -> Thing:
     return viewed(array, lambda whole: fixed(whole, 0, place), span)
 
 
-def attribute(array: Array | Formula, name: str, span: Span) -> Thing:
+def attribute(owner: Thing, name: str, span: Span) -> Thing:
+    """Of an array, or of a number, which is like one of no axes."""
+    array = owner if isinstance(owner, Array | Formula) else None
+    shape = array.shape if array else ()
+    scalars = {array.scalar} if array else {each.scalar for each in number(owner, span).cases}
     match name:
         case "shape":
-            return array.shape
+            return shape
         case "ndim":
-            return constant(len(array.shape))
-        case "dtype":
-            return Static(np.dtype(array.scalar.value))
+            return constant(len(shape))
+        case "dtype" if len(scalars) == 1:
+            return Static(np.dtype(scalars.pop().value))
         case "size":
-            return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), array.shape)
+            return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), shape or [ONE])
+        case "real":
+            return owner
+        case "T" if array:
+            return viewed(array, lambda whole: replace(whole, axes=whole.axes[::-1]), span)
     raise unknown_attribute(name, span)
 
 

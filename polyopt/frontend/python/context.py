@@ -19,6 +19,7 @@ from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.capture import Function
+from polyopt.frontend.python.definitions import Routine
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe
 from polyopt.frontend.python.values import TAG, Exact, Value, select
 from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs
@@ -45,7 +46,7 @@ class Frame:
     """One inlined copy of a function."""
 
     function: Function
-    calls: tuple[ast.Call, ...] = ()
+    calls: tuple[Hashable, ...] = ()
     callers: tuple[Function, ...] = ()
     bindings: Bindings = field(default_factory=dict)
 
@@ -62,6 +63,7 @@ class Context(build.Writer):
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes so far
         self.unassigned: SpecError | None = None  # an error if it is still there in the last round
+        self.frozen: set[str] = set()
         self._meter = limits.Meter()
 
     def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
@@ -69,6 +71,24 @@ class Context(build.Writer):
 
     def site(self, node: ast.AST, *detail: Hashable) -> Site:
         return self.frame.calls, node, *detail
+
+    @contextmanager
+    def within(self, detail: Hashable) -> Iterator[None]:
+        """Gives what is translated sites of its own."""
+        outer = self.frame
+        self.frame = replace(outer, calls=(*outer.calls, detail))
+        yield
+        self.frame = outer
+
+    @property
+    def in_routine(self) -> bool:
+        return isinstance(self.frame.function.definition, Routine)
+
+    def freeze(self, variable: Variable) -> None:
+        """Forbids writes to an array from here on, which in a loop is from its start."""
+        self.frozen.add(variable.name)
+        if len(self.loops) > len(variable.made_in):
+            self.facts.mark(("frozen", variable.name))
 
     def as_size(self, value: Affine) -> Affine:
         self.sizes |= value.names()

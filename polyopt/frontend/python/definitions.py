@@ -51,6 +51,16 @@ class Definition:
             pending += reversed([c for c in ast.iter_child_nodes(node) if c is not skipped])
 
 
+@dataclass(frozen=True, eq=False)
+class Routine(Definition):
+    """One of polyopt's own, all of which lies at the span of the user's call."""
+
+    call: Span
+
+    def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
+        return self.call
+
+
 def find(function: FunctionType) -> Definition:
     code = function.__code__
     lines = _lines(function)

@@ -14,15 +14,41 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
-from polyopt.frontend.python import arrays, library, wrapping
+from polyopt.frontend.python import (
+    array_calls,
+    arrays,
+    formulas,
+    indexing,
+    library,
+    sizes,
+    stores,
+    tuples,
+    wrapping,
+)
 from polyopt.frontend.python.arithmetic import apply
+from polyopt.frontend.python.assignments import Picked
 from polyopt.frontend.python.capture import Function, Table, Unusable, dotted
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import to_python_int
+from polyopt.frontend.python.inlining import Caller, at_span
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.things import Array, Static, Thing, describe, number, operand
+from polyopt.frontend.python.routines import algebra, reductions
+from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.things import (
+    NONE,
+    Array,
+    Formula,
+    Static,
+    Thing,
+    describe,
+    is_none,
+    number,
+    operand,
+)
 from polyopt.frontend.python.values import Value, boolean, by_case, constant, truth
+from polyopt.frontend.python.views import Slice
+from polyopt.frontend.python.wrapping import used
 from polyopt.nest.ir import Expr, type_of
 
 _BINARY: dict[type[ast.AST], Op] = {
@@ -87,19 +113,20 @@ class Expressions(ABC):
                 case ast.Tuple(items):
                     return tuple(self.thing(item) for item in items)
                 case ast.Subscript():
-                    found = self.element(node)
-                    return arrays.load(found, span) if isinstance(found, Array) else found
-                case ast.BinOp(op=ast.MatMult() as operator):
-                    raise unsupported(operator, span)
+                    return self._subscripted(node)
+                case ast.Slice(start, stop, step):
+                    parts = (self.thing(each) if each else NONE for each in (start, stop, step))
+                    given = (None if is_none(each) else each for each in parts)
+                    return Static(Slice(*given), "a slice")
                 case ast.BinOp(left, operator, right):
-                    return self.binary(operator, self.operand(left), self.operand(right), span)
+                    return self.binary(node, operator, self.thing(left), self.thing(right))
                 case ast.UnaryOp(ast.Not(), inner):
                     return boolean(build.negate(self.condition(inner)))
                 case ast.UnaryOp(ast.UAdd(), inner):
-                    return _positive(self.number(inner), span)
+                    return self._each(node, lambda v: _positive(used(v), span), self.thing(inner))
                 case ast.UnaryOp(operator, inner):
                     op = Op.NEG if isinstance(operator, ast.USub) else Op.NOT
-                    return apply(op, [self.operand(inner)], span)
+                    return self._each(node, lambda v: apply(op, [v], span), self.thing(inner))
                 case ast.BoolOp(_, operands):
                     return self._junction(node, operands, self.number)
                 case ast.Compare(left):
@@ -130,37 +157,81 @@ class Expressions(ABC):
                 return constant(value)
         return Static(value)
 
-    def binary(self, operator: ast.operator, left: Value, right: Value, span: Span) -> Value:
+    def caller(self, node: ast.expr, name: str = "array") -> Caller:
+        return Caller(Spot.of(self.context, node), node, self.inline, name)
+
+    def binary(
+        self, node: ast.expr | ast.AugAssign, operator: ast.operator, left: Thing, right: Thing
+    ) -> Thing:
+        span = self.context.span(node)
+        if isinstance(operator, ast.MatMult) and isinstance(node, ast.expr):
+            return self.caller(node, "product").run(algebra.matmul, left, right)
         if type(operator) not in _BINARY:
             raise unsupported(operator, span)
-        return apply(_BINARY[type(operator)], (left, right), span)
+        if isinstance(left, tuple) and isinstance(right, tuple) and isinstance(operator, ast.Add):
+            return left + right
+        return self._each(node, lambda *v: apply(_BINARY[type(operator)], v, span), left, right)
 
-    def element(self, node: ast.Subscript) -> Thing:
-        """What a subscript picks out. The element of an array is not yet read."""
+    def _each(
+        self, node: ast.expr | ast.stmt, compute: Callable[..., Value], *things: Thing
+    ) -> Thing:
+        """An operator, on numbers or on each element of arrays."""
         span = self.context.span(node)
-        owner = self.thing(node.value)
-        if isinstance(owner, Array):
-            indices = self.thing(node.slice)
-            for index in indices if isinstance(indices, tuple) else [indices]:
-                owner = arrays.subscript(self.context, owner, index, span)
-            return owner
-        items = _items(owner)
-        if items is None:
-            hint = "Pass an array with an axis for each subscript."
-            raise SpecError(f"{describe(owner)} cannot be subscripted", span, hint)
-        position = arrays.whole_number(self.thing(node.slice), "a subscript", span).affine
-        if position is None or not position.is_constant:
-            hint = "Bind the table to a name outside the kernel, and subscript that name."
-            raise SpecError("the subscript of this tuple must be a constant", span, hint)
-        if not -len(items) <= position.constant < len(items):
-            hint = f"Its length is {len(items)}."
-            raise SpecError(f"{self.context.span(node.value).text} has no such item", span, hint)
-        return items[position.constant]
+        if not any(map(formulas.is_numpys, things)):
+            return compute(*(operand(each, span) for each in things))
+        return formulas.elementwise(Spot.of(self.context, node), compute, things)
+
+    def store(self, target: ast.Subscript, thing: Thing, span: Span) -> None:
+        stores.store(self.caller(target), *self._target(target), thing, span)
+
+    def update(self, node: ast.AugAssign, target: Array | Picked | None = None) -> None:
+        """An operator such as `+=` on a subscript, or on the array that is given."""
+        caller, span = self.caller(node.target), self.context.span(node)
+        if target is None:
+            assert isinstance(node.target, ast.Subscript)
+            target = indexing.select(caller, *self._target(node.target))
+        stores.update(
+            caller,
+            target,
+            lambda old: self.binary(node, node.op, old, self.thing(node.value)),
+            span,
+        )
+
+    def updated_in_place(self, node: ast.AugAssign) -> bool:
+        """Runs an operator such as `+=` if its name is bound to an array."""
+        assert isinstance(node.target, ast.Name)
+        binding = self.context.frame.bindings.get(node.target.id)
+        if not (binding and isinstance(binding.known, Array)):
+            return False
+        self.update(node, binding.known)
+        return True
+
+    def _target(self, node: ast.Subscript) -> tuple[Array, tuple[Thing, ...]]:
+        owner = self._in_memory(self.thing(node.value), node)
+        if not isinstance(owner, Array):
+            hint = "Make it an array with np.zeros."
+            raise SpecError(f"{describe(owner)} cannot be changed", self.context.span(node), hint)
+        return owner, self._indices(node)
+
+    def _indices(self, node: ast.Subscript) -> tuple[Thing, ...]:
+        found = self.thing(node.slice)
+        return found if isinstance(found, tuple) else (found,)
+
+    def _in_memory(self, thing: Thing, node: ast.expr) -> Thing:
+        if not isinstance(thing, Formula):
+            return thing
+        return self.context.hold(thing, "array", self.context.site(node), self.context.span(node))
+
+    def _subscripted(self, node: ast.Subscript) -> Thing:
+        caller, owner = self.caller(node), self._in_memory(self.thing(node.value), node)
+        if isinstance(owner, Array | Formula):
+            return indexing.read(caller, owner, self._indices(node))
+        return tuples.subscripted(owner, self.thing(node.slice), caller.spot, node)
 
     def _attribute(self, owner: Thing, name: str, span: Span) -> Thing:
         match owner:
-            case Array():
-                return arrays.attribute(owner, name, span)
+            case Array() | Formula() | Value():
+                return array_calls.method(owner, name) or arrays.attribute(owner, name, span)
             case Static(np.iinfo() | np.finfo() | np.dtype() as value) if hasattr(value, name):
                 return self.outside(getattr(value, name), span)
         hint = "Bind its value to a name outside the kernel, or pass it as an argument."
@@ -190,21 +261,35 @@ class Expressions(ABC):
         sides = (lambda: first, rest) if is_or else (rest, lambda: first)
         return number(self.context.choose(test, *sides, site, span), span)
 
-    def _chain(self, node: ast.Compare, left: Thing, position: int) -> Value:
+    def _chain(self, node: ast.Compare, left: Thing, position: int) -> Thing:
         operator, other = node.ops[position], node.comparators[position]
         if isinstance(operator, ast.In | ast.NotIn) and isinstance(other, ast.List | ast.Set):
             right: Thing = tuple(self.thing(item) for item in other.elts)
         else:
             right = self.thing(other)
-        result = _relate(operator, left, right, self.context.span(node))
+        span, result = self.context.span(node), self._related(other, operator, left, right, node)
         if position + 1 == len(node.ops):
             return result
 
         def rest() -> Value:
             with self.context.visiting(node):
-                return self._chain(node, right, position + 1)
+                return number(self._chain(node, right, position + 1), span)
 
-        return self._short_circuit(result, rest, False, other)
+        return self._short_circuit(number(result, span), rest, False, other)
+
+    def _related(
+        self, at: ast.expr, operator: ast.cmpop, left: Thing, right: Thing, node: ast.expr
+    ) -> Thing:
+        span = self.context.span(node)
+        spot = Spot(self.context, self.context.site(at, "compared"), span)
+        if isinstance(operator, ast.In | ast.NotIn) and formulas.is_array(right):
+            caller = Caller(spot, node, self.inline)
+            found = truth(number(caller.run(reductions.contains, right, left), span))
+            return boolean(found if isinstance(operator, ast.In) else build.negate(found))
+        if type(operator) in _COMPARISONS and any(map(formulas.is_numpys, (left, right))):
+            test = functools.partial(compare, _COMPARISONS[type(operator)], span=span)
+            return formulas.elementwise(spot, test, (left, right))
+        return _relate(operator, left, right, span)
 
     def _call(self, node: ast.Call, name: str) -> Thing:
         function = self.thing(node.func)
@@ -222,18 +307,9 @@ class Expressions(ABC):
                 raise unsupported(keyword, self.context.span(keyword.value))
             keywords[keyword.arg] = self.thing(keyword.value)
         call = library.Call(self.context, node, function.value, positional, keywords, name)
-        if isinstance(function.value, Function):
-            return self.inline(function.value, call)
-        return library.call(call)
-
-
-def _items(thing: Thing) -> tuple[Thing, ...] | None:
-    match thing:
-        case tuple():
-            return thing
-        case Static(bytes(data)):
-            return tuple(map(constant, data))
-    return None
+        if not isinstance(helper := function.value, Function):
+            return array_calls.call(self.caller(node, name), call)
+        return self.inline(at_span(helper, call.span) if self.context.in_routine else helper, call)
 
 
 def _positive(value: Value, span: Span) -> Value:
@@ -255,8 +331,16 @@ def _relate(operator: ast.cmpop, left: Thing, right: Thing, span: Span) -> Value
             raise unsupported(operator, span)
         case (ast.Eq() | ast.NotEq(), Static(str(first)), Static(str(second))):
             return constant((first == second) != negated)
+        case (ast.Eq() | ast.NotEq(), Static(np.dtype() as dtype), Static(other)) | (
+            (ast.Eq() | ast.NotEq(), Static(other), Static(np.dtype() as dtype))
+        ):
+            return constant((dtype == other) != negated)
+        case (ast.Eq() | ast.NotEq(), tuple(ones), tuple(others)):
+            pairs = (_relate(ast.Eq(), a, b, span) for a, b in zip(ones, others, strict=False))
+            same = sizes.all_of(map(truth, pairs)) if len(ones) == len(others) else build.FALSE
+            return boolean(build.negate(same) if negated else same)
         case (ast.In() | ast.NotIn(), _, _):
-            if not (items := _items(right)):
+            if not (items := tuples.items_of(right)):
                 hint = "Write a loop, or look the value up in a table of bools."
                 raise SpecError("`in` needs a tuple of numbers or a bytes constant", span, hint)
             value = number(left, span)

@@ -47,7 +47,7 @@ from polyopt.nest.ir import Apply, Checked, Const, Expr, Select
 @dataclass(frozen=True)
 class Call:
     context: Context
-    node: ast.Call
+    node: ast.expr
     function: object
     positional: tuple[Thing, ...]
     keywords: dict[str, Thing]
@@ -59,7 +59,11 @@ class Call:
 
     @property
     def name(self) -> str:
-        return self.context.span(self.node.func).text
+        return self.context.span(getattr(self.node, "func", self.node)).text
+
+    @property
+    def spot(self) -> Spot:
+        return Spot.of(self.context, self.node)
 
     def arguments(self, *names: str, optional: int = 0) -> list[Thing]:
         given = dict(zip(names, self.positional, strict=False))
@@ -241,10 +245,10 @@ def _allocate(kind: str, like: bool, site: Call) -> Thing:
         fill = None if kind == "empty" else constant(int(kind == "ones"))
     scalar = Scalar.F64
     if like:
-        if not isinstance(shape, Array):
+        if not isinstance(shape, Array | Formula):
             message = f"{site.name} needs an array, not {describe(shape)}"
             raise SpecError(message, site.span, f"To give a shape, use np.{kind}.")
-        scalar, shape = shape.variable.type, arrays.attribute(shape, "shape", site.span)
+        scalar, shape = shape.scalar, shape.shape
     if not (isinstance(dtype, Static) and dtype.value is None):
         scalar = arrays.scalar_type(dtype, site.span)
     elif kind == "full" and not like and fill is not None:
@@ -252,7 +256,7 @@ def _allocate(kind: str, like: bool, site: Call) -> Thing:
         if len(scalars) > 1:
             raise SpecError("the dtype here depends on the data", site.span, "Pass a dtype.")
         scalar = scalars.pop() if scalars else scalar
-    return allocate(Spot.of(site.context, site.node), shape, scalar, fill, site.result_name)
+    return allocate(site.spot, shape, scalar, fill, site.result_name)
 
 
 _NEVER_RAISE = (Op.ABS, Op.COPYSIGN, Op.ATAN, Op.ATAN2, Op.TANH, Op.ASINH, Op.ERF, Op.ERFC, Op.CBRT)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Iterable
 from dataclasses import replace
 
 from polyopt.base import intervals
@@ -12,7 +14,7 @@ from polyopt.frontend import build
 from polyopt.frontend.python.cases import Case, limits
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.things import ONE, ZERO
-from polyopt.frontend.python.values import Value, hull, tracked
+from polyopt.frontend.python.values import Value, constant, hull, tracked
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import SIZE_LIMIT, Apply, Const, Expr
@@ -107,9 +109,9 @@ def equal(left: Value, right: Value) -> Expr:
     return build.TRUE if left.expr == right.expr else Apply(Op.EQ, (left.expr, right.expr))
 
 
-def expected(test: Expr) -> Expr:
+def expected(test: Expr, outcome: bool = True) -> Expr:
     condition = build.condition_of(test)
-    return test if condition is None else build.holds(af.expect(condition))
+    return test if condition is None else build.holds(af.expect(condition, outcome))
 
 
 def choose(test: Expr, then: Value, otherwise: Value) -> Value:
@@ -143,3 +145,40 @@ def stretched(place: Value, own: Value, whole: Value) -> Value:
     if known(own) is not None:
         return ZERO if known(own) == 1 else place
     return capped(place, minus(own, ONE), Op.MIN)
+
+
+def not_negative(value: Value) -> Value:
+    return within(value, 0, limits(Scalar.I64)[1])
+
+
+def negative(value: Value) -> Value:
+    return within(value, limits(Scalar.I64)[0], -1)
+
+
+def differs(left: Value, right: Value) -> Expr:
+    return build.negate(equal(left, right))
+
+
+def all_of(tests: Iterable[Expr]) -> Expr:
+    def both(first: Expr, second: Expr) -> Expr:
+        return build.FALSE if second == build.FALSE else build.select(first, second, build.FALSE)
+
+    return functools.reduce(both, [build.TRUE, *tests])
+
+
+def product(lengths: Iterable[Value]) -> Value:
+    return functools.reduce(times, lengths, ONE)
+
+
+def quotient(left: Value, right: Value) -> Value:
+    return left if known(right) == 1 else untested(Op.FLOORDIV, left, right)
+
+
+def turns(start: Value, stop: Value, step: Value) -> Value:
+    """The length of a range, whose step is not 0. It is expected not to run backwards."""
+    sign = choose(expected(at_most(ZERO, step)), ONE, constant(-1))
+    if known(step) in (1, -1):
+        count = times(minus(stop, start), step)
+    else:
+        count = plus(quotient(minus(minus(stop, start), sign), step), ONE)
+    return as_length(capped(count, ZERO, Op.MAX))

@@ -12,14 +12,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyopt.base.errors import Span, SpecError
-from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.context import Frame
 from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.library import Call
 from polyopt.frontend.python.loops import emit_loop
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.things import NONE, Array, Thing, describe, number
+from polyopt.frontend.python.things import NONE, Array, Thing, describe
 from polyopt.frontend.python.values import Value
 from polyopt.frontend.python.webs import UNBOUND, Binding
 from polyopt.nest.ir import Access, Const
@@ -123,14 +123,15 @@ class Statements(Expressions):
                 self._assignment(targets, value, span)
             case ast.AnnAssign(target, _, ast.expr() as value):
                 self._assignment([target], value, span)
-            case ast.AugAssign(ast.Subscript() as target, operator, value):
-                place = self._place(target)
-                old = number(arrays.load(place, context.span(target)), context.span(target))
-                new = self.binary(operator, old, self.operand(value), span)
-                arrays.store(context, place, new, context.span(target), span)
+            case ast.AugAssign(ast.Subscript()):
+                self.update(node)
+            case ast.AugAssign(ast.Name()) if self.updated_in_place(node):
+                pass
             case ast.AugAssign(ast.Name() as target, operator, value):
-                new = self.binary(operator, self.operand(target), self.operand(value), span)
-                self._assign(target, self._updated(target.id, operator, new, span), span)
+                new = self.binary(node, operator, self.thing(target), self.thing(value))
+                if isinstance(new, Value):
+                    new = self._updated(target.id, operator, new, span)
+                self._assign(target, new, span)
             case ast.AugAssign(target):
                 raise unsupported(target, span)
             case ast.If():
@@ -177,7 +178,7 @@ class Statements(Expressions):
             case ast.Name(name):
                 context.bind(name, thing, context.site(target), span)
             case ast.Subscript():
-                arrays.store(context, self._place(target), thing, context.span(target), span)
+                self.store(target, thing, span)
             case ast.Tuple(targets) | ast.List(targets):
                 for each in targets:
                     if isinstance(each, ast.Starred):
@@ -192,13 +193,6 @@ class Statements(Expressions):
                     self._assign(each, item, span)
             case _:
                 raise unsupported(target, context.span(target))
-
-    def _place(self, target: ast.Subscript) -> Array:
-        place = self.element(target)
-        if not isinstance(place, Array):
-            hint = "Make it an array with np.zeros."
-            raise SpecError("a tuple cannot be changed", self.context.span(target), hint)
-        return place
 
 
 def contains(body: Sequence[ast.stmt], *kinds: type[ast.stmt]) -> bool:

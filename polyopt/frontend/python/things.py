@@ -126,6 +126,10 @@ Thing = Value | Array | Formula | Static | tuple["Thing", ...]
 NONE = Static(None)
 
 
+def is_none(thing: Thing) -> bool:
+    return isinstance(thing, Static) and thing.value is None
+
+
 def describe(thing: Thing) -> str:
     match thing:
         case Value():

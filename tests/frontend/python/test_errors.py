@@ -34,7 +34,6 @@ REFUSALS = [
     ("for i in range(n): break", "`break`", "break"),
     ("if x: return 1\n    return 2", "`return` before the end", "return 1"),
     ("return leaves(a)", "`return` before the end", "return x"),
-    ("a[1:] = 0", "slice", "1:"),
     ("t = [i for i in a]", "comprehension", "[i for i in a]"),
     ("t = [0] * n", "list", "[0]"),
     ("def g(): pass", "definition inside", "def g(): pass"),
@@ -50,17 +49,12 @@ REFUSALS = [
     ("t, *u = PAIR", "unpacking", "*u"),
     ("return max(**a)", "unpacking", "a"),
     ("return f'{n}'", "formatted", "f'{n}'"),
-    ("return m @ m", "`@`", "m @ m"),
     ("return n is x", "`is`", "n is x"),
     ("a.size = 1", "assigning to an attribute", "a.size"),
     ("for i in range(n): pass\n    else: n = 1", "`else` on a loop", "n = 1"),
     ("n + 1", "not used", "n + 1"),
     ("print(n)", "print cannot be called", "print(n)"),
-    ("return np.sum(a)", "np.sum cannot be called", "np.sum(a)"),
-    ("return a.sum()", "attribute sum of an array", "a.sum"),
-    ("return x.real", "attribute real of a number", "x.real"),
     ("return a(1)", "an array cannot be called", "a(1)"),
-    ("return a + 1", "not an array", "a"),
     ("return a[0] == 'é' or 1j", "not a str", "a[0] == 'é'"),
     ("return missing", "missing is not defined", "missing"),
     ("return np.missing", "np.missing is not defined", "np.missing"),
@@ -69,8 +63,6 @@ REFUSALS = [
     ("return m[0][0][0]", "cannot be subscripted", "m[0][0][0]"),
     ("return a[x]", "must be an integer, not float", "a[x]"),
     ("return a[n > 0]", "must be an integer, not bool", "a[n > 0]"),
-    ("m[0] = 1", "single elements", "m[0]"),
-    ("return (1, 2)[n]", "must be a constant", "(1, 2)[n]"),
     ("return a.shape[1]", "no such item", "a.shape[1]"),
     ("a.shape[0] = 1", "cannot be changed", "a.shape[0]"),
     ("p, q = a.shape", "cannot unpack 1 value into 2", "p, q = a.shape"),
@@ -98,12 +90,10 @@ REFUSALS = [
     ("t = np.zeros_like(n)", "needs an array", "np.zeros_like(n)"),
     ("t = np.full(n, x or 1)", "dtype here depends", "np.full(n, x or 1)"),
     ("return m[0]", "part of an array", "return m[0]"),
-    ("return max(a)", "two or more", "max(a)"),
     ("return len(n)", "no length", "len(n)"),
     ("return ord('ab')", "one character", "ord('ab')"),
     ("return float('one')", "not a float", "float('one')"),
     ("return np.iinfo(float).max", "does not describe", "np.iinfo(float)"),
-    ("return n in a", "`in` needs", "n in a"),
     ("return x & 1", "`&` is not defined for float and int", "x & 1"),
     ("return +(a[0] > 0)", "`+` is not defined", "+(a[0] > 0)"),
     ("return np.square(n > 0)", "square of a bool", "np.square(n > 0)"),
@@ -147,12 +137,12 @@ def test_the_rewrite_fits_the_idiom(body, rewrite):
 
 
 def test_the_whole_message():
-    error = refusal("def f(a, m, n, x, buffer):\n    é = 1; a[é:] = 0\n")
+    error = refusal("def f(a, m, n, x, buffer):\n    é = 1; del a[é]\n")
     assert str(error).partition(":")[2].splitlines() == [
-        "2: a slice is not supported",
-        "    é = 1; a[é:] = 0",
-        "             ^^",
-        "Write a loop over the elements.",
+        "2: `del` is not supported",
+        "    é = 1; del a[é]",
+        "           ^^^^^^^^",
+        "Remove it.",
     ]
 
 

@@ -1,0 +1,149 @@
+"""Arithmetic on whole arrays, which is looped only where its result is assigned or reduced."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from polyopt.base.errors import SpecError
+from polyopt.base.operators import Op
+from polyopt.base.scalars import Scalar
+from polyopt.frontend import build
+from polyopt.frontend.python import arrays, sizes, wrapping
+from polyopt.frontend.python.allocation import allocate
+from polyopt.frontend.python.conversions import Route, to_numpy
+from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Rule, Shape, Thing, number
+from polyopt.frontend.python.values import Value, restrict, unknown
+from polyopt.nest.ir import Access, Expr, Role, Variable
+
+Compute = Callable[..., Value]
+
+
+def is_array(thing: Thing) -> bool:
+    return isinstance(thing, Array | Formula)
+
+
+def is_numpys(thing: Thing) -> bool:
+    """Whether it is an array whose operators are NumPy's, unlike those of a list or a buffer."""
+    return isinstance(thing, Formula) or (isinstance(thing, Array) and not thing.variable.weak)
+
+
+def formula(
+    spot: Spot, shape: Shape, scalar: Scalar, operands: Sequence[Array | Rule], compute: Compute
+) -> Formula:
+    def held(own: Formula, name: str) -> Array | Formula:
+        # NumPy's routines write only what they have made, and so need no copy.
+        return own if spot.context.in_routine else stored(spot.part("held"), own, name)
+
+    return Formula(shape, scalar, tuple(operands), compute, held)
+
+
+def lazily(spot: Spot, array: Array | Formula) -> Formula:
+    if isinstance(array, Formula):
+        return array
+    held = spot.context.hold(array, "operand", (spot.site, "operand"), spot.span)
+    assert isinstance(held, Array)
+    return formula(spot, held.shape, held.scalar, (held,), operator.itemgetter(0))
+
+
+def by_rule(spot: Spot, rule: Rule, scalar: Scalar) -> Formula:
+    return formula(spot, rule.shape, scalar, (rule,), operator.itemgetter(0))
+
+
+def stored(spot: Spot, array: Array | Formula, name: str) -> Array:
+    """A copy in a new array."""
+    copy = allocate(spot, array.shape, array.scalar, None, name)
+
+    def store(at: Sequence[Value]) -> None:
+        value = arrays.element(array, at, spot.span)
+        arrays.store(spot.context, arrays.located(copy, at), value, spot.span, spot.span)
+
+    spot.each(array.shape, store)
+    return copy
+
+
+def elementwise(spot: Spot, compute: Compute, things: Sequence[Thing]) -> Thing:
+    """A function of numbers, applied to each element if some of these are arrays."""
+    if not any(map(is_array, things)):
+        return compute(*(number(each, spot.span) for each in things))
+    parts = [
+        lazily(spot.part(at), each)
+        if isinstance(each, Array | Formula)
+        else _exactly(spot.part(at).hold(number(each, spot.span), "operand"))
+        for at, each in enumerate(things)
+    ]
+    operands = [each for part in parts if isinstance(part, Formula) for each in part.operands]
+    scalar = _type_of(spot, compute, parts)
+
+    def whole(values: Sequence[Value]) -> Value:
+        rest = iter(values)
+        own = (
+            part if isinstance(part, Value) else part.compute([*islice(rest, len(part.operands))])
+            for part in parts
+        )
+        return _exactly(to_numpy(_exactly(compute(*own)), scalar, Route.CALL, spot.span))
+
+    shape = broadcast(spot, [each.shape for each in operands])
+    return formula(spot, shape, scalar, operands, whole)
+
+
+def _exactly(value: Value) -> Value:
+    """Arrays wrap round as NumPy's do, with no test."""
+    return replace(wrapping.wrapped(value, [value]), affine=None)
+
+
+def _type_of(spot: Spot, compute: Compute, parts: Sequence[Value | Formula]) -> Scalar:
+    """A number that is a Python constant until it is updated counts as of its later type."""
+
+    def sample(part: Value | Formula) -> Value:
+        if isinstance(part, Formula):
+            return unknown(Access(Variable("element", part.scalar, Role.LOCAL)), weak=False)
+        typed = tuple(each for each in part.cases if not each.weak or each.values is None)
+        return restrict(part, typed) if 0 < len(typed) < len(part.cases) else part
+
+    scalars = {each.scalar for each in compute(*map(sample, parts)).cases}
+    if len(scalars) > 1:
+        hint = "Give the number one type, as with float()."
+        raise SpecError("the dtype of this array depends on the data", spot.span, hint)
+    return scalars.pop() if scalars else next(p.scalar for p in parts if isinstance(p, Formula))
+
+
+def broadcast(spot: Spot, shapes: Sequence[Shape], error: type[Exception] = ValueError) -> Shape:
+    rank = max(map(len, shapes))
+    columns = ([each[-back] for each in shapes if len(each) >= back] for back in range(rank, 0, -1))
+    return tuple(_common(spot.part("axis", at), each, error) for at, each in enumerate(columns))
+
+
+def _common(spot: Spot, lengths: Sequence[Value], error: type[Exception]) -> Value:
+    """Lengths are expected to be equal, unless one is the constant 1."""
+    long = {each.expr: each for each in lengths if sizes.known(each) != 1}
+    first, *others = sorted(long.values(), key=_plainness) or [ONE]
+    if not others:
+        return first
+    alike = sizes.expected(sizes.all_of(sizes.equal(first, each) for each in others))
+    longest, shortest = (
+        functools.reduce(functools.partial(sizes.untested, op), others, first)
+        for op in (Op.MAX, Op.MIN)
+    )
+    general = sizes.choose(sizes.equal(shortest, ZERO), ZERO, longest)
+    common = (
+        first if sizes.known(first) else spot.size(sizes.choose(alike, first, general), "length")
+    )
+    fits = sizes.all_of(
+        can_stretch(each, first if sizes.known(first) else general) for each in long.values()
+    )
+    message = "operands could not be broadcast together, as their lengths differ"
+    spot.require(build.select(alike, build.TRUE, fits), error, message)
+    return common
+
+
+def _plainness(length: Value) -> tuple[bool, int]:
+    return length.affine is None, len(length.affine.terms) if length.affine else 0
+
+
+def can_stretch(length: Value, wanted: Value) -> Expr:
+    return build.select(sizes.equal(length, wanted), build.TRUE, sizes.equal(length, ONE))

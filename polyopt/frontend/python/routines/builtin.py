@@ -1,0 +1,45 @@
+"""Python's own functions of a sequence, which take its items one by one."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+from polyopt.frontend.python.routines.intrinsics import require
+
+
+def sum(items: Any, /, start: Any = 0) -> Any:
+    total = start
+    for item in items:
+        total += item
+    return total
+
+
+def min(items: Any, /) -> Any:
+    require(len(items) > 0, ValueError, "min() iterable argument is empty")
+    best = items[0]
+    for item in items:
+        best = builtins.min(best, item)
+    return best
+
+
+def max(items: Any, /) -> Any:
+    require(len(items) > 0, ValueError, "max() iterable argument is empty")
+    best = items[0]
+    for item in items:
+        best = builtins.max(best, item)
+    return best
+
+
+def any(items: Any, /) -> Any:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def all(items: Any, /) -> Any:
+    for item in items:  # noqa: SIM110
+        if not item:
+            return False
+    return True

@@ -1,0 +1,201 @@
+"""Routines that sort, select and search. A NaN comes after every number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from polyopt.frontend.python.routines.building import each_line, pair_lines
+from polyopt.frontend.python.routines.intrinsics import inexact, refuse, require, stored
+from polyopt.frontend.python.routines.reductions import reduced
+
+_RUN = 8  # elements that are put in order by insertion
+
+
+def _merge_sort(keys: Any, places: Any, count: Any) -> Any:
+    """Stably. The two rows take turns, and it gives the one that has the result."""
+    for i in range(count):
+        key, j = keys[0, i], i
+        while j % _RUN and key < keys[0, j - 1]:
+            _move(keys, places, 0, j - 1, 0, j)
+            j -= 1
+        keys[0, j] = key
+        if places is not None:
+            places[0, j] = places[1, i]
+    side, width = 0, _RUN
+    while width < count:
+        start = 0
+        while start < count:
+            middle, stop = min(start + width, count), min(start + 2 * width, count)
+            _merge(keys, places, side, start, middle, stop)
+            start = stop
+        side, width = 1 - side, 2 * width
+    return side
+
+
+def _merge(keys: Any, places: Any, side: Any, start: Any, middle: Any, stop: Any) -> None:
+    i, j, k = start, middle, start
+    while i < middle and j < stop:
+        is_right = int(keys[side, j] < keys[side, i])
+        _move(keys, places, side, j if is_right else i, 1 - side, k)
+        i, j, k = i + 1 - is_right, j + is_right, k + 1
+    rest = i if i < middle else j
+    for n in range(stop - k):
+        _move(keys, places, side, rest + n, 1 - side, k + n)
+
+
+def _move(keys: Any, places: Any, side: Any, i: Any, other: Any, k: Any) -> None:
+    keys[other, k] = keys[side, i]
+    if places is not None:
+        places[other, k] = places[side, i]
+
+
+def _numbers(line: Any, keys: Any, places: Any) -> Any:
+    """Copies out all but the NaNs, and counts them."""
+    count = 0
+    for i in range(len(line)):
+        keys[count] = key = line[i]
+        if places is not None:
+            places[count] = i
+        count += int(key == key)
+    return count
+
+
+def _sort(line: Any, out: Any) -> None:
+    keys = np.empty((2, len(line)), line.dtype)
+    count = _numbers(line, keys[0], None)
+    side = _merge_sort(keys, None, count)
+    for i in range(count):
+        out[i] = keys[side, i]
+    if line.dtype.kind == "f":
+        for i in range(count, len(line)):
+            out[i] = np.nan
+
+
+def _argsort(line: Any, out: Any) -> None:
+    keys, places = np.empty((2, len(line)), line.dtype), np.empty((2, len(line)), np.int64)
+    count = _numbers(line, keys[0], places[1])
+    side = _merge_sort(keys, places, count)
+    for i in range(count):
+        out[i] = places[side, i]
+    if line.dtype.kind == "f" and count < len(line):
+        for i in range(len(line)):
+            if np.isnan(line[i]):
+                out[count] = i
+                count += 1
+
+
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return each_line(_sort, a, axis, a.dtype)
+
+
+def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    lines = np.moveaxis(stored(a), axis, -1)
+    pair_lines(_sort, lines, lines)
+
+
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return each_line(_argsort, a, axis, np.int64)
+
+
+def unique(ar: Any) -> Any:
+    values, count = np.sort(ar, None), 0
+    for i in range(len(values)):
+        if count == 0 or _precedes(values[count - 1], values[i]):
+            values[count] = values[i]
+            count += 1
+    return values[:count]
+
+
+def _precedes(x: Any, y: Any) -> Any:
+    return (x < y) | ((y != y) & (x == x))
+
+
+def _search(a: Any, v: Any, is_right: Any) -> Any:
+    low, high = 0, len(a)
+    while low < high:
+        middle = (low + high) >> 1
+        if not _precedes(v, a[middle]) if is_right else _precedes(a[middle], v):
+            low = middle + 1
+        else:
+            high = middle
+    return np.int64(low)
+
+
+def _search_each(a: Any, v: Any, is_right: Any, out: Any) -> None:
+    for i in range(len(v)):
+        if v.ndim == 1:
+            out[i] = _search(a, v[i], is_right)
+        else:
+            _search_each(a, v[i], is_right, out[i])
+
+
+def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
+    if a.ndim != 1 or (side != "left" and side != "right"):
+        refuse(
+            "these arguments of searchsorted are not supported",
+            'Pass one axis, and "left" or "right".',
+        )
+    if v.ndim == 0:
+        return _search(a, np.result_type(v).type(v), side == "right")
+    places = np.empty(v.shape, np.int64)
+    _search_each(a, v, side == "right", places)
+    return places
+
+
+def _select(keys: Any, count: Any, rank: Any) -> Any:
+    """Puts the key of this rank in its place, with none greater before it and none less after."""
+    low, high = 0, count - 1
+    while low < high:
+        first, last = keys[low], keys[high]
+        pivot = max(min(first, last), min(max(first, last), keys[(low + high) >> 1]))
+        i, j = low, high
+        while i <= j:
+            while keys[i] < pivot:
+                i += 1
+            while pivot < keys[j]:
+                j -= 1
+            if i <= j:
+                keys[i], keys[j] = keys[j], keys[i]
+                i, j = i + 1, j - 1
+        if j < rank:
+            low = i
+        if rank < i:
+            high = j
+    return keys[rank]
+
+
+def _neighbours(a: Any, dtype: Any, rank: Any) -> Any:
+    """The elements of this rank and the next, or NaNs if there is one."""
+    keys = stored(a.ravel().astype(dtype))
+    if len(keys) == 0 or np.isnan(keys).any():
+        return dtype.type(np.nan), dtype.type(np.nan)
+    lower = _select(keys, len(keys), rank)
+    return lower, np.min(keys[rank + 1 :]) if rank + 1 < len(keys) else lower
+
+
+def _median(a: Any, dtype: Any, _: Any) -> Any:
+    lower, upper = _neighbours(a, dtype, (a.size - 1) // 2)
+    return lower if a.size % 2 else (lower + upper) / 2
+
+
+def _quantile(a: Any, dtype: Any, q: Any) -> Any:
+    require(a.size > 0, IndexError, "an empty array has no quantiles")
+    place = (a.size - 1) * float(q)
+    lower, upper = _neighbours(a, dtype, int(place))
+    part, step = dtype.type(place - int(place)), upper - lower
+    return upper - step * (1 - part) if part >= 0.5 else lower + step * part
+
+
+def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return reduced(_median, a, axis, keepdims, inexact(a.dtype))
+
+
+def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    require(0 <= q <= 1, ValueError, "quantiles must be in the range [0, 1]")
+    return reduced(_quantile, a, axis, keepdims, np.result_type(inexact(a.dtype), q), q)
+
+
+def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return np.quantile(a, q / 100, axis, keepdims=keepdims)

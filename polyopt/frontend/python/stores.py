@@ -1,0 +1,68 @@
+"""Assignments through a subscript, and operators that change an array in place."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+
+from polyopt.base.errors import Span
+from polyopt.frontend.python import arrays, formulas, indexing, shapes, values, views
+from polyopt.frontend.python.assignments import Picked, as_element, assign, require_same_kind
+from polyopt.frontend.python.inlining import Caller
+from polyopt.frontend.python.things import Array, Formula, Thing
+from polyopt.frontend.python.values import Value, truth
+
+
+def store(caller: Caller, owner: Array, indices: Sequence[Thing], thing: Thing, span: Span) -> None:
+    mask = indices[0] if len(indices) == 1 else None
+    if isinstance(mask, Array | Formula) and indexing.is_mask(mask) and isinstance(thing, Value):
+        return _under_mask(caller, owner, mask, thing)
+    return put(caller, indexing.select(caller, owner, indices), thing, span)
+
+
+def put(caller: Caller, target: Array | Picked, thing: Thing, span: Span) -> None:
+    spot = caller.spot.part("store")
+    if isinstance(target, Array) and not target.axes:
+        return arrays.store(spot.context, target, thing, spot.span, span)
+    if isinstance(thing, tuple):
+        scalar = (target if isinstance(target, Array) else target.array).scalar
+        thing = shapes.from_items(spot.part("items"), thing, scalar, "items")
+    return assign(spot, _held(caller, target), thing)
+
+
+def update(
+    caller: Caller, target: Array | Picked, change: Callable[[Thing], Thing], span: Span
+) -> None:
+    """An operator such as `+=`."""
+    spot = caller.spot.part("update")
+    if isinstance(target, Array) and not target.axes:
+        return put(caller, target, change(arrays.load(target, spot.span)), span)
+    target = _held(caller.part("update"), target)
+    old = target if isinstance(target, Array) else target.read(spot)
+    require_same_kind(spot, new := change(old), old.scalar)
+    return put(caller, target, new, span)
+
+
+def _held(caller: Caller, target: Array | Picked) -> Array | Picked:
+    if isinstance(target, Picked):
+        return target
+    spot = caller.spot
+    held = spot.context.hold(target, "target", (spot.site, "target"), spot.span)
+    assert isinstance(held, Array)
+    return held
+
+
+def _under_mask(caller: Caller, owner: Array, mask: Array | Formula, value: Value) -> None:
+    """One value needs no list of the places."""
+    spot = caller.spot
+    indexing.require_mask(spot, mask, owner.shape)
+    test: Thing = mask
+    for axis in range(len(mask.shape), len(owner.shape)):
+        assert isinstance(test, Array | Formula)
+        test = arrays.viewed(test, functools.partial(views.with_axis, at=axis), spot.span)
+
+    def chosen(is_set: Value, new: Value, old: Value) -> Value:
+        return values.select(truth(is_set), new, old, spot.span)
+
+    parts = [test, as_element(spot, value, owner), owner]
+    put(caller, owner, formulas.elementwise(spot.part("mask"), chosen, parts), spot.span)

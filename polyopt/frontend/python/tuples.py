@@ -1,0 +1,59 @@
+"""The subscripts and slices of tuples, whose lengths are known."""
+
+from __future__ import annotations
+
+import ast
+
+from polyopt.base.errors import SpecError
+from polyopt.frontend.python import arrays, sizes, wrapping
+from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.things import Static, Thing, describe
+from polyopt.frontend.python.values import Value, constant
+from polyopt.frontend.python.views import Slice
+
+
+def items_of(thing: Thing) -> tuple[Thing, ...] | None:
+    match thing:
+        case tuple():
+            return thing
+        case Static(bytes(data)):
+            return tuple(map(constant, data))
+    return None
+
+
+def subscripted(owner: Thing, index: Thing, spot: Spot, node: ast.Subscript) -> Thing:
+    span = spot.span
+    if (items := items_of(owner)) is None:
+        hint = "Pass an array with an axis for each subscript."
+        raise SpecError(f"{describe(owner)} cannot be subscripted", span, hint)
+    if isinstance(index, Static) and isinstance(cut := index.value, Slice):
+        start, stop, step = (
+            None if each is None else _constant(each, spot)
+            for each in (cut.start, cut.stop, cut.step)
+        )
+        if step != 0:
+            return items[start:stop:step]
+    place = arrays.whole_number(index, "a subscript", span)
+    numbers = [each for each in items if isinstance(each, Value)]
+    if sizes.known(place) is None and 0 < len(numbers) == len(items):
+        return _chosen(numbers, sizes.as_int(place, spot.context), spot)
+    if not -len(items) <= (position := _constant(place, spot)) < len(items):
+        hint = f"Its length is {len(items)}."
+        raise SpecError(f"{spot.context.span(node.value).text} has no such item", span, hint)
+    return items[position]
+
+
+def _constant(thing: Thing, spot: Spot) -> int:
+    position = arrays.whole_number(thing, "a subscript", spot.span).affine
+    if position is None or not position.is_constant:
+        hint = "Loop over the tuple itself, or make it an array."
+        raise SpecError("the subscript of this tuple must be a constant", spot.span, hint)
+    return position.constant
+
+
+def _chosen(items: list[Value], given: Value, spot: Spot) -> Value:
+    place = spot.hold(sizes.position(given, constant(len(items)), spot.span), "place")
+    chosen = items[0]
+    for at, item in enumerate(items[1:], 1):
+        chosen = wrapping.select(sizes.equal(place, constant(at)), item, chosen, spot.span)
+    return chosen
