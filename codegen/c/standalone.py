@@ -13,13 +13,15 @@ from polyopt.codegen.c import names, syntax, unit
 from polyopt.codegen.c.statements import Input, Routine, Unit, pointer_type
 from polyopt.codegen.c.unit import SIZE_BITS, Group
 from polyopt.codegen.low import walk
-from polyopt.nest.ir import Nest, Result, Role
+from polyopt.nest.ir import Listing, Nest, Returns, Role, Variable, View
+from polyopt.nest.results import require_whole_results
 
 _TOO_LARGE = f"A size or an extent is not within 2^{SIZE_BITS} of zero, or an extent is negative."
 
 
 def standalone_text(nest: Nest, fast: low.Function, careful: low.Function, machine: Machine) -> str:
     """The careful variant takes the calls that the fast one may not, or declines."""
+    require_whole_results(nest, "emitted C")
     entry = _Entry(nest, fast, careful)
     body = entry.body(machine)
     heading = f"int {entry.name}({', '.join(entry.declarations()) or 'void'})"
@@ -176,7 +178,10 @@ class _Entry:
                 if stride in self._names:
                     yield self._names[stride], f"the stride of {subject} along axis {axis}"
 
-    def _returned(self, returns: Result | tuple[Result, ...]) -> str:
+    def _returned(self, returns: Variable | Returns) -> str:
+        assert not isinstance(returns, View | Listing)
+        if returns is None:
+            return "None"
         if isinstance(returns, tuple):
             return f"the tuple ({', '.join(map(self._returned, returns))})"
         spelled = {
@@ -184,7 +189,9 @@ class _Entry:
             + self._names[g.value]
             for g in self._groups
         }
-        choices = ", ".join(spelled[choice.name] for choice in returns.choices)
+        if isinstance(returns, Variable):
+            return spelled[returns.name]
+        choices = ", ".join(map(self._returned, returns.choices))
         if returns.selector is None:
             return choices
         return f"item {spelled[returns.selector.name]} of [{choices}]"

@@ -31,6 +31,7 @@ from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.bounds import Precondition
+from polyopt.nest.results import require_fixed_shapes
 
 STATUS = low.Buffer("%status", Scalar.I64)
 # A serial loop whose parallel loops have no more work than this, in cycles of one thread, runs in
@@ -55,6 +56,7 @@ class Launches:
 def lower_launches(
     nest: ir.Nest, preconditions: Sequence[Precondition], *, checked: bool, fuse: bool
 ) -> Launches:
+    require_fixed_shapes(nest.body, "a GPU")
     results = [each for each in nest.variables if each.role is ir.Role.RESULT]
     handed_back = (
         ir.Assign(walk.element(outlet(each), affine(0)), ir.Access(each))

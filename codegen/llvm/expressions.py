@@ -37,6 +37,7 @@ class Scope:
         self.outer_registers = outer_registers
         self.outer_buffers = outer_buffers
         self.own_buffers: dict[low.Buffer, Pointer] = {}
+        self.moving: set[low.Buffer] = set()  # own ones, whose `ref` is where the address is kept
         self.captured_registers: dict[low.Var, Value] = {}
         self.captured_buffers: dict[low.Buffer, Pointer] = {}
         self.set_once: set[str] = set()
@@ -68,6 +69,9 @@ class Scope:
             self.code.do(f"store {value}, ptr {self._slot(var)}")
 
     def pointer(self, buffer: low.Buffer) -> Pointer:
+        if buffer in self.moving:
+            slot = self.own_buffers[buffer]
+            return replace(slot, ref=self.code.let(f"load ptr, ptr {slot.ref}"))
         if buffer in self.own_buffers:
             return self.own_buffers[buffer]
         if buffer not in self.captured_buffers:

@@ -109,7 +109,7 @@ class Routine:
         self.own = own  # the variables that the runtime supplies
         self.stack_bytes = stack_bytes
         self.escape = "%return"  # where to go once the call has stopped
-        self.releases: list[str] = []  # the instruction that ends each allocation in scope
+        self.releases: list[Callable[[], None]] = []  # what ends each allocation in scope
         self.loops: dict[str, tuple[str, int]] = {}  # where a break goes, and the releases left
 
     def whole(self, symbol: str, arguments: list[Value]) -> None:
@@ -186,8 +186,14 @@ class Routine:
                 axes = ", ".join(f"i1 zeroext {constant(flag, BOOL).ref}" for flag in ordered)
                 shape = f"{emit(rows)}, {emit(columns)}, {axes}"
                 self._service_may_stop("wavefront", f"{task}, {shape}, {emit(work)}")
+            case low.Allocate(buffer, _, body, moves=True):
+                self._moving(buffer, body)
             case low.Allocate(buffer, count, body):
                 self._allocate(buffer, emit(count), body)
+            case low.Reallocate(buffer, count, kept):
+                self._reallocate(buffer, emit(count), emit(kept))
+            case low.Surrender(buffer, owner):
+                self._surrender(buffer, scope.pointer(owner))
             case low.Fail(fault, values):
                 self._fail(fault, [emit(value) for value in values])
             case low.Locate(result, buffer):
@@ -229,7 +235,7 @@ class Routine:
 
     def _break(self, after: str, kept: int) -> None:
         for release in reversed(self.releases[kept:]):
-            self.code.do(release)
+            release()
         self.code.jump(after)
         self.code.begin(self.code.name("unreachable"))
 
@@ -313,30 +319,78 @@ class Routine:
         code.do(f"call void @llvm.lifetime.start.p0(i64 -1, ptr {block})")
         self.stack_bytes += size
         release = f"call void @llvm.lifetime.end.p0(i64 -1, ptr {block})"
-        self._with_buffer(buffer, block, body, release)
+        self._with_buffer(buffer, block, body, lambda: code.do(release))
         self.stack_bytes -= size
 
     def _on_heap(self, buffer: low.Buffer, count: Value, body: low.Block) -> None:
-        code, shape = self.code, f"{count}, i64 {buffer.scalar.size}"
-        allocate = f"call ptr {self._service('allocate')}(ptr %call, {shape})"
-        block = code.let(allocate, identifier(buffer.name))
-        release = f"call void {self._service('release')}(ptr {block}, {shape})"
-        self._escape_if(code.value(BOOL, f"icmp eq ptr {block}, null"))
+        block = self._obtain(buffer, count)
+        self._releasing(buffer, block, body, lambda: self._release(buffer, block, count))
+
+    def _moving(self, buffer: low.Buffer, body: low.Block) -> None:
+        """Its address is kept on the stack, and its count of elements in the next word."""
+        slot = self.code.alloca("{ptr, i64}", identifier(buffer.name))
+        self._hold(slot, "null", constant(0, INDEX))
+        self.scope.moving.add(buffer)
+        self._releasing(buffer, slot, body, lambda: self._release(buffer, *self._held(slot)))
+        self.scope.moving.remove(buffer)
+
+    def _reallocate(self, buffer: low.Buffer, count: Value, kept: Value) -> None:
+        slot, start = self.scope.own_buffers[buffer].ref, constant(0, INDEX)
+        new, (old, old_count) = self._obtain(buffer, count), self._held(slot)
+        if kept.known != 0:
+            to, source = ((Pointer(buffer.scalar, each), start) for each in (new, old))
+            memory.copy(self.code, to, source, kept)
+        self._release(buffer, old, old_count)
+        self._hold(slot, new, count)
+
+    def _surrender(self, buffer: low.Buffer, owner: Pointer) -> None:
+        code, slot = self.code, self.scope.own_buffers[buffer].ref
+        block, count = self._held(slot)
+        address = code.value(INDEX, f"ptrtoint ptr {block} to i64")
+        for at, word in enumerate((address, code.binary("mul", count, buffer.scalar.size))):
+            memory.store(code, owner, constant(at, INDEX), word, None)
+        self._hold(slot, "null", constant(0, INDEX))
+
+    def _held(self, slot: str) -> tuple[str, Value]:
+        count = memory.load(self.code, Pointer(Scalar.I64, slot), constant(1, INDEX), 1, None)
+        return self.code.let(f"load ptr, ptr {slot}"), count
+
+    def _hold(self, slot: str, block: str, count: Value) -> None:
+        self.code.do(f"store ptr {block}, ptr {slot}")
+        memory.store(self.code, Pointer(Scalar.I64, slot), constant(1, INDEX), count, None)
+
+    def _obtain(self, buffer: low.Buffer, count: Value) -> str:
+        call = f"call ptr {self._service('allocate')}(ptr %call, {count}, i64 {buffer.scalar.size})"
+        block = self.code.let(call, identifier(buffer.name))
+        self._escape_if(self.code.value(BOOL, f"icmp eq ptr {block}, null"))
+        return block
+
+    def _release(self, buffer: low.Buffer, block: str, count: Value) -> None:
+        operands = f"ptr {block}, {count}, i64 {buffer.scalar.size}"
+        self.code.do(f"call void {self._service('release')}({operands})")
+
+    def _releasing(
+        self, buffer: low.Buffer, block: str, body: low.Block, release: Callable[[], None]
+    ) -> None:
+        """The body, and then the release, however the body ends."""
+        code = self.code
         outer, unwind, after = self.escape, code.name("unwind"), code.name("released")
         self.escape = unwind
         self._with_buffer(buffer, block, body, release)
         self.escape = outer
         code.jump(after)
         code.begin(unwind)
-        code.do(release)
+        release()
         code.jump(outer)
         code.begin(after)
 
-    def _with_buffer(self, buffer: low.Buffer, block: str, body: low.Block, release: str) -> None:
+    def _with_buffer(
+        self, buffer: low.Buffer, block: str, body: low.Block, release: Callable[[], None]
+    ) -> None:
         self.scope.own_buffers[buffer] = Pointer(buffer.scalar, block, _SCRATCH)
         self.releases.append(release)
         self._block(body)
-        self.code.do(self.releases.pop())
+        self.releases.pop()()
         del self.scope.own_buffers[buffer]
 
     def _fail(self, fault: Fault, values: list[Value]) -> None:

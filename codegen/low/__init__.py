@@ -254,13 +254,32 @@ class Allocate:
     """Undefined memory, aligned to a cache line, for the length of the body.
 
     Memory that cannot be had raises `MemoryError` in the caller. In a `Kernel` the count is a
-    constant, and the memory is the thread's own unless it is `shared` by the block.
+    constant, and the memory is the thread's own unless it is `shared` by the block. A buffer
+    that `moves` starts with none, whatever the count, and only this thread may give it any.
     """
 
     buffer: Buffer
     count: Expr
     body: Block
     shared: bool = False
+    moves: bool = False
+
+
+@dataclass(frozen=True)
+class Reallocate:
+    """Gives a buffer that moves new memory of `count` elements, with its first `kept` ones."""
+
+    buffer: Buffer
+    count: Expr
+    kept: Expr
+
+
+@dataclass(frozen=True)
+class Surrender:
+    """Takes a moving buffer's memory from it, and stores its address and bytes in `owner`."""
+
+    buffer: Buffer
+    owner: Buffer
 
 
 @dataclass(frozen=True)
@@ -334,7 +353,7 @@ class Atomic:
 # These are only for a `Kernel`. All threads that one waits for must reach that very statement.
 Teamwork = Barrier | Exchange | Ballot | Atomic
 Stmt = (Set | Store | Prefetch | If | For | Parallel | Wavefront | Allocate | Fail | Poll) | (
-    Loop | Break | Copy | Locate | Service | Teamwork
+    Loop | Break | Copy | Reallocate | Surrender | Locate | Service | Teamwork
 )
 Block = tuple[Stmt, ...]
 

@@ -60,6 +60,10 @@ def heading(statement: low.Stmt) -> str:
         case low.Copy(target, target_index, source, source_index, count):
             places = _place(target, target_index, 1, None), _place(source, source_index, 1, None)
             return f"copy {text(count)} to {places[0]} from {places[1]}"
+        case low.Reallocate(buffer, count, kept):
+            return f"reallocate {buffer.name}[{text(count)}], keeping {text(kept)}"
+        case low.Surrender(buffer, owner):
+            return f"surrender {buffer.name} to {owner.name}"
         case low.Locate(result, buffer):
             return f"{text(result)} = address of {buffer.name}"
         case low.Service(result, name, operands):

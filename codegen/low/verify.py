@@ -102,7 +102,7 @@ class _Checker:
             _require(not (shares or isinstance(statement, low.Teamwork)), "this needs a GPU")
             return
         hosted = low.Parallel | low.Wavefront | low.Copy | low.Locate | low.Service
-        _require(not isinstance(statement, hosted), "a GPU cannot do this")
+        _require(not isinstance(statement, hosted | low.Reallocate), "a GPU cannot do this")
         if isinstance(statement, low.Allocate):
             _require(isinstance(statement.count, low.Const), "the size is not a constant")
         if isinstance(statement, low.Fail | low.Poll):
@@ -153,6 +153,12 @@ class _Checker:
                 self._access(source, source_index, 1, None)
                 self._expect(INDEX, count)
                 _require(target.scalar is source.scalar, "the buffers differ in type")
+            case low.Reallocate(buffer, count, kept):
+                self._access(buffer, count, 1, None)
+                self._expect(INDEX, kept)
+            case low.Surrender(buffer, owner):
+                self._access(buffer, low.Const(0, INDEX), 1, None)
+                self._access(owner, low.Const(0, INDEX), 1, None)
             case low.Locate(result, buffer):
                 self._access(buffer, result, 1, None)
             case low.Service(result, _, operands):

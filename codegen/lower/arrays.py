@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.nest.ir import Role, Variable, extent_name, stride_name
 
 _IMPOSSIBLE_COUNT = 1 << 59
+_LEAST_BYTES = 256
 
 
 def buffer_of(array: Variable) -> low.Buffer:
@@ -74,9 +76,24 @@ def element_count(array: Variable) -> low.Expr:
             count *= max(extent.constant, 0)
         return build.index(min(count, _IMPOSSIBLE_COUNT))
     extents = [build.apply(Op.MAX, SCALAR.value(extent), 0) for extent in array.shape]
+    if array.resized and len(extents) == 1:
+        return extents[0]
     rough = build.combine(Op.MUL, (build.cast(extent, Scalar.F64) for extent in extents))
     fits = build.apply(Op.LT, rough, _IMPOSSIBLE_COUNT)
     return build.select(fits, build.combine(Op.MUL, extents), build.index(_IMPOSSIBLE_COUNT))
+
+
+def resize(array: Variable, extents: Sequence[low.Expr], keeps: bool, code: build.Code) -> None:
+    """Memory is reused while it is large enough. It at least doubles when it is not."""
+    room = low.Var(f"{array.name}%room", low.INDEX)
+    for axis, extent in enumerate([code.copy(each) for each in extents]):
+        code.add(low.Set(low.Var(extent_name(array.name, axis), low.INDEX), extent))
+    count = code.keep(element_count(array))
+    with code.inside(functools.partial(low.If, build.apply(Op.GT, count, room), seldom=True)):
+        least = build.apply(Op.MAX, build.apply(Op.MUL, room, 2), _LEAST_BYTES // array.type.size)
+        wanted = code.copy(build.apply(Op.MAX, count, least))
+        code.add(low.Reallocate(buffer_of(array), wanted, room if keeps else build.index(0)))
+        code.add(low.Set(room, wanted))
 
 
 def joined(parts: Sequence[low.Expr]) -> low.Expr:

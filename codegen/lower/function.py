@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
+from polyopt.base.errors import InternalError
 from polyopt.base.machine import Machine
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -16,6 +19,7 @@ from polyopt.codegen.lower.statements import Statements
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.bounds import Precondition
 from polyopt.nest.ir import Nest, Role, Variable
+from polyopt.runtime.native.support import OWNER_WORDS
 
 
 def lower(
@@ -44,18 +48,32 @@ def lower_with(
 ) -> low.Function:
     code = statements.code
     results = [each for each in nest.variables if each.role is Role.RESULT]
+    resized = [each for each in nest.variables if each.resized]
+    fixed = [v for v in nest.variables if v.shape and v.role is Role.LOCAL and not v.resized]
+    changing = {name for each in resized for extent in each.shape for name in extent.names()}
+    if any(extent.names() & changing for each in fixed for extent in each.shape):
+        raise InternalError("an array that is made at entry has the shape of a resized one")
     with code.block() as body:
         parameters = enter(nest, preconditions, code)
-        local_arrays = [each for each in nest.variables if each.shape and each.role is Role.LOCAL]
-        statements.scope(local_arrays, nest.body, SCALAR)
-
-        for result in results:
-            buffer = arrays.buffer_of(result)
-            if not result.shape:
-                buffer = arrays.buffer_of(outlet(result))
-                code.add(low.Store(buffer, build.index(0), SCALAR.register(result)))
-            parameters.append(buffer)
+        with ExitStack() as stack:
+            for each in resized:
+                moving = functools.partial(low.Allocate, arrays.buffer_of(each), build.index(0))
+                stack.enter_context(code.inside(functools.partial(moving, moves=True)))
+            statements.scope(fixed, nest.body, SCALAR)
+            for result in results:
+                code.add(*_hand_back(result))
+    parameters += (arrays.buffer_of(outlet(each)) for each in results)
     return low.Function(nest.name, tuple(parameters), tuple(body), disjoint, fuse)
+
+
+def _hand_back(result: Variable) -> Iterator[low.Stmt]:
+    buffer = arrays.buffer_of(outlet(result))
+    if result.resized:
+        yield low.Surrender(arrays.buffer_of(result), buffer)
+        for at, extent in enumerate(result.shape, OWNER_WORDS):
+            yield low.Store(buffer, build.index(at), SCALAR.value(extent))
+    elif not result.shape:
+        yield low.Store(buffer, build.index(0), SCALAR.register(result))
 
 
 def enter(
@@ -78,7 +96,10 @@ def enter(
 
 
 def outlet(result: Variable) -> Variable:
-    """The array in which a result is handed back."""
+    """The array in which a result is handed back, or else its memory and its extents."""
+    if result.resized:
+        words = affine(OWNER_WORDS + len(result.shape))
+        return Variable(f"{result.name}%out", Scalar.I64, Role.SCRATCH, (words,))
     if result.shape:
         return result
     return Variable(f"{result.name}%out", result.type, Role.SCRATCH, (affine(1),))

@@ -94,6 +94,9 @@ class Statements:
             case ir.Reduce(target, op, value):
                 update = self.expressions.lower(ir.Apply(op, (target, value)), lanes)
                 self._assign(target, _fused(update), lanes)
+            case ir.Resize(target, keeps):
+                extents = [self.expressions.lower(each, lanes) for each in target.subscripts]
+                arrays.resize(target.variable, extents, keeps, self.code)
             case ir.If():
                 Branches(self.expressions, self.machine, self.block).lower(node, lanes)
             case ir.Loop(mode=ir.Mode.VECTOR) if node.abreast:

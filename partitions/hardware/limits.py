@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from polyopt.base.errors import ScheduleError, SpecError
 from polyopt.base.operators import Op
-from polyopt.nest import walk
+from polyopt.nest import results, walk
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -51,8 +51,8 @@ def require_buildable(nest: Nest) -> None:
                 nest.span,
                 f"Pass integers; on the command line, {each.name}={'int32' if each.shape else 3}.",
             )
-    results = nest.returns if isinstance(nest.returns, tuple) else (nest.returns,)
-    if any(isinstance(each, Result) and each.selector for each in results):
+    results.require_whole_results(nest, "hardware")
+    if any(isinstance(each, Result) and each.selector for each in results.parts(nest.returns)):
         raise SpecError("in hardware, the type of a result cannot depend on the data", nest.span)
     written = walk.written(nest.body)
     for node in walk.nodes(nest.body):

@@ -99,6 +99,9 @@ def _batch_loops(computation: Computation) -> list[Position]:
         if depths:
             depth = max(depths, key=lambda d: (min(trips[d], _ENOUGH_PROBLEMS), d))
             own = statement.position[: depth + 1]
+            inside = (s for s in computation.statements if s.position[: len(own)] == own)
+            if any(each.variable.resized for s in inside for each in s.references):
+                continue  # its slices have no size to be staged by
             if not any(own[: len(each)] == each[: len(own)] for each in found):
                 found.append(own)
     return found

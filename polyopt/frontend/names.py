@@ -27,6 +27,9 @@ class Names:
         self._variables.add(name)
         return name
 
+    def is_loop(self, name: str) -> bool:
+        return name in self._loops
+
     def loop(self, name: str, enclosing: Container[str]) -> str:
         name = unused(name, self._variables, enclosing)
         self._loops.add(name)

@@ -14,7 +14,7 @@ from polyopt.base.errors import Fault, Span
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Number, Scalar
 from polyopt.base.sizes import ANY_SIZES, Sizes
-from polyopt.nest.affine import Affine, Condition
+from polyopt.nest.affine import Affine, Condition, affine
 from polyopt.nest.hashing import hashed_once
 
 
@@ -38,6 +38,9 @@ class Variable:
     another has that one's axes after its `added_axes`. Its first axes, as many as `copies`, go with
     the outer loops, and no value passes from one iteration of those to another. The last axis of
     one that is `by_lane` has an element for each lane of a vector loop.
+
+    One that is `resized` has no elements until a `Resize` gives it some. Its extents are named as
+    an argument's are, but they are not sizes, so none of its subscripts counts as affine.
     """
 
     name: str
@@ -52,6 +55,7 @@ class Variable:
     added_axes: int = 0
     copies: int = 0
     by_lane: bool = False
+    resized: bool = False
 
     def stride(self, axis: int) -> int | None:
         """In elements, if it is a constant."""
@@ -71,6 +75,9 @@ class Variable:
     def __post_init__(self) -> None:
         if self.shape and self.role is not Role.ARGUMENT:
             object.__setattr__(self, "unit_axis", len(self.shape) - 1)
+        if self.resized:
+            extents = (affine(extent_name(self.name, axis)) for axis in range(len(self.shape)))
+            object.__setattr__(self, "shape", tuple(extents))
 
 
 @dataclass(frozen=True)
@@ -124,14 +131,15 @@ class Access:
     origin: Origin | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        # A literal subscript is affine like any other.
-        subscripts = (
-            Index(Affine((), int(each.value)))
-            if isinstance(each, Const) and abs(each.value) < SIZE_LIMIT
-            else each
-            for each in self.subscripts
-        )
-        object.__setattr__(self, "subscripts", tuple(subscripts))
+        object.__setattr__(self, "subscripts", tuple(map(self._normal, self.subscripts)))
+
+    def _normal(self, subscript: Expr) -> Expr:
+        """A literal subscript is affine like any other, but none of a resized array is."""
+        if isinstance(subscript, Const) and abs(subscript.value) < SIZE_LIMIT:
+            subscript = Index(Affine((), int(subscript.value)))
+        if self.variable.resized and isinstance(subscript, Index):
+            return Cast(subscript, Scalar.I64)
+        return subscript
 
 
 @dataclass(frozen=True)
@@ -198,6 +206,19 @@ class Reduce:
     value: Expr
     span: Span | None = field(default=None, compare=False)
     target_last: bool = False
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Gives a resized array the target's subscripts as its extents, none of them negative.
+
+    Its elements are then undefined, unless it `keeps` them, for which only the first extent may
+    change. It writes the whole array, and never runs on threads or in lanes.
+    """
+
+    target: Access
+    keeps: bool = False
+    span: Span | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -330,16 +351,44 @@ class Prefetch:
     element: Access
 
 
-Node = Assign | Reduce | If | Loop | DataLoop | While | Exit | Raise | Scope | Wavefront | Prefetch
+Node = (Assign | Reduce | Resize | If | Loop | DataLoop | While | Exit | Raise) | (
+    Scope | Wavefront | Prefetch
+)
 Block = tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Result:
-    """A returned value. If its type depends on the data, the selector says which choice it is."""
+    """A returned value. If the data decide what it is, the selector has the choice's number."""
 
-    choices: tuple[Variable, ...]
+    choices: tuple[Variable | Returns, ...]
     selector: Variable | None = None
+
+
+@dataclass(frozen=True)
+class ViewAxis:
+    along: int | None
+    step: Variable | int
+    length: Variable | int
+
+
+@dataclass(frozen=True)
+class View:
+    """A returned part of an array, which shares its memory. Scalar results hold its numbers."""
+
+    variable: Variable
+    origin: tuple[Variable | int, ...]
+    axes: tuple[ViewAxis, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A returned list, or list of lists. Its item's variables are arrays of the list's shape."""
+
+    item: Returns
+
+
+Returns = Result | View | Listing | tuple["Returns", ...] | None
 
 
 @dataclass(frozen=True)
@@ -353,7 +402,7 @@ class Nest:
     arguments: tuple[Variable, ...]
     variables: tuple[Variable, ...]
     body: Block
-    returns: Result | tuple[Result, ...] | None
+    returns: Returns
     span: Span
     sizes: Sizes = ANY_SIZES
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.base.operators import Op
-from polyopt.nest import walk
+from polyopt.nest import results, walk
 from polyopt.nest.ir import (
+    Access,
     Apply,
     Assign,
     Block,
     DataLoop,
     Exit,
     If,
+    Listing,
     Loop,
     Mode,
     Nest,
@@ -22,10 +24,13 @@ from polyopt.nest.ir import (
     Prefetch,
     Raise,
     Reduce,
+    Resize,
     Result,
+    Returns,
     Role,
     Scope,
     Variable,
+    View,
     Wavefront,
     While,
 )
@@ -77,9 +82,8 @@ class _Printer:
 
     def returning(self) -> str:
         returns = self.nest.returns
-        if isinstance(returns, tuple):
-            items = [self.result(each) for each in returns]
-            return f"return {', '.join(items) or '()'}{',' * (len(items) == 1)}"
+        if isinstance(returns, tuple) and returns:
+            return f"return {self.result(returns)[1:-1]}"
         return "return" if returns is None else f"return {self.result(returns)}"
 
     def convert(self, argument: Variable) -> Iterator[str]:
@@ -96,21 +100,46 @@ class _Printer:
     def allocate(self, variables: tuple[Variable, ...]) -> Iterator[str]:
         for each in variables:
             if each.shape:
-                sizes = ", ".join(map(self.speller.affine, each.shape))
+                sizes = ", ".join(
+                    "0" if each.resized else self.speller.affine(n) for n in each.shape
+                )
                 shape = f"({sizes})" if len(each.shape) > 1 else sizes
                 yield f"{self.identifier(each.name)} = np.empty({shape}, {type_text(each.type)})"
 
-    def result(self, result: Result) -> str:
-        *earlier, last = (
-            self.identifier(each.name) + (".item()" if each.weak and not each.shape else "")
-            for each in result.choices
+    def result(self, part: Variable | Returns, at: str = "") -> str:
+        """`at` subscripts the variables of a list's item."""
+        match part:
+            case Variable(name, weak=weak, shape=shape):
+                return self.identifier(name) + at + ".item()" * (weak and bool(at or not shape))
+            case Result(choices, selector):
+                *earlier, last = (self.result(each, at) for each in choices)
+                which = self.result(selector, at)
+                tests = (f"({text}) if {which} == {n} else " for n, text in enumerate(earlier))
+                return "".join(tests) + last
+            case View():
+                return self.view(part)
+            case Listing(item):
+                first = results.variables(item)[0]
+                places = [self.identifier(f"item.{axis}") for axis in range(len(first.shape))]
+                text = self.result(item, f"[{', '.join(places)}]")
+                for axis, place in reversed(list(enumerate(places))):
+                    length = f"{self.identifier(first.name)}.shape[{axis}]"
+                    text = f"[{text} for {place} in range({length})]"
+                return text
+        return "None" if part is None else _tuple(self.result(each, at) for each in part)
+
+    def view(self, view: View) -> str:
+        def text(number: Variable | int) -> str:
+            return str(number) if isinstance(number, int) else self.identifier(number.name)
+
+        name = self.identifier(view.variable.name)
+        corner = f"np.asarray({name})[{', '.join(f'{text(each)}:' for each in view.origin)}]"
+        shape = _tuple(text(each.length) for each in view.axes)
+        strides = _tuple(
+            "0" if each.along is None else f"{name}.strides[{each.along}] * {text(each.step)}"
+            for each in view.axes
         )
-        if result.selector is None:
-            return last
-        selector = self.identifier(result.selector.name)
-        return (
-            "".join(f"{text} if {selector} == {n} else " for n, text in enumerate(earlier)) + last
-        )
+        return f"np.lib.stride_tricks.as_strided({corner}, {shape}, {strides})"
 
     def block(self, block: Block) -> list[str]:
         return [line for node in block for line in self.node(node)]
@@ -128,6 +157,10 @@ class _Printer:
             case Reduce(target, op, value):
                 [line] = self.node(Assign(target, Apply(op, (target, value))))
                 yield f"{line}  # in any order"
+            case Resize(Access(array, extents), keeps):
+                name, shape = self.identifier(array.name), _tuple(map(speller.index, extents))
+                fresh = f"np.empty({shape}, {type_text(array.type)})"
+                yield f"{name} = {f'np.resize(np.asarray({name}), {shape})' if keeps else fresh}"
             case If(condition, then, otherwise):
                 yield f"if {speller.text(condition)}:"
                 yield from _indented(self.block(then))
@@ -236,6 +269,11 @@ def _leaves(nodes: Sequence[Node], label: str) -> bool:
 def _is_one(lines: list[str]) -> bool:
     """Whether they are a single `if` statement."""
     return all(line.startswith((" ", "elif ", "else:")) for line in lines[1:])
+
+
+def _tuple(items: Iterable[str]) -> str:
+    texts = list(items)
+    return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
 
 
 def _indented(lines: list[str]) -> list[str]:

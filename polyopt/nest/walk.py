@@ -28,6 +28,7 @@ from polyopt.nest.ir import (
     Prefetch,
     Raise,
     Reduce,
+    Resize,
     Role,
     Scope,
     Select,
@@ -140,7 +141,7 @@ def can_fault(expr: Expr) -> bool:
 
 def blocks(node: Node) -> tuple[Block, ...]:
     match node:
-        case Assign() | Reduce() | Prefetch() | Exit() | Raise():
+        case Assign() | Reduce() | Resize() | Prefetch() | Exit() | Raise():
             return ()
         case If(_, then, otherwise):
             return (then, otherwise)
@@ -149,7 +150,7 @@ def blocks(node: Node) -> tuple[Block, ...]:
 
 def map_blocks(node: Node, change: Callable[[Block], Block]) -> Node:
     match node:
-        case Assign() | Reduce() | Prefetch() | Exit() | Raise():
+        case Assign() | Reduce() | Resize() | Prefetch() | Exit() | Raise():
             return node
         case If(_, then, otherwise):
             return replace(node, then=change(then), otherwise=change(otherwise))
@@ -215,7 +216,7 @@ def own_expressions(node: Node) -> tuple[Expr, ...]:
     match node:
         case Assign(target, value) | Reduce(target, _, value):
             return (value, target)
-        case If(value) | Prefetch(value):
+        case If(value) | Prefetch(value) | Resize(value):
             return (value,)
         case DataLoop(_, start, stop):
             return (start, stop)
@@ -236,7 +237,7 @@ def written(block: Block) -> set[Variable]:
     return {
         node.variable if isinstance(node, DataLoop) else node.target.variable
         for node in nodes(block)
-        if isinstance(node, Assign | Reduce | DataLoop)
+        if isinstance(node, Assign | Reduce | Resize | DataLoop)
     }
 
 
@@ -253,6 +254,8 @@ def map_own_expressions(node: Node, change: Callable[[Expr], Expr]) -> Node:
     match node:
         case Assign() | Reduce():
             return replace(node, target=changed(node.target), value=change(node.value))
+        case Resize():
+            return replace(node, target=changed(node.target))
         case If():
             return replace(node, condition=change(node.condition))
         case DataLoop():

@@ -62,6 +62,7 @@ class Scheduled:
 
     def compiled(self, source: Nest, code: Code) -> Compiled[Code]:
         local_arrays = (v for v in self.nest.variables if v.role is Role.LOCAL and v.shape)
+        local_arrays = (v for v in local_arrays if not v.resized)
         return Compiled(
             nest=replace(source, body=()),
             code=code,

@@ -16,6 +16,7 @@ from polyopt.nest.analysis import bounds
 from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest
 from polyopt.nest.points import BudgetError, budget
+from polyopt.nest.results import require_whole_results
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.lines import Misfit
 from polyopt.partitions.parabix.planner import ParabixPlan, plan_parabix
@@ -38,6 +39,7 @@ def notices(options: Options) -> tuple[str, ...]:
 @interruptible
 def compile_nest(nest: Nest, options: Options) -> Compiled[ParabixNest]:
     """All that can be done before the arguments' values are known."""
+    require_whole_results(nest, "the parabix target")
     try:
         with budget(FALLBACKS["bounds"].budget):
             checks = (*bounds.certain_faults(nest), *bounds.assumptions(nest))

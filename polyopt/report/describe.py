@@ -40,7 +40,7 @@ class Subject:
     def arrays(self) -> tuple[Storage, ...]:
         """All that a call allocates for itself: the channels, and the local arrays."""
         local = (v for v in self.realised.variables if v.role is Role.LOCAL and v.shape)
-        return (*self.storage, *map(Storage.of, local))
+        return (*self.storage, *(Storage.of(each) for each in local if not each.resized))
 
 
 def describe(subject: Subject, counter: Counter) -> model.Explanation:

@@ -20,6 +20,7 @@ from polyopt.api.tools.copies import copy_arguments
 from polyopt.base.errors import PolyoptError
 from polyopt.base.locks import cached_property
 from polyopt.frontend.limits import is_wrap
+from polyopt.nest.results import paired
 
 Runner = Callable[[tuple[object, ...]], object]
 
@@ -81,9 +82,7 @@ def observe(run: Runner, names: Sequence[str], values: Sequence[object]) -> Outc
     found = {
         n: v for n, v in zip(names, values, strict=True) if isinstance(v, np.ndarray | memoryview)
     }
-    if isinstance(returned, tuple):
-        return Outcome(found | {f"return[{at}]": each for at, each in enumerate(returned)})
-    return Outcome(found if returned is None else found | {"return": returned})
+    return Outcome(found | {place: each for _, place, each in paired(None, returned, "return")})
 
 
 class Reference:

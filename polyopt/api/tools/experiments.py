@@ -26,7 +26,7 @@ from polyopt.base.errors import SpecError
 from polyopt.base.locks import cached_property
 from polyopt.base.speculation import Speculation
 from polyopt.base.turns import COMPILER
-from polyopt.nest.ir import Result
+from polyopt.nest import results
 from polyopt.profiling.findings import Pair
 from polyopt.profiling.liveness import first_difference
 from polyopt.profiling.outline import Path
@@ -54,6 +54,7 @@ class Runs:
         self._arguments = arguments = dispatcher.describe(values)
         self._key = (dispatcher.program.source.fingerprint, signature_of(arguments))
         nest = self._cached("nest", lambda: dispatcher.nest(arguments))
+        results.require_fixed_shapes(nest.body, "`profile`")
         self._names = [each.name for each in nest.arguments]
         names = survey.written_names(nest)
         self._written = [at for at, name in enumerate(self._names) if name in names]
@@ -136,17 +137,11 @@ class Runs:
     def _run(self, entry: loading.Entry, values: Sequence[Any], parameters: bytes) -> LiveOuts:
         result = call(self._nest, lambda frame: entry(frame + parameters, 1), values, values)
         live = {self._names[at]: values[at] for at in self._written}
-        return live | _named(self._nest.returns, result, "return")
+        # A whole array goes by its own name, and anything else by its place.
+        pairs = results.paired(self._nest.returns, result, "return")
+        return live | {v.name if v and v.shape else place: value for v, place, value in pairs}
 
     def _cached(self, what: object, make: Callable[[], T]) -> T:
         key = ("profile", np.__version__, host.machine(), self._key, self._reassociate, what)
         with COMPILER:  # to load one imports modules, which a fork must not find half done
             return remembered(key, make)
-
-
-def _named(returns: Result | tuple[Result, ...] | None, value: Any, name: str) -> dict[str, Any]:
-    """A returned array goes by its own name, and a number by its place."""
-    if isinstance(returns, Result):
-        return {returns.choices[0].name if np.ndim(value) else name: value}
-    parts = (_named(each, value[at], f"{name}[{at}]") for at, each in enumerate(returns or ()))
-    return {key: each for part in parts for key, each in part.items()}

@@ -1,88 +1,107 @@
-"""The local arrays that a function makes."""
+"""The local arrays that a function makes.
+
+A shape that is affine in the sizes is allocated once, at entry. One that is affine in the loops'
+variables too is a view, of what `with_bounded_rooms` finds for it. Any other is resized as it runs.
+"""
 
 from __future__ import annotations
 
-from polyopt.base.errors import Fault, Span, SpecError
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polyopt.base.errors import Fault, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
-from polyopt.frontend.python.arrays import whole_number
+from polyopt.frontend.python import arrays, sizes
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Array, Thing, number, operand
-from polyopt.frontend.python.values import hull
+from polyopt.frontend.python.things import ZERO, Array, Axis, Shape, Thing, operand
+from polyopt.frontend.python.values import Value, hull, integer, limited, unknown
 from polyopt.frontend.python.wrapping import converted
 from polyopt.nest import affine as af
-from polyopt.nest.affine import Affine
-from polyopt.nest.ir import (
-    Access,
-    Assign,
-    Checked,
-    Expr,
-    Loop,
-    Role,
-    Variable,
-)
+from polyopt.nest.ir import SIZE_LIMIT, Access, Assign, Checked, Resize, Role, Variable
+
+_NEGATIVE = "negative dimensions are not allowed"
 
 
 def allocate(spot: Spot, shape: Thing, scalar: Scalar, fill: Thing | None, name: str) -> Array:
-    context, site, span = spot.context, spot.site, spot.span
-    sizes = [
-        _size(context, each, span) for each in (shape if isinstance(shape, tuple) else [shape])
-    ]
-    if not sizes:
+    span, given = spot.span, shape if isinstance(shape, tuple) else (shape,)
+    if not given:
         raise SpecError("an array needs at least one axis", span, "Use a scalar variable.")
-    extents = tuple(size for size, _ in sizes)
-    for size, negative in dict.fromkeys(sizes):
-        if negative:
-            fault = Fault(ValueError, "negative dimensions are not allowed", span)
-            checked = Checked(build.index(size), 0, Scalar.I64.highest, fault)
-            template = Variable(f"{name}.size", Scalar.I64, Role.LOCAL)
-            target = context.webs.declare((site, size), template)
-            context.emit(Assign(Access(target), checked, span))
-    # Room is found before the body runs, even for an array that it never gets as far as making.
-    room = tuple(af.maximum(size, 0) if negative else size for size, negative in sizes)
-    key = (site, room, scalar)
-    role = Role.RESULT if (*key, "returned") in context.facts.marks else Role.LOCAL
-    template = Variable(name, scalar, role, room, made_in=tuple(context.loops))
-    variable = context.webs.declare(key, template)
+    array = make(spot, [arrays.whole_number(each, "a size", span) for each in given], scalar, name)
     if fill is not None:
         value = to_numpy(converted(operand(fill, span), scalar), scalar, Route.FILL, span)
-        held = context.hold(value, f"{name}.fill", (site, "fill"), span)
-        _fill(context, variable, extents, number(held, span).expr, span)
-    return Array.whole(variable, extents)
+        held = spot.hold(value, f"{name}.fill").expr
+
+        def store(places: Sequence[Value]) -> None:
+            spot.context.emit(
+                Assign(arrays.access(arrays.located(array, places), span), held, span)
+            )
+
+        spot.part("fill").each(array.shape, store)
+    return array
 
 
-def mark_returned(context: Context, variable: Variable) -> None:
-    for key, known in context.webs.variables.items():
-        if known == variable and isinstance(key, tuple):
-            context.facts.mark((*key, "returned"))
-
-
-def _size(context: Context, thing: Thing, span: Span) -> tuple[Affine, bool]:
-    """One size of a shape, and whether it may be negative."""
-    value = whole_number(thing, "a size", span)
-    if not value.cases:
-        return af.affine(0), False
-    if value.affine is None or not value.affine.names().isdisjoint(context.loops):
-        raise SpecError(
-            "the shape of a local array must be affine in the sizes of the arguments",
-            span,
-            "Allocate the largest shape that is needed, or pass the array as an argument.",
+def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array:
+    """An array of undefined elements. Its lengths are integers, which may be negative."""
+    context = spot.context
+    wanted = [sizes.as_int(each, context) if each.cases else ZERO for each in shape]
+    template = Variable(name, scalar, Role.LOCAL, made_in=tuple(context.loops))
+    lengths = [each.affine for each in wanted if each.affine is not None]
+    if len(lengths) < len(wanted):
+        return _resized(spot, wanted, template)
+    doubtful = [each.affine for each in wanted if hull(each.cases)[0] < 0]
+    for length in dict.fromkeys(filter(None, doubtful)):
+        fault = Fault(ValueError, _NEGATIVE, spot.span)
+        checked = Checked(build.index(length), 0, Scalar.I64.highest, fault)
+        sink = context.webs.declare(
+            (spot.site, length), Variable(f"{name}.size", Scalar.I64, Role.LOCAL)
         )
-    return context.as_size(value.affine), value.may_wrap or hull(value.cases)[0] < 0
+        context.emit(Assign(Access(sink), checked, spot.span))
+    # Room is found before the body runs, even for an array that it never gets as far as making.
+    room = tuple(af.maximum(each, 0) if each in doubtful else each for each in lengths)
+    variable = context.webs.declare((spot.site, room, scalar), replace(template, shape=room))
+    is_fixed = [each.names().isdisjoint(context.loops) for each in lengths]
+    if not all(is_fixed):
+        context.block.append(Resize(Access(variable, (*map(build.index, room),)), False, spot.span))
+    whole = Array.whole(variable, lengths)
+    axes = (replace(each, is_whole=own) for each, own in zip(whole.axes, is_fixed, strict=True))
+    return replace(whole, axes=tuple(axes))
 
 
-def _fill(
-    context: Context, variable: Variable, extents: tuple[Affine, ...], value: Expr, span: Span
-) -> None:
-    counters: list[str] = []
-    for axis in range(len(extents)):
-        counters.append(context.names.loop(f"i{axis}", [*context.loops, *counters]))
-    subscripts = tuple(build.index(af.affine(counter)) for counter in counters)
-    body, _ = context.collect(
-        lambda: context.emit(Assign(Access(variable, subscripts, span), value, span))
+def _resized(spot: Spot, wanted: Sequence[Value], template: Variable) -> Array:
+    context, span = spot.context, spot.span
+    template = replace(template, shape=(af.affine(0),) * len(wanted), resized=True)
+    variable = context.webs.declare((spot.site, len(wanted), template.type), template)
+    faults = (
+        Fault(ValueError, _NEGATIVE, span),
+        Fault(MemoryError, "cannot allocate {} items", span),
     )
-    for counter, size in zip(counters[::-1], extents[::-1], strict=True):
-        body = [Loop(counter, af.affine(0), size, 1, tuple(body), span)]
-    context.block += body
+    lengths, held = [], _extent_scalars(context, variable)
+    for value, scalar in zip(wanted, held, strict=True):
+        low, high = hull(value.cases)
+        expr = limited(value.expr, (low, 0), (0, int(Scalar.I64.highest)), faults[0])
+        expr = limited(expr, (0, high), (0, SIZE_LIMIT - 1), faults[1])
+        context.emit(Assign(scalar, expr, span))
+        context.counters.add(scalar.variable)
+        lengths.append(sizes.as_length(value if value.affine else Value(scalar, value.cases)))
+    context.block.append(Resize(Access(variable, tuple(held), span), False, span))
+    axes = tuple(Axis(length, at, is_whole=True) for at, length in enumerate(lengths))
+    return Array(variable, (ZERO,) * len(axes), axes)
+
+
+def _extent_scalars(context: Context, variable: Variable) -> list[Access]:
+    template = Variable(f"{variable.name}.length", Scalar.I64, Role.LOCAL)
+    keys = (("extent", variable.name, axis) for axis in range(len(variable.shape)))
+    return [Access(context.webs.declare(key, template)) for key in keys]
+
+
+def extents(context: Context, variable: Variable) -> Shape:
+    """As they are now. One in a loop's variable is only a bound."""
+    if variable.resized:
+        held = _extent_scalars(context, variable)
+        return tuple(sizes.as_length(unknown(each, weak=True)) for each in held)
+    is_own = [not any(map(context.names.is_loop, each.names())) for each in variable.shape]
+    known = zip(variable.shape, is_own, strict=True)
+    return tuple(integer(n if own else af.affine(SIZE_LIMIT), 0, SIZE_LIMIT) for n, own in known)

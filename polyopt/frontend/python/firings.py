@@ -21,12 +21,14 @@ from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.rooms import with_bounded_rooms
 from polyopt.frontend.python.statements import Statements, contains
 from polyopt.frontend.python.things import NONE, Array, Static, Thing
 from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle
 from polyopt.frontend.python.values import unknown
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Const, DataLoop, Node, Role, Variable
+from polyopt.nest.results import require_fixed_shapes
 
 _ARITY = {"pop": 0, "peek": 1, "push": 1}
 _A_STREAM = "a stream, which has only pop(), peek(i) and push(value)"
@@ -92,7 +94,9 @@ def _round(
     result = statements.result(definition.body)
     if not (isinstance(result, Static) and result.value is None):
         raise SpecError("a stream kernel returns nothing", span, "Push the value instead.")
-    return Firing((), (), arguments, tuple(context.block), span)
+    body, _ = with_bounded_rooms(tuple(context.block))
+    require_fixed_shapes(body, "a stream kernel")
+    return Firing((), (), arguments, body, span)
 
 
 def _given(name: str, value: Any) -> tuple[Variable, Thing] | None:

@@ -7,31 +7,28 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from polyopt.base.errors import InternalError, Span, SpecError
-from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
+from polyopt.base.errors import InternalError, SpecError
+from polyopt.base.scalars import ArrayType, NumberType, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
-from polyopt.frontend.python import allocation, wrapping
+from polyopt.frontend.python import rooms
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.results import Returns
 from polyopt.frontend.python.statements import Statements
-from polyopt.frontend.python.things import Array, Static, Thing, describe
-from polyopt.frontend.python.values import TAG, Value, split, unknown
+from polyopt.frontend.python.things import Array, Thing
+from polyopt.frontend.python.values import Value, unknown
 from polyopt.frontend.python.webs import Facts
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import (
     SIZE_LIMIT,
     Access,
-    Assign,
-    Const,
     Index,
     Nest,
-    Result,
     Role,
     Variable,
     extent_name,
-    type_of,
 )
 
 T = TypeVar("T")
@@ -58,7 +55,7 @@ def translate(source: Capture, signature: Signature) -> Nest:
 
     # Taking every integer for a size shows which of them have to be.
     nest, sizes = settled(integers)
-    return nest if integers <= sizes else settled(integers & sizes)[0]
+    return rooms.settled(nest if integers <= sizes else settled(integers & sizes)[0])
 
 
 def settle(source: Capture, names: Collection[str], one_round: Callable[[Context], T]) -> T:
@@ -108,19 +105,14 @@ def _round(
             context.tables[name] = replace(thing, read_only=TABLES_ONLY_READ)
     statements = Statements(context)
     *body, last = definition.body
-    returns: Result | tuple[Result, ...] | None = None
+    returns = Returns(context)
     statements.block(body if isinstance(last, ast.Return) else definition.body)
     if isinstance(last, ast.Return) and last.value is not None:
-        at = context.span(last)
-        match statements.thing(last.value, "result"):
-            case Static(None):
-                pass
-            case tuple(items):
-                returns = tuple(_result(context, item, n, at) for n, item in enumerate(items))
-            case other:
-                returns = _result(context, other, 0, at)
+        thing = statements.thing(last.value, "result")
+        returns.add(thing, context.site(last), context.span(last))
+    returned = returns.finish()
     variables = tuple(context.webs.variables.values())
-    return Nest(definition.name, tuple(arguments), variables, tuple(context.block), returns, span)
+    return Nest(definition.name, tuple(arguments), variables, tuple(context.block), returned, span)
 
 
 def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[Variable, Thing]:
@@ -135,53 +127,3 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
     case = Case(kind.scalar, kind.weak, max(whole.low, -SIZE_LIMIT), min(whole.high, SIZE_LIMIT))
     expr = build.cast(Index(affine(name)), kind.scalar)
     return variable, Value(expr, (case,), affine(name), has_size=not kind.weak)
-
-
-def _result(context: Context, thing: Thing, position: int, span: Span) -> Result:
-    if isinstance(thing, Value):
-        return _scalar_result(context, wrapping.used(thing), position, span)
-    if isinstance(thing, Array) and thing.is_whole:
-        allocation.mark_returned(context, thing.variable)
-        return Result((thing.variable,))
-    what = "part of an array" if isinstance(thing, Array) else describe(thing)
-    hint = "Return numbers and whole arrays, alone or in one tuple."
-    raise SpecError(f"{what} cannot be returned here", span, hint)
-
-
-def _scalar_result(context: Context, value: Value, position: int, span: Span) -> Result:
-    def declare(name: str, scalar: Scalar, weak: bool) -> Variable:
-        template = Variable(name, scalar, Role.RESULT, weak=weak)
-        return context.webs.declare(("result", position, name, scalar, weak), template)
-
-    def store(value: Value, weak: bool) -> Variable:
-        variable = declare("result", type_of(value.expr), weak)
-        context.emit(Assign(Access(variable, (), span), value.expr, span))
-        return variable
-
-    if len(value.cases) <= 1 or _is_nearly_uniform(value):
-        return Result((store(value, all(case.weak for case in value.cases)),))
-    selector = declare("result.type", TAG, False)
-    choices: list[Variable] = []
-
-    def choose(value: Value) -> None:
-        if len(value.cases) == 1:
-            context.emit(Assign(Access(selector), Const(len(choices), TAG), span))
-            choices.append(store(value, value.cases[0].weak))
-        else:
-            test, one, others = split(value)
-            context.fork(test, lambda: choose(one), lambda: choose(others), span)
-
-    choose(value)
-    return Result(tuple(choices), selector)
-
-
-def _is_nearly_uniform(value: Value) -> bool:
-    """Whether it has the carrier's type, but for constants such as the 0 that a sum starts from.
-
-    Those are returned in that type too. To tell them apart would slow down every reduction.
-    """
-    scalar = type_of(value.expr)
-    others = [case for case in value.cases if case.weak or case.scalar is not scalar]
-    return len(others) < len(value.cases) and all(
-        case.weak and case.values is not None and case.fits(scalar) for case in others
-    )

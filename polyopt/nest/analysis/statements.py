@@ -34,6 +34,7 @@ from polyopt.nest.ir import (
     Loop,
     Node,
     Reduce,
+    Resize,
     Role,
     Variable,
 )
@@ -307,6 +308,12 @@ class _References:
                 case Assign(target, value):
                     yield from self.reads((value, *target.subscripts), reach)
                     yield self.reference(target, Use.WRITE, reach)
+                case Resize(target):
+                    yield from self.reads(target.subscripts, reach)
+                    # The extents are in registers, which keeps it off threads and out of lanes.
+                    extents = Variable(f"{target.variable.name}.shape", Scalar.I64, Role.LOCAL)
+                    for each in (target, Access(extents)):
+                        yield self.reference(each, Use.WRITE, reach)
                 case _:
                     yield from self.reads(walk.own_expressions(node), reach)
                     if isinstance(node, DataLoop):

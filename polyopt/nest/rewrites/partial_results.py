@@ -148,6 +148,7 @@ def _pure_reductions(
         op = own[0][1].op
         if (
             op
+            and not variable.resized
             and (computation.nest.sizes.typical or not _is_scattered(variable, statements))
             and variable not in computation.private
             and all(

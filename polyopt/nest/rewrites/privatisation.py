@@ -99,6 +99,8 @@ def with_private_arrays(computation: Computation) -> Computation:
 def _private_arrays(statements: list[Statement], computation: Computation) -> Iterator[_Private]:
     members = [(s, each) for s in statements for each in s.references]
     for array in dict.fromkeys(r.variable for _, r in members if r.writes and r.variable.shape):
+        if array.resized:
+            continue
         own = [member for member in members if member[1].variable == array]
         first = own[0][0]
         is_kept = array.role is not Role.LOCAL or any(

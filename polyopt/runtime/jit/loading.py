@@ -22,13 +22,14 @@ _KERNEL_SERVICES = (
     *("invoke", "stopped", "clock", "observe", "publish", "add", "wait", "signal", "move", "clear"),
     "read",
 )
-_CONTROLS = ("start", "run", "progress", "after_fork")
+_CONTROLS = ("start", "run", "progress", "after_fork", "own")
 _PYTHON_API = (
     "PyEval_SaveThread",
     "PyEval_RestoreThread",
     "PyErr_CheckSignals",
     "PyErr_Occurred",
     "PyBytes_FromStringAndSize",
+    *(f"PyCapsule_{name}" for name in ("New", "GetPointer", "GetContext", "SetContext")),
 )
 
 
@@ -81,6 +82,11 @@ def link_caller(code: bytes, exports: Sequence[str]) -> Library:
     return _link(code, _runtime().starter, exports)
 
 
+def owner(address: int, size: int) -> object:
+    """What keeps the memory that a kernel has surrendered, and releases it when collected."""
+    return _runtime().own(address, size)
+
+
 def progress() -> tuple[int, int]:
     """The cells finished and the cells in all, over the wavefronts that a call has begun so far.
 
@@ -111,10 +117,11 @@ class _Runtime:
         exports = [f"polyopt.{name}" for name in _KERNEL_SERVICES + _CONTROLS]
         self._library = _link(support_code(machine), python, exports)
         self.services = {f"polyopt.{x}": self._library[f"polyopt.{x}"] for x in _KERNEL_SERVICES}
-        self.starter = {"polyopt.run": self._library["polyopt.run"]}
+        self.starter = {name: self._library[name] for name in ("polyopt.run", "polyopt.own")}
 
         pointer = ctypes.c_void_p
         self.run = self._bind("run", ctypes.py_object, pointer, ctypes.c_char_p, ctypes.c_int32)
+        self.own = self._bind("own", ctypes.py_object, pointer, ctypes.c_int64)
         self.progress = self._bind("progress", None, pointer)
         self._bind("start", None, ctypes.c_uint64)(threading.main_thread().ident)
         os.register_at_fork(after_in_child=self._bind("after_fork", None))

@@ -75,6 +75,37 @@ done:
   ret void
 }
 
+declare ptr @PyCapsule_New(ptr, ptr, ptr)
+declare ptr @PyCapsule_GetPointer(ptr, ptr)
+declare ptr @PyCapsule_GetContext(ptr)
+declare i32 @PyCapsule_SetContext(ptr, ptr)
+
+; A Python object that releases a result's block when it is collected, or null. Needs the GIL.
+; Its pointer, which may not be null, stands for one more than the bytes.
+define ptr @polyopt.own(ptr %block, i64 %bytes) {
+entry:
+  %more = add i64 %bytes, 1
+  %pointer = inttoptr i64 %more to ptr
+  %capsule = call ptr @PyCapsule_New(ptr %pointer, ptr null, ptr @disown)
+  %refused = icmp eq ptr %capsule, null
+  br i1 %refused, label %fail, label %done
+fail:
+  call void @polyopt.release(ptr %block, i64 %bytes, i64 1)
+  ret ptr null
+done:
+  call i32 @PyCapsule_SetContext(ptr %capsule, ptr %block)
+  ret ptr %capsule
+}
+
+define internal void @disown(ptr %capsule) {
+  %pointer = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
+  %more = ptrtoint ptr %pointer to i64
+  %bytes = sub i64 %more, 1
+  %block = call ptr @PyCapsule_GetContext(ptr %capsule)
+  call void @polyopt.release(ptr %block, i64 %bytes, i64 1)
+  ret void
+}
+
 define internal ptr @large_block(i64 %bytes) {
 entry:
   %class = call i64 @size_class(i64 %bytes)

@@ -12,6 +12,7 @@ from polyopt.base.machine import THREAD_CYCLES, WAKE_CYCLES, Machine
 
 MAX_REPORTED = 16
 MAX_THREADS = 256
+OWNER_WORDS = 2  # the address and the bytes of a result's memory, which its extents follow
 
 # The status of a call that stopped without a fault. Faults are numbered from 1.
 INTERRUPTED = -1

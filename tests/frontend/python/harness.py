@@ -70,8 +70,9 @@ def outcome(function, args):
 def agree(expected, found, types=True, tolerance=0.0):
     if isinstance(expected, Exception) or isinstance(found, Exception):
         return type(expected) is type(found)
-    if isinstance(expected, tuple):
-        return len(expected) == len(found) and all(
+    if isinstance(expected, tuple | list):
+        is_alike = isinstance(found, list if isinstance(expected, list) else tuple)
+        return (is_alike and len(expected) == len(found)) and all(
             agree(a, b, types, tolerance) for a, b in zip(expected, found, strict=True)
         )
     if isinstance(expected, np.ndarray):

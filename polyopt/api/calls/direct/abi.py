@@ -28,6 +28,7 @@ DTYPE_KIND, DTYPE_ORDER, DTYPE_SIZE = BODY + 8, BODY + 10, BODY + 24
 C_CONTIGUOUS, F_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x2, 0x100, 0x400
 
 _ALLOCATOR_SLOT = 47  # Py_tp_alloc
+_NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
 
 
 class Form(IntEnum):
@@ -117,10 +118,25 @@ class Code(IntEnum):
     MAKE = auto()  # the new object a(b, c, d, 0), for a C function
     MAKE_FLOAT = auto()
     MAKE_TUPLE = auto()  # of b objects, in the registers from a on
+    MAKE_OWNER = auto()  # of the memory at a, of b bytes, that a kernel has surrendered
+    MAKE_ARRAY = auto()  # from the `Maker` in the registers from a on
     # Runs the kernel a, unless that is null, with c threads on the frame in the registers from b
     # on. If it stops early, the callable d gets its report and may raise. Gives whether it did.
     RUN = auto()
     RETURN = auto()
+
+
+class Maker(Record):
+    """An array in memory that its base keeps. Its extents follow, and then its strides."""
+
+    new: int  # NumPy's PyArray_NewFromDescr
+    set_base: int  # and its PyArray_SetBaseObject
+    type: int
+    dtype: int
+    base: int
+    data: int
+    flags: int
+    rank: int
 
 
 class Step(Record):
@@ -136,6 +152,15 @@ class Step(Record):
 @functools.cache
 def python_function(name: str) -> int:
     return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def array_makers() -> tuple[int, int]:
+    """The first two fields of a `Maker`, from the table that is NumPy's binary interface."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    capsule = sys.modules["numpy._core._multiarray_umath"]._ARRAY_API
+    table = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+    return _read(table + 8 * _NEW_FROM_DESCR, 8), _read(table + 8 * _SET_BASE_OBJECT, 8)
 
 
 @functools.cache

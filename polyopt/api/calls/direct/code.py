@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from polyopt.api.calls.direct import abi
-from polyopt.api.calls.direct.abi import Callee, Code, Form, Kind, Step, Watch
+from polyopt.api.calls.direct.abi import Callee, Code, Form, Kind, Maker, Step, Watch
 from polyopt.base.machine import Machine
 from polyopt.base.sizes import TINY
 from polyopt.codegen.llvm.builder import Module
@@ -371,10 +371,23 @@ def _step(code: Procedure, call: Word, step: Word, target: Word) -> None:
         Code.MAKE: makes(lambda: a(b, c, d, 0)),
         Code.MAKE_FLOAT: makes(lambda: code.call_on_double("PyFloat_FromDouble", a)),
         Code.MAKE_TUPLE: makes(lambda: _tuple(code, first, b)),
+        Code.MAKE_OWNER: makes(lambda: code.call("polyopt.own", a, b)),
+        Code.MAKE_ARRAY: gives(lambda: _array(code, call, first)),
         Code.RUN: gives(lambda: _run(code, call, a, second, c, d)),
         Code.RETURN: lambda: code.return_(a),
     }
     code.switch(step[Step.code], steps)
+
+
+def _array(code: Procedure, call: Word, maker: Word) -> Word:
+    """NumPy takes over a reference to the dtype, and one to the base."""
+    shape, rank = maker.at(words(Maker)), maker[Maker.rank]
+    code.call("Py_IncRef", maker[Maker.dtype])
+    layout = rank, shape, shape.at(rank), maker[Maker.data], maker[Maker.flags]
+    array = _adopt(code, call, maker[Maker.new](maker[Maker.type], maker[Maker.dtype], *layout, 0))
+    code.call("Py_IncRef", maker[Maker.base])
+    code.return_if(maker[Maker.set_base](array, maker[Maker.base]) & _INT, 0)
+    return array
 
 
 def _floor(dividend: Word, divisor: Word) -> Word:

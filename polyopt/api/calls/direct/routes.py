@@ -13,6 +13,7 @@ from polyopt.api.arguments import Argument, is_native, overlaps_itself
 from polyopt.api.calls.cpu import CpuCall, array_slots
 from polyopt.api.calls.direct import abi
 from polyopt.api.calls.direct.abi import Code, Form
+from polyopt.api.calls.direct.boxing import Results
 from polyopt.api.calls.direct.traces import (
     Flags,
     Number,
@@ -26,7 +27,7 @@ from polyopt.api.calls.direct.traces import (
 from polyopt.api.mapped import may_be_mapped, root_of
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.source import Arrange
-from polyopt.nest.ir import SIZE_LIMIT, Nest, Result, Role, Variable, extent_name
+from polyopt.nest.ir import SIZE_LIMIT, Role, extent_name
 from polyopt.runtime.native.support import MAX_THREADS
 
 _EXACT_IN_DOUBLE = 1 << 53
@@ -71,10 +72,12 @@ def route(served: Served, words: Sequence[int], arrange: Arrange | None, threads
         else:
             sizes[variable.name] = value
             frame.append(_converted(trace, value, given, variable.type))
-    results = _Results(trace, nest, sizes)
+    results = Results(trace, nest, sizes)
     # An argument can be handed back only if it was not replaced.
     pairs = zip(nest.arguments, objects, served.given, served.arguments, strict=True)
     results.boxed |= {v.name: address for v, address, was, now in pairs if was is now.given}
+    plain = zip(nest.arguments, served.given, strict=True)
+    results.viewable |= {v.name: x.flags.writeable for v, x in plain if type(x) is np.ndarray}
     start = trace.row([*frame, *results.addresses])
 
     declined: Register | int = 1
@@ -84,7 +87,7 @@ def route(served: Served, words: Sequence[int], arrange: Arrange | None, threads
         judge = trace.object(each.judge)
         declined = trace.step(Code.RUN, kernel, start, min(threads, MAX_THREADS), judge)
     trace.step(Code.AT_MOST, declined, 0)
-    trace.step(Code.RETURN, results.returned(nest.returns))
+    trace.step(Code.RETURN, results.finish())
     return trace
 
 
@@ -190,76 +193,3 @@ def _converted(trace: Trace, value: Any, given: object, wanted: Scalar) -> Regis
             raise Untraceable
         value = trace.step(Code.INT_TO_DOUBLE, value)
     return trace.step(Code.DOUBLE_TO_FLOAT, value) if wanted is Scalar.F32 else value
-
-
-class _Results:
-    """Makes room for the results, and later objects of them."""
-
-    def __init__(self, trace: Trace, nest: Nest, sizes: dict[str, Any]) -> None:
-        self._trace = trace
-        self.addresses: list[Register] = []
-        self.boxed: dict[str, Register] = {}
-        self._numbers: dict[str, Register] = {}
-        variables = [each for each in nest.variables if each.role is Role.RESULT]
-        # A route that has made an object has been chosen, so all of its tests come first.
-        shapes = [[extent.evaluate(sizes) for extent in each.shape] for each in variables]
-        for variable, shape in zip(variables, shapes, strict=True):
-            if shape:
-                array = self.boxed[variable.name] = self._empty(shape, variable.type)
-                self.addresses.append(trace.step(Code.LOAD, array, abi.DATA))
-            else:
-                number = self._numbers[variable.name] = trace.row([0])
-                self.addresses.append(trace.step(Code.ADDRESS, number))
-
-    def returned(self, returns: Result | tuple[Result, ...] | None) -> Register | int:
-        trace = self._trace
-        if returns is None:
-            return trace.object(None)
-        if not isinstance(returns, Result):
-            return self._tuple([self.returned(each) for each in returns])
-        choices = [self._box(each) for each in returns.choices]
-        if returns.selector is None:
-            return choices[0]
-        offset = trace.step(Code.MULTIPLY, self._numbers[returns.selector.name], 8)
-        return trace.step(Code.LOAD, trace.step(Code.ADDRESS, trace.row(choices)), offset)
-
-    def _box(self, variable: Variable) -> Register:
-        if variable.name not in self.boxed:
-            if variable.name not in self._numbers:
-                raise Untraceable
-            self.boxed[variable.name] = self._number(self._numbers[variable.name], variable)
-        return self.boxed[variable.name]
-
-    def _number(self, bits: Register, variable: Variable) -> Register:
-        trace, scalar = self._trace, variable.type
-        if scalar is Scalar.BOOL:
-            true, false = (True, False) if variable.weak else (np.True_, np.False_)
-            return trace.step(Code.SELECT, bits, trace.object(true), trace.object(false))
-        if not variable.weak:
-            kind = np.dtype(scalar.value).type
-            number = trace.step(Code.MAKE, abi.allocator(kind), trace.object(kind), 0)
-            trace.step(Code.STORE, number, abi.BODY, bits)
-            return number
-        if scalar.is_float:
-            double = bits if scalar is Scalar.F64 else trace.step(Code.FLOAT_TO_DOUBLE, bits)
-            return trace.step(Code.MAKE_FLOAT, double)
-        if not scalar.is_signed:
-            return self._make("PyLong_FromUnsignedLongLong", bits)
-        if scalar.size < 8:  # the sign is spread by a way up to the top of the word, and back
-            scale = 1 << 64 - 8 * scalar.size
-            bits = trace.step(Code.DIVIDE, trace.step(Code.MULTIPLY, bits, scale), scale)
-        return self._make("PyLong_FromLongLong", bits)
-
-    def _empty(self, shape: Sequence[Any], scalar: Scalar) -> Register:
-        trace = self._trace
-        extents = self._tuple([self._make("PyLong_FromLongLong", each) for each in shape])
-        operands = trace.step(
-            Code.ADDRESS, trace.row([extents, trace.object(np.dtype(scalar.value))])
-        )
-        return self._make("PyObject_Vectorcall", trace.object(np.empty), operands, 2)
-
-    def _tuple(self, items: Sequence[Register | int]) -> Register:
-        return self._trace.step(Code.MAKE_TUPLE, self._trace.row(items), len(items))
-
-    def _make(self, function: str, *operands: Register | int) -> Register:
-        return self._trace.step(Code.MAKE, abi.python_function(function), *operands)

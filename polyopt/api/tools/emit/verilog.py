@@ -15,6 +15,7 @@ from polyopt.api.variants import warn
 from polyopt.base.errors import InternalError, SpecError
 from polyopt.base.turns import COMPILER
 from polyopt.codegen.verilog.bench import Sample
+from polyopt.nest import results
 from polyopt.nest.ir import Nest, Variable
 from polyopt.partitions.hardware.candidates import Candidate
 from polyopt.partitions.hardware.design import Design
@@ -112,10 +113,8 @@ def _run(
     with np.errstate(all="ignore"):
         returned = dispatcher.interpret(copies)
     after = dict(zip(names, copies, strict=False))
-    if isinstance(nest.returns, tuple) and isinstance(returned, tuple):
-        after |= {r.choices[0].name: v for r, v in zip(nest.returns, returned, strict=True)}
-    elif nest.returns and not isinstance(nest.returns, tuple):
-        after[nest.returns.choices[0].name] = returned
+    pairs = results.paired(nest.returns, returned, "return")
+    after |= {variable.name: value for variable, _, value in pairs if variable}
     given = (each.given if each.view is None else each.view for each in arguments)
     return dict(zip(names, given, strict=True)), after
 

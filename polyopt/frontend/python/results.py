@@ -1,0 +1,131 @@
+"""What the `return` statements of a kernel give: the variables for it, and how they are boxed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+from polyopt.base.errors import Span, SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend.python import allocation, sizes, wrapping
+from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe
+from polyopt.frontend.python.values import TAG, Value, split
+from polyopt.frontend.python.webs import Site
+from polyopt.nest import ir
+from polyopt.nest.ir import Access, Assign, Const, Expr, Result, Role, Variable, View, type_of
+
+# Stores an expression as a result, given a name for it and whether it is a Python number.
+Keep = Callable[[Expr, str, bool], Variable]
+
+_SEVERAL = "several results"
+
+
+class Returns:
+    """Statements that return the same types share their variables, and then need no selector."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._choices: list[ir.Returns] = []
+
+    def add(self, thing: Thing, site: Site, span: Span) -> None:
+        found = self._returned(thing, (), site, span)
+        if found not in self._choices:
+            self._choices.append(found)
+        if len(self._choices) > 1:
+            self._context.facts.mark(_SEVERAL)
+        if _SEVERAL in self._context.facts.marks:
+            number = Const(self._choices.index(found), Scalar.I32)
+            self._context.emit(Assign(Access(self._selector()), number, span))
+
+    def finish(self) -> ir.Returns:
+        if len(self._choices) > 1:
+            return Result(tuple(self._choices), self._selector())
+        return self._choices[0] if self._choices else None
+
+    def _selector(self) -> Variable:
+        template = Variable("result.which", Scalar.I32, Role.RESULT)
+        return self._context.webs.declare(_SEVERAL, template)
+
+    def _returned(self, thing: Thing, place: Hashable, site: Site, span: Span) -> ir.Returns:
+        match thing:
+            case Static(None):
+                return None
+            case Value():
+                return _number(self._context, thing, self._keeper(place, span), span)
+            case tuple():
+                parts = enumerate(thing)
+                return tuple(self._returned(each, (place, n), site, span) for n, each in parts)
+            case Formula():
+                held = self._context.hold(thing, "result", (site, place), span)
+                if isinstance(held, Array):
+                    return self._array(held, (site, place), span)
+            case Array():
+                return self._array(thing, (site, place), span)
+        hint = "Return numbers, arrays, lists, None, and tuples of those."
+        raise SpecError(f"{describe(thing)} cannot be returned", span, hint)
+
+    def _keeper(self, place: Hashable, span: Span) -> Keep:
+        def keep(expr: Expr, name: str, weak: bool) -> Variable:
+            template = Variable(name, type_of(expr), Role.RESULT, weak=weak)
+            variable = self._context.webs.declare(("result", place, template), template)
+            self._context.emit(Assign(Access(variable, (), span), expr, span))
+            return variable
+
+        return keep
+
+    def _array(self, array: Array, place: Hashable, span: Span) -> ir.Returns:
+        variable = array.variable
+        if array.is_whole:
+            return Result((variable,))
+        if variable.weak:
+            hint = "Return its bounds, or make it an array with np.array."
+            raise SpecError(f"part of {variable.name} cannot be returned", span, hint)
+
+        def kept(value: Value, *detail: Hashable) -> Variable | int:
+            if (known := sizes.known(value)) is not None:
+                return known
+            return self._keeper((place, *detail), span)(value.expr, "result.at", True)
+
+        # The subscript of a whole axis has been neither tested nor counted from the end.
+        moving = {each.along for each in array.axes}
+        starts = zip(array.origin, allocation.extents(self._context, variable), strict=True)
+        origin = tuple(
+            kept(first if axis in moving else sizes.position(first, extent, span), axis)
+            for axis, (first, extent) in enumerate(starts)
+        )
+        axes = tuple(
+            ir.ViewAxis(each.along, kept(each.step, n, "step"), kept(each.length, n, "length"))
+            for n, each in enumerate(array.axes)
+        )
+        return View(variable, origin, axes)
+
+
+def _number(context: Context, value: Value, keep: Keep, span: Span) -> Result:
+    value = wrapping.used(value)
+    if len(value.cases) <= 1 or _is_nearly_uniform(value):
+        return Result((keep(value.expr, "result", all(case.weak for case in value.cases)),))
+    choices: list[Variable] = []
+    selectors: list[Variable] = []
+
+    def choose(value: Value) -> None:
+        if len(value.cases) == 1:
+            selectors.append(keep(Const(len(choices), TAG), "result.type", False))
+            choices.append(keep(value.expr, "result", value.cases[0].weak))
+        else:
+            test, one, others = split(value)
+            context.fork(test, lambda: choose(one), lambda: choose(others), span)
+
+    choose(value)
+    return Result(tuple(choices), selectors[0])
+
+
+def _is_nearly_uniform(value: Value) -> bool:
+    """Whether it has the carrier's type, but for constants such as the 0 that a sum starts from.
+
+    Those are returned in that type too. To tell them apart would slow down every reduction.
+    """
+    scalar = type_of(value.expr)
+    others = [case for case in value.cases if case.weak or case.scalar is not scalar]
+    return len(others) < len(value.cases) and all(
+        case.weak and case.values is not None and case.fits(scalar) for case in others
+    )
