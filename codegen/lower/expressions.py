@@ -60,6 +60,10 @@ def _is_outside(subscript: low.Expr, extent: low.Expr) -> low.Expr:
     return build.apply(Op.GE, build.cast(subscript, Scalar.U64), build.cast(extent, Scalar.U64))
 
 
+def _wrapped(index: low.Expr, length: low.Expr) -> low.Expr:
+    return build.select(build.apply(Op.LT, index, 0), build.apply(Op.ADD, index, length), index)
+
+
 @dataclass(frozen=True)
 class Expressions:
     """If `checked`, nothing is assumed about subscripts: each is tested where it is used.
@@ -94,6 +98,8 @@ class Expressions:
             case ir.Access():
                 assumed = not self.checked and walk.affine_subscripts(expr) is not None
                 return self._load(expr, lanes, lanes.valid if assumed else lanes.active)
+            case ir.Apply(Op.POSITION):
+                return self._position(expr, lanes)
             case ir.Apply():
                 return self._apply(expr, lanes)
             case ir.Cast(ir.Index(value), scalar) if (
@@ -261,6 +267,25 @@ class Expressions:
         fault = Fault(IndexError, message, access.span or self.function_span)
         self._fail_if(lanes, _is_outside(value, extent), fault, value, extent)
         return value
+
+    def _position(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
+        index, length = (self.code.keep(self.lower(each, lanes)) for each in expr.operands)
+        if expr.strict is None:
+            return _wrapped(index, length)
+        fault = Fault(IndexError, "subscript {0} is out of range for a length of {1}", expr.strict)
+        return self._wrapped_inside(index, length, fault, lanes)
+
+    def _wrapped_inside(
+        self, index: low.Expr, length: low.Expr, fault: Fault, lanes: Lanes
+    ) -> low.Expr:
+        """An index that is neither negative nor too large costs one comparison."""
+        outside = _is_outside(index, length)
+        found = self.code.copy(build.widen(index, build.lanes_of(outside)))
+        some = build.any_lane(_where(lanes, outside))
+        with self.code.inside(functools.partial(low.If, some, seldom=True)):
+            self.code.add(low.Set(found, _wrapped(index, length)))
+            self.code.fail_if(_where(lanes, _is_outside(found, length)), fault, index, length)
+        return found
 
     def _apply(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
         operands = [self.lower(operand, lanes) for operand in expr.operands]

@@ -8,7 +8,7 @@ no bounds, and division rounds down.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -212,16 +212,22 @@ def _extremum(kind: Literal["min", "max"], operands: Iterable[AffineLike]) -> Af
     return kept[0] if len(kept) == 1 else Affine(((Extremum(kind, tuple(kept)), 1),))
 
 
-def _atom_names(atom: Atom) -> frozenset[str]:
+def _atom_parts(atom: Atom) -> tuple[Affine | Condition, ...]:
     match atom:
         case str():
-            return frozenset((atom,))
+            return ()
         case Quotient(dividend):
-            return dividend.names()
+            return (dividend,)
         case Extremum(_, operands):
-            return frozenset().union(*(operand.names() for operand in operands))
+            return operands
         case Choice(condition, then, otherwise):
-            return condition.names() | then.names() | otherwise.names()
+            return (condition, then, otherwise)
+
+
+def _atom_names(atom: Atom) -> frozenset[str]:
+    if isinstance(atom, str):
+        return frozenset((atom,))
+    return frozenset().union(*(part.names() for part in _atom_parts(atom)))
 
 
 def _value(atom: Atom, values: Mapping[str, int]) -> int:
@@ -370,6 +376,19 @@ def expect(condition: Condition, outcome: bool | None = True) -> Condition:
     if isinstance(condition, Constraint):
         return Constraint(condition.value, condition.is_equality, outcome)
     return _junction(condition.kind, [expect(part, outcome) for part in condition.parts])
+
+
+def constraints(value: Affine | Condition) -> Iterator[Constraint]:
+    """All that it has, however deep."""
+    match value:
+        case Constraint():
+            yield value
+            yield from constraints(value.value)
+        case Junction(_, parts):
+            yield from (each for part in parts for each in constraints(part))
+        case Affine(terms):
+            inner = (part for atom, _ in terms for part in _atom_parts(atom))
+            yield from (each for part in inner for each in constraints(part))
 
 
 def all_of(*parts: Condition) -> Condition:

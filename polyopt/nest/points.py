@@ -160,6 +160,10 @@ class Points:
         parts = self.raw.get_basic_sets()
         return len(parts) <= 4 and not any(part.dim(isl.dim_type.div) for part in parts)
 
+    @property
+    def piece_count(self) -> int:
+        return int(self.raw.n_basic_set())
+
     def names(self) -> list[str]:
         return list(self._names())
 

@@ -25,6 +25,7 @@ from polyopt.nest.ir import Nest, Role
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.rewrites.constants import with_constants, without_lone_turns
 from polyopt.nest.rewrites.dead_stores import without_dead_fills
+from polyopt.nest.rewrites.expectations import for_variant, has_expectations, with_expectations
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.nest.storage import Storage
@@ -92,8 +93,15 @@ class _Work:
 _Pass = Callable[[_Work], Nest | None]
 
 
+def _expectations(work: _Work) -> Nest:
+    nest, tests = with_expectations(work.nest)
+    work.ready = Scheduled(nest, tests, checked=True)
+    return nest
+
+
 def _find_faults(work: _Work) -> None:
-    work.ready = replace(work.ready, preconditions=tuple(bounds.certain_faults(work.nest)))
+    preconditions = (*work.ready.preconditions, *bounds.certain_faults(work.nest))
+    work.ready = replace(work.ready, preconditions=preconditions)
 
 
 def _assume_bounds(work: _Work) -> Nest:
@@ -184,6 +192,7 @@ def _plan_region(outer: _Work, nest: Nest) -> Nest:
 
 # In order, by phase. The passes of a phase share its budget.
 PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
+    "expectations": [("expectations", _expectations)],
     "bounds": [
         ("certain faults", _find_faults),
         ("bounds", _assume_bounds),
@@ -218,6 +227,7 @@ class Fallback(NamedTuple):
 
 
 FALLBACKS = {
+    "expectations": Fallback(3_000_000),
     "bounds": Fallback(1_000_000, [("dry run", _dry_run)]),
     "dependences": Fallback(1_500_000),
     "planning": Fallback(
@@ -232,7 +242,10 @@ _FAILED = "a bug in polyopt keeps `{}` from being optimised, so it runs as writt
 
 @interruptible
 def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = False) -> Scheduled:
-    """The careful variant assumes nothing about its arguments, so it has only the first pass."""
+    """The careful variant assumes nothing about its arguments, so it has one pass at most."""
+    nest = for_variant(nest, apart=not careful)
+    if careful and has_expectations(nest):  # their general forms are too much for isl
+        return Scheduled(nest, (), checked=True)
     if nest.sizes.small:
         options = replace(options, layout="source")
     work = _Work(options, backend, Scheduled(nest, (), checked=True), nest)
@@ -249,6 +262,12 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
             raise
         return replace(work.ready, notices=(_FAILED.format(nest.name, error),))
     return work.ready
+
+
+def with_checks_at_entry(nest: Nest) -> tuple[Nest, tuple[bounds.Precondition, ...]]:
+    """Stage 2, for a target that plans by itself."""
+    nest, tests = with_expectations(for_variant(nest, apart=True))
+    return nest, (*tests, *bounds.certain_faults(nest), *bounds.assumptions(nest))
 
 
 def _run(passes: Sequence[tuple[str, _Pass]], start: _Work, steps: int) -> _Work | None:

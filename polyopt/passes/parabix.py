@@ -17,6 +17,7 @@ from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.results import require_whole_results
+from polyopt.nest.rewrites.expectations import for_variant, with_expectations
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.lines import Misfit
 from polyopt.partitions.parabix.planner import ParabixPlan, plan_parabix
@@ -24,7 +25,7 @@ from polyopt.partitions.parabix.wiring import Wiring
 from polyopt.passes.compiled import Compiled
 from polyopt.passes.compiled_parabix import CompiledPipeline, ParabixNest
 from polyopt.passes.graphs import compile_graph, kernels_text
-from polyopt.passes.nests import FALLBACKS
+from polyopt.passes.nests import FALLBACKS, with_checks_at_entry
 
 
 def notices(options: Options) -> tuple[str, ...]:
@@ -42,7 +43,7 @@ def compile_nest(nest: Nest, options: Options) -> Compiled[ParabixNest]:
     require_whole_results(nest, "the parabix target")
     try:
         with budget(FALLBACKS["bounds"].budget):
-            checks = (*bounds.certain_faults(nest), *bounds.assumptions(nest))
+            _, checks = with_checks_at_entry(nest)
     except BudgetError:
         message = f"the analysis of the bounds of `{nest.name}` ran past its budget"
         raise ScheduleError(message, nest.span, 'Use target="cpu" for this nest.') from None
@@ -58,6 +59,8 @@ def compile_nest(nest: Nest, options: Options) -> Compiled[ParabixNest]:
 def planned(
     nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
 ) -> tuple[ParabixPlan, Graph, Wiring]:
+    with budget():
+        nest, _ = with_expectations(for_variant(nest, apart=True))
     try:
         plan = plan_parabix(bounds.without_assumed_checks(nest), sizes, values)
         return plan, *nest_graph(plan, machine)

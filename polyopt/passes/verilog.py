@@ -17,16 +17,15 @@ from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.partitions.hardware.candidates import Candidate, candidates
 from polyopt.partitions.hardware.limits import require_buildable
-from polyopt.passes.nests import FALLBACKS
+from polyopt.passes.nests import FALLBACKS, with_checks_at_entry
 
 
 @interruptible
 def architectures(nest: Nest, sizes: Mapping[str, int], options: Options) -> list[Candidate]:
     """The architectures for these sizes, the default first. At least that one can be built."""
-    require_buildable(nest)
     try:
         with budget(FALLBACKS["planning"].budget):
-            _require_in_bounds(nest, sizes)
+            nest = _in_bounds(nest, sizes)
             nest = substitute_temporaries(bounds.without_assumed_checks(nest))
             found = candidates(analyse(nest, reassociate=True), sizes, options)
     except BudgetError:
@@ -37,14 +36,17 @@ def architectures(nest: Nest, sizes: Mapping[str, int], options: Options) -> lis
     return found
 
 
-def _require_in_bounds(nest: Nest, sizes: Mapping[str, int]) -> None:
-    for each in (*bounds.certain_faults(nest), *bounds.assumptions(nest)):
+def _in_bounds(nest: Nest, sizes: Mapping[str, int]) -> Nest:
+    nest, checks = with_checks_at_entry(nest)
+    require_buildable(nest)
+    for each in checks:
         if each.violated.substitute(sizes) != TRUE:
             continue
         if each.fault.error is AssumptionError:
             message = "at these sizes only the data keep some subscript or value in range"
             raise ScheduleError(f"{message}, which hardware cannot rely on", nest.span)
         raise each.fault.exception(*(value.evaluate(sizes) for value in each.values))
+    return nest
 
 
 @interruptible

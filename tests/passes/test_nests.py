@@ -9,7 +9,9 @@ from polyopt.passes.nests import FALLBACKS, PASSES
 
 
 @pytest.mark.parametrize("instead_fails", [False, True])
-@pytest.mark.parametrize("phase", [each for each in PASSES if each != "regions"])
+@pytest.mark.parametrize(
+    "phase", [each for each in PASSES if each not in ("expectations", "regions")]
+)
 def test_a_fallback(phase, instead_fails, monkeypatch, tmp_path):
     monkeypatch.setenv("POLYOPT_CACHE_DIR", str(tmp_path))
     spent = FALLBACKS[phase]._replace(budget=1)

@@ -211,6 +211,8 @@ def _dry_run(body: Block) -> Block:
 
     probed: list[Node] = []
     for node in body:
+        if walk.has_jumps((node,)):
+            break
         if isinstance(node, Loop) or (isinstance(node, If) and is_affine(node.condition)):
             probed.append(walk.map_blocks(node, _dry_run))
         else:
