@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import array
-import contextlib
 import mmap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polyopt.api import sequences
 from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
-from polyopt.base.scalars import ArrayType, NumberType, Scalar, Signature
+from polyopt.base.scalars import ArrayType, Holder, NumberType, Scalar, Signature
 from polyopt.nest.ir import Role, Variable, extent_name
 from polyopt.runtime.memory import is_on_gpu
 
@@ -31,7 +31,10 @@ _PYTHON_NUMBERS = ((bool, Scalar.BOOL), (int, Scalar.I64), (float, Scalar.F64))
 
 @dataclass(frozen=True)
 class Argument:
-    """One value of a call: as it was given, and for an array, as a plain view of its memory."""
+    """One value of a call: as it was given, and for an array, as a plain view of its memory.
+
+    A list's view is a copy.
+    """
 
     name: str
     given: object
@@ -39,8 +42,11 @@ class Argument:
     type: NumberType | ArrayType
 
 
-def describe(name: str, value: object) -> Argument:
-    """The argument with its type, or a `SpecError` that says what to pass instead."""
+def describe(name: str, value: object, rank: int = 1) -> Argument:
+    """The argument with its type, or a `SpecError` that says what to pass instead.
+
+    `rank` is what to make of an empty list.
+    """
     if isinstance(value, Remote):
         return _array(name, value, value, weak=False)
     if isinstance(value, np.ndarray):
@@ -53,18 +59,21 @@ def describe(name: str, value: object) -> Argument:
             return Argument(name, value, None, NumberType(scalar, weak=True))
     if isinstance(value, BUFFERS) and not isinstance(value, np.generic):
         return _array(name, value, np.asarray(memoryview(value)), weak=True)
+    if isinstance(value, str):
+        return _array(name, value, sequences.letters(value), True, Holder.STR)
+    if isinstance(value, list | tuple):
+        copy, weak = sequences.numbers(f"'{name}'", value, rank)
+        return _array(name, value, copy, weak, Holder.LIST if copy.size else Holder.EMPTY)
     if (view := borrowed(name, value)) is not value:
         return _array(name, value, view, weak=False)
     from polyopt.runtime.gpu.foreign import DeviceArray  # only to word the refusal
 
-    if isinstance(value, str):
-        hint = f"pass bytes, such as {name}.encode()"
-    elif DeviceArray.of(value):
+    if DeviceArray.of(value):
         hint = 'it is on a GPU, so use target="cuda"'
-    elif isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
+    elif isinstance(value, Sequence) or hasattr(value, "__array__"):
         hint = f"pass a NumPy array, such as np.asarray({name})"
     else:
-        hint = "pass a NumPy array, a buffer such as bytes, or a bool, int or float"
+        hint = "pass a NumPy array, a number, a str, a buffer such as bytes, a list or a tuple"
     raise SpecError(f"argument '{name}' has the unsupported type {type(value).__name__}; {hint}")
 
 
@@ -78,23 +87,6 @@ def borrowed(name: str, value: Any) -> Any:
     except (BufferError, RuntimeError, TypeError) as error:
         kind = type(value).__name__
         raise SpecError(f"argument '{name}', a {kind}, cannot be used in place: {error}") from None
-
-
-def describe_table(name: str, table: object) -> Argument:
-    """A constant table from outside the function, where lists and tuples are allowed too."""
-    if not isinstance(table, list | tuple):
-        return describe(name, table)
-    # A list may have been changed since the last call, and NumPy would quietly convert a mixture.
-    items = np.array(table, dtype=object)
-    kinds = set(map(type, items.flat))
-    for kind, scalar in _PYTHON_NUMBERS:
-        if kinds == {kind}:
-            with contextlib.suppress(OverflowError):
-                return _array(name, table, items.astype(scalar.value), weak=True)
-    raise SpecError(
-        f"'{name}' is not a rectangular table of all bools, all floats or all ints that fit in "
-        f"int64; make it an array with np.array({name})"
-    )
 
 
 def _plain_view(name: str, value: Array) -> Array:
@@ -111,7 +103,9 @@ def _plain_view(name: str, value: Array) -> Array:
     return np.asarray(value)
 
 
-def _array(name: str, given: object, view: Array, weak: bool) -> Argument:
+def _array(
+    name: str, given: object, view: Array, weak: bool, holder: Holder = Holder.ARRAY
+) -> Argument:
     if view.ndim == 0:
         # Taking it for a scalar would lose the effect of `x += 1` on the caller's array.
         raise SpecError(
@@ -128,7 +122,7 @@ def _array(name: str, given: object, view: Array, weak: bool) -> Argument:
     hint = hints.get(view.dtype.kind, "pass an array of bool, integers, float32 or float64")
     scalar = _scalar(name, view.dtype, hint)
     unit_axis = _unit_axis(view) if is_native(view) else view.ndim - 1
-    return Argument(name, given, view, ArrayType(scalar, view.ndim, unit_axis, weak))
+    return Argument(name, given, view, ArrayType(scalar, view.ndim, unit_axis, weak, holder))
 
 
 def _scalar(name: str, dtype: np.dtype[Any], hint: str) -> Scalar:
@@ -192,6 +186,55 @@ def require_writable(argument: Argument) -> None:
         raise (TypeError if is_buffer else ValueError)(
             f"argument '{argument.name}' is read-only, but the kernel writes to it; pass {copy}"
         )
+
+
+def with_shared_copies(arguments: Sequence[Argument]) -> list[Argument]:
+    """A list that is given twice has one copy, so that a write to one is seen in the other."""
+    first: dict[int, Argument] = {}
+    return [
+        replace(each, view=first[id(each.given)].view, type=first[id(each.given)].type)
+        if isinstance(each.given, list)
+        and first.setdefault(id(each.given), each) is not each
+        and each.view is not None
+        and each.view.size
+        else each
+        for each in arguments
+    ]
+
+
+def require_own_rows(arguments: Sequence[Argument], written: Sequence[int]) -> None:
+    """A copy cannot follow a write to a row that is also elsewhere, and a tuple takes none."""
+    lists = {at: each for at, each in enumerate(arguments) if isinstance(each.given, list | tuple)}
+    for argument in (lists[at] for at in written if at in lists):
+        rows = list(sequences.rows(argument.given))
+        if tuple in map(type, rows):
+            raise TypeError(
+                f"argument '{argument.name}' has tuples, but the kernel writes to it; pass lists"
+            )
+        own = set(map(id, rows))
+        others = (each.given for each in lists.values() if each.given is not argument.given)
+        if len(own) < len(rows) or any(id(x) in own for o in others for x in sequences.rows(o)):
+            raise SpecError(
+                f"argument '{argument.name}' is written, but one of its rows is the same list as "
+                "another; make each row afresh, as in [[0] * n for _ in range(m)]"
+            )
+
+
+def write_back(argument: Argument, used: Array) -> None:
+    """Brings what compiled code has written to the caller, if it had a copy."""
+    if isinstance(argument.given, list | tuple):
+        sequences.write_back(argument.given, used, argument.type.weak)
+    elif argument.view is not None and argument.view is not used:
+        argument.view[...] = used
+
+
+def like(argument: Argument, array: Array) -> object:
+    """The array as the same kind of object as the argument."""
+    if isinstance(argument.given, str):
+        return "".join(map(chr, array.tolist()))
+    if isinstance(argument.given, list | tuple):
+        return sequences.nested(array, argument.type.weak)
+    return array.data if argument.type.weak else array
 
 
 def signature_of(arguments: Sequence[Argument]) -> Signature:

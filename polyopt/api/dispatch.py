@@ -16,11 +16,13 @@ from polyopt.api.arguments import (
     Argument,
     borrowed,
     describe,
-    describe_table,
     entangled,
+    require_own_rows,
     require_writable,
     signature_of,
     usable,
+    with_shared_copies,
+    write_back,
 )
 from polyopt.api.calls.cpu import CpuCall
 from polyopt.api.calls.direct.entry import Entry
@@ -30,18 +32,28 @@ from polyopt.api.targets import target_of
 from polyopt.api.variants import Program, Variant
 from polyopt.base.errors import AssumptionError, SpecError
 from polyopt.base.options import GPU_TARGETS, Options
-from polyopt.base.scalars import Signature
+from polyopt.base.scalars import ArrayType, Holder, Signature
 from polyopt.base.sizes import Sizes
 from polyopt.base.turns import COMPILER
+from polyopt.frontend.python.forms import Form, Leaf, take_apart
+from polyopt.frontend.python.source import PythonSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
+
+UNLIKE_CALLS = "the inputs must agree in which arguments are None, tuples, functions or modes"
+_MOST_FORMS = 64
+_MISSING = object()
 
 # The dispatchers that have looked for tuned tile sizes, and must look again after any tuning.
 _settled: weakref.WeakSet[Dispatcher] = weakref.WeakSet()
 
 
 class Dispatcher:
-    """Calls one program under one set of options. Values are positional, with defaults filled."""
+    """Calls one program under one set of options. Values are positional, with defaults filled.
+
+    A call with a tuple, None or the like goes to another dispatcher, which is `formed` for such
+    calls and takes their leaves as its values.
+    """
 
     def __init__(
         self, program: Program, function: FunctionType, options: Options, use_tuned: bool = True
@@ -49,14 +61,19 @@ class Dispatcher:
         self.program = program
         self.function = function
         self._signed = self._defaults(), inspect.signature(function, follow_wrapped=False)
-        self.names = list(self.signature.parameters)
+        source = program.source
+        self._python = source if isinstance(source, PythonSource) else None
+        self.names = list(self._python.leaves if self._python else self.signature.parameters)
+        self._plain = tuple(map(Leaf, self.names))
+        self._formed: dict[tuple[Form, ...], Dispatcher] = {}
         self._conform = program.source.conform
         self.target = target_of(options)
         self.on_gpu = options.target in GPU_TARGETS
         self.options = options
         self.threads = options.threads or host.default_threads()
-        self.entry = Entry(function, program.source, self.threads, conforming=False)
-        self._conforming_entry = Entry(function, program.source, self.threads, conforming=True)
+        self.entry = Entry(function, source, self.threads)
+        self._conforming_entry = Entry(function, source, self.threads, self.names)
+        self._teaches = weakref.WeakSet([self.entry, self._conforming_entry])
         self._use_tuned = use_tuned and options.tile is None
         self._tuned: dict[Signature, Options] = {}
 
@@ -69,12 +86,54 @@ class Dispatcher:
             self._signed = now, signature
         return signature
 
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """One for each value. A tuple's item has one with no default."""
+        own, item = (
+            self.signature.parameters,
+            inspect.Parameter("item", inspect.Parameter.KEYWORD_ONLY),
+        )
+        return {name: own.get(name, item) for name in self.names}
+
     def _defaults(self) -> tuple[object, ...]:
         by_keyword = self.function.__kwdefaults__ or {}
         return (self.function.__defaults__, *by_keyword, *by_keyword.values())
 
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         return self.conformed(self._bound(args, kwargs))
+
+    def prepare(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
+        """The dispatcher for a call, and the values that it takes."""
+        values = dict(zip(self.names, self._bound(args, kwargs), strict=True))
+        formed, leaves = self._formed_for(values)
+        return formed, formed.conformed(tuple(leaves.values()))
+
+    def prepare_some(self, given: Mapping[str, object]) -> tuple[Dispatcher, dict[str, object]]:
+        """The same for some arguments by name. The others have their defaults' forms."""
+        defaults = {name: each.default for name, each in self.parameters.items()}
+        values = {
+            name: given.get(name, _MISSING if each is inspect.Parameter.empty else each)
+            for name, each in defaults.items()
+        }
+        formed, leaves = self._formed_for(values)
+        known = {name: v for name, v in leaves.items() if name in given or name not in values}
+        return formed, {name: v for name, v in given.items() if name not in values} | known
+
+    def _formed_for(self, values: dict[str, object]) -> tuple[Dispatcher, dict[str, object]]:
+        if self._python is None:
+            return self, values
+        forms, leaves = take_apart(values, self._python.words)
+        if forms == self._plain:
+            return self, leaves
+        formed = self._formed.get(forms)
+        if formed is None or not formed.program.source.is_current():
+            program = self.program.derived(self._python.given(forms))
+            formed = Dispatcher(program, self.function, self.options, self._use_tuned)
+            formed._teaches.add(self.entry)
+            if len(self._formed) >= _MOST_FORMS:
+                self._formed.clear()
+            self._formed[forms] = formed
+        return formed, leaves
 
     def _bound(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         if not kwargs and len(args) == len(self.names) == self.function.__code__.co_argcount:
@@ -147,16 +206,21 @@ class Dispatcher:
             saved = tuned.remember(self.program, signature_of(arguments), self.options, tile)
             for each in _settled:
                 each._tuned.clear()
-                each.entry.forget()
-                each._conforming_entry.forget()
+                for entry in list(each._teaches):
+                    entry.forget()
         return saved
 
     def describe(self, values: Sequence[object]) -> list[Argument]:
         """The values, followed by the function's constant tables."""
-        return [
-            *(describe(name, value) for name, value in zip(self.names, values, strict=True)),
-            *(describe_table(name, table) for name, table in self.program.source.tables),
-        ]
+        named = (*zip(self.names, values, strict=True), *self.program.source.tables)
+        return with_shared_copies([self._describe(*each) for each in named])
+
+    def _describe(self, name: str, value: object) -> Argument:
+        argument = describe(name, value)
+        if isinstance(argument.type, ArrayType) and argument.type.holder is Holder.EMPTY:
+            declared = self.program.source.declarations().get(name)
+            return describe(name, value, len(declared.extents) if declared else 1)
+        return argument
 
     def variant(self, arguments: Sequence[Argument], careful: bool = False) -> Variant:
         signature = signature_of(arguments)
@@ -188,21 +252,32 @@ class Dispatcher:
 
     def _serve(self, entry: Entry, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
         before = entry.look(args, kwargs)
-        given = args if entry.conforming else self._bound(args, kwargs)
-        arguments = self.describe(given if entry.conforming else self.conformed(tuple(given)))
-        variant = self.variant(arguments)
+        given = whole = args if entry.conforming else self._bound(args, kwargs)
+        formed = self
+        if not entry.conforming:
+            formed, leaves = self._formed_for(dict(zip(self.names, given, strict=True)))
+            given = tuple(leaves.values())
+        arguments = formed.describe(given if entry.conforming else self.conformed(tuple(given)))
+        variant = formed.variant(arguments)
         for position in variant.written:
             require_writable(arguments[position])
-        result, tried = self._run(arguments, variant)
+        result, tried = formed._run(arguments, variant)
+        if not entry.admits(formed.program.source, whole):
+            return result
         # Another thread may have changed an array meanwhile.
         if before and (after := entry.look(args, kwargs)) and before[:2] == after[:2]:
             calls = [each.run for each in tried if isinstance(each.run, CpuCall)]
             everything, is_entangled = (*given, *after.tables), tried[0] is not variant
-            entry.learn(after, Served(everything, arguments, variant.written, calls, is_entangled))
+            entry.learn(
+                after,
+                Served(everything, arguments, variant.written, calls, is_entangled),
+                formed.program.source,
+            )
         return result
 
     def _run(self, arguments: Sequence[Argument], variant: Variant) -> tuple[Any, list[Variant]]:
         """The result, and the variants that were tried for it."""
+        require_own_rows(arguments, variant.written)
         shared = entangled(arguments, variant.written)
         if any(isinstance(each.view, Remote) for each in arguments):
             for each in (arguments[at] for at in sorted(shared)):
@@ -222,9 +297,10 @@ class Dispatcher:
             return careful.run(values, given, self.threads), tried
         finally:
             for at in variant.written:
-                view = arguments[at].view
-                if view is not None and view is not values[at]:
-                    view[...] = values[at]
+                write_back(arguments[at], values[at])
+
+
+Call = tuple[Dispatcher, tuple[object, ...]]
 
 
 def _missed(*values: object) -> object:

@@ -10,18 +10,19 @@ import operator
 import os
 import sys
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-from polyopt.api import files
+from polyopt.api import files, numba_options
 from polyopt.api.dispatch import Dispatcher
-from polyopt.api.variants import Program
+from polyopt.api.variants import Program, renewed, warn
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
 from polyopt.base.turns import COMPILER
+from polyopt.frontend.python.jitted import plain
 from polyopt.frontend.python.source import PythonSource
 from polyopt.frontend.source import C_SUFFIXES, SOURCE_ATTRIBUTE, Defines, Folder, Source
 
@@ -51,6 +52,24 @@ class OptionValues(TypedDict, total=False):
     by_size: bool
 
 
+class NumbaOptions(OptionValues, total=False):
+    """With those of Numba's decorators."""
+
+    boundscheck: bool | None
+    cache: bool
+    debug: bool
+    error_model: str
+    fastmath: bool | set[str]
+    forceinline: bool
+    forceobj: bool
+    inline: object
+    locals: Mapping[str, object]
+    looplift: bool
+    nogil: bool
+    nopython: bool
+    parallel: object
+
+
 class _Forwarded(property):
     """A method for which an instance has its `_entry`, which is reached with no Python frame."""
 
@@ -65,17 +84,21 @@ class _Forwarded(property):
 class Kernel(Generic[P, R]):
     """A function that is compiled at its first call with each combination of argument types."""
 
-    def __init__(self, function: Callable[P, R], /, **options: Unpack[OptionValues]) -> None:
+    def __init__(self, function: Callable[P, R], /, **options: Unpack[NumbaOptions]) -> None:
         settings = function._options if isinstance(function, Kernel) else Options()
-        function = function.py_func if isinstance(function, Kernel) else function
-        if not isinstance(function, FunctionType):
+        if not isinstance(inner := plain(function), FunctionType):
             raise SpecError(
                 f"a kernel is made from a function written with def, not from {function!r}; "
                 "options go by keyword, as in @polyopt.kernel(layout='blocked')"
             )
-        functools.update_wrapper(self, function, updated=())
-        self._function = function
-        self._options: Options = settings.updated(options)
+        functools.update_wrapper(self, inner, updated=())
+        self._function = inner
+        self._options: Options = settings.updated(numba_options.own_options(options))
+        _remark(
+            inner,
+            numba_options.signature_of(function),
+            {**numba_options.options_of(function), **options},
+        )
         self._file: tuple[object, ...] | None = None  # the arguments of `load`
         self._programs: dict[str, Program] = {}  # shared with the kernels that `options` makes
         self._reset()
@@ -103,8 +126,7 @@ class Kernel(Generic[P, R]):
         """
         from polyopt.api.tools.check import check
 
-        dispatcher = self._dispatcher()
-        return check(dispatcher, dispatcher.bind(args, kwargs))
+        return check(*self._dispatcher().prepare(args, kwargs))
 
     def explain(self, /, *args: object, **kwargs: object) -> Report:
         """How a call with these arguments would run, and why. Nothing is run.
@@ -117,8 +139,8 @@ class Kernel(Generic[P, R]):
         dispatcher = self._dispatcher()
         given = dispatcher.named(args, kwargs)
         if given and dispatcher.is_call(given):
-            return explain(dispatcher, dispatcher.bind(args, kwargs))
-        return explain_types(dispatcher, given)
+            return explain(*dispatcher.prepare(args, kwargs))
+        return explain_types(*dispatcher.prepare_some(given))
 
     def emit(self, to: str, /, *args: object, **kwargs: object) -> str:
         """The code for arguments of these types, as "llvm", "asm", "c", "ptx" or "pablo".
@@ -133,8 +155,11 @@ class Kernel(Generic[P, R]):
         dispatcher = self._dispatcher()
         testbench = to == "verilog" and bool(kwargs.pop("testbench", False))
         given = dispatcher.named(args, kwargs)
-        is_call = dispatcher.is_call(given)
-        values = dispatcher.bind(args, kwargs) if is_call else stand_ins(dispatcher, given, to)
+        if dispatcher.is_call(given):
+            dispatcher, values = dispatcher.prepare(args, kwargs)
+        else:
+            dispatcher, given = dispatcher.prepare_some(given)
+            values = stand_ins(dispatcher, given, to)
         return emit(dispatcher, to, values, testbench)
 
     def compare(
@@ -149,8 +174,8 @@ class Kernel(Generic[P, R]):
         """Check each layout, then time it on copies of the arguments at each thread count."""
         from polyopt.api.tools.compare import compare
 
-        dispatcher = self._dispatcher()
-        return compare(dispatcher, [dispatcher.bind(args, kwargs)], layouts, threads, rounds)
+        dispatcher, values = self._dispatcher().prepare(args, kwargs)
+        return compare(dispatcher, [values], layouts, threads, rounds)
 
     def tune(self, /, *args: object, seconds: float = TUNING_SECONDS, **kwargs: object) -> Tuning:
         """Search for faster tile sizes, on copies of the arguments, for about this long at most.
@@ -159,8 +184,7 @@ class Kernel(Generic[P, R]):
         """
         from polyopt.api.tools.tuning import tune
 
-        dispatcher = self._dispatcher()
-        return tune(dispatcher, dispatcher.bind(args, kwargs), seconds)
+        return tune(*self._dispatcher().prepare(args, kwargs), seconds)
 
     def profile(
         self,
@@ -182,7 +206,7 @@ class Kernel(Generic[P, R]):
 
         settings = {"cores": cores, "spawn": spawn, "commit": commit, "squash": squash}
         speculation = Speculation.of({**settings, "task": task})
-        bind = (Recursion.of(self._function) or self._dispatcher()).bind
+        bind = (Recursion.of(self._function) or self._dispatcher()).prepare
         return profile_of(self, numbered(inputs, kwargs, bind), speculation)
 
     def __repr__(self) -> str:
@@ -230,11 +254,7 @@ class Kernel(Generic[P, R]):
             return self._latest
         function = self._function
         source: Source = getattr(function, SOURCE_ATTRIBUTE, None) or PythonSource(function)
-        with COMPILER:
-            earlier = self._programs.pop(source.fingerprint, None)
-            program = self._programs[source.fingerprint] = Program(source, earlier)
-            if len(self._programs) > _REMEMBERED_PROGRAMS:
-                del self._programs[next(iter(self._programs))]
+        program = renewed(self._programs, source, _REMEMBERED_PROGRAMS)
         self._latest = latest = Dispatcher(program, function, self._options)
         self._entry = self._slow
         return latest
@@ -255,17 +275,31 @@ def _serve(
     return dispatcher.serve(args, kwargs)
 
 
+def _remark(function: FunctionType, signature: object, options: Mapping[str, object]) -> None:
+    for notice in numba_options.notices(signature, options):
+        warn(f"for {function.__name__}, {notice}")
+
+
 @overload
-def kernel(function: Callable[P, R], /, **options: Unpack[OptionValues]) -> Kernel[P, R]: ...
+def kernel(function: Callable[P, R], /, **options: Unpack[NumbaOptions]) -> Kernel[P, R]: ...
 @overload
-def kernel(**options: Unpack[OptionValues]) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def kernel(
-    function: Callable[P, R] | None = None, /, **options: Unpack[OptionValues]
-) -> Kernel[P, R] | Callable[[Callable[P, R]], Kernel[P, R]]:
-    """Compile a loop nest. Use it as `@kernel`, `@kernel(threads=2)` or `kernel(function)`."""
-    if function is None:
-        return lambda decorated: Kernel(decorated, **options)
-    return Kernel(function, **options)
+    function: str | Sequence[object] | None = None, /, **options: Unpack[NumbaOptions]
+) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
+def kernel(function: Any = None, /, **options: Unpack[NumbaOptions]) -> Any:
+    """Compile a loop nest. Use it as `@kernel`, `@kernel(threads=2)` or `kernel(function)`.
+
+    It also takes what `numba.njit` does, such as a signature in place of the function.
+    """
+    if function is not None and not numba_options.is_signature(function):
+        return Kernel(function, **options)
+
+    def decorate(decorated: Callable[P, R]) -> Kernel[P, R]:
+        made = Kernel(decorated, **options)
+        _remark(made._function, function, {})
+        return made
+
+    return decorate
 
 
 def load(

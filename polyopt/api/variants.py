@@ -24,6 +24,8 @@ from polyopt.passes.compiled import Compiled
 from polyopt.runtime import host
 from polyopt.runtime.products import remembered
 
+_MOST_DERIVED = 64
+
 
 class PolyoptWarning(UserWarning):
     """The compiler did something other than what was asked for. The result is still right."""
@@ -46,6 +48,11 @@ class Program:
         self._variants = twin._variants if twin else {}
         self._outlines: dict[Signature, Outline] = twin._outlines if twin else {}
         self._nests: dict[Signature, Nest] = {}
+        self._derived: dict[str, Program] = twin._derived if twin else {}
+
+    def derived(self, source: Source) -> Program:
+        """The program of the same function for arguments of other forms."""
+        return renewed(self._derived, source, _MOST_DERIVED)
 
     def variant(
         self,
@@ -105,6 +112,16 @@ class Program:
         nest = compiled.nest
         written = (at for at, each in enumerate(nest.arguments) if each.name in compiled.written)
         return Variant(compiled, target.bind(compiled, key, warn), tuple(written))
+
+
+def renewed(programs: dict[str, Program], source: Source, most: int) -> Program:
+    """A program with the code of any among these that has its fingerprint. It joins them."""
+    with COMPILER:
+        program = Program(source, programs.pop(source.fingerprint, None))
+        programs[source.fingerprint] = program
+        if len(programs) > most:
+            del programs[next(iter(programs))]
+    return program
 
 
 def warn(notice: str) -> None:

@@ -62,6 +62,17 @@ class NumberType:
     weak: bool
 
 
+class Holder(Enum):
+    """What kind of object an array argument is, which decides what its operators mean."""
+
+    ARRAY = "array"  # or a buffer
+    LIST = "list"  # also nested, or a long tuple
+    EMPTY = "empty list"  # which says nothing of what its items would be
+    STR = "str"
+
+    __hash__ = object.__hash__
+
+
 @dataclass(frozen=True)
 class ArrayType:
     """An array argument.
@@ -74,6 +85,7 @@ class ArrayType:
     rank: int
     unit_axis: int | None
     weak: bool = False
+    holder: Holder = Holder.ARRAY
 
 
 Signature = tuple[NumberType | ArrayType, ...]

@@ -71,6 +71,7 @@ def _bench(args: Namespace) -> int:
 
 
 def _compare(args: Namespace) -> None:
+    from polyopt.api.dispatch import UNLIKE_CALLS
     from polyopt.api.tools import samples
     from polyopt.api.tools.compare import compare
     from polyopt.cli.operands import kernel_errors, read_cases
@@ -79,7 +80,10 @@ def _compare(args: Namespace) -> None:
     layouts, rounds = args.layouts or LAYOUTS, _ROUNDS if args.rounds is None else args.rounds
     with replacing(args.plot, also_prints=True) as file:
         dispatcher = dispatcher_for(args)
-        cases = [samples.complete(dispatcher, given) for given in read_cases(args.values)]
+        calls = [samples.call_for(dispatcher, given) for given in read_cases(args.values)]
+        dispatcher, cases = calls[0][0], [values for _, values in calls]
+        if any(formed is not dispatcher for formed, _ in calls):
+            raise InputError(UNLIKE_CALLS)
         with kernel_errors():
             comparison = compare(dispatcher, cases, layouts, args.threads, rounds)
         print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
@@ -101,7 +105,7 @@ def _tune(args: Namespace) -> None:
     if others or any(len(each or ()) > 1 for each in lists.values()):
         raise InputError("--tune keeps one winner, so it takes single values and no lists")
     dispatcher = dispatcher_for(args).updated({k: v[0] for k, v in lists.items() if v})
-    values = samples.complete(dispatcher, given)
+    dispatcher, values = samples.call_for(dispatcher, given)
     with kernel_errors():
         tuning = tune(dispatcher, values, args.tune)
     print(json.dumps(tuning.to_dict(), indent=2) if args.json else tuning)

@@ -33,7 +33,7 @@ def _explain(args: Namespace) -> int:
     from polyopt.cli.operands import read_values
 
     with replacing(args.html, also_prints=args.json) as file:
-        report = explain_types(dispatcher_for(args), read_values(args.values))
+        report = explain_types(*dispatcher_for(args).prepare_some(read_values(args.values)))
         if file:
             file.write(report.to_html().encode(errors="replace"))
     if args.json:

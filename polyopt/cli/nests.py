@@ -71,8 +71,7 @@ def _run(args: Namespace) -> int:
     from polyopt.cli.operands import kernel_errors, read_values
 
     with replacing(args.output) as file:
-        dispatcher = dispatcher_for(args)
-        values = samples.complete(dispatcher, read_values(args.values))
+        dispatcher, values = samples.call_for(dispatcher_for(args), read_values(args.values))
         variant = dispatcher.variant(dispatcher.describe(values))
         outcome = observe(dispatcher.call, dispatcher.names, values)
         if outcome.error is not None:
@@ -115,8 +114,7 @@ def _check(args: Namespace) -> int:
     from polyopt.api.tools.check import check
     from polyopt.cli.operands import read_values
 
-    dispatcher = dispatcher_for(args)
-    values = samples.complete(dispatcher, read_values(args.values))
+    dispatcher, values = samples.call_for(dispatcher_for(args), read_values(args.values))
     try:
         agreement = check(dispatcher, values)
     except MismatchError as error:
@@ -144,7 +142,8 @@ def _emit(args: Namespace) -> int:
         if isinstance(source, bit_programs.Program):
             text = source.emit(args.to)
         else:
-            values = samples.stand_ins(source, read_values(args.values), args.to)
+            source, given = source.prepare_some(read_values(args.values))
+            values = samples.stand_ins(source, given, args.to)
             with kernel_errors():
                 text = emit(source, args.to, values, args.testbench)
         file.write(text.encode(errors="surrogateescape") + b"\n" * (not text.endswith("\n")))

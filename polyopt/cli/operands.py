@@ -90,13 +90,18 @@ def _value(name: str, text: str) -> object:
         if colon and not _SHAPE.fullmatch(shape):
             raise InputError(f"{name}={text}: write a shape as in {name}={dtype}:30x40")
         return Random(_DTYPES[dtype], tuple(map(int, shape.split("x"))) if colon else None)
+    if text.startswith("str:"):
+        return text.removeprefix("str:")
+    if text.lower() == "none":
+        return None
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(text)
     raise InputError(
-        f"{name}={text}: expected a number, a .npy file or a dtype ({', '.join(_DTYPES)})"
+        f"{name}={text}: expected a number, none, str:TEXT, a .npy file or a dtype "
+        f"({', '.join(_DTYPES)})"
     )
 
 

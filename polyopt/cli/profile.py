@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from polyopt.base.errors import InputError, PolyoptError
@@ -53,7 +53,7 @@ def _profile(args: Namespace) -> int:
     from polyopt.api.kernel import dispatcher_of, profile_of
     from polyopt.api.tools import samples
     from polyopt.api.tools.agreement import NEST_ERRORS
-    from polyopt.api.tools.profile import Recursion
+    from polyopt.api.tools.profile import Prepared, Recursion
     from polyopt.cli.archives import read_archive
     from polyopt.cli.operands import find_kernel, read_values
 
@@ -64,7 +64,7 @@ def _profile(args: Namespace) -> int:
     parameters = inspect.signature(kernel.py_func, follow_wrapped=False).parameters
     recursion, place = Recursion.of(kernel.py_func), ""
 
-    def inputs() -> Iterator[tuple[str, Sequence[object]]]:
+    def inputs() -> Iterator[tuple[str, Prepared]]:
         nonlocal place
         for file in files or [""]:
             place = ""
@@ -73,17 +73,17 @@ def _profile(args: Namespace) -> int:
             if recursion:
                 if any(isinstance(each, samples.Random) for each in given.values()):
                     raise InputError("a recursive function needs real arrays, from .npz or .npy")
-                values = recursion.bind((), given)
-            else:
-                values = samples.complete(dispatcher_of(kernel), given)
+                yield file or "the input", recursion.prepare((), given)
+                continue
+            dispatcher, values = samples.call_for(dispatcher_of(kernel), given)
             absent = [
                 n
-                for n, v in zip(parameters, values, strict=True)
-                if n not in given and hasattr(v, "__len__")
+                for n, v in zip(dispatcher.names, values, strict=True)
+                if n in parameters and n not in given and hasattr(v, "shape")
             ]
-            if file and absent and not recursion:
+            if file and absent:
                 notify(f"note: {place}random data stand in for {', '.join(absent)}")
-            yield file or "the input", values
+            yield file or "the input", (dispatcher, values)
 
     own_errors = (Exception,) if recursion else NEST_ERRORS
     try:

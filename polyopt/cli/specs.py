@@ -15,6 +15,7 @@ _BUILT_IN = "cyk, grammar, batch, nussinov, edit-distance and regex"
 VALUES = """\
 values:
   n=100  x=0.5  flag=true   a number
+  s=str:ACGT  w=none        a string, and None
   a=data.npy                an array from a file
   a=int32                   seeded random data of the smallest shape that works
   a=int32:30x40             the same, of a given shape

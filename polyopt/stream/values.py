@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyopt.api.arguments import describe_table
+from polyopt.api.arguments import describe
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.python.capture import Capture, capture
@@ -64,7 +64,7 @@ def given_to(part: Part) -> dict[int, Given]:
 def _value(name: str, value: object) -> object:
     if value is None or isinstance(value, str):
         return value
-    described = describe_table(name, value)
+    described = describe(name, value)
     if described.view is None:
         return value
     return GivenArray(

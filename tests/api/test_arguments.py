@@ -158,9 +158,8 @@ def test_sizes_of_any_integer_type(n):
 @pytest.mark.parametrize(
     ("value", "advice"),
     [
-        ([1, 2], "type list; pass a NumPy array, such as np.asarray(x)"),
-        ("ab", "type str; pass bytes, such as x.encode()"),
-        (None, "type NoneType; pass a NumPy array, a buffer such as bytes, or a bool"),
+        (range(2), "type range; pass a NumPy array, such as np.asarray(x)"),
+        ({1: 2}, "type dict; pass a NumPy array, a number, a str, a buffer such as bytes"),
         (1j, "type complex"),
         (np.float16(1), "dtype float16; pass a Python number"),
         (np.zeros(1, np.float16), "pass x.astype(np.float32)"),

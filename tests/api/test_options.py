@@ -21,7 +21,7 @@ from polyopt.base.options import Options
         ({"tile": []}, "tile must be a list of positive integers"),
         ({"time": [1]}, "time must be a list of affine expressions"),
         ({"cpu": ""}, "cpu must be an LLVM processor name"),
-        ({"parallel": True}, "there is no option 'parallel'; the options are target, layout"),
+        ({"unroll": True}, "there is no option 'unroll'; the options are target, layout"),
     ],
 )
 def test_bad_option(options, message):

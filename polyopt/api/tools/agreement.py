@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.arguments import BUFFERS, Argument, Array, describe
+from polyopt.api.arguments import BUFFERS, Argument, Array, describe, like
 from polyopt.api.tools.copies import copy_arguments
 from polyopt.base.errors import PolyoptError
 from polyopt.base.locks import cached_property
@@ -80,7 +80,9 @@ def observe(run: Runner, names: Sequence[str], values: Sequence[object]) -> Outc
     except NEST_ERRORS as error:
         return Outcome({}, error)
     found = {
-        n: v for n, v in zip(names, values, strict=True) if isinstance(v, np.ndarray | memoryview)
+        n: v
+        for n, v in zip(names, values, strict=True)
+        if isinstance(v, np.ndarray | memoryview | list)
     }
     return Outcome(found | {place: each for _, place, each in paired(None, returned, "return")})
 
@@ -213,7 +215,7 @@ def _jitter(argument: Argument, random: np.random.Generator) -> object:
         return argument.given
     noise = 16 * float(np.finfo(view.dtype).eps) * random.uniform(-1, 1, view.shape)
     shaken = (view * (1 + noise)).astype(view.dtype)
-    return shaken.data if argument.type.weak else shaken
+    return like(argument, shaken)
 
 
 def _first(chosen: Array) -> tuple[int, ...]:

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.api.arguments import Argument, size_values
+from polyopt.api.arguments import Argument, like, size_values
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
 from polyopt.api.tools.agreement import Outcome, Reference
 from polyopt.api.tools.check import reference
 from polyopt.api.tools.copies import copy_arguments
 from polyopt.base.turns import COMPILER
+from polyopt.frontend.python.forms import LONGEST_WORD
 from polyopt.nest.ir import Nest, Role, extent_name
 
 _PYTHON_UPDATES = 300_000  # about what plain Python does in a fifth of a second
@@ -137,10 +138,12 @@ def _corners(nest: Nest, arguments: Sequence[Argument], sizes: Mapping[str, int]
     values: list[object] = []
     for variable, argument in zip(nest.arguments, arguments, strict=False):
         given: Any = argument.given
-        if argument.view is not None:
+        if isinstance(given, str) and len(given) <= LONGEST_WORD:  # the code may be for this one
+            values.append(given)
+        elif argument.view is not None:
             extents = (sizes[extent_name(variable.name, d)] for d in range(argument.view.ndim))
             corner = argument.view[tuple(map(slice, extents))]
-            values.append(corner if isinstance(given, np.ndarray) else corner.data)
+            values.append(like(argument, corner))
         else:
             values.append(
                 type(given)(sizes[variable.name]) if variable.role is Role.SIZE else given

@@ -27,9 +27,10 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
     views = {
         at: each.view
         for at, each in enumerate(arguments)
-        if each.view is not None and not isinstance(each.given, bytes)
+        if each.view is not None and not isinstance(each.given, bytes | str | list | tuple)
     }
-    values = [each.given for each in arguments]
+    copied: dict[int, object] = {}  # lists that are shared stay so
+    values = [_copy_of_lists(each.given, copied) for each in arguments]
     for low, high, members in regions_of(views):
         block = np.empty(high - low + _CACHE_LINE, np.uint8)
         start = (low - block.ctypes.data) % _CACHE_LINE
@@ -43,6 +44,14 @@ def copy_arguments(arguments: Sequence[Argument]) -> list[object]:
             twin.flags.writeable = view.flags.writeable
             values[at] = twin.data if arguments[at].type.weak else twin
     return values
+
+
+def _copy_of_lists(value: object, copied: dict[int, object]) -> object:
+    if isinstance(value, list | tuple) and id(value) not in copied:
+        is_nested = value and isinstance(value[0], list | tuple)
+        items = [_copy_of_lists(each, copied) for each in value] if is_nested else list(value)
+        copied[id(value)] = tuple(items) if isinstance(value, tuple) else items
+    return copied.get(id(value), value)
 
 
 def regions_of(views: dict[int, Array]) -> list[tuple[int, int, list[int]]]:

@@ -9,9 +9,9 @@ from types import FunctionType
 
 import numpy as np
 
-from polyopt.api.dispatch import Dispatcher
+from polyopt.api.dispatch import UNLIKE_CALLS, Dispatcher
 from polyopt.api.tools.experiments import Runs
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import InputError, SpecError
 from polyopt.base.speculation import Speculation
 from polyopt.frontend.python.definitions import find
 from polyopt.frontend.source import SOURCE_ATTRIBUTE
@@ -23,9 +23,11 @@ from polyopt.report.profile import model
 from polyopt.report.profile.describe import describe_profile
 from polyopt.report.profile.text import Profile
 
-# Each input has a name and a value for every parameter. They are taken one at a time.
-Inputs = Iterable[tuple[str, Sequence[object]]]
-Binder = Callable[[Sequence[object], Mapping[str, object]], Sequence[object]]
+# What takes a call, and its values.
+Prepared = tuple["Dispatcher | Recursion", Sequence[object]]
+# Each input has a name. They are taken one at a time.
+Inputs = Iterable[tuple[str, Prepared]]
+Binder = Callable[[Sequence[object], Mapping[str, object]], Prepared]
 
 
 def numbered(given: Sequence[object], named: Mapping[str, object], bind: Binder) -> Inputs:
@@ -46,7 +48,13 @@ def saved(value: object) -> object:
 
 
 def profile_nest(dispatcher: Dispatcher, inputs: Inputs, speculation: Speculation) -> Profile:
-    runs = [(name, observe(Runs(dispatcher, values, speculation))) for name, values in inputs]
+    runs, forms = [], set()
+    for name, (formed, values) in inputs:
+        assert isinstance(formed, Dispatcher)
+        forms.add(formed.program.source.fingerprint)
+        if len(forms) > 1:
+            raise InputError(UNLIKE_CALLS)
+        runs.append((name, observe(Runs(formed, values, speculation))))
     file = runs[0][1].outline.file
     return Profile(describe_profile(dispatcher.function.__name__, file, runs, speculation))
 
@@ -70,15 +78,15 @@ class Recursion:
             raise SpecError(message, definition.span(tree), "Return a list instead.")
         return cls(function, tree)
 
-    def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Sequence[object]:
+    def prepare(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Prepared:
         bound = self.signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        return self, tuple(bound.arguments.values())
 
     def profile(self, inputs: Inputs, speculation: Speculation, reassociate: bool) -> Profile:
         orders, tree = list(exchanges(self._tree)), self._tree
         summaries, regions = [], []
-        for name, values in inputs:
+        for name, (_, values) in inputs:
             replays = Replays(self._function, tree, values, exact=not reassociate)
             summaries.append(model.Input(name, replays.steps, 0, 0, None, None))
             regions.append(list(_regions(name, replays, orders)))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from polyopt.api.arguments import size_values
-from polyopt.api.dispatch import Dispatcher
+from polyopt.api.dispatch import Call, Dispatcher
 from polyopt.api.tools import survey
 from polyopt.base.errors import InputError
 from polyopt.base.scalars import Scalar
@@ -69,6 +69,12 @@ def complete(
     return dispatcher.conformed(tuple(values))
 
 
+def call_for(dispatcher: Dispatcher, given: Mapping[str, object]) -> Call:
+    """The dispatcher for these arguments, and its values, of which the missing are generated."""
+    formed, leaves = dispatcher.prepare_some(given)
+    return formed, complete(formed, leaves)
+
+
 def stand_ins(
     dispatcher: Dispatcher, given: Mapping[str, object], to: str = ""
 ) -> tuple[object, ...]:
@@ -81,7 +87,7 @@ def stand_ins(
         return complete(dispatcher, given, _vet_for_hardware)
     if dispatcher.is_parabix(to):
         wanted = _wanted(dispatcher, given, declared, needs_numbers=False)
-        required = (x for x, p in dispatcher.signature.parameters.items() if p.default is p.empty)
+        required = (x for x, p in dispatcher.parameters.items() if p.default is p.empty)
         absent = (x for x in required if type(wanted[x]) is int and not wanted[x])
         given = {x: _LONG if x == ANY_EXTENT else _SHORT for x in absent} | dict(given)
         with contextlib.suppress(InputError):
@@ -108,11 +114,11 @@ def _wanted(
     needs_numbers: bool,
 ) -> dict[str, object]:
     function = dispatcher.function
-    parameters = dispatcher.signature.parameters
+    parameters = dispatcher.parameters
     if unknown := sorted(given.keys() - parameters.keys() - {ANY_EXTENT}):
         raise InputError(
             f"{function.__name__} has no parameter '{unknown[0]}'; "
-            f"it has {', '.join(parameters) or 'none'}"
+            f"it has {', '.join(dispatcher.signature.parameters) or 'none'}"
         )
     wanted: dict[str, object] = {}
     missing: dict[str, float] = {}

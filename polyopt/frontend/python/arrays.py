@@ -11,10 +11,11 @@ import numpy as np
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
+from polyopt.base.scalars import Holder, Scalar
 from polyopt.frontend import build
 from polyopt.frontend.python import sizes
 from polyopt.frontend.python.arithmetic import apply
+from polyopt.frontend.python.cases import anything
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_attribute
@@ -28,6 +29,7 @@ from polyopt.frontend.python.things import (
     Shape,
     Static,
     Thing,
+    is_letter,
     number,
     operand,
 )
@@ -113,21 +115,46 @@ def load(array: Array, span: Span) -> Thing:
     element = unknown(access(array, span), weak=False)
     if not variable.weak:
         return element
+    if array.holder is Holder.STR:
+        return as_letter(to_python_int(element, span))
     if variable.type is Scalar.BOOL:
         return unknown(element.expr, weak=True)
     return to_python_float(element) if variable.type.is_float else to_python_int(element, span)
+
+
+def as_letter(code: Value) -> Value:
+    return Value(code.expr, tuple(replace(case, is_letter=True) for case in code.cases))
 
 
 def store(context: Context, array: Array, thing: Thing, target: Span, span: Span) -> None:
     """Assigns one element."""
     variable = array.variable
     require_writable(context, array, target)
+    if array.holder is Holder.EMPTY:  # the subscript is out of range
+        thing = ZERO
+    elif array.holder is Holder.LIST:
+        _require_like_items(variable, operand(thing, span), span)
     route = Route.BUFFER if variable.weak else Route.STORE
     value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
     context.emit(Assign(access(array, target), value.expr, span))
 
 
+def _require_like_items(variable: Variable, value: Value, span: Span) -> None:
+    """A list keeps one type, but may take a narrower number, as 0.0 stands for 0."""
+    own = variable.type
+    for case in value.cases:
+        is_narrower = own is Scalar.F64 or (own is Scalar.I64 and not case.is_float)
+        fits = is_narrower if variable.weak else case.weak and case.fits(own)
+        if case.scalar is not own and not fits:
+            name = anything(own, variable.weak).name
+            message = f"{variable.name} is a list of {name}, and cannot also hold a {case.name}"
+            hint = f"Convert the value with {name}(), or pass a list of {case.name}."
+            raise SpecError(message, span, hint)
+
+
 def require_writable(context: Context, array: Array, span: Span) -> None:
+    if array.holder is Holder.STR:
+        raise SpecError("a string cannot be changed", span, "Pass a bytearray, or a list of codes.")
     name, reason = array.variable.name, array.read_only
     if name in context.frozen or (context.loops and ("frozen", name) in context.facts.marks):
         reason = "A reshaped form of it, which may share its memory, has a name: .copy() that."
@@ -197,6 +224,8 @@ def attribute(owner: Thing, name: str, span: Span) -> Thing:
 
 def scalar_type(thing: Thing, span: Span) -> Scalar:
     """The type that a `dtype` argument names."""
+    if isinstance(thing, Value) and is_letter(thing) and (code := sizes.known(thing) or 0) > 0:
+        thing = Static(chr(code))
     if isinstance(thing, Static) and isinstance(thing.value, str | type | np.dtype):
         try:
             dtype = np.dtype(thing.value)

@@ -10,8 +10,8 @@ import builtins
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 
 import numpy as np
@@ -19,7 +19,20 @@ import numpy as np
 from polyopt.base.errors import SpecError
 from polyopt.frontend.names import unused
 from polyopt.frontend.python.definitions import Definition, find
+from polyopt.frontend.python.forms import (
+    LONGEST_WORD,
+    Fixed,
+    Form,
+    Items,
+    Leaf,
+    fields_of,
+    is_table,
+    leaves_of,
+    put_together,
+)
+from polyopt.frontend.python.jitted import plain
 from polyopt.frontend.python.ranks import implied_ranks
+from polyopt.frontend.python.scopes import inner_names
 from polyopt.frontend.source import ABSENT, Binding
 
 _MOST_HELPERS = 200
@@ -56,32 +69,64 @@ class Capture:
     tables: tuple[tuple[str, object], ...]
     fingerprint: str  # of all that can affect the translation or its messages
     bindings: tuple[Binding, ...]
+    forms: tuple[Form, ...]  # of the parameters, with each fixed value as the translation sees it
+    words: frozenset[str]  # a leaf's form says which of these it is
     _live: FunctionType
+    _given: tuple[Form, ...]
+
+    @property
+    def leaves(self) -> tuple[str, ...]:
+        """The names of what the nest takes before the tables."""
+        return tuple(name for form in self.forms for name in leaves_of(form))
 
     def is_current(self) -> bool:
         """Whether every outside name is still bound to the object that was captured."""
         return all(each.fetch() is each.value for each in self.bindings)
 
-    def interpret(self, values: Sequence[object]) -> object:
+    def given(self, forms: Sequence[Form]) -> Capture:
+        """The function for arguments of these forms."""
+        return replace(capture(self._live, forms), words=self.words)
+
+    def interpret(self, leaves: Sequence[object]) -> object:
+        named = dict(zip(self.leaves, leaves, strict=True))
+        values = [put_together(form, named.__getitem__) for form in self._given]
         count = self._live.__code__.co_argcount
         keywords = zip(self.parameters[count:], values[count:], strict=True)
         return self._live(*values[:count], **dict(keywords))
 
 
-def capture(function: Callable[..., object]) -> Capture:
-    plain = getattr(function, "py_func", function)
-    if not isinstance(plain, FunctionType):
+def capture(function: Callable[..., object], forms: Sequence[Form] | None = None) -> Capture:
+    """Without forms, each parameter is a leaf."""
+    live = plain(function)
+    if not isinstance(live, FunctionType):
         raise SpecError(
             f"a kernel must be a plain Python function, not a {type(function).__name__}",
             hint="Write it with `def`, and put @polyopt.kernel below any other decorator.",
         )
-    captor = _Captor(find(plain))
-    root = captor.add(plain, captor.root)
+    definition = find(live)
+    names = definition.parameters
+    given = tuple(map(Leaf, names) if forms is None else forms)
+    captor = _Captor(definition, [*names, *(name for form in given for name in leaves_of(form))])
+    root = captor.add(live, definition)
+    captor.finish()
+    seen = tuple(map(captor.resolve, names, given))
     captor.finish()
     digest = hashlib.sha256(ascii(captor.facts).encode()).hexdigest()
     tables = tuple(captor.tables.items())
     bindings = tuple(captor.bindings.values())
-    return Capture(root, captor.root.parameters, tables, digest, bindings, plain)
+    words = frozenset(word for each in captor.functions.values() for word in _words(each))
+    return Capture(root, names, tables, digest, bindings, seen, words, live, given)
+
+
+def _words(function: Function) -> Iterator[str]:
+    """The strings that it tests for, such as the "full" of `mode == "full"`."""
+    for test in (node for node in function.definition.walk() if isinstance(node, ast.Compare)):
+        for node in ast.walk(test):
+            named = function.outside.get(dotted(node) or "")
+            value = node.value if isinstance(node, ast.Constant) else named
+            for each in value if isinstance(value, tuple) else [value]:
+                if isinstance(each, str) and 1 < len(each) <= LONGEST_WORD:
+                    yield str.__str__(each)
 
 
 def array_ranks(source: Capture) -> dict[str, int]:
@@ -113,8 +158,8 @@ def dotted(node: ast.AST) -> str | None:
 
 
 class _Captor:
-    def __init__(self, root: Definition) -> None:
-        self.root = root
+    def __init__(self, root: Definition, arguments: Sequence[str]) -> None:
+        self.root, self.arguments = root, arguments
         self.functions: dict[FunctionType, Function] = {}
         self.pending: list[FunctionType] = []
         self.tables: dict[str, object] = {}
@@ -127,7 +172,8 @@ class _Captor:
         return self.functions[live]
 
     def finish(self) -> None:
-        for live in self.pending:
+        while self.pending:
+            live = self.pending.pop(0)
             function = self.functions[live]
             definition = function.definition
             self.facts.append((definition.file, definition.node.lineno, definition.text))
@@ -137,15 +183,21 @@ class _Captor:
             if definition is not self.root:  # the caller supplies the kernel's own defaults
                 self._resolve_defaults(live, function)
 
+    def resolve(self, name: str, form: Form) -> Form:
+        match form:
+            case Fixed(value):
+                return replace(form, value=self._classify(name, value, False))
+            case Items(kind, items):
+                self.facts.append((name, len(items), fields_of(kind)))
+                return Items(kind, tuple(self.resolve(name, each) for each in items))
+        self.facts.append(form)
+        return form
+
     def _resolve_names(self, live: FunctionType, function: Function) -> None:
         nodes = list(function.definition.walk())
-        indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
-        indexed |= {dotted(n.iter) for n in nodes if isinstance(n, ast.For)}
-        for call in (n for n in nodes if isinstance(n, ast.Call)):
-            if dotted(call.func) in ("enumerate", "reversed"):
-                indexed.update(map(dotted, call.args))
+        indexed, inner = _indexed(nodes), inner_names(nodes)
         found: dict[str, object] = {}
-        for path in filter(None, map(dotted, nodes)):
+        for path in filter(None, (dotted(node) for node in nodes if node not in inner)):
             name, *attributes = path.split(".")
             if name in function.definition.local_names or path in function.outside:
                 continue
@@ -171,8 +223,7 @@ class _Captor:
             for name in function.definition.parameters[len(positional) :]:
                 if (value := self._watch(by_keyword, name, is_item=True)) is not ABSENT:
                     defaults[name] = value
-        nodes = function.definition.walk()
-        indexed = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
+        indexed = _indexed(list(function.definition.walk()))
         for name, value in defaults.items():
             function.defaults[name] = self._classify(name, value, name in indexed)
 
@@ -194,15 +245,12 @@ class _Captor:
 
     def _classify(self, name: str, value: object, indexed: bool) -> object:
         """What the translation sees of an outside value. Records it for the fingerprint."""
-        if isinstance(plain := getattr(value, "py_func", None), FunctionType):
-            value = plain
+        value = plain(value)
         if value is ABSENT:
             value = Unusable(f"{name} is not defined", "Define it before the first call.")
         elif isinstance(value, FunctionType) and not _is_library(value):
             value = self._helper(value)
-        elif isinstance(value, np.ndarray | list | bytearray) or (
-            indexed and isinstance(value, tuple | bytes)
-        ):
+        elif isinstance(value, np.ndarray | list | bytearray) or (indexed and _is_indexable(value)):
             value = self._table(name, value)
         self.facts.append((name, self._describe(value)))
         return value
@@ -219,7 +267,7 @@ class _Captor:
             return Unusable(error.message, error.hint)
 
     def _table(self, name: str, value: object) -> Table | Unusable:
-        if isinstance(value, list | tuple) and not _is_rectangular(value):
+        if isinstance(value, list | tuple) and not is_table(value):
             return Unusable(
                 f"{name} is not a rectangular table of all ints, all floats or all bools",
                 f"Make it an array: np.array({name}).",
@@ -229,7 +277,7 @@ class _Captor:
         for known, table in self.tables.items():
             if table is value:
                 return Table(known)
-        name = unused(name, self.tables, self.root.parameters)
+        name = unused(name, self.tables, self.arguments)
         self.tables[name] = value
         return Table(name)
 
@@ -239,7 +287,10 @@ class _Captor:
             case Function():
                 return list(self.functions.values()).index(value)
             case tuple():
-                return [self._describe(each) for each in value]
+                return fields_of(type(value)), [self._describe(each) for each in value]
+            case type() if fields_of(value):
+                defaults = vars(value).get("_field_defaults", {})
+                return value.__name__, fields_of(value), self._describe(tuple(defaults.values()))
             case int():
                 return kind, hex(value)
             case float() | np.floating():
@@ -250,6 +301,22 @@ class _Captor:
                 return kind, repr(value)
         names = (getattr(value, attribute, None) for attribute in ("__module__", "__name__"))
         return kind, [name for name in names if isinstance(name, str)]
+
+
+def _indexed(nodes: Sequence[ast.AST]) -> set[str | None]:
+    """The names that are subscripted or looped over."""
+    found = {dotted(n.value) for n in nodes if isinstance(n, ast.Subscript)}
+    found |= {dotted(n.iter) for n in nodes if isinstance(n, ast.For | ast.comprehension)}
+    for call in (n for n in nodes if isinstance(n, ast.Call)):
+        if dotted(call.func) in ("enumerate", "reversed", "zip"):
+            found.update(map(dotted, call.args))
+    return found
+
+
+def _is_indexable(value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) > LONGEST_WORD
+    return isinstance(value, tuple | bytes) and not fields_of(type(value))
 
 
 def _is_builtin_method(value: object) -> bool:
@@ -263,15 +330,3 @@ def _is_library(function: FunctionType) -> bool:
     if package in sys.stdlib_module_names:  # unless a module of the user's shadows the name
         return function.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
     return package == "numpy"
-
-
-def _is_rectangular(table: list[object] | tuple[object, ...]) -> bool:
-    level: list[object] = [table]
-    for _ in range(32):
-        rows = [row for row in level if isinstance(row, list | tuple)]
-        if len(rows) < len(level):
-            return {type(each) for each in level} in ({int}, {float}, {bool})
-        if len({len(row) for row in rows}) != 1:
-            break
-        level = [each for row in rows for each in row]
-    return False

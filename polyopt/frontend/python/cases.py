@@ -23,6 +23,7 @@ class Case:
     """One type, with what is known of the values: an integer's bounds, or a float's few values.
 
     A weak case is Python's own bool, int or float, which yields to NumPy's types (NEP 50).
+    A letter is a string of at most one character, which is kept as its code.
     """
 
     scalar: Scalar
@@ -30,14 +31,17 @@ class Case:
     low: int = 0
     high: int = 0
     floats: frozenset[float] | None = None
+    is_letter: bool = False
 
     @property
     def code(self) -> int:
         """The number that stands for this type in a tag."""
-        return _CODES[self.scalar] + self.weak
+        return _CODES[self.scalar] + self.weak + 2 * len(_CODES) * self.is_letter
 
     @property
     def name(self) -> str:
+        if self.is_letter:
+            return "str"
         if self.weak:
             return self.scalar.value.removesuffix("64")
         return f"np.{self.scalar.value}"

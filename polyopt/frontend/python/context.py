@@ -20,7 +20,7 @@ from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.definitions import Routine
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe
+from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, like
 from polyopt.frontend.python.values import TAG, Exact, Value, select
 from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs
 from polyopt.nest.affine import Affine
@@ -58,6 +58,7 @@ class Context(build.Writer):
         self.facts = facts
         self.names = names
         self.tables: dict[str, Array] = {}
+        self.words: dict[str, dict[str, bool]] = {}  # whether a string argument is each word
         self.loops: list[str] = []  # the variables of the enclosing loops
         self.webs = Webs(facts, names, self.loops)
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
@@ -127,7 +128,9 @@ class Context(build.Writer):
                 self.emit(*self.webs.write(name, site, thing, span, needed=True))
                 return self.webs.read(name, frozenset([site]), span)
             case tuple():
-                return tuple(self.hold(each, name, (site, n), span) for n, each in enumerate(thing))
+                return like(
+                    thing, (self.hold(x, name, (site, n), span) for n, x in enumerate(thing))
+                )
             case Array():
                 parts = enumerate(thing.numbers)
                 held = (self.hold_size(each, f"{name}.at", (site, n), span) for n, each in parts)
@@ -209,7 +212,7 @@ class Context(build.Writer):
                     return self.webs.read(name, frozenset([(site, 0), (site, 1)]), span)
                 case tuple(), tuple() if len(first) == len(second):
                     pairs = enumerate(zip(first, second, strict=True))
-                    return tuple(merge(a, b, (site, n)) for n, (a, b) in pairs)
+                    return like(first, (merge(a, b, (site, n)) for n, (a, b) in pairs))
             if _is_same(first, second):
                 return first
             raise SpecError(

@@ -13,6 +13,9 @@ from types import CodeType, FunctionType
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.limits import SPLIT_EXPRESSION
+from polyopt.frontend.python import scopes
+
+_TOO_DEEP = "the source of {} is nested too deeply"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +33,7 @@ class Definition:
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        found = self.node.args
-        return tuple(arg.arg for arg in (*found.posonlyargs, *found.args, *found.kwonlyargs))
+        return _parameters(self.node.args)
 
     def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
         """The part of the node that is on its first line."""
@@ -71,8 +73,7 @@ def find(function: FunctionType) -> Definition:
             lines = _lines(function)
             node = _locate(code, lines)
     except RecursionError:
-        message = f"the source of {code.co_name} is nested too deeply"
-        raise SpecError(message, hint=SPLIT_EXPRESSION) from None
+        raise SpecError(_TOO_DEEP.format(code.co_name), hint=SPLIT_EXPRESSION) from None
     if not lines:
         raise SpecError(
             f"the source of {code.co_name} is not available",
@@ -89,7 +90,11 @@ def find(function: FunctionType) -> Definition:
     else:
         body = node.body
     name = "anonymous" if isinstance(node, ast.Lambda) else node.name
-    local_names = frozenset(code.co_varnames + code.co_cellvars)
+    try:
+        body = scopes.separated(body, _parameters(node.args))
+    except RecursionError:
+        raise SpecError(_TOO_DEEP.format(name), hint=SPLIT_EXPRESSION) from None
+    local_names = scopes.local_names(body, _parameters(node.args))
     definition = Definition(name, code.co_filename, lines, node, tuple(body), local_names)
     if starred := node.args.vararg or node.args.kwarg:
         raise SpecError(
@@ -98,6 +103,10 @@ def find(function: FunctionType) -> Definition:
             "Name each parameter. If this is a decorator's wrapper, compile the function inside.",
         )
     return definition
+
+
+def _parameters(found: ast.arguments) -> tuple[str, ...]:
+    return tuple(arg.arg for arg in (*found.posonlyargs, *found.args, *found.kwonlyargs))
 
 
 def _lines(function: FunctionType) -> tuple[str, ...]:

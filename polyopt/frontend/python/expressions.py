@@ -22,6 +22,7 @@ from polyopt.frontend.python import (
     library,
     sizes,
     stores,
+    texts,
     tuples,
     wrapping,
 )
@@ -31,7 +32,9 @@ from polyopt.frontend.python.capture import Function, Table, Unusable, dotted
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import to_python_int
+from polyopt.frontend.python.forms import fields_of
 from polyopt.frontend.python.inlining import Caller, at_span
+from polyopt.frontend.python.parameters import named_tuple
 from polyopt.frontend.python.refusals import unsupported
 from polyopt.frontend.python.routines import algebra, reductions
 from polyopt.frontend.python.spots import Spot
@@ -43,6 +46,7 @@ from polyopt.frontend.python.things import (
     Thing,
     describe,
     is_none,
+    like,
     number,
     operand,
 )
@@ -93,7 +97,8 @@ class Expressions(ABC):
     def condition(self, node: ast.expr) -> Expr:
         """The truth of an expression, for which the types of `and` and `or` do not matter."""
         if not isinstance(node, ast.BoolOp):
-            return truth(self.number(node))
+            thing, span = self.thing(node), self.context.span(node)
+            return texts.truth_of(thing, span) or truth(number(thing, span))
         with self.context.visiting(node):
             return truth(self._junction(node, node.values, lambda n: boolean(self.condition(n))))
 
@@ -150,7 +155,9 @@ class Expressions(ABC):
             case Table(name):
                 return self.context.tables[name]
             case tuple():
-                return tuple(self.outside(each, span) for each in value)
+                return like(value, (self.outside(each, span) for each in value))
+            case str():
+                return texts.literal(str.__str__(value))
             case np.generic() if value.dtype.name in _TYPE_NAMES:
                 return constant(value)
             case bool() | int() | float():
@@ -232,6 +239,8 @@ class Expressions(ABC):
         match owner:
             case Array() | Formula() | Value():
                 return array_calls.method(owner, name) or arrays.attribute(owner, name, span)
+            case tuple() if name in (fields := fields_of(type(owner))):
+                return owner[fields.index(name)]
             case Static(np.iinfo() | np.finfo() | np.dtype() as value) if hasattr(value, name):
                 return self.outside(getattr(value, name), span)
         hint = "Bind its value to a name outside the kernel, or pass it as an argument."
@@ -282,6 +291,8 @@ class Expressions(ABC):
     ) -> Thing:
         span = self.context.span(node)
         spot = Spot(self.context, self.context.site(at, "compared"), span)
+        if known := texts.relation(operator, left, right, self.context.words, span):
+            return known
         if isinstance(operator, ast.In | ast.NotIn) and formulas.is_array(right):
             caller = Caller(spot, node, self.inline)
             found = truth(number(caller.run(reductions.contains, right, left), span))
@@ -307,6 +318,8 @@ class Expressions(ABC):
                 raise unsupported(keyword, self.context.span(keyword.value))
             keywords[keyword.arg] = self.thing(keyword.value)
         call = library.Call(self.context, node, function.value, positional, keywords, name)
+        if isinstance(function.value, type) and fields_of(function.value):
+            return named_tuple(call, lambda value: self.outside(value, call.span))
         if not isinstance(helper := function.value, Function):
             return array_calls.call(self.caller(node, name), call)
         return self.inline(at_span(helper, call.span) if self.context.in_routine else helper, call)
@@ -327,14 +340,10 @@ def _relate(operator: ast.cmpop, left: Thing, right: Thing, span: Span) -> Value
     match operator, left, right:
         case (ast.Is() | ast.IsNot(), _, Static(None)):
             return constant((isinstance(left, Static) and left.value is None) != negated)
+        case (ast.Is() | ast.IsNot(), Static(first), Static(second)):
+            return constant((first is second) != negated)
         case (ast.Is() | ast.IsNot(), _, _):
             raise unsupported(operator, span)
-        case (ast.Eq() | ast.NotEq(), Static(str(first)), Static(str(second))):
-            return constant((first == second) != negated)
-        case (ast.Eq() | ast.NotEq(), Static(np.dtype() as dtype), Static(other)) | (
-            (ast.Eq() | ast.NotEq(), Static(other), Static(np.dtype() as dtype))
-        ):
-            return constant((dtype == other) != negated)
         case (ast.Eq() | ast.NotEq(), tuple(ones), tuple(others)):
             pairs = (_relate(ast.Eq(), a, b, span) for a, b in zip(ones, others, strict=False))
             same = sizes.all_of(map(truth, pairs)) if len(ones) == len(others) else build.FALSE

@@ -14,7 +14,7 @@ from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import limits
-from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python import arrays, texts, wrapping
 from polyopt.frontend.python.allocation import allocate
 from polyopt.frontend.python.arithmetic import OPERATORS, apply
 from polyopt.frontend.python.comparisons import compare, extremum
@@ -114,8 +114,8 @@ def _length(site: Call) -> Thing:
     match site.arguments("array"):
         case [Array() | Formula() as array]:
             return arrays.length(array)
-        case [tuple(items) | Static(str(items) | bytes(items))]:
-            return constant(len(items))
+        case [sequence] if count := texts.length(sequence):
+            return count
         case [other, *_]:
             pass
     raise SpecError(f"{describe(other)} has no length", site.span, "Pass an array.")
@@ -123,10 +123,14 @@ def _length(site: Call) -> Thing:
 
 def _ord(site: Call) -> Thing:
     match site.arguments("character"):
-        case [Static(str(text) | bytes(text))] if len(text) == 1:
+        case [Static(bytes(text))] if len(text) == 1:
             return constant(ord(text))
-    hint = "The elements of bytes are numbers already."
-    raise SpecError("ord needs a constant string of one character", site.span, hint)
+    return texts.code_of(site.arguments("character")[0], site.span)
+
+
+def _chr(site: Call) -> Thing:
+    code = arrays.whole_number(site.arguments("code")[0], "the argument of chr", site.span)
+    return texts.letter_of(to_python_int(code, site.span), site.span)
 
 
 def _rounding(op: Op, site: Call) -> Thing:
@@ -225,8 +229,8 @@ def _information(site: Call) -> Thing:
 
 
 def _float(site: Call) -> Thing:
-    match site.arguments("x"):
-        case [Static(str(text))]:
+    match texts.spelled_out(site.arguments("x")[0]):
+        case Static(str(text)):
             try:
                 return constant(float(text))
             except ValueError:
@@ -285,6 +289,7 @@ _HANDLERS: list[tuple[object, Callable[[Call], Thing]]] = [
     (divmod, _divmod),
     (len, _length),
     (ord, _ord),
+    (chr, _chr),
     (round, _bind(_rounding, Op.RINT)),
     (math.floor, _bind(_rounding, Op.FLOOR)),
     (math.ceil, _bind(_rounding, Op.CEIL)),

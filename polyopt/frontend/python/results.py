@@ -8,7 +8,7 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.python import allocation, sizes, wrapping
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe
+from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, is_letter
 from polyopt.frontend.python.values import TAG, Value, split
 from polyopt.frontend.python.webs import Site
 from polyopt.nest import ir
@@ -50,9 +50,9 @@ class Returns:
         match thing:
             case Static(None):
                 return None
-            case Value():
+            case Value() if not is_letter(thing):
                 return _number(self._context, thing, self._keeper(place, span), span)
-            case tuple():
+            case tuple() if type(thing) is tuple:
                 parts = enumerate(thing)
                 return tuple(self._returned(each, (place, n), site, span) for n, each in parts)
             case Formula():

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from polyopt.base.scalars import Signature
-from polyopt.frontend.python.capture import array_ranks, capture
+from polyopt.frontend.python.capture import Capture, array_ranks, capture
+from polyopt.frontend.python.forms import Form
 from polyopt.frontend.source import Declared
 from polyopt.nest.ir import Nest
 
@@ -13,13 +14,19 @@ from polyopt.nest.ir import Nest
 class PythonSource:
     conform = arrange = None  # any values will do, and the translation follows their types
 
-    def __init__(self, function: Callable[..., object]) -> None:
-        self._captured = captured = capture(function)
+    def __init__(self, function: Callable[..., object] | Capture) -> None:
+        self._captured = captured = function if isinstance(function, Capture) else capture(function)
+        self.leaves = captured.leaves
+        self.words = captured.words
         self.tables = captured.tables
         self.fingerprint = captured.fingerprint
         self.bindings = captured.bindings
         self.is_current = captured.is_current
         self.interpret = captured.interpret
+
+    def given(self, forms: Sequence[Form]) -> PythonSource:
+        """One that takes the leaves of arguments of these forms."""
+        return PythonSource(self._captured.given(forms))
 
     def declarations(self) -> Mapping[str, Declared]:
         ranks = array_ranks(self._captured)

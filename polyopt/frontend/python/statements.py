@@ -19,7 +19,7 @@ from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.library import Call
 from polyopt.frontend.python.loops import emit_loop
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.things import NONE, Array, Thing, describe
+from polyopt.frontend.python.things import NONE, Array, Thing, describe, like
 from polyopt.frontend.python.values import Value
 from polyopt.frontend.python.webs import UNBOUND, Binding
 from polyopt.nest.ir import Access, Const
@@ -214,7 +214,7 @@ def _is_variable(thing: Thing) -> bool:
 
 def _read_only(thing: Thing) -> Thing:
     if isinstance(thing, tuple):
-        return tuple(map(_read_only, thing))
+        return like(thing, map(_read_only, thing))
     if isinstance(thing, Array):
         return replace(thing, read_only=thing.read_only or _HELPERS_ONLY_READ)
     return thing

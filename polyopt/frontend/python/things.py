@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import Span, SpecError
-from polyopt.base.scalars import Scalar
+from polyopt.base.scalars import Holder, Scalar
 from polyopt.frontend.python.values import Value, constant, integer
 from polyopt.frontend.python.wrapping import used
 from polyopt.nest.affine import Affine
@@ -37,6 +37,7 @@ class Array:
     origin: tuple[Value, ...]
     axes: tuple[Axis, ...]
     read_only: str | None = None  # why it may not be written
+    holder: Holder = Holder.ARRAY
 
     @classmethod
     def whole(cls, variable: Variable, lengths: Sequence[Affine] | None = None) -> Array:
@@ -62,7 +63,7 @@ class Array:
     def pattern(self) -> Hashable:
         """All of it but its `numbers`."""
         axes = tuple((each.along, each.is_whole) for each in self.axes)
-        return self.variable, axes, self.read_only
+        return self.variable, axes, self.read_only, self.holder
 
     @property
     def numbers(self) -> tuple[Value, ...]:
@@ -130,14 +131,28 @@ def is_none(thing: Thing) -> bool:
     return isinstance(thing, Static) and thing.value is None
 
 
+def is_letter(thing: Thing) -> bool:
+    """Whether it may be one, at least."""
+    return isinstance(thing, Value) and any(case.is_letter for case in thing.cases)
+
+
+def like(original: tuple[Thing, ...], items: Iterable[Thing]) -> tuple[Thing, ...]:
+    """A tuple with the same names for its items, if the original has any."""
+    return tuple.__new__(type(original), items)
+
+
 def describe(thing: Thing) -> str:
     match thing:
         case Value():
-            return "a number"
+            return "a character" if is_letter(thing) else "a number"
+        case Array(holder=Holder.STR) | Static(str()):
+            return "a string"
+        case Array(holder=Holder.LIST | Holder.EMPTY):
+            return "a list"
         case Array() | Formula():
             return "an array"
         case tuple():
-            return "a tuple"
+            return "a tuple" if type(thing) is tuple else "a named tuple"
         case Static(None):
             return "None"
         case Static(phrase=str(phrase)):
@@ -151,12 +166,12 @@ def number(thing: Thing, span: Span) -> Value:
 
 def operand(thing: Thing, span: Span) -> Value:
     """A number for a use that sees to its wrapping itself, so a total is not yet tested."""
-    if isinstance(thing, Value):
+    if isinstance(thing, Value) and not is_letter(thing):
         return thing
     hint = "Only bools, integers of up to 64 bits, float32 and float64 can be computed with."
-    if isinstance(thing, Array | Formula):
+    if describe(thing) in ("a character", "a string"):
+        hint = "Characters can only be compared. For the code of one, use ord."
+    elif isinstance(thing, Array | Formula):
         count = len(thing.shape)
         hint = f"Give it {count} more subscript{'s' * (count > 1)}, or reduce it, as with .any()."
-    elif isinstance(thing, Static) and isinstance(thing.value, str):
-        hint = 'Pass text as bytes, and compare its elements with ord("A").'
     raise SpecError(f"a number is needed here, not {describe(thing)}", span, hint)

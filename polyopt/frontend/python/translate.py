@@ -15,6 +15,7 @@ from polyopt.frontend.python import rooms
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.parameters import parameters
 from polyopt.frontend.python.results import Returns
 from polyopt.frontend.python.statements import Statements
 from polyopt.frontend.python.things import Array, Thing
@@ -39,7 +40,7 @@ TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument t
 
 def translate(source: Capture, signature: Signature) -> Nest:
     """The signature has the types of the parameters, followed by those of the source's tables."""
-    names = (*source.parameters, *(name for name, _ in source.tables))
+    names = (*source.leaves, *(name for name, _ in source.tables))
     if len(names) != len(signature):
         raise InternalError(f"{len(signature)} types for the arguments {names}")
     types = dict(zip(names, signature, strict=True))
@@ -95,15 +96,18 @@ def _round(
     definition = source.function.definition
     span = definition.span(definition.node)
     context.clear_flags(span)
-    arguments = []
+    arguments, leaves = [], {}
     for name, kind in types.items():
         variable, thing = _argument(name, kind, name in sizes)
         arguments.append(variable)
-        if name in source.parameters:
-            context.bind(name, thing, context.site(definition.node, name), span)
+        if name in source.leaves:
+            leaves[name] = thing
         elif isinstance(thing, Array):
             context.tables[name] = replace(thing, read_only=TABLES_ONLY_READ)
     statements = Statements(context)
+    given = parameters(context, source, leaves, lambda value: statements.outside(value, span))
+    for name, thing in given.items():
+        context.bind(name, thing, context.site(definition.node, name), span)
     *body, last = definition.body
     returns = Returns(context)
     statements.block(body if isinstance(last, ast.Return) else definition.body)
@@ -119,7 +123,7 @@ def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[V
     if isinstance(kind, ArrayType):
         shape = tuple(affine(extent_name(name, axis)) for axis in range(kind.rank))
         variable = Variable(name, kind.scalar, Role.ARGUMENT, shape, kind.unit_axis, kind.weak)
-        return variable, Array.whole(variable)
+        return variable, replace(Array.whole(variable), holder=kind.holder)
     variable = Variable(name, kind.scalar, Role.SIZE if is_size else Role.ARGUMENT, weak=kind.weak)
     if not is_size:
         return variable, unknown(Access(variable), kind.weak)

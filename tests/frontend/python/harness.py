@@ -7,13 +7,17 @@ import math
 import sys
 import textwrap
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 import polyopt
+from polyopt.api.arguments import describe
+from polyopt.api.sequences import letters
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar
 from polyopt.frontend.python.capture import capture
+from polyopt.frontend.python.forms import take_apart
 from polyopt.frontend.python.translate import translate
 from polyopt.nest.printer import to_python
 
@@ -32,23 +36,36 @@ def define(text, name="f", **names):
 def type_of(value):
     if isinstance(value, np.generic | bool | int | float):
         return NumberType(Scalar(np.asarray(value).dtype.name), not isinstance(value, np.generic))
-    array = np.asarray(value if isinstance(value, list | tuple) else memoryview(value))
+    if isinstance(value, str | list | tuple):
+        return replace(describe("value", value).type, unit_axis=None)
+    array = np.asarray(memoryview(value))
     return ArrayType(Scalar(array.dtype.name), array.ndim, None, not isinstance(value, np.ndarray))
 
 
+def formed(function, args):
+    """The capture for arguments like these, and what its nest takes."""
+    whole = capture(function)
+    forms, leaves = take_apart(dict(zip(whole.parameters, args, strict=True)), whole.words)
+    source = whole.given(forms)
+    return source, [*leaves.values(), *(table for _, table in source.tables)]
+
+
 def nest_of(function, *args):
-    source = capture(function)
-    tables = [table for _, table in source.tables]
-    return translate(source, tuple(map(type_of, [*args, *tables])))
+    source, values = formed(function, args)
+    return translate(source, tuple(map(type_of, values)))
 
 
 def printed(function, *args):
     """The function as translated, printed and run by Python."""
     nest = nest_of(function, *args)
-    tables = [table for _, table in capture(function).tables]
     namespace = {}
     exec(to_python(nest), namespace)
-    return lambda *given: namespace[nest.name](*given, *tables)
+
+    def call(*given):
+        values = formed(function, given)[1]
+        return namespace[nest.name](*(letters(x).data if isinstance(x, str) else x for x in values))
+
+    return call
 
 
 def compiled(function, *args):

@@ -55,7 +55,7 @@ REFUSALS = [
     ("n + 1", "not used", "n + 1"),
     ("print(n)", "print cannot be called", "print(n)"),
     ("return a(1)", "an array cannot be called", "a(1)"),
-    ("return a[0] == 'é' or 1j", "not a str", "a[0] == 'é'"),
+    ("return a[0] + 'é' or 1j", "not a character", "a[0] + 'é'"),
     ("return missing", "missing is not defined", "missing"),
     ("return np.missing", "np.missing is not defined", "np.missing"),
     ("t += 1", "t is read before it is assigned", "t"),

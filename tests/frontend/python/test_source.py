@@ -1,5 +1,6 @@
 """Finding a function's source, and noticing every change to what it depends on."""
 
+import ast
 import functools
 import importlib.util
 import os
@@ -161,3 +162,20 @@ def test_array_ranks():
             x += y
 
     assert array_ranks(capture(f)) == {"a": 2, "b": 2, "c": 1, "d": 2, "e": 3, "g": 1}
+
+
+def test_a_comprehensions_targets_hide_nothing_outside_it():
+    text = """
+        def f(x, n):
+            i = sum(k * i for k in range(k) for i in [j for j in x]) + max(n for n in range(n))
+            def inner(j): return j + T[0]
+            return i + k
+    """
+    source = capture(define(text, k=3, j=np.zeros(2), T=(1, 2)))
+    definition = source.function.definition
+    assert ast.unparse(definition.body[0]).replace("((", "(").replace("]))", "])") == (
+        "i = sum(k.2 * i.2 for k.2 in range(k) for i.2 in [j.2 for j.2 in x])"
+        " + max(n.2 for n.2 in range(n)))"
+    )
+    assert definition.local_names == {"x", "n", "i", "inner", "k.2", "i.2", "j.2", "n.2"}
+    assert source.function.outside["k"] == 3 and [name for name, _ in source.tables] == ["T"]

@@ -13,7 +13,8 @@ import numpy as np
 
 from polyopt.runtime.records import Record
 
-MOST_VALUES = 64  # parameters and tables
+MOST_VALUES = 64  # parameters, tables and the items of tuples
+MOST_FIXED = 32  # functions and dtypes that one kernel's routes are for
 MOST_AXES = 8
 MOST_REGISTERS = 2048  # for the words of the values, and then one for each step
 MOST_CONSTANTS = 256
@@ -30,12 +31,15 @@ C_CONTIGUOUS, F_CONTIGUOUS, ALIGNED, WRITEABLE = 0x1, 0x2, 0x100, 0x400
 _ALLOCATOR_SLOT = 47  # Py_tp_alloc
 _NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
 
+IS_TUPLE = 1 << 26  # Py_TPFLAGS_TUPLE_SUBCLASS
+
 
 class Form(IntEnum):
     """How a value is read. Its words are its address and then a number, or else these.
 
-    An array or a buffer gives the start of its data, the two ends of the memory that it spans,
-    and the extent and the stride of each axis.
+    An array, a buffer or a string gives the start of its data, the two ends of the memory that it
+    spans, and the extent and the stride of each axis. A tuple gives only its items' words, and
+    None, a function or a dtype gives none.
     """
 
     ARRAY = auto()
@@ -44,6 +48,7 @@ class Form(IntEnum):
     FLOAT = auto()
     SIGNED = auto()
     UNSIGNED = auto()
+    STR = auto()
 
 
 # Exact types, the commonest first, with the bytes that a number has in its object.
@@ -53,6 +58,7 @@ KINDS: dict[type, tuple[Form, int]] = {
     int: (Form.INT, 0),
     bool: (Form.INT, 0),
     bytes: (Form.BUFFER, 0),
+    str: (Form.STR, 0),
     **{
         dtype.type: (form, dtype.itemsize)
         for form, codes in ((Form.FLOAT, "df"), (Form.SIGNED, "lihbq"), (Form.UNSIGNED, "BHILQ?"))
@@ -95,6 +101,11 @@ class Callee(Record):
     watches: int
     watch_count: int
     kinds: int
+    fixed: int  # None, and the functions and dtypes that are known, up to a null
+    words: int  # a dict of the strings that are part of the form
+    longest_word: int
+    ascii_header: int  # these are 0 if strings cannot be read
+    other_header: int
     exception: int  # the class
 
 
@@ -102,6 +113,7 @@ class Code(IntEnum):
     """What a step does with its operands a to d, which are registers. It sets one of its own."""
 
     AT_MOST = auto()  # the route is not for this call unless a <= b
+    CURRENT = auto()  # nor unless the watches of the `Callee` at a hold
     APART = auto()  # whether the ranges from a to b and from c to d have nothing in common
     COPY = auto()
     ADD = auto()

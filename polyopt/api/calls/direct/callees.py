@@ -5,19 +5,22 @@ from __future__ import annotations
 import array
 import ctypes
 import functools
+import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
-from polyopt.api.arguments import describe_table
+from polyopt.api import sequences
+from polyopt.api.arguments import describe
 from polyopt.api.calls.direct import abi
 from polyopt.api.calls.direct.abi import Callee, Kind, Watch
+from polyopt.frontend.python.forms import is_fixed
 from polyopt.frontend.source import ABSENT, Binding, Source
 from polyopt.runtime import host
 from polyopt.runtime.jit import loading
 from polyopt.runtime.products import remembered
-from polyopt.runtime.records import Record
+from polyopt.runtime.records import Record, words
 
 _MOST_WATCHED = 4096  # items of one table's lists
 _TAKES_KEYWORDS = 0x3  # METH_VARARGS | METH_KEYWORDS
@@ -53,41 +56,84 @@ class Tables:
         if any(isinstance(each, list | tuple) for each in level):
             return table
         self._lists += lists
-        return describe_table(name, table).view
+        return describe(name, table).view
+
+
+class Known:
+    """The parts of forms that a key may name by their addresses, which are therefore kept."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = {each: each for each in words}
+        self.addresses = array.array("q", [id(None), *[0] * abi.MOST_FIXED])
+        self._kept: dict[int, object] = {id(None): None}
+        self._places = itertools.count(1)
+
+    def admit(self, values: Iterable[object]) -> bool:
+        """Whether there is room for all in these values."""
+        for each in values:
+            if isinstance(each, tuple):
+                self._kept[id(type(each))] = type(each)
+                if len(each) > abi.MOST_VALUES or not self.admit(each):
+                    return False
+            elif is_fixed(each) and id(each) not in self._kept:
+                if (place := next(self._places)) >= abi.MOST_FIXED:
+                    return False
+                self._kept[id(each)], self.addresses[place] = each, id(each)
+        return True
+
+
+def watcher(source: Source) -> array.array[int]:
+    """A `Callee` with nothing but the source's watches, which follow it."""
+    watches = [*map(_watch, source.bindings)]
+    record = _words([Callee(), *watches])
+    start = record.buffer_info()[0] + 8 * words(Callee)
+    record[: words(Callee)] = _words([Callee(watches=start, watch_count=len(watches))])
+    return record
 
 
 def functions(
     function: FunctionType,
-    positional: int,
+    leaves: Sequence[str] | None,
     source: Source,
     tables: Tables,
+    known: Known,
     routes: dict[bytes, tuple[bytes, ...]],
     slow: Callable[..., Any],
     kept: object,
 ) -> tuple[Callable[..., Any], ...]:
-    """The entry's `call` and `look`, as built-in functions that keep all of these alive."""
+    """The entry's `call` and `look`, as built-in functions that keep all of these alive.
+
+    With `leaves`, a call gives just those, by position.
+    """
     code = function.__code__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    names = names if leaves is None else tuple(leaves)
+    headers = sequences.string_headers() or (0, 0)
     watches = [*map(_watch, source.bindings), *tables.watches()]
     lists = {
         "names": array.array("q", map(id, names)),
         "tables": array.array("q", map(id, tables.values)),
         "watches": _words(watches),
         "kinds": _kinds(),
+        "fixed": known.addresses,
     }
     callee = Callee(
         function=id(function),
         slow=id(slow),
         routes=id(routes),
         parameters=len(names),
-        positional=positional,
+        positional=code.co_argcount if leaves is None else len(names),
         positional_only=code.co_posonlyargcount,
         table_count=len(tables.values),
         watch_count=len(watches),
+        words=id(known.words),
+        longest_word=max(map(len, known.words), default=-1),
+        ascii_header=headers[0],
+        other_header=headers[1],
         exception=id(Exception),
-        **{field: words.buffer_info()[0] for field, words in lists.items()},
+        **{field: each.buffer_info()[0] for field, each in lists.items()},
     )
-    owner = bytes(callee), lists, names, function, source, tables, routes, slow, kept
+    owner = bytes(callee), lists, names, function, source, tables, known, routes, slow, kept
     return tuple(_new_function(ctypes.byref(each), owner, None, None) for each in _methods())
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from polyopt.api import sequences
 from polyopt.api.calls.direct import abi
 from polyopt.api.calls.direct.abi import Callee, Code, Form, Kind, Maker, Step, Watch
 from polyopt.base.machine import Machine
@@ -204,7 +205,10 @@ def _read(code: Procedure, call: Word) -> None:
     """Fills the values' registers, and gives the key."""
     reader = _Reader(code, call)
     with code.for_(call[_Call.object_count]) as at:
-        reader.value(call[_Call.objects][at])
+        reader.expect(call[_Call.objects][call[_Call.object_count] - at - 1])
+    with code.while_(lambda: reader.waiting):
+        reader.waiting.set(reader.waiting - 1)
+        reader.value(reader.pending[reader.waiting])
     call[_Call.filled] = reader.register
     key = code.call("PyBytes_FromStringAndSize", reader.key, reader.key_end - reader.key)
     code.return_(_adopt(code, call, key))
@@ -215,17 +219,51 @@ class _Reader:
         self.code, self.call, self.callee = code, call, call[_Call.callee]
         self.key = code.stack(_KEY_BYTES // 8 + 1)
         self.key_end, self.register = code.var(self.key), code.var(call[_Call.registers])
+        # A stack of the values that are yet to be read, and a count of all that it has had.
+        self.pending, self.waiting, self.count = code.stack(abi.MOST_VALUES), code.var(), code.var()
+        self.width = code.stack(1)  # of a string's letters
         # Of an array or a buffer.
         self.data, self.itemsize, self.rank, self.shape, self.strides = (
             code.var() for _ in range(5)
         )
 
+    def expect(self, value: Word) -> None:
+        self.code.return_if(self.count.eq(abi.MOST_VALUES), 0)
+        self.pending[self.waiting] = value
+        self.waiting.set(self.waiting + 1)
+        self.count.set(self.count + 1)
+
     def value(self, value: Word) -> None:
-        code, kind = self.code, self.code.var(self.callee[Callee.kinds])
-        with code.while_(lambda: kind[Kind.type].ne((value + abi.TYPE).load())):
-            code.return_if(kind[Kind.type].eq(0), 0)
+        code, kind, word = self.code, self.code.var(self.callee[Callee.kinds]), self.code.var()
+        own = (value + abi.TYPE).load()
+        with code.while_(lambda: kind[Kind.type].ne(own) & kind[Kind.type].ne(0)):
             kind.set(kind.at(words(Kind)))
         self._note((kind - self.callee[Callee.kinds]) >> 3, 1)
+        with code.if_(kind[Kind.form].eq(Form.STR)):
+            code.return_if(self.callee[Callee.ascii_header].eq(0), 0)
+            with code.if_((value + sequences.LENGTH).load() <= self.callee[Callee.longest_word]):
+                word.set(code.call("PyDict_GetItem", self.callee[Callee.words], value))
+            self._note(word, 8)
+        with code.if_(kind[Kind.type].eq(0)):
+            self._other(value, own)
+        with code.if_(kind[Kind.type]):
+            self._leaf(value, kind)
+
+    def _other(self, value: Word, kind: Word) -> None:
+        """A tuple, or else a value that is known by its address."""
+        code, fixed = self.code, self.code.var(self.callee[Callee.fixed])
+        is_tuple = code.call("PyType_GetFlags", kind) & abi.IS_TUPLE
+        self._note(is_tuple.choose(kind + 1, value), 8)
+        with code.if_(is_tuple):
+            self._note(length := code.call("PyTuple_Size", value), 1)
+            with code.for_(length) as at:
+                self.expect(code.call("PyTuple_GetItem", value, length - at - 1))
+        with code.while_(lambda: is_tuple.eq(0) & fixed[0].ne(value)):
+            code.return_if(fixed[0].eq(0), 0)
+            fixed.set(fixed.at(1))
+
+    def _leaf(self, value: Word, kind: Word) -> None:
+        code = self.code
         self._give(value)
         self.rank.set(-1)
         spare = kind[Kind.spare_bits]
@@ -236,6 +274,7 @@ class _Reader:
         forms: dict[int, Callable[[], None]] = {
             Form.ARRAY: lambda: self._array(value),
             Form.BUFFER: lambda: self._buffer(value),
+            Form.STR: lambda: self._str(value),
             Form.INT: lambda: self._int(value),
             Form.FLOAT: lambda: self._give(bits().unsigned_shift(spare)),
             Form.SIGNED: lambda: self._integer(bits() >> spare, True),
@@ -297,6 +336,17 @@ class _Reader:
         self._note(view[_Buffer.format].load(1), 1)
         self._note(view[_Buffer.read_only_and_rank], 1)
 
+    def _str(self, value: Word) -> None:
+        state, stride = (value + sequences.STATE).load(1), self.width
+        self.code.return_if((state & sequences.COMPACT).eq(0), 0)
+        headers = self.callee[Callee.ascii_header], self.callee[Callee.other_header]
+        self.data.set(value + (state & sequences.ASCII).choose(*headers))
+        self.itemsize.set(state >> sequences.WIDTH_SHIFT & sequences.WIDTH_MASK)
+        stride.store(self.itemsize)
+        self.rank.set(1)
+        self.shape.set(value + sequences.LENGTH)
+        self.strides.set(stride)
+
     def _axes(self) -> None:
         code, ends = self.code, self.code.var(self.register)
         code.return_if(self.rank > abi.MOST_AXES, 0)
@@ -355,6 +405,7 @@ def _step(code: Procedure, call: Word, step: Word, target: Word) -> None:
     narrowed = "bitcast double", "fptrunc float", "bitcast i32", "zext i64"
     steps: dict[int, Callable[[], None]] = {
         Code.AT_MOST: lambda: code.return_if(a > b, 0),
+        Code.CURRENT: lambda: code.return_if(code.call("polyopt.is_current", a).eq(0), 0),
         Code.APART: gives(lambda: (b <= c) | (d <= a)),
         Code.COPY: gives(lambda: a),
         Code.ADD: gives(lambda: a + b),

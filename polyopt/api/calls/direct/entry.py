@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 
 from polyopt.api.calls.direct import abi, callees
 from polyopt.api.calls.direct.routes import Served, route
-from polyopt.api.calls.direct.traces import Untraceable
+from polyopt.api.calls.direct.traces import Trace, Untraceable
 from polyopt.frontend.source import Source
 
 MOST_KEYS = 1 << 14
 _MOST_ROUTES = 8  # for one key
+_MOST_WATCHERS = 256
 
 
 class Sight(NamedTuple):
@@ -34,10 +36,16 @@ class Entry:
     """Takes no lock: each change leaves it whole, and a race at worst loses a route."""
 
     def __init__(
-        self, function: FunctionType, source: Source, threads: int, conforming: bool
+        self,
+        function: FunctionType,
+        source: Source,
+        threads: int,
+        leaves: Sequence[str] | None = None,
     ) -> None:
-        """If `conforming`, a call gives every value by position, as `conform` has left it."""
-        self.conforming = conforming
+        """With `leaves`, a call gives a value for each by position, as `conform` has left it."""
+        self.conforming, self._leaves = leaves is not None, leaves
+        self._known = callees.Known(() if self.conforming else getattr(source, "words", ()))
+        self._watchers: dict[Source, array.array[int]] = {}
         self._function, self._source, self._threads = function, source, threads
         self._opening: _Opening | None = None
         self.routes: dict[bytes, tuple[bytes, ...]] = {}
@@ -50,13 +58,12 @@ class Entry:
         function, source, opening = self._function, self._source, self._opening
         if opening is None or not opening.tables.are_current():
             code = function.__code__
-            count = code.co_argcount + code.co_kwonlyargcount + len(source.tables)
-            if count > abi.MOST_VALUES or not abi.is_as_described():
+            count = max(code.co_argcount + code.co_kwonlyargcount, len(self._leaves or ()))
+            if count + len(source.tables) > abi.MOST_VALUES or not abi.is_as_described():
                 return slow
             tables = callees.Tables(source)
-            positional = count - len(source.tables) if self.conforming else code.co_argcount
             made = callees.functions(
-                function, positional, source, tables, self.routes, slow, self._kept
+                function, self._leaves, source, tables, self._known, self.routes, slow, self._kept
             )
             opening = self._opening = _Opening(tables, *made)
         return opening.call
@@ -68,11 +75,25 @@ class Entry:
             return Sight(found[0], found[1], opening.tables.values)
         return None
 
-    def learn(self, sight: Sight, served: Served) -> None:
+    def admits(self, source: Source, values: Sequence[object]) -> bool:
+        """Whether calls with these values can have routes, given the source for their forms."""
+        if source is self._source:
+            return True
+        if len(source.tables) != len(self._source.tables) or not self._known.admit(values):
+            return False
+        if len(source.bindings) > len(self._source.bindings) and source not in self._watchers:
+            if len(self._watchers) >= _MOST_WATCHERS:
+                return False
+            record = callees.watcher(source)
+            self._kept[id(record)] = record, source
+            self._watchers[source] = record
+        return True
+
+    def learn(self, sight: Sight, served: Served, source: Source) -> None:
         """Tries ever less often where it has been in vain, as trying costs as much as a call."""
         setbacks, earlier = self._setbacks[sight.key], self.routes.get(sight.key, ())
         is_full = len(self.routes) >= MOST_KEYS and not earlier
-        text = None if is_full or setbacks.bit_count() > 1 else self._text(sight, served)
+        text = None if is_full or setbacks.bit_count() > 1 else self._text(sight, served, source)
         if text and text not in earlier:
             self.routes[sight.key] = (text, *earlier[: _MOST_ROUTES - 1])
             if len(earlier) < _MOST_ROUTES:
@@ -85,11 +106,14 @@ class Entry:
         for table in self.routes, self._texts, self._setbacks:
             table.clear()
 
-    def _text(self, sight: Sight, served: Served) -> bytes | None:
+    def _text(self, sight: Sight, served: Served, source: Source) -> bytes | None:
         words = memoryview(sight.registers).cast("q").tolist()
         arrange = None if self.conforming else self._source.arrange
         try:
-            trace = route(served, words, arrange, self._threads)
+            trace = Trace(len(words))
+            if watcher := self._watchers.get(source):  # of the functions that are given
+                trace.step(abi.Code.CURRENT, watcher.buffer_info()[0])
+            route(trace, served, words, arrange, self._threads)
             text = trace.route()
         except Untraceable:
             return None

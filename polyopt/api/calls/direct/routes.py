@@ -25,6 +25,7 @@ from polyopt.api.calls.direct.traces import (
     value_of,
 )
 from polyopt.api.mapped import may_be_mapped, root_of
+from polyopt.api.sequences import letters
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.source import Arrange
 from polyopt.nest.ir import SIZE_LIMIT, Role, extent_name
@@ -45,9 +46,11 @@ class Served:
     is_entangled: bool
 
 
-def route(served: Served, words: Sequence[int], arrange: Arrange | None, threads: int) -> Trace:
+def route(
+    trace: Trace, served: Served, words: Sequence[int], arrange: Arrange | None, threads: int
+) -> None:
     """`words` are what the entry read. Raises `Untraceable` if there can be no route."""
-    trace, nest = Trace(len(words)), served.tried[0].nest
+    nest = served.tried[0].nest
     registers = (Number(trace, at, word, word, word) for at, word in enumerate(words))
     objects, values = [], []
     for given, variable in zip(served.given, nest.arguments, strict=True):
@@ -88,7 +91,6 @@ def route(served: Served, words: Sequence[int], arrange: Arrange | None, threads
         declined = trace.step(Code.RUN, kernel, start, min(threads, MAX_THREADS), judge)
     trace.step(Code.AT_MOST, declined, 0)
     trace.step(Code.RETURN, results.finish())
-    return trace
 
 
 def _stand_in(given: Any, registers: Iterator[Number]) -> Any:
@@ -106,9 +108,15 @@ def _stand_in(given: Any, registers: Iterator[Number]) -> Any:
     form, _ = abi.KINDS[type(given)]
     if form is Form.FLOAT:
         return Register(next(registers).number)
-    if form not in (Form.ARRAY, Form.BUFFER):
+    if form not in (Form.ARRAY, Form.BUFFER, Form.STR):
         return take(form is not Form.UNSIGNED)
-    real = given if form is Form.ARRAY else np.asarray(memoryview(given))
+    real = (
+        given
+        if form is Form.ARRAY
+        else letters(given)
+        if form is Form.STR
+        else np.asarray(memoryview(given))
+    )
     data = within(next(registers), 0, _ADDRESS_LIMIT)
     ends = Register(next(registers).number), Register(next(registers).number)
     shape, strides = [], []

@@ -58,15 +58,13 @@ def explain_types(dispatcher: Dispatcher, given: Mapping[str, object]) -> Report
     any_extent, mentioned = given.get(samples.ANY_EXTENT), survey.mentioned_names(nest)
     # C's arrays get their axes at the call, so even one that is given has only a stand-in here.
     typed = {name for name, each in dispatcher.program.source.declarations().items() if each.scalar}
-    for variable, parameter in zip(
-        nest.arguments, dispatcher.signature.parameters.values(), strict=False
+    for variable, (own, parameter) in zip(
+        nest.arguments, dispatcher.parameters.items(), strict=False
     ):
-        value = given.get(parameter.name, parameter.default)
+        value = given.get(own, parameter.default)
         if variable.role is Role.SIZE and not isinstance(value, int | np.integer):
             del sizes[variable.name]
-        elif (
-            value is parameter.empty or isinstance(value, samples.Random) or parameter.name in typed
-        ):
+        elif value is parameter.empty or isinstance(value, samples.Random) or own in typed:
             shape = (isinstance(value, samples.Random) and value.shape) or ()
             for axis in range(len(variable.shape)):
                 del sizes[name := extent_name(variable.name, axis)]

@@ -1,0 +1,122 @@
+"""Takes a call's values apart into what a nest is given and what it is compiled for.
+
+A nest takes only numbers and arrays, the *leaves*. The rest of a value is its *form*: that it is a
+tuple of three, or None, or a certain function. This runs before the cache is consulted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from polyopt.base.errors import SpecError
+from polyopt.frontend.python.jitted import plain
+
+LONGEST_TUPLE = 16  # of one type of number; a longer one is a table
+LONGEST_WORD = 64
+_MOST_ITEMS = 256
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str
+    word: str | None = None  # its value, if it is a string that the function tests for
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """None, a function or a dtype."""
+
+    value: object = field(compare=False)
+    identity: int
+
+
+@dataclass(frozen=True)
+class Items:
+    kind: type[tuple[Any, ...]]
+    items: tuple[Form, ...]
+
+
+Form = Leaf | Fixed | Items
+
+
+def take_apart(
+    values: Mapping[str, object], words: Collection[str]
+) -> tuple[tuple[Form, ...], dict[str, object]]:
+    """The form of each value, and all their leaves by name."""
+    leaves: dict[str, object] = {}
+    count = 0
+
+    def form(name: str, value: object) -> Form:
+        nonlocal count
+        if is_fixed(value):
+            return Fixed(value, id(value))
+        if not isinstance(value, tuple) or _is_table(value):
+            leaves[name] = value
+            is_word = isinstance(value, str) and len(value) <= LONGEST_WORD and value in words
+            return Leaf(name, str.__str__(value) if is_word else None)
+        if (count := count + len(value) + 1) > _MOST_ITEMS:
+            raise SpecError(
+                f"argument '{name.partition('.')[0]}' is too long: a call's tuples may have "
+                f"{_MOST_ITEMS} items in all; pass a NumPy array"
+            )
+        parts = zip(fields_of(type(value)) or range(len(value)), value, strict=False)
+        return Items(type(value), tuple(form(f"{name}.{part}", item) for part, item in parts))
+
+    return tuple(form(name, value) for name, value in values.items()), leaves
+
+
+def is_fixed(value: object) -> bool:
+    return (
+        value is None or isinstance(value, np.dtype) or callable(value) or plain(value) is not value
+    )
+
+
+def fields_of(kind: type) -> tuple[str, ...]:
+    """Those of a named tuple, and none for any other type."""
+    return getattr(kind, "_fields", ()) if issubclass(kind, tuple) else ()
+
+
+def leaves_of(form: Form) -> Iterator[str]:
+    if isinstance(form, Leaf):
+        yield form.name
+    elif isinstance(form, Items):
+        for each in form.items:
+            yield from leaves_of(each)
+
+
+def put_together(form: Form, leaf: Callable[[str], object]) -> object:
+    match form:
+        case Leaf(name):
+            return leaf(name)
+        case Items(kind, items):
+            return tuple.__new__(kind, [put_together(each, leaf) for each in items])
+    return form.value
+
+
+def table_shape(table: object) -> tuple[tuple[int, ...], set[type]] | None:
+    """The extents of nested lists and tuples and the types of their items, unless it is ragged."""
+    shape: list[int] = []
+    level: list[Any] = [table]
+    for _ in range(32):
+        kinds = set(map(type, level))
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            return tuple(shape), kinds
+        if not kinds <= {list, tuple} or len(set(map(len, level))) > 1:
+            break
+        shape.append(len(level[0]))
+        level = level[0] if len(level) == 1 else [item for row in level for item in row]
+    return None
+
+
+def is_table(value: object) -> bool:
+    """Whether it is rectangular, and of all ints, all floats or all bools."""
+    found = table_shape(value)
+    return found is not None and found[1] in ({int}, {float}, {bool})
+
+
+def _is_table(value: tuple[object, ...]) -> bool:
+    return is_table(value) and np.size(value) > LONGEST_TUPLE  # type: ignore[arg-type]

@@ -1,0 +1,45 @@
+"""Makes the things that a kernel's parameters are bound to, from the leaves of their forms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from polyopt.base.errors import SpecError
+from polyopt.frontend.python.capture import Capture
+from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.forms import Form, Items, Leaf, fields_of
+from polyopt.frontend.python.library import Call
+from polyopt.frontend.python.things import Thing
+
+
+def parameters(
+    context: Context,
+    source: Capture,
+    leaves: Mapping[str, Thing],
+    outside: Callable[[object], Thing],
+) -> dict[str, Thing]:
+    def thing(form: Form) -> Thing:
+        match form:
+            case Leaf(name, word):
+                context.words[name] = {each: each == word for each in source.words}
+                return leaves[name]
+            case Items(kind, items):
+                return tuple.__new__(kind, map(thing, items))
+        return outside(form.value)
+
+    return dict(zip(source.parameters, map(thing, source.forms), strict=True))
+
+
+def named_tuple(call: Call, outside: Callable[[object], Thing]) -> Thing:
+    """What a call of a named tuple's class makes."""
+    kind = call.function
+    assert isinstance(kind, type)
+    fields, defaults = fields_of(kind), vars(kind).get("_field_defaults")
+    if defaults is None:
+        message = f"{call.name} is derived from a named tuple, and may make its items itself"
+        raise SpecError(message, call.span, "Call the named tuple's own class.")
+    given = {*fields[: len(call.positional)], *call.keywords}
+    items = zip(fields, call.arguments(*fields, optional=len(defaults)), strict=True)
+    return tuple.__new__(
+        kind, [x if name in given else outside(defaults[name]) for name, x in items]
+    )

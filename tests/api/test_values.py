@@ -1,0 +1,302 @@
+"""Arguments other than numbers and arrays mean what they do in Python."""
+
+import collections
+import enum
+import math
+import tracemalloc
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import polyopt
+from polyopt.api import sequences
+from polyopt.api.dispatch import Dispatcher
+from polyopt.base.errors import SpecError
+from tests.frontend.python.harness import compiled, define, run
+
+X = np.arange(1.0, 6.0)
+TEXTS = ["", "A", "GATTACA", "naïve café", "€uro ∑ A", "a😀b\ud800"]
+
+
+class Scores(NamedTuple):
+    gap: int
+    table: np.ndarray
+    scale: float = 2.0
+
+
+Pair = collections.namedtuple("Pair", "left right")
+
+
+def weighted(x, w=None):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] if w is None else x[i] * w[i]
+    return total
+
+
+def scored(x, scores, box):
+    (low, high), extra = box
+    total = 0.0
+    for i in range(low, high):
+        total += x[i] * scores.scale + scores.table[i] - scores[0]
+    return total if extra is None else total + extra.left - extra.right
+
+
+def distance(a, b):
+    d = np.zeros((len(a) + 1, len(b) + 1), np.int32)
+    for i in range(len(a) + 1):
+        for j in range(len(b) + 1):
+            if i == 0 or j == 0:
+                d[i, j] = i + j
+            else:
+                same = d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
+                d[i, j] = min(d[i - 1, j] + 1, d[i, j - 1] + 1, same)
+    return d[-1, -1]
+
+
+def reduced(x, mode="sum"):
+    total = 0.0
+    for each in x:
+        if mode == "sum":
+            total += each
+        elif mode in ("max", "m"):
+            total = max(total, each)
+        else:
+            total -= each
+    return total
+
+
+def mapped(x, f, dtype=np.float64):
+    out = np.zeros(len(x), dtype)
+    for i in range(len(x)):
+        out[i] = f(x[i])
+    return out
+
+
+def prefix(a, b):
+    for i in range(1, len(a)):
+        a[i] += b[i - 1]
+    return a
+
+
+def bump(table, n):
+    for i in range(len(table)):
+        for j in range(len(table[i])):
+            table[i][j] += 10 // (n - i)
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """The calls that Python has had to serve."""
+    calls, serve = [], Dispatcher.serve
+    monkeypatch.setattr(Dispatcher, "serve", lambda *a: calls.append(a) or serve(*a))
+    return calls
+
+
+def test_none_is_part_of_the_signature():
+    kernel = polyopt.kernel(weighted)
+    assert [kernel(X), kernel(X, X), kernel(X, None), kernel(X, w=X)] == [15, 55, 15, 55]
+
+
+def test_nested_and_named_tuples():
+    scores = Scores(1, X[::-1].copy())
+    run(scored, X, scores, ((1, 4), None), more=[(X, scores, ((0, 9), None))])
+    run(scored, X, scores, ((0, 5), Pair(np.float32(2), True)))
+
+
+def test_a_named_tuple_can_be_made_and_passed_to_a_helper():
+    text = """
+        def g(s): return s.gap * s.scale + s.table[0]
+        def f(x, n):
+            s = Scores(table=x, gap=n + 1) if n else Scores(7, x, 0.5)
+            return g(s)
+    """
+    run(define(text, Scores=Scores), X, 3, more=[(X, 0)])
+
+
+def test_a_write_through_a_tuple_sees_its_overlap():
+    f = define("def f(p):\n    for i in range(1, 5):\n        p[0][i] = p[1][i - 1] * 2")
+    kernel = polyopt.kernel(f)
+    for _ in range(2):
+        kernel((a := X.copy(), X))
+        kernel((b := X.copy(), b))
+        assert (a.tolist(), b.tolist()) == ([1, 2, 4, 6, 8], [1, 2, 4, 8, 16])
+
+
+def test_a_long_tuple_is_a_table_or_is_refused():
+    assert polyopt.kernel(weighted)(tuple(range(1000))) == 499500
+    with pytest.raises(SpecError, match="'x' is too long"):
+        polyopt.kernel(weighted)((0.5, *range(1000)))
+
+
+def test_strings_of_any_width():
+    kernel = polyopt.kernel(distance)
+    for a, b in zip(TEXTS * 2, [*TEXTS[1:], "uro"] * 2, strict=True):
+        assert kernel(a, b) == distance(a, b)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        'n += c in "ACGT€"',
+        'n += c not in ("a", "ab", 3, None)',
+        'n += "a" <= c <= "z"',
+        "n += ord(c) * len(c)",
+        "n += c != last; last = c",
+        "n += ord(last); last = c",
+        "n += 2 if last else 1; last = c",
+        'n += last in "xyz"; last = c',
+        "n += c == mixed; mixed = c",
+        "n += c == 65",
+        "n += c == t",
+        "n += c > last; last = chr(ord(c) + 1)",
+        'n += (t == "A") + 2 * (s == "GATTACA") + 4 * (s != "")',
+        "n += ord(t) if s else 0",
+    ],
+)
+def test_characters(step):
+    lines = 'n, last, mixed = 0, "", 65', "for c in s:", f"    {step}", "return n"
+    f = define("def f(s, t):\n" + "".join(f"    {line}\n" for line in lines))
+    more = [("", "A"), ("AAbAA", ""), ("abc", "ab"), ("GATTACA", "A"), ("GATTACC", "T")]
+    run(f, "€uro ∑ AA", "u", more=more, backends=[compiled])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("return s[0] + 1", "not a character"),
+        ("return x[s[0]]", "not a character"),
+        ("x[0] = s[0]", "not a character"),
+        ("return s[0]", "a character cannot be returned"),
+        ("s[0] = 1", "a string cannot be changed"),
+        ("return s[0] < 3", "only single characters"),
+        ("return s * 2", "a string"),
+    ],
+)
+def test_characters_are_not_numbers(line, message):
+    with pytest.raises(SpecError, match=message) as caught:
+        polyopt.kernel(define(f"def f(s, x):\n    {line}"))("abc", X.copy())
+    assert caught.value.span.line == 2
+
+
+def test_a_large_string_is_not_copied():
+    text = "é" * 1_000_000
+    tracemalloc.start()
+    view = sequences.letters(text)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100_000 and (view == 0xE9).all() and not view.flags.writeable
+
+
+def test_strings_work_where_their_layout_is_unknown(monkeypatch):
+    monkeypatch.setattr(sequences, "string_headers", lambda: None)
+    kernel = polyopt.kernel(distance)
+    assert [kernel("a😀b\ud800", "ab"), kernel("a😀b\ud800", "😀b")] == [2, 2]
+
+
+def test_a_mode_is_part_of_the_signature():
+    kernel, mode = polyopt.kernel(reduced), enum.StrEnum("Mode", ["max", "other"])
+    for each in ("sum", "max", "m", "sun", "".join(["s", "um"]), "", *mode, np.str_("max")) * 2:
+        assert kernel(X, each) == reduced(X, each)
+    assert "mode[" not in str(kernel.explain(X, "sum"))
+
+
+def test_functions_and_dtypes():
+    kernel = polyopt.kernel(mapped)
+    for f in (lambda v: v * v, lambda v: -v, math.sqrt, np.floor, polyopt.kernel(lambda v: v + 1)):
+        for dtype in np.float64, np.dtype(np.int16):
+            for _ in range(2):
+                np.testing.assert_array_equal(kernel(X, f, dtype), mapped(X, f, dtype), strict=True)
+
+
+def test_a_function_that_is_given_follows_its_outside_names():
+    f, kernel = define("def f(v): return v * K + T[1]", K=2, T=(0, 1)), polyopt.kernel(mapped)
+    g = define("def f(v): return v * K", K=2)
+    for k in 2, 2, 2, 3, 3, 2:
+        f.__globals__.update(K=k, T=(0, k))
+        g.__globals__.update(K=k)
+        assert (kernel(X, f)[1], kernel(X, g)[1]) == (3 * k, 2 * k)
+
+
+def test_the_native_entry_serves_calls_of_each_form(served):
+    scores, square = Scores(1, X), lambda v: v * v
+    calls = {
+        weighted: [(X,), (X, X), (X, None)],
+        scored: [(X, scores, ((1, 4), None)), (X, scores, ((1, 4), Pair(1, 2.0)))],
+        reduced: [(X,), (X, "max"), (X, "min"), (X, "m"), (X, "é")],
+        mapped: [(X, square), (X, math.sqrt), (X, square, np.float32)],
+    }
+    for function, several in calls.items():
+        kernel = polyopt.kernel(function)
+        for args in several * 2:
+            kernel(*args)
+        served.clear()
+        for args in several:
+            np.testing.assert_array_equal(kernel(*args), function(*args), strict=True)
+        assert not served
+
+
+def test_lists_are_written_back():
+    kernel = polyopt.kernel(prefix)
+    a = [1, 2, 3, 4]
+    assert kernel(a, [5, 6, 7]) is a and a == [1, 7, 9, 11] and type(a[1]) is int
+    assert kernel(a, a) == [1, 8, 17, 28]
+    assert kernel([], []) == []
+    assert kernel([0.5, 1.0], (1,) * 20) == [0.5, 2.0]
+    singles = kernel(list(np.float32([1, 2])), list(np.float32([1, 2])))
+    assert singles == [1, 3] and type(singles[1]) is np.float32
+
+
+def test_rows_are_written_back_even_after_an_error():
+    kernel, table = polyopt.kernel(bump, layout="source", threads=1), [[0, 1], [2, 3], [4, 5]]
+    row = table[0]
+    with pytest.raises(ZeroDivisionError):
+        kernel(table, 2)
+    assert table == [[5, 6], [12, 13], [4, 5]] and table[0] is row
+    for empty in [], [[], []]:
+        kernel(empty, 0)
+
+
+@pytest.mark.parametrize(
+    ("table", "error", "message"),
+    [
+        ([[1, 2], [3]], SpecError, "not a rectangular table"),
+        ([[1, 2.0]], SpecError, "holds float and int"),
+        ([X, X], SpecError, "holds ndarray"),
+        ([[1 << 70]], SpecError, "does not fit in int64"),
+        ([[0] * 2] * 2, SpecError, "the same list as another"),
+        ([(1, 2)], TypeError, "has tuples"),
+        ([[True]], SpecError, "is a list of bool"),
+    ],
+)
+def test_lists_that_no_array_can_stand_for(table, error, message):
+    with pytest.raises(error, match=message):
+        polyopt.kernel(bump)(table, 5)
+
+
+CALLS = [
+    (weighted, (X,)),
+    (scored, (X, Scores(1, X), ((1, 4), None))),
+    (distance, ("naïve", "na€")),
+    (reduced, (X, "max")),
+    (mapped, (X, math.sqrt)),
+    (bump, ([[0.5, 1.0], [2.0, 3.0]], 7)),
+]
+
+
+@pytest.mark.parametrize(("function", "args"), CALLS)
+def test_the_tools_take_them(function, args):
+    kernel, before = polyopt.kernel(function), repr(args)
+    assert kernel.check(*args).elements
+    assert function.__name__ in str(kernel.explain(*args))
+    assert function.__name__ in kernel.emit("c", *args)
+    assert kernel.compare(*args, layouts=["source"], rounds=1).timings
+    assert function.__name__ in str(kernel.profile(args))
+    assert kernel.options(target="cuda-sim").check(*args).elements
+    assert repr(args) == before
+
+
+def test_the_tools_need_only_some_of_them():
+    assert "weighted" in str(polyopt.kernel(weighted).explain())
+    assert "scored" in polyopt.kernel(scored).emit("c", scores=Scores(1, X), box=((1, 4), None))
