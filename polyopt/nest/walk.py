@@ -172,7 +172,7 @@ def is_loop(node: Node) -> bool:
 def as_counted(node: Node) -> tuple[Loop | DataLoop, ...]:
     """For estimates: the node if it repeats, with a `While` as a loop of unknown length."""
     if isinstance(node, While) and node.repeats:
-        turn = Variable(f"{node.label}%turn", Scalar.I64, Role.LOCAL)
+        turn = Variable(f"turns.{node.label}", Scalar.I64, Role.LOCAL)
         return (DataLoop(turn, Index(Affine()), Access(turn), 1, node.body, node.span),)
     return (node,) if isinstance(node, Loop | DataLoop) else ()
 

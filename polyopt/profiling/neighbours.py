@@ -37,6 +37,8 @@ def _swapped(block: Block, start: int, end: int) -> tuple[int, ...] | None:
     def nodes(positions: list[int]) -> Block:
         return tuple(block[at] for at in positions)
 
+    if walk.exits(block[start : end + 1]):
+        return None
     ahead: list[int] = []
     first = [start]
     for at in range(start + 1, end):

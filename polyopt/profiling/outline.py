@@ -14,6 +14,7 @@ from polyopt.base.errors import Span
 from polyopt.nest import walk
 from polyopt.nest.ir import Access, Assign, Block, Expr, If, Nest, Node, Role, Variable
 from polyopt.profiling import idioms
+from polyopt.profiling.exits import is_endless, with_counted_loops
 from polyopt.profiling.idioms import AnyLoop
 from polyopt.profiling.neighbours import neighbours
 
@@ -91,7 +92,7 @@ def located(nest: Nest) -> Nest:
 
         return (walk.map_own_expressions(node, placed),)
 
-    return replace(nest, body=walk.rewrite_nodes(nest.body, change))
+    return replace(nest, body=walk.rewrite_nodes(with_counted_loops(nest).body, change))
 
 
 def site_of(path: Path, access: Access, writes: bool) -> Site:
@@ -155,9 +156,9 @@ class _Survey:
                 self.block(inner, path, (*around, getattr(node, "span", None)))
 
     def _loop(self, loop: AnyLoop, path: Path) -> None:
-        """A loop that follows a `continue` or is in a helper may be met several times."""
+        """A loop that is in a helper may be met several times."""
         facts = self.loops.setdefault(path, Facts(loop.step))
-        facts.repeats &= idioms.ignores_counter(loop)
+        facts.repeats &= is_endless(loop) or idioms.ignores_counter(loop)
         facts.outliving |= {
             each.name
             for each, count in idioms.mentions((loop,)).items()

@@ -16,23 +16,28 @@ from polyopt.nest.ir import (
     Assign,
     Block,
     Cast,
+    Exit,
     Expr,
     If,
     Index,
     Loop,
     Nest,
     Node,
+    Raise,
     Role,
     Variable,
+    While,
 )
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.rewrites.privatisation import is_filled_first
 from polyopt.nest.rewrites.temporaries import substitute_temporaries
 from polyopt.profiling import idioms
+from polyopt.profiling.exits import is_exit
 from polyopt.profiling.findings import Finding, Obstacle, Proofs
 from polyopt.profiling.outline import Outline, Path, inside
 
 _STEPS = 3_000_000  # of isl
+_GOES_ON = Access(Variable("%goes on", Scalar.BOOL, Role.ARGUMENT))
 
 
 def prove(nest: Nest, outline: Outline, reassociate: bool) -> Proofs:
@@ -84,17 +89,31 @@ class _Relaxed:
         return path in (*self.paths(statement), *bounded)
 
     def _block(self, block: Block, path: Path) -> Block:
-        return tuple(new for node in block for new in self._node(node, path))
+        """Some data skip what follows an `Exit`."""
+        found: list[Node] = []
+        may_skip = False
+        for node in block:
+            new = tuple(self._node(node, path))
+            found += (If(_GOES_ON, new),) if may_skip and new else new
+            may_skip |= bool(walk.exits((node,)))
+        return tuple(found)
 
     def _node(self, node: Node, path: Path) -> Iterator[Node]:
         if isinstance(node, idioms.AnyLoop) and idioms.is_written_loop(node):
             yield from self._loop(node, inside(path, node))
-        else:
+        elif isinstance(node, While):
+            yield from self._block(node.body, path)
+        elif isinstance(node, Raise):
+            yield from map(self._use, node.values)
+        elif not isinstance(node, Exit):
             yield walk.map_blocks(node, lambda inner: self._block(inner, path))
 
     def _loop(self, loop: idioms.AnyLoop, path: Path) -> Iterator[Node]:
         name = f"loop.{next(self._serials)}"
         self._paths[name] = path
+        if walk.exits(loop.body):
+            self.inexact.add(path)
+            loop = replace(loop, body=(If(_GOES_ON, loop.body),))
         if isinstance(loop, Loop):
             body = walk.substitute(loop.body, {loop.variable: affine(name)})
             yield replace(loop, variable=name, body=self._block(body, path))
@@ -181,7 +200,7 @@ class _Prover:
         return found[0] if found and accesses <= found[1] else None
 
     def _is_certain(self, dependence: Dependence) -> bool:
-        return all(
+        return is_exit(dependence.variable.name) or all(
             reference.subscripts is not None
             and reference.reach.certain
             and self._relaxed.inexact.isdisjoint(self._paths[statement])

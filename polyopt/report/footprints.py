@@ -65,7 +65,7 @@ def _inner_paths(
 ) -> Iterator[tuple[Loop | DataLoop, ...]]:
     yield outer
     for node in (each for each in block if not (isinstance(each, If) and each.seldom)):
-        around = (*outer, node) if isinstance(node, Loop | DataLoop) else outer
+        around = (*outer, *walk.as_counted(node))
         for inner in walk.blocks(node):
             yield from _inner_paths(inner, around)
 

@@ -293,3 +293,25 @@ def test_explain_shows_what_is_proven():
     assert [each["skeleton"] for each in plain["neighbours"]] == ["map/reduce"]
     for form in (str(report), report.to_html()):
         assert "parallel, proven: map" in form and "may carry an output dependence" in form
+
+
+EXITS = """
+long f(int n, long *x, long *y) {
+  for (int i = 0; i < n; i++) {
+    long v = x[i], steps = 0;
+    while (v > 1) { v /= 2; steps++; }
+    y[i] = steps;
+  }
+  for (int i = 0; i < n; i++) if (x[i] % 7 == 0) return i;
+  return -1;
+}"""
+
+
+def test_a_loop_that_the_data_end_depends_on_its_exit(tmp_path):
+    (path := tmp_path / "exits.c").write_text(EXITS)
+    kernel, x = polyopt.load(path), np.array([9, 30, 2, 14, 5, 21])
+    rows, halving, search = kernel.profile((6, x, np.zeros_like(x))).to_dict()["loops"]
+    assert summary(rows) == ("parallel", True, "map")
+    assert (halving["verdict"], halving["iterations"]) == ("sequential", 17 + 6)
+    assert (search["verdict"], search["iterations"]) == ("sequential", 4)
+    assert "carries a flow dependence on `exit`" in str(kernel.explain(6, x, x.copy()))

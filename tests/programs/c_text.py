@@ -104,9 +104,11 @@ class _Writer:
                 test = f"{name} {'>' if '-' in step else '<'} {stop}"
                 header = f"for (long {name} = {start}; {test}; {name} += {step})"
                 return f"{header} {{\n{self.block(body)}\n}}"
+            case ast.While(test, body):
+                return f"while ({value(test)}) {{\n{self.block(body)}\n}}"
             case ast.Return(result):
-                return f"return {value(result)};"
-        return {ast.Continue: "continue;", ast.Pass: ";"}[type(node)]
+                return f"return {value(result) if result else ''};"
+        return {ast.Break: "break;", ast.Continue: "continue;", ast.Pass: ";"}[type(node)]
 
     def allocation(self, name, call):
         shape = call.args[0]

@@ -17,6 +17,7 @@ from polyopt.frontend.c.values import Value, common, convert
 from polyopt.frontend.c.webs import Unset, provisional
 from polyopt.frontend.names import Names
 from polyopt.nest import affine as af
+from polyopt.nest import walk
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Access, Assign, Checked, Const, Expr, Holds, Node, Role, Variable
 
@@ -52,8 +53,13 @@ class Context(build.Writer):
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes
         self.apart: set[tuple[str, str]] = set()  # an array in a bound, and one its loop writes
         self.loops: list[str] = []
+        self.counters: list[tuple[Variable, Value]] = []  # of the counted loops among those
         self.meter = limits.Meter()
-        self._scalars = 0
+        self._scalars = self._labels = 0
+
+    def label(self, kind: str) -> str:
+        self._labels += 1
+        return f"{kind}.{self._labels}"
 
     def scalar(self, name: str, scalar: Scalar) -> Variable:
         self._scalars += 1
@@ -119,8 +125,12 @@ class Context(build.Writer):
             blocks.append(block)
             values.append(value)
             knowns.append(self.known)
-        self.known = self._joined(test, *knowns)
-        result = self._either(test, values, blocks, span)
+        match [side for side in (0, 1) if walk.falls_through(tuple(blocks[side]))]:
+            case [only]:
+                self.known, result = knowns[only], values[only]
+            case _:
+                self.known = self._joined(test, *knowns)
+                result = self._either(test, values, blocks, span)
         if any(blocks):
             self.block += build.branch(test, tuple(blocks[0]), tuple(blocks[1]), span)
         return result

@@ -188,14 +188,14 @@ class Expressions:
         if isinstance(test, Const):
             # The side that is not taken still has a say in the type.
             taken, other = (node.then, node.otherwise)[:: 1 if test.value else -1]
-            unused = self._unevaluated(other)
+            unused = self.unevaluated(other)
             value = self.number(taken)
             scalar = common(value.type, unused.type) if isinstance(unused, Value) else value.type
             return convert(value, scalar, self.facts)
         then, otherwise = (lambda: self.number(node.then)), (lambda: self.number(node.otherwise))
         return self.context.choose(test, then, otherwise, node.span)
 
-    def _unevaluated(self, node: c.Expression) -> Value | View | None:
+    def unevaluated(self, node: c.Expression) -> Value | View | None:
         context = self.context
         known, context.known = context.known, dict(context.known)
         with self.facts.assuming(FALSE):
@@ -204,7 +204,7 @@ class Expressions:
         return thing
 
     def _size_of(self, node: c.Expression) -> Value:
-        thing = self._unevaluated(node)
+        thing = self.unevaluated(node)
         if isinstance(thing, Value) and (
             thing.type is not Scalar.BOOL or isinstance(node, c.Name | c.Subscript)
         ):

@@ -1,22 +1,21 @@
-"""Finds the counter, the step and the bounds of a `for` statement, and emits the loop.
-
-Only the step may change the counter, and nothing in the loop its bounds: both are checked.
-"""
+"""Emits a loop: with affine bounds, with bounds that are read once, or else with its own test."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from polyopt.base.errors import Fault, Span, SpecError
+from polyopt.base.errors import Fault, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.arithmetic import binary
+from polyopt.frontend.c.counters import Header, header_of, is_counter
 from polyopt.frontend.c.expressions import Expressions
 from polyopt.frontend.c.facts import in_range
+from polyopt.frontend.c.targets import Target
 from polyopt.frontend.c.values import Value, common, constant, convert, integer, settled
 from polyopt.nest import affine as af
 from polyopt.nest import walk
@@ -24,7 +23,6 @@ from polyopt.nest.affine import Affine, Choice, Condition, Constraint, Junction
 from polyopt.nest.analysis import control
 from polyopt.nest.analysis.control import Reach
 from polyopt.nest.ir import (
-    COEFFICIENT_LIMIT,
     Access,
     Apply,
     Checked,
@@ -38,122 +36,64 @@ from polyopt.nest.ir import (
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 _WRAPS = "the counter of this loop wraps round"
-_FLAG = "Bound the counter, as in i < n, and put any other test in an `if` in the body."
 
 
-@dataclass(frozen=True)
-class _Header:
-    counter: c.Name
-    step: int
-    tests: tuple[c.Expression, ...]
-    others: tuple[c.Expression, ...] = ()  # the other steps, which belong at the end of the body
-    ending: tuple[c.Expression, ...] = ()  # those, and the counter's own if a later one reads it
-    steps_first: bool = False  # as in `for (i = n; i-- > 0;)`
-
-
-def emit_loop(expressions: Expressions, node: c.For, body: Callable[[], object]) -> None:
+def emit_loop(
+    expressions: Expressions, node: c.For, body: Callable[[], None], after: Target
+) -> None:
     context = expressions.context
     limits.check_loop_depth(len(context.loops), node.span)
-    header = _header(expressions, node)
-    changed = c.assigned(node.body, *header.others)
-    if header.counter.symbol in changed:
-        hint = "Change a copy of it, or make the change the loop's step."
-        raise SpecError(
-            f"the body changes the counter `{header.counter.symbol.name}`", node.span, hint
-        )
-    if not all(map(c.is_pure, header.tests)):
-        raise SpecError("the condition of a loop cannot assign", node.test.span, _FLAG)
+    changed = c.assigned(node.body, node.test, *node.steps)
+    known, context.known = context.known, dict(context.known)
+    context.forget(changed)
 
-    def iteration() -> None:
+    def iteration(steps: Sequence[c.Expression]) -> None:
         body()
-        for each in header.ending:
+        for each in steps:
             expressions.effect(each)
 
-    emitter = _Emitter(expressions, header, node.span, iteration, changed)
-    if not emitter.affine():
-        emitter.data()
+    turn: Callable[[], None] = partial(iteration, node.steps)
+    if header := header_of(expressions, node):
+        emitter = _Emitter(expressions, header, node, partial(iteration, header.ending), known)
+        block, is_done = context.collect(lambda: emitter.affine() or emitter.data())
+        if is_done:
+            return after.close(block, node.span)
+        turn = emitter.spent or turn
+    context.forget(changed)
+    context.loops.append(after.label)
+    block, _ = context.collect(partial(_turn, expressions, node, turn, after))
+    context.loops.pop()
+    return after.close(block, node.span, repeats=True)
 
 
-def _header(expressions: Expressions, node: c.For) -> _Header:
-    test, span = node.test, node.span
-    if isinstance(test, c.Assignment):
-        test = c.Binary("!=", test, c.Literal(0, Scalar.I32, span=span), span=test.span)
-    match test:
-        case c.Binary(">" | "!=", c.Assignment(c.Name() as name, "-", _, True)):
-            _require_integer(name)
-            return _Header(name, -1, (replace(test, left=name),), node.steps, node.steps, True)
-    tested = c.mentioned(node.test)
-    for step in node.steps:
-        if isinstance(step, c.Assignment) and isinstance(counter := step.target, c.Name):
-            if counter.symbol not in tested:
-                continue
-            _require_integer(counter)
-            others = tuple(each for each in node.steps if each is not step)
-            expressions.context.forget(c.assigned(node.body, *others) - {counter.symbol})
-            is_read = counter.symbol in c.mentioned(*node.steps[node.steps.index(step) + 1 :])
-            amount, ending = _step(expressions, counter, step), node.steps if is_read else others
-            return _Header(counter, amount, (*_conjuncts(test),), others, ending)
-    hint = "Step a variable that the condition tests: for (i = 0; i < n; i++)."
-    raise SpecError("this loop has no counter", span, hint)
-
-
-def _require_integer(counter: c.Name) -> None:
-    if counter.symbol.type.rank or not counter.symbol.type.scalar.is_integer:
-        hint = "Count with an int, and work out the value or the subscript from it."
-        raise SpecError("the counter of a loop must be an integer", counter.span, hint)
-
-
-def _step(expressions: Expressions, counter: c.Name, step: c.Assignment) -> int:
-    sign, amount = step.operator, step.value
-    if sign is None and isinstance(amount, c.Binary):
-        if _is(amount.left, counter):
-            sign, amount = amount.operator, amount.right
-        elif _is(amount.right, counter) and amount.operator == "+":
-            sign, amount = "+", amount.left
-    if sign in ("+", "-") and c.is_pure(amount) and counter.symbol not in c.mentioned(amount):
-        value = expressions.number(amount)
-        if isinstance(value.expr, Const) and not value.type.is_float:
-            size = int(value.expr.value)
-            if 0 < abs(size) <= COEFFICIENT_LIMIT:
-                return size if sign == "+" else -size
-    raise SpecError(
-        f"the step of a loop must add a constant of 1 to {COEFFICIENT_LIMIT}, or subtract one",
-        step.span,
-        "Make it a macro, or count the steps: for (q = 0; q < count; q++) { i = q * step; ... }.",
-    )
-
-
-def _is(node: c.Expression, counter: c.Name) -> bool:
-    return isinstance(node, c.Name) and node.symbol is counter.symbol
-
-
-def _conjuncts(test: c.Expression) -> Iterator[c.Expression]:
-    if isinstance(test, c.Binary) and test.operator == "&&":
-        yield from _conjuncts(test.left)
-        yield from _conjuncts(test.right)
-    else:
-        yield test
+def _turn(expressions: Expressions, node: c.For, turn: Callable[[], None], after: Target) -> None:
+    """One of a loop that only its test ends."""
+    if not node.tests_first:
+        turn()
+    test = expressions.condition(node.test)
+    onward = turn if node.tests_first else lambda: None
+    expressions.context.choose(test, onward, partial(after.jump, node.span), node.span)
 
 
 class _Emitter:
     def __init__(
         self,
         expressions: Expressions,
-        header: _Header,
-        span: Span,
+        header: Header,
+        node: c.For,
         iteration: Callable[[], None],
-        changed: set[c.Symbol],
+        known: Mapping[Variable, Value],
     ) -> None:
         self.expressions, self.context = expressions, expressions.context
         self.facts = expressions.facts
-        self.header, self.span, self.iteration, self.changed = header, span, iteration, changed
+        self.header, self.node, self.span, self.iteration = header, node, node.span, iteration
         self.step, self.sign = header.step, 1 if header.step > 0 else -1
         self.name, self.scalar = header.counter.symbol.name, header.counter.symbol.type.scalar
-        self.start = expressions.number(header.counter)
         slot = self.context.slots[header.counter.symbol]
         assert isinstance(slot, Variable)
-        self.slot = slot
-        self.context.forget(changed)
+        self.slot, self.start = slot, known.get(slot) or expressions.number(header.counter)
+        # Emits one turn of a body that was translated before it proved to change the bounds.
+        self.spent: Callable[[], None] | None = None
         # Overflow of an int or a long is undefined, so those never wrap.
         self.may_wrap = not self.scalar.is_signed or self.scalar.size < 4
 
@@ -204,7 +144,8 @@ class _Emitter:
             if (condition := build.condition_of(expr)) is None:
                 return None
             if is_unequal and name in condition.names():
-                condition = self._until(condition, name, start, test.span)
+                if (condition := self._until(condition, name, start)) is None:
+                    return None
             elif is_unequal:
                 condition = ~condition
             for part in _parts(condition):
@@ -212,24 +153,24 @@ class _Emitter:
                 if name not in part.names():
                     guards.append(part)
                 elif not (slope and isinstance(part, Constraint)) or part.is_equality:
-                    raise SpecError("this condition does not bound the counter", test.span, _FLAG)
+                    return None
                 elif slope * sign > 0:  # once true, it stays so
                     guards.append(part.substitute({name: start}))
                 else:
                     stops.append(((part.value - counter * slope) // abs(slope) + 1) * sign)
             seen = af.all_of(seen, condition)
         if not stops:
-            raise self._endless()
+            return None
         stop = self._plainest((af.minimum if sign > 0 else af.maximum)(*stops), start)
         guard = af.all_of(*guards)
         guard = af.TRUE if self.facts.proves(guard) else guard
         return (guard, stop) if limits.is_manageable(stop) else None
 
-    def _until(self, equality: Condition, name: str, start: Affine, span: Span) -> Condition:
+    def _until(self, equality: Condition, name: str, start: Affine) -> Condition | None:
         """`i != n` as `i < n`, which it is wherever the loop ends."""
         slope = equality.value.slope(name) if isinstance(equality, Constraint) else None
         if not isinstance(equality, Constraint) or slope not in (1, -1):
-            raise SpecError("this condition does not bound the counter", span, _FLAG)
+            return None
         remaining = equality.value * (-slope * self.sign)
         distance = remaining.substitute({name: start})
         reaches = af.all_of(af.at_most(0, distance), af.equal(distance % abs(self.step), 0))
@@ -246,31 +187,28 @@ class _Emitter:
                     stop = plain
         return stop
 
-    def _endless(self) -> SpecError:
-        return SpecError(
-            "this loop moves away from its bound, or has none",
-            self.span,
-            "Count up with < or down with >. For an unsigned counter: for (i = n; i-- > 0;).",
-        )
-
     def _body(self, name: str, counter: Value) -> tuple[Node, ...]:
         context = self.context
         outer = dict(context.known)
         context.known[self.slot] = counter
         context.loops.append(name)
+        context.counters.append((self.slot, counter))
         block, _ = context.collect(self.iteration)
+        context.counters.pop()
         context.loops.pop()
         context.known = outer
         return tuple(block)
 
-    def data(self) -> None:
+    def data(self) -> bool:
         """A loop whose bounds are read once, which is right if its body cannot change them."""
         context, facts, span, sign = self.context, self.facts, self.span, self.sign
         context.known.pop(self.slot, None)
         start = self._wide(self.start)
-        preparation, stops = context.collect(
+        preparation, found = context.collect(
             lambda: [self._stop(t, start) for t in self.header.tests]
         )
+        if len(stops := [each for each in found if each]) < len(found):
+            return False
         context.block += preparation
         stop = stops[0]
         for other in stops[1:]:
@@ -296,32 +234,41 @@ class _Emitter:
         )
         written = walk.written(body)
         if inputs & written:
-            hint = "Copy the bound to a variable before the loop, or keep it unchanged in the body."
-            raise SpecError("the body of this loop may change its bound", span, hint)
+            self.spent = partial(self._again, variable, body)
+            return False
         arrays = [[v.name for v in side if v.role is Role.ARGUMENT] for side in (inputs, written)]
         context.apart.update((read, write) for read in arrays[0] for write in arrays[1])
         for bound in (start, stop):
             limits.check_expression(bound.expr, span)
         context.block.append(DataLoop(variable, start.expr, stop.expr, self.step, body, span))
         context.write(self.slot, final, span)
+        return True
 
-    def _stop(self, test: c.Expression, start: Value) -> Value:
+    def _again(self, variable: Variable, body: tuple[Node, ...]) -> None:
+        context, span = self.context, self.span
+        counter = convert(context.read(self.slot, span), Scalar.I64, self.facts)
+        context.emit(Access(variable, (), span), counter.expr, span)
+        context.block += body
+        for each in self.node.steps:
+            if each not in self.header.ending:
+                self.expressions.effect(each)
+
+    def _stop(self, test: c.Expression, start: Value) -> Value | None:
         counter, facts = self.header.counter, self.facts
         if not isinstance(test, c.Binary) or test.operator not in _MIRRORED:
-            raise SpecError("this condition does not bound the counter", test.span, _FLAG)
+            return None
         sign, other = test.operator, test.right
-        if _is(test.right, counter):
+        if is_counter(test.right, counter):
             sign, other = _MIRRORED[sign], test.left
         if not (
-            _is(test.left, counter) or _is(test.right, counter)
+            is_counter(test.left, counter) or is_counter(test.right, counter)
         ) or counter.symbol in c.mentioned(other):
-            raise SpecError("this condition does not bound the counter", test.span, _FLAG)
+            return None
         if sign[0] == (">" if self.sign > 0 else "<") or (sign == "!=" and abs(self.step) > 1):
-            raise self._endless()
+            return None
         bound = self.expressions.number(other)
         if bound.type.is_float:
-            hint = "Round it to an int before the loop."
-            raise SpecError("the bound of a loop must be an integer", other.span, hint)
+            return None
         compared = common(self.scalar, bound.type)
         stop = self._wide(convert(bound, compared, facts))
         if sign in ("<=", ">="):

@@ -17,12 +17,8 @@ from polyopt.frontend.c.dialects import ALIGNED, OVERLOADED, QUALIFIED
 from polyopt.frontend.c.outline import Item, Region
 from polyopt.frontend.c.parse import PORTABLE
 
-_COUNTED = "Count the iterations: for (i = 0; i < n; i++)."
 _REFUSALS = {
-    "While": ("`while` is not supported", _COUNTED),
-    "DoWhile": ("`do` is not supported", _COUNTED),
-    "Break": ("`break` is not supported", "Set a flag, and put the loop's body under an `if`."),
-    "Goto": ("`goto` is not supported", "Use `if`, or `continue`."),
+    "Goto": ("`goto` is not supported", "Use `if`, `break`, `continue` or `return`."),
     "Switch": ("`switch` is not supported", "Use `if` and `else if`."),
     "StructRef": ("structs are not supported", "Use an array or a scalar for each member."),
 }
@@ -72,9 +68,18 @@ class Reader(Declarations):
                 return c.Branch(test, then, otherwise, span=span)
             case c_ast.For():
                 return self._for(node, Scope(scope))
-            case c_ast.DoWhile(cond=c_ast.Constant(value="0")):
-                if not c.leaves_early(once := self.statement(node.stmt, scope)):
-                    return once
+            case c_ast.While():
+                test = self.expression(node.cond, scope)
+                body, steps = _with_steps_apart(self.statement(node.stmt, scope), test)
+                return c.For(nothing, test, steps, body, span=span)
+            case c_ast.DoWhile():
+                body, test = self.statement(node.stmt, scope), self.expression(node.cond, scope)
+                is_once = isinstance(test, c.Literal) and not test.value
+                if is_once and c.jumps(body) <= {c.Return}:
+                    return body
+                return c.For(nothing, test, (), body, tests_first=False, span=span)
+            case c_ast.Break():
+                return c.Break(span=span)
             case c_ast.Continue():
                 return c.Continue(span=span)
             case c_ast.Return():
@@ -158,7 +163,7 @@ class Reader(Declarations):
                 return c.Conversion(wanted.scalar, read(node.expr), span=span)
             case c_ast.Compound():
                 match block := self.statement(node, scope):
-                    case c.Sequence([*body, c.Evaluation(last)]) if not c.leaves_early(block):
+                    case c.Sequence([*body, c.Evaluation(last)]) if not c.jumps(block):
                         return c.Block(c.Sequence(tuple(body), span=span), last, span=span)
             case c_ast.FuncCall(name=c_ast.ID()):
                 return self._call(node, scope)
@@ -229,10 +234,9 @@ class Reader(Declarations):
 
     def _for(self, node: Any, scope: Scope) -> c.For:
         span = self.parser.keyword(node)
-        if node.cond is None:
-            raise SpecError("a loop needs a condition", span, _COUNTED)
         start = self.statement(node.init, scope) if node.init else c.Sequence((), span=span)
-        test = self.expression(node.cond, scope)
+        always = c.Literal(1, Scalar.I32, span=span)
+        test = self.expression(node.cond, scope) if node.cond else always
         listed = node.next.exprs if isinstance(node.next, c_ast.ExprList) else [node.next]
         steps = tuple(self.expression(each, scope) for each in listed if each)
         return c.For(start, test, steps, self.statement(node.stmt, scope), span=span)
@@ -254,6 +258,24 @@ class Reader(Declarations):
         arguments = tuple(self.expression(each, scope) for each in node.args or ())
         callee = function if isinstance(function, c.Function) else str(function)
         return c.Call(callee, arguments, name != written, span=span)
+
+
+def _with_steps_apart(
+    body: c.Statement, test: c.Expression
+) -> tuple[c.Statement, tuple[c.Expression, ...]]:
+    """A `while` that ends by changing what it tests is the `for` with that step."""
+    statements = body.statements if isinstance(body, c.Sequence) else (body,)
+    own = {each.symbol for each in c.parts(body) if isinstance(each, c.Declaration)}
+    steps: tuple[c.Expression, ...] = ()
+    for node in () if c.Continue in c.jumps(body) else reversed(statements):
+        match node:
+            case c.Evaluation(c.Assignment(c.Name(symbol)) as step) if not own & c.mentioned(step):
+                steps = (step, *steps)
+                if symbol in c.mentioned(test):
+                    return c.Sequence(statements[: -len(steps)], span=body.span), steps
+            case _:
+                break
+    return body, ()
 
 
 def _is_void(node: Any) -> bool:

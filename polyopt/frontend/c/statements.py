@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from polyopt.base.errors import SpecError
-from polyopt.base.scalars import Scalar
+from polyopt.base.errors import Span, SpecError
+from polyopt.frontend import limits
 from polyopt.frontend.c import arrays, library
 from polyopt.frontend.c import syntax as c
 from polyopt.frontend.c.context import Context, View
 from polyopt.frontend.c.expressions import Expressions
 from polyopt.frontend.c.loops import emit_loop
-from polyopt.frontend.c.values import Value
+from polyopt.frontend.c.targets import Target
+from polyopt.frontend.c.values import Value, convert
+from polyopt.nest.ir import Access, Const
 
 _COPIED_SIZE = 64  # an argument up to this size stands in for its parameter, and hides no reduction
 
@@ -20,18 +23,30 @@ _COPIED_SIZE = 64  # an argument up to this size stands in for its parameter, an
 class Statements(Expressions):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._returns: Scalar | None = None
-        self._may_return = False
-        self._may_continue = False
+        self._targets: Mapping[type[c.Jump], Target] = {}
+        self._guards = 0  # the `if`s around that have taken in the statements after them
 
     def function(self, function: c.Function) -> Value | None:
         """Runs the body, whose parameters are bound already."""
+        context, span, outer = self.context, function.span, self._targets
         assert function.body is not None
-        outer = self._returns, self._may_return, self._may_continue
-        self._returns, self._may_return, self._may_continue = function.returns, True, False
-        result = self.run([function.body])
-        self._returns, self._may_return, self._may_continue = outer
-        return result
+        result = function.returns and context.scalar(f"{function.name}.result", function.returns)
+        end = Target(context, "return", result)
+        self._targets = {c.Return: end}
+        block, value = context.collect(partial(self.run, [function.body], end))
+        self._targets = outer
+        if end.is_used and result:
+            context.emit(Access(result, (), span), Const(result.type.number(0), result.type), span)
+            with context.into(block):
+                self._give(end, value, span)
+            value = Value(Access(result, (), span))
+        end.close(block, span)
+        return value
+
+    def _give(self, end: Target, value: Value | None, span: Span) -> None:
+        if value and end.result:
+            value = convert(value, end.result.type, self.facts)
+            self.context.emit(Access(end.result, (), span), value.expr, span)
 
     def inline(self, function: c.Function, call: c.Call) -> Value | None:
         context, span = self.context, call.span
@@ -58,46 +73,68 @@ class Statements(Expressions):
 
     def _require_exact(self, function: c.Function, call: c.Call) -> None:
         for symbol, node in zip(function.parameters, call.arguments, strict=True):
-            given = self._unevaluated(node)
+            given = self.unevaluated(node)
             if isinstance(given, Value) and given.type is not symbol.type.scalar:
                 message = f"this may call `std::{function.name}`, or the file's own"
                 raise SpecError(message, call.span, "Give the file's another name.")
 
-    def run(self, statements: Sequence[c.Statement]) -> Value | None:
-        """Statements that run to the end of a function, or of one iteration of a loop."""
-        for position, node in enumerate(statements):
-            if not c.leaves_early(node):
+    def run(self, statements: Sequence[c.Statement], end: Target | None = None) -> Value | None:
+        """If they run up to the `end` of a function or an iteration, a jump there needs no code.
+
+        What follows an `if` goes inside it, unless both sides would need a copy.
+        """
+        pending = list(statements)[::-1]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, c.For) or not c.jumps(node):
                 self._statement(node)
-                continue
-            with self.context.meter.visiting(node.span, is_statement=True):
-                return self._leave(node, statements[position + 1 :])
+            elif isinstance(node, c.Sequence):
+                pending += node.statements[::-1]
+            elif isinstance(node, c.Jump):
+                with self.context.meter.visiting(node.span, is_statement=True):
+                    return self._jump(node, end)
+            elif isinstance(node, c.Branch) and not (pending and self._must_join(node)):
+                with self.context.meter.visiting(node.span, is_statement=True):
+                    return self._branch(node, pending[::-1], end)
+            else:
+                self._statement(node)
         return None
 
-    def _leave(self, node: c.Statement, rest: Sequence[c.Statement]) -> Value | None:
-        match node:
-            case c.Sequence(statements):
-                return self.run([*statements, *rest])
-            case c.Branch():
-                return self._branch(node, rest)
-            case c.Return(value) if self._may_return:
-                if value is not None and self._returns is not None:
-                    return self.typed(value, self._returns)
-                if value is not None:
-                    self.effect(value)
-            case c.Continue() if self._may_continue:
-                pass
-            case _:
-                hint = "Set a flag, and put what follows under an `if`."
-                raise SpecError("a loop or a region cannot be left early", node.span, hint)
+    def _must_join(self, node: c.Branch) -> bool:
+        is_deep = self._guards >= limits.GUARD_DEPTH
+        return is_deep or (c.falls_through(node.then) and c.falls_through(node.otherwise))
+
+    def _jump(self, node: c.Jump, end: Target | None) -> Value | None:
+        if (target := self._targets.get(type(node))) is None:
+            hint = "Set a flag, and put what follows under an `if`."
+            raise SpecError("a region cannot be left early", node.span, hint)
+        value = None
+        if isinstance(node, c.Return) and node.value and target.result:
+            value = self.typed(node.value, target.result.type)
+        elif isinstance(node, c.Return) and node.value:
+            self.effect(node.value)
+        if target is end:
+            return value
+        self._give(target, value, node.span)
+        target.jump(node.span)
         return None
 
-    def _branch(self, node: c.Branch, rest: Sequence[c.Statement]) -> Value | None:
-        return self.context.choose(
-            self.condition(node.test),
-            lambda: self.run([node.then, *rest]),
-            lambda: self.run([node.otherwise, *rest]),
-            node.span,
-        )
+    def _branch(
+        self, node: c.Branch, rest: Sequence[c.Statement] = (), end: Target | None = None
+    ) -> Value | None:
+        test = self.condition(node.test)
+        self._guards += bool(rest)
+        then, otherwise = (partial(self.run, [s, *rest], end) for s in (node.then, node.otherwise))
+        value = self.context.choose(test, then, otherwise, node.span)
+        self._guards -= bool(rest)
+        return value
+
+    def _iteration(self, loop: c.For, after: Target) -> None:
+        outer, end = self._targets, Target(self.context, "continue")
+        self._targets = {**outer, c.Break: after, c.Continue: end}
+        block, _ = self.context.collect(partial(self.run, [loop.body], end))
+        self._targets = outer
+        end.close(block, loop.span)
 
     def _statement(self, node: c.Statement) -> None:
         is_counted = not isinstance(node, c.Sequence)
@@ -112,13 +149,11 @@ class Statements(Expressions):
                 case c.Declaration():
                     self._declaration(node)
                 case c.Branch():
-                    self._branch(node, ())
+                    self._branch(node)
                 case c.For():
                     self._statement(node.start)
-                    outer = self._may_return, self._may_continue
-                    self._may_return, self._may_continue = False, True
-                    emit_loop(self, node, lambda: self.run([node.body]))
-                    self._may_return, self._may_continue = outer
+                    after = Target(self.context, "break")
+                    emit_loop(self, node, partial(self._iteration, node, after), after)
 
     def _infer(self, symbol: c.Symbol, initial: c.Expression) -> None:
         """C and C++ disagree on the type of a narrow result, so it may be read but not assigned."""

@@ -188,10 +188,18 @@ class Branch(Node):
 
 @dataclass(frozen=True, eq=False)
 class For(Node):
+    """Any loop. Only a `do` has its body run before the first test."""
+
     start: Statement
     test: Expression
     steps: tuple[Expression, ...]
     body: Statement
+    tests_first: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Break(Node):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,7 +212,8 @@ class Return(Node):
     value: Expression | None
 
 
-Statement = Declaration | Evaluation | Assertion | Sequence | Branch | For | Continue | Return
+Jump = Break | Continue | Return
+Statement = Declaration | Evaluation | Assertion | Sequence | Branch | For | Jump
 
 
 def parts(*roots: Node) -> Iterator[Node]:
@@ -233,14 +242,26 @@ def mentioned(*roots: Node) -> set[Symbol]:
     return {part.symbol for part in parts(*roots) if isinstance(part, Name)}
 
 
-def leaves_early(statement: Statement) -> bool:
-    """Whether it has a `continue` or `return` outside any loop."""
+def jumps(statement: Statement) -> set[type[Jump]]:
+    """The kinds of jump by which it may be left."""
     match statement:
         case Sequence(statements):
-            return any(map(leaves_early, statements))
+            return set().union(*map(jumps, statements))
         case Branch(_, then, otherwise):
-            return leaves_early(then) or leaves_early(otherwise)
-    return isinstance(statement, Continue | Return)
+            return jumps(then) | jumps(otherwise)
+        case For(body=body):
+            return jumps(body) & {Return}
+    return {type(statement)} if isinstance(statement, Jump) else set()
+
+
+def falls_through(statement: Statement) -> bool:
+    """Whether the statement after it may run next."""
+    match statement:
+        case Sequence(statements):
+            return all(map(falls_through, statements))
+        case Branch(_, then, otherwise):
+            return falls_through(then) or falls_through(otherwise)
+    return not isinstance(statement, Jump)
 
 
 def is_pure(root: Node, own: Iterable[Symbol] = ()) -> bool:

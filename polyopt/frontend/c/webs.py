@@ -5,7 +5,8 @@ C code declares one `i` or `sum` and reuses it. Left as one variable, it would c
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import SpecError
@@ -13,7 +14,19 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
 from polyopt.frontend.names import Names
 from polyopt.nest import walk
-from polyopt.nest.ir import Access, Assign, Block, Const, Expr, If, Node, Role, Variable
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    Const,
+    Exit,
+    Expr,
+    If,
+    Node,
+    Role,
+    Variable,
+    While,
+)
 
 _MARK = "#"
 
@@ -53,7 +66,7 @@ def split(body: Block, names: Names, kept: int | None = None) -> tuple[Block, tu
         if isinstance(node, Assign):
             if _is_provisional(node.target.variable) and node.target.variable not in live:
                 return ()
-        elif not any(walk.blocks(node)):
+        elif not (any(walk.blocks(node)) or isinstance(node, Exit | While)):
             return ()
         elif isinstance(node, If) and not node.then:
             node = If(build.negate(node.condition), node.otherwise, (), node.span)
@@ -82,6 +95,7 @@ class _Versions:
         self._meetings: list[Variable] = []
         self._roots: set[Variable] = set()
         self._unset: set[Variable] = set()
+        self._exits: dict[str, list[dict[Variable, Variable]]] = defaultdict(list)
         self.keeps_all = False
 
     def block(self, block: Block, guards: frozenset[Variable]) -> Block:
@@ -121,21 +135,47 @@ class _Versions:
             return Assign(replace(node.target, variable=version), value, node.span)
         node = walk.map_own_expressions(node, self._read)
         guards |= self._inputs(walk.own_expressions(node))
-        if isinstance(node, Assign):
+        if isinstance(node, Assign | Exit | While):
             self._roots |= guards
-            return node
-        before = dict(self._current)
-        if isinstance(node, If):
-            then, first, self._current = self.block(node.then, guards), self._current, before
-            otherwise = self.block(node.otherwise, guards)
-            for variable, version in first.items():
-                if (other := self._current.setdefault(variable, version)) != version:
-                    self._meetings.append(self._new(variable, {version, other}))
-            return replace(node, then=then, otherwise=otherwise)
+        match node:
+            case Assign():
+                return node
+            case Exit(label):
+                self._exits[label].append(dict(self._current))
+                return node
+            case If():
+                return self._choice(node, guards)
+            case While(label):
+                node = (self._loop if node.repeats else self._once)(node, guards)
+                self._meet(self._exits.pop(label, []))
+                return node
+        return self._loop(node, guards)
+
+    def _choice(self, node: If, guards: frozenset[Variable]) -> If:
+        before, sides, ends = self._current, [], []
+        for side in walk.blocks(node):
+            self._current = dict(before)
+            sides.append(self.block(side, guards))
+            ends += [self._current] * walk.falls_through(side)
+        self._meet(ends)
+        return replace(node, then=sides[0], otherwise=sides[1])
+
+    def _meet(self, ways: Sequence[dict[Variable, Variable]]) -> None:
+        for variable in dict.fromkeys(each for way in ways for each in way):
+            first, *others = dict.fromkeys(way[variable] for way in ways if variable in way)
+            self._current[variable] = first
+            if others:
+                self._meetings.append(self._new(variable, {first, *others}))
+
+    def _once(self, node: Node, guards: frozenset[Variable]) -> Node:
+        return walk.map_blocks(node, lambda body: self.block(body, guards))
+
+    def _loop(self, node: Node, guards: frozenset[Variable]) -> Node:
+        before = self._current
         changed = sorted(walk.written((node,)) & before.keys(), key=lambda each: each.name)
         heads = {variable: self._new(variable, {before[variable]}) for variable in changed}
         self._meetings += heads.values()
-        node = walk.map_blocks(node, lambda body: self.block(body, guards))
+        node = self._once(node, guards)
         for variable, head in heads.items():
             self._needs[head].add(self._current[variable])
         self._current |= heads

@@ -129,6 +129,7 @@ class Event:
     origin: Origin | None = None
     updates: bool = False
     is_one: bool = False  # it stands for one access of the source's
+    barred: frozenset[int] = frozenset()  # blocks above it that never lead to it
 
     @property
     def may_commute(self) -> bool:
@@ -169,6 +170,7 @@ class _Tracer:
     sizes: frozenset[str]
     events: list[Event] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
+    _barred: frozenset[int] = frozenset()
 
     def note(self, access: Access, writes: bool, place: Place, updates: bool = False) -> None:
         """An access that names a loop which it is not in stands for many of the source's."""
@@ -180,7 +182,7 @@ class _Tracer:
             life = None
         is_one = origin is not None and all(placed)
         event = Event(access.variable, writes, life, number, place, origin, updates, is_one)
-        self.events.append(event)
+        self.events.append(replace(event, barred=self._barred))
 
     def block(self, block: Block, place: Place) -> dict[Variable, Iteration | None]:
         """Gives the life that the block is sure to leave in some scalars."""
@@ -212,16 +214,8 @@ class _Tracer:
         match node:
             case Assign(target) | Reduce(target) if is_register(target):
                 self.note(target, True, place, target in scalars_read(node))
-            case If(test, then, otherwise):
-                first = self.block(then, self._side(place, test, True, node.sunk))
-                second = self.block(otherwise, self._side(place, test, False))
-                if not walk.falls_through(then):
-                    first = second
-                elif not walk.falls_through(otherwise):
-                    second = first
-                for scalar, life in first.items():
-                    if life is not None and second.get(scalar) == life:
-                        self._write(scalar, life, place)
+            case If():
+                self._choice(node, place)
             case Loop():
                 self._loop(node, place)
             case DataLoop(counter, body=body):
@@ -238,6 +232,20 @@ class _Tracer:
                 for inner in (each for block in walk.blocks(node) for each in block):
                     self.block((inner,), place)
 
+    def _choice(self, node: If, place: Place) -> None:
+        going_on: dict[int, dict[Variable, Iteration | None]] = {}
+        for side, outcome in ((node.then, True), (node.otherwise, False)):
+            inside = self._side(place, node.condition, outcome, node.sunk and outcome)
+            left = self.block(side, inside)
+            self._barred |= {inside.blocks[-1]}
+            if walk.falls_through(side):
+                going_on[inside.blocks[-1]] = left
+        self._barred = self._barred.difference(going_on)
+        first, *others = going_on.values() or [{}]
+        for scalar, life in first.items():
+            if life is not None and all(each.get(scalar) == life for each in others):
+                self._write(scalar, life, place)
+
     def _loop(self, loop: Loop, place: Place) -> None:
         own = _Loop(next(self._numbers), loop.variable, 1 if loop.step > 0 else -1)
         inside = replace(self._inside(place, loop, is_certain=True), loops=(*place.loops, own))
@@ -249,8 +257,9 @@ class _Tracer:
             self._write(scalar, None, place)
 
     def _while(self, loop: While, place: Place) -> None:
-        first, sure = len(self.events), surely_set(loop)
+        first, sure, barred = len(self.events), surely_set(loop), self._barred
         self.block(loop.body, self._inside(place, None, is_certain=False))
+        self._barred = barred
         lives: dict[Variable, set[Iteration | None]] = defaultdict(set)
         for each in self.events[first:]:
             if each.writes and each.variable in sure:

@@ -183,6 +183,8 @@ def _require_order(first: Event, second: Event, given: Condition) -> None:
     was, now = _precedes(in_source[depth:], ranks[0] <= ranks[1]), _precedes(in_nest, True)
     pairs = where(all_of(given, *itertools.starmap(equal, in_source[:depth])))
     pairs &= any_of(all_of(was, ~now), all_of(~was, now))
+    if not second.barred.isdisjoint(first.place.blocks):  # so not both in one iteration
+        pairs &= ~all_of(*itertools.starmap(equal, in_nest))
     if second.place.narrow(first.place.narrow(pairs), names=later):
         raise InternalError(f"two uses of `{first.variable.name}` have changed places")
 

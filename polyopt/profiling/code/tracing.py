@@ -46,6 +46,7 @@ class _Tracer(Walker):
         super().__init__(script, expressions, machine, tables.outline)
         self._tables = tables
         self._runs: list[Run] = []
+        self._depths: dict[str, int] = {}  # the runs that go on after each label
         self._target: ir.Access | None = None
         self._clock = self.register(ir.Variable("%clock", Scalar.I64, ir.Role.LOCAL))
         tallies = script.array("%tallies", Scalar.I64)
@@ -78,6 +79,12 @@ class _Tracer(Walker):
         self.sides(node, condition)
 
     def statement(self, node: ir.Node) -> None:
+        if isinstance(node, ir.While):
+            self._depths[node.label] = len(self._runs)
+        elif isinstance(node, ir.Exit):
+            for run in reversed(self._runs[self._depths[node.label] :]):
+                run.end_iteration()
+                run.end()
         if not isinstance(node, ir.Assign):
             return super().statement(node)
         target = self._target = node.target

@@ -69,6 +69,8 @@ def _no_lanes(spot: HotSpot) -> Weighed:
     if isinstance(spot.step, Tiling):
         text = "it is no part of the tiles' product, so it runs without lanes"
         yield cycles, Obstacle("scalar", None, text)
+    elif spot.is_left_early:
+        yield cycles, Obstacle("data loop", None, "the data end its loop, which so has no lanes")
     elif spot.has_data_loop:
         loop = f"the loop over `{spot.inner_counter}`"
         plain = Obstacle("data loop", None, f"{loop} has bounds from the data, and no lanes")
@@ -207,7 +209,7 @@ def _busiest(spot: HotSpot) -> tuple[Level, Direction]:
 
 def _direction(spot: HotSpot) -> Direction:
     is_plain = spot.loops and not isinstance(spot.step, Tiling)
-    return _busiest(spot)[1] if is_plain else {spot.leader.variables[-1]: 1}
+    return _busiest(spot)[1] if is_plain else dict.fromkeys(spot.leader.variables[-1:], 1)
 
 
 def _parts(spot: HotSpot) -> list[Expr]:

@@ -65,7 +65,11 @@ class HotSpot:
 
     @property
     def has_data_loop(self) -> bool:
-        return isinstance(_innermost(self.leader), DataLoop)
+        return len(_loops(self.leader)) > len(self.leader.loops)
+
+    @property
+    def is_left_early(self) -> bool:
+        return bool(walk.exits(_innermost(self.leader).body))
 
     @property
     def inner_counter(self) -> str:
@@ -133,8 +137,9 @@ def _places(loop: Loop) -> set[Span | None]:
 
 
 def _loops(statement: Statement) -> list[Loop | DataLoop]:
-    inner = (node for node in walk.nodes((statement.node,)) if isinstance(node, DataLoop))
-    return [*statement.loops, *inner]
+    inner = (each for node in walk.nodes((statement.node,)) for each in walk.as_counted(node))
+    is_left = walk.has_jumps((statement.node,))
+    return [*statement.loops, *(each for each in inner if is_left or isinstance(each, DataLoop))]
 
 
 def _innermost(statement: Statement) -> Loop | DataLoop:

@@ -11,12 +11,8 @@ LOOP = "for (int i = 0; i < n; i++)"
 
 # A body, the text under the caret, and part of the message.
 BODIES = [
-    ("while (n) n--;", "while", "`while` is not supported"),
-    ("do n--; while (n);", "do", "`do` is not supported"),
-    (f"{LOOP} if (a[i]) break;", "break", "`break` is not supported"),
     ("goto end; end: ;", "goto", "`goto` is not supported"),
     ("switch (n) { default: ; }", "switch", "`switch` is not supported"),
-    (f"{LOOP} return;", "return", "cannot be left early"),
     ("struct p { int x; } q;", None, "structs are not supported"),
     ("a[0] = a->x;", "a->x", "structs are not supported"),
     ("int t[2] = {[2] = 3};", "3", "outside the array"),
@@ -63,17 +59,6 @@ BODIES = [
     ("int t[n] = {1};", None, "cannot be initialised like this"),
     (f"{LOOP} {{ int t[i]; }}", "t", "must be affine in the sizes"),
     ("int t[n * n]; t[0] = 1;", "t", "its subscripts show no rows"),
-    ("for (;;);", "for (;;)", "a loop needs a condition"),
-    ("for (int i = 0; n; i++);", None, "this loop has no counter"),
-    ("for (double x = 0; x < n; x++);", "x", "counter of a loop must be an integer"),
-    ("for (int i = 1; i < n; i *= 2);", "i *= 2", "the step of a loop must add a constant"),
-    ("for (int i = 0; i < n; i--);", None, "moves away from its bound"),
-    ("for (int i = 0; i < n && a[i]; i++);", "a[i]", "does not bound the counter"),
-    ("for (int i = 0; i < n || i < 3; i++);", "i < n || i < 3", "does not bound the counter"),
-    ("for (int i = 0; i < n--; i++);", "i < n--", "cannot assign"),
-    ("for (int i = 0; i < a[0]; i++);", "a[0]", "the bound of a loop must be an integer"),
-    (f"{LOOP} i++;", LOOP, "the body changes the counter `i`"),
-    (f"{LOOP} n--;", LOOP, "may change its bound"),
     ("\n#pragma scop\nn++;", "#pragma scop", "has no partner"),
     ("{\n#pragma scop\nn++; }\n#pragma endscop\n", "#pragma endscop", "ends in another block"),
     ("\n#define AT(i) a[i].x\nAT(n + 1) = 0;", "AT(n + 1)", "structs are not supported"),
@@ -81,7 +66,6 @@ BODIES = [
     ("n = " + "(" * 200 + "1" + ")" * 200 + ";", "(", "nested more than 100 deep"),
     ("n = " + "1 + " * 5000 + "1;", None, "nested too deeply|nested more than 100"),
     ("a[0] = 1;" * 2001, None, "the function is too long"),
-    (LOOP + "{" + "if (a[i]) { if (a[0]) continue; }" * 20 + "}", None, "the function is too long"),
 ]
 
 FILES = [

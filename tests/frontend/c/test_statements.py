@@ -208,6 +208,5 @@ def test_steps_run_in_their_order(agree, bound, steps):
     agree(text, (9, values, values - 1), (0, values * 0, values), returns=ctypes.c_int)
 
 
-def test_a_counter_that_steps_in_the_test_is_an_integer(load):
-    with pytest.raises(polyopt.SpecError, match="must be an integer"):
-        load("void f(double x, double *a) { for (; x-- > 0;) a[0] += x; }")
+def test_a_float_may_step_in_the_test(agree):
+    agree("void f(double x, double *a) { for (; x-- > 0;) a[0] += x; }", (3.5, np.zeros(1)))
