@@ -114,6 +114,31 @@ def test_an_array_that_one_iteration_makes_outlives_a_loop_with_no_dependences()
     run(f, X + 1, X * 0, more=[(many, many * 0)])
 
 
+def test_a_length_in_a_loop_variable_is_allocated_once():
+    f = define(TRIANGLE)
+    run(f, X, more=[(np.arange(200),), (X[:0],)], types=False)
+    assert not is_resized(f, X)
+
+
+@pytest.mark.parametrize(
+    "length", ["i", "n - i", "2 * i - n", "i // 3 + 1", "min(i, 4)", "abs(3 - i)", "i % 3"]
+)
+@pytest.mark.parametrize("loop", ["range(n)", "range(n, 0, -2)"])
+def test_the_room_holds_every_length(loop, length):
+    f = define(f"""
+    def f(n, at):
+        total = 0
+        for i in {loop}:
+            row = np.full({length}, i)
+            for v in row:
+                total += v
+            if i == 5:
+                total += row[at]
+        return total
+    """)
+    run(f, 9, 0, more=[(9, 4), (9, 5), (0, 0), (-3, 0), (14, -2)], types=False)
+
+
 def test_a_bound_that_is_never_approached_is_not_allocated():
     f = define("""
     def f(n):
