@@ -33,6 +33,8 @@ class Span(NamedTuple):
 class PolyoptError(Exception):
     """Something about the input that polyopt cannot accept."""
 
+    others: tuple[PolyoptError, ...] = ()  # whatever else is in the way
+
     def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
         super().__init__(message, span, hint)
         self.message = message
@@ -41,7 +43,8 @@ class PolyoptError(Exception):
 
     def __str__(self) -> str:
         text = self.span.annotate(self.message) if self.span else self.message
-        return f"{text}\n{self.hint}" if self.hint else text
+        text = f"{text}\n{self.hint}" if self.hint else text
+        return "\n\n".join([text, *map(str, self.others)])
 
 
 class SpecError(PolyoptError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -17,20 +17,16 @@ from polyopt.nest.affine import Affine, Condition
 from polyopt.nest.ir import (
     Access,
     Apply,
-    Assign,
     Block,
     Cast,
     Checked,
     Const,
-    DataLoop,
     Expr,
     Holds,
     If,
     Index,
-    Loop,
     Node,
     Select,
-    Variable,
     type_of,
 )
 
@@ -170,35 +166,6 @@ def branch(condition: Expr, then: Block, otherwise: Block, span: Span) -> Block:
     return (If(condition, then, otherwise, span),)
 
 
-def sink_flags(loop: Loop, flags: Container[Variable]) -> Block:
-    """The loop, with flags that every iteration sets alike set once after it instead.
-
-    Left inside, such a store would make a plain reduction look like a recurrence.
-    """
-    if loop.step > 0:
-        runs = af.at_most(loop.start + 1, loop.stop)
-    else:
-        runs = af.at_most(loop.stop + 1, loop.start)
-    kept: list[Node] = []
-    after: list[Node] = []
-    for node in loop.body:
-        store, guard = node, af.TRUE
-        if isinstance(node, If) and isinstance(node.condition, Holds) and not node.otherwise:
-            store, guard = node.then[0] if len(node.then) == 1 else node, node.condition.condition
-        match store:
-            case Assign(Access(flag), Const(), Span() as span) if (
-                flag in flags
-                and loop.variable not in guard.names()
-                and sum(access.variable == flag for access in _accesses(loop.body)) == 1
-            ):
-                after += branch(holds(af.all_of(runs, guard)), (store,), (), span)
-            case _:
-                kept.append(node)
-    if not kept:
-        return tuple(after)
-    return (Loop(loop.variable, loop.start, loop.stop, loop.step, tuple(kept), loop.span), *after)
-
-
 def walk(expr: Expr) -> Iterator[tuple[Expr, int]]:
     """Every part of an expression with its depth, lazily and without recursion."""
     pending = [(expr, 1)]
@@ -212,20 +179,3 @@ def walk(expr: Expr) -> Iterator[tuple[Expr, int]]:
                 pending.append((value, depth + 1))
             case Select(condition, then, otherwise):
                 pending += ((child, depth + 1) for child in (condition, then, otherwise))
-
-
-def _accesses(block: Block) -> Iterator[Access]:
-    for node in block:
-        exprs: tuple[Expr, ...] = ()
-        match node:
-            case Assign(target, value):
-                exprs = (target, value)
-            case If(condition, then, otherwise):
-                exprs = (condition,)
-                yield from _accesses(then + otherwise)
-            case DataLoop(_, start, stop, _, body):
-                exprs = (start, stop)
-                yield from _accesses(body)
-            case Loop(body=body):
-                yield from _accesses(body)
-        yield from (part for expr in exprs for part, _ in walk(expr) if isinstance(part, Access))

@@ -5,7 +5,7 @@ A front end writes each as an `Exit`, and hands the stretch of code that they le
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import Span
@@ -15,19 +15,6 @@ from polyopt.nest import affine as af
 from polyopt.nest import walk
 from polyopt.nest.affine import Condition
 from polyopt.nest.ir import Access, Assign, Block, Exit, If, Node, Raise, While
-
-
-def falls_through(block: Sequence[Node]) -> bool:
-    """Whether the code after the block may be reached from its start."""
-    for node in block:
-        match node:
-            case Exit() | Raise():
-                return False
-            case If(_, then, otherwise) if not (falls_through(then) or falls_through(otherwise)):
-                return False
-            case While(label, body) if not _exits(body, label):
-                return False
-    return True
 
 
 def enclose(label: str, block: Block, flag: Callable[[], Access], span: Span) -> Block:
@@ -121,7 +108,7 @@ class _Guards:
         if not isinstance(node, If):
             return (*before, node), ()
         sides = [node.then, node.otherwise]
-        going = [side for side in (0, 1) if falls_through(sides[side])]
+        going = [side for side in (0, 1) if walk.falls_through(sides[side])]
         for side in (0, 1):
             if going != [side] or depth >= GUARD_DEPTH:
                 sides[side] = self.laid_out(sides[side], depth + 1)
@@ -144,7 +131,7 @@ class _Guards:
         return left
 
     def _left_by(self, node: Node) -> _Left:
-        if not (isinstance(node, If) and falls_through((node,))):
+        if not (isinstance(node, If) and walk.falls_through((node,))):
             return _Left(af.TRUE)
         test = build.condition_of(node.condition)
         if test is None or node.if_apart:

@@ -16,6 +16,8 @@ STATEMENTS = 2_000
 OPERATIONS = 50_000  # in the whole function
 EXPRESSION_SIZE = 5_000
 EXPRESSION_DEPTH = 200
+OPTIONS = 12  # the arrays, tuples and the like that one name may hold at one point
+REPORTED = 16  # the integers in the message of a `raise`
 GUARD_DEPTH = 12  # of the `else` branches that stand for jumps; a flag takes over from there
 
 # An affine expression past these is still computed, but as data.
@@ -33,6 +35,10 @@ def is_wrap(error: Exception | None) -> bool:
     return isinstance(error, OverflowError) and WRAPS in str(error).partition("\n")[0]
 
 
+class TooMuchError(SpecError):
+    """Nothing more can be translated after this."""
+
+
 class Meter:
     """Counts the nodes of a function against the limits, as they are translated."""
 
@@ -41,19 +47,21 @@ class Meter:
 
     @contextmanager
     def visiting(self, span: Span, is_statement: bool = False) -> Iterator[None]:
-        self._depth += 1
         self._operations += 1
         self._statements += is_statement
-        if self._depth > NESTING:
+        if self._depth >= NESTING:
             raise too_deep(span)
         if self._statements > STATEMENTS or self._operations > OPERATIONS:
             raise too_long(span)
-        yield
-        self._depth -= 1
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
 
 
 def too_long(span: Span) -> SpecError:
-    return SpecError(
+    return TooMuchError(
         f"the function is too long: with its helpers inlined, the limits are "
         f"{STATEMENTS} statements and {OPERATIONS} operations",
         span,
@@ -62,7 +70,7 @@ def too_long(span: Span) -> SpecError:
 
 
 def too_deep(span: Span) -> SpecError:
-    return SpecError(f"this is nested more than {NESTING} deep", span, SPLIT_EXPRESSION)
+    return TooMuchError(f"this is nested more than {NESTING} deep", span, SPLIT_EXPRESSION)
 
 
 def check_loop_depth(enclosing: int, span: Span) -> None:

@@ -49,7 +49,7 @@ def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array
     wanted = [sizes.as_int(each, context) if each.cases else ZERO for each in shape]
     template = Variable(name, scalar, Role.LOCAL, made_in=tuple(context.loops))
     lengths = [each.affine for each in wanted if each.affine is not None]
-    if len(lengths) < len(wanted):
+    if len(lengths) < len(wanted) or context.lifetimes.must_resize(spot.site):
         return _resized(spot, wanted, template)
     doubtful = [each.affine for each in wanted if hull(each.cases)[0] < 0]
     for length in dict.fromkeys(filter(None, doubtful)):
@@ -61,7 +61,7 @@ def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array
         context.emit(Assign(Access(sink), checked, spot.span))
     # Room is found before the body runs, even for an array that it never gets as far as making.
     room = tuple(af.maximum(each, 0) if each in doubtful else each for each in lengths)
-    variable = context.webs.declare((spot.site, room, scalar), replace(template, shape=room))
+    variable = context.lifetimes.declare(spot.site, replace(template, shape=room))
     is_fixed = [each.names().isdisjoint(context.loops) for each in lengths]
     if not all(is_fixed):
         context.block.append(Resize(Access(variable, (*map(build.index, room),)), False, spot.span))
@@ -73,7 +73,7 @@ def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array
 def _resized(spot: Spot, wanted: Sequence[Value], template: Variable) -> Array:
     context, span = spot.context, spot.span
     template = replace(template, shape=(af.affine(0),) * len(wanted), resized=True)
-    variable = context.webs.declare((spot.site, len(wanted), template.type), template)
+    variable = context.lifetimes.declare(spot.site, template)
     faults = (
         Fault(ValueError, _NEGATIVE, span),
         Fault(MemoryError, "cannot allocate {} items", span),

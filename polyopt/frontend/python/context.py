@@ -1,85 +1,78 @@
 """The state of one round of translation: the block being written and the names in scope.
 
-A name is replaced by its value only while nothing can change that. A loop forgets the value of
-every name that it assigns, so none outlives the loop variables that it mentions.
+A name is replaced by its value only while nothing can change that. A loop forgets the values that
+it assigns, so none outlives the loop variables that it mentions.
 """
 
 from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
+from polyopt.frontend.python.bindings import (
+    NUMBER,
+    UNBOUND,
+    Binding,
+    Number,
+    Option,
+    Site,
+    is_stable,
+    numbers_of,
+    with_numbers,
+)
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.definitions import Routine
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, like
-from polyopt.frontend.python.values import TAG, Exact, Value, select
-from polyopt.frontend.python.webs import UNBOUND, Binding, Facts, Site, Webs
+from polyopt.frontend.python.lifetimes import Lifetimes
+from polyopt.frontend.python.paths import HIDDEN, Paths, shown
+from polyopt.frontend.python.refusals import FollowOnError, Refusals, too_many_options
+from polyopt.frontend.python.things import Array, Formula, Static, Thing, like
+from polyopt.frontend.python.values import NOTHING, TAG, Value
+from polyopt.frontend.python.webs import Facts
 from polyopt.nest.affine import Affine
-from polyopt.nest.ir import (
-    Access,
-    Assign,
-    Checked,
-    Const,
-    Expr,
-    Holds,
-    Node,
-    Role,
-    Variable,
-)
+from polyopt.nest.ir import Access, Assign, Checked, Const, Expr, Holds, Node, Role, Variable
+from polyopt.nest.walk import falls_through
 
-Bindings = dict[str, Binding]
 
-_SUBSTITUTED_SIZE = 40
+class _Undecided(Exception):
+    """An expression has come to a value with several options, which the hidden name holds."""
+
+    def __init__(self, name: str, binding: Binding) -> None:
+        self.name, self.binding = name, binding
+
+
+class _Unreached(Exception):
+    """An expression has raised on every path, so the rest of its statement never runs."""
 
 
 @dataclass
-class Frame:
-    """One inlined copy of a function."""
+class _Attempt:
+    """Where the translation of a statement began, and what it is for."""
 
-    function: Function
-    calls: tuple[Hashable, ...] = ()
-    callers: tuple[Function, ...] = ()
-    bindings: Bindings = field(default_factory=dict)
+    block: list[Node]
+    start: int
+    decided: dict[str, Thing] = field(default_factory=dict)
 
 
-class Context(build.Writer):
+class Context(Paths):
     def __init__(self, function: Function, facts: Facts, names: Names) -> None:
-        super().__init__()
-        self.frame = Frame(function)
-        self.facts = facts
-        self.names = names
+        super().__init__(function, facts, names)
         self.tables: dict[str, Array] = {}
         self.words: dict[str, dict[str, bool]] = {}  # whether a string argument is each word
-        self.loops: list[str] = []  # the variables of the enclosing loops
-        self.webs = Webs(facts, names, self.loops)
         self.counters: set[Variable] = set()  # of data loops, which their bodies never assign
         self.sizes: set[str] = set()  # the names in bounds, subscripts and shapes so far
-        self.unassigned: SpecError | None = None  # an error if it is still there in the last round
+        self.refusals = Refusals()  # errors, if they are still there in the last round
         self.frozen: set[str] = set()
+        self.lifetimes = Lifetimes(self)
         self._meter = limits.Meter()
-
-    def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
-        return self.frame.function.definition.span(node)
-
-    def site(self, node: ast.AST, *detail: Hashable) -> Site:
-        return self.frame.calls, node, *detail
-
-    @contextmanager
-    def within(self, detail: Hashable) -> Iterator[None]:
-        """Gives what is translated sites of its own."""
-        outer = self.frame
-        self.frame = replace(outer, calls=(*outer.calls, detail))
-        yield
-        self.frame = outer
+        self._attempts: list[_Attempt] = []
 
     @property
     def in_routine(self) -> bool:
@@ -105,21 +98,26 @@ class Context(build.Writer):
                 limits.check_expression(store.value, store.span)
             self.block.append(store)
 
-    def emit_if(self, condition: Expr, then: list[Node], otherwise: list[Node], span: Span) -> None:
-        limits.check_expression(condition, span)
-        self.block += build.branch(condition, tuple(then), tuple(otherwise), span)
-
     def bind(self, name: str, thing: Thing, site: Site, span: Span) -> None:
-        if isinstance(thing, Value):
-            known = is_stable(thing) or (
-                isinstance(thing.expr, Access) and thing.expr.variable in self.counters
-            )
-            self.emit(*self.webs.write(name, site, thing, span, needed=not known))
-            self.frame.bindings[name] = Binding(frozenset([site]), thing if known else None)
-        else:
-            self.frame.bindings[name] = Binding(known=self.hold(thing, name, site, span))
+        is_number = isinstance(thing, Value)
+        if not is_number:
+            thing = self.hold(thing, shown(name), site, span)
+        numbers = []
+        for at, value in enumerate(numbers_of(thing)):
+            own = site if is_number else (site, "number", at)
+            is_known = not is_number or is_stable(value) or self._is_counter(value)
+            self.emit(*self.webs.write(shown(name), own, value, span, needed=not is_known))
+            numbers.append(Number(frozenset([own]), value if is_known else None))
+        form = self.lifetimes.form(thing, site)
+        self.frame.bindings[name] = Binding({form: Option(thing, tuple(numbers))})
         if (key := (self.frame.calls, name)) in self.facts.marks:
             self.emit(Assign(self.webs.flag(key, f"{name}.bound"), Const(1, TAG), span))
+        if self.selector_key(name) in self.facts.marks:
+            self.emit(Assign(self.selector(name), self.code(form), span))
+
+    def alias(self, name: str, value: Value) -> None:
+        """Binds a name that is never assigned to a value that cannot change meanwhile."""
+        self.frame.bindings[name] = Binding({NUMBER: Option(value, (Number(frozenset(), value),))})
 
     def hold(self, thing: Thing, name: str, site: Site, span: Span) -> Thing:
         """The thing as it is now, safe from later assignments."""
@@ -141,7 +139,7 @@ class Context(build.Writer):
 
     def hold_size(self, value: Value, name: str, site: Site, span: Span) -> Value:
         """One of a view's numbers. Like a counter, its variable has this one assignment."""
-        if isinstance(value.expr, Access) and value.expr.variable in self.counters:
+        if self._is_counter(value):
             return value
         if not any(isinstance(part, Access) for part, _ in build.walk(value.expr)):
             return value
@@ -150,34 +148,37 @@ class Context(build.Writer):
         self.emit(Assign(target := Access(variable, (), span), value.expr, span))
         return Value(target, value.cases)
 
+    def _is_counter(self, value: Value) -> bool:
+        return isinstance(value.expr, Access) and value.expr.variable in self.counters
+
     def read(self, name: str, span: Span) -> Thing:
         binding = self.frame.bindings.get(name, UNBOUND)
-        if binding.known is not None:
-            return binding.known
-        if binding.conflict:
-            raise SpecError(
-                f"{name} is an array, a tuple or None that depends on the path taken",
-                span,
-                "Only a number may. Start from math.inf instead of None, and give each item of "
-                "a tuple its own name. To alternate between two rows, give one array a first "
-                "axis of 2 and subscript it with i % 2.",
-            )
-        value = self.webs.read(name, binding.sites, span)
-        if not value.cases and self.unassigned is None:
-            message = f"{name} is read before it is assigned"
-            self.unassigned = SpecError(message, span, "Give it a value first.")
+        self.facts.follow(binding.passed)
+        if binding.is_lost or len(binding.options) > 1:
+            raise too_many_options(shown(name), span)
+        if binding.has_failed and not binding.options:
+            raise FollowOnError(span)
+        thing: Thing = NOTHING
+        for option in binding.options.values():
+            self.lifetimes.prolong(option.thing, binding.passed)
+            values = [n.known or self.webs.read(shown(name), n.sites, span) for n in option.numbers]
+            thing = with_numbers(option.thing, values)
+        if isinstance(thing, Value) and not thing.cases and not name.startswith(HIDDEN):
+            self.refusals.unassigned((self.frame.calls, name), name, span)
         if binding.maybe_unbound:
             self.facts.mark(key := (self.frame.calls, name))
             flag = self.webs.flag(key, f"{name}.bound")
             fault = Fault(UnboundLocalError, f"{name} is read before it is assigned", span)
             self.emit(Assign(flag, Checked(flag, 1, 1, fault), span))
-        return value
+        return thing
 
     def clear_flags(self, span: Span) -> None:
         """Starts a function with none of its names bound."""
         for name in sorted(self.frame.function.definition.local_names):
             if (key := (self.frame.calls, name)) in self.facts.marks:
                 self.emit(Assign(self.webs.flag(key, f"{name}.bound"), Const(0, TAG), span))
+                if self.selector_key(name) in self.facts.marks:
+                    self.emit(Assign(self.selector(name), Const(0, Scalar.I32), span))
 
     def choose(
         self,
@@ -190,137 +191,104 @@ class Context(build.Writer):
         """One of two things. The statements that either needs run only if it is chosen."""
         if isinstance(condition, Const):
             return then() if condition.value else otherwise()
-        before = self.frame.bindings
-        self.frame.bindings = dict(before)
-        first_block, first = self.collect(then)
-        self.frame.bindings = dict(before)
-        second_block, second = self.collect(otherwise)
-        self.frame.bindings = before
-        direct = not first_block and not second_block
+        own = self.frame.function.definition.name if self.frame.calls else "value"
+        name, depth = self.hidden(own, site), len(self.path) + 1
+        things: dict[int, Thing] = {}
 
-        def merge(first: Thing, second: Thing, site: Site) -> Thing:
-            match first, second:
-                case Value(), Value():
-                    if direct or (
-                        isinstance(condition, Holds) and is_stable(first) and is_stable(second)
-                    ):
-                        return wrapping.select(condition, first, second, span)
-                    name = self.frame.function.definition.name if self.frame.calls else "value"
-                    for side, block, value in ((0, first_block, first), (1, second_block, second)):
-                        with self.into(block):
-                            self.emit(*self.webs.write(name, (site, side), value, span, True))
-                    return self.webs.read(name, frozenset([(site, 0), (site, 1)]), span)
-                case tuple(), tuple() if len(first) == len(second):
-                    pairs = enumerate(zip(first, second, strict=True))
-                    return like(first, (merge(a, b, (site, n)) for n, (a, b) in pairs))
-            if _is_same(first, second):
-                return first
-            raise SpecError(
-                f"this is {describe(first)} or {describe(second)}, depending on a condition",
-                span,
-                "Only numbers can be chosen at run time, and a helper must return on every path. "
-                "For arrays, put the whole statement under an `if`.",
-            )
-
-        result = merge(first, second, site)
-        if not direct:
-            self.emit_if(condition, first_block, second_block, span)
-        return result
-
-    def fork(
-        self, condition: Expr, then: Callable[[], None], otherwise: Callable[[], None], span: Span
-    ) -> None:
-        """An `if` statement."""
-        if isinstance(condition, Const):
-            return then() if condition.value else otherwise()
-        before = self.frame.bindings
-        self.frame.bindings = dict(before)
-        first_block, _ = self.collect(then)
-        first, self.frame.bindings = self.frame.bindings, dict(before)
-        second_block, _ = self.collect(otherwise)
-        second = self.frame.bindings
-        self.frame.bindings = {
-            name: _either(condition, first.get(name, UNBOUND), second.get(name, UNBOUND), span)
-            for name in first | second
-        }
-        return self.emit_if(condition, first_block, second_block, span)
-
-    @contextmanager
-    def finishing_totals(self, loop: ast.For) -> Iterator[None]:
-        """Tests before a loop the totals that it only reads, so that its body need not."""
-        span, before = self.span(loop), {}
-        names = _names(loop, ast.Load) - _names(loop, ast.Store) if self.facts.totals.risks else ()
-        for name in sorted(names):
-            binding = self.frame.bindings.get(name, UNBOUND)
-            if binding.known or binding.conflict or binding.maybe_unbound:
-                continue
-            value, site = self.webs.read(name, binding.sites, span), self.site(loop, name, "total")
-            if not (value.exact and value.exact.is_total):
-                continue
-            if site in self.facts.marks:
-                known = self.hold(wrapping.verified(value), name, site, span)
+        def evaluate(side: int) -> None:
+            thing = (then, otherwise)[side]()
+            if len(self.path) == depth:
+                things[side] = thing
             else:
-                ask = functools.partial(self._marking, site, value.expr)
-                exact = Exact(value.exact.scalar, value.exact.span, ask, is_total=True)
-                known = replace(value, exact=exact)
-            before[name], self.frame.bindings[name] = binding, replace(binding, known=known)
-        yield
-        self.frame.bindings.update(before)
+                self.bind(name, thing, (site, side), span)
 
-    def _marking(self, site: Site, expr: Expr) -> Expr:
-        self.facts.mark(site)
-        return expr
+        test, before = build.condition_of(condition), self.frame.bindings
+        sides = [
+            self.side(
+                before,
+                given,
+                functools.partial(self.deciding, functools.partial(evaluate, side), span),
+            )
+            for side, given in enumerate((test, None if test is None else ~test))
+        ]
+        is_bare = not sides[0][0] and not sides[1][0]
+        chosen = None
+        if len(things) == 2 and (is_bare or isinstance(condition, Holds)):
+            chosen = self._selected(condition, things[0], things[1], is_bare, span)
+        for side, thing in things.items() if chosen is None else ():
+            block, self.frame.bindings = sides[side]
+            if falls_through(tuple(block)):
+                with self.into(block):
+                    self.bind(name, thing, (site, side), span)
+        self.meet(test, sides[0], sides[1], span)
+        if chosen is None or not is_bare:
+            self.emit_if(condition, sides[0][0], sides[1][0], span)
+        return (
+            self.outcome(name, self.frame.bindings.pop(name, UNBOUND), span)
+            if chosen is None
+            else chosen
+        )
 
-    @contextmanager
-    def repeating(self, loop: ast.For | ast.While, runs: bool) -> Iterator[None]:
-        """Brings the bindings at the end of a loop's body round to its start, and past the loop."""
-        names = sorted(_names(loop, ast.Store))
-        for name in names:
-            carried = self.facts.carried.get(self.site(loop, name), Binding())
-            self.frame.bindings[name] = _merge(self.frame.bindings.get(name, UNBOUND), carried)
-        start = dict(self.frame.bindings)
-        yield
-        for name in names:
-            end = self.frame.bindings[name]
-            self.facts.carry_round(self.site(loop, name), end)
-            start[name] = _merge(end, end if runs else start[name])
-        self.frame.bindings = start
+    def _selected(
+        self, condition: Expr, first: Thing, second: Thing, is_bare: bool, span: Span
+    ) -> Thing | None:
+        """The choice as an expression, if it can be one."""
+        match first, second:
+            case Value(), Value() if is_bare or (is_stable(first) and is_stable(second)):
+                return wrapping.select(condition, first, second, span)
+            case tuple(), tuple() if type(first) is type(second) and len(first) == len(second):
+                pairs = zip(first, second, strict=True)
+                items = [self._selected(condition, a, b, is_bare, span) for a, b in pairs]
+                found = tuple(each for each in items if each is not None)
+                return like(first, found) if len(found) == len(items) else None
+            case Static(), Static() if first.value is second.value:
+                return first
+        return None
 
+    def deciding(
+        self, translate: Callable[[], None], span: Span, decided: dict[str, Thing] | None = None
+    ) -> None:
+        """Translates something that may come to an `outcome` with several options.
 
-def is_stable(value: Value) -> bool:
-    """Whether the value can be substituted for a name: it is small, and nothing can change it."""
-    parts = [part for part, _ in islice(build.walk(value.expr), _SUBSTITUTED_SIZE + 1)]
-    match parts:
-        case [Access(variable)]:
-            return variable.role is Role.ARGUMENT
-        case [Const()]:
-            return len(value.cases) == 1
-    return value.affine is not None and len(parts) <= _SUBSTITUTED_SIZE
+        The code up to there is kept. Then it is all translated again for each option, and the code
+        up to there, which is the same, is dropped.
+        """
+        before, decided = dict(self.frame.bindings), decided or {}
+        self._attempts.append(_Attempt(self.block, len(self.block), decided))
+        try:
+            return translate()
+        except _Unreached:
+            return None
+        except _Undecided as undecided:
+            name = undecided.name
+            self.frame.bindings = before | {name: undecided.binding}
+        finally:
+            self._attempts.pop()
 
+        def again() -> None:
+            thing = self.read(name, span)
+            del self.frame.bindings[name]
+            self.deciding(translate, span, decided | {name: thing})
 
-def _names(node: ast.AST, use: type[ast.expr_context]) -> set[str]:
-    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
+        return self.split([name], again, span)
 
-
-def _is_same(first: Thing, second: Thing) -> bool:
-    if isinstance(first, Static) and isinstance(second, Static):
-        return first.value is second.value
-    return first == second
-
-
-def _merge(first: Binding, second: Binding) -> Binding:
-    conflict = any(b.conflict or not isinstance(b.known, Value | None) for b in (first, second))
-    return Binding(
-        first.sites | second.sites, None, first.maybe_unbound or second.maybe_unbound, conflict
-    )
-
-
-def _either(condition: Expr, first: Binding, second: Binding, span: Span) -> Binding:
-    if first is second:
-        return first
-    merged = _merge(first, second)
-    match first.known, second.known:
-        case Value() as a, Value() as b if isinstance(condition, Holds):
-            if is_stable(chosen := select(condition, a, b, span)):
-                return replace(merged, known=chosen)
-    return merged
+    def outcome(self, name: str, binding: Binding, span: Span) -> Thing:
+        """The value of an expression, whose paths have each bound this hidden name."""
+        attempt = self._attempts[-1] if self._attempts else None
+        attempt = attempt if attempt and attempt.block is self.block else None
+        if not (binding.options or binding.is_lost or binding.has_failed):
+            if attempt:
+                raise _Unreached
+            return NOTHING
+        if len(binding.options) <= 1:
+            self.frame.bindings[name] = replace(binding, maybe_unbound=False)
+            thing = self.read(name, span)
+            del self.frame.bindings[name]
+            return thing
+        if attempt is None:
+            message = "the array, tuple or None that this gives depends on a condition"
+            raise SpecError(message, span, "Assign it to a name first.")
+        if name not in attempt.decided:
+            raise _Undecided(name, replace(binding, maybe_unbound=False))
+        del self.block[attempt.start :]
+        return attempt.decided[name]

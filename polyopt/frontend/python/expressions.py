@@ -88,6 +88,22 @@ class Expressions(ABC):
     def inline(self, helper: Function, call: library.Call) -> Thing:
         """The result of a helper, whose body has statements."""
 
+    @abstractmethod
+    def in_order(self, node: ast.expr, thing: Thing) -> Thing:
+        """The value of a node, held if another part of its statement may change it."""
+
+    def things(self, nodes: Sequence[ast.expr]) -> tuple[Thing, ...]:
+        """The items of a tuple, or arguments, with any `*` undone."""
+        found: list[Thing] = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                found.append(self.thing(node))
+            elif isinstance(items := self.thing(node.value), tuple):
+                found += items
+            else:
+                raise unsupported(node, self.context.span(node))
+        return tuple(found)
+
     def number(self, node: ast.expr) -> Value:
         return number(self.thing(node), self.context.span(node))
 
@@ -116,7 +132,7 @@ class Expressions(ABC):
                 case ast.Attribute(owner, attribute):
                     return self._attribute(self.thing(owner), attribute, span)
                 case ast.Tuple(items):
-                    return tuple(self.thing(item) for item in items)
+                    return self.things(items)
                 case ast.Subscript():
                     return self._subscripted(node)
                 case ast.Slice(start, stop, step):
@@ -200,18 +216,11 @@ class Expressions(ABC):
         stores.update(
             caller,
             target,
-            lambda old: self.binary(node, node.op, old, self.thing(node.value)),
+            lambda old: self.binary(
+                node, node.op, self.in_order(node.target, old), self.thing(node.value)
+            ),
             span,
         )
-
-    def updated_in_place(self, node: ast.AugAssign) -> bool:
-        """Runs an operator such as `+=` if its name is bound to an array."""
-        assert isinstance(node.target, ast.Name)
-        binding = self.context.frame.bindings.get(node.target.id)
-        if not (binding and isinstance(binding.known, Array)):
-            return False
-        self.update(node, binding.known)
-        return True
 
     def _target(self, node: ast.Subscript) -> tuple[Array, tuple[Thing, ...]]:
         owner = self._in_memory(self.thing(node.value), node)
@@ -308,10 +317,11 @@ class Expressions(ABC):
             hint = "Subscript an array with square brackets."
             raise SpecError(f"{describe(function)} cannot be called", self.context.span(node), hint)
         # A list is as good as a tuple for a shape, or for the operands of `min`.
-        positional = tuple(
-            tuple(map(self.thing, each.elts)) if isinstance(each, ast.List) else self.thing(each)
-            for each in node.args
-        )
+        positional: tuple[Thing, ...] = ()
+        for each in node.args:
+            positional += (
+                (self.things(each.elts),) if isinstance(each, ast.List) else self.things([each])
+            )
         keywords = {}
         for keyword in node.keywords:
             if keyword.arg is None:

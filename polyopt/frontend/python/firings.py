@@ -10,27 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.firings import firing as ir
 from polyopt.dataflow.firings.firing import Firing
-from polyopt.frontend import build, limits
+from polyopt.frontend import build
 from polyopt.frontend.python import arrays, wrapping
+from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.ports import GivenArray
 from polyopt.frontend.python.rooms import with_bounded_rooms
-from polyopt.frontend.python.statements import Statements, contains
-from polyopt.frontend.python.things import NONE, Array, Static, Thing
+from polyopt.frontend.python.statements import Statements
+from polyopt.frontend.python.things import NONE, Array, Static, Thing, is_none
 from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle
 from polyopt.frontend.python.values import unknown
 from polyopt.nest.affine import affine
-from polyopt.nest.ir import Access, Const, DataLoop, Node, Role, Variable
+from polyopt.nest.ir import Access, Role, Variable
 from polyopt.nest.results import require_fixed_shapes
 
 _ARITY = {"pop": 0, "peek": 1, "push": 1}
+_ENDLESS = "this loop never ends, so no firing would be complete"
+_REPEATED = "A kernel's body is one firing, and is repeated for as long as its inputs last."
 _A_STREAM = "a stream, which has only pop(), peek(i) and push(value)"
 
 
@@ -91,12 +94,15 @@ def _round(
             context.bind(name, thing, context.site(definition.node, name), span)
         elif isinstance(thing, Array):
             context.tables[name] = replace(thing, read_only=TABLES_ONLY_READ)
-    result = statements.result(definition.body)
-    if not (isinstance(result, Static) and result.value is None):
-        raise SpecError("a stream kernel returns nothing", span, "Push the value instead.")
+    statements.run(definition.body, _returning)
     body, _ = with_bounded_rooms(tuple(context.block))
     require_fixed_shapes(body, "a stream kernel")
     return Firing((), (), arguments, body, span)
+
+
+def _returning(thing: Thing, _: Site, span: Span) -> None:
+    if not is_none(thing):
+        raise SpecError("a stream kernel returns nothing", span, "Push the value instead.")
 
 
 def _given(name: str, value: Any) -> tuple[Variable, Thing] | None:
@@ -114,44 +120,14 @@ def _given(name: str, value: Any) -> tuple[Variable, Thing] | None:
 
 
 class _Statements(Statements):
-    uses = 0  # of the ports, so far
-
     def _statement(self, node: ast.stmt) -> None:
-        before = self.uses
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            attempt: list[Node] = []
-            with self.context.into(attempt):
-                self.thing(node.value)
-            if self.uses > before:
-                return self.context.block.extend(attempt)
-        if isinstance(node, ast.Break):
-            return self.context.emit(ir.LEAVE)
-        if isinstance(node, ast.While | ast.For) and node.orelse:
-            span = self.context.span(node.orelse[0])
-            raise SpecError("`else` on a loop is not supported", span, "Set a flag before `break`.")
-        return self._while(node) if isinstance(node, ast.While) else super()._statement(node)
-
-    def _while(self, node: ast.While) -> None:
-        context, span = self.context, self.context.span(node)
-        if (
-            isinstance(node.test, ast.Constant)
-            and node.test.value
-            and not contains(node.body, ast.Break)
-            and not any(isinstance(each, ast.Return) for each in ast.walk(node))
-        ):
-            hint = "A kernel's body is one firing, and is repeated for as long as its inputs last."
-            raise SpecError("this loop never ends, so no firing would be complete", span, hint)
-        limits.check_loop_depth(len(context.loops), span)
-        template = Variable("turn", Scalar.I64, Role.LOCAL)
-        turn = context.webs.declare(context.site(node), template, of_loop=True)
-        body: list[Node] = []
-        context.loops.append(turn.name)
-        with context.into(body), context.repeating(node, runs=True):
-            test, leave = self.condition(node.test), functools.partial(context.emit, ir.LEAVE)
-            context.fork(test, lambda: self.block(node.body), leave, span)
-        context.loops.pop()
-        start, stop = Const(0, Scalar.I64), Const(np.iinfo(np.int64).max, Scalar.I64)
-        context.block.append(DataLoop(turn, start, stop, 1, tuple(body), span))
+        ends = (ast.Break, ast.Return, ast.Raise)
+        match node:
+            case ast.While(ast.Constant(test)) if test and not any(
+                isinstance(each, ends) for each in ast.walk(node)
+            ):
+                raise SpecError(_ENDLESS, self.context.span(node), _REPEATED)
+        super()._statement(node)
 
     def _call(self, node: ast.Call, name: str) -> Thing:
         method, frame = node.func, self.context.frame
@@ -167,7 +143,6 @@ class _Statements(Statements):
         if node.keywords or _ARITY.get(method) != len(node.args):
             hint = "An input has pop() and peek(i), and an output has push(value)."
             raise SpecError(f"this is not something that the stream {port.name} can do", span, hint)
-        self.uses += 1
         if method == "push":
             port.pushed += (value := self.operand(node.args[0])).cases
             if port.variable:

@@ -3,40 +3,27 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Hashable, Iterable
 
 from polyopt.base.errors import Span, SpecError
+from polyopt.frontend.limits import OPTIONS
 
 _EXPLICIT_LOOP = "Write a `for` loop that accumulates into a variable or an array."
 _OUTSIDE = "Move it out of the kernel."
-_CHECK_FIRST = "Check before calling the kernel, or return a flag and check that."
 _TABLE = "Use a NumPy array: from np.zeros inside the kernel, or a constant outside it."
 _COPY = "Make an array with np.empty_like, and copy the elements in a loop."
 _RANGE = "Write `for i in range(...)`; polyopt finds the parallel loops itself."
 _NESTED = "Write one `for` loop over a range for each variable."
 
 _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
-    (
-        (ast.While,),
-        "`while` is",
-        "Use `for _ in range(limit):` with the condition in an `if` inside it.",
-    ),
-    (
-        (ast.Break,),
-        "`break` is",
-        "Set a flag such as `done = True`, and put the loop's body under `if not done:`.",
-    ),
-    (
-        (ast.Return,),
-        "a `return` before the end is",
-        "Assign the result to a variable, put what follows under `else`, and return it at the end.",
-    ),
     ((ast.Slice,), "a slice is", "Write a loop over the elements."),
     (
         (ast.ListComp, ast.SetComp, ast.DictComp),
         "a comprehension is",
         "Make a table with np.zeros((m, n), dtype) or np.full. To reduce, write a `for` loop.",
     ),
-    ((ast.GeneratorExp,), "a generator expression is", _EXPLICIT_LOOP),
+    ((ast.GeneratorExp,), "a generator here is", "Give it straight to sum, min, max, any or all."),
     ((ast.List, ast.Set, ast.Dict), "a list, set or dict is", _TABLE),
     (
         (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda),
@@ -49,15 +36,10 @@ _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
         "assigning to an outside name is",
         "Return the value, or store it in an array argument.",
     ),
-    (
-        (ast.Assert, ast.Raise, ast.Try, ast.TryStar),
-        "raising or catching an error is",
-        _CHECK_FIRST,
-    ),
+    ((ast.Try, ast.TryStar), "catching an error is", "Test for the cause with `if` instead."),
     ((ast.With,), "`with` is", "Put it round the call of the kernel."),
     ((ast.Match,), "`match` is", "Use `if` and `elif`."),
     ((ast.Delete,), "`del` is", "Remove it."),
-    ((ast.NamedExpr,), "`:=` is", "Assign in a statement of its own."),
     ((ast.Yield, ast.YieldFrom), "`yield` is", "Store the values in an array."),
     ((ast.Starred, ast.keyword), "unpacking with `*` is", "Write out each item."),
     ((ast.JoinedStr,), "a formatted string is", _OUTSIDE),
@@ -110,9 +92,58 @@ def unknown_attribute(name: str, span: Span) -> SpecError:
 
 
 def not_iterable(what: str, span: Span) -> SpecError:
-    hint = "Loop over range(start, stop, step) or an array, or over reversed or enumerate of one."
-    if what == "zip":
-        hint = "Loop over range(len(a)), and subscript each array."
-    elif what in ("itertools.product", "itertools.combinations"):
-        hint = _NESTED
+    hint = "Loop over a range, an array or a tuple, or over zip, reversed or enumerate of those."
     return SpecError(f"a loop cannot run over {what}", span, hint)
+
+
+def too_many_options(name: str, span: Span) -> SpecError:
+    return SpecError(
+        f"{name} may be too many different things here to follow",
+        span,
+        f"A name may hold one of {OPTIONS} arrays, tuples or constants, and an array that a loop "
+        "makes anew counts twice. Copy into one array instead: a[:] = b.",
+    )
+
+
+def error_on_none(error: SpecError) -> type[Exception] | None:
+    """What Python raises, if this is the refusal of an operation on None."""
+    if not re.search(r"\bNone\b", error.message):
+        return None
+    return AttributeError if "attribute" in error.message else TypeError
+
+
+class FollowOnError(SpecError):
+    """A name is read whose assignment has been refused."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__("this has no value", span, "Give it one first.")
+
+
+class Refusals:
+    """All that is in the way in one round, without what only follows from the rest."""
+
+    def __init__(self) -> None:
+        self.blind = 0  # the reads so far that found no value
+        self._found: dict[Hashable, SpecError] = {}
+        self._following: list[SpecError] = []
+
+    def unassigned(self, key: Hashable, name: str, span: Span) -> None:
+        if not self.blind:
+            message = f"{name} is read before it is assigned"
+            self._found[key] = SpecError(message, span, "Give it a value first.")
+        self.blind += 1
+
+    def add(self, error: SpecError, blind: int, names: Iterable[Hashable]) -> None:
+        """Of a statement that began with this count, and would have assigned these names."""
+        if isinstance(error, FollowOnError) or self.blind > blind:
+            self._following.append(error)
+            return
+        self._found.setdefault(error.span or error.message, error)
+        for key in names:
+            self._found.pop(key, None)
+
+    def error(self) -> SpecError | None:
+        errors = [*self._found.values()] or self._following[:1]
+        if errors:
+            errors[0].others = tuple(errors[1:])
+        return errors[0] if errors else None

@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.python import allocation, sizes, wrapping
+from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, is_letter
 from polyopt.frontend.python.values import TAG, Value, split
-from polyopt.frontend.python.webs import Site
 from polyopt.nest import ir
 from polyopt.nest.ir import Access, Assign, Const, Expr, Result, Role, Variable, View, type_of
 

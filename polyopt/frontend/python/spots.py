@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from polyopt.base.errors import Fault, Span
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
+from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.cases import Case
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.things import Shape, number
 from polyopt.frontend.python.values import Value, hull, integer
-from polyopt.frontend.python.webs import Site
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Assign, Checked, Const, DataLoop, Expr, Loop, Role, Variable
 

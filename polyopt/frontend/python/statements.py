@@ -1,118 +1,117 @@
-"""Translates statements, and inlines the helper functions that expressions call.
+"""Translates statements.
 
 An expression is evaluated only when its statement runs. That assumes that the statements which it
-needs first write nothing that it has read: helpers only read, and a right side with several targets
-is held before any is assigned.
+needs first write nothing that it has read. So a right side with several targets is held before any
+is assigned, and so is every operand in a statement that turns out to write as it is evaluated.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
-from dataclasses import replace
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from polyopt.base.errors import Span, SpecError
-from polyopt.frontend.python import wrapping
-from polyopt.frontend.python.capture import Function
-from polyopt.frontend.python.context import Frame
-from polyopt.frontend.python.expressions import Expressions
-from polyopt.frontend.python.library import Call
-from polyopt.frontend.python.loops import emit_loop
-from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.things import NONE, Array, Thing, describe, like
-from polyopt.frontend.python.values import Value
-from polyopt.frontend.python.webs import UNBOUND, Binding
-from polyopt.nest.ir import Access, Const
+from polyopt.base.errors import Fault, Span, SpecError
+from polyopt.base.scalars import Scalar
+from polyopt.frontend import build, limits
+from polyopt.frontend.python import arrays, raising, sizes, wrapping
+from polyopt.frontend.python.bindings import FAILED, UNBOUND
+from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.iterations import Iteration, Range, iteration_of
+from polyopt.frontend.python.loops import Loops
+from polyopt.frontend.python.operands import Operands
+from polyopt.frontend.python.paths import Target
+from polyopt.frontend.python.refusals import FollowOnError, error_on_none, unsupported
+from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
+from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Thing, describe
+from polyopt.frontend.python.values import Value, constant, unknown
+from polyopt.nest.ir import Access, Const, Expr, Raise, Role, Variable
+from polyopt.nest.walk import falls_through
 
-_HELPERS_ONLY_READ = "A helper may only read its arguments: return the value, and store it outside."
+# What is left of a test or a bound that has been refused, so that the statements under it are seen.
+_UNKNOWN = Access(Variable("refused", Scalar.I64, Role.LOCAL))
+_MOST_LOOPS = 8  # the copies of a loop, for the options of the names that it only reads
 
 
-class Statements(Expressions):
+@dataclass(frozen=True)
+class _Jumps:
+    leave: Target
+    go_on: Target
+
+
+class Statements(Operands):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._jumps: list[_Jumps] = []
+
     def block(self, body: Sequence[ast.stmt]) -> None:
-        """Statements that run to the end of a function, or of one iteration of a loop."""
-        for position, node in enumerate(body):
-            with self.context.visiting(node):
-                if isinstance(node, ast.Continue):
-                    return
-                if isinstance(node, ast.If) and contains([node], ast.Continue, ast.Break):
-                    self._if(node, body[position + 1 :])
-                    return
-                self._statement(node)
-                if isinstance(node, ast.Break):
-                    return
-
-    def inline(self, helper: Function, call: Call) -> Thing:
-        context, caller = self.context, self.context.frame
-        callers = (*caller.callers, caller.function)
-        if helper in callers:
-            hint = "Fill a table in a loop, from the smallest subproblem up."
-            raise SpecError("recursion is not supported", call.span, hint)
-        span = call.span
-        arguments = self._match_arguments(helper, call)
-        context.frame = Frame(helper, (*caller.calls, call.node), callers)
-        context.clear_flags(span)
-        assigned = {
-            node.id
-            for node in helper.definition.walk()
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        }
-        for name, thing in arguments.items():
-            if name not in assigned and _is_variable(thing):
-                # Nothing can change the caller's variable before the result has been used.
-                context.frame.bindings[name] = Binding(known=thing)
-            else:
-                context.bind(name, _read_only(thing), context.site(call.node, name), span)
-        result = self.result(helper.definition.body)
-        context.frame = caller
-        return result
-
-    def _match_arguments(self, helper: Function, call: Call) -> dict[str, Thing]:
-        definition = helper.definition
-        names = definition.parameters
-        positional = names[: len(names) - len(definition.node.args.kwonlyargs)]
-        given = dict(zip(positional, call.positional, strict=False))
-        by_keyword = set(names[len(definition.node.args.posonlyargs) :]) - given.keys()
-        if (
-            len(call.positional) > len(positional)
-            or not call.keywords.keys() <= by_keyword
-            or not set(names) <= {*given, *call.keywords, *helper.defaults}
-        ):
-            hint = f"It is defined as {definition.name}({ast.unparse(definition.node.args)})."
-            raise SpecError(f"the arguments do not match {call.name}", call.span, hint)
-        given |= call.keywords
-        for name in names:
-            if name not in given:
-                given[name] = self.outside(helper.defaults[name], call.span)
-        return given
-
-    def result(self, body: Sequence[ast.stmt]) -> Thing:
-        """What a helper returns if it goes on with these statements."""
         context = self.context
-        for position, node in enumerate(body):
+        for node in body:
+            start = len(context.block)
             with context.visiting(node):
-                if isinstance(node, ast.Return):
-                    return NONE if node.value is None else self.thing(node.value)
-                if isinstance(node, ast.If) and contains([node], ast.Return):
-                    return self._result_of_if(node, body[position + 1 :])
-                self._statement(node)
-        return NONE
+                self._under_options(node, functools.partial(self._guarded, node))
+            if not falls_through(tuple(context.block[start:])):
+                return
 
-    def _result_of_if(self, node: ast.If, rest: Sequence[ast.stmt]) -> Thing:
-        return self.context.choose(
-            self.condition(node.test),
-            lambda: self.result([*node.body, *rest]),
-            lambda: self.result([*node.orelse, *rest]),
-            self.context.site(node),
-            self.context.span(node),
-        )
+    def _under_options(self, node: ast.stmt | ast.expr, translate: Callable[[], None]) -> None:
+        context, frame, span = self.context, self.context.frame, self.context.span(node)
+        outer = frame.statement, frame.mentioned
+        frame.statement, frame.mentioned = context.site(node), _mentioned(node)
+        names = {*frame.mentioned, *context.facts.forks.get(frame.statement, ())}
+        if isinstance(node, ast.For | ast.While):
+            names.update(self._chosen_outside(node))
+        try:
+            context.split(names, functools.partial(context.deciding, translate, span), span)
+        finally:
+            frame.statement, frame.mentioned = outer
 
-    def _if(self, node: ast.If, rest: Sequence[ast.stmt]) -> None:
-        self.context.fork(
-            self.condition(node.test),
-            lambda: self.block([*node.body, *rest]),
-            lambda: self.block([*node.orelse, *rest]),
-            self.context.span(node),
+    def _chosen_outside(self, loop: ast.For | ast.While) -> Iterator[str]:
+        """The names for whose options a loop is copied: it only reads them, or exchanges them."""
+        context, copies = self.context, 1
+        chosen = {n: b for n, b in context.frame.bindings.items() if len(b.options) > 1}
+        if not chosen:
+            return
+        site = context.site(loop), 0
+        exchanged = {p.name for p in context.facts.followed if p.loop == site and p.is_round}
+        names = (names_in(loop, ast.Load) - names_in(loop, ast.Store)) | exchanged
+        for name in sorted(names & chosen.keys()):
+            if not chosen[name].maybe_unbound:
+                copies *= 1 if name in exchanged else len(chosen[name].options)
+                if copies <= _MOST_LOOPS:
+                    yield name
+
+    def _guarded(self, node: ast.stmt) -> None:
+        with self._recovering(node):
+            self._statement(node)
+
+    @contextmanager
+    def _recovering(self, node: ast.stmt | ast.expr) -> Iterator[None]:
+        """Notes a refusal, and goes on without the names that the node would have assigned."""
+        context, span = self.context, self.context.span(node)
+        before, depth, blind = (
+            dict(context.frame.bindings),
+            len(context.loops),
+            context.refusals.blind,
         )
+        try:
+            yield
+        except limits.TooMuchError:
+            raise
+        except SpecError as error:
+            context.frame.bindings = before
+            del context.loops[depth:]
+            if context.lifetimes.has_none() and (kind := error_on_none(error)):
+                message = error.message.replace("{", "{{").replace("}", "}}")
+                context.block.append(Raise(Fault(kind, message, error.span or span)))
+                return
+            names = names_in(node, ast.Store) | _defined(node)
+            context.refusals.add(error, blind, [(context.frame.calls, name) for name in names])
+            before.update(dict.fromkeys(names, FAILED))
+            if isinstance(node, ast.Return | ast.Raise):
+                self.returning(None, None, span)
 
     def _statement(self, node: ast.stmt) -> None:
         context, span = self.context, self.context.span(node)
@@ -123,47 +122,137 @@ class Statements(Expressions):
                 self._assignment(targets, value, span)
             case ast.AnnAssign(target, _, ast.expr() as value):
                 self._assignment([target], value, span)
-            case ast.AugAssign(ast.Subscript()):
-                self.update(node)
-            case ast.AugAssign(ast.Name()) if self.updated_in_place(node):
-                pass
-            case ast.AugAssign(ast.Name() as target, operator, value):
-                new = self.binary(node, operator, self.thing(target), self.thing(value))
-                if isinstance(new, Value):
-                    new = self._updated(target.id, operator, new, span)
-                self._assign(target, new, span)
-            case ast.AugAssign(target):
-                raise unsupported(target, span)
-            case ast.If():
-                self._if(node, ())
-            case ast.For(orelse=[first, *_]):
-                hint = "Without `break` it always runs: put it after the loop."
-                raise SpecError("`else` on a loop is not supported", context.span(first), hint)
-            case ast.For(target, _, body):
-
-                def iteration(item: Thing) -> None:
-                    self._assign(target, item, context.span(target))
-                    self.block(body)
-
-                with context.finishing_totals(node):
-                    emit_loop(self, node, iteration, may_break=contains(body, ast.Break))
+            case ast.AugAssign():
+                self._update(node, span)
+            case ast.If(test, then, otherwise):
+                sides = (functools.partial(self.block, side) for side in (then, otherwise))
+                if (condition := self._test(test)) is not None:
+                    context.fork(condition, next(sides), next(sides), span)
+            case ast.For():
+                with finishing_totals(context, node):
+                    self._for(node, span)
+            case ast.While():
+                with finishing_totals(context, node):
+                    self._while(node, span)
+            case ast.Break():
+                context.jump(self._jumps[-1].leave, span)
+            case ast.Continue():
+                context.jump(self._jumps[-1].go_on, span)
+            case ast.Return(value):
+                thing = NONE if value is None else self.thing(value, "result")
+                self.returning(thing, context.site(node), span)
+            case ast.Raise():
+                raising.emit_raise(self, node, span)
+            case ast.Assert(test, message):
+                parts = [message] if message else []
+                fail = functools.partial(raising.emit_fault, self, AssertionError, parts, span)
+                context.fork(build.negate(self.condition(test)), fail, lambda: None, span)
             case ast.Expr(value):
-                self.thing(value)
-                hint = "Assign it to something, or remove the line."
-                raise SpecError("the value of this expression is not used", span, hint)
+                self._expression(value, span)
+            case ast.With(body=body) | ast.Try(body=body):
+                with self._recovering(node):
+                    raise unsupported(node, span)
+                self.block(body)
             case _:
                 raise unsupported(node, span)
+
+    def _expression(self, node: ast.expr, span: Span) -> None:
+        thing = self.thing(node)
+        if not isinstance(node, ast.Call | ast.NamedExpr):
+            hint = "Assign it to something, or remove the line."
+            raise SpecError("the value of this expression is not used", span, hint)
+        self.context.hold(thing, "unused", self.context.site(node, "unused"), span)  # it may fault
+
+    def _test(self, node: ast.expr) -> Expr | None:
+        """None if it cannot but raise."""
+        start = len(self.context.block)
+        with self._recovering(node):
+            return self.condition(node)
+        is_reached = falls_through(tuple(self.context.block[start:]))
+        return build.cast(_UNKNOWN, Scalar.BOOL) if is_reached else None
+
+    def _turn(self, body: Sequence[ast.stmt], leave: Target, span: Span) -> None:
+        self._jumps.append(_Jumps(leave, self.context.target("turn")))
+        try:
+            self.context.up_to(self._jumps[-1].go_on, functools.partial(self.block, body), span)
+        finally:
+            self._jumps.pop()
+
+    def _for(self, node: ast.For, span: Span) -> None:
+        context, start = self.context, len(self.context.block)
+        iteration = Iteration((Range(ZERO, unknown(_UNKNOWN, weak=True)),))
+        is_refused = True
+        with self._recovering(node.iter):
+            iteration, is_refused = iteration_of(self, node.iter), False
+        if not falls_through(tuple(context.block[start:])):
+            return
+        leave = context.target("loop")
+
+        def turn(item: Thing) -> None:
+            with self._recovering(node.target):
+                if is_refused:
+                    raise FollowOnError(span)
+                self.assign(node.target, item, context.span(node.target))
+            self._turn(node.body, leave, span)
+
+        def translate() -> None:
+            names = names_in(node.target, ast.Store).union(
+                *(names_in(n, ast.Store) for n in node.body)
+            )
+            with context.lifetimes.pinning(context.frame.mentioned):
+                Loops(Spot.of(context, node), iteration, node.target, names, turn).emit()
+            if falls_through(tuple(context.block)):
+                self.block(node.orelse)
+
+        context.up_to(leave, translate, span)
+
+    def _while(self, node: ast.While, span: Span) -> None:
+        context = self.context
+        limits.check_loop_depth(len(context.loops), span)
+        done = context.target("loop")
+        leave = context.target("loop") if node.orelse else done
+        names = names_in(node.test, ast.Store).union(*(names_in(n, ast.Store) for n in node.body))
+
+        def tested() -> None:
+            if (condition := self._test(node.test)) is not None:
+                turn = functools.partial(self._turn, node.body, leave, span)
+                context.fork(condition, turn, functools.partial(context.jump, done, span), span)
+
+        def turns() -> None:
+            body = functools.partial(self._under_options, node.test, tested)
+            repeat = Repeat(context, (context.site(node), 0), names, span)
+            repeat.run(f"while.{len(context.loops)}", body, runs=True)
+
+        def translate() -> None:
+            context.up_to(done, turns, span, repeats=True)
+            if done.arrivals:
+                self.block(node.orelse)
+
+        return context.up_to(leave, translate, span) if node.orelse else translate()
+
+    def _update(self, node: ast.AugAssign, span: Span) -> None:
+        target = node.target
+        if isinstance(target, ast.Subscript):
+            return self.update(node)
+        if not isinstance(target, ast.Name):
+            raise unsupported(target, span)
+        if isinstance(old := self.thing(target), Array):
+            return self.update(node, old)
+        new = self.binary(node, node.op, old, self.thing(node.value))
+        if isinstance(new, Value):
+            new = self._updated(target.id, node.op, new, span)
+        return self.assign(target, new, span)
 
     def _assignment(self, targets: Sequence[ast.expr], node: ast.expr, span: Span) -> None:
         first = targets[0]
         thing = self.thing(node, first.id if isinstance(first, ast.Name) else "array")
         match first, node, thing:
-            case ast.Name(name), ast.BinOp(op=operator), Value() as new if _reads(node, name):
+            case ast.Name(name), ast.BinOp(op=operator), Value() as new if name in _mentioned(node):
                 thing = self._updated(name, operator, new, span)
         if len(targets) > 1 or isinstance(first, ast.Tuple | ast.List):
             thing = self.context.hold(thing, "value", self.context.site(node, "held"), span)
         for target in targets:
-            self._assign(target, thing, span)
+            self.assign(target, thing, span)
 
     def _updated(self, name: str, operator: ast.operator, new: Value, span: Span) -> Value:
         """Arithmetic on a name for a Python constant starts a total, even with no loop round it."""
@@ -172,7 +261,7 @@ class Statements(Expressions):
         is_sum = isinstance(operator, ast.Add | ast.Sub | ast.Mult)
         return wrapping.as_total(new, span) if is_start and is_sum else new
 
-    def _assign(self, target: ast.expr, thing: Thing, span: Span) -> None:
+    def assign(self, target: ast.expr, thing: Thing, span: Span) -> None:
         context = self.context
         match target:
             case ast.Name(name):
@@ -180,41 +269,49 @@ class Statements(Expressions):
             case ast.Subscript():
                 self.store(target, thing, span)
             case ast.Tuple(targets) | ast.List(targets):
-                for each in targets:
-                    if isinstance(each, ast.Starred):
-                        raise unsupported(each, context.span(each))
-                if not isinstance(thing, tuple) or len(thing) != len(targets):
-                    found = describe(thing)
-                    if isinstance(thing, tuple):
-                        found = f"{len(thing)} value{'s' * (len(thing) != 1)}"
-                    hint = "Give the right side one item for each name."
-                    raise SpecError(f"cannot unpack {found} into {len(targets)}", span, hint)
-                for each, item in zip(targets, thing, strict=True):
-                    self._assign(each, item, span)
+                spot = Spot(context, context.site(target, "unpacked"), span)
+                for each, item in zip(targets, _unpacked(spot, thing, targets), strict=True):
+                    self.assign(each.value if isinstance(each, ast.Starred) else each, item, span)
             case _:
                 raise unsupported(target, context.span(target))
 
 
-def contains(body: Sequence[ast.stmt], *kinds: type[ast.stmt]) -> bool:
-    """Whether there is a statement of one of these kinds, outside any loop."""
-    pending = list(body)
-    for each in pending:
-        if isinstance(each, ast.If):
-            pending += each.body + each.orelse
-    return any(isinstance(each, kinds) for each in pending)
-
-
-def _reads(node: ast.expr, name: str) -> bool:
-    return any(isinstance(each, ast.Name) and each.id == name for each in ast.walk(node))
-
-
-def _is_variable(thing: Thing) -> bool:
-    return isinstance(thing, Value) and isinstance(thing.expr, Access) and not thing.expr.subscripts
-
-
-def _read_only(thing: Thing) -> Thing:
+def _unpacked(spot: Spot, thing: Thing, targets: Sequence[ast.expr]) -> Sequence[Thing]:
+    """An item for each target."""
+    count = len(targets)
+    starred = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+    if isinstance(thing, Array | Formula) and starred is None:
+        is_right = sizes.expected(sizes.equal(arrays.length(thing), constant(count)))
+        spot.require(is_right, ValueError, f"expected {count} values to unpack")
+        items = tuple(arrays.item(thing, constant(at), spot.span) for at in range(count))
+        thing = spot.context.hold(items, "value", spot.site, spot.span)
+    if isinstance(thing, tuple) and starred is not None and len(thing) >= count - 1:
+        after = len(thing) - (count - 1 - starred)
+        return (*thing[:starred], thing[starred:after], *thing[after:])
+    if isinstance(thing, tuple) and len(thing) == count:
+        return thing
+    found = describe(thing)
     if isinstance(thing, tuple):
-        return like(thing, map(_read_only, thing))
-    if isinstance(thing, Array):
-        return replace(thing, read_only=thing.read_only or _HELPERS_ONLY_READ)
-    return thing
+        found = f"{len(thing)} value{'s' * (len(thing) != 1)}"
+    hint = "Give the right side one item for each name."
+    raise SpecError(f"cannot unpack {found} into {count}", spot.span, hint)
+
+
+@functools.lru_cache(maxsize=4096)
+def _mentioned(node: ast.stmt | ast.expr) -> frozenset[str]:
+    """The names that it reads, apart from the statements under it."""
+    match node:
+        case ast.If(test=head) | ast.For(iter=head):
+            return names_in(head, ast.Load)
+        case ast.While():
+            return frozenset()
+        case ast.AugAssign(ast.Name(name)):
+            return names_in(node, ast.Load) | {name}
+    return names_in(node, ast.Load)
+
+
+def _defined(node: ast.AST) -> set[str]:
+    """The names that a definition or an import binds."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {each.asname or each.name.partition(".")[0] for each in node.names}
+    return {node.name} if isinstance(node, ast.FunctionDef | ast.ClassDef) else set()

@@ -80,8 +80,8 @@ def settle(source: Capture, names: Collection[str], one_round: Callable[[Context
             span = definition.span(definition.node)
             raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
         if not (facts.changed or facts.totals.changed):
-            if context.unassigned is not None:
-                raise context.unassigned
+            if refusal := context.refusals.error():
+                raise refusal
             return result
     message = "the types of the variables depend on one another in too long a chain"
     raise SpecError(message, definition.span(definition.node), limits.SPLIT_KERNEL)
@@ -108,12 +108,8 @@ def _round(
     given = parameters(context, source, leaves, lambda value: statements.outside(value, span))
     for name, thing in given.items():
         context.bind(name, thing, context.site(definition.node, name), span)
-    *body, last = definition.body
     returns = Returns(context)
-    statements.block(body if isinstance(last, ast.Return) else definition.body)
-    if isinstance(last, ast.Return) and last.value is not None:
-        thing = statements.thing(last.value, "result")
-        returns.add(thing, context.site(last), context.span(last))
+    statements.run(definition.body, returns.add)
     returned = returns.finish()
     variables = tuple(context.webs.variables.values())
     return Nest(definition.name, tuple(arguments), variables, tuple(context.block), returned, span)

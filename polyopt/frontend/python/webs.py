@@ -2,41 +2,29 @@
 
 What a read in a loop sees depends on assignments further down, so a function is translated over
 and over. `Facts` outlives these rounds and only grows, and the round that adds nothing is kept.
-An assignment may be translated twice in a round, after a `continue`, so its facts must cover both.
+An assignment may be translated twice in a round, for two options, so its facts must cover both.
 """
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections.abc import Hashable, Iterable, Sized
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from polyopt.base.errors import Span
+from polyopt.base.scalars import Scalar
 from polyopt.frontend.build import cast
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
+from polyopt.frontend.python.bindings import Bindings, Passage, Site
 from polyopt.frontend.python.cases import Cases, carrier, join, widen
-from polyopt.frontend.python.things import Thing
 from polyopt.frontend.python.totals import Risk, Totals
 from polyopt.frontend.python.values import NOTHING, TAG, Value, carry, restrict
 from polyopt.nest.ir import Access, Assign, Const, Expr, Role, Variable
 
-Site = Hashable  # an assignment, in one inlined copy of its function
-
 _EXACT_ROUNDS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Binding:
-    """What is known of a name at one point of the program."""
-
-    sites: frozenset[Site] = frozenset()  # the assignments of numbers that may have come last
-    known: Thing | None = None  # what to put in its place, if it needs no variable
-    maybe_unbound: bool = False
-    conflict: bool = False  # on some path it is an array or the like, and on another it is not
-
-
-UNBOUND = Binding(maybe_unbound=True)
 
 
 @dataclass
@@ -46,8 +34,15 @@ class Facts:
     growth: dict[Site, int] = field(default_factory=dict)
     webs: dict[Site, frozenset[Site]] = field(default_factory=dict)  # of the sites that are read
     marks: set[Hashable] = field(default_factory=set)
-    carried: dict[Hashable, Binding] = field(default_factory=dict)  # round the end of a loop
+    carried: dict[Hashable, Bindings] = field(default_factory=dict)  # round the end of a loop
     totals: Totals = field(default_factory=Totals)
+    followed: set[Passage] = field(default_factory=set)  # by a read
+    steps: dict[Hashable, dict[Any, Any]] = field(default_factory=dict)  # of loops' arrangements
+    forks: dict[Site, set[str]] = field(default_factory=dict)  # beyond a statement's own names
+    writers: dict[Site, list[ast.expr]] = field(default_factory=dict)  # in a statement
+    templates: dict[Hashable, Variable] = field(default_factory=dict)  # of the round's arrays
+    depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
+    _numbers: dict[Hashable, int] = field(default_factory=dict)
 
     def start_round(self) -> None:
         if self.changed:
@@ -73,14 +68,24 @@ class Facts:
             self.changed = True
         return web
 
-    def carry_round(self, key: Hashable, binding: Binding) -> None:
-        old = self.carried.get(key, Binding())
-        conflict = binding.conflict or not isinstance(binding.known, Value | None)
-        if not binding.sites <= old.sites or conflict > old.conflict:
-            self.carried[key] = Binding(
-                old.sites | binding.sites, conflict=conflict or old.conflict
-            )
+    def follow(self, passages: frozenset[Passage]) -> None:
+        self.changed |= not passages <= self.followed
+        self.followed |= passages
+
+    def fork_on(self, statement: Site, name: str) -> None:
+        names = self.forks.setdefault(statement, set())
+        self.changed |= name not in names
+        names.add(name)
+
+    def note_writer(self, statement: Site, node: ast.expr) -> None:
+        nodes = self.writers.setdefault(statement, [])
+        if node not in nodes:
+            nodes.append(node)
             self.changed = True
+
+    def number(self, key: Hashable) -> int:
+        """A positive one, which is the key's alone in every round."""
+        return self._numbers.setdefault(key, len(self._numbers) + 1)
 
     def cases_of(self, sites: Iterable[Site]) -> Cases:
         return join(case for site in sites for case in self.cases.get(site, ()))
@@ -155,8 +160,8 @@ class Webs:
         )
         return [Assign(held, tag, span), store, Assign(target, held, span)]
 
-    def flag(self, key: Hashable, name: str) -> Access:
-        variable = self.declare(key, Variable(name, TAG, Role.LOCAL))
+    def flag(self, key: Hashable, name: str, scalar: Scalar = TAG) -> Access:
+        variable = self.declare(key, Variable(name, scalar, Role.LOCAL))
         self.flags.add(variable)
         return Access(variable)
 

@@ -22,6 +22,16 @@ from polyopt.frontend.python.translate import translate
 from polyopt.nest.printer import to_python
 
 _cells = itertools.count()
+_RAISED = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    TypeError,
+    ValueError,
+    SpecError,
+)
 
 
 def define(text, name="f", **names):
@@ -80,7 +90,7 @@ def outcome(function, args):
             return function(*args), *args
     except NotImplementedError as error:  # how printed code spells a limit of polyopt's
         return SpecError(str(error))
-    except (ArithmeticError, LookupError, NameError, TypeError, ValueError, SpecError) as error:
+    except _RAISED as error:
         return error
 
 

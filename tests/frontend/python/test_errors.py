@@ -21,37 +21,24 @@ SCALAR = np.array(1)
 PAIR = (1, 2)
 unseen = eval("lambda x: x")
 def again(x): return again(x)
-def writes(a): a[0] = 1
-def forgets(x):
-    if x > 0: return x
-def leaves(a):
-    for x in a: return x
 """
 
 # The body of f(a, m, n, x, buffer), part of the message, and the text under the caret.
 REFUSALS = [
-    ("while n: pass", "`while`", "while n: pass"),
-    ("for i in range(n): break", "`break`", "break"),
-    ("if x: return 1\n    return 2", "`return` before the end", "return 1"),
-    ("return leaves(a)", "`return` before the end", "return x"),
     ("t = [i for i in a]", "comprehension", "[i for i in a]"),
     ("t = [0] * n", "list", "[0]"),
     ("def g(): pass", "definition inside", "def g(): pass"),
     ("import os", "import", "import os"),
     ("global t", "outside name", "global t"),
-    ("assert n", "raising", "assert n"),
     ("with a: pass", "`with`", "with a: pass"),
     ("match n:\n        case 1: pass", "`match`", "match n:"),
     ("del n", "`del`", "del n"),
-    ("return (t := 1)", "`:=`", "t := 1"),
     ("yield 1", "`yield`", "yield 1"),
     ("return max(*a)", "unpacking", "*a"),
-    ("t, *u = PAIR", "unpacking", "*u"),
     ("return max(**a)", "unpacking", "a"),
     ("return f'{n}'", "formatted", "f'{n}'"),
     ("return n is x", "`is`", "n is x"),
     ("a.size = 1", "assigning to an attribute", "a.size"),
-    ("for i in range(n): pass\n    else: n = 1", "`else` on a loop", "n = 1"),
     ("n + 1", "not used", "n + 1"),
     ("print(n)", "print cannot be called", "print(n)"),
     ("return a(1)", "an array cannot be called", "a(1)"),
@@ -67,7 +54,6 @@ REFUSALS = [
     ("a.shape[0] = 1", "cannot be changed", "a.shape[0]"),
     ("p, q = a.shape", "cannot unpack 1 value into 2", "p, q = a.shape"),
     ("TABLE[0] = 1", "TABLE cannot be written", "TABLE[0]"),
-    ("writes(a)", "a cannot be written", "a[0]"),
     ("buffer[0] = x", "cannot store a float", "buffer[0] = x"),
     ("return RAGGED[n][0]", "rectangular", "RAGGED"),
     ("return MIXED[n]", "rectangular", "MIXED"),
@@ -75,12 +61,7 @@ REFUSALS = [
     ("return unseen(1)", "not available", "unseen"),
     ("return again(1)", "recursion", "again(x)"),
     ("return again(1, 2)", "do not match", "again(1, 2)"),
-    ("return forgets(x)", "a number or None", "if x > 0: return x"),
-    ("for i in range(n): a, m = m, a", "depends on the path", "m"),
-    ("for i in range(0, 9, n): pass", "step", "n"),
-    ("for i in range(0, 9, 0): pass", "step", "0"),
     ("for i in range(n / 2): pass", "must be an integer", "n / 2"),
-    ("for i in zip(a, a): pass", "cannot run over", "zip(a, a)"),
     ("for i in n: pass", "cannot run over a number", "n"),
     ("t = np.zeros(())", "at least one axis", "np.zeros(())"),
     ("t = np.zeros(n, complex)", "dtype", "np.zeros(n, complex)"),
@@ -122,11 +103,7 @@ def test_refusal(body, message, marked):
     ("body", "rewrite"),
     [
         ("t = [[0] * n for _ in range(n)]", "np.zeros((m, n)"),
-        ("return min(t for t in a)", "accumulates"),
         ("for i in range(n)[::-1]: pass", "reversed"),
-        ("for i, j in zip(a, a): pass", "range(len(a))"),
-        ("for i, j in itertools.product(range(n), range(n)): pass", "for each variable"),
-        ("t = None\n    for i in a: t = i if t is None else t", "instead of None"),
     ],
 )
 def test_the_rewrite_fits_the_idiom(body, rewrite):
