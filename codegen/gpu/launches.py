@@ -229,7 +229,7 @@ class _Host:
         self.known.remove(name)
 
     def _expressions(self, code: build.Code) -> Expressions:
-        return Expressions(code, self.checked, self.nest.span)
+        return Expressions(code, self.checked, self.nest.span, wraps=self.nest.wraps)
 
 
 def _named_sizes(block: ir.Block) -> set[ir.Variable]:

@@ -21,7 +21,7 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import Deferred
 from polyopt.codegen.lower.elementary import Elementary
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
-from polyopt.codegen.lower.ranges import uncast
+from polyopt.codegen.lower.ranges import may_be_negative, uncast
 from polyopt.codegen.lower.speculation import is_erratic, may_guard, takes_both
 from polyopt.codegen.lower.strict import failures, symptom
 from polyopt.nest import ir, walk
@@ -60,6 +60,10 @@ def _is_outside(subscript: low.Expr, extent: low.Expr) -> low.Expr:
     return build.apply(Op.GE, build.cast(subscript, Scalar.U64), build.cast(extent, Scalar.U64))
 
 
+def _moving(access: ir.Access, lanes: Lanes) -> list[int]:
+    return [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
+
+
 def _wrapped(index: low.Expr, length: low.Expr) -> low.Expr:
     return build.select(build.apply(Op.LT, index, 0), build.apply(Op.ADD, index, length), index)
 
@@ -69,7 +73,7 @@ class Expressions:
     """If `checked`, nothing is assumed about subscripts: each is tested where it is used.
 
     Given the `cpu` that will run it, the code is shaped for that. Without `elementary`, functions
-    are left to the printer's library.
+    are left to the printer's library. If it `wraps`, a tested subscript may count from the end.
     """
 
     code: build.Code
@@ -77,6 +81,7 @@ class Expressions:
     function_span: Span
     cpu: Machine | None = field(default=None, kw_only=True)
     elementary: Elementary | None = field(default=None, kw_only=True)
+    wraps: bool = field(default=False, kw_only=True)
     deferred: Deferred = field(default_factory=Deferred, init=False, compare=False)
 
     def lower(self, expr: ir.Expr, lanes: Lanes) -> low.Expr:
@@ -97,6 +102,8 @@ class Expressions:
                 return self._load_if_inside(expr, lanes)
             case ir.Access():
                 assumed = not self.checked and walk.affine_subscripts(expr) is not None
+                if not assumed and (shifted := self._shifted_axes(expr, lanes)):
+                    return self._load_shifted(expr, shifted, lanes)
                 return self._load(expr, lanes, lanes.valid if assumed else lanes.active)
             case ir.Apply(Op.POSITION):
                 return self._position(expr, lanes)
@@ -130,6 +137,36 @@ class Expressions:
         self.code.add(unless_all(mask, lambda own: [low.Set(value, address.load(own))]))
         return value
 
+    def _may_wrap(self, access: ir.Access, axis: int) -> bool:
+        subscript = access.subscripts[axis]
+        is_assumed = isinstance(subscript, ir.Index) and not self.checked
+        is_tested = not (is_assumed or access.variable.role is ir.Role.SCRATCH)
+        return self.wraps and is_tested and may_be_negative(subscript)
+
+    def _shifted_axes(self, access: ir.Access, lanes: Lanes) -> list[int]:
+        """Those along which whole vectors reach the elements, unless some count from the end."""
+        if self.checked or self.is_gathered(access, lanes):
+            return []
+        return [axis for axis in _moving(access, lanes) if self._may_wrap(access, axis)]
+
+    def _load_shifted(self, access: ir.Access, axes: list[int], lanes: Lanes) -> low.Expr:
+        outside = []
+        for axis in axes:
+            subscript, extent = access.subscripts[axis], _extent(access.variable, axis)
+            ends = [(subscript, SCALAR), (lanes.in_last(subscript), SCALAR)]
+            for each in ends if lanes.active is None else [(subscript, lanes)]:
+                outside.append(_is_outside(self.lower(*each), extent))
+        some = build.any_lane(build.both(lanes.active, build.combine(Op.OR, outside)))
+        value = self.code.register(low.Type(access.variable.type, lanes.count))
+        sides = []
+        for is_gathered in True, False:
+            with self.code.block() as side:
+                address = self.address(access, lanes, is_gathered=is_gathered)
+                self.code.add(low.Set(value, address.load(lanes.active)))
+            sides.append(tuple(side))
+        self.code.add(low.If(some, sides[0], sides[1], seldom=True))
+        return value
+
     def _fail_if(self, lanes: Lanes, failed: low.Expr, fault: Fault, *values: low.Expr) -> None:
         """Idle problems seldom fail, so their mask is looked at only then."""
         if lanes.divergence is None or lanes.active is not lanes.running:
@@ -139,11 +176,17 @@ class Expressions:
             return self.code.fail_if(_where(lanes, failed), fault, *values)
 
     def address(
-        self, access: ir.Access, lanes: Lanes, *, is_hint: bool = False, is_store: bool = False
+        self,
+        access: ir.Access,
+        lanes: Lanes,
+        *,
+        is_hint: bool = False,
+        is_store: bool = False,
+        is_gathered: bool = False,
     ) -> arrays.Address:
-        array = access.variable
-        moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
-        step = None if self.checked else self._step(access, moving, lanes, is_store)
+        array, moving = access.variable, _moving(access, lanes)
+        is_gathered |= self.checked or (is_store and any(self._may_wrap(access, n) for n in moving))
+        step = None if is_gathered else self._step(access, moving, lanes, is_store)
         is_run = step is not None
 
         def value(axis: int, subscript: ir.Expr, within: Lanes) -> low.Expr:
@@ -151,7 +194,8 @@ class Expressions:
             assumed = isinstance(subscript, ir.Index) and not self.checked
             if assumed or is_hint or array.role is ir.Role.SCRATCH:
                 return found
-            return self._in_range(found, access, axis, within)
+            wraps = self._may_wrap(access, axis) and not (is_run and axis in moving)
+            return self._in_range(found, access, axis, within, wraps)
 
         def first_value(axis: int, subscript: ir.Expr) -> low.Expr:
             if isinstance(subscript, ir.Index):
@@ -180,7 +224,7 @@ class Expressions:
         return bool(self.cpu and not self.cpu.cheap_masks and is_own and is_inside)
 
     def is_gathered(self, access: ir.Access, lanes: Lanes) -> bool:
-        moving = [axis for axis, each in enumerate(access.subscripts) if lanes.differ(each)]
+        moving = _moving(access, lanes)
         return bool(moving) and self._step(access, moving, lanes, is_store=False) is None
 
     def _step(
@@ -253,18 +297,23 @@ class Expressions:
         """A scalar's masked load is a branch, so its mask is one that can be predicted."""
         array, values, outside = access.variable, [], []
         for axis, subscript in enumerate(access.subscripts):
-            values.append(value := self.code.keep(self.lower(subscript, lanes)))
+            value = self.code.keep(self.lower(subscript, lanes))
             if not isinstance(subscript, ir.Index):
-                self._in_range(value, access, axis, lanes)
+                value = self._in_range(value, access, axis, lanes, self._may_wrap(access, axis))
+            values.append(value)
             outside.append(_is_outside(value, _extent(array, axis)))
         inside = build.apply(Op.NOT, build.combine(Op.OR, outside))
         return low.Load(arrays.buffer_of(array), arrays.offset(array, values), 1, inside)
 
-    def _in_range(self, value: low.Expr, access: ir.Access, axis: int, lanes: Lanes) -> low.Expr:
+    def _in_range(
+        self, value: low.Expr, access: ir.Access, axis: int, lanes: Lanes, wraps: bool
+    ) -> low.Expr:
         value, array = self.code.keep(value), access.variable
         extent = _extent(array, axis)
         message = f"subscript {{0}} is out of range for {array.axis_name(axis)}, of length {{1}}"
         fault = Fault(IndexError, message, access.span or self.function_span)
+        if wraps:
+            return self._wrapped_inside(value, extent, fault, lanes)
         self._fail_if(lanes, _is_outside(value, extent), fault, value, extent)
         return value
 
@@ -281,7 +330,8 @@ class Expressions:
         """An index that is neither negative nor too large costs one comparison."""
         outside = _is_outside(index, length)
         found = self.code.copy(build.widen(index, build.lanes_of(outside)))
-        some = build.any_lane(_where(lanes, outside))
+        are_problems = lanes.divergence and lanes.active is lanes.running
+        some = build.any_lane(outside if are_problems else _where(lanes, outside))
         with self.code.inside(functools.partial(low.If, some, seldom=True)):
             self.code.add(low.Set(found, _wrapped(index, length)))
             self.code.fail_if(_where(lanes, _is_outside(found, length)), fault, index, length)

@@ -33,7 +33,9 @@ def lower(
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
     elementary = Elementary(nest.body, machine)
-    expressions = Expressions(build.Code(), checked, nest.span, cpu=machine, elementary=elementary)
+    expressions = Expressions(
+        build.Code(), checked, nest.span, cpu=machine, elementary=elementary, wraps=nest.wraps
+    )
     statements = Statements(expressions, machine)
     return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
 

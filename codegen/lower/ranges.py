@@ -54,6 +54,16 @@ def range_of(expr: ir.Expr, known: Mapping[ir.Variable, Interval] = {}) -> Inter
     return found if is_usable and fits(found, scalar) else limits(scalar)
 
 
+def may_be_negative(subscript: ir.Expr) -> bool:
+    """As the source has it, and so not an unsigned one that is too large for an int64."""
+    match subscript:
+        case ir.Cast(value) if ir.type_of(value) is Scalar.U64:
+            return False
+        case ir.Apply(Op.POSITION):
+            return False
+    return range_of(subscript)[0] < 0
+
+
 def uncast(expr: ir.Expr) -> ir.Expr:
     """The same number, without the casts round a checked integer that cannot change it.
 

@@ -47,7 +47,8 @@ class Datapath:
         self._logic.run(code.statements())
 
     def _expressions(self, code: build.Code) -> Expressions:
-        return Expressions(code, checked=False, function_span=self._design.nest.span)
+        nest = self._design.nest
+        return Expressions(code, checked=False, function_span=nest.span, wraps=nest.wraps)
 
     def _register(self, expr: Expr, net: Net | None, scalar: Scalar | None = None) -> Access:
         if expr not in self._registers:

@@ -395,7 +395,7 @@ Returns = Result | View | Listing | tuple["Returns", ...] | None
 class Nest:
     """A function. `variables` are its locals and results; `returns` is what its `return` gives.
 
-    `sizes` are those to plan it for.
+    `sizes` are those to plan it for. If it `wraps`, a negative subscript counts from the end.
     """
 
     name: str
@@ -405,6 +405,7 @@ class Nest:
     returns: Returns
     span: Span
     sizes: Sizes = ANY_SIZES
+    wraps: bool = False
 
 
 # Sizes lie strictly within SIZE_LIMIT of zero, and front ends keep the coefficients of affine

@@ -23,6 +23,7 @@ from polyopt.nest.analysis.verifier import verify
 from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest, Role
 from polyopt.nest.points import BudgetError, budget
+from polyopt.nest.rewrites.borders import with_borders
 from polyopt.nest.rewrites.constants import with_constants, without_lone_turns
 from polyopt.nest.rewrites.dead_stores import without_dead_fills
 from polyopt.nest.rewrites.expectations import for_variant, has_expectations, with_expectations
@@ -96,6 +97,12 @@ _Pass = Callable[[_Work], Nest | None]
 def _expectations(work: _Work) -> Nest:
     nest, tests = with_expectations(work.nest)
     work.ready = Scheduled(nest, tests, checked=True)
+    return nest
+
+
+def _borders(work: _Work) -> Nest:
+    nest, tests = with_borders(work.nest)
+    work.ready = replace(work.ready, preconditions=work.ready.preconditions + tests)
     return nest
 
 
@@ -194,6 +201,7 @@ def _plan_region(outer: _Work, nest: Nest) -> Nest:
 PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
     "expectations": [("expectations", _expectations)],
     "bounds": [
+        ("borders", _borders),
         ("certain faults", _find_faults),
         ("bounds", _assume_bounds),
     ],
@@ -212,6 +220,8 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
     ],
     "regions": [("regions", _regions)],
 }
+
+_CAREFUL: dict[str, Sequence[tuple[str, _Pass]]] = {"bounds": [("certain faults", _find_faults)]}
 
 
 class Fallback(NamedTuple):
@@ -250,7 +260,7 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
         options = replace(options, layout="source")
     work = _Work(options, backend, Scheduled(nest, (), checked=True), nest)
     try:
-        for phase, passes in ({"bounds": PASSES["bounds"][:1]} if careful else PASSES).items():
+        for phase, passes in (_CAREFUL if careful else PASSES).items():
             fallback = FALLBACKS[phase]
             if (done := _run(passes, work, fallback.budget)) is None:
                 _refuse_if_imposed(options)
@@ -266,8 +276,9 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
 
 def with_checks_at_entry(nest: Nest) -> tuple[Nest, tuple[bounds.Precondition, ...]]:
     """Stage 2, for a target that plans by itself."""
-    nest, tests = with_expectations(for_variant(nest, apart=True))
-    return nest, (*tests, *bounds.certain_faults(nest), *bounds.assumptions(nest))
+    nest, expected = with_expectations(for_variant(nest, apart=True))
+    nest, tests = with_borders(nest)
+    return nest, (*expected, *tests, *bounds.certain_faults(nest), *bounds.assumptions(nest))
 
 
 def _run(passes: Sequence[tuple[str, _Pass]], start: _Work, steps: int) -> _Work | None:

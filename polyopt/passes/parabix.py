@@ -17,7 +17,6 @@ from polyopt.nest.interrupts import interruptible
 from polyopt.nest.ir import Nest
 from polyopt.nest.points import BudgetError, budget
 from polyopt.nest.results import require_whole_results
-from polyopt.nest.rewrites.expectations import for_variant, with_expectations
 from polyopt.partitions.parabix.arithmetic import Array
 from polyopt.partitions.parabix.lines import Misfit
 from polyopt.partitions.parabix.planner import ParabixPlan, plan_parabix
@@ -60,7 +59,7 @@ def planned(
     nest: Nest, sizes: Mapping[str, int], values: Mapping[str, Array], machine: Machine
 ) -> tuple[ParabixPlan, Graph, Wiring]:
     with budget():
-        nest, _ = with_expectations(for_variant(nest, apart=True))
+        nest, _ = with_checks_at_entry(nest)
     try:
         plan = plan_parabix(bounds.without_assumed_checks(nest), sizes, values)
         return plan, *nest_graph(plan, machine)

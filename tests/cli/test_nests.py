@@ -21,7 +21,7 @@ def lookup(table, at: "uint8", out, n):
 
 def wraps(a, n):
     for i in range(n):
-        a[i] = a[i - 1]
+        a[i] = abs(float(i - n) ** 0.5)
 
 def unsupported(a):
     while a[0]:
@@ -85,7 +85,7 @@ def test_check_built_in(polyopt, spec, n):
 def test_check_exits_1_on_a_mismatch(polyopt):
     status, out, _ = polyopt("check s.py:wraps a=x.npy n=3")
     assert status == 1
-    assert out.startswith("mismatch: the compiled code raises IndexError")
+    assert out.startswith("mismatch: the compiled code raises ValueError")
 
 
 @pytest.mark.usefixtures("no_planning_budget")

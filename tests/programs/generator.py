@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tests.frontend.python.harness import define
-from tests.programs import batches, contractions, tensors, windows  # noqa: F401
+from tests.programs import batches, borders, contractions, tensors, windows  # noqa: F401
 from tests.programs.families import FAMILIES
 from tests.programs.mutations import compute, mutate
 from tests.programs.sites import Writer, code, names, sites, text

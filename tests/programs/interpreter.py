@@ -1,7 +1,7 @@
 """Runs a nest as Python, as unkindly as its meaning allows.
 
-Its own arrays start as junk, and a negative subscript is an error. Parallel loops and wavefronts go
-in a shuffled order, and a scalar that they set is junk in each new iteration and after the last.
+Its own arrays start as junk, and an untested subscript may not be negative. Parallel loops and
+wavefronts are shuffled, and a scalar that they set is junk in each iteration and after the last.
 """
 
 import random
@@ -11,9 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.affine import affine, maximum, minimum
-from polyopt.nest.ir import Access, Assign, Const, Loop, Mode, Reduce, Role, Wavefront
+from polyopt.nest.ir import Access, Apply, Assign, Const, Index, Loop, Mode, Reduce, Role, Wavefront
 from polyopt.nest.printer import to_python
 
 JUNK = 77
@@ -24,7 +25,7 @@ _SHUFFLED = re.compile(
 
 
 class Strict(np.ndarray):
-    """An array in which a negative subscript is an error, as it is in compiled code."""
+    """An array in which a negative subscript is an error, as it is in C."""
 
     def __getitem__(self, index, get=np.ndarray.__getitem__):
         if (min(index) if type(index) is tuple else index) < 0:
@@ -48,9 +49,12 @@ STRICT_NUMPY = types.SimpleNamespace(
 )
 
 
-def interpreted(nest):
+def interpreted(nest, checked=False):
+    """Unless it is `checked`, its affine subscripts are taken not to count from the end."""
     rng = random.Random(0)
     nest = _with_all_variables(nest)
+    if nest.wraps:
+        nest = replace(nest, body=walk.map_expressions(nest.body, lambda e: _wrapping(e, checked)))
     junk = _junk(each for each in nest.variables if not each.shape)
     nest = replace(nest, body=junk + walk.rewrite_nodes(nest.body, _unkind))
     namespace = {"shuffled": lambda values: rng.sample(values, len(values))}
@@ -72,6 +76,17 @@ def _with_all_variables(nest):
     used = (each.variable for each in walk.block_accesses(nest.body))
     added = {each.name: each for each in used if each.role is Role.LOCAL}
     return replace(nest, variables=tuple(({v.name: v for v in nest.variables} | added).values()))
+
+
+def _wrapping(expr, checked):
+    expr = walk.map_operands(expr, lambda each: _wrapping(each, checked))
+    if not isinstance(expr, Access) or expr.variable.role is Role.SCRATCH:
+        return expr
+    subscripts = (
+        Apply(Op.POSITION, (each, Index(n))) if checked or not isinstance(each, Index) else each
+        for each, n in zip(expr.subscripts, expr.variable.shape, strict=True)
+    )
+    return replace(expr, subscripts=tuple(subscripts))
 
 
 def _junk(scalars):

@@ -29,6 +29,7 @@ from tests.programs.trials import (
 
 # Its vectors are so short that small sizes fill several.
 _NARROW = Machine("x86_64-unknown-linux-gnu", "x86-64", "", 16, 16, False)
+_CHECKED = ("front end", "expectations", "dry run")
 
 
 def sizes(program):
@@ -44,7 +45,9 @@ def check_stages(program):
         dispatcher, nest, scheduled = compile_stages(program)
         stages = [("front end", nest), *(scheduled.stages or [("dry run", scheduled.nest)])]
         distinct = [stages[0], *(b for a, b in pairwise(stages) if a[1].body != b[1].body)]
-        runners = [(name, _runner(program, dispatcher, each)) for name, each in distinct]
+        runners = [
+            (name, _runner(program, dispatcher, each, name in _CHECKED)) for name, each in distinct
+        ]
         python, tried = oracle(program), 0
         for at, (n, m) in enumerate(sizes(program)):
             args = program.arguments(n, m)
@@ -88,15 +91,15 @@ def compile_stages(program):
         raise Mismatch("the compiler's own checks", error) from None
 
 
-def _runner(program, dispatcher, nest):
-    run = interpreted(nest)
+def _runner(program, dispatcher, nest, checked):
+    run = interpreted(nest, checked)
 
     def call(*args):
         values = dispatcher.bind(passed(program, args), {})
         try:
             return run(*values)
         except AssertionError:  # it declines them, and must not have written any yet
-            return interpreted(dispatcher.nest(dispatcher.describe(values)))(*values)
+            return interpreted(dispatcher.nest(dispatcher.describe(values)), True)(*values)
 
     return call
 

@@ -111,7 +111,7 @@ def _classifier(program):
     return classify
 
 
-class _Empty(Strict):
+class _Empty(np.ndarray):
     """What a program reads before it has written it could be anything."""
 
     def __getitem__(self, index):
@@ -125,17 +125,16 @@ class _Empty(Strict):
         self.__dict__.setdefault("written", set()).add(index)
 
 
-_NUMPY = types.SimpleNamespace(
-    **vars(STRICT_NUMPY) | {"empty": lambda *a: np.empty(*a).view(_Empty)}
-)
+_NUMPY = types.SimpleNamespace(**vars(np) | {"empty": lambda *a: np.empty(*a).view(_Empty)})
+_C_NUMPY = types.SimpleNamespace(**vars(STRICT_NUMPY) | {"empty": _NUMPY.empty})
 
 
 def oracle(program):
-    """The plain function, with negative subscripts refused as compiled code refuses them."""
-    if program.arrays:  # in C, a scalar that was never assigned reads as 0
-        zeros = "".join(f"{name} = 0\n" for name in scalars(code(program.body)))
-        program = dataclasses.replace(program, body=zeros + program.body)
-    function = program.function(np=_NUMPY)
+    """The plain function. In C, negative subscripts are refused, and scalars start as 0."""
+    if not program.arrays:
+        return program.function(np=_NUMPY)
+    zeros = "".join(f"{name} = 0\n" for name in scalars(code(program.body)))
+    function = dataclasses.replace(program, body=zeros + program.body).function(np=_C_NUMPY)
     return lambda *args: function(*(a.view(Strict) if np.ndim(a) else a for a in args))
 
 

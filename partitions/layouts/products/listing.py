@@ -10,10 +10,11 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine
 from polyopt.nest.analysis.outlines import typical
-from polyopt.nest.ir import Access, Expr, Index, Loop, Variable
+from polyopt.nest.ir import Access, Apply, Expr, Index, Loop, Variable
 from polyopt.partitions.plan.tiling import Hoisted, InnerAxis, Operand, X, Y, Z, box_of, names_of
 
 
@@ -53,13 +54,13 @@ def by_symbol(
         return operand, _indices(operand.inner)
     listed = names_of(each for each in operand.inner if each not in kept)
     needed = operand.needed.without(listed) & box_of(symbols.values())
-    found = (*_indices(kept), *(subscript for subscript, _ in symbols))
+    found = (*_indices(kept), *(Apply(Op.POSITION, (each, Index(n))) for each, n in symbols))
     return replace(operand, value=value, needed=needed, inner=inner), found
 
 
 def lookups(operand: Operand) -> list[Access]:
     """Accesses that fault just if the operand would, had it not been found by its symbols."""
-    listed = [each for each in operand.subscripts if not isinstance(each, Index)]
+    listed = [each.operands[0] for each in operand.subscripts if isinstance(each, Apply)]
     return [
         replace(a, subscripts=tuple(s if s in listed else Index(affine(0)) for s in a.subscripts))
         for a in dict.fromkeys(walk.accesses(operand.value))

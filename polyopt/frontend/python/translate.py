@@ -112,7 +112,15 @@ def _round(
     statements.run(definition.body, returns.add)
     returned = returns.finish()
     variables = tuple(context.webs.variables.values())
-    return Nest(definition.name, tuple(arguments), variables, tuple(context.block), returned, span)
+    return Nest(
+        definition.name,
+        tuple(arguments),
+        variables,
+        tuple(context.block),
+        returned,
+        span,
+        wraps=True,
+    )
 
 
 def _argument(name: str, kind: NumberType | ArrayType, is_size: bool) -> tuple[Variable, Thing]:

@@ -23,10 +23,8 @@ def _like(name: str, sizes: Sizes, least: int) -> Condition:
     """The class of a size. One that has none is taken to be at least `least`."""
     if (typical := dict(sizes.typical).get(name)) is None:
         return at_most(least, name)
-    if name in sizes.fixed:
+    if name in sizes.fixed or typical <= 1:
         return equal(name, typical)
-    if typical <= 1:
-        return at_most(name, 1)
     if typical <= TINY:
         return all_of(at_most(2, name), at_most(name, TINY))
     low = max(typical // _CLASS_REACH, TINY + 1)

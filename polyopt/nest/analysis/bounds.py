@@ -55,7 +55,7 @@ class Precondition:
 
 
 @dataclass(frozen=True)
-class _Subscript:
+class Subscript:
     access: Access
     axis: int
     value: Affine
@@ -77,16 +77,19 @@ class _Subscript:
         return self.sizes_where(at_most(self.access.variable.shape[self.axis], self.value))
 
 
-def _subscripts(body: Block) -> list[_Subscript]:
-    """Of those that differ only by a constant, the least and the greatest stand for all."""
-    alike: dict[object, list[_Subscript]] = defaultdict(list)
+def all_subscripts(body: Block) -> Iterator[Subscript]:
+    """The affine ones."""
     for expr, reach in reached_expressions(body):
-        if not isinstance(expr, Access):
-            continue
-        for axis, subscript in enumerate(expr.subscripts):
-            if isinstance(subscript, Index):
-                found = _Subscript(expr, axis, subscript.value, reach)
-                alike[expr.variable, axis, subscript.value.terms, reach].append(found)
+        for axis, each in enumerate(expr.subscripts) if isinstance(expr, Access) else ():
+            if isinstance(expr, Access) and isinstance(each, Index):
+                yield Subscript(expr, axis, each.value, reach)
+
+
+def subscripts(body: Block) -> list[Subscript]:
+    """Of those that differ only by a constant, the least and the greatest stand for all."""
+    alike: dict[object, list[Subscript]] = defaultdict(list)
+    for each in all_subscripts(body):
+        alike[each.access.variable, each.axis, each.value.terms, each.reach].append(each)
     ends = (
         end(group, key=lambda each: each.value.constant)
         for group in alike.values()
@@ -97,25 +100,22 @@ def _subscripts(body: Block) -> list[_Subscript]:
 
 def certain_faults(nest: Nest) -> list[Precondition]:
     """The sizes at which an affine subscript is sure to be out of range."""
-    subscripts = [each for each in _subscripts(nest.body) if each.reach.certain]
+    certain = [each for each in subscripts(nest.body) if each.reach.certain]
     checks = []
     passed = EVERYTHING
     needs: dict[Variable, tuple[Affine, ...]] = {}
-    for each in subscripts:
+    for each in certain:
         array = each.access.variable
         span = each.access.span or nest.span
-        if (negative := each.negative) & passed:
-            message = (
-                f"subscript {{0}} on axis {each.axis} of `{array.name}` is negative; "
-                "only a literal subscript counts from the end"
-            )
+        if not nest.wraps and (negative := each.negative) & passed:
+            message = f"subscript {{0}} on axis {each.axis} of `{array.name}` is negative"
             lowest = each.points.least(each.value, each.reach.loops)
             fault = Fault(IndexError, message, span)
             checks.append(Precondition(negative.condition(), fault, (lowest,)))
             passed = _narrowed(passed, negative)
         if (too_large := each.too_large) & passed:
             if array not in needs:
-                needs[array] = _needed_shape(array, subscripts)
+                needs[array] = _needed_shape(array, certain)
             rank = len(array.shape)
             message = (
                 f"`{array.name}` has shape {_shape_template(0, rank)}, "
@@ -143,12 +143,12 @@ def _shape_template(first: int, rank: int) -> str:
     return f"({fields},)" if rank == 1 else f"({fields})"
 
 
-def _needed_shape(array: Variable, subscripts: list[_Subscript]) -> tuple[Affine, ...]:
+def _needed_shape(array: Variable, uses: list[Subscript]) -> tuple[Affine, ...]:
     needs = []
     for axis in range(len(array.shape)):
         touched = union(
             each.points.image({"subscript value": each.value}, each.reach.loops)
-            for each in subscripts
+            for each in uses
             if (each.access.variable, each.axis) == (array, axis)
         )
         last = touched.greatest("subscript value", ["subscript value"])
@@ -158,16 +158,25 @@ def _needed_shape(array: Variable, subscripts: list[_Subscript]) -> tuple[Affine
     return tuple(needs)
 
 
-def assumptions(nest: Nest) -> list[Precondition]:
-    """The sizes at which an affine subscript or range check fails if the data lead there."""
-    violated = violations(nest, certain_too=False)
+def assumptions(nest: Nest) -> tuple[Precondition, ...]:
+    """The sizes at which an affine subscript counts from the end, or at which it or a range check
+    fails if the data lead there.
+    """
+    return assuming(violations(nest, certain_too=False), nest)
+
+
+def assuming(violated: Condition, nest: Nest) -> tuple[Precondition, ...]:
     fault = Fault(AssumptionError, "", nest.span)
-    return [] if violated == FALSE else [Precondition(violated, fault)]
+    return () if violated == FALSE else (Precondition(violated, fault),)
 
 
 def violations(nest: Nest, *, certain_too: bool) -> Condition:
-    doubtful = [each for each in _subscripts(nest.body) if certain_too or not each.reach.certain]
-    risks = [points for each in doubtful for points in (each.negative, each.too_large)]
+    risks: list[Points] = []
+    for each in subscripts(nest.body):
+        if certain_too or not each.reach.certain:
+            risks += each.negative, each.too_large
+        elif nest.wraps:
+            risks.append(each.negative)
     for expr, reach in dict.fromkeys(reached_expressions(nest.body)):
         if isinstance(expr, Checked) and isinstance(expr.value, Index):
             outside = where(reach.condition) & _outside(expr.value.value, expr)
@@ -226,7 +235,7 @@ def touched_shapes(nest: Nest, sizes: Mapping[str, int]) -> dict[str, tuple[int 
     shapes: dict[str, list[int | None]] = {
         array.name: [0] * len(array.shape) for array in nest.arguments if array.shape
     }
-    for each in _subscripts(nest.body):
+    for each in subscripts(nest.body):
         array = each.access.variable
         if array.name not in shapes or not (points := each.points & known):
             continue

@@ -8,10 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from polyopt.base.errors import AssumptionError, Fault
 from polyopt.nest import walk
 from polyopt.nest.affine import affine, all_of, equal
-from polyopt.nest.analysis.bounds import Precondition
+from polyopt.nest.analysis.bounds import Precondition, assuming
 from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.ir import Block, Loop, Nest, Node, Role, Variable, stride_name
 
@@ -30,8 +29,8 @@ def with_constants(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     body = walk.with_variables(walk.substitute(nest.body, constants), shaped)
     variables = tuple(shaped.get(each, each) for each in nest.variables)
     differs = ~all_of(*(equal(name, value) for name, value in constants.items()))
-    test = Precondition(differs, Fault(AssumptionError, "", nest.span))
-    return replace(nest, arguments=tuple(strided.values()), body=body, variables=variables), (test,)
+    nest = replace(nest, arguments=tuple(strided.values()), body=body, variables=variables)
+    return nest, assuming(differs, nest)
 
 
 def without_lone_turns(nest: Nest) -> Nest:

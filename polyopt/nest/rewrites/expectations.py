@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from polyopt.base.errors import AssumptionError, Fault
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import results, walk
@@ -36,7 +35,7 @@ from polyopt.nest.affine import (
     total,
 )
 from polyopt.nest.analysis.assuming import Assumptions
-from polyopt.nest.analysis.bounds import Precondition
+from polyopt.nest.analysis.bounds import Precondition, assuming
 from polyopt.nest.analysis.control import Reach, reached_blocks
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
@@ -122,9 +121,7 @@ def with_expectations(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     body = walk.with_variables(nest.body, shaped)
     returns = results.with_variables(nest.returns, shaped)
     nest = replace(nest, body=body, variables=tuple(shaped.values()), returns=returns)
-    violated = simplifier.assumptions.violated
-    test = Precondition(violated, Fault(AssumptionError, "", nest.span))
-    return nest, () if violated == FALSE else (test,)
+    return nest, assuming(simplifier.assumptions.violated, nest)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from polyopt.base.errors import Span
 from polyopt.nest import walk
-from polyopt.nest.affine import affine
+from polyopt.nest.affine import Affine, affine
 from polyopt.nest.analysis.control import Reach, reached_expressions
 from polyopt.nest.analysis.dependences import Box
 from polyopt.nest.analysis.divergence import (
@@ -29,6 +29,7 @@ from polyopt.nest.ir import (
     Access,
     Assign,
     Block,
+    Const,
     DataLoop,
     Expr,
     Index,
@@ -129,6 +130,8 @@ class _Profiles:
             return
         if differs(inner.start, varying | moving) or differs(inner.stop, moving):
             return
+        if not _counts_up(inner):  # a negative counter would share its place with another
+            return
         parts = (part for part, reach in reached_expressions(inner.body) if reach == Reach())
         sure = list(dict.fromkeys(each for each in parts if isinstance(each, Access)))
         row = next(
@@ -149,6 +152,14 @@ class _Profiles:
                 )
                 copy = self._line(like, row.subscripts.index(counter) - skipped)(counter, row.span)
                 yield replace(inner, body=(Assign(copy, each, each.span),)), each, copy
+
+
+def _counts_up(loop: DataLoop) -> bool:
+    """Whether it does so from a number that is not negative."""
+    match loop.start:
+        case Const(first) | Index(Affine((), first)):
+            return first >= 0 and loop.step > 0
+    return False
 
 
 def _with(block: Block, parts: dict[Expr, Expr]) -> Block:

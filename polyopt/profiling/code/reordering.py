@@ -32,7 +32,8 @@ def reordering(nest: ir.Nest, outline: Outline, machine: Machine, disjoint: bool
 class _Reorderer(Walker):
     def __init__(self, nest: ir.Nest, outline: Outline, machine: Machine) -> None:
         script = Script()
-        super().__init__(script, Expressions(script.code, True, nest.span), machine, outline)
+        expressions = Expressions(script.code, True, nest.span, wraps=nest.wraps)
+        super().__init__(script, expressions, machine, outline)
         self._choices = [*outline.loops, *outline.pairs]
         self._choice, self._seed = script.scalar("%choice"), script.scalar("%seed")
         self._fuel = script.scalar("%fuel")

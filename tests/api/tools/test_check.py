@@ -112,11 +112,11 @@ def test_the_same_error_is_agreement():
 
 def test_an_error_on_one_side_is_a_mismatch():
     @polyopt.kernel
-    def previous(x, at):
-        return x[at[0] - 1]
+    def root(x):
+        return abs(float(x[0]) ** 0.5)
 
-    with pytest.raises(polyopt.MismatchError, match=r"raises IndexError .* but Python finishes"):
-        previous.check(np.ones(3), np.zeros(1, int))
+    with pytest.raises(polyopt.MismatchError, match=r"raises ValueError .* but Python finishes"):
+        root.check(-np.ones(3))
 
 
 def test_compare():

@@ -89,8 +89,8 @@ def test_a_subscript_that_the_data_shift_is_checked_in_every_lane(cpu, dtype, by
     assert (out == sum(x[k : n + k] - 2 * wanted * np.roll(x, k)[:n] for k in shifts)).all()
     with pytest.raises(IndexError, match=f"subscript {n + 4} is out"):
         kernel(x[:-1], shifts, wanted, out)
-    with pytest.raises(IndexError, match="subscript -1 is out"):
-        kernel(x, shifts, np.arange(n) >= 4, out)
+    kernel(x, shifts, np.ones(n, bool), out := ints(1, n))
+    assert (out == sum(x[k : n + k] - 2 * np.roll(x, k)[:n] for k in shifts)).all()
 
 
 @pytest.mark.parametrize("cpu", CPUS)
