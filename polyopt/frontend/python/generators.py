@@ -208,7 +208,7 @@ def _worst(op: Op, it: _Reduction) -> Value | None:
     """What the elements all replace or equal, if the last round found them integers of one type."""
     facts, site = it.context.facts, (it.spot.site, "element")
     facts.connect(frozenset([site]))  # so that news of their types brings another round
-    match facts.cases_of([site]):
+    match facts.cases_of(frozenset([site])):
         case (case,) if case.scalar.is_integer:
             bound = case.high if op is Op.MIN else case.low
             cases = (replace(case, low=bound, high=bound),)

@@ -42,6 +42,7 @@ class Facts:
     writers: dict[Site, list[ast.expr]] = field(default_factory=dict)  # in a statement
     templates: dict[Hashable, Variable] = field(default_factory=dict)  # of the round's arrays
     depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
+    _joined: dict[frozenset[Site], Cases] = field(default_factory=dict)
     _numbers: dict[Hashable, int] = field(default_factory=dict)
 
     def start_round(self) -> None:
@@ -59,6 +60,7 @@ class Facts:
         if new != old:
             self.growth[site] = self.growth.get(site, 0) + 1
             self.cases[site] = widen(old, new) if self.growth[site] > _EXACT_ROUNDS else new
+            self._joined.clear()
             self.changed |= bool(old) or site in self.webs
 
     def connect(self, sites: frozenset[Site]) -> frozenset[Site]:
@@ -87,8 +89,11 @@ class Facts:
         """A positive one, which is the key's alone in every round."""
         return self._numbers.setdefault(key, len(self._numbers) + 1)
 
-    def cases_of(self, sites: Iterable[Site]) -> Cases:
-        return join(case for site in sites for case in self.cases.get(site, ()))
+    def cases_of(self, sites: frozenset[Site]) -> Cases:
+        if sites not in self._joined:
+            distinct = {case for site in sites for case in self.cases.get(site, ())}
+            self._joined[sites] = join(distinct)
+        return self._joined[sites]
 
 
 class Webs:
