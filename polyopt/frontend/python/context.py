@@ -38,7 +38,9 @@ from polyopt.frontend.python.values import NOTHING, TAG, Value
 from polyopt.frontend.python.webs import Facts
 from polyopt.nest.affine import Affine
 from polyopt.nest.ir import Access, Assign, Checked, Const, Expr, Holds, Node, Role, Variable
-from polyopt.nest.walk import falls_through
+from polyopt.nest import walk
+from polyopt.nest.ir import Block, If
+from collections import Counter
 
 
 class _Undecided(Exception):
@@ -71,6 +73,7 @@ class Context(Paths):
         self.refusals = Refusals()  # errors, if they are still there in the last round
         self.frozen: set[str] = set()
         self.lifetimes = Lifetimes(self)
+        self._spare: set[Variable] = set()
         self._meter = limits.Meter()
         self._attempts: list[_Attempt] = []
 
@@ -106,14 +109,36 @@ class Context(Paths):
         for at, value in enumerate(numbers_of(thing)):
             own = site if is_number else (site, "number", at)
             is_known = not is_number or is_stable(value) or self._is_counter(value)
-            self.emit(*self.webs.write(shown(name), own, value, span, needed=not is_known))
+            stores = self.webs.write(shown(name), own, value, span, needed=not is_known)
+            self.emit(*stores)
+            if not is_number:
+                self._spare.update(each.target.variable for each in stores)
             numbers.append(Number(frozenset([own]), value if is_known else None))
         form = self.lifetimes.form(thing, site)
         self.frame.bindings[name] = Binding({form: Option(thing, tuple(numbers))})
         if (key := (self.frame.calls, name)) in self.facts.marks:
             self.emit(Assign(self.webs.flag(key, f"{name}.bound"), Const(1, TAG), span))
         if self.selector_key(name) in self.facts.marks:
-            self.emit(Assign(self.selector(name), self.code(form), span))
+            self.emit(Assign(selector := self.selector(name), self.code(form), span))
+            self._spare.add(selector.variable)
+
+    def drop_spare_stores(self) -> None:
+        """Those to the selectors and the views' numbers that only an earlier round read."""
+        if not self._spare:
+            return
+        block = tuple(self.block)
+        uses = Counter(each.variable for each in walk.block_accesses(block))
+        uses.subtract(each.target.variable for each in walk.nodes(block) if isinstance(each, Assign))
+
+        def kept(node: Node) -> Block:
+            match node:
+                case Assign(Access(own), value) if own in self._spare and not uses[own]:
+                    return (node,) if walk.can_fault(value) else ()
+                case If(Holds(), (), ()):
+                    return ()
+            return (node,)
+
+        self.block[:] = walk.rewrite_nodes(block, kept)
 
     def alias(self, name: str, value: Value) -> None:
         """Binds a name that is never assigned to a value that cannot change meanwhile."""
@@ -217,7 +242,7 @@ class Context(Paths):
             chosen = self._selected(condition, things[0], things[1], is_bare, span)
         for side, thing in things.items() if chosen is None else ():
             block, self.frame.bindings = sides[side]
-            if falls_through(tuple(block)):
+            if walk.falls_through(tuple(block)):
                 with self.into(block):
                     self.bind(name, thing, (site, side), span)
         self.meet(test, sides[0], sides[1], span)

@@ -121,6 +121,11 @@ def broadcast(spot: Spot, shapes: Sequence[Shape], error: type[Exception] = Valu
 def _common(spot: Spot, lengths: Sequence[Value], error: type[Exception]) -> Value:
     """Lengths are expected to be equal, unless one is the constant 1."""
     long = {each.expr: each for each in lengths if sizes.known(each) != 1}
+    broadcasts = spot.context.facts.broadcasts
+    parts = frozenset(long).union(*(broadcasts.get(each, ()) for each in long))
+    for expr, each in long.items():
+        if parts == broadcasts.get(expr, frozenset()) | {expr}:  # the others have gone into it
+            return each
     first, *others = sorted(long.values(), key=_plainness) or [ONE]
     if not others:
         return first
@@ -138,6 +143,8 @@ def _common(spot: Spot, lengths: Sequence[Value], error: type[Exception]) -> Val
     )
     message = "operands could not be broadcast together, as their lengths differ"
     spot.require(build.select(alike, build.TRUE, fits), error, message)
+    if common.affine is not None and common.expr not in long:
+        broadcasts[common.expr] = parts
     return common
 
 

@@ -48,6 +48,7 @@ class Helpers(Expressions):
         """The kernel itself. `on_return` is called at each `return`, and at the end."""
         context = self.context
         self._body(body, _Ending(context.target("call"), context.hidden("result", ()), on_return))
+        context.drop_spare_stores()
         context.block[:] = jumps.enclose_raises(tuple(context.block), lambda: context.label("loop"))
         context.lifetimes.finish()
 

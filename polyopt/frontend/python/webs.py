@@ -42,6 +42,7 @@ class Facts:
     writers: dict[Site, list[ast.expr]] = field(default_factory=dict)  # in a statement
     templates: dict[Hashable, Variable] = field(default_factory=dict)  # of the round's arrays
     depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
+    broadcasts: dict[Expr, frozenset[Expr]] = field(default_factory=dict)  # what is in each length
     _joined: dict[frozenset[Site], Cases] = field(default_factory=dict)
     _numbers: dict[Hashable, int] = field(default_factory=dict)
 
