@@ -14,10 +14,10 @@ from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
+from polyopt.codegen.lower.statements import Statements
 from polyopt.codegen.pipeline.buffers import joined
 from polyopt.codegen.pipeline.firings.batches import FIRING
 from polyopt.codegen.pipeline.firings.frames import (
-    FiringStatements,
     allocated,
     fixed_rates,
     row_major,
@@ -50,7 +50,7 @@ def _kernel(firing: Firing, name: str) -> low.Kernel:
     is_fine = build.apply(Op.EQ, low.Load(STATUS, build.index(0)), 0)
     is_wanted = build.apply(Op.AND, build.apply(Op.LT, number, count), is_fine)
     with code.inside(functools.partial(low.If, is_wanted)), allocated(firing.local_arrays, code):
-        statements = FiringStatements(Expressions(code, False, firing.span), GPU)
+        statements = Statements(Expressions(code, False, firing.span), GPU)
         statements.block(at_firing(firing, affine(FIRING)), SCALAR)
     given = map(arrays.buffer_of, (*firing.ports, *firing.arguments))
     body = code.statements()

@@ -57,7 +57,7 @@ def lanes_for(firing: Firing, machine: Machine) -> int:
 def batch_routine(firing: Firing, machine: Machine, lanes: int, may_split: bool) -> Routine:
     script, (inputs, outputs) = frames.FiringScript(firing), frames.fixed_rates(firing)
     code, counter = script.code, low.Var(FIRING, low.INDEX)
-    statements = frames.FiringStatements(_Strided(code, False, firing.span), machine)
+    statements = Statements(_Strided(code, False, firing.span), machine)
     count = script.inputs[0].count // inputs[0].items
     whole = script.constant(0)
     with frames.allocated(firing.local_arrays, code):

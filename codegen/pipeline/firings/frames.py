@@ -10,12 +10,10 @@ from dataclasses import replace
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower import arrays
-from polyopt.codegen.lower.lanes import SCALAR, Lanes
-from polyopt.codegen.lower.statements import Statements
+from polyopt.codegen.lower.lanes import SCALAR
 from polyopt.codegen.pipeline.kernels import KernelScript, Routine
-from polyopt.dataflow.firings.firing import LEAVE, Firing
+from polyopt.dataflow.firings.firing import Firing
 from polyopt.dataflow.graph import Stream
-from polyopt.nest import ir, walk
 from polyopt.nest.ir import Variable
 from polyopt.runtime.pipeline.compiled import Rate
 
@@ -49,27 +47,6 @@ def allocated(variables: Sequence[Variable], code: build.Code) -> Iterator[None]
             shape = arrays.buffer_of(each), arrays.element_count(each)
             stack.enter_context(code.inside(functools.partial(low.Allocate, *shape)))
         yield
-
-
-class FiringStatements(Statements):
-    """Adds `break`."""
-
-    def _node(self, node: ir.Node, lanes: Lanes) -> None:
-        match node:
-            case ir.Assign() if node == LEAVE:
-                self.code.add(low.Break())
-            case ir.If(test, then, ()) if then == (LEAVE,):  # not to be taken for a selection
-                self.code.add(low.If(self.expressions.lower(test, lanes), (low.Break(),)))
-            case ir.DataLoop(body=body) if LEAVE in walk.nodes(body):
-                with self.code.inside(low.Loop):
-                    super()._node(node, lanes)
-                    self.code.add(low.Break())
-                self._after_loop()
-            case _:
-                super()._node(node, lanes)
-
-    def _after_loop(self) -> None:
-        """Follows a loop at which any `Break` stops."""
 
 
 class FiringScript(KernelScript):

@@ -22,7 +22,8 @@ from polyopt.codegen.low.script import Array, Value, Variable
 from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
-from polyopt.codegen.pipeline.firings.frames import FiringScript, FiringStatements, allocated
+from polyopt.codegen.lower.statements import Statements
+from polyopt.codegen.pipeline.firings.frames import FiringScript, allocated
 from polyopt.codegen.pipeline.kernels import Routine, Window
 from polyopt.dataflow.firings.firing import NEGATIVE_PEEK, REPEATS, Firing
 from polyopt.nest import ir
@@ -89,13 +90,12 @@ class _Run:
         }
         self.journals = {each: _Journal(s, each, firing.arguments[each]) for each in firing.state}
         self.number = s.var(s.state[0].cast(Scalar.I64))
-        self.is_blocked, self.has_ended = (s.var(s.constant(False, Scalar.BOOL)) for _ in range(2))
+        self.has_ended = s.var(s.constant(False, Scalar.BOOL))
 
     def reach(self, port: ir.Variable, offset: Value | int) -> Value:
         """The place of an item in the window, after leaving the firing if it is not there."""
         cursor, s = self.cursors[port], self.script
         with s.if_(cursor.window.count - cursor.at <= offset):
-            self.is_blocked.set(s.constant(True, Scalar.BOOL))
             self.has_ended.set(cursor.is_last)
             s.code.add(low.Break())
         return cursor.at + offset
@@ -119,11 +119,8 @@ class _Reads(Expressions):
 
 
 @dataclass(frozen=True)
-class _Writes(FiringStatements):
+class _Writes(Statements):
     run: _Run
-
-    def _after_loop(self) -> None:
-        self.run.script.break_if(self.run.is_blocked)
 
     def _assign(self, target: ir.Access, value: low.Expr, lanes: Lanes) -> None:
         run, variable = self.run, target.variable

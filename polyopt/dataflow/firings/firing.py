@@ -17,9 +17,6 @@ from polyopt.nest.scanning import fresh_name
 NEGATIVE_PEEK = "cannot peek at place {0}, which is before the front of the stream"
 REPEATS = "a firing of `{0}` pops nothing and changes no state, so it would repeat for ever"
 
-# `break`, which leaves the `DataLoop` that it is directly in. `while` is such a loop with no end.
-LEAVE = Assign(Access(Variable("%leave", Scalar.BOOL, Role.SCRATCH)), Const(True, Scalar.BOOL))
-
 
 class Rates(NamedTuple):
     """How many items a firing takes and must see of each input, and gives to each output."""
@@ -57,8 +54,7 @@ class Firing(Body):
     def variables(self) -> list[Variable]:
         used = (access.variable for access in walk.block_accesses(self.body))
         written = sorted(walk.written(self.body), key=lambda each: each.name)
-        every = dict.fromkeys([*self.ports, *self.arguments, *used, *written])
-        return [each for each in every if each != LEAVE.target.variable]
+        return list(dict.fromkeys([*self.ports, *self.arguments, *used, *written]))
 
     @property
     def local_arrays(self) -> list[Variable]:
