@@ -9,6 +9,7 @@ from polyopt.base.errors import Span
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import jumps
 from polyopt.frontend.c.context import Context
+from polyopt.nest import walk
 from polyopt.nest.ir import Access, Exit, Node, Variable, While
 
 
@@ -36,7 +37,7 @@ class Target:
         if self.is_used:
             self._meet()
             context.known = self._known
-        if repeats and jumps.falls_through(block):
+        if repeats and walk.falls_through(tuple(block)):
             context.block.append(While(self.label, tuple(block), span))
             return
         flag = cache(lambda: Access(context.scalar(f"{self._kind}.taken", Scalar.BOOL), (), span))
