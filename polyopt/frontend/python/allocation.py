@@ -6,7 +6,7 @@ variables too is a view, of what `with_bounded_rooms` finds for it. Any other is
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from polyopt.base.errors import Fault, SpecError
@@ -20,7 +20,10 @@ from polyopt.frontend.python.things import ZERO, Array, Axis, Shape, Thing, oper
 from polyopt.frontend.python.values import Value, hull, integer, limited, unknown
 from polyopt.frontend.python.wrapping import converted
 from polyopt.nest import affine as af
-from polyopt.nest.ir import SIZE_LIMIT, Access, Assign, Checked, Resize, Role, Variable
+from polyopt.nest.ir import SIZE_LIMIT, Access, Assign, Checked, Expr, Resize, Role, Variable
+
+# Gives the arrays that always have a variable's shape, itself among them.
+Fellows = Callable[[Variable], Iterable[Variable]]
 
 _NEGATIVE = "negative dimensions are not allowed"
 
@@ -43,14 +46,23 @@ def allocate(spot: Spot, shape: Thing, scalar: Scalar, fill: Thing | None, name:
     return array
 
 
-def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array:
+def make(
+    spot: Spot,
+    shape: Sequence[Value],
+    scalar: Scalar,
+    name: str,
+    *,
+    weak: bool = False,
+    fellows: Fellows = lambda own: [own],
+    grows: bool = False,
+) -> Array:
     """An array of undefined elements. Its lengths are integers, which may be negative."""
     context = spot.context
     wanted = [sizes.as_int(each, context) if each.cases else ZERO for each in shape]
-    template = Variable(name, scalar, Role.LOCAL, made_in=tuple(context.loops))
+    template = Variable(name, scalar, Role.LOCAL, weak=weak, made_in=tuple(context.loops))
     lengths = [each.affine for each in wanted if each.affine is not None]
-    if len(lengths) < len(wanted) or context.lifetimes.must_resize(spot.site):
-        return _resized(spot, wanted, template)
+    if grows or len(lengths) < len(wanted) or context.lifetimes.must_resize(spot.site):
+        return _resized(spot, wanted, template, fellows, grows)
     doubtful = [each.affine for each in wanted if hull(each.cases)[0] < 0]
     for length in dict.fromkeys(filter(None, doubtful)):
         fault = Fault(ValueError, _NEGATIVE, spot.span)
@@ -64,13 +76,19 @@ def make(spot: Spot, shape: Sequence[Value], scalar: Scalar, name: str) -> Array
     variable = context.lifetimes.declare(spot.site, replace(template, shape=room))
     is_fixed = [each.names().isdisjoint(context.loops) for each in lengths]
     if not all(is_fixed):
-        context.block.append(Resize(Access(variable, (*map(build.index, room),)), False, spot.span))
+        resize(spot, fellows(variable), tuple(map(build.index, room)), keeps=False)
     whole = Array.whole(variable, lengths)
     axes = (replace(each, is_whole=own) for each, own in zip(whole.axes, is_fixed, strict=True))
     return replace(whole, axes=tuple(axes))
 
 
-def _resized(spot: Spot, wanted: Sequence[Value], template: Variable) -> Array:
+def resize(spot: Spot, variables: Iterable[Variable], shape: tuple[Expr, ...], keeps: bool) -> None:
+    spot.context.block += (Resize(Access(v, shape, spot.span), keeps, spot.span) for v in variables)
+
+
+def _resized(
+    spot: Spot, wanted: Sequence[Value], template: Variable, fellows: Fellows, grows: bool
+) -> Array:
     context, span = spot.context, spot.span
     template = replace(template, shape=(af.affine(0),) * len(wanted), resized=True)
     variable = context.lifetimes.declare(spot.site, template)
@@ -84,9 +102,10 @@ def _resized(spot: Spot, wanted: Sequence[Value], template: Variable) -> Array:
         expr = limited(value.expr, (low, 0), (0, int(Scalar.I64.highest)), faults[0])
         expr = limited(expr, (0, high), (0, SIZE_LIMIT - 1), faults[1])
         context.emit(Assign(scalar, expr, span))
-        context.counters.add(scalar.variable)
+        if not grows:
+            context.counters.add(scalar.variable)
         lengths.append(sizes.as_length(value if value.affine else Value(scalar, value.cases)))
-    context.block.append(Resize(Access(variable, tuple(held), span), False, span))
+    resize(spot, fellows(variable), tuple(held), keeps=False)
     axes = tuple(Axis(length, at, is_whole=True) for at, length in enumerate(lengths))
     return Array(variable, (ZERO,) * len(axes), axes)
 

@@ -41,6 +41,7 @@ from polyopt.nest.ir import (
     Assign,
     Role,
     Variable,
+    type_of,
 )
 
 
@@ -111,15 +112,18 @@ def load(array: Array, span: Span) -> Thing:
     """The element, once there is a subscript for each axis."""
     if array.axes:
         return array
-    variable = array.variable
+    if array.items:
+        return array.items.load(array, span)
     element = unknown(access(array, span), weak=False)
-    if not variable.weak:
-        return element
     if array.holder is Holder.STR:
         return as_letter(to_python_int(element, span))
-    if variable.type is Scalar.BOOL:
+    return as_pythons(element, span) if array.variable.weak else element
+
+
+def as_pythons(element: Value, span: Span) -> Value:
+    if type_of(element.expr) is Scalar.BOOL:
         return unknown(element.expr, weak=True)
-    return to_python_float(element) if variable.type.is_float else to_python_int(element, span)
+    return to_python_float(element) if element.has_float else to_python_int(element, span)
 
 
 def as_letter(code: Value) -> Value:
@@ -130,13 +134,15 @@ def store(context: Context, array: Array, thing: Thing, target: Span, span: Span
     """Assigns one element."""
     variable = array.variable
     require_writable(context, array, target)
+    if array.items:
+        return array.items.store(array, thing, target)
     if array.holder is Holder.EMPTY:  # the subscript is out of range
         thing = ZERO
     elif array.holder is Holder.LIST:
         _require_like_items(variable, operand(thing, span), span)
     route = Route.BUFFER if variable.weak else Route.STORE
     value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
-    context.emit(Assign(access(array, target), value.expr, span))
+    return context.emit(Assign(access(array, target), value.expr, span))
 
 
 def _require_like_items(variable: Variable, value: Value, span: Span) -> None:
@@ -165,6 +171,8 @@ def require_writable(context: Context, array: Array, span: Span) -> None:
 def element(array: Array | Formula, places: Sequence[Value], span: Span) -> Value:
     """At places that are known to be in range, and as NumPy would have it."""
     if isinstance(array, Array):
+        if array.items:
+            raise SpecError("an array is needed here, not a list", span, "Use np.array.")
         return unknown(access(located(array, places), span), weak=False)
     return array.compute([stretched(each, array.shape, places, span) for each in array.operands])
 

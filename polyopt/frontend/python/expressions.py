@@ -134,7 +134,7 @@ class Expressions(ABC):
                 case ast.Tuple(items):
                     return self.things(items)
                 case ast.Subscript():
-                    return self._subscripted(node)
+                    return self._subscript_of(node, self._in_memory(self.thing(node.value), node))
                 case ast.Slice(start, stop, step):
                     parts = (self.thing(each) if each else NONE for each in (start, stop, step))
                     given = (None if is_none(each) else each for each in parts)
@@ -238,8 +238,8 @@ class Expressions(ABC):
             return thing
         return self.context.hold(thing, "array", self.context.site(node), self.context.span(node))
 
-    def _subscripted(self, node: ast.Subscript) -> Thing:
-        caller, owner = self.caller(node), self._in_memory(self.thing(node.value), node)
+    def _subscript_of(self, node: ast.Subscript, owner: Thing) -> Thing:
+        caller = self.caller(node)
         if isinstance(owner, Array | Formula):
             return indexing.read(caller, owner, self._indices(node))
         return tuples.subscripted(owner, self.thing(node.slice), caller.spot, node)
@@ -316,17 +316,24 @@ class Expressions(ABC):
         if not isinstance(function, Static):
             hint = "Subscript an array with square brackets."
             raise SpecError(f"{describe(function)} cannot be called", self.context.span(node), hint)
-        # A list is as good as a tuple for a shape, or for the operands of `min`.
+        return self._called(node, function, name)
+
+    @abstractmethod
+    def _argument(self, node: ast.expr, callee: object) -> Thing:
+        """As the callee takes it."""
+
+    def _called(self, node: ast.Call, function: Static, name: str) -> Thing:
         positional: tuple[Thing, ...] = ()
         for each in node.args:
+            is_many = isinstance(each, ast.Starred)
             positional += (
-                (self.things(each.elts),) if isinstance(each, ast.List) else self.things([each])
+                self.things([each]) if is_many else (self._argument(each, function.value),)
             )
         keywords = {}
         for keyword in node.keywords:
             if keyword.arg is None:
                 raise unsupported(keyword, self.context.span(keyword.value))
-            keywords[keyword.arg] = self.thing(keyword.value)
+            keywords[keyword.arg] = self._argument(keyword.value, function.value)
         call = library.Call(self.context, node, function.value, positional, keywords, name)
         if isinstance(function.value, type) and fields_of(function.value):
             return named_tuple(call, lambda value: self.outside(value, call.span))

@@ -29,7 +29,7 @@ def is_array(thing: Thing) -> bool:
 
 def is_numpys(thing: Thing) -> bool:
     """Whether it is an array whose operators are NumPy's, unlike those of a list or a buffer."""
-    return isinstance(thing, Formula) or (isinstance(thing, Array) and not thing.variable.weak)
+    return isinstance(thing, Formula) or (isinstance(thing, Array) and thing.is_numpys)
 
 
 def formula(
@@ -47,6 +47,8 @@ def lazily(spot: Spot, array: Array | Formula) -> Formula:
         return array
     held = spot.context.hold(array, "operand", (spot.site, "operand"), spot.span)
     assert isinstance(held, Array)
+    if held.items:
+        return by_rule(spot, *held.items.as_numpys(held, spot.span))
     return formula(spot, held.shape, held.scalar, (held,), operator.itemgetter(0))
 
 

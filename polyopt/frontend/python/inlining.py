@@ -44,7 +44,7 @@ class Caller:
         """The items of a list or a buffer are Python's numbers, but not to NumPy."""
         if isinstance(thing, tuple):
             return tuple(self._as_numpys(each, (detail, at)) for at, each in enumerate(thing))
-        is_weak = isinstance(thing, Array) and thing.variable.weak
+        is_weak = isinstance(thing, Array) and not thing.is_numpys
         return (
             formulas.lazily(self.spot.part(detail), thing)
             if isinstance(thing, Array) and is_weak

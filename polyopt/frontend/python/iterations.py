@@ -132,8 +132,13 @@ def over(spot: Spot, thing: Thing) -> Iteration:
         ranges = _ranges([constant(len(items))])
         return Iteration(ranges, lambda at: items[sizes.known(at[0]) or 0], len(items), True)
     array = _array(spot, thing)
-    ranges = _ranges([arrays.length(array)])
-    return Iteration(ranges, lambda at: arrays.item(array, at[0], spot.span), is_sequence=True)
+
+    def item(at: Sequence[Value]) -> Thing:
+        if isinstance(array, Array) and array.items:
+            array.items.note_loop(array, spot.site)
+        return arrays.item(array, at[0], spot.span)
+
+    return Iteration(_ranges([arrays.length(array)]), item, is_sequence=True)
 
 
 def _array(spot: Spot, thing: Thing) -> Array | Formula:
@@ -247,7 +252,7 @@ def _enumerate(call: _Call) -> Iteration:
 
 def _zip(call: _Call) -> Iteration:
     spot = call.spot
-    parts = [_by_turn(call.iteration(each), spot.span) for each in call.arguments(1, 64, "strict")]
+    parts = [by_turn(call.iteration(each), spot.span) for each in call.arguments(1, 64, "strict")]
     counts = [each.ranges[0].stop for each in parts]
     if (strict := call.keyword("strict")) and sizes.known(call.expressions.number(strict)) != 0:
         hint = "Assert that the lengths are equal before the loop."
@@ -257,7 +262,7 @@ def _zip(call: _Call) -> Iteration:
     return Iteration(_ranges([shortest]), lambda at: tuple(p.at(at) for p in parts), unrolled)
 
 
-def _by_turn(iteration: Iteration, span: Span) -> Iteration:
+def by_turn(iteration: Iteration, span: Span) -> Iteration:
     """The same over one range, which starts at 0 and has a step of 1."""
     if iteration.unrolled is not None and len(iteration.ranges) > 1:
         raise not_iterable("this", span)

@@ -19,12 +19,11 @@ _NESTED = "Write one `for` loop over a range for each variable."
 _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ((ast.Slice,), "a slice is", "Write a loop over the elements."),
     (
-        (ast.ListComp, ast.SetComp, ast.DictComp),
-        "a comprehension is",
-        "Make a table with np.zeros((m, n), dtype) or np.full. To reduce, write a `for` loop.",
+        (ast.GeneratorExp,),
+        "a generator here is",
+        "Give it straight to list, sum, min, max, any or all.",
     ),
-    ((ast.GeneratorExp,), "a generator here is", "Give it straight to sum, min, max, any or all."),
-    ((ast.List, ast.Set, ast.Dict), "a list, set or dict is", _TABLE),
+    ((ast.Set, ast.Dict, ast.SetComp, ast.DictComp), "a set or dict is", _TABLE),
     (
         (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda),
         "a definition inside a kernel is",

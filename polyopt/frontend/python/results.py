@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python import allocation, sizes, wrapping
+from polyopt.frontend.python import allocation, arrays, lists, sizes, wrapping
 from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, is_letter
 from polyopt.frontend.python.values import TAG, Value, split
 from polyopt.nest import ir
-from polyopt.nest.ir import Access, Assign, Const, Expr, Result, Role, Variable, View, type_of
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Const,
+    Expr,
+    Listing,
+    Result,
+    Role,
+    Variable,
+    View,
+    type_of,
+)
 
 # Stores an expression as a result, given a name for it and whether it is a Python number.
 Keep = Callable[[Expr, str, bool], Variable]
@@ -59,6 +71,8 @@ class Returns:
                 held = self._context.hold(thing, "result", (site, place), span)
                 if isinstance(held, Array):
                     return self._array(held, (site, place), span)
+            case Array() if lists.is_list(thing) and (thing.items or not thing.is_whole):
+                return self._list(lists.current(self._context, thing), (site, place), span)
             case Array():
                 return self._array(thing, (site, place), span)
         hint = "Return numbers, arrays, lists, None, and tuples of those."
@@ -72,6 +86,34 @@ class Returns:
             return variable
 
         return keep
+
+    def _list(self, array: Array, place: Hashable, span: Span) -> Listing:
+        """Each number of an item goes where a result of its own would, but in an array."""
+        context, spot = self._context, Spot(self._context, place, span)
+        outset, columns, items = lists.Outset(context), dict[Hashable, Array](), list[ir.Returns]()
+
+        def item(thing: Thing, field: Hashable, at: Sequence[Value]) -> ir.Returns:
+            def keep(expr: Expr, name: str, weak: bool) -> Variable:
+                if (key := (field, name, type_of(expr), weak)) not in columns:
+                    with outset.returning():
+                        own = spot.part(key)
+                        columns[key] = allocation.make(own, array.shape, key[2], name, weak=weak)
+                target = arrays.access(arrays.located(columns[key], at), span)
+                context.emit(Assign(target, expr, span))
+                return target.variable
+
+            if type(thing) is tuple:
+                return tuple(item(each, (field, n), at) for n, each in enumerate(thing))
+            if not isinstance(thing, Value) or is_letter(thing):
+                message = f"a list that holds {describe(thing)} cannot be returned"
+                raise SpecError(message, span, "Give it numbers, or plain tuples of numbers.")
+            return _number(context, thing, keep, span)
+
+        def turn(at: Sequence[Value]) -> None:
+            items.append(item(arrays.load(arrays.located(array, at), span), (), at))
+
+        spot.each(array.shape, turn)
+        return Listing(items[0])
 
     def _array(self, array: Array, place: Hashable, span: Span) -> ir.Returns:
         variable = array.variable

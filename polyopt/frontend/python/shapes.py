@@ -31,7 +31,7 @@ def array_of(site: Call, thing: Thing) -> Array | Formula:
 
 
 def _is_weak(thing: Thing) -> bool:
-    return isinstance(thing, Array) and thing.variable.weak
+    return isinstance(thing, Array) and not thing.is_numpys
 
 
 def common_type(thing: Thing, spot: Spot, weak: bool = True) -> Scalar:

@@ -19,9 +19,9 @@ from polyopt.frontend import build, limits
 from polyopt.frontend.python import arrays, raising, sizes, wrapping
 from polyopt.frontend.python.bindings import FAILED, UNBOUND
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.iterations import Iteration, Range, iteration_of
+from polyopt.frontend.python.iterations import Iteration, Range
+from polyopt.frontend.python.list_calls import ListCalls
 from polyopt.frontend.python.loops import Loops
-from polyopt.frontend.python.operands import Operands
 from polyopt.frontend.python.paths import Target
 from polyopt.frontend.python.refusals import FollowOnError, error_on_none, unsupported
 from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
@@ -42,7 +42,7 @@ class _Jumps:
     go_on: Target
 
 
-class Statements(Operands):
+class Statements(ListCalls):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._jumps: list[_Jumps] = []
@@ -183,7 +183,7 @@ class Statements(Operands):
         iteration = Iteration((Range(ZERO, unknown(_UNKNOWN, weak=True)),))
         is_refused = True
         with self._recovering(node.iter):
-            iteration, is_refused = iteration_of(self, node.iter), False
+            iteration, is_refused = self.iteration(node), False
         if not falls_through(tuple(context.block[start:])):
             return
         leave = context.target("loop")

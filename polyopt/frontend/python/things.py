@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Holder, Scalar
@@ -29,6 +30,18 @@ class Axis:
     is_whole: bool = False
 
 
+class Items(Hashable, Protocol):
+    """Reads and writes the items of a local list, which need not have its variable's type."""
+
+    def load(self, place: Array, span: Span) -> Thing: ...
+
+    def store(self, place: Array, thing: Thing, span: Span) -> None: ...
+
+    def as_numpys(self, array: Array, span: Span) -> tuple[Rule, Scalar]: ...
+
+    def note_loop(self, array: Array, site: Hashable) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Array:
     """A view of a variable, or with no axes one element. `origin` subscripts its first element."""
@@ -38,6 +51,7 @@ class Array:
     axes: tuple[Axis, ...]
     read_only: str | None = None  # why it may not be written
     holder: Holder = Holder.ARRAY
+    items: Items | None = None
 
     @classmethod
     def whole(cls, variable: Variable, lengths: Sequence[Affine] | None = None) -> Array:
@@ -55,6 +69,11 @@ class Array:
         return self.variable.type
 
     @property
+    def is_numpys(self) -> bool:
+        """Unlike a list, a string or a buffer."""
+        return self.holder is Holder.ARRAY and not self.variable.weak
+
+    @property
     def is_whole(self) -> bool:
         order = [each.along for each in self.axes if each.is_whole]
         return len(order) == len(self.axes) and order == list(range(len(self.origin)))
@@ -63,7 +82,7 @@ class Array:
     def pattern(self) -> Hashable:
         """All of it but its `numbers`."""
         axes = tuple((each.along, each.is_whole) for each in self.axes)
-        return self.variable, axes, self.read_only, self.holder
+        return self.variable, axes, self.read_only, self.holder, self.items
 
     @property
     def numbers(self) -> tuple[Value, ...]:

@@ -73,6 +73,8 @@ def settle(source: Capture, names: Collection[str], one_round: Callable[[Context
     for _ in range(_MOST_ROUNDS):
         facts.start_round()
         context = Context(source.function, facts, Names(names, loops))
+        for items in facts.lists.values():
+            items.start_round(context)
         try:
             result = one_round(context)
             facts.totals.spread_wants()

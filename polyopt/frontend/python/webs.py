@@ -44,6 +44,7 @@ class Facts:
     depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
     broadcasts: dict[Expr, frozenset[Expr]] = field(default_factory=dict)  # what is in each length
     _joined: dict[frozenset[Site], Cases] = field(default_factory=dict)
+    lists: dict[Site, Any] = field(default_factory=dict)  # the items of those that each makes
     _numbers: dict[Hashable, int] = field(default_factory=dict)
 
     def start_round(self) -> None:

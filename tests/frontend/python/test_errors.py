@@ -25,8 +25,6 @@ def again(x): return again(x)
 
 # The body of f(a, m, n, x, buffer), part of the message, and the text under the caret.
 REFUSALS = [
-    ("t = [i for i in a]", "comprehension", "[i for i in a]"),
-    ("t = [0] * n", "list", "[0]"),
     ("def g(): pass", "definition inside", "def g(): pass"),
     ("import os", "import", "import os"),
     ("global t", "outside name", "global t"),
@@ -102,7 +100,6 @@ def test_refusal(body, message, marked):
 @pytest.mark.parametrize(
     ("body", "rewrite"),
     [
-        ("t = [[0] * n for _ in range(n)]", "np.zeros((m, n)"),
         ("for i in range(n)[::-1]: pass", "reversed"),
     ],
 )
