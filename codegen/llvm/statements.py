@@ -161,6 +161,8 @@ class Routine:
                 memory.store(code, scope.pointer(buffer), emit(index), emit(value), emit.mask(mask))
             case low.Prefetch(buffer, index):
                 memory.prefetch(code, scope.pointer(buffer), emit(index))
+            case low.If(condition, (low.If(then=(low.Fail(),)),) as then, (), seldom=True):
+                self._if(emit(condition), then, (), _RARELY)  # which keeps the two tests apart
             case low.If(condition, then, otherwise, seldom):
                 self._if(emit(condition), then, otherwise, _SELDOM if seldom else "")
             case low.For(var, start, stop, step, body):

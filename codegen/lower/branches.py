@@ -36,6 +36,16 @@ def _compared_and_used(node: ir.If) -> list[ir.Expr]:
     ]
 
 
+def _short_circuited(node: ir.If) -> ir.If:
+    """The test of a loop needs a branch anyway, and its parts tell LLVM what holds after them."""
+    match node:
+        case ir.If(ir.Select(first, second, ir.Const(False)), then, (ir.Exit(),) as leaving):
+            return ir.If(first, (ir.If(second, then, leaving),), leaving)
+        case ir.If(ir.Select(first, ir.Const(True), second), (ir.Exit(),) as leaving, otherwise):
+            return ir.If(first, leaving, (ir.If(second, leaving, otherwise),))
+    return node
+
+
 @dataclass(frozen=True)
 class Branches:
     expressions: Expressions
@@ -47,6 +57,8 @@ class Branches:
         return self.expressions.code
 
     def lower(self, node: ir.If, lanes: Lanes) -> None:
+        if (apart := _short_circuited(node)) is not node:
+            return self.lower(apart, lanes)
         for each in _compared_and_used(node):
             kept = self.code.copy(self.expressions.lower(each, lanes))
             lanes = replace(lanes, known=(*lanes.known, (each, kept)))

@@ -1,4 +1,4 @@
-"""How long loops run: whether they are worth threads, and must watch for interrupts."""
+"""How long loops run: and so whether they are worth threads."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from polyopt.nest.analysis.control import trip_count
 from polyopt.nest.analysis.work import arithmetic_cycles, lane_bytes
 
 _GUESSED_TRIPS = 16  # of a loop whose bounds depend on the data
-_SHORT_LOOP = 1024
 _LONGEST_UNROLLED = 16
 _ACCESS_CYCLES = 1.0
 
@@ -66,21 +65,6 @@ def _loop_cycles(loop: ir.Loop, machine: Machine, code: build.Code, lanes: int) 
     return code.keep(build.apply(Op.MUL, count, cycles(loop.body, machine, code, lanes)))
 
 
-def needs_poll(loop: ir.Loop) -> bool:
-    """An innermost loop that walks through an array ends soon enough by itself."""
-    inner = (node for node in walk.nodes(loop.body) if isinstance(node, ir.Loop))
-    if not all(map(_is_short, inner)):
-        return True
-    subscripts = (each for access in walk.block_accesses(loop.body) for each in access.subscripts)
-    walks = any(isinstance(s, ir.Index) and s.value.slope(loop.variable) for s in subscripts)
-    return not (walks or (_is_short(loop) and not any(isinstance(n, ir.Loop) for n in loop.body)))
-
-
 def is_unrollable(loop: ir.Loop) -> bool:
     count = trip_count(loop)
     return count.is_constant and count.constant <= _LONGEST_UNROLLED
-
-
-def _is_short(loop: ir.Loop) -> bool:
-    count = trip_count(loop)
-    return count.is_constant and count.constant <= _SHORT_LOOP

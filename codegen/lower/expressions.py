@@ -348,7 +348,14 @@ class Expressions:
         result = self.code.keep(result)
         with self.code.block() as tests:
             for failed, error, message in failures(expr.op, operands, result):
-                self._fail_if(lanes, failed, Fault(error, message, expr.strict))
+                fault = Fault(error, message, expr.strict)
+                if lanes.count == 1 and lanes.active and expr.op in (Op.ADD, Op.SUB, Op.MUL):
+                    # Even a side that is not taken seldom overflows.
+                    self.code.add(
+                        low.If(failed, (low.If(lanes.active, (low.Fail(fault),)),), seldom=True)
+                    )
+                else:
+                    self._fail_if(lanes, failed, fault)
         if tests and self.cpu and (sign := symptom(expr.op, result)):
             tests = [low.If(build.any_lane(_where(lanes, sign)), tuple(tests), seldom=True)]
         self.code.add(*tests)

@@ -20,9 +20,10 @@ from polyopt.codegen.lower.abreast import Abreast, diverges
 from polyopt.codegen.lower.branches import Branches
 from polyopt.codegen.lower.deferred import deferrable
 from polyopt.codegen.lower.edges import without_masks
-from polyopt.codegen.lower.estimate import cycles, is_unrollable, needs_poll
+from polyopt.codegen.lower.estimate import cycles, is_unrollable
 from polyopt.codegen.lower.expressions import Expressions, is_own, unless_all
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.polling import needs_poll
 from polyopt.codegen.lower.transposition import Transposition
 from polyopt.codegen.lower.vectors import vector_loop
 from polyopt.nest import ir, walk
@@ -223,7 +224,7 @@ class Statements:
         if lanes.count > 1:
             raise InternalError("a loop that is left early is in vector lanes")
         with self.code.inside(functools.partial(low.Loop, label=loop.label)):
-            if loop.repeats:
+            if loop.repeats and needs_poll(loop):
                 self._poll()
             self.block(loop.body, lanes)
 

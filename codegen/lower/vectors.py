@@ -18,8 +18,8 @@ from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.low import build
 from polyopt.codegen.lower.edges import middle_stretch
-from polyopt.codegen.lower.estimate import needs_poll
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
+from polyopt.codegen.lower.polling import needs_poll
 from polyopt.codegen.lower.ranges import narrowest, range_of
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import at_most, minimum

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -36,11 +37,21 @@ from polyopt.frontend.python.refusals import FollowOnError, Refusals, too_many_o
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, like
 from polyopt.frontend.python.values import NOTHING, TAG, Value
 from polyopt.frontend.python.webs import Facts
-from polyopt.nest.affine import Affine
-from polyopt.nest.ir import Access, Assign, Checked, Const, Expr, Holds, Node, Role, Variable
 from polyopt.nest import walk
-from polyopt.nest.ir import Block, If
-from collections import Counter
+from polyopt.nest.affine import Affine
+from polyopt.nest.ir import (
+    Access,
+    Assign,
+    Block,
+    Checked,
+    Const,
+    Expr,
+    Holds,
+    If,
+    Node,
+    Role,
+    Variable,
+)
 
 
 class _Undecided(Exception):
@@ -128,7 +139,9 @@ class Context(Paths):
             return
         block = tuple(self.block)
         uses = Counter(each.variable for each in walk.block_accesses(block))
-        uses.subtract(each.target.variable for each in walk.nodes(block) if isinstance(each, Assign))
+        uses.subtract(
+            each.target.variable for each in walk.nodes(block) if isinstance(each, Assign)
+        )
 
         def kept(node: Node) -> Block:
             match node:

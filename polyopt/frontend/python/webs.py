@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Hashable, Iterable, Sized
+from collections.abc import Hashable, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 

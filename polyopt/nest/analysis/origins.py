@@ -95,8 +95,11 @@ class _Survey:
                 last_set[target.variable] = depth
             case If():
                 return _joined(self.block(e, depth, last_set, step) for e in walk.blocks(node))
-            case Loop(body=body):
-                self.block(body, depth + step, last_set, step)
+            case Loop(_, start, stop, stride, body):
+                inside = self.block(body, depth + step, last_set, step)
+                length = (stop - start) * stride
+                if not step and length.is_constant and length.constant > 0:
+                    return inside
             case DataLoop(counter, body=body):
                 self.lives[counter] = 0
                 self.block(body, depth, last_set, 0)

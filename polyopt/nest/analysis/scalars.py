@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from polyopt.nest import walk
+from polyopt.nest.affine import TRUE
+from polyopt.nest.analysis.control import runs
 from polyopt.nest.ir import (
     Access,
     Assign,
@@ -104,6 +106,8 @@ class _Flow:
                 return defined | {target.variable}
             case If():
                 return _common(ends)
+            case Loop() if runs(node) == TRUE and walk.exits(node.body):
+                return ends[0]
             case While(label):
                 return self.at_exits.pop(label, None)
             case Exit(label):
