@@ -52,14 +52,19 @@ class Call:
     positional: tuple[Thing, ...]
     keywords: dict[str, Thing]
     result_name: str  # what to call an array that it makes
+    spans: tuple[Span, ...] = ()  # found at once, as a formula may call it from another function
+
+    def __post_init__(self) -> None:
+        nodes = (self.node, getattr(self.node, "func", self.node))
+        object.__setattr__(self, "spans", self.spans or tuple(map(self.context.span, nodes)))
 
     @property
     def span(self) -> Span:
-        return self.context.span(self.node)
+        return self.spans[0]
 
     @property
     def name(self) -> str:
-        return self.context.span(getattr(self.node, "func", self.node)).text
+        return self.spans[1].text
 
     @property
     def spot(self) -> Spot:
