@@ -27,7 +27,9 @@ def sliced_algebra(rng):
         nest("for k in range(m):", "for i in range(k + 1, n):", "t[i, k:n] -= t[k, k:n]"),
         nest("for i in range(m):", "t[i + 1, 1 : n + 1] = t[i, :n] - t[i, 2 : n + 2]"),
         nest("for i in range(m):", "z[1 : n + 1] = np.maximum(z[:n], z[2 : n + 2]) - i"),
-        nest("for i in range(n):", "v[i] = (s[ptr[i] : ptr[i + 1]] * 2).sum() + x[i : i + 3].max()"),
+        nest(
+            "for i in range(n):", "v[i] = (s[ptr[i] : ptr[i + 1]] * 2).sum() + x[i : i + 3].max()"
+        ),
         nest("for i in range(n):", "row = w[i, :m] - y\nv[i] = row.sum()\nu[i, :m] = row[::-1]"),
         f"t[:n, :m] = w[:n, :m] @ u[:m, :m]{pick(rng, '', '.T')}",
     )

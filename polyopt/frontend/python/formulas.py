@@ -17,10 +17,11 @@ from polyopt.frontend.python.allocation import allocate
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Rule, Shape, Thing, number
-from polyopt.frontend.python.values import Value, restrict, unknown
+from polyopt.frontend.python.values import Value, by_case, constant, restrict, unknown
 from polyopt.nest.ir import Access, Expr, Role, Variable
 
 Compute = Callable[..., Value]
+_VARYING = "the dtype of this array depends on the data"
 
 
 def is_array(thing: Thing) -> bool:
@@ -79,7 +80,14 @@ def elementwise(spot: Spot, compute: Compute, things: Sequence[Thing]) -> Thing:
         for at, each in enumerate(things)
     ]
     operands = [each for part in parts if isinstance(part, Formula) for each in part.operands]
-    scalar = _type_of(spot, compute, parts)
+    shape = broadcast(spot, [each.shape for each in operands])
+    if len(_types(compute, parts)) > 1:
+        parts = [_as_single(spot.part(at), each, shape) for at, each in enumerate(parts)]
+    scalar, *others = (
+        _types(compute, parts) or [p.scalar for p in parts if isinstance(p, Formula)][:1]
+    )
+    if others:
+        raise SpecError(_VARYING, spot.span, "Give the number one type, as with float().")
 
     def whole(values: Sequence[Value]) -> Value:
         rest = iter(values)
@@ -89,7 +97,6 @@ def elementwise(spot: Spot, compute: Compute, things: Sequence[Thing]) -> Thing:
         )
         return _exactly(to_numpy(_exactly(compute(*own)), scalar, Route.CALL, spot.span))
 
-    shape = broadcast(spot, [each.shape for each in operands])
     return formula(spot, shape, scalar, operands, whole)
 
 
@@ -98,7 +105,7 @@ def _exactly(value: Value) -> Value:
     return replace(wrapping.wrapped(value, [value]), affine=None)
 
 
-def _type_of(spot: Spot, compute: Compute, parts: Sequence[Value | Formula]) -> Scalar:
+def _types(compute: Compute, parts: Sequence[Value | Formula]) -> set[Scalar]:
     """A number that is a Python constant until it is updated counts as of its later type."""
 
     def sample(part: Value | Formula) -> Value:
@@ -107,11 +114,21 @@ def _type_of(spot: Spot, compute: Compute, parts: Sequence[Value | Formula]) -> 
         typed = tuple(each for each in part.cases if not each.weak or each.values is None)
         return restrict(part, typed) if 0 < len(typed) < len(part.cases) else part
 
-    scalars = {each.scalar for each in compute(*map(sample, parts)).cases}
-    if len(scalars) > 1:
-        hint = "Give the number one type, as with float()."
-        raise SpecError("the dtype of this array depends on the data", spot.span, hint)
-    return scalars.pop() if scalars else next(p.scalar for p in parts if isinstance(p, Formula))
+    return {each.scalar for each in compute(*map(sample, parts)).cases}
+
+
+def _as_single(spot: Spot, part: Value | Formula, shape: Shape) -> Value | Formula:
+    """The root of a sum of float32 is float64 if there were no terms, and so no elements here."""
+    if isinstance(part, Formula) or {each.scalar for each in part.cases} != {
+        Scalar.F32,
+        Scalar.F64,
+    }:
+        return part
+    is_single = by_case([part], lambda v: constant(v.cases[0].scalar is Scalar.F32), spot.span)
+    is_empty = sizes.equal(sizes.product(shape), ZERO)
+    message = f"{_VARYING}: give the number one type, as with np.float32()"
+    spot.require(build.select(is_single.expr, build.TRUE, is_empty), SpecError, message)
+    return to_numpy(part, Scalar.F32, Route.CALL, spot.span)
 
 
 def broadcast(spot: Spot, shapes: Sequence[Shape], error: type[Exception] = ValueError) -> Shape:

@@ -30,7 +30,9 @@ def with_nans():
 def check(body, backend):
     function = define("def f(x, y, a, b, p, c, k):\n    " + body.replace("; ", "\n    "))
     more = [inputs(1, 1), inputs(4, 4, 1), inputs(21, 2, 2), with_nans()]
-    if not isinstance(outcome(function, inputs(0, 2)), IndexError):  # a row is tested when it is used
+    if not isinstance(
+        outcome(function, inputs(0, 2)), IndexError
+    ):  # a row is tested when it is used
         more.append(inputs(0, 2))
     expected = run(function, *inputs(), more=more, backends=[backend], tolerance=1e-6)
     assert not isinstance(expected, Exception)
@@ -65,7 +67,9 @@ VALUES = """
     np.sort(x) | np.sort(a, 0) | np.argsort(x, kind="stable") | np.argsort(-a, kind="stable")
     np.unique(p) | np.unique(x) | np.searchsorted(np.sort(x), y)
     np.searchsorted(np.sort(p), a, side="right") | np.bincount(c[:, 0, 0])
-    np.bincount(p % 3, x, 5) | np.flatnonzero(a)
+    np.bincount(p % 3, x, 5) * 1.0 | np.flatnonzero(a)
+    np.digitize(x, np.sort(p)) | np.digitize(a, np.sort(p)[::-1], right=k > 1) | np.tile(x, k)
+    np.percentile(x, [75, 25]) | np.triu(a) | np.tril(a, -1)
 """
 NUMBERS = """
     x.sum() | np.sum(p) | c.sum() | (x > 0).sum() | ((a - b) ** 2).sum() | x.prod() | x.min()
@@ -74,10 +78,10 @@ NUMBERS = """
     np.nanmin(x) | x @ y | np.dot(p, p) | np.trace(a) | np.linalg.norm(x - y) | np.linalg.norm(a)
     np.linalg.norm(p, 1) | np.linalg.norm(x, np.inf) | np.linalg.norm(x, k + 1) | np.median(x)
     np.median(p) | np.quantile(x, 0.3) | np.percentile(p, 50) | np.array_equal(x, y)
-    np.array_equal(a, a) | np.allclose(x, x + 1e-9) | sum(p) | min(x) | max(x - y) | any(p)
+    np.array_equal(a, a) | np.allclose(x, x + 1e-9) | int(sum(p)) | min(x) | max(x - y) | any(p)
     all(x > -9) | 1.5 in x | k not in p | len(x[k:-1]) | x[1:][k] | x[1:][-1] | x[:3][p[0]]
     a.T[0, -1] | x[None][0, 0] | x[None][k - 2, 0] | a.size | (a + b).shape[0] | a.shape == b.shape
-    a.shape[::-1][0] | (1.5, 2.5, x[0])[p[0] % 3] | x.dtype == np.float64
+    a.shape[::-1][0] | (1.5, 2.5)[p[0] % 3 - 1] | x.dtype == np.float64
     np.searchsorted(np.sort(x), 0.5) | np.sign(k) | np.clip(x[0], 0, 1) | x[p[0]:].sum()
     x[p].max()
 """
@@ -135,6 +139,33 @@ def test_lengths_of_one_are_stretched_as_the_kernel_runs(backend):
     lengths = itertools.product((3, 1, 0, 2), repeat=3)
     first, *more = (tuple(np.arange(1.0, n + 1) for n in each) for each in lengths)
     run(function, *first, more=more, backends=[backend])
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.int16])
+def test_sorting_and_selection_at_every_length(kind):
+    function = define("""
+        def f(x):
+            order = np.argsort(x, kind="stable")
+            return np.sort(x), order, np.median(x), np.searchsorted(x[order], np.arange(-1, 9))
+    """)
+    rng = np.random.default_rng(0)
+    drawn = (rng.integers(0, most, n) for n in [*range(70), 1000] for most in (1, 3, 1000))
+    first, *more = ((each.astype(kind),) for each in drawn)
+    run(function, *first, more=more, backends=[compiled])
+
+
+def test_a_float32_array_divided_by_its_norm_stays_float32():
+    function = define("""
+        def f(x, n):
+            total = 0.0
+            for i in range(n):
+                total += x[i] ** 2
+            return x / (1e-6 + np.sqrt(total))
+    """)
+    x = np.arange(5, dtype=np.float32)
+    assert run(function, x, 5)[0].dtype == np.float32
+    with pytest.raises(SpecError, match="depends on the data"):
+        compiled(function)(x, 0)
 
 
 def test_arguments_that_overlap_are_read_before_they_are_written():

@@ -58,6 +58,15 @@ def diag(v: Any) -> Any:
     return snapshot(stored(v)[places, places], v)
 
 
+def triu(m: Any, k: Any = 0) -> Any:
+    is_kept = generated(m.shape[-2])[:, None] + k <= generated(m.shape[-1])
+    return np.where(is_kept, m, m.dtype.type(0))
+
+
+def tril(m: Any, k: Any = 0) -> Any:
+    return np.swapaxes(np.triu(np.swapaxes(m, -1, -2), -k), -1, -2)
+
+
 def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
         refuse("np.fill_diagonal takes two axes here", "Write a loop.")
@@ -159,6 +168,15 @@ def repeat(a: Any, repeats: Any) -> Any:
     repeated = np.empty(len(line) * repeats, line.dtype)
     repeated.reshape(len(line), repeats)[...] = line[:, None]
     return repeated
+
+
+def tile(A: Any, reps: Any) -> Any:
+    if A.ndim > 1 or reps.ndim > 0:
+        refuse("np.tile takes one axis and a count here", "Assign to an array, which broadcasts.")
+    line = np.atleast_1d(A)
+    tiled = np.empty(len(line) * reps, line.dtype)
+    tiled.reshape(reps, len(line))[...] = line
+    return tiled
 
 
 def diff(a: Any, *, axis: Any = -1) -> Any:

@@ -10,20 +10,10 @@ from polyopt.frontend.python.routines.building import each_line, pair_lines
 from polyopt.frontend.python.routines.intrinsics import inexact, refuse, require, stored
 from polyopt.frontend.python.routines.reductions import reduced
 
-_RUN = 8  # elements that are put in order by insertion
-
 
 def _merge_sort(keys: Any, places: Any, count: Any) -> Any:
     """Stably. The two rows take turns, and it gives the one that has the result."""
-    for i in range(count):
-        key, j = keys[0, i], i
-        while j % _RUN and key < keys[0, j - 1]:
-            _move(keys, places, 0, j - 1, 0, j)
-            j -= 1
-        keys[0, j] = key
-        if places is not None:
-            places[0, j] = places[1, i]
-    side, width = 0, _RUN
+    side, width = 0, 1
     while width < count:
         start = 0
         while start < count:
@@ -35,14 +25,19 @@ def _merge_sort(keys: Any, places: Any, count: Any) -> Any:
 
 
 def _merge(keys: Any, places: Any, side: Any, start: Any, middle: Any, stop: Any) -> None:
-    i, j, k = start, middle, start
-    while i < middle and j < stop:
+    """From both ends at once, and with no branch on the keys. The first run is no shorter."""
+    i, j, last_i, last_j = start, middle, middle - 1, stop - 1
+    for n in range(stop - middle):
         is_right = int(keys[side, j] < keys[side, i])
+        _move(keys, places, side, j if is_right else i, 1 - side, start + n)
+        i, j = i + 1 - is_right, j + is_right
+        is_left = int(keys[side, last_j] < keys[side, last_i])
+        _move(keys, places, side, last_i if is_left else last_j, 1 - side, stop - 1 - n)
+        last_i, last_j = last_i - is_left, last_j - 1 + is_left
+    for k in range(start + stop - middle, middle):
+        is_right = int(j <= last_j and (i > last_i or keys[side, j] < keys[side, i]))
         _move(keys, places, side, j if is_right else i, 1 - side, k)
-        i, j, k = i + 1 - is_right, j + is_right, k + 1
-    rest = i if i < middle else j
-    for n in range(stop - k):
-        _move(keys, places, side, rest + n, 1 - side, k + n)
+        i, j = i + 1 - is_right, j + is_right
 
 
 def _move(keys: Any, places: Any, side: Any, i: Any, other: Any, k: Any) -> None:
@@ -75,7 +70,7 @@ def _sort(line: Any, out: Any) -> None:
 
 def _argsort(line: Any, out: Any) -> None:
     keys, places = np.empty((2, len(line)), line.dtype), np.empty((2, len(line)), np.int64)
-    count = _numbers(line, keys[0], places[1])
+    count = _numbers(line, keys[0], places[0])
     side = _merge_sort(keys, places, count)
     for i in range(count):
         out[i] = places[side, i]
@@ -113,13 +108,13 @@ def _precedes(x: Any, y: Any) -> Any:
 
 
 def _search(a: Any, v: Any, is_right: Any) -> Any:
-    low, high = 0, len(a)
-    while low < high:
-        middle = (low + high) >> 1
-        if not _precedes(v, a[middle]) if is_right else _precedes(a[middle], v):
-            low = middle + 1
-        else:
-            high = middle
+    low, count = 0, len(a)
+    while count > 0:  # with no branch on the keys
+        half = count >> 1
+        key = a[low + half]
+        is_after = not _precedes(v, key) if is_right else _precedes(key, v)
+        low += (count - half) * int(is_after)
+        count = half
     return np.int64(low)
 
 
@@ -137,32 +132,47 @@ def searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
             "these arguments of searchsorted are not supported",
             'Pass one axis, and "left" or "right".',
         )
+    return _searched(a, v, side == "right")
+
+
+def _searched(a: Any, v: Any, is_right: Any) -> Any:
     if v.ndim == 0:
-        return _search(a, np.result_type(v).type(v), side == "right")
+        return _search(a, np.result_type(v).type(v), is_right)
     places = np.empty(v.shape, np.int64)
-    _search_each(a, v, side == "right", places)
+    _search_each(a, v, is_right, places)
     return places
 
 
-def _select(keys: Any, count: Any, rank: Any) -> Any:
+def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+    is_rising = np.all(bins[:-1] <= bins[1:])
+    require(is_rising or np.all(bins[:-1] >= bins[1:]), ValueError, "the bins are not in order")
+    places = _searched(bins[:: 1 if is_rising else -1], x, not right)
+    return np.where(is_rising, places, len(bins) - places)
+
+
+def _partition(keys: Any, low: Any, high: Any, pivot: Any, with_equals: Any) -> Any:
+    """Moves the lesser keys to the front, with no branch on them, and gives their end."""
+    end = low
+    for i in range(low, high):
+        key = keys[i]
+        keys[i] = keys[end]
+        keys[end] = key
+        end += int(key <= pivot if with_equals else key < pivot)
+    return end
+
+
+def _select(keys: Any, rank: Any) -> Any:
     """Puts the key of this rank in its place, with none greater before it and none less after."""
-    low, high = 0, count - 1
-    while low < high:
-        first, last = keys[low], keys[high]
+    low, high = 0, len(keys)
+    while low <= rank and high - low > 1:
+        quarter = (high - low) >> 2
+        first, last = keys[low + quarter], keys[high - 1 - quarter]
         pivot = max(min(first, last), min(max(first, last), keys[(low + high) >> 1]))
-        i, j = low, high
-        while i <= j:
-            while keys[i] < pivot:
-                i += 1
-            while pivot < keys[j]:
-                j -= 1
-            if i <= j:
-                keys[i], keys[j] = keys[j], keys[i]
-                i, j = i + 1, j - 1
-        if j < rank:
-            low = i
-        if rank < i:
-            high = j
+        end = _partition(keys, low, high, pivot, False)
+        if rank < end:
+            high = end
+        else:
+            low = end if end > low else _partition(keys, low, high, pivot, True)
     return keys[rank]
 
 
@@ -171,7 +181,7 @@ def _neighbours(a: Any, dtype: Any, rank: Any) -> Any:
     keys = stored(a.ravel().astype(dtype))
     if len(keys) == 0 or np.isnan(keys).any():
         return dtype.type(np.nan), dtype.type(np.nan)
-    lower = _select(keys, len(keys), rank)
+    lower = _select(keys, rank)
     return lower, np.min(keys[rank + 1 :]) if rank + 1 < len(keys) else lower
 
 
@@ -193,6 +203,13 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if q.ndim > 0:
+        if q.ndim > 1 or axis is not None:
+            refuse("several quantiles take no axis here", "Ask for one at a time.")
+        found = np.empty(len(q))
+        for i in range(len(q)):
+            found[i] = np.quantile(a, np.float64(q[i]), keepdims=keepdims)
+        return found
     require(0 <= q <= 1, ValueError, "quantiles must be in the range [0, 1]")
     return reduced(_quantile, a, axis, keepdims, np.result_type(inexact(a.dtype), q), q)
 
