@@ -10,6 +10,11 @@ from polyopt.frontend.python.definitions import Definition
 # The parameters of the helper that an expression names, and the ranks that it implies for them.
 Callee = Callable[[ast.expr], tuple[tuple[str, ...], Mapping[str, int]] | None]
 
+# Of an array, or of NumPy for one.
+_METHODS = frozenset(
+    {"sum", "prod", "mean", "argmin", "argmax", "cumsum", "sort", "argsort", "copy", "fill", "dot"}
+)
+
 
 def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
     ranks: dict[str, int] = {}
@@ -18,7 +23,8 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
     def origin(node: ast.expr) -> tuple[str, int] | None:
         depth = 0
         while isinstance(node, ast.Subscript):
-            depth += len(node.slice.elts) if isinstance(node.slice, ast.Tuple) else 1
+            indices = _indices(node)
+            depth += sum(map(_axes_used, indices)) - sum(map(_axes_made, indices))
             node = node.value
         if not isinstance(node, ast.Name):
             return None
@@ -36,26 +42,46 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
             if found := origin(node):
                 views[target.id] = (found[0], found[1] + extra)
 
+    def is_parameter(node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in definition.parameters
+
+    def iterate(target: ast.expr, iterable: ast.expr) -> None:
+        match target, iterable:
+            case ast.Tuple([_, item]), ast.Call(ast.Name("enumerate"), [inner, *_]):
+                iterate(item, inner)
+            case ast.Tuple(items), ast.Call(ast.Name("zip"), several):
+                for item, inner in zip(items, several, strict=False):
+                    iterate(item, inner)
+            case _, ast.Call(ast.Name("reversed"), [inner]):
+                iterate(target, inner)
+            case _:
+                need(iterable, 1 + isinstance(target, ast.Tuple))
+                bind(target, iterable, 1)
+
     for node in definition.walk():
         match node:
             case ast.Subscript(ast.Attribute(array, "shape"), ast.Constant(int(axis))):
                 need(array, axis + 1)
-            case ast.Subscript():
-                need(node, 0)
+            case ast.Subscript(array):
+                need(array, max(sum(map(_axes_used, _indices(node))), 1))
             case ast.Assign([ast.Tuple(names) | ast.List(names)], ast.Attribute(array, "shape")):
                 need(array, len(names))
             case ast.Assign([target], value):
                 bind(target, value, 0)
             case ast.Attribute(array, "shape" | "size" | "ndim" | "dtype"):
                 need(array, 1)
-            case ast.For(ast.Tuple([_, target]), ast.Call(ast.Name("enumerate"), [array, *_])) | (
-                ast.For(target, ast.Call(ast.Name("reversed"), [array]) | array)
-            ):
+            case ast.Attribute(array, "T"):
+                need(array, 2)
+            case ast.Call(ast.Attribute(array, name)) if name in _METHODS and is_parameter(array):
                 need(array, 1)
-                bind(target, array, 1)
+            case ast.For(target, iterable):
+                iterate(target, iterable)
+            case ast.GeneratorExp(_, clauses) | ast.ListComp(_, clauses):
+                for each in clauses:
+                    iterate(each.target, each.iter)
             case ast.Call(ast.Name("len"), [array]):
                 need(array, 1)
-            case ast.Call(ast.Attribute(_, name), [array, *_]) if name.endswith("_like"):
+            case ast.Call(ast.Attribute(_, name), [array, *_]) if name.endswith("_like") or name in _METHODS:
                 need(array, 1)
             case ast.Call(function, arguments, keywords) if helper := callee(function):
                 parameters, inner = helper
@@ -64,3 +90,22 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
                 for name in given.keys() & inner.keys():
                     need(given[name], inner[name])
     return ranks
+
+
+def _indices(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def _axes_used(index: ast.expr) -> bool:
+    return not _is_new_axis(index) and not (isinstance(index, ast.Constant) and index.value is ...)
+
+
+def _axes_made(index: ast.expr) -> bool:
+    return _is_new_axis(index) or isinstance(index, ast.Slice | ast.Compare)
+
+
+def _is_new_axis(index: ast.expr) -> bool:
+    match index:
+        case ast.Constant(None) | ast.Attribute(_, "newaxis"):
+            return True
+    return False
