@@ -40,7 +40,7 @@ def version(peer: str) -> str:
         try:
             return metadata.version(peer)
         except metadata.PackageNotFoundError:
-            raise MissingError(f'{peer}: pip install ".[bench]"') from None
+            raise MissingError(f'{peer}: pip install ".[bench,packages]"') from None
     command, source = PROGRAMS[peer]
     try:
         with tempfile.TemporaryDirectory() as folder:

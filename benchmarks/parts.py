@@ -22,6 +22,9 @@ PARTS = {
     "survey": Part("survey", ["gcc", "numba"]),
     "several-axes": Part("several_axes", ["clang", "numba", "numpy", "torch", "pyopal"]),
     "untuned-nests": Part("untuned", ["numba"]),
+    "packages": Part(
+        "packages", ["numba", "aeon", "librosa", "quantecon", "tslearn", "umap-learn"]
+    ),
     "compiling": Part("compiling", ["numba"]),
     "fold-and-distance": Part("sequences", ["ViennaRNA", "edlib", "rapidfuzz"], ["rna/trna.fa"]),
     "editd": Part(

@@ -1,12 +1,13 @@
-"""The nests in nests/ordinary.py, as they were written, against Numba."""
+"""The nests in nests/ordinary.py, as they were written, against Numba and plain loops."""
 
+import numpy as np
 from numba.core.errors import NumbaError
 
 import polyopt
 from benchmarks.compilers import NUMBA, jitted
 from benchmarks.figures import Figures
 from benchmarks.nests import ordinary
-from benchmarks.timing import ALL, Tool, compare, copies, our_kernels
+from benchmarks.timing import ALL, OURS, Tool, compare, copies, milliseconds, our_kernels, table
 
 CPYTHON = Tool("Python")  # for a nest that Numba refuses
 
@@ -21,6 +22,19 @@ def python_row(function, arguments, rounds):
     return compare(contenders, copies(arguments), rounds, 1e-4)
 
 
+def loops_row(function, arguments, rounds):
+    """The times of the nest and of its plain loops, and the first over the second."""
+    plain = polyopt.kernel(ordinary.BY_LOOPS[function])
+    codes = [np.frombuffer(x.encode("latin-1"), np.uint8) for x in arguments if isinstance(x, str)]
+    cells = []
+    for tool, kernel in our_kernels(polyopt.kernel(function)).items():
+        loops = plain.options(threads=tool.threads)
+        contenders = {tool: kernel, "loops": lambda *given, loops=loops: loops(*codes or given)}
+        own, other = compare(contenders, copies(arguments), rounds).values()
+        cells += milliseconds(own), milliseconds(other), f"{own / other:.2f}"
+    return f"`{function.__name__}`", *cells
+
+
 def run(small):
     rows, refused = {}, []
     for function, make in ordinary.CASES.items():
@@ -31,5 +45,11 @@ def run(small):
             refused.append(label)
     if rows:
         yield Figures("Nest", rows, f"{len(rows)} nests in ordinary Python")
+    twins = (each for each in ordinary.BY_LOOPS if f"`{each.__name__}`" in rows)
+    columns = ("As written", "Plain loops", "Time over the loops'")
+    yield table(
+        ["Nest", *(f"{each} ({tool.threads})" for tool in OURS for each in columns)],
+        [loops_row(each, ordinary.CASES[each](), 1 if small else 5) for each in twins],
+    )
     if refused:
         yield f"polyopt refuses {', '.join(refused)}."

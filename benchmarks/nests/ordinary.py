@@ -109,6 +109,35 @@ def guarded(x, y):
     return -1
 
 
+def levenshtein_by_loops(a, b):
+    d = np.zeros((len(a) + 1, len(b) + 1), np.int64)
+    for i in range(len(a) + 1):
+        for j in range(len(b) + 1):
+            if i == 0 or j == 0:
+                d[i, j] = i + j
+            else:
+                d[i, j] = min(
+                    d[i - 1, j] + 1, d[i, j - 1] + 1, d[i - 1, j - 1] + (a[i - 1] != b[j - 1])
+                )
+    return d[-1, -1]
+
+
+def cyk_by_loops(t):
+    n = len(t)
+    for w in range(2, n):
+        for i in range(n - w):
+            best = np.int32(-(2**31))
+            for k in range(i + 1, i + w):
+                best = max(best, t[i, k] + t[k, i + w])
+            t[i, i + w] += best
+
+
+# The same work on arrays, with every loop written out.
+BY_LOOPS = {
+    levenshtein: levenshtein_by_loops,
+    cyk_by_slices: cyk_by_loops,
+    cyk_by_generator: cyk_by_loops,
+}
 CASES = {
     levenshtein: lambda: ("ACGTTGCAé" * 200, "ACTTGGCA" * 220),
     cyk_by_slices: lambda: (rng.integers(0, 100, (1200, 1200), dtype=np.int32),),

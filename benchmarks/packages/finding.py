@@ -10,6 +10,7 @@ import signal
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from typing import ClassVar
 from unittest import mock
 
 import numba
@@ -28,7 +29,7 @@ _JIT = numba.jit
 class Jitted:
     """Runs as plain Python, and keeps the arguments of its first call that returns."""
 
-    found = {}  # by name
+    found: ClassVar = {}  # by name
     source = CALLED  # of the calls that are being made
 
     def __init__(self, function, signature, options):

@@ -70,7 +70,7 @@ def guess(function):
             for given in candidates(function):
                 try:
                     return function(**given)
-                except Exception:  # noqa: S112
+                except Exception:
                     continue
     except Overdue:
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import array
 import mmap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, Holder, NumberType, Scalar, Signature
+from polyopt.frontend.python.gathering import pieces_of
 from polyopt.nest.ir import Role, Variable, extent_name
 from polyopt.runtime.memory import is_on_gpu
 
@@ -218,6 +219,27 @@ def require_own_rows(arguments: Sequence[Argument], written: Sequence[int]) -> N
                 f"argument '{argument.name}' is written, but one of its rows is the same list as "
                 "another; make each row afresh, as in [[0] * n for _ in range(m)]"
             )
+
+
+def require_apart_from_copies(values: Iterable[object], written: Sequence[Argument]) -> None:
+    """A list of arrays or of ragged rows is copied, and the copy would not see a write."""
+    for value in values:
+        if isinstance(value, tuple):
+            require_apart_from_copies(value, written)
+        for piece in pieces_of(value) or ():
+            for each in written:
+                if _shares(piece, each):
+                    raise SpecError(
+                        f"argument '{each.name}' is written, but is also part of a list that is "
+                        "given; pass a copy"
+                    )
+
+
+def _shares(piece: object, argument: Argument) -> bool:
+    if isinstance(argument.given, list):
+        return any(row is piece for row in sequences.rows(argument.given))
+    view = argument.view
+    return isinstance(piece, np.ndarray) and view is not None and may_overlap(piece, view)
 
 
 def write_back(argument: Argument, used: Array) -> None:

@@ -17,6 +17,7 @@ from polyopt.api.arguments import (
     borrowed,
     describe,
     entangled,
+    require_apart_from_copies,
     require_own_rows,
     require_writable,
     signature_of,
@@ -261,6 +262,8 @@ class Dispatcher:
         variant = formed.variant(arguments)
         for position in variant.written:
             require_writable(arguments[position])
+        if formed is not self and variant.written:
+            require_apart_from_copies(whole, [arguments[at] for at in variant.written])
         result, tried = formed._run(arguments, variant)
         if not entry.admits(formed.program.source, whole):
             return result

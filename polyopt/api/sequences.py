@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python.forms import table_shape
-
-_NUMBERS: dict[type, type] = {bool: np.bool, int: np.int64, float: np.float64}
+from polyopt.frontend.python.gathering import NUMBERS
 
 # A string's header has its length, its hash, and then a byte with these.
 LENGTH = object.__basicsize__
@@ -76,14 +75,14 @@ def numbers(subject: str, table: Any, rank: int = 1) -> tuple[NDArray[Any], bool
     if not kinds:
         return np.zeros((*shape, *[0] * (rank - len(shape))), np.int64), True
     kind, *others = sorted(kinds, key=lambda each: each.__name__)
-    if others or not (kind in _NUMBERS or issubclass(kind, np.number | np.bool)):
+    if others or not (kind in NUMBERS or issubclass(kind, np.number | np.bool)):
         raise SpecError(
             f"{subject} is not a rectangular table of all bools, all floats or all ints: it holds "
             f"{' and '.join(each.__name__ for each in (kind, *others))}; make it an array with "
             "np.array, or pass each column by itself"
         )
     try:
-        return np.array(table, _NUMBERS.get(kind, kind)), kind in _NUMBERS
+        return np.array(table, NUMBERS.get(kind, kind)), kind in NUMBERS
     except OverflowError:
         raise SpecError(f"{subject} holds an int that does not fit in int64; use floats") from None
 

@@ -359,10 +359,14 @@ Block = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class Result:
-    """A returned value. If the data decide what it is, the selector has the choice's number."""
+    """A returned value. If the data decide what it is, the selector has the choice's number.
+
+    One that is `named` has a single choice, a tuple, which becomes the named tuple of that key.
+    """
 
     choices: tuple[Variable | Returns, ...]
     selector: Variable | None = None
+    named: str = ""
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,8 @@ def with_variables(returns: Returns, changes: Mapping[Variable, Variable]) -> Re
     def inside(part: Returns) -> Returns:
         match part:
             case Result(choices, selector):
-                return Result(
-                    tuple(map(changed, choices)), selector and changes.get(selector, selector)
-                )
+                which = selector and changes.get(selector, selector)
+                return replace(part, choices=tuple(map(changed, choices)), selector=which)
             case View(variable):
                 return replace(part, variable=changes.get(variable, variable))
             case Listing(item):

@@ -170,14 +170,90 @@ def test_characters(step):
         ("x[0] = s[0]", "not a character"),
         ("return s[0]", "a character cannot be returned"),
         ("s[0] = 1", "a string cannot be changed"),
-        ("return s[0] < 3", "only single characters"),
+        ("return s[0] < 3", "in order only with another"),
         ("return s * 2", "a string"),
+        ("return np.sum(s)", "not a string"),
+        ("return x + s", "not a string"),
+        ("x[:3] = s", "a string"),
+        ("return s.shape", "attribute shape of a string"),
+        ("return 3 in s", "a number cannot be compared with a string"),
     ],
 )
 def test_characters_are_not_numbers(line, message):
     with pytest.raises(SpecError, match=message) as caught:
         polyopt.kernel(define(f"def f(s, x):\n    {line}"))("abc", X.copy())
     assert caught.value.span.line == 2
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "s == t, s != t[::-1], s[1:3] == t[:2], s < t, s >= t, s[:1] <= 'b' < t",
+        "t in s, s[-1:] not in t, t in 'banana€', 'an' in s, '' in s",
+        "s.find(t), s.find(t, 2), s.find('a', -3), s.count(t), s.count('a'), s.index(t)",
+        "s.startswith(t), s.endswith(t), s.endswith('na'), 'ACGTa'.find(s[1])",
+        "'banana'[len(t) - 2] == s[1], 'banana'[1:3] == t, s[0][len(t) - 1] == 'b'",
+    ],
+)
+def test_whole_strings(value):
+    pairs = [("banana", "ana"), ("banana", ""), ("", "a"), ("aaaa", "aa"), ("ban", "ban")]
+    more = [*pairs, ("banana", "b"), ("anana", "nab"), ("ab", "abcdefghi")]
+    run(define(f"def f(s, t): return {value}"), "banana", "an", more=more, backends=[compiled])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [np.arange(6.0).reshape(2, 3), np.ones((3, 2)).T],
+        [np.arange(6.0).reshape(2, 3), np.ones((3, 1)), np.ones((4, 5))[::2], np.ones((0, 2))],
+        [np.ones((2, 2)), np.ones((1, 0))],
+    ],
+)
+def test_lists_of_arrays(rows):
+    text = """
+        def g(a, b): return a[-1, -1] * b.sum() + a[:, 0].sum() + b.shape[1]
+        def f(rows, n):
+            total = 0.0
+            for i in range(n):
+                for other in rows:
+                    total += g(rows[i - 1 + (i == 0)], other)
+            return total, len(rows), rows[-2][1].copy()
+    """
+    run(define(text), rows, 2, more=[(rows, 3), (rows, 9)])
+    assert polyopt.kernel(define(text)).check(rows, 2).elements
+
+
+def test_ragged_lists():
+    text = """
+        def f(edges, start):
+            seen, stack = [False] * len(edges), [start]
+            while stack:
+                for v in edges[stack.pop()]:
+                    if not seen[v]:
+                        seen[v] = True
+                        stack.append(v)
+            return seen, edges[start][1], len(edges[-1])
+    """
+    edges = [[1, 2], [], [3], [0, 2, 1], [4]]
+    run(define(text), edges, 0, more=[(edges, 3), (edges, 2), (edges, 5)])
+
+
+def test_the_copy_of_a_list_of_arrays_hides_no_write():
+    kernel = polyopt.kernel(define("def f(rows, out):\n    out[0] = 7\n    return rows[0][0]"))
+    assert kernel([X, X], X.copy()) == 1
+    with pytest.raises(SpecError, match="also part of a list"):
+        kernel([shared := X.copy(), X], shared[:2])
+    with pytest.raises(SpecError, match="an item of it, cannot be returned"):
+        polyopt.kernel(define("def f(rows): return rows[0]"))([X, X])
+
+
+def test_named_tuples_are_returned():
+    f = define("def f(x, p): return Pair(x[1:], p) if x[0] else (p, 1)", Pair=Pair)
+    kernel, scores = polyopt.kernel(f), Scores(1, X)
+    for _ in range(3):
+        found = kernel(X, scores)
+        assert type(found) is Pair and type(found.right) is Scores and found.right.table is X
+        assert found.left.tolist() == [2, 3, 4, 5] and type(kernel(X - 1, scores)) is tuple
 
 
 def test_a_large_string_is_not_copied():
@@ -261,9 +337,12 @@ def test_rows_are_written_back_even_after_an_error():
 @pytest.mark.parametrize(
     ("table", "error", "message"),
     [
-        ([[1, 2], [3]], SpecError, "not a rectangular table"),
+        ([[1, 2], [3]], SpecError, "cannot be written"),
+        ([[1, 2], [3.0]], SpecError, "must hold all bools"),
+        ([[1, 2], 3], SpecError, "not a rectangular table"),
         ([[1, 2.0]], SpecError, "holds float and int"),
-        ([X, X], SpecError, "holds ndarray"),
+        ([X, X], SpecError, "cannot be written"),
+        ([X, X > 0], SpecError, "of one dtype"),
         ([[1 << 70]], SpecError, "does not fit in int64"),
         ([[0] * 2] * 2, SpecError, "the same list as another"),
         ([(1, 2)], TypeError, "has tuples"),

@@ -1,5 +1,6 @@
 """The benchmarks' parts and the marked sections agree, and a figure says what was measured."""
 
+import importlib.util
 import re
 import subprocess
 import time
@@ -32,7 +33,7 @@ def test_each_part_has_a_section_under_its_heading():
     under = dict(zip(anchors, chapters[1::2], strict=True))
     for name, part in PARTS.items():
         assert f"<!-- figures: {name} -->" in under[name]
-        assert (page.ROOT / f"benchmarks/{part.module}.py").is_file()
+        assert importlib.util.find_spec(f"benchmarks.{part.module}")
 
 
 def test_ratios_are_against_the_fastest_peer_with_no_more_threads_that_finished():

@@ -12,6 +12,7 @@ import numpy as np
 from polyopt.api.arguments import Argument, Array, borrowed
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.forms import NAMED_TUPLES
 from polyopt.nest.ir import (
     SIZE_LIMIT,
     Listing,
@@ -103,6 +104,8 @@ def _returned(part: Variable | Returns, boxed: Mapping[str, Any]) -> Any:
     match part:
         case Variable(name):
             return boxed[name]
+        case Result([items], named=key) if key:
+            return tuple.__new__(NAMED_TUPLES[key], _returned(items, boxed))
         case Result(choices, selector):
             return _returned(choices[int(boxed[selector.name]) if selector else 0], boxed)
         case View():

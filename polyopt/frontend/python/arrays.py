@@ -171,6 +171,9 @@ def require_writable(context: Context, array: Array, span: Span) -> None:
 def element(array: Array | Formula, places: Sequence[Value], span: Span) -> Value:
     """At places that are known to be in range, and as NumPy would have it."""
     if isinstance(array, Array):
+        if array.holder is Holder.STR:
+            hint = "For the code of a character, use ord."
+            raise SpecError("an array is needed here, not a string", span, hint)
         if array.items:
             raise SpecError("an array is needed here, not a list", span, "Use np.array.")
         return unknown(access(located(array, places), span), weak=False)

@@ -28,6 +28,7 @@ from polyopt.frontend.python.forms import (
     fields_of,
     is_table,
     leaves_of,
+    named_key,
     put_together,
 )
 from polyopt.frontend.python.jitted import plain
@@ -188,7 +189,7 @@ class _Captor:
             case Fixed(value):
                 return replace(form, value=self._classify(name, value, False))
             case Items(kind, items):
-                self.facts.append((name, len(items), fields_of(kind)))
+                self.facts.append((name, len(items), named_key(kind)))
                 return Items(kind, tuple(self.resolve(name, each) for each in items))
         self.facts.append(form)
         return form
@@ -287,10 +288,10 @@ class _Captor:
             case Function():
                 return list(self.functions.values()).index(value)
             case tuple():
-                return fields_of(type(value)), [self._describe(each) for each in value]
+                return named_key(type(value)), [self._describe(each) for each in value]
             case type() if fields_of(value):
                 defaults = vars(value).get("_field_defaults", {})
-                return value.__name__, fields_of(value), self._describe(tuple(defaults.values()))
+                return named_key(value), self._describe(tuple(defaults.values()))
             case int():
                 return kind, hex(value)
             case float() | np.floating():

@@ -300,8 +300,6 @@ class Expressions(ABC):
     ) -> Thing:
         span = self.context.span(node)
         spot = Spot(self.context, self.context.site(at, "compared"), span)
-        if known := texts.relation(operator, left, right, self.context.words, span):
-            return known
         if isinstance(operator, ast.In | ast.NotIn) and formulas.is_array(right):
             caller = Caller(spot, node, self.inline)
             found = truth(number(caller.run(reductions.contains, right, left), span))

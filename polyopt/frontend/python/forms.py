@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from polyopt.base.errors import SpecError
+from polyopt.frontend.python import gathering
 from polyopt.frontend.python.jitted import plain
 
 LONGEST_TUPLE = 16  # of one type of number; a longer one is a table
@@ -40,7 +41,22 @@ class Items:
     items: tuple[Form, ...]
 
 
-Form = Leaf | Fixed | Items
+@dataclass(frozen=True)
+class Gathered:
+    """A list of arrays, or a ragged one. The layout has `columns`, unless there is none."""
+
+    name: str
+    columns: int
+
+    @property
+    def layout(self) -> str | None:
+        return f"{self.name}.layout" if self.columns else None
+
+
+Form = Leaf | Fixed | Items | Gathered
+
+# The classes of named tuples that functions have used, for their results.
+NAMED_TUPLES: dict[str, type[tuple[Any, ...]]] = {}
 
 
 def take_apart(
@@ -54,6 +70,11 @@ def take_apart(
         nonlocal count
         if is_fixed(value):
             return Fixed(value, id(value))
+        if pieces := gathering.pieces_of(value):
+            leaves[name], layout = gathering.gathered(name, pieces)
+            found = Gathered(name, 0 if layout is None else layout.shape[1])
+            leaves.update({found.layout: layout} if found.layout else {})
+            return found
         if not isinstance(value, tuple) or _is_table(value):
             leaves[name] = value
             is_word = isinstance(value, str) and len(value) <= LONGEST_WORD and value in words
@@ -80,20 +101,32 @@ def fields_of(kind: type) -> tuple[str, ...]:
     return getattr(kind, "_fields", ()) if issubclass(kind, tuple) else ()
 
 
+def named_key(kind: type) -> str:
+    """Names the class of a named tuple alike in all processes, and enters it. Others have none."""
+    if not (issubclass(kind, tuple) and fields_of(kind)):
+        return ""
+    NAMED_TUPLES[key := f"{kind.__module__}.{kind.__qualname__}{fields_of(kind)}"] = kind
+    return key
+
+
 def leaves_of(form: Form) -> Iterator[str]:
     if isinstance(form, Leaf):
         yield form.name
+    elif isinstance(form, Gathered):
+        yield from filter(None, (form.name, form.layout))
     elif isinstance(form, Items):
         for each in form.items:
             yield from leaves_of(each)
 
 
-def put_together(form: Form, leaf: Callable[[str], object]) -> object:
+def put_together(form: Form, leaf: Callable[[str], Any]) -> object:
     match form:
         case Leaf(name):
             return leaf(name)
         case Items(kind, items):
             return tuple.__new__(kind, [put_together(each, leaf) for each in items])
+        case Gathered(name):
+            return gathering.scattered(leaf(name), leaf(form.layout) if form.layout else None)
     return form.value
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.forms import Form, Items, Leaf, fields_of
+from polyopt.frontend.python.forms import Form, Gathered, Items, Leaf, fields_of
 from polyopt.frontend.python.library import Call
-from polyopt.frontend.python.things import Thing
+from polyopt.frontend.python.pieces import listed
+from polyopt.frontend.python.things import Array, Thing
 
 
 def parameters(
@@ -25,6 +26,10 @@ def parameters(
                 return leaves[name]
             case Items(kind, items):
                 return tuple.__new__(kind, map(thing, items))
+            case Gathered(name):
+                elements, layout = leaves[name], leaves.get(form.layout or "")
+                assert isinstance(elements, Array) and isinstance(layout, Array | None)
+                return listed(elements, layout, form.columns)
         return outside(form.value)
 
     return dict(zip(source.parameters, map(thing, source.forms), strict=True))

@@ -81,7 +81,9 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
                     iterate(each.target, each.iter)
             case ast.Call(ast.Name("len"), [array]):
                 need(array, 1)
-            case ast.Call(ast.Attribute(_, name), [array, *_]) if name.endswith("_like") or name in _METHODS:
+            case ast.Call(ast.Attribute(_, name), [array, *_]) if (
+                name.endswith("_like") or name in _METHODS
+            ):
                 need(array, 1)
             case ast.Call(function, arguments, keywords) if helper := callee(function):
                 parameters, inner = helper

@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable, Sequence
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python import allocation, arrays, lists, sizes, wrapping
+from polyopt.frontend.python import allocation, arrays, lists, pieces, sizes, wrapping
 from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.forms import named_key
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, is_letter
 from polyopt.frontend.python.values import TAG, Value, split
@@ -64,9 +65,14 @@ class Returns:
                 return None
             case Value() if not is_letter(thing):
                 return _number(self._context, thing, self._keeper(place, span), span)
-            case tuple() if type(thing) is tuple:
+            case tuple():
                 parts = enumerate(thing)
-                return tuple(self._returned(each, (place, n), site, span) for n, each in parts)
+                items = tuple(self._returned(each, (place, n), site, span) for n, each in parts)
+                return Result((items,), named=key) if (key := named_key(type(thing))) else items
+            case Array(read_only=pieces.COPIED):
+                raise SpecError(
+                    "this list, or an item of it, cannot be returned", span, pieces.COPIED
+                )
             case Formula():
                 held = self._context.hold(thing, "result", (site, place), span)
                 if isinstance(held, Array):

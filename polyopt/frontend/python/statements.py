@@ -20,12 +20,12 @@ from polyopt.frontend.python import arrays, raising, sizes, wrapping
 from polyopt.frontend.python.bindings import FAILED, UNBOUND
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.iterations import Iteration, Range
-from polyopt.frontend.python.list_calls import ListCalls
 from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.paths import Target
 from polyopt.frontend.python.refusals import FollowOnError, error_on_none, unsupported
 from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
 from polyopt.frontend.python.spots import Spot
+from polyopt.frontend.python.text_calls import TextCalls
 from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Thing, describe
 from polyopt.frontend.python.values import Value, constant, unknown
 from polyopt.nest.ir import Access, Const, Expr, Raise, Role, Variable
@@ -42,7 +42,7 @@ class _Jumps:
     go_on: Target
 
 
-class Statements(ListCalls):
+class Statements(TextCalls):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._jumps: list[_Jumps] = []

@@ -119,7 +119,7 @@ def truth_of(thing: Thing, span: Span) -> Expr | None:
 def relation(
     operator: ast.cmpop, left: Thing, right: Thing, words: Words, span: Span
 ) -> Value | None:
-    """A comparison with a string, None, a function or a dtype."""
+    """A comparison with a string, None, a function or a dtype, unless it takes a loop."""
     negated = isinstance(operator, ast.NotEq | ast.NotIn)
     if isinstance(operator, ast.In | ast.NotIn):
         test = _membership(left, right, words, span)
@@ -132,12 +132,18 @@ def relation(
     return None if test is None else boolean(build.negate(test) if negated else test)
 
 
-def _order(op: Op, left: Thing, right: Thing, span: Span) -> Value:
+def _order(op: Op, left: Thing, right: Thing, span: Span) -> Value | None:
     match left, right:
         case Value(), Value() if all(case.is_letter for case in left.cases + right.cases):
             return compare(op, _code(left), _code(right), span)
-    hint = "Compare one character of each, as in s[i] < t[i], or their codes from ord."
-    raise SpecError("only single characters can be put in order", span, hint)
+    if is_text(left) and is_text(right) and not (_is_mixed(left) or _is_mixed(right)):
+        return None
+    hint = "For the code of a character, use ord."
+    raise SpecError("a string can be put in order only with another", span, hint)
+
+
+def _is_mixed(thing: Thing) -> bool:
+    return isinstance(thing, Value) and len(thing.cases) > 1
 
 
 def _membership(left: Thing, right: Thing, words: Words, span: Span) -> Expr | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python import arrays, sizes, wrapping
+from polyopt.frontend.python import arrays, sizes, texts, wrapping
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Static, Thing, describe
 from polyopt.frontend.python.values import Value, constant
@@ -23,16 +23,13 @@ def items_of(thing: Thing) -> tuple[Thing, ...] | None:
 
 def subscripted(owner: Thing, index: Thing, spot: Spot, node: ast.Subscript) -> Thing:
     span = spot.span
+    if texts.is_text(owner):
+        return _of_text(owner, index, spot)
     if (items := items_of(owner)) is None:
         hint = "Pass an array with an axis for each subscript."
         raise SpecError(f"{describe(owner)} cannot be subscripted", span, hint)
     if isinstance(index, Static) and isinstance(cut := index.value, Slice):
-        start, stop, step = (
-            None if each is None else _constant(each, spot)
-            for each in (cut.start, cut.stop, cut.step)
-        )
-        if step != 0:
-            return items[start:stop:step]
+        return items[_fixed(cut, spot)]
     place = arrays.whole_number(index, "a subscript", span)
     numbers = [each for each in items if isinstance(each, Value)]
     if sizes.known(place) is None and 0 < len(numbers) == len(items):
@@ -41,6 +38,29 @@ def subscripted(owner: Thing, index: Thing, spot: Spot, node: ast.Subscript) -> 
         hint = f"Its length is {len(items)}."
         raise SpecError(f"{spot.context.span(node.value).text} has no such item", span, hint)
     return items[position]
+
+
+def _of_text(owner: Thing, index: Thing, spot: Spot) -> Thing:
+    """Of a constant, or of a character."""
+    text, count = texts.spelling(owner), texts.length(owner)
+    if isinstance(index, Static) and isinstance(cut := index.value, Slice) and text is not None:
+        return texts.literal(text[_fixed(cut, spot)])
+    place = sizes.as_int(arrays.whole_number(index, "a subscript", spot.span), spot.context)
+    if count is None:
+        raise SpecError("this may be a number, which has no items", spot.span, "Give it one type.")
+    if text and sizes.known(place) in range(-len(text), len(text)):
+        return texts.literal(text[sizes.known(place) or 0])
+    if text:
+        return _chosen([x for x in map(texts.literal, text) if isinstance(x, Value)], place, spot)
+    spot.hold(sizes.position(place, count, spot.span), "place")
+    return owner
+
+
+def _fixed(cut: Slice, spot: Spot) -> slice:
+    bounds = (None if x is None else _constant(x, spot) for x in (cut.start, cut.stop, cut.step))
+    if (found := slice(*bounds)).step == 0:
+        raise SpecError("the step of a slice cannot be zero", spot.span, "Give it another.")
+    return found
 
 
 def _constant(thing: Thing, spot: Spot) -> int:

@@ -17,6 +17,7 @@ from polyopt.api.calls.direct.abi import Code
 from polyopt.api.calls.direct.traces import Register, Trace, Untraceable
 from polyopt.api.calls.outcomes import as_list
 from polyopt.base.scalars import Scalar
+from polyopt.frontend.python.forms import NAMED_TUPLES
 from polyopt.nest.ir import Listing, Nest, Result, Returns, Role, Variable, View
 from polyopt.nest.results import variables
 from polyopt.runtime.native.support import OWNER_WORDS
@@ -56,6 +57,9 @@ class Results:
         match part:
             case Variable():
                 return self._box(part)
+            case Result([items], named=key) if key:
+                make = self._trace.object(functools.partial(tuple.__new__, NAMED_TUPLES[key]))
+                return self._make("PyObject_CallOneArg", make, self._returned(items, is_chosen))
             case Result(choices, None):
                 return self._returned(choices[0], is_chosen)
             case Result(choices, Variable(name)):
