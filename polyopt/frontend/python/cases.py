@@ -5,6 +5,7 @@ After `t = 0` and `t += x[i]`, `t` is either Python's 0 or a NumPy scalar: it ha
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -122,7 +123,9 @@ def join(cases: Iterable[Case]) -> Cases:
     """One case for each type among these, in a fixed order."""
     merged: dict[int, Case] = {}
     for case in cases:
-        known = merged.get(case.code, case)
+        known = merged.setdefault(case.code, case)
+        if known is case:
+            continue
         if not case.is_float:
             case = replace(case, low=min(case.low, known.low), high=max(case.high, known.high))
         elif case.floats is None or known.floats is None:
@@ -152,6 +155,7 @@ def infinities(cases: Cases) -> frozenset[float]:
     return frozenset().union(*(case.floats or () for case in cases if case.is_infinite))
 
 
+@functools.lru_cache(maxsize=4096)
 def carrier(cases: Cases) -> Scalar:
     """The machine type in which values of all these cases are kept.
 

@@ -19,6 +19,7 @@ from polyopt.frontend import build, jumps, limits
 from polyopt.frontend.names import Names
 from polyopt.frontend.python.bindings import Bindings, Form, Site, folded, merged, narrowed
 from polyopt.frontend.python.capture import Function
+from polyopt.frontend.python.definitions import Definition
 from polyopt.frontend.python.webs import Facts, Webs
 from polyopt.nest import affine as af
 from polyopt.nest.affine import Condition
@@ -70,7 +71,7 @@ class Paths(build.Writer):
         self._copy = 0
 
     def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
-        return self.frame.function.definition.span(node)
+        return _span(self.frame.function.definition, node)
 
     def site(self, node: ast.AST, *detail: Hashable) -> Site:
         return self.frame.calls, self._copy, node, *detail
@@ -222,6 +223,11 @@ class Paths(build.Writer):
             return first()
         rest = functools.partial(self.by_options, others, translate, span)
         return self.fork(test, first, rest, span)
+
+
+@functools.lru_cache(maxsize=4096)
+def _span(definition: Definition, node: ast.expr | ast.stmt | ast.arg) -> Span:
+    return definition.span(node)
 
 
 def shown(name: str) -> str:

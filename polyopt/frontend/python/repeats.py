@@ -129,11 +129,7 @@ class Repeat:
 
     def _carry(self, key: Hashable, end: Bindings) -> None:
         facts, old = self.context.facts, self._carried(key)
-        new = {
-            name: replace(end[name], has_failed=False, passed=frozenset())
-            for name in self.names
-            if name in end
-        }
+        new = {name: replace(end[name], has_failed=False) for name in self.names if name in end}
         if old:
             new = merged(old, new, None, self.span)
         facts.changed |= _essence(new) != _essence(old)
@@ -262,7 +258,11 @@ def _essence(bindings: Bindings) -> object:
         return [each.sites for each in option.numbers], values, option.apart
 
     return {
-        name: (binding.is_lost, {form: of(form, each) for form, each in binding.options.items()})
+        name: (
+            binding.is_lost,
+            binding.passed,
+            {form: of(form, each) for form, each in binding.options.items()},
+        )
         for name, binding in bindings.items()
     }
 

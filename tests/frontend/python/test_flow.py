@@ -152,6 +152,7 @@ CHOICES = [
     "    u = w|return u",
     "u = np.ones(2)|for i in range(2):|    for v in u: u = u + v|return u",
     "u = np.ones(2)|for i in range(n):|    for j in range(i): u = u[::-1] * 2 + j|return u",
+    "u = a|for i in range(n):|    u[0] += 1|    while s < i: s += 1; u = b",
     "u = a|while len(u): s = 2 * s + u[0]; u = u[1:]",
     "u = a|for i in range(n): u = u[1:]; u += 1",
     "u = (0, 1)|for i in range(n): u = (u[1], u[0] + u[1])|return u",
