@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tests.frontend.python.harness import define
-from tests.programs import batches, borders, contractions, tensors, windows  # noqa: F401
+from tests.programs import batches, borders, contractions, slices, tensors, windows  # noqa: F401
 from tests.programs.families import FAMILIES
 from tests.programs.mutations import compute, mutate
-from tests.programs.sites import Writer, code, names, sites, text
+from tests.programs.sites import Writer, code, has_slices, names, sites, text
 
 RANKS = {
     "x": 1,
@@ -53,7 +53,7 @@ class Program:
 
     @property
     def source(self):
-        lines = re.sub(r"\bT\b", f"np.{self.types['T']}", self.body).splitlines()
+        lines = re.sub(r"(?<!\.)\bT\b", f"np.{self.types['T']}", self.body).splitlines()
         return "\n    ".join([f"def f({', '.join(self.parameters)}):", *lines])
 
     @property
@@ -91,7 +91,7 @@ def generate(seed):
     source = _source(body)
     program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
     may_be_negative = re.search(r"(- \w+|\+ [rk])\) %", source)  # where C's remainder differs
-    if rng.random() < 0.1 and not may_be_negative:
+    if rng.random() < 0.1 and not (may_be_negative or has_slices(*body)):
         return in_c(program, rng.choice(["variable", "flat", "pointer"]))
     if (own := random.Random(f"functions {seed}")).random() < 0.08:
         compute(Writer(own, body))

@@ -9,6 +9,7 @@ from tests.programs.sites import (
     code,
     elements,
     expression,
+    has_slices,
     is_allocation,
     names,
     sites,
@@ -169,7 +170,8 @@ def look(writer, site):
 def temporary(writer, site):
     """Names a value, perhaps above the branches or the loop that it is used in."""
     if reads := _reads(site.node):
-        old, name = writer.pick(site.node.value, writer.rng.choice(reads)), writer.fresh("a", "b")
+        whole = reads[0] if has_slices(site.node) else site.node.value
+        old, name = writer.pick(whole, writer.rng.choice(reads)), writer.fresh("a", "b")
         above = [each for each in site.ancestors if each.knows(old) and "-" not in text(old)]
         home = writer.rng.choice([site, *above])
         substitute(site.node, old, expression(name))

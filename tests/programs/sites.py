@@ -5,6 +5,7 @@ import copy
 from dataclasses import dataclass
 
 INDICES = ("i", "j", "k", "l", "r")
+LINE = "line"  # the one name that is bound to a slice
 ROOMY = ("w", "s", "t", "u", "v", "z", "note")  # any index, or sum of two, is in range
 
 
@@ -28,17 +29,23 @@ def targets(*nodes):
     """What the statements assign to, at any depth."""
     inside = (each for node in nodes for each in ast.walk(node))
     assignments = (each for each in inside if isinstance(each, ast.Assign | ast.AugAssign))
-    return [
+    found = (
         each.targets[0] if isinstance(each, ast.Assign) else each.target for each in assignments
-    ]
+    )
+    return [each for each in found if not has_slices(each)]
 
 
 def elements(*nodes):
-    return [each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Subscript)]
+    found = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Subscript))
+    return [each for each in found if isinstance(each.value, ast.Name) and not has_slices(each)]
+
+
+def has_slices(*nodes):
+    return any(isinstance(each, ast.Slice) for node in nodes for each in ast.walk(node))
 
 
 def is_allocation(node):
-    return isinstance(node, ast.Assign) and "np" in names(node.value)
+    return isinstance(node, ast.Assign) and "np" in names(node.value) and not has_slices(node)
 
 
 def substitute(root, old, new):
@@ -98,7 +105,7 @@ def sites(block, indices=(), scalars=(), parent=None):
         for name in sorted(_surely_set([node])):
             if name in INDICES:
                 indices = (*indices, name)
-            elif name not in scalars:
+            elif name not in scalars and name != LINE:
                 scalars = (*scalars, name)
 
 

@@ -22,7 +22,9 @@ def sliced_algebra(rng):
         rng,
         nest("for i in range(n):", "for k in range(m):", "t[i, :n] += w[i, k] * u[k, :n]"),
         nest("for i in range(n):", "for j in range(m):", "t[i, j] = w[i, :m] @ u[:m, j]"),
-        nest("for i in range(n):", "for j in range(m):", "t[i, j] = ((w[i] - u[j]) ** 2).sum()"),
+        nest(
+            "for i in range(n):", "for j in range(m):", "t[i, j] = ((w[i, :] - u[j, :]) ** 2).sum()"
+        ),
         nest("for k in range(n):", "t[:n, :n] = np.minimum(t[:n, :n], t[:n, k, None] + t[k, :n])"),
         nest("for k in range(m):", "for i in range(k + 1, n):", "t[i, k:n] -= t[k, k:n]"),
         nest("for i in range(m):", "t[i + 1, 1 : n + 1] = t[i, :n] - t[i, 2 : n + 2]"),
@@ -30,7 +32,7 @@ def sliced_algebra(rng):
         nest(
             "for i in range(n):", "v[i] = (s[ptr[i] : ptr[i + 1]] * 2).sum() + x[i : i + 3].max()"
         ),
-        nest("for i in range(n):", "row = w[i, :m] - y\nv[i] = row.sum()\nu[i, :m] = row[::-1]"),
+        nest("for i in range(n):", "line = w[i, :m] - y\nv[i] = line.sum()\nu[i, :m] = line[::-1]"),
         f"t[:n, :m] = w[:n, :m] @ u[:m, :m]{pick(rng, '', '.T')}",
     )
 
@@ -64,7 +66,7 @@ class _Writer:
             f"{line}[::-1][{cut}]",
             f"{table}[{self.place()}, {cut}]",
             f"{table}[{cut}, {self.place()}]",
-            f"{table}.T[{self.place()}][{cut}]",
+            f"{table}.T[{self.place()}, :][{cut}]",
         )
 
     def number(self, depth):
@@ -99,7 +101,7 @@ class _Writer:
             lambda: f"np.roll({inner()}, {self.place()})",
             lambda: f"np.argsort({inner()}, kind='stable')",
             lambda: f"{self.rng.choice('svz')}[p[:{length}] - 1]",
-            lambda: f"np.arange({length})",
+            lambda: f"np.arange({length})[:]",
             lambda: f"({table()} - {inner()}[:, None]).sum(1)",
             lambda: f"({table()} @ y)",
             lambda: self.view(length),
@@ -114,8 +116,8 @@ class _Writer:
             f"{target} = {value}",
             f"{target} = np.minimum({target}, {value})",
             f"{target} = {self.number(1)}",
-            f"row = {target}\nrow[{value} > 0] = 3",
-            f"row = {value}\n{target} = 1\nv[:{length}] = row",
+            f"line = {target}\nline[{value} > 0] = 3",
+            f"line = {value}\n{target} = 1\nv[:{length}] = line",
             f"z[p[:{length}]] = {value}",
             f"t[:{length}, :m] = {value}[:, None] - t[{self.place()}, :m]",
         )
