@@ -37,6 +37,7 @@ from polyopt.partitions.plan.plans import Plan, Snapshot
 from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.partitions.planner import make_plan
 from polyopt.passes.compiled import Code, Compiled
+from polyopt.passes.narrow_tables import with_narrow_tables
 from polyopt.passes.regions import with_regions
 
 
@@ -109,6 +110,12 @@ def _borders(work: _Work) -> Nest:
 def _find_faults(work: _Work) -> None:
     preconditions = (*work.ready.preconditions, *bounds.certain_faults(work.nest))
     work.ready = replace(work.ready, preconditions=preconditions)
+
+
+def _narrow_tables(work: _Work) -> Nest:
+    nest, tests = with_narrow_tables(work.nest)
+    work.ready = replace(work.ready, preconditions=work.ready.preconditions + tests)
+    return nest
 
 
 def _assume_bounds(work: _Work) -> Nest:
@@ -203,6 +210,7 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
     "bounds": [
         ("borders", _borders),
         ("certain faults", _find_faults),
+        ("narrow tables", _narrow_tables),
         ("bounds", _assume_bounds),
     ],
     "dependences": [
