@@ -13,6 +13,7 @@ from tests.programs.campaign import collect_seldom, report
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
 from tests.programs.explained import check_explained
+from tests.programs.forms import check_forms
 from tests.programs.stages import check_stages
 
 CHECKS = {
@@ -20,6 +21,7 @@ CHECKS = {
     "compiled": check_compiled,
     "everywhere": check_everywhere,
     "explained": check_explained,
+    "forms": check_forms,
 }
 
 

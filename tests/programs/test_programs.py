@@ -14,6 +14,7 @@ from tests.programs.campaign import report, verdict
 from tests.programs.compiled import check_compiled
 from tests.programs.everywhere import check_everywhere
 from tests.programs.explained import check_explained
+from tests.programs.forms import check_forms
 from tests.programs.generator import Program, generate
 from tests.programs.shrinking import shrink
 from tests.programs.stages import check_stages
@@ -42,6 +43,11 @@ def test_each_stage_agrees(seeds):
 @pytest.mark.parametrize("seeds", batches(10, quick=1, wide=11))
 def test_compiled_code_agrees(seeds):
     assert_agreed(check_compiled, seeds)
+
+
+@pytest.mark.parametrize("seeds", batches(10, quick=1, wide=5))
+def test_arguments_in_other_forms_agree(seeds):
+    assert_agreed(check_forms, seeds)
 
 
 @pytest.mark.parametrize("seeds", batches(1, quick=1, wide=9))
