@@ -20,7 +20,7 @@ from polyopt.frontend.python.inlining import Caller
 from polyopt.frontend.python.library import Call
 from polyopt.frontend.python.routines import intrinsics, table
 from polyopt.frontend.python.routines.table import BUILTINS, ROUTINES, Routine
-from polyopt.frontend.python.things import NONE, ZERO, Array, Rule, Static, Thing, number
+from polyopt.frontend.python.things import NONE, ZERO, Array, Rule, Static, Thing, is_none, number
 from polyopt.frontend.python.values import Value, constant, truth
 from polyopt.nest.ir import Const
 
@@ -54,6 +54,8 @@ def call(caller: Caller, site: Call) -> Thing:
         return _evaluated(site) if function.function else _INTRINSICS[function](site)
     if function is np.where and len(site.positional) == 1:
         function = np.nonzero
+    if function is round and _rounds_as_numpy(site):
+        function = np.round
     if handler := _HANDLERS.get(function):
         return handler(site)
     if routine := ROUTINES.get(function):
@@ -67,6 +69,12 @@ def call(caller: Caller, site: Call) -> Thing:
     return library.call(site)
 
 
+def _rounds_as_numpy(site: Call) -> bool:
+    """Python's own floats are rounded in decimal."""
+    first, *digits = site.positional or [NONE]
+    return isinstance(first, Value) and bool(digits) and not any(c.weak for c in first.cases)
+
+
 def _is_of_sequence(site: Call) -> bool:
     if site.function in (min, max):
         return len(site.positional) == 1 and formulas.is_array(site.positional[0])
@@ -74,13 +82,17 @@ def _is_of_sequence(site: Call) -> bool:
 
 
 def _run(caller: Caller, site: Call, routine: Routine) -> Thing:
-    """A tuple of numbers stands for an array where the routine's first parameter is one."""
+    """A tuple or a list stands for an array, unless the parameter is one for several."""
     _require_arguments(site, routine)
-    given = list(site.positional)
-    for at, name in enumerate(list(inspect.signature(routine).parameters)[: len(given)]):
-        if isinstance(given[at], tuple) and name not in ("arrays", "tup", "axis"):
-            given[at] = shapes.from_items(site.spot.part(at), given[at], None, name)  # type: ignore[arg-type]
-    return caller.run(routine, *given, **site.keywords)
+
+    def given(name: str, thing: Thing) -> Thing:
+        spot = site.spot.part(name)
+        if name in ("arrays", "tup") and isinstance(thing, tuple):
+            return shapes.as_arrays(spot, thing)
+        return thing if name == "axis" else shapes.as_arrays(spot, [thing])[0]
+
+    positional = map(given, inspect.signature(routine).parameters, site.positional)
+    return caller.run(routine, *positional, **{k: given(k, v) for k, v in site.keywords.items()})
 
 
 def _require_arguments(site: Call, routine: Routine) -> None:
@@ -98,17 +110,18 @@ def _for_each(site: Call, scalar_call: Callable[[Call], Thing]) -> Thing:
     """A ufunc, whose result may go `out` to an array."""
     given, keywords = site.positional, dict(site.keywords)
     count = site.function.nin if isinstance(site.function, np.ufunc) else len(given)
-    out = given[count] if len(given) == count + 1 else keywords.pop("out", None)
-    if out is None and not any(map(formulas.is_array, given)):
-        return scalar_call(site)
+    out = given[count] if len(given) == count + 1 else keywords.pop("out", NONE)
+    operands = shapes.as_arrays(site.spot, given[:count])
 
     def compute(*numbers: Value) -> Value:
         return number(scalar_call(replace(site, positional=numbers, keywords=keywords)), site.span)
 
-    result = formulas.elementwise(site.spot, compute, given[:count])
-    if out is None:
+    if len(given) > count + 1 or (is_none(out) and not any(map(formulas.is_array, operands))):
+        return scalar_call(site)
+    result = formulas.elementwise(site.spot, compute, operands)
+    if is_none(out):
         return result
-    if not isinstance(out, Array) or len(given) > count + 1:
+    if not isinstance(out, Array):
         raise SpecError("`out` must be an array", site.span, "Assign the result instead.")
     require_same_kind(site.spot, result, out.scalar)
     assign(site.spot.part("out"), out, result)
@@ -125,14 +138,20 @@ def _comparison(op: Op) -> Callable[[Call], Thing]:
 
 
 def _where(site: Call) -> Thing:
-    test, *sides = site.arguments("condition", "x", "y")
+    test, *sides = shapes.as_arrays(site.spot, site.arguments("condition", "x", "y"))
     scalar = shapes.common_type(tuple(sides), site.spot)
 
     def chosen(test: Value, *sides: Value) -> Value:
-        then, otherwise = (to_numpy(each, scalar, Route.CALL, site.span) for each in sides)
+        then, otherwise = (to_numpy(_typed(each), scalar, Route.CALL, site.span) for each in sides)
         return values.select(truth(test), then, otherwise, site.span)
 
     return formulas.elementwise(site.spot, chosen, [test, *sides])
+
+
+def _typed(value: Value) -> Value:
+    """As an array of it would be, which then wraps round where a Python int would raise."""
+    is_plain = len(value.cases) == 1
+    return replace(value, cases=(replace(value.cases[0], weak=False),)) if is_plain else value
 
 
 def _result_type(site: Call) -> Thing:

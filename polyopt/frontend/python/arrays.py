@@ -226,6 +226,8 @@ def attribute(owner: Thing, name: str, span: Span) -> Thing:
             return Static(np.dtype(scalars.pop().value))
         case "size":
             return functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), shape or [ONE])
+        case "itemsize" if array:
+            return constant(array.scalar.size)
         case "real":
             return owner
         case "T" if array:

@@ -20,6 +20,7 @@ from polyopt.frontend.python import (
     formulas,
     indexing,
     library,
+    shapes,
     sizes,
     stores,
     texts,
@@ -36,7 +37,7 @@ from polyopt.frontend.python.forms import fields_of
 from polyopt.frontend.python.inlining import Caller, at_span
 from polyopt.frontend.python.parameters import named_tuple
 from polyopt.frontend.python.refusals import unsupported
-from polyopt.frontend.python.routines import algebra, reductions
+from polyopt.frontend.python.routines import algebra, building, reductions
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import (
     NONE,
@@ -114,6 +115,8 @@ class Expressions(ABC):
         """The truth of an expression, for which the types of `and` and `or` do not matter."""
         if not isinstance(node, ast.BoolOp):
             thing, span = self.thing(node), self.context.span(node)
+            if formulas.is_numpys(thing):
+                thing = self.caller(node).part("truth").run(building.item, thing)
             return texts.truth_of(thing, span) or truth(number(thing, span))
         with self.context.visiting(node):
             return truth(self._junction(node, node.values, lambda n: boolean(self.condition(n))))
@@ -202,7 +205,8 @@ class Expressions(ABC):
         span = self.context.span(node)
         if not any(map(formulas.is_numpys, things)):
             return compute(*(operand(each, span) for each in things))
-        return formulas.elementwise(Spot.of(self.context, node), compute, things)
+        spot = Spot.of(self.context, node)
+        return formulas.elementwise(spot, compute, shapes.as_arrays(spot, things))
 
     def store(self, target: ast.Subscript, thing: Thing, span: Span) -> None:
         stores.store(self.caller(target), *self._target(target), thing, span)
@@ -231,7 +235,11 @@ class Expressions(ABC):
 
     def _indices(self, node: ast.Subscript) -> tuple[Thing, ...]:
         found = self.thing(node.slice)
-        return found if isinstance(found, tuple) else (found,)
+        return (
+            shapes.as_arrays(Spot.of(self.context, node), found)
+            if isinstance(found, tuple)
+            else (found,)
+        )
 
     def _in_memory(self, thing: Thing, node: ast.expr) -> Thing:
         if not isinstance(thing, Formula):
@@ -306,7 +314,7 @@ class Expressions(ABC):
             return boolean(found if isinstance(operator, ast.In) else build.negate(found))
         if type(operator) in _COMPARISONS and any(map(formulas.is_numpys, (left, right))):
             test = functools.partial(compare, _COMPARISONS[type(operator)], span=span)
-            return formulas.elementwise(spot, test, (left, right))
+            return formulas.elementwise(spot, test, shapes.as_arrays(spot, (left, right)))
         return _relate(operator, left, right, span)
 
     def _call(self, node: ast.Call, name: str) -> Thing:

@@ -79,6 +79,14 @@ def from_items(spot: Spot, items: tuple[Thing, ...], scalar: Scalar | None, name
     return array
 
 
+def as_arrays(spot: Spot, things: Sequence[Thing]) -> tuple[Thing, ...]:
+    """With an array for each that is a tuple."""
+    return tuple(
+        from_items(spot.part("items", at), each, None, "items") if isinstance(each, tuple) else each
+        for at, each in enumerate(things)
+    )
+
+
 def converted(spot: Spot, thing: Thing, scalar: Scalar) -> Thing:
     return formulas.elementwise(spot, lambda v: to_numpy(v, scalar, Route.CALL, spot.span), [thing])
 
@@ -109,6 +117,8 @@ def _array(site: Call) -> Thing:
         return from_items(site.spot, thing, scalar, site.result_name)
     if isinstance(thing, Value) and site.function is np.ascontiguousarray:
         return from_items(site.spot, (thing,), scalar, site.result_name)
+    if isinstance(thing, Value):  # a scalar stands for an array of no axes
+        return converted(site.spot, thing, scalar or common_type(thing, site.spot, weak=False))
     array = array_of(site, thing)
     if site.function is np.array or scalar not in (None, array.scalar):
         return converted(site.spot, array, scalar or array.scalar)

@@ -70,6 +70,8 @@ VALUES = """
     np.bincount(p % 3, x, 5) * 1.0 | np.flatnonzero(a)
     np.digitize(x, np.sort(p)) | np.digitize(a, np.sort(p)[::-1], right=k > 1) | np.tile(x, k)
     np.percentile(x, [75, 25]) | np.triu(a) | np.tril(a, -1)
+    x[(0, -1),] | np.minimum(x, [1.0]) | x + (1,) | np.where(x > 0, c[:, 0, 0], -1)
+    np.clip(c, -1, 300) | np.clip(p, 0.5, k) | np.concatenate([x, [1.0]]) | x + np.asarray(k)
 """
 NUMBERS = """
     x.sum() | np.sum(p) | c.sum() | (x > 0).sum() | ((a - b) ** 2).sum() | x.prod() | x.min()
@@ -84,6 +86,7 @@ NUMBERS = """
     a.shape[::-1][0] | (1.5, 2.5)[p[0] % 3 - 1] | x.dtype == np.float64
     np.searchsorted(np.sort(x), 0.5) | np.sign(k) | np.clip(x[0], 0, 1) | x[p[0]:].sum()
     x[p].max()
+    p[0].item() | round(x[0] / 3, 1) | np.linalg.norm(a, "fro") | 1 if x[:1] > 0 else x.itemsize
 """
 STATEMENTS = """
     x[:] = 0 | x[1:] = x[:-1] | x[::-1] = x | x[1:-1] = x[:-2] + x[2:] | x[:] = x[0] + x | x += y
@@ -195,7 +198,6 @@ def test_an_expression_makes_no_temporary(body):
         ("return x[x][0]", "must hold integers or bools"),
         ("return x[0, :][0]", "too many subscripts"),
         ("return np.sum(x, where=x > 0)", "these arguments of np.sum"),
-        ("return 1 if x > 0 else 0", "a number is needed"),
     ],
 )
 def test_a_refusal_names_the_users_line(body, message):

@@ -69,7 +69,7 @@ def trace(a: Any) -> Any:
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     a = x.astype(inexact(x.dtype))
-    if ord is None:
+    if ord is None or (a.ndim == 2 and axis is None and ord == "fro"):
         return np.sqrt(np.sum(a * a, axis, keepdims=keepdims))
     if axis is None and a.ndim > 1:
         refuse("this norm of a matrix is not supported", "Give an axis, or no `ord`.")

@@ -78,6 +78,15 @@ def fill(a: Any, value: Any) -> None:
     a[...] = value
 
 
+def item(a: Any) -> Any:
+    if a.ndim > 0:
+        message = "only an array of one element is a number, or true or false: use .any() or .all()"
+        require(len(a) == 1, ValueError, message)
+        return item(a[0])
+    kind = np.result_type(a).kind
+    return float(a) if kind == "f" else bool(a) if kind == "b" else int(a)
+
+
 def copy(a: Any) -> Any:
     return a.astype(a.dtype)
 

@@ -11,23 +11,23 @@ from polyopt.frontend.python.routines.intrinsics import require
 def sum(items: Any, /, start: Any = 0) -> Any:
     total = start
     for item in items:
-        total += item
+        total = total + item
     return total
 
 
 def min(items: Any, /) -> Any:
-    require(len(items) > 0, ValueError, "min() iterable argument is empty")
-    best = items[0]
-    for item in items:
-        best = builtins.min(best, item)
-    return best
+    return _best(builtins.min, items)
 
 
 def max(items: Any, /) -> Any:
-    require(len(items) > 0, ValueError, "max() iterable argument is empty")
+    return _best(builtins.max, items)
+
+
+def _best(pick: Any, items: Any) -> Any:
+    require(len(items) > 0, ValueError, "an empty sequence has no least or greatest item")
     best = items[0]
     for item in items:
-        best = builtins.max(best, item)
+        best = pick(best, item)
     return best
 
 

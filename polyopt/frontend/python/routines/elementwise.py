@@ -7,12 +7,20 @@ from typing import Any
 import numpy as np
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.routines.intrinsics import require
+from polyopt.frontend.python.routines.intrinsics import extreme, require
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    above = a if a_min is None else np.maximum(a, a_min)
-    return np.copy(above) if a_max is None else np.minimum(above, a_max)
+    above = a if a_min is None else np.maximum(a, _bound(a, a_min, False))
+    return np.copy(above) if a_max is None else np.minimum(above, _bound(a, a_max, True))
+
+
+def _bound(a: Any, bound: Any, is_top: Any) -> Any:
+    """A Python int may lie beyond the range of the elements."""
+    kind = np.result_type(a)
+    if bound.ndim > 0 or kind.kind == "f" or kind != np.result_type(a, bound):
+        return bound
+    return min(bound, extreme(kind, True)) if is_top else max(bound, extreme(kind, False))
 
 
 def sign(x: Any) -> Any:

@@ -42,6 +42,7 @@ ROUTINES: dict[object, Routine] = {
     np.linalg.norm: algebra.norm,
     np.ndarray.fill: building.fill,
     np.ndarray.flatten: building.flatten,
+    np.ndarray.item: building.item,
     np.ndarray.sort: ordering.sort_in_place,
 }
 
