@@ -7,8 +7,11 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from polyopt.base.errors import AssumptionError
 from polyopt.base.options import LAYOUTS, Options
 from polyopt.base.sizes import TINY
+from polyopt.nest import walk
+from polyopt.nest.ir import Checked
 from polyopt.nest.analysis.dependences import Computation, Kind, crossing
 from polyopt.nest.analysis.statements import Statement
 from polyopt.nest.rewrites.expansion import expand
@@ -47,7 +50,8 @@ _LONG_FORK = 50_000  # cycles, beside which starting threads costs nothing
 _TOO_MUCH = "its copies would take far more memory than the data do"
 
 
-def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
+def make_plan(computation: Computation, options: Options, model: Model, may_decline: bool = True) -> Plan:
+    """A plan that `may_decline` runs first, and so can send the call to the careful variant."""
     if options.imposes_partition:
         return _imposed_plan(computation, options, model)
     room = allowance(computation)
@@ -59,11 +63,19 @@ def make_plan(computation: Computation, options: Options, model: Model) -> Plan:
         if rewrite is _tabulate_windows and model.machine.is_gpu:  # its lanes go across points
             continue
         if options.layout in layouts and (other := rewrite(plan)) is not plan.computation:
+            if not may_decline and _declines(other):
+                continue
             rival = _plan(other, options, model, room)
             is_frugal = added_bytes(computation, other, rival.regions) <= room
             if is_frugal and _cycles(rival, model) < _cycles(plan, model) * _margin(name, plan):
                 plan = replace(rival, rewrites=(*plan.rewrites, (name, other.nest)))
     return _with_batches(computation, plan, options, model, room) or plan
+
+
+def _declines(computation: Computation) -> bool:
+    exprs = walk.expressions(computation.nest.body)
+    parts = (part for expr in exprs for part in walk.subexpressions(expr))
+    return any(isinstance(each, Checked) and each.fault.error is AssumptionError for each in parts)
 
 
 def _margin(rewrite: str, plan: Plan) -> float:

@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Literal
 
 from polyopt.base.locks import cached_property
+from polyopt.base.operators import Op
 from polyopt.nest.hashing import hashed_once
 
 
@@ -376,6 +377,21 @@ def expect(condition: Condition, outcome: bool | None = True) -> Condition:
     if isinstance(condition, Constraint):
         return Constraint(condition.value, condition.is_equality, outcome)
     return _junction(condition.kind, [expect(part, outcome) for part in condition.parts])
+
+
+def compared(op: Op, left: Affine, right: Affine) -> Condition:
+    if op in (Op.EQ, Op.NE):
+        return equal(left, right) if op is Op.EQ else ~equal(left, right)
+    small, large = (left, right) if op in (Op.LT, Op.LE) else (right, left)
+    return at_most(small + (op in (Op.LT, Op.GT)), large)
+
+
+def growth(value: Affine | Condition) -> int:
+    """At most how many times its largest name any step of computing it is, but for constants."""
+    if isinstance(value, Affine):
+        parts = ((_atom_parts(atom), abs(c)) for atom, c in value.terms)
+        return sum(max(map(growth, inner), default=1) * c for inner, c in parts) or 1
+    return max((growth(each.value) for each in constraints(value)), default=1)
 
 
 def constraints(value: Affine | Condition) -> Iterator[Constraint]:

@@ -64,9 +64,11 @@ class BudgetError(Exception):
 def budget(operations: int = 0) -> Iterator[None]:
     """Takes isl for this thread, for a number of its steps or, with 0, without limit.
 
-    Counting steps rather than seconds makes the plan independent of the machine's load.
+    Counting steps rather than seconds makes the plan independent of the machine's load. A budget
+    around this one starts afresh after it.
     """
     with COMPILER:
+        outer = CONTEXT.get_max_operations()
         for each in _MEMORIES:
             each.cache_clear()
         CONTEXT.reset_operations()
@@ -82,7 +84,8 @@ def budget(operations: int = 0) -> Iterator[None]:
             spend(0)  # printing a number gives None if the steps run out
             raise
         finally:
-            CONTEXT.set_max_operations(0)
+            CONTEXT.reset_operations()
+            CONTEXT.set_max_operations(outer)
 
 
 def spend(steps: int) -> None:

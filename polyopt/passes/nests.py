@@ -8,12 +8,12 @@ from __future__ import annotations
 import copy
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from polyopt.base.errors import InternalError, ScheduleError
-from polyopt.base.options import Options
+from polyopt.base.options import LAYOUTS, Options
 from polyopt.codegen.realise.regions import TilingWriter, realise
 from polyopt.nest import walk
 from polyopt.nest.analysis import bounds
@@ -38,7 +38,7 @@ from polyopt.partitions.plan.tile_sizes import tile_sizes
 from polyopt.partitions.planner import make_plan
 from polyopt.passes.compiled import Code, Compiled
 from polyopt.passes.narrow_tables import with_narrow_tables
-from polyopt.passes.regions import with_regions
+from polyopt.passes.regions import with_regions, with_regions_apart
 
 
 class Backend(NamedTuple):
@@ -62,18 +62,26 @@ class Scheduled:
     channels: tuple[Storage, ...] = ()
     notices: tuple[str, ...] = ()
     stages: tuple[Snapshot, ...] = ()
+    regions: tuple[Plan, ...] = ()  # those of the loops that `plan` takes for one statement
+
+    @property
+    def main_plan(self) -> Plan | None:
+        """The one with the most elaborate layout."""
+        plans = filter(None, (self.plan, *self.regions))
+        return max(plans, key=lambda each: LAYOUTS.index(each.layout), default=None)
 
     def compiled(self, source: Nest, code: Code) -> Compiled[Code]:
         local_arrays = (v for v in self.nest.variables if v.role is Role.LOCAL and v.shape)
         local_arrays = (v for v in local_arrays if not v.resized)
+        plan = self.main_plan
         return Compiled(
             nest=replace(source, body=()),
             code=code,
             written=walk.written_arguments(source),
-            layout=self.plan.layout if self.plan else "source",
+            layout=plan.layout if plan else "source",
             notices=self.notices,
             storage=(*map(Storage.of, local_arrays), *self.channels),
-            tile=tile_sizes(self.plan) if self.plan else None,
+            tile=tile_sizes(plan) if plan else None,
         )
 
 
@@ -86,6 +94,7 @@ class _Work:
     ready: Scheduled
     nest: Nest
     stages: tuple[Snapshot, ...] = ()
+    is_region: bool = False
     computation: Computation = field(init=False)
     plan: Plan = field(init=False)
     channels: tuple[Storage, ...] = field(init=False)
@@ -93,6 +102,7 @@ class _Work:
 
 # Gives the next nest, if it makes one.
 _Pass = Callable[[_Work], Nest | None]
+_Passes = Sequence[tuple[str, _Pass]]
 
 
 def _expectations(work: _Work) -> Nest:
@@ -124,6 +134,7 @@ def _assume_bounds(work: _Work) -> Nest:
     nest, tests = with_constants(
         nest if work.options.imposes_partition else without_lone_turns(nest)
     )
+    nest = with_regions_apart(nest) if _has_regions(work) else nest
     nest, preconditions = with_origins(nest), preconditions + tests
     work.ready = Scheduled(nest, preconditions, checked=False, stages=(("bounds", nest),))
     return nest
@@ -166,7 +177,7 @@ def _source_layout(work: _Work) -> None:
 
 
 def _plan(work: _Work) -> None:
-    work.plan = make_plan(work.computation, work.options, work.backend.model)
+    work.plan = make_plan(work.computation, work.options, work.backend.model, not work.is_region)
     work.stages += work.plan.rewrites
 
 
@@ -188,24 +199,42 @@ def _verify(work: _Work) -> None:
     )
 
 
+def _has_regions(work: _Work) -> bool:
+    is_gpu = work.backend.model.machine.is_gpu
+    return not (is_gpu or work.nest.sizes.small or work.options.imposes_partition)
+
+
 def _regions(work: _Work) -> None:
-    if work.backend.model.machine.is_gpu or work.nest.sizes.small or work.options.imposes_partition:
+    if not _has_regions(work):
         return
-    nest = with_regions(work.nest, work.plan, functools.partial(_plan_region, work))
+    late: list[str] = []
+
+    def plainly(nest: Nest) -> Nest:
+        own = _region(work, nest, Options(layout="source", reassociate=work.options.reassociate))
+        _apply([*PASSES["dependences"], *PASSES["planning"]], own)
+        return own.ready.nest
+
+    def freely(nest: Nest) -> tuple[Nest, Plan] | None:
+        phases = {name: PASSES[name] for name in ("dependences", "planning")}
+        done, notices = _through(phases, _region(work, nest, work.options))
+        late.extend(notices)
+        return done.plan and (done.nest, done.plan)
+
+    nest, plans = with_regions(work.nest, work.plan, plainly, freely)
     if nest is not work.nest:
-        work.ready = replace(work.ready, nest=nest, stages=(*work.stages, ("regions", nest)))
+        stages = (*work.stages, ("regions", nest))
+        ready = replace(work.ready, nest=nest, stages=stages, regions=plans)
+        notices = late[:1] or _unmet(ready.main_plan or work.plan, work.options)
+        work.ready = replace(ready, notices=tuple(notices))
 
 
-def _plan_region(outer: _Work, nest: Nest) -> Nest:
-    options = Options(layout="source", reassociate=outer.options.reassociate)
+def _region(outer: _Work, nest: Nest, options: Options) -> _Work:
     nest = with_origins(bounds.without_assumed_checks(nest))
-    work = _Work(options, outer.backend, Scheduled(nest, (), checked=False), nest)
-    _apply([*PASSES["dependences"], *PASSES["planning"]], work)
-    return work.ready.nest
+    return _Work(options, outer.backend, Scheduled(nest, (), checked=False), nest, is_region=True)
 
 
 # In order, by phase. The passes of a phase share its budget.
-PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
+PASSES: dict[str, _Passes] = {
     "expectations": [("expectations", _expectations)],
     "bounds": [
         ("borders", _borders),
@@ -229,7 +258,7 @@ PASSES: dict[str, Sequence[tuple[str, _Pass]]] = {
     "regions": [("regions", _regions)],
 }
 
-_CAREFUL: dict[str, Sequence[tuple[str, _Pass]]] = {"bounds": [("certain faults", _find_faults)]}
+_CAREFUL: dict[str, _Passes] = {"bounds": [("certain faults", _find_faults)]}
 
 
 class Fallback(NamedTuple):
@@ -239,7 +268,7 @@ class Fallback(NamedTuple):
     """
 
     budget: int
-    instead: Sequence[tuple[str, _Pass]] = ()
+    instead: _Passes = ()
     own_budget: int = 0
     notice: str = "the analysis of `{}` ran past its budget, so it runs in source order"
 
@@ -268,18 +297,24 @@ def schedule(nest: Nest, options: Options, backend: Backend, careful: bool = Fal
         options = replace(options, layout="source")
     work = _Work(options, backend, Scheduled(nest, (), checked=True), nest)
     try:
-        for phase, passes in (_CAREFUL if careful else PASSES).items():
-            fallback = FALLBACKS[phase]
-            if (done := _run(passes, work, fallback.budget)) is None:
-                _refuse_if_imposed(options)
-                done = _run(fallback.instead, work, fallback.own_budget) or work
-                return replace(done.ready, notices=(fallback.notice.format(nest.name),))
-            work = done
+        done, notices = _through(_CAREFUL if careful else PASSES, work)
     except InternalError as error:
         if work.ready.checked or os.environ.get("POLYOPT_STRICT"):
             raise
         return replace(work.ready, notices=(_FAILED.format(nest.name, error),))
-    return work.ready
+    return replace(done, notices=notices or done.notices)
+
+
+def _through(phases: Mapping[str, _Passes], work: _Work) -> tuple[Scheduled, tuple[str, ...]]:
+    """Gives a notice too if a budget runs out. The work is left as the last whole phase left it."""
+    for phase, passes in phases.items():
+        fallback = FALLBACKS[phase]
+        if (done := _run(passes, work, fallback.budget)) is None:
+            _refuse_if_imposed(work.options)
+            done = _run(fallback.instead, work, fallback.own_budget) or work
+            return done.ready, (fallback.notice.format(work.nest.name),)
+        vars(work).update(vars(done))
+    return work.ready, ()
 
 
 def with_checks_at_entry(nest: Nest) -> tuple[Nest, tuple[bounds.Precondition, ...]]:
@@ -289,7 +324,7 @@ def with_checks_at_entry(nest: Nest) -> tuple[Nest, tuple[bounds.Precondition, .
     return nest, (*expected, *tests, *bounds.certain_faults(nest), *bounds.assumptions(nest))
 
 
-def _run(passes: Sequence[tuple[str, _Pass]], start: _Work, steps: int) -> _Work | None:
+def _run(passes: _Passes, start: _Work, steps: int) -> _Work | None:
     """None if the steps run out."""
     work = copy.copy(start)
     try:
@@ -300,7 +335,7 @@ def _run(passes: Sequence[tuple[str, _Pass]], start: _Work, steps: int) -> _Work
     return work
 
 
-def _apply(passes: Sequence[tuple[str, _Pass]], work: _Work) -> None:
+def _apply(passes: _Passes, work: _Work) -> None:
     for name, run in passes:
         if (nest := run(work)) is not None and nest is not work.nest:
             work.nest, work.stages = nest, (*work.stages, (name, nest))

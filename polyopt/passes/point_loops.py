@@ -20,13 +20,14 @@ from polyopt.nest.ir import (
     Variable,
     While,
 )
-from polyopt.nest.rewrites.interiors import as_assignment
+from polyopt.nest.rewrites.lifting import as_assignment
 from polyopt.nest.rewrites.short_loops import with_fewer_entries
 from polyopt.partitions.plan.plans import Plan, descend
 from polyopt.partitions.plan.tiling import RUN, STRIP, TILE_X, TILE_Y, Tiling, X, Y
 from polyopt.passes.lone_loops import (
     LoneLoops,
     Path,
+    Place,
     each_with_live,
     has_mode,
     on_one_thread,
@@ -73,11 +74,11 @@ class PointLoops(LoneLoops):
             return None
         (plain,) = walk.rewrite_nodes((loop,), _as_in_source)
         assert isinstance(plain, Loop)
-        roles = roles_of(plain, live)
-        nest = self.plan(self.alone(plain, roles))
+        roles = roles_of((plain,), live)
+        nest = self.plan(self.alone((plain,), roles))
         if not any(has_mode(each, Mode.VECTOR) for each in walk.nodes(nest.body)):
             return None
-        fast = on_one_thread(self.adopted(nest, roles))
+        fast = on_one_thread(self.adopted(nest, roles, Place()))
         return with_fewer_entries(fast, nest.sizes)
 
 

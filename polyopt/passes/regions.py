@@ -1,242 +1,285 @@
-"""Planning by itself each loop that is affine only from the inside.
+"""Planning by itself each part of a nest that is affine only from the inside.
 
-Its bounds or offsets may come from the data, or its subscripts may wrap round at a border. The nest
-around it was planned with no knowledge of that. Here its interior becomes a nest of its own, whose
-checks are made at its entry; if one fails, the loop runs as it was.
+The plan around it saw one statement: a `While`, a `DataLoop`, or what was set apart for this. Here
+its loops become a nest of their own, in which the integers that they do not change are sizes. Its
+checks are made at its entry, and if one fails, the loops run as they were.
 """
 
 from __future__ import annotations
 
 import itertools
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
-from polyopt.nest.affine import TRUE, Affine, Condition, Junction, all_of
+from polyopt.nest.affine import TRUE, Condition, all_of
 from polyopt.nest.analysis import bounds
-from polyopt.nest.analysis.control import runs
-from polyopt.nest.analysis.outlines import is_tiny, lengths, middles, typical
-from polyopt.nest.analysis.scalars import exposure
+from polyopt.nest.analysis.assuming import size_names
+from polyopt.nest.analysis.control import is_affine, runs
+from polyopt.nest.analysis.outlines import SMALL_WORK, guessed_sizes, is_tiny, middles, operations
+from polyopt.nest.analysis.scalars import exposure, live_after
 from polyopt.nest.ir import (
     Access,
     Apply,
-    Assign,
     Block,
     DataLoop,
-    Expr,
+    Exit,
     Holds,
     If,
-    Index,
     Loop,
     Mode,
     Nest,
     Node,
+    Prefetch,
+    Resize,
     Role,
     Scope,
     Variable,
     Wavefront,
     While,
 )
-from polyopt.nest.rewrites.interiors import Interior, interior, within_limits
+from polyopt.nest.points import BudgetError, budget
+from polyopt.nest.rewrites.borders import with_borders
+from polyopt.nest.rewrites.expectations import simplified
+from polyopt.nest.rewrites.forms import within_limits
+from polyopt.nest.rewrites.lifting import Lifted, as_assignment, lifted, with_fixed_shapes
 from polyopt.nest.rewrites.short_loops import with_fewer_entries, with_joined_tests
-from polyopt.nest.scanning import fresh_name
 from polyopt.partitions.plan.plans import Plan
+from polyopt.passes.inner_loops import MOST_TESTS, InnerLoops, comparisons, is_innermost
 from polyopt.passes.lone_loops import (
-    Path,
+    Place,
     Planner,
     each_with_live,
     has_mode,
     on_one_thread,
     roles_of,
-    without_mode,
 )
-from polyopt.passes.point_loops import PointLoops, point_loops_of
+from polyopt.passes.point_loops import point_loops_of
 
-_LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
-_MOST_TESTS = 128  # at the entry of an interior
+# A nest's faster form under the user's own options, and its plan, unless that takes too long.
+FreePlanner = Callable[[Nest], tuple[Nest, Plan] | None]
+
+_CHECKS_BUDGET = 2_000_000  # of isl's steps, for one region
+_MOST_FREE_PLANS = 24
 
 
-def with_regions(nest: Nest, realised: Plan, plan: Planner) -> Nest:
-    extents = (name for each in nest.arguments for n in each.shape for name in n.names())
-    sizes = [*extents, *(each.name for each in nest.arguments if each.role is Role.SIZE)]
+def with_regions_apart(nest: Nest) -> Nest:
+    """Hides from the outer plan what would get a better one as a region.
+
+    That is an outermost `if` on the data, and outermost loops that are affine once they are lifted.
+    """
+    labels = (f"region.{n}" for n in itertools.count(1))
+
+    def apart(node: Node) -> Node:
+        if isinstance(node, If) and is_affine(node.condition):
+            return walk.map_blocks(node, lambda side: tuple(map(apart, side)))
+        if isinstance(node, If) and _depth((node,)) or isinstance(node, Loop) and _gains(node):
+            return While(label := next(labels), (node, Exit(label)), node.span)
+        return node
+
+    return replace(nest, body=tuple(map(apart, nest.body)))
+
+
+def _gains(loop: Loop) -> bool:
+    found = _trial(loop) if _depth((loop,)) > 1 and _is_closed(loop) else None
+    return bool(found and found.gains and found.is_affine)
+
+
+def _trial(loop: Loop) -> Lifted | None:
+    names = (Access(Variable(f"trial {n}", Scalar.I64, Role.SCRATCH)) for n in itertools.count())
+    return lifted(with_fixed_shapes(loop), lambda _: next(names), set())
+
+
+def with_regions(
+    nest: Nest, realised: Plan, plan: Planner, plan_freely: FreePlanner
+) -> tuple[Nest, tuple[Plan, ...]]:
+    """Also gives the plans of the regions that have one of their own."""
+    sizes = size_names(nest)
     usual = {name: nest.sizes[name] for name in sizes}
-    taken = {each.name for each in _variables(nest)}
-    regions = _Regions(nest, plan, taken, usual, point_loops_of(realised))
-    regions.taken |= {each.variable for each in walk.nodes(nest.body) if isinstance(each, Loop)}
-    body = regions.block(
-        nest.body, (), {each for each in nest.variables if each.role is Role.RESULT}
-    )
-    body = with_fewer_entries(body, nest.sizes)
+    regions = _Regions(nest, plan, set(sizes), usual, point_loops_of(realised), plan_freely)
+    regions.take(nest)
+    regions.uses.update(each.variable for each in walk.block_accesses(nest.body))
+    results = {each for each in nest.variables if each.role is Role.RESULT}
+    body = with_fewer_entries(regions.block(nest.body, Place(), results), nest.sizes)
     if body == nest.body:
-        return nest
-    return replace(nest, body=body, variables=(*nest.variables, *regions.added))
+        return nest, ()
+    kept = (each for each in nest.variables if each not in regions.dropped)
+    return replace(nest, body=body, variables=(*kept, *regions.added)), tuple(regions.plans)
 
 
-def _variables(nest: Nest) -> list[Variable]:
-    used = (each.variable for each in walk.block_accesses(nest.body))
-    return list(dict.fromkeys([*nest.arguments, *nest.variables, *used]))
+@dataclass
+class _Regions(InnerLoops):
+    plan_freely: FreePlanner
+    uses: Counter[Variable] = field(default_factory=Counter)
+    plans: list[Plan] = field(default_factory=list)
+    dropped: set[Variable] = field(default_factory=set)
 
-
-class _Regions(PointLoops):
-    def block(self, block: Block, path: Path, live: set[Variable]) -> Block:
+    def block(self, block: Block, place: Place, live: set[Variable]) -> Block:
         """`live` may be read after the block."""
-        return each_with_live(block, live, lambda node, after: self._node(node, path, after))
+        found: Block = ()
+        done = 0
+        for first, beyond in (*(_plain_runs(block) if place.is_open else ()), (len(block),) * 2):
+            for at, node in enumerate(block[done:first], done + 1):
+                after = live_after(node, block[at:], live) if walk.blocks(node) else live
+                found += self._node(node, place, after)
+            if run := block[first:beyond]:
+                after = live_after(run[-1], block[beyond:], live)
+                found += self._plain(run, place, after)
+            done = beyond
+        return found
 
-    def _node(self, node: Node, path: Path, live: set[Variable]) -> Block:
+    def _node(self, node: Node, place: Place, live: set[Variable]) -> Block:
         if isinstance(node, Wavefront):
             self.taken |= {node.rows.variable, node.columns.variable}
             body = with_joined_tests(node.body)
-            tile = self.tile(body, path, exposure(body)[0])
+            tile = self.tile(body, place.path, exposure(body)[0])
             return (node if tile == body else replace(node, body=tile),)
         if isinstance(node, If) and node.seldom:
-            self.usual |= middles(path, self.sizes())
+            self.usual |= middles(place.path, self.sizes())
             return (replace(node, then=each_with_live(node.then, live, self.careful)),)
-        if isinstance(node, Loop | DataLoop):
-            if _is_candidate(node, path, live) and (planned := self._planned(node, path, live)):
+        if isinstance(node, Loop | DataLoop) and _is_closed(node):
+            planned = None
+            if is_innermost(node, live):
+                planned = self.interior(with_fixed_shapes(node), place, live)
+            elif (place.is_open or isinstance(node, DataLoop)) and not place.is_spare:
+                planned = self._lifted(node, place, live)
+            if planned:
                 return planned
-            if isinstance(node, Loop) and node.mode not in (Mode.SERIAL, Mode.THREADS):
-                return (node,)
-            path, live = (*path, node), live | exposure(node.body)[0]
-        if isinstance(node, While):
-            live = live | exposure(node.body)[0]
-        return (walk.map_blocks(node, lambda inner: self.block(inner, path, live)),)
+        if isinstance(node, Loop) and node.mode not in (Mode.SERIAL, Mode.THREADS):
+            return (node,)
+        return (self._inside(node, place, live),)
+
+    def _inside(self, node: Node, place: Place, live: set[Variable]) -> Node:
+        if isinstance(node, Loop | DataLoop | While):
+            place, live = place.inside(node), live | exposure(node.body)[0]
+        return walk.map_blocks(node, lambda inner: self.block(inner, place, live))
+
+    def _plain(self, run: Block, place: Place, live: set[Variable]) -> Block:
+        """Loops that need no lifting, and whose subscripts were tested at the call's entry."""
+        self.usual |= middles(place.path, self.sizes())
+        plain = walk.rewrite_nodes(run, lambda node: (as_assignment(node),))
+        roles = roles_of(plain, live, self._own_arrays(run, place))
+        if (planned := self._planned(self.alone(plain, roles), roles, place, live)) is not None:
+            return planned
+        return each_with_live(run, live, lambda node, after: self._node(node, place, after))
+
+    def _own_arrays(self, run: Block, place: Place) -> set[Variable]:
+        """The local ones whose values neither enter it nor leave it."""
+        counts = Counter(each.variable for each in walk.block_accesses(run))
+        loops = (*place.path[-1:], *walk.nodes(run)) if not place.repeats else walk.nodes(run)
+        fresh = {each.variable for each in loops if isinstance(each, Loop)}
+        return {
+            each
+            for each, count in counts.items()
+            if each.shape and each.role is Role.LOCAL and not each.resized
+            if count == self.uses[each] and each in self.nest.variables
+            if not (place.path or place.repeats) or fresh.intersection(each.made_in)
+        }
+
+    def _lifted(self, loop: Loop | DataLoop, place: Place, live: set[Variable]) -> Block | None:
+        found = lifted(with_fixed_shapes(loop), self.fresh, live)
+        if found is None or (not place.is_open and place.path and not found.is_affine):
+            return None
+        self.usual |= middles(place.path, self.sizes())
+        roles = roles_of((found.loop,), live)
+        if (checked := _checked(self.alone((found.loop,), roles), found)) is None:
+            return None
+        alone, test, expects = checked
+        names = [each.target.variable.name for each in found.sizes]
+        self.usual |= guessed_sizes(alone.body, names, place.path, self.sizes())
+        planned = self._planned(replace(alone, sizes=self.sizes()), roles, place, live)
+        if planned is None:
+            return None
+        self.added += [each.target.variable for each in found.sizes]
+        slow = self._inside(loop, replace(place, is_spare=True), live) if expects else loop
+        chosen = planned if test == TRUE else (If(Holds(test), planned, (slow,)),)
+        if isinstance(loop, Loop):
+            return walk.when(runs(loop), found.sizes + chosen)
+        any_runs = Apply(Op.LT if loop.step > 0 else Op.GT, (loop.start, loop.stop))
+        return (If(any_runs, found.sizes + chosen),)
 
     def _planned(
-        self, loop: Loop | DataLoop, path: Path, live: set[Variable], beyond: int = 0
+        self, alone: Nest, roles: dict[Variable, Variable], place: Place, live: set[Variable]
     ) -> Block | None:
-        """A loop that another's interior has left lies `beyond` that one's `usual` values."""
-        if not beyond:
-            self.usual |= middles((*path, loop), self.sizes())
-        inner = interior(loop, self._fresh, self.usual, beyond)
-        was_opaque = any(isinstance(each, DataLoop) for each in (*path, loop))
-        if not (inner.gains or was_opaque or _has_shift(inner.loop)):
+        """Its faster form, with the regions inside that."""
+        is_small = operations(alone.body, alone.sizes) < SMALL_WORK
+        is_simple = is_small or (place.has_threads and _depth(alone.body) < 2)
+        if is_simple or len(self.plans) >= _MOST_FREE_PLANS:
+            nest = self.plan(alone)
+        elif found := self.plan_freely(alone):
+            nest, plan = found
+            self.plans.append(plan)
+            self.point_loops = {**self.point_loops, **point_loops_of(plan)}
+        else:
             return None
-        self._guess(inner, (*path, loop), beyond)
-        roles = roles_of(inner.loop, live)
-        alone = self.alone(inner.loop, roles)
-        if _comparisons(condition := ~bounds.violations(alone, certain_too=True)) > _MOST_TESTS:
-            return None
-        nest = self.plan(alone)
-        modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
-        keeps_mode = isinstance(loop, DataLoop) or (
-            inner.gains and loop.mode in (Mode.SERIAL, *modes)
-        )
-        if not (keeps_mode or Mode.VECTOR in modes):
-            return None
-        self.added += [each.target.variable for each in inner.bounds + inner.offsets]
-        self.added += [each.variable for each in inner.ends]
-        fast = self.adopted(nest, roles)
-        is_short = path and lengths((*path, loop), self.nest.sizes)[-1] < _WORTH_THREADS
-        if (is_short and was_opaque) or any(has_mode(each, Mode.THREADS) for each in path):
-            fast = on_one_thread(fast)
-        tests = [*map(within_limits, inner.offsets), inner.assumed, condition]
-        if inner.ends:
-            fast = self._with_borders(inner, all_of(*tests), fast, path, live, beyond)
-        return _assembled(inner, loop, TRUE if inner.ends else all_of(*tests), fast)
-
-    def _with_borders(
-        self,
-        inner: Interior,
-        test: Condition,
-        fast: Block,
-        path: Path,
-        live: set[Variable],
-        beyond: int,
-    ) -> Block:
-        """If the test fails, the interior is empty, and the first border is the whole loop."""
-        whole, (first, last) = inner.whole, inner.ends.values()
-        needed = live | exposure((whole,))[0]
-        from_data = {each.target.variable.name for each in inner.offsets}
-
-        def border(rest: Loop, length: Affine, side: int) -> Block:
-            is_long = (
-                abs(typical(length, self.sizes())) >= _LONG_BORDER or length.names() & from_data
-            )
-            planned = self._planned(rest, path, needed, side) if is_long and not beyond else None
-            return planned or (rest if is_long else without_mode(rest, Mode.VECTOR),)
-
-        closed = tuple(Assign(each, Index(whole.stop)) for each in inner.ends)
-        return (
-            *(Assign(each, Index(value)) for each, value in inner.ends.items()),
-            *walk.when(~test, closed),
-            *border(replace(whole, stop=inner.loop.start), first - whole.start, -1),
-            *fast,
-            *border(replace(whole, start=inner.loop.stop), whole.stop - last, 1),
-        )
-
-    def _guess(self, inner: Interior, path: Path, beyond: int) -> None:
-        """Offsets are taken for 0, and a bound from the data to give the guessed length."""
-        self.usual |= {each.target.variable.name: 0 for each in inner.bounds + inner.offsets}
-        length = inner.whole.stop - inner.whole.start
-        for name in [each.target.variable.name for each in inner.bounds][-1:]:
-            wanted = int(lengths(path, self.nest.sizes)[-1]) * inner.whole.step
-            self.usual[name] = (wanted - typical(length, self.sizes())) * length.coefficient(name)
-        # The interior is most of the loop, and so may be a border that is worth a plan.
-        ends = (inner.whole.start, inner.whole.stop)
-        for scalar, end, outer in zip(inner.ends, ends, (0, USUAL), strict=False):
-            self.usual[scalar.variable.name] = (
-                outer * inner.whole.step if beyond else typical(end, self.sizes())
-            )
-
-    def _fresh(self, wanted: str) -> Access:
-        self.taken.add(name := fresh_name(f"{wanted}.inner", self.taken.__contains__))
-        return Access(Variable(name, Scalar.I64, Role.SCRATCH))
+        self.dropped |= {old for old, new in roles.items() if _is_replaced(new, nest)}
+        for each in roles:  # the count is of the nest as it was
+            self.uses.pop(each, None)
+        fast = self.adopted(nest, roles, place)
+        fast = on_one_thread(fast) if is_small or place.has_threads else fast
+        return self.block(fast, replace(place, is_open=False), live)
 
 
-def _is_candidate(loop: Loop | DataLoop, path: Path, live: set[Variable]) -> bool:
-    """An innermost loop, but for tiny ones, or the loop that has the lanes."""
-    inner = list(walk.nodes(loop.body))
-    if isinstance(loop, Loop) and loop.mode is Mode.UNROLLED:
-        return False
-    if any(isinstance(each, DataLoop | Scope | Wavefront) for each in inner):
-        return False
-    if walk.has_jumps(loop.body):
-        return False
-    loops = [each for each in inner if isinstance(each, Loop)]
-    if any(has_mode(each, Mode.THREADS) for each in loops):
-        return False
-    named = [walk.names(each) for each in walk.expressions(loop.body)]
-    if any(each.name in names for each in walk.written(loop.body) for names in named):
-        return False  # an affine expression reads a scalar unseen
-    if isinstance(loop, DataLoop):
-        return loop.variable not in live and all(map(is_tiny, loops))
-    return not loop.abreast and (loop.mode is Mode.VECTOR or all(map(is_tiny, loops)))
+def _is_replaced(variable: Variable, nest: Nest) -> bool:
+    return bool(variable.shape) and variable.role is Role.LOCAL and variable not in nest.variables
 
 
-def _comparisons(condition: Condition) -> int:
-    return sum(map(_comparisons, condition.parts)) if isinstance(condition, Junction) else 1
+def _checked(nest: Nest, found: Lifted) -> tuple[Nest, Condition, bool] | None:
+    """Stage 2: the plain nest, the test at its entry, and whether that is more than of bounds."""
+    try:
+        with budget(_CHECKS_BUDGET):
+            nest, expected = simplified(nest)
+            nest, shifted = with_borders(nest)
+            broken = [each.violated for each in expected + shifted]
+            broken += found.lifter.broken(found.loop), bounds.violations(nest, certain_too=True)
+    except BudgetError:
+        return None
+    test = all_of(*map(within_limits, found.sizes), *(~each for each in broken))
+    return (nest, test, bool(expected)) if comparisons(test) <= 2 * MOST_TESTS else None
 
 
-def _has_shift(loop: Loop) -> bool:
-    """Whether an array is written and read at a distance that only the loops around it know."""
-    changed = walk.written(loop.body)
-    accesses = (each for each in walk.block_accesses(loop.body) if each.variable in changed)
-    places = {(each.variable, own) for each in accesses if (own := walk.affine_subscripts(each))}
-    return any(
-        first == second
-        and a[:-1] == b[:-1]
-        and (apart := a[-1] - b[-1]).names()
-        and loop.variable in a[-1].names() - apart.names()
-        for (first, a), (second, b) in itertools.combinations(places, 2)
+def _depth(block: Block) -> int:
+    """Of its loops, but for tiny ones."""
+
+    def own(node: Node) -> bool:
+        return isinstance(node, DataLoop) or (isinstance(node, Loop) and not is_tiny(node))
+
+    return max((own(n) + max(map(_depth, walk.blocks(n)), default=0) for n in block), default=0)
+
+
+def _is_closed(node: Node) -> bool:
+    """Whether it always runs to its end or faults, and is still as the source could have it."""
+    is_final = any(
+        isinstance(each, Resize | Scope | Wavefront) or has_mode(each, Mode.THREADS)
+        for block in walk.blocks(node)
+        for each in walk.nodes(block)
     )
+    return not (is_final or walk.exits((node,)) or walk.raises((node,)))
 
 
-def _assembled(inner: Interior, loop: Loop | DataLoop, condition: Condition, fast: Block) -> Block:
-    whole = inner.whole
-    slow: Node = whole
-    if isinstance(loop, DataLoop):  # whose bounds may be too large for an affine loop
-        start, stop = (Index(each) for each in (whole.start, whole.stop))
-        slow = replace(loop, start=start, stop=stop)
-    test = Holds(all_of(*map(within_limits, inner.bounds), condition))
-    chosen: Block = (
-        (If(test, fast, (without_mode(slow, Mode.VECTOR),)),) if test != Holds(TRUE) else fast
-    )
-    if not inner.offsets:
-        return (*inner.bounds, *chosen)
-    if isinstance(slow, DataLoop):
-        any_runs: Expr = Apply(Op.LT if slow.step > 0 else Op.GT, (slow.start, slow.stop))
-    else:
-        any_runs = Holds(runs(whole))
-    return (*inner.bounds, If(any_runs, inner.offsets + chosen))
+def _is_plain(node: Node) -> bool:
+    if isinstance(node, Resize | Prefetch) or not _is_closed(node):
+        return False
+    if any(each.variable.resized for each in walk.block_accesses((node,))):
+        return False
+    if isinstance(node, Loop):
+        return not ((found := _trial(node)) and found.gains)
+    if isinstance(node, If) and is_affine(node.condition):
+        return all(map(_is_plain, node.then + node.otherwise))
+    return not any(map(walk.is_loop, walk.nodes((node,))))
+
+
+def _plain_runs(block: Block) -> Iterator[tuple[int, int]]:
+    """From the first to the last node of each that has a loop or uses a local array."""
+
+    def matters(node: Node) -> bool:
+        used = (each.variable for each in walk.block_accesses((node,)))
+        return _depth((node,)) > 0 or any(v.shape and v.role is Role.LOCAL for v in used)
+
+    for is_plain, group in itertools.groupby(enumerate(block), lambda each: _is_plain(each[1])):
+        places = [at for at, node in group if is_plain and matters(node)]
+        if places and _depth(block[places[0] : places[-1] + 1]):
+            yield places[0], places[-1] + 1

@@ -13,10 +13,11 @@ from polyopt.base.sizes import TINY, Sizes, coarsened, rounded
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine
 from polyopt.nest.analysis.work import WIDEST_STEP
-from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable, extent_name, stride_name
+from polyopt.nest.ir import Block, DataLoop, Loop, Nest, Variable, While, extent_name, stride_name
 
 # In operations. Less than the first takes microseconds. From the second on, classes are narrow.
-_SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 19
+SMALL_WORK, _LARGE_WORK = 1 << 12, 1 << 19
+_TURNS = 64  # of a `While`, though no call that has one counts as small
 SMALL = Sizes(small=True)
 # A window that reaches a tiny size each way.
 _SHORT_LOOP = 2 * TINY + 1
@@ -69,10 +70,12 @@ class Outline:
     arguments: tuple[Variable, ...]
     paths: tuple[tuple[Loop | DataLoop, ...], ...]
     names: frozenset[str]
+    repeats: tuple[bool, ...]  # whether each path lies in a `While` that does
 
     @classmethod
     def of(cls, nest: Nest) -> Outline:
-        paths = tuple(_paths(nest.body, ()))
+        placed = list(_paths(nest.body, (), False))
+        paths = tuple(path for path, _ in placed)
         names: set[str] = set()
         for loop in {each for path in paths for each in path}:
             if isinstance(loop, Loop):
@@ -83,7 +86,11 @@ class Outline:
             is_table = len(access.subscripts) > 1 or access.variable.made_in
             if is_table or walk.affine_subscripts(access) is None:
                 names.update(*(extent.names() for extent in access.variable.shape))
-        return cls(nest.arguments, paths, frozenset(names))
+        for node in walk.nodes(nest.body):
+            if isinstance(node, Loop) and walk.exits(node.body):  # it may never be near its end
+                own = (a for a in walk.block_accesses(node.body) if node.variable in walk.names(a))
+                names.update(*(extent.names() for each in own for extent in each.variable.shape))
+        return cls(nest.arguments, paths, frozenset(names), tuple(each for _, each in placed))
 
     def classify(self, values: Mapping[str, int], dense: Collection[str] = ()) -> Sizes:
         """The more work a call has, the more it is worth to plan for its very sizes.
@@ -92,8 +99,9 @@ class Outline:
         """
         near = Sizes(tuple(sorted((n, rounded(v)) for n, v in values.items() if n in self.names)))
         measured = [(path, lengths(path, near)) for path in self.paths]
-        work = sum(math.prod(each) for _, each in measured)
-        if work < _SMALL_WORK:
+        pairs = zip(measured, self.repeats, strict=True)
+        work = sum(math.prod(each) * (_TURNS if repeats else 1) for (_, each), repeats in pairs)
+        if work < SMALL_WORK and not any(self.repeats):
             return SMALL
         if work < _LARGE_WORK:
             return Sizes(tuple((name, coarsened(size, 4)) for name, size in near.typical))
@@ -126,14 +134,48 @@ def _outer_names(loop: Loop, path: Sequence[Loop | DataLoop]) -> frozenset[str]:
     return frozenset().union(*(each.start.names() | each.stop.names() for each in outer))
 
 
+def operations(block: Block, sizes: Sizes) -> float:
+    """Roughly how many statements it runs, if each `While` in it runs once."""
+    return sum(math.prod(lengths(path, sizes)) for path, _ in _paths(block, (), False))
+
+
+def guessed_sizes(
+    block: Block, unknown: Collection[str], outer: Sequence[Loop | DataLoop], sizes: Sizes
+) -> dict[str, int]:
+    """Values for sizes from the data, at which each loop covers the axes that it walks.
+
+    Loops that start from an offset share their axes out among the `outer` ones.
+    """
+    found = dict.fromkeys(unknown, 0)
+    open_names, shares = set(unknown), math.prod(lengths(outer, sizes))
+    loops = [each for each in walk.nodes(block) if isinstance(each, Loop)]
+    for loop in loops:
+        length, known = loop.stop - loop.start, dict(sizes.typical) | found
+        walked = [
+            (typical(extent, sizes), walk.names(subscript) | loop.start.names())
+            for each in walk.block_accesses(loop.body)
+            for subscript, extent in zip(each.subscripts, each.variable.shape, strict=True)
+            if loop.variable in walk.names(subscript)
+        ]
+        wanted = min(
+            (max(n / shares, TINY / 2) if names & found.keys() else n for n, names in walked),
+            default=_SHORT_LOOP,
+        )
+        for name in sorted(length.names() & open_names, key=lambda n: n in loop.stop.names())[-1:]:
+            missing = int(wanted) * loop.step - typical(length, sizes, known)
+            found[name] = missing // slope if (slope := length.slope(name)) else int(wanted)
+        open_names -= length.names()
+    return found
+
+
 def _paths(
-    block: Block, outer: tuple[Loop | DataLoop, ...]
-) -> Iterator[tuple[Loop | DataLoop, ...]]:
+    block: Block, outer: tuple[Loop | DataLoop, ...], repeats: bool
+) -> Iterator[tuple[tuple[Loop | DataLoop, ...], bool]]:
     for node in block:
-        if counted := walk.as_counted(node):
-            yield from _paths(counted[0].body, (*outer, replace(counted[0], body=())))
+        if isinstance(node, Loop | DataLoop):
+            yield from _paths(node.body, (*outer, replace(node, body=())), repeats)
         elif inner := walk.blocks(node):
             for side in inner:
-                yield from _paths(side, outer)
+                yield from _paths(side, outer, repeats or (isinstance(node, While) and node.repeats))
         else:
-            yield outer
+            yield outer, repeats

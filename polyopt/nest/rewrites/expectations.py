@@ -112,6 +112,10 @@ def with_expectations(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
         or any(isinstance(each, Apply) and each.op is Op.POSITION for each in _parts(nest))
     ):
         return nest, ()
+    return simplified(nest)
+
+
+def simplified(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     simplifier = _Simplifier(Assumptions(nest))
     nest = _with_body(nest, simplifier.block(nest.body, Reach()))
     shaped = {
