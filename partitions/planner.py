@@ -11,9 +11,9 @@ from polyopt.base.errors import AssumptionError
 from polyopt.base.options import LAYOUTS, Options
 from polyopt.base.sizes import TINY
 from polyopt.nest import walk
-from polyopt.nest.ir import Checked
 from polyopt.nest.analysis.dependences import Computation, Kind, crossing
 from polyopt.nest.analysis.statements import Statement
+from polyopt.nest.ir import Checked
 from polyopt.nest.rewrites.expansion import expand
 from polyopt.nest.rewrites.partial_results import with_partial_results
 from polyopt.nest.rewrites.privatisation import with_private_arrays
@@ -50,7 +50,9 @@ _LONG_FORK = 50_000  # cycles, beside which starting threads costs nothing
 _TOO_MUCH = "its copies would take far more memory than the data do"
 
 
-def make_plan(computation: Computation, options: Options, model: Model, may_decline: bool = True) -> Plan:
+def make_plan(
+    computation: Computation, options: Options, model: Model, may_decline: bool = True
+) -> Plan:
     """A plan that `may_decline` runs first, and so can send the call to the careful variant."""
     if options.imposes_partition:
         return _imposed_plan(computation, options, model)

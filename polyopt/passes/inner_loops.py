@@ -10,7 +10,6 @@ import itertools
 from dataclasses import replace
 
 from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import USUAL
 from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Affine, Condition, Junction, all_of
@@ -19,7 +18,6 @@ from polyopt.nest.analysis.control import runs
 from polyopt.nest.analysis.outlines import is_tiny, lengths, middles, typical
 from polyopt.nest.analysis.scalars import exposure
 from polyopt.nest.ir import (
-    Access,
     Apply,
     Assign,
     Block,
@@ -30,30 +28,20 @@ from polyopt.nest.ir import (
     Index,
     Loop,
     Mode,
-    Nest,
     Node,
-    Role,
-    Scope,
     Variable,
-    Wavefront,
     While,
 )
-from polyopt.nest.rewrites.interiors import Interior, interior
 from polyopt.nest.rewrites.forms import within_limits
-from polyopt.nest.rewrites.short_loops import with_fewer_entries, with_joined_tests
-from polyopt.nest.scanning import fresh_name
-from polyopt.partitions.plan.plans import Plan
+from polyopt.nest.rewrites.interiors import Interior, interior
 from polyopt.passes.lone_loops import (
     Path,
     Place,
-    Planner,
-    each_with_live,
-    has_mode,
     on_one_thread,
     roles_of,
     without_mode,
 )
-from polyopt.passes.point_loops import PointLoops, point_loops_of
+from polyopt.passes.point_loops import PointLoops
 
 _LONG_BORDER, _WORTH_THREADS = 16, 64  # iterations
 MOST_TESTS = 128  # at the entry of an interior
@@ -86,7 +74,9 @@ class InnerLoops(PointLoops):
         self.added += [each.target.variable for each in inner.bounds + inner.offsets]
         self.added += [each.variable for each in inner.ends]
         fast = self.adopted(nest, roles, place)
-        is_short = (path or place.repeats) and lengths((*path, loop), self.nest.sizes)[-1] < _WORTH_THREADS
+        is_short = (path or place.repeats) and lengths((*path, loop), self.nest.sizes)[
+            -1
+        ] < _WORTH_THREADS
         if (is_short and was_opaque) or place.has_threads:
             fast = on_one_thread(fast)
         tests = [*map(within_limits, inner.offsets), inner.assumed, condition]

@@ -8,13 +8,10 @@ from dataclasses import dataclass, field, replace
 from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import Sizes
 from polyopt.nest import walk
-from polyopt.nest.scanning import fresh_name
 from polyopt.nest.analysis.assuming import size_names
 from polyopt.nest.analysis.scalars import exposure, live_after
 from polyopt.nest.ir import (
     Access,
-    Scope,
-    While,
     Block,
     DataLoop,
     Loop,
@@ -22,8 +19,11 @@ from polyopt.nest.ir import (
     Nest,
     Node,
     Role,
+    Scope,
     Variable,
+    While,
 )
+from polyopt.nest.scanning import fresh_name
 
 # The faster form of a nest whose affine subscripts are in range.
 Planner = Callable[[Nest], Nest]
@@ -72,7 +72,12 @@ class LoneLoops:
     def adopted(self, nest: Nest, roles: dict[Variable, Variable], place: Place) -> Block:
         """The body of a region's own nest, as a part of the whole."""
         back = {new: old for old, new in roles.items()}
-        own = [v for v in nest.variables if v not in back and (v.shape or v.name not in self.taken)]
+        names = {each.name for each in roles}
+        for each in nest.variables:
+            if each.name in self.taken - names:
+                self.taken.add(name := fresh_name(each.name, self.taken.__contains__))
+                back[each] = replace(each, name=name)
+        own = [back.get(each, each) for each in nest.variables if each not in roles.values()]
         known = size_names(self.nest)
         scoped = tuple(
             each for each in own if any(place.has_threads or n.names() - known for n in each.shape)

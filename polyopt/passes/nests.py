@@ -6,7 +6,6 @@ The file of each target takes it from there.
 from __future__ import annotations
 
 import copy
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -218,7 +217,7 @@ def _regions(work: _Work) -> None:
         phases = {name: PASSES[name] for name in ("dependences", "planning")}
         done, notices = _through(phases, _region(work, nest, work.options))
         late.extend(notices)
-        return done.plan and (done.nest, done.plan)
+        return (done.nest, done.plan) if done.plan else None
 
     nest, plans = with_regions(work.nest, work.plan, plainly, freely)
     if nest is not work.nest:

@@ -76,7 +76,7 @@ def with_regions_apart(nest: Nest) -> Nest:
     def apart(node: Node) -> Node:
         if isinstance(node, If) and is_affine(node.condition):
             return walk.map_blocks(node, lambda side: tuple(map(apart, side)))
-        if isinstance(node, If) and _depth((node,)) or isinstance(node, Loop) and _gains(node):
+        if (isinstance(node, If) and _depth((node,))) or (isinstance(node, Loop) and _gains(node)):
             return While(label := next(labels), (node, Exit(label)), node.span)
         return node
 

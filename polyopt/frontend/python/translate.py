@@ -21,6 +21,7 @@ from polyopt.frontend.python.statements import Statements
 from polyopt.frontend.python.things import Array, Thing
 from polyopt.frontend.python.values import Value, unknown
 from polyopt.frontend.python.webs import Facts
+from polyopt.nest.rewrites.counters import with_counted_loops
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import (
     SIZE_LIMIT,
@@ -56,7 +57,8 @@ def translate(source: Capture, signature: Signature) -> Nest:
 
     # Taking every integer for a size shows which of them have to be.
     nest, sizes = settled(integers)
-    return rooms.settled(nest if integers <= sizes else settled(integers & sizes)[0])
+    nest = rooms.settled(nest if integers <= sizes else settled(integers & sizes)[0])
+    return with_counted_loops(nest)
 
 
 def settle(source: Capture, names: Collection[str], one_round: Callable[[Context], T]) -> T:

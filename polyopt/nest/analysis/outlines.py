@@ -176,6 +176,8 @@ def _paths(
             yield from _paths(node.body, (*outer, replace(node, body=())), repeats)
         elif inner := walk.blocks(node):
             for side in inner:
-                yield from _paths(side, outer, repeats or (isinstance(node, While) and node.repeats))
+                yield from _paths(
+                    side, outer, repeats or (isinstance(node, While) and node.repeats)
+                )
         else:
             yield outer, repeats

@@ -1,4 +1,4 @@
-"""Integer expressions of a loop as affine ones, in which what the loop does not change is a size."""
+"""Integer expressions of a loop as affine ones, whose sizes are what the loop does not change."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ class Forms:
             return None
         followed = walk.operands(expr) if isinstance(expr, Apply | Cast | Checked) else ()
         parts = [self.form(each, reach, known) for each in followed]
-        found, can_hoist = None, self._can_hoist(expr, reach)
+        found, can_hoist = None, self.can_hoist(expr, reach)
         match expr, parts:
             case Const(value), _ if abs(value) < SIZE_LIMIT:
                 return Form(affine(int(value)))
@@ -168,6 +168,8 @@ class Forms:
                 return left.joined(right, value)
             case Op.FLOORDIV if second.is_constant and second.constant > 0:
                 return left.joined(right, first // second.constant)
+            case Op.MOD if second.is_constant and second.constant:
+                return left.joined(right, first % second.constant)
             case Op.POSITION:
                 place = first + second if first.is_constant and first.constant < 0 else first
                 inside = Form(place, (at_most(0, place), at_most(place + 1, second)))
@@ -199,7 +201,7 @@ class Forms:
                 return test.joined(both, choose(condition, then.value, other.value))
         return None
 
-    def _can_hoist(self, expr: Expr, reach: Reach) -> bool:
+    def can_hoist(self, expr: Expr, reach: Reach) -> bool:
         """Whether it is the same throughout the loop, and is safe to compute before it."""
         read = list(walk.accesses(expr))
         if walk.names(expr) & self.own or any(each.variable in self.changed for each in read):

@@ -6,47 +6,32 @@ does not. What is left over runs as it was.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.operators import Op
-from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import TINY
 from polyopt.nest import walk
 from polyopt.nest.affine import (
-    TRUE,
     Affine,
     Condition,
     Extremum,
     Quotient,
     affine,
-    all_of,
     at_most,
     maximum,
     minimum,
 )
-from polyopt.nest.analysis.control import Reach, reached_blocks, reached_operands
+from polyopt.nest.analysis.control import Reach
 from polyopt.nest.ir import (
-    COEFFICIENT_LIMIT,
-    SIZE_LIMIT,
     Access,
-    Apply,
     Assign,
-    Block,
-    Cast,
-    Checked,
-    Const,
     DataLoop,
     Expr,
     Index,
     Loop,
     Mode,
-    Node,
-    Reduce,
     Select,
-    Variable,
-    type_of,
 )
 from polyopt.nest.points import where
 from polyopt.nest.rewrites.forms import Form, Known
@@ -119,7 +104,8 @@ class _Maker(Lifter):
         """Each bound gets a size, as the loop may change what it was computed from."""
         ends = (loop.start, loop.stop)
         return self.counted(
-            loop, *(Form(each.value if isinstance(each, Index) else self.use(each)) for each in ends)
+            loop,
+            *(Form(each.value if isinstance(each, Index) else self.use(each)) for each in ends),
         )
 
     def estimate(self, value: Affine) -> int:
@@ -148,12 +134,12 @@ class _Maker(Lifter):
 
     def applied(self, op: Op, left: Form, right: Form) -> Form | None:
         first, second = left.value, right.value
-        if op in (Op.MOD, Op.REM) and (turn := self._turn(first, second)) is not None:
-            if turn >= 0 or op is Op.MOD:
-                rest = first - second * turn
-                inside = Form(rest, borders=(rest, second - rest - 1))
-                return left.joined(right, rest).joined(inside, rest)
-        return super().applied(op, left, right)
+        turn = self._turn(first, second) if op in (Op.MOD, Op.REM) else None
+        if turn is not None and (turn >= 0 or op is Op.MOD):
+            rest = first - second * turn
+            inside = Form(rest, borders=(rest, second - rest - 1))
+            return left.joined(right, rest).joined(inside, rest)
+        return None if op is Op.MOD else super().applied(op, left, right)
 
     def clamp(self, op: Op, value: Affine, limit: Affine) -> Form:
         return self.plain((minimum if op is Op.MIN else maximum)(value, limit))

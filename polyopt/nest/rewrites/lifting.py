@@ -64,6 +64,14 @@ class Lifter(Forms):
     lifted: list[Form] = field(default_factory=list, init=False)  # subscripts that were not affine
     _unused: dict[int, tuple[Assign, Form, Reach]] = field(default_factory=dict, init=False)
 
+    def survey(self, block: Block, live: set[Variable]) -> None:
+        """Notes its loops. `live` may be read after it."""
+        nodes, loops = list(walk.nodes(block)), _data_loops(block)
+        self.own = {each.variable for each in nodes if isinstance(each, Loop)}
+        assigned = {each.target.variable for each in nodes if isinstance(each, Assign | Reduce)}
+        assigned |= {each.variable for each in loops if each.variable in walk.written(each.body)}
+        self.free = {each.variable for each in loops} - assigned - live - exposure(block)[0]
+
     def block(self, block: Block, reach: Reach, known: dict[Variable, Form]) -> Block:
         return tuple(self._node(node, reach, known) for node in block)
 
@@ -86,10 +94,8 @@ class Lifter(Forms):
         """A scalar whose sizes have been of use elsewhere is set from those too."""
 
         def plain(node: Node) -> Block:
-            if found := self._unused.get(id(node)):
-                if all(map(self.is_used, found[1].sizes)):
-                    return (self._set(*found),)
-            return (node,)
+            found = self._unused.get(id(node))
+            return (self._set(*found) if found and all(map(self.is_used, found[1].sizes)) else node,)
 
         return walk.rewrite_nodes(block, plain)
 
@@ -169,23 +175,21 @@ def lifted(
     loop: Loop | DataLoop, fresh: Callable[[str], Access], live: set[Variable]
 ) -> Lifted | None:
     """None if it is a `DataLoop` whose counter is of use after it."""
-    nodes = list(walk.nodes((loop,)))
-    lifter = Lifter(fresh, walk.written((loop,)))
-    lifter.own = {each.variable for each in nodes if isinstance(each, Loop)}
-    counters = [each for each in nodes if isinstance(each, DataLoop)]
-    assigned = {each.target.variable for each in nodes if isinstance(each, Assign | Reduce)}
-    assigned |= {each.variable for each in counters if each.variable in walk.written(each.body)}
-    needed = live | exposure((loop,))[0]
-    lifter.free = {each.variable for each in counters} - assigned - needed
+    lifter, needed = Lifter(fresh, walk.written((loop,))), live | exposure((loop,))[0]
+    lifter.survey((loop,), live)
+    before = _data_loops((loop,))
     if isinstance(loop, DataLoop):
         if loop.variable not in lifter.free:
             return None
         loop = lifter.counted(loop, *(_bound(each, lifter) for each in (loop.start, loop.stop)))
-    body = _without_dead(lifter.settled(lifter.block(loop.body, Reach(), {})), needed)
+    body = without_dead(lifter.settled(lifter.block(loop.body, Reach(), {})), needed)
     plain = replace(loop, body=body, mode=Mode.SERIAL, in_step=0)
-    left = sum(isinstance(each, DataLoop) for each in walk.nodes(body))
-    gains = bool(lifter.lifted) or left < len(counters)
+    gains = bool(lifter.lifted) or len(_data_loops(body)) < len(before)
     return Lifted(plain, tuple(lifter.sizes.values()), lifter, gains)
+
+
+def _data_loops(block: Block) -> list[DataLoop]:
+    return [each for each in walk.nodes(block) if isinstance(each, DataLoop)]
 
 
 def _bound(expr: Expr, lifter: Lifter) -> Form:
@@ -196,16 +200,16 @@ def _bound(expr: Expr, lifter: Lifter) -> Form:
     return Form(lifter.commit(form, Reach()))
 
 
-def _without_dead(block: Block, needed: set[Variable]) -> Block:
+def without_dead(block: Block, needed: set[Variable]) -> Block:
     """Without the scalars that only placed what is now affine."""
     operands = (expr for node in walk.nodes(block) for expr in operands_read(node))
     read = needed | {each.variable for expr in operands for each in walk.accesses(expr)}
 
     def kept(node: Node) -> Block:
-        if isinstance(node, Assign) and not node.target.subscripts:
-            if node.target.variable not in read and not walk.can_fault(node.value):
+        match node:
+            case Assign(Access(scalar, ()), value) if not (scalar in read or walk.can_fault(value)):
                 return ()
         return (node,)
 
     fewer = walk.rewrite_nodes(block, kept)
-    return block if fewer == block else _without_dead(fewer, needed)
+    return block if fewer == block else without_dead(fewer, needed)

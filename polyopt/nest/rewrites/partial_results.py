@@ -74,6 +74,8 @@ def _rewrite(
 ) -> Block:
     if not isinstance(loop, Loop) or loop.step != 1 or loop.variable == _BLOCK:
         return (loop,)
+    if any(_BLOCK in walk.names(each) for each in walk.expressions(loop.body)):
+        return (loop,)  # a region, within a block of the plan around it
     statements = [each for each in computation.statements if each.position[:1] == position]
     targets = _pure_reductions(statements, computation)
     contests = [each for each in statements if _is_pure_contest(each, statements, computation)]
