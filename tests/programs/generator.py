@@ -12,6 +12,7 @@ from tests.programs import batches, borders, contractions, slices, tensors, wind
 from tests.programs.families import FAMILIES
 from tests.programs.mutations import compute, mutate
 from tests.programs.sites import Writer, code, has_slices, names, sites, text
+from tests.programs.regions import hidden
 
 RANKS = {
     "x": 1,
@@ -96,6 +97,8 @@ def generate(seed):
     if (own := random.Random(f"functions {seed}")).random() < 0.08:
         compute(Writer(own, body))
         program = replace(program, body=(source := _source(body)))
+    if (own := random.Random(f"regions {seed}")).random() < 0.15:
+        program = replace(program, body=(source := hidden(source, own)))
     if "x" in names(*body) and rng.random() < 0.3:
         return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
     return program
