@@ -318,6 +318,15 @@ def with_variables(block: Block, changes: Mapping[Variable, Variable]) -> Block:
     def counted(node: Node) -> Block:
         if isinstance(node, DataLoop):
             return (replace(node, variable=changes.get(node.variable, node.variable)),)
+        if isinstance(node, Scope):
+            return (replace(node, variables=tuple(changes.get(v, v) for v in node.variables)),)
         return (node,)
 
     return rewrite_nodes(map_expressions(block, change), counted)
+
+
+def with_body(nest: Nest, body: Block) -> Nest:
+    """Without the local arrays that only the old one used."""
+    used = {each.variable.name for each in block_accesses(body)}
+    kept = (v for v in nest.variables if v.name in used or v.role is Role.RESULT or not v.shape)
+    return replace(nest, body=body, variables=tuple(kept))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
@@ -72,10 +73,11 @@ class LoneLoops:
     def adopted(self, nest: Nest, roles: dict[Variable, Variable], place: Place) -> Block:
         """The body of a region's own nest, as a part of the whole."""
         back = {new: old for old, new in roles.items()}
-        names = {each.name for each in roles}
-        for each in nest.variables:
-            if each.name in self.taken - names:
-                self.taken.add(name := fresh_name(each.name, self.taken.__contains__))
+        spoken = self.taken | {each.variable.name for each in walk.block_accesses(nest.body)}
+        scopes = (each for each in walk.nodes(nest.body) if isinstance(each, Scope))
+        for each in dict.fromkeys(itertools.chain(nest.variables, *(s.variables for s in scopes))):
+            if each.name in self.taken and each not in back:
+                spoken.add(name := fresh_name(each.name, spoken.__contains__))
                 back[each] = replace(each, name=name)
         own = [back.get(each, each) for each in nest.variables if each not in roles.values()]
         known = size_names(self.nest)
@@ -84,6 +86,7 @@ class LoneLoops:
         )
         self.added += (each for each in own if each not in scoped)
         self.take(nest)
+        self.taken |= spoken
         body = self._unshadowed(walk.with_variables(nest.body, back), place.path)
         return (Scope(scoped, body),) if scoped else body
 

@@ -85,7 +85,8 @@ def with_regions_apart(nest: Nest) -> Nest:
 
 def _gains(loop: Loop) -> bool:
     found = _trial(loop) if _depth((loop,)) > 1 and _is_closed(loop) else None
-    return bool(found and found.gains and found.is_affine)
+    is_resized = any(each.variable.resized for each in walk.block_accesses((loop,)))
+    return bool(found and (found.sizes or is_resized) and found.is_affine)
 
 
 def _trial(loop: Loop) -> Lifted | None:
@@ -106,8 +107,8 @@ def with_regions(
     body = with_fewer_entries(regions.block(nest.body, Place(), results), nest.sizes)
     if body == nest.body:
         return nest, ()
-    kept = (each for each in nest.variables if each not in regions.dropped)
-    return replace(nest, body=body, variables=(*kept, *regions.added)), tuple(regions.plans)
+    nest = replace(nest, variables=(*nest.variables, *regions.added))
+    return walk.with_body(nest, body), tuple(regions.plans)
 
 
 @dataclass
@@ -115,7 +116,6 @@ class _Regions(InnerLoops):
     plan_freely: FreePlanner
     uses: Counter[Variable] = field(default_factory=Counter)
     plans: list[Plan] = field(default_factory=list)
-    dropped: set[Variable] = field(default_factory=set)
 
     def block(self, block: Block, place: Place, live: set[Variable]) -> Block:
         """`live` may be read after the block."""
@@ -184,7 +184,7 @@ class _Regions(InnerLoops):
         if found is None or (not place.is_open and place.path and not found.is_affine):
             return None
         self.usual |= middles(place.path, self.sizes())
-        roles = roles_of((found.loop,), live)
+        roles = roles_of((found.loop,), live, self._own_arrays((loop,), place))
         if (checked := _checked(self.alone((found.loop,), roles), found)) is None:
             return None
         alone, test, expects = checked
@@ -215,16 +215,11 @@ class _Regions(InnerLoops):
             self.point_loops = {**self.point_loops, **point_loops_of(plan)}
         else:
             return None
-        self.dropped |= {old for old, new in roles.items() if _is_replaced(new, nest)}
         for each in roles:  # the count is of the nest as it was
             self.uses.pop(each, None)
         fast = self.adopted(nest, roles, place)
         fast = on_one_thread(fast) if is_small or place.has_threads else fast
         return self.block(fast, replace(place, is_open=False), live)
-
-
-def _is_replaced(variable: Variable, nest: Nest) -> bool:
-    return bool(variable.shape) and variable.role is Role.LOCAL and variable not in nest.variables
 
 
 def _checked(nest: Nest, found: Lifted) -> tuple[Nest, Condition, bool] | None:

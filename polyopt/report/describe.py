@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from polyopt.base.options import LAYOUTS
 from polyopt.nest import walk
 from polyopt.nest.ir import DataLoop, Loop, Nest, Role, Variable
 from polyopt.nest.printer import to_python
@@ -17,8 +18,14 @@ from polyopt.report.amounts import Counter, total
 from polyopt.report.architectures import describe_architectures
 from polyopt.report.channels import arrays_of, describe_channels
 from polyopt.report.hierarchy import affine_hierarchy, describe_levels
+from polyopt.report.inner_plans import describe_inner_plans
 from polyopt.report.shares import statement_costs
-from polyopt.report.statements import describe_dependences, describe_statement, source_lines
+from polyopt.report.statements import (
+    describe_dependences,
+    describe_statement,
+    line_range,
+    source_lines,
+)
 from polyopt.report.traffic import region_traffic
 
 
@@ -35,6 +42,7 @@ class Subject:
     sizes: Mapping[str, int]
     notices: tuple[str, ...]
     factored: Nest | None = None
+    inner_plans: tuple[Plan, ...] = ()
 
     @property
     def arrays(self) -> tuple[Storage, ...]:
@@ -45,12 +53,12 @@ class Subject:
 
 def describe(subject: Subject, counter: Counter) -> model.Explanation:
     """The caller must hold isl."""
-    nest = subject.written
+    nest, plans = subject.written, filter(None, (subject.plan, *subject.inner_plans))
     outline = model.Explanation(
         name=nest.name,
         file=nest.span.file,
         signature=f"{nest.name}({', '.join(map(_parameter, nest.arguments))})",
-        layout=subject.plan.layout if subject.plan else "source",
+        layout=max((each.layout for each in plans), key=LAYOUTS.index, default="source"),
         cpu=subject.costs.machine.cpu,
         vector_bytes=subject.costs.machine.vector_bytes,
         sizes=dict(subject.sizes),
@@ -59,6 +67,7 @@ def describe(subject: Subject, counter: Counter) -> model.Explanation:
         source=source_lines(nest),
         python=to_python(subject.realised),
         factored=to_python(subject.factored) if subject.factored else None,
+        inner_plans=tuple(describe_inner_plans(subject.inner_plans)),
         scratch=tuple(
             model.Scratch(naming.identifier(s.name), s.type.value, counter.storage(s).amount)
             for s in subject.arrays
@@ -97,14 +106,12 @@ def _with_plan(
     for index, region in enumerate(plan.regions):
         hierarchy = affine_hierarchy(plan, index, subject.costs)
         own = [each for each in statements if each in region.step.statements]
-        spans = [span for s in own for span in (s.span, *(loop.span for loop in s.loops)) if span]
-        lines = [span.line for span in spans]
         regions.append(
             model.Region(
                 index,
                 region.layout,
                 tuple(each.name for each in own),
-                (min(lines), max(lines)) if lines else None,
+                line_range(own),
                 sum(shares[each] for each in own),
                 tuple(_candidates(plan, index, counter)),
                 () if hierarchy is region.step else describe_levels(hierarchy, index, on_gpu),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from polyopt.nest import walk
 from polyopt.nest.affine import Affine, affine, at_most, equal
@@ -24,6 +24,12 @@ _SIGNS: dict[tuple[bool, ...], str] = {
     (True, False, False): "-",
     (True, True, False): "0-",
 }
+
+
+def line_range(statements: Iterable[Statement]) -> tuple[int, int] | None:
+    spans = (span for s in statements for span in (s.span, *(loop.span for loop in s.loops)))
+    lines = [span.line for span in spans if span]
+    return (min(lines), max(lines)) if lines else None
 
 
 def source_lines(nest: Nest) -> tuple[model.SourceLine, ...]:

@@ -40,6 +40,10 @@ def to_text(report: model.Explanation) -> str:
             (f"Layouts considered{of}", _candidates(region)),
             (f"De Smet's alternating hierarchy{of}, which the tiles replace", alternating),
         ]
+    sections += (
+        (f"Planned by itself{wording.at_lines(each.lines)}: {each.layout}", _levels(each.hierarchy))
+        for each in report.inner_plans
+    )
     scratch = [(each.name, each.dtype, wording.size(each.bytes)) for each in report.scratch]
     sections += [
         ("Scratch arrays", table(scratch)),

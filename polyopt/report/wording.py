@@ -101,12 +101,16 @@ def _standing(loop: model.Loop) -> str:
 def region(found: model.Region) -> str:
     names = found.statements
     statements = ", ".join(names) if len(names) <= 4 else f"{names[0]} to {names[-1]}"
-    match found.lines:
+    return statements + at_lines(found.lines)
+
+
+def at_lines(lines: tuple[int, int] | None) -> str:
+    match lines:
         case (first, last) if first < last:
-            return f"{statements}, lines {first} to {last}"
+            return f", lines {first} to {last}"
         case (line, _):
-            return f"{statements}, line {line}"
-    return statements
+            return f", line {line}"
+    return ""
 
 
 def level_notes(level: model.Level) -> list[str]:

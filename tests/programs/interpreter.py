@@ -14,7 +14,19 @@ import numpy as np
 from polyopt.base.operators import Op
 from polyopt.nest import walk
 from polyopt.nest.affine import affine, maximum, minimum
-from polyopt.nest.ir import Access, Apply, Assign, Const, Index, Loop, Mode, Reduce, Role, Wavefront
+from polyopt.nest.ir import (
+    Access,
+    Apply,
+    Assign,
+    Const,
+    Index,
+    Loop,
+    Mode,
+    Reduce,
+    Role,
+    Scope,
+    Wavefront,
+)
 from polyopt.nest.printer import to_python
 
 JUNK = 77
@@ -74,7 +86,10 @@ def interpreted(nest, checked=False):
 def _with_all_variables(nest):
     """A rewrite leaves it to the realisation to declare the arrays that it adds or reshapes."""
     used = (each.variable for each in walk.block_accesses(nest.body))
-    added = {each.name: each for each in used if each.role is Role.LOCAL}
+    scoped = {
+        v for node in walk.nodes(nest.body) if isinstance(node, Scope) for v in node.variables
+    }
+    added = {each.name: each for each in used if each.role is Role.LOCAL and each not in scoped}
     return replace(nest, variables=tuple(({v.name: v for v in nest.variables} | added).values()))
 
 

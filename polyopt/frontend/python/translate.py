@@ -21,7 +21,6 @@ from polyopt.frontend.python.statements import Statements
 from polyopt.frontend.python.things import Array, Thing
 from polyopt.frontend.python.values import Value, unknown
 from polyopt.frontend.python.webs import Facts
-from polyopt.nest.rewrites.counters import with_counted_loops
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import (
     SIZE_LIMIT,
@@ -32,6 +31,7 @@ from polyopt.nest.ir import (
     Variable,
     extent_name,
 )
+from polyopt.nest.rewrites.counters import with_counted_loops
 
 T = TypeVar("T")
 

@@ -115,7 +115,8 @@ class Statement:
 
     @property
     def span(self) -> Span | None:
-        return self.node.span if isinstance(self.node, Assign | If | DataLoop) else None
+        span: Span | None = getattr(self.node, "span", None)
+        return span
 
     def progress(self, depth: int) -> Affine:
         """A function that grows as the loop at this depth goes on."""

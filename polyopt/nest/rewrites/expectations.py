@@ -67,23 +67,7 @@ def for_variant(nest: Nest, apart: bool) -> Nest:
         return (node,)
 
     body = walk.rewrite_nodes(nest.body, chosen)
-    return nest if body == nest.body else _with_body(nest, body)
-
-
-def _with_body(nest: Nest, body: Block) -> Nest:
-    """Without the local arrays that only the old one used."""
-    used = {each.variable.name for each in walk.block_accesses(body)}
-
-    def needed(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
-        return tuple(v for v in variables if v.name in used or v.role is Role.RESULT or not v.shape)
-
-    def trimmed(node: Node) -> Block:
-        if not isinstance(node, Scope):
-            return (node,)
-        kept = needed(node.variables)
-        return (replace(node, variables=kept),) if kept else node.body
-
-    return replace(nest, body=walk.rewrite_nodes(body, trimmed), variables=needed(nest.variables))
+    return nest if body == nest.body else walk.with_body(nest, body)
 
 
 def has_expectations(nest: Nest) -> bool:
@@ -117,7 +101,7 @@ def with_expectations(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
 
 def simplified(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     simplifier = _Simplifier(Assumptions(nest))
-    nest = _with_body(nest, simplifier.block(nest.body, Reach()))
+    nest = walk.with_body(nest, simplifier.block(nest.body, Reach()))
     shaped = {
         each: replace(each, shape=tuple(simplifier.value(n, Reach()) for n in each.shape))
         for each in nest.variables

@@ -95,7 +95,9 @@ class Lifter(Forms):
 
         def plain(node: Node) -> Block:
             found = self._unused.get(id(node))
-            return (self._set(*found) if found and all(map(self.is_used, found[1].sizes)) else node,)
+            return (
+                self._set(*found) if found and all(map(self.is_used, found[1].sizes)) else node,
+            )
 
         return walk.rewrite_nodes(block, plain)
 

@@ -166,6 +166,16 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class InnerPlan:
+    """Loops that are planned by themselves, within a statement. They number their own."""
+
+    lines: tuple[int, int] | None
+    layout: str
+    statements: tuple[str, ...]
+    hierarchy: tuple[Level, ...]
+
+
+@dataclass(frozen=True)
 class Region:
     """Loops that were planned together, and their `share` of the predicted cycles.
 
@@ -265,6 +275,7 @@ class Explanation:
     dependences: tuple[Dependence, ...] = ()
     regions: tuple[Region, ...] = ()
     hierarchy: tuple[Level, ...] = ()
+    inner_plans: tuple[InnerPlan, ...] = ()
     channels: tuple[Channel, ...] = ()
     interconnect: tuple[Element, ...] = ()
     memory: tuple[Element, ...] = ()

@@ -109,14 +109,20 @@ def _report(
         subject = Subject(
             nest, scheduled.nest, plan, scheduled.channels, arrays, backend.model, sizes, notices
         )
-        subject = replace(subject, factored=dict(scheduled.stages).get("factoring"))
+        subject = replace(
+            subject, factored=dict(scheduled.stages).get("factoring"), inner_plans=scheduled.regions
+        )
         counter = Counter(known)
         with points.budget():
             explanation = describe(subject, counter)
         if plan and not careful:
             explanation = with_loops(explanation, nest, plan.computation)
         planner = Planner(nest, options, backend.model, lambda n, o: schedule(n, o, backend).plan)
-        summary = summarise(plan, scheduled.nest, planner, counter) if plan else unplanned(careful)
+        summary = (
+            summarise(plan, scheduled.nest, planner, counter, scheduled.regions)
+            if plan
+            else unplanned(careful)
+        )
         explanation = replace(explanation, summary=summary)
         if has_hardware:
             hardware = hardware_report(dispatcher, nest, known, explanation.operations, careful)
