@@ -19,7 +19,7 @@ from tests.programs.families import nest
 PRODUCT = ("for i in range(n):", "for j in range(n):", "for k in range(n):")
 UPDATE = "c[i, j] += a[i, k] * a[k, j]"
 HIDDEN = {
-    "while": nest("while d[1]:", "d[1] -= 1", *PRODUCT, UPDATE),
+    "while": nest("while d[1] > 0:", "d[1] -= 1", *PRODUCT, UPDATE),
     "outer loop": nest("for turn in range(d[1]):", *PRODUCT, UPDATE),
     "if": nest("if d[1] > 0:", *PRODUCT, UPDATE),
     "return": nest("if d[1] < 0: return", *PRODUCT, UPDATE),

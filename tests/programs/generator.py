@@ -11,8 +11,8 @@ from tests.frontend.python.harness import define
 from tests.programs import batches, borders, contractions, slices, tensors, windows  # noqa: F401
 from tests.programs.families import FAMILIES
 from tests.programs.mutations import compute, mutate
-from tests.programs.sites import Writer, code, has_slices, names, sites, text
 from tests.programs.regions import hidden
+from tests.programs.sites import Writer, code, has_slices, names, sites, text
 
 RANKS = {
     "x": 1,

@@ -11,6 +11,7 @@ from polyopt.nest.affine import (
     FALSE,
     TRUE,
     Affine,
+    AffineLike,
     Condition,
     affine,
     all_of,
@@ -68,7 +69,7 @@ def trip_count(loop: Loop) -> Affine:
     return maximum(((loop.stop - loop.start) * sign + abs(loop.step) - 1) // abs(loop.step), 0)
 
 
-def within(array: Variable, subscripts: Sequence[str]) -> Condition:
+def within(array: Variable, subscripts: Sequence[AffineLike]) -> Condition:
     pairs = zip(subscripts, array.shape, strict=True)
     return all_of(*(all_of(at_most(0, name), at_most(name, extent - 1)) for name, extent in pairs))
 

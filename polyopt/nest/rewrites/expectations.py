@@ -50,10 +50,7 @@ from polyopt.nest.ir import (
     Loop,
     Nest,
     Node,
-    Role,
-    Scope,
     Select,
-    Variable,
     While,
 )
 

@@ -24,7 +24,7 @@ from polyopt.nest.affine import (
     maximum,
     minimum,
 )
-from polyopt.nest.analysis.control import Reach
+from polyopt.nest.analysis.control import Reach, within
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
     SIZE_LIMIT,
@@ -90,6 +90,7 @@ class Forms:
     own: set[str] = field(default_factory=set, init=False)  # the variables of the loops
     sizes: dict[Expr, Assign] = field(default_factory=dict, init=False)  # those that are used
     needs: list[tuple[Reach, Condition]] = field(default_factory=list, init=False)
+    looks_ahead: bool = field(default=False, init=False)  # it reads what the loop may never read
     _names: dict[Expr, Access] = field(default_factory=dict, init=False)
 
     def commit(self, form: Form, reach: Reach) -> Affine:
@@ -101,7 +102,8 @@ class Forms:
     def use(self, expr: Expr) -> Affine:
         """Makes it a size."""
         name = self._name(expr := _unwidened(expr))
-        self.sizes.setdefault(expr, Assign(self._names[expr], Cast(expr, Scalar.I64)))
+        value = _if_inside(expr) if self.looks_ahead else expr
+        self.sizes.setdefault(expr, Assign(self._names[expr], Cast(value, Scalar.I64)))
         return affine(name)
 
     def is_used(self, size: Expr) -> bool:
@@ -206,8 +208,8 @@ class Forms:
         read = list(walk.accesses(expr))
         if walk.names(expr) & self.own or any(each.variable in self.changed for each in read):
             return False
-        is_harmless = not (walk.can_fault(expr) or any(each.subscripts for each in read))
-        return is_harmless or reach == Reach() or self.is_used(expr)
+        is_safe = self.looks_ahead or not any(each.subscripts for each in read)
+        return (is_safe and not walk.can_fault(expr)) or reach == Reach() or self.is_used(expr)
 
     def _name(self, expr: Expr) -> str:
         expr = _unwidened(expr)
@@ -216,6 +218,15 @@ class Forms:
             wanted = expr.variable.name if isinstance(expr, Access) and is_scalar else "size"
             self._names[expr] = self.fresh(wanted)
         return self._names[expr].variable.name
+
+
+def _if_inside(expr: Expr) -> Expr:
+    """An affine subscript is known to be in range only where the loop gets to it."""
+    expr = walk.map_operands(expr, _if_inside)
+    if isinstance(expr, Access) and (places := walk.affine_subscripts(expr)):
+        zero = Const(expr.variable.type.number(0), expr.variable.type)
+        return Select(Holds(within(expr.variable, places)), expr, zero)
+    return expr
 
 
 def _usual_outcome(test: Expr) -> bool | None:

@@ -179,6 +179,7 @@ def lifted(
     """None if it is a `DataLoop` whose counter is of use after it."""
     lifter, needed = Lifter(fresh, walk.written((loop,))), live | exposure((loop,))[0]
     lifter.survey((loop,), live)
+    lifter.looks_ahead = True
     before = _data_loops((loop,))
     if isinstance(loop, DataLoop):
         if loop.variable not in lifter.free:
