@@ -41,7 +41,7 @@ from polyopt.frontend.python.source import PythonSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host
 
-UNLIKE_CALLS = "the inputs must agree in which arguments are None, tuples, functions or modes"
+UNLIKE_CALLS = "the inputs must agree in which arguments are None, tuples or functions"
 _MOST_FORMS = 64
 _MISSING = object()
 
@@ -103,27 +103,36 @@ class Dispatcher:
     def bind(self, args: Sequence[object], kwargs: Mapping[str, object]) -> tuple[object, ...]:
         return self.conformed(self._bound(args, kwargs))
 
-    def prepare(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
-        """The dispatcher for a call, and the values that it takes."""
+    def prepare(
+        self, args: Sequence[object], kwargs: Mapping[str, object], general: bool = False
+    ) -> Call:
+        """The dispatcher for a call, and the values that it takes.
+
+        A `general` one is not made for the values of the call's flags and strings.
+        """
         values = dict(zip(self.names, self._bound(args, kwargs), strict=True))
-        formed, leaves = self._formed_for(values)
+        formed, leaves = self._formed_for(values, general)
         return formed, formed.conformed(tuple(leaves.values()))
 
-    def prepare_some(self, given: Mapping[str, object]) -> tuple[Dispatcher, dict[str, object]]:
+    def prepare_some(
+        self, given: Mapping[str, object], general: bool = False
+    ) -> tuple[Dispatcher, dict[str, object]]:
         """The same for some arguments by name. The others have their defaults' forms."""
         defaults = {name: each.default for name, each in self.parameters.items()}
         values = {
             name: given.get(name, _MISSING if each is inspect.Parameter.empty else each)
             for name, each in defaults.items()
         }
-        formed, leaves = self._formed_for(values)
+        formed, leaves = self._formed_for(values, general)
         known = {name: v for name, v in leaves.items() if name in given or name not in values}
         return formed, {name: v for name, v in given.items() if name not in values} | known
 
-    def _formed_for(self, values: dict[str, object]) -> tuple[Dispatcher, dict[str, object]]:
+    def _formed_for(
+        self, values: dict[str, object], general: bool = False
+    ) -> tuple[Dispatcher, dict[str, object]]:
         if self._python is None:
             return self, values
-        forms, leaves = take_apart(values, self._python.words)
+        forms, leaves = take_apart(values, self._python.words, general)
         if forms == self._plain:
             return self, leaves
         formed = self._formed.get(forms)

@@ -19,7 +19,7 @@ from polyopt.api import files, numba_options
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.variants import Program, renewed, warn
 from polyopt.base.errors import InputError, SpecError
-from polyopt.base.options import LAYOUTS, TUNING_SECONDS, Options
+from polyopt.base.options import LAYOUTS, STANDALONE_FORMATS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
 from polyopt.base.turns import COMPILER
 from polyopt.frontend.python.jitted import plain
@@ -28,7 +28,7 @@ from polyopt.frontend.source import C_SUFFIXES, SOURCE_ATTRIBUTE, Defines, Folde
 
 if TYPE_CHECKING:
     from polyopt.api.tools.agreement import Agreement
-    from polyopt.api.tools.profile import Inputs
+    from polyopt.api.tools.profile import Binder, Inputs
     from polyopt.report.comparison import Comparison
     from polyopt.report.profile.text import Profile
     from polyopt.report.report import Report
@@ -156,9 +156,9 @@ class Kernel(Generic[P, R]):
         testbench = to == "verilog" and bool(kwargs.pop("testbench", False))
         given = dispatcher.named(args, kwargs)
         if dispatcher.is_call(given):
-            dispatcher, values = dispatcher.prepare(args, kwargs)
+            dispatcher, values = dispatcher.prepare(args, kwargs, to in STANDALONE_FORMATS)
         else:
-            dispatcher, given = dispatcher.prepare_some(given)
+            dispatcher, given = dispatcher.prepare_some(given, to in STANDALONE_FORMATS)
             values = stand_ins(dispatcher, given, to)
         return emit(dispatcher, to, values, testbench)
 
@@ -206,7 +206,12 @@ class Kernel(Generic[P, R]):
 
         settings = {"cores": cores, "spawn": spawn, "commit": commit, "squash": squash}
         speculation = Speculation.of({**settings, "task": task})
-        bind = (Recursion.of(self._function) or self._dispatcher()).prepare
+        recursion = Recursion.of(self._function)
+        bind: Binder = (
+            recursion.prepare
+            if recursion
+            else functools.partial(self._dispatcher().prepare, general=True)
+        )
         return profile_of(self, numbered(inputs, kwargs, bind), speculation)
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ TARGETS = (*DEVICE_TARGETS, "parabix")
 LARGEST_TILE = 4096
 LAYOUTS = ("source", "channels", "blocked")
 EMIT_FORMATS = ("llvm", "asm", "c", "ptx", "pablo", "verilog")
+STANDALONE_FORMATS = ("c", "verilog")  # which others call, with any values
 MOST_THREADS = 256
 TUNING_SECONDS = 60
 

@@ -80,7 +80,9 @@ def _compare(args: Namespace) -> None:
     layouts, rounds = args.layouts or LAYOUTS, _ROUNDS if args.rounds is None else args.rounds
     with replacing(args.plot, also_prints=True) as file:
         dispatcher = dispatcher_for(args)
-        calls = [samples.call_for(dispatcher, given) for given in read_cases(args.values)]
+        chosen = read_cases(args.values)
+        general = len({dispatcher.prepare_some(given)[0] for given in chosen}) > 1
+        calls = [samples.call_for(dispatcher, given, general) for given in chosen]
         dispatcher, cases = calls[0][0], [values for _, values in calls]
         if any(formed is not dispatcher for formed, _ in calls):
             raise InputError(UNLIKE_CALLS)

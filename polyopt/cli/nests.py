@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from polyopt.base.errors import InputError
-from polyopt.base.options import EMIT_FORMATS
+from polyopt.base.options import EMIT_FORMATS, STANDALONE_FORMATS
 from polyopt.cli.output import notify, replacing
 from polyopt.cli.parsing import Commands, add_options
 from polyopt.cli.specs import MISMATCH, VALUES, add_operands, dispatcher_for
@@ -142,7 +142,9 @@ def _emit(args: Namespace) -> int:
         if isinstance(source, bit_programs.Program):
             text = source.emit(args.to)
         else:
-            source, given = source.prepare_some(read_values(args.values))
+            source, given = source.prepare_some(
+                read_values(args.values), args.to in STANDALONE_FORMATS
+            )
             values = samples.stand_ins(source, given, args.to)
             with kernel_errors():
                 text = emit(source, args.to, values, args.testbench)

@@ -75,7 +75,7 @@ def _profile(args: Namespace) -> int:
                     raise InputError("a recursive function needs real arrays, from .npz or .npy")
                 yield file or "the input", recursion.prepare((), given)
                 continue
-            dispatcher, values = samples.call_for(dispatcher_of(kernel), given)
+            dispatcher, values = samples.call_for(dispatcher_of(kernel), given, general=True)
             absent = [
                 n
                 for n, v in zip(dispatcher.names, values, strict=True)

@@ -278,6 +278,21 @@ def test_a_mode_is_part_of_the_signature():
     assert "mode[" not in str(kernel.explain(X, "sum"))
 
 
+def test_a_flag_is_part_of_the_signature_but_not_of_emitted_c(served):
+    f = define("def f(x, fast, other):\n    return (x[0] if fast else x[1]) + other, fast")
+    kernel, calls = (
+        polyopt.kernel(f),
+        [(X, a, b) for a in (True, False, np.True_) for b in (1, True)],
+    )
+    for args in calls:
+        kernel(*args)
+    served.clear()
+    assert all(repr(kernel(*args)) == repr(f(*args)) for args in calls) and not served
+    assert "x[1]" not in str(kernel.explain(X, True, 1)).partition("The nest that runs")[2]
+    assert kernel.emit("c", X, True, 1) == kernel.emit("c", X, False, 1)
+    assert len({polyopt.kernel(reduced).emit("c", X, mode) for mode in ("sum", "max", "mid")}) == 1
+
+
 def test_functions_and_dtypes():
     kernel = polyopt.kernel(mapped)
     for f in (lambda v: v * v, lambda v: -v, math.sqrt, np.floor, polyopt.kernel(lambda v: v + 1)):

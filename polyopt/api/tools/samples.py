@@ -69,9 +69,9 @@ def complete(
     return dispatcher.conformed(tuple(values))
 
 
-def call_for(dispatcher: Dispatcher, given: Mapping[str, object]) -> Call:
+def call_for(dispatcher: Dispatcher, given: Mapping[str, object], general: bool = False) -> Call:
     """The dispatcher for these arguments, and its values, of which the missing are generated."""
-    formed, leaves = dispatcher.prepare_some(given)
+    formed, leaves = dispatcher.prepare_some(given, general)
     return formed, complete(formed, leaves)
 
 

@@ -19,12 +19,15 @@ from polyopt.frontend.python.jitted import plain
 LONGEST_TUPLE = 16  # of one type of number; a longer one is a table
 LONGEST_WORD = 64
 _MOST_ITEMS = 256
+_MOST_FLAGS = 6  # that are settings, since each may double the variants
 
 
 @dataclass(frozen=True)
 class Leaf:
+    """A setting is a flag's value, or which word a string is, where "" stands for none of them."""
+
     name: str
-    word: str | None = None  # its value, if it is a string that the function tests for
+    setting: bool | str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,18 @@ NAMED_TUPLES: dict[str, type[tuple[Any, ...]]] = {}
 
 
 def take_apart(
-    values: Mapping[str, object], words: Collection[str]
+    values: Mapping[str, object], words: Collection[str], general: bool = False
 ) -> tuple[tuple[Form, ...], dict[str, object]]:
-    """The form of each value, and all their leaves by name."""
+    """The form of each value, and all their leaves by name. `general` forms have no settings."""
     leaves: dict[str, object] = {}
     count = 0
+
+    def setting(value: object) -> bool | str | None:
+        if isinstance(value, str) and words:
+            return str.__str__(value) if len(value) <= LONGEST_WORD and value in words else ""
+        if isinstance(value, bool) and list(map(type, leaves.values())).count(bool) <= _MOST_FLAGS:
+            return value
+        return None
 
     def form(name: str, value: object) -> Form:
         nonlocal count
@@ -77,8 +87,7 @@ def take_apart(
             return found
         if not isinstance(value, tuple) or _is_table(value):
             leaves[name] = value
-            is_word = isinstance(value, str) and len(value) <= LONGEST_WORD and value in words
-            return Leaf(name, str.__str__(value) if is_word else None)
+            return Leaf(name, None if general else setting(value))
         if (count := count + len(value) + 1) > _MOST_ITEMS:
             raise SpecError(
                 f"argument '{name.partition('.')[0]}' is too long: a call's tuples may have "

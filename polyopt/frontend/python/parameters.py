@@ -21,8 +21,11 @@ def parameters(
 ) -> dict[str, Thing]:
     def thing(form: Form) -> Thing:
         match form:
+            case Leaf(_, bool(flag)):
+                return outside(flag)
             case Leaf(name, word):
-                context.words[name] = {each: each == word for each in source.words}
+                if word is not None:
+                    context.words[name] = {each: each == word for each in source.words}
                 return leaves[name]
             case Items(kind, items):
                 return tuple.__new__(kind, map(thing, items))
