@@ -4,9 +4,9 @@ import contextlib
 import copy
 import inspect
 import io
-import sys
+import multiprocessing
 import warnings
-from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 import numba
 
@@ -23,7 +23,8 @@ from polyopt.api.kernel import dispatcher_of
 
 TYPED = "Guessed types"
 _DRIVER_SECONDS = 3
-_SAMPLED = 40  # in a small run, one function in so many is timed
+_SMALL_STRIDE = 30  # a small run takes one function in so many
+_TIMED_STRIDE = 5
 
 
 def record():
@@ -47,22 +48,25 @@ def translate(function):
     return dispatcher.nest(dispatcher.describe(values))
 
 
-def compiles(function):
-    """It must also be right, if it can be called."""
+def verdict(name):
+    """Whether it compiles, which includes being right if it can be called, and else any fault."""
+    function = Jitted.found[name]
     try:
         translate(function)
         if function.arguments is None:
             polyopt.kernel(function).emit("llvm", **next(candidates(function)))
-        elif wrong := difference(polyopt.kernel(function), function.arguments):
-            raise SystemExit(f"{function.name}: {wrong}")
-    except (polyopt.SpecError, OverflowError):  # also a limit that only the run has met
-        return False
-    return True
+            return True, None
+        fault = difference(polyopt.kernel(function), function.arguments)
+    except (polyopt.SpecError, OverflowError):  # also a stated limit that only the run has met
+        return False, None
+    except Exception as error:
+        fault = type(error).__name__
+    return not fault, fault
 
 
-def times(function, rounds):
+def times(function, arguments, rounds):
     """Numba has the options that the package gives it. polyopt goes first, as it tests bounds."""
-    args, kwargs = enlarged(function.py_func, function.arguments)
+    args, kwargs = arguments
     bound = inspect.signature(function.py_func).bind(*args, **kwargs)
     kernel = polyopt.kernel(function)
 
@@ -76,6 +80,7 @@ def times(function, rounds):
     found = compare(our_kernels(kernel), lambda: copy.deepcopy(bound.args), rounds, 0)
     peer = Tool("Numba", THREADS if function.targetoptions.get("parallel") else 1)
     with contextlib.suppress(numba.core.errors.NumbaError, TypeError):  # it refuses a guess
+        function.dispatcher(*for_numba())  # or else its compiling would be timed
         return found | compare({peer: function.dispatcher}, for_numba, rounds, 0)
     return None
 
@@ -85,7 +90,7 @@ def shares(functions, compiled):
         count = sum(each in compiled for each in chosen)
         return label, len(chosen), count, f"{count / max(len(chosen), 1):.0%}"
 
-    packages = sorted(Counter(each.package for each in functions))
+    packages = sorted({each.package for each in functions})
     rows = [row(name, [x for x in functions if x.package == name]) for name in packages]
     for origin in CALLED, GUESSED, TYPED:
         rows.append(row(origin, [x for x in functions if (x.origin or TYPED) == origin]))
@@ -94,15 +99,26 @@ def shares(functions, compiled):
 
 def run(small):
     warnings.simplefilter("ignore")
+    functions = record()[:: _SMALL_STRIDE if small else 1]
+    with ProcessPoolExecutor(THREADS, multiprocessing.get_context("fork")) as pool:
+        verdicts = list(pool.map(verdict, [each.name for each in functions]))
+    faults = {x: fault for x, (_, fault) in zip(functions, verdicts, strict=True) if fault}
+    compiled = [x for x, (compiles, _) in zip(functions, verdicts, strict=True) if compiles]
+    checked, rows = [each for each in compiled if each.arguments], {}
     numba.set_num_threads(min(THREADS, numba.config.NUMBA_NUM_THREADS))
-    functions = record()[:: _SAMPLED // 4 if small else 1]
-    compiled = [each for each in functions if compiles(each)]
-    checked = [each for each in compiled if each.arguments]
-    yield shares(functions, compiled)
-    yield f"All {len(checked)} that compile and can be called agree with the plain function."
-    rows = {}
-    for each in checked[:: 4 if small else 1]:
-        print(each.name, file=sys.stderr)
-        if found := times(each, 1 if small else 5):
-            rows[f"`{each.package}` `{each.__name__}`"] = found
+    for each in checked[::_TIMED_STRIDE]:
+        arguments = enlarged(each.py_func, each.arguments)
+        try:
+            if fault := difference(polyopt.kernel(each), arguments):
+                faults[each] = f"{fault}, when larger"
+            elif found := times(each, arguments, 1 if small else 5):
+                rows[f"{each.package} `{each.__name__}`"] = found
+        except (polyopt.SpecError, OverflowError):
+            continue
+    yield shares(functions, [each for each in compiled if each not in faults])
+    agreeing = sum(each not in faults for each in checked)
+    wrong = ", ".join(f"`{each.name}` ({fault})" for each, fault in faults.items())
+    yield f"{agreeing} were called, and agree with the plain function." + (
+        f" These do not, and are not counted: {wrong}." if wrong else ""
+    )
     yield Figures("Function", rows, f"{len(rows)} jitted functions of five packages", folded=True)

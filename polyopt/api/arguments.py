@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import array
 import mmap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -221,25 +221,28 @@ def require_own_rows(arguments: Sequence[Argument], written: Sequence[int]) -> N
             )
 
 
-def require_apart_from_copies(values: Iterable[object], written: Sequence[Argument]) -> None:
-    """A list of arrays or of ragged rows is copied, and the copy would not see a write."""
+def copied_pieces(values: Iterable[object]) -> Iterator[object]:
+    """The items of each list of arrays or of ragged rows, of which a call has only a copy."""
     for value in values:
-        if isinstance(value, tuple):
-            require_apart_from_copies(value, written)
-        for piece in pieces_of(value) or ():
-            for each in written:
-                if _shares(piece, each):
-                    raise SpecError(
-                        f"argument '{each.name}' is written, but is also part of a list that is "
-                        "given; pass a copy"
-                    )
+        yield from copied_pieces(value) if isinstance(value, tuple) else pieces_of(value) or ()
 
 
-def _shares(piece: object, argument: Argument) -> bool:
-    if isinstance(argument.given, list):
-        return any(row is piece for row in sequences.rows(argument.given))
-    view = argument.view
-    return isinstance(piece, np.ndarray) and view is not None and may_overlap(piece, view)
+def is_among(value: object, pieces: Sequence[object]) -> bool:
+    """Whether a write to the value may change one of them."""
+    if isinstance(value, list):
+        return not set(map(id, pieces)).isdisjoint(map(id, sequences.rows(value)))
+    view = np.asarray(memoryview(value)) if isinstance(value, BUFFERS) else borrowed("", value)
+    return isinstance(view, np.ndarray) and any(
+        may_overlap(each, view) for each in pieces if isinstance(each, np.ndarray)
+    )
+
+
+def require_apart(argument: Argument, pieces: Sequence[object]) -> None:
+    if pieces and is_among(argument.given, pieces):
+        raise SpecError(
+            f"argument '{argument.name}' is written, but is also part of a list that is given; "
+            "pass a copy"
+        )
 
 
 def write_back(argument: Argument, used: Array) -> None:

@@ -15,9 +15,11 @@ from polyopt.api import tuned
 from polyopt.api.arguments import (
     Argument,
     borrowed,
+    copied_pieces,
     describe,
     entangled,
-    require_apart_from_copies,
+    is_among,
+    require_apart,
     require_own_rows,
     require_writable,
     signature_of,
@@ -65,6 +67,7 @@ class Dispatcher:
         source = program.source
         self._python = source if isinstance(source, PythonSource) else None
         self.names = list(self._python.leaves if self._python else self.signature.parameters)
+        self._copies = self._python.copies if self._python else frozenset()
         self._plain = tuple(map(Leaf, self.names))
         self._formed: dict[tuple[Form, ...], Dispatcher] = {}
         self._conform = program.source.conform
@@ -263,16 +266,19 @@ class Dispatcher:
     def _serve(self, entry: Entry, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
         before = entry.look(args, kwargs)
         given = whole = args if entry.conforming else self._bound(args, kwargs)
-        formed = self
+        formed, pieces = self, []
         if not entry.conforming:
             formed, leaves = self._formed_for(dict(zip(self.names, given, strict=True)))
             given = tuple(leaves.values())
+            if formed is not self and (pieces := list(copied_pieces(whole))):
+                kept = (each for name, each in leaves.items() if name not in formed._copies)
+                if not any(is_among(each, pieces) for each in kept):
+                    return formed.call(formed.conformed(given))  # which can have a route
         arguments = formed.describe(given if entry.conforming else self.conformed(tuple(given)))
         variant = formed.variant(arguments)
         for position in variant.written:
             require_writable(arguments[position])
-        if formed is not self and variant.written:
-            require_apart_from_copies(whole, [arguments[at] for at in variant.written])
+            require_apart(arguments[position], pieces)
         result, tried = formed._run(arguments, variant)
         if not entry.admits(formed.program.source, whole):
             return result

@@ -118,14 +118,14 @@ def named_key(kind: type) -> str:
     return key
 
 
-def leaves_of(form: Form) -> Iterator[str]:
-    if isinstance(form, Leaf):
+def leaves_of(form: Form, only: type = object) -> Iterator[str]:
+    if isinstance(form, Leaf) and isinstance(form, only):
         yield form.name
     elif isinstance(form, Gathered):
         yield from filter(None, (form.name, form.layout))
     elif isinstance(form, Items):
         for each in form.items:
-            yield from leaves_of(each)
+            yield from leaves_of(each, only)
 
 
 def put_together(form: Form, leaf: Callable[[str], Any]) -> object:

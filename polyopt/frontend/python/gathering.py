@@ -52,7 +52,7 @@ def gathered(name: str, pieces: Sequence[Any]) -> tuple[Any, Array | None]:
         )
     shapes = [each.shape for each in pieces]
     if len(set(shapes)) == 1:
-        return np.ascontiguousarray(np.stack(pieces)), None
+        return np.array(pieces, order="C"), None
     return np.concatenate([each.ravel() for each in pieces]), _layout(shapes)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from polyopt.base.scalars import Signature
 from polyopt.frontend.python.capture import Capture, array_ranks, capture
-from polyopt.frontend.python.forms import Form
+from polyopt.frontend.python.forms import Form, Gathered, leaves_of
 from polyopt.frontend.source import Declared
 from polyopt.nest.ir import Nest
 
@@ -17,6 +17,7 @@ class PythonSource:
     def __init__(self, function: Callable[..., object] | Capture) -> None:
         self._captured = captured = function if isinstance(function, Capture) else capture(function)
         self.leaves = captured.leaves
+        self.copies = frozenset(x for form in captured.forms for x in leaves_of(form, Gathered))
         self.words = captured.words
         self.tables = captured.tables
         self.fingerprint = captured.fingerprint
