@@ -1,6 +1,7 @@
 """Programs as people write them: a seed gives a mutated textbook nest, and how to compile it."""
 
 import ast
+import itertools
 import random
 import re
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ import numpy as np
 from tests.frontend.python.harness import define
 from tests.programs import batches, borders, contractions, slices, tensors, windows  # noqa: F401
 from tests.programs.families import FAMILIES
+from tests.programs.jumps import rephrase
 from tests.programs.mutations import compute, mutate
 from tests.programs.regions import hidden
 from tests.programs.sites import Writer, code, has_slices, names, sites, text
@@ -62,7 +64,7 @@ class Program:
         return max((len(each.loops) for each in sites(code(self.body))), default=0)
 
     def function(self, **names):
-        return define(self.source, **names)
+        return define(self.source, itertools=itertools, **names)
 
     def arguments(self, n, m):
         """Small whole numbers, so that sums are exact in any order and ties are common."""
@@ -99,6 +101,9 @@ def generate(seed):
         program = replace(program, body=(source := _source(body)))
     if (own := random.Random(f"regions {seed}")).random() < 0.15:
         program = replace(program, body=(source := hidden(source, own)))
+    elif (own := random.Random(f"jumps {seed}")).random() < 0.15:
+        rephrase(Writer(own, body))
+        program = replace(program, body=(source := _source(body)))
     if "x" in names(*body) and rng.random() < 0.3:
         return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
     return program

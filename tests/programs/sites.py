@@ -98,7 +98,9 @@ def sites(block, indices=(), scalars=(), parent=None):
         site = Site(block, node, indices, scalars, parent)
         yield site
         if isinstance(node, ast.For):
-            yield from sites(node.body, (*indices, node.target.id), scalars, site)
+            yield from sites(node.body, (*indices, *sorted(names(node.target))), scalars, site)
+        elif isinstance(node, ast.While):
+            yield from sites(node.body, indices, scalars, site)
         elif isinstance(node, ast.If):
             yield from sites(node.body, indices, scalars, site)
             yield from sites(node.orelse, indices, scalars, site)

@@ -9,15 +9,11 @@ from collections.abc import Hashable, Iterable
 from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.limits import OPTIONS
 
-_EXPLICIT_LOOP = "Write a `for` loop that accumulates into a variable or an array."
 _OUTSIDE = "Move it out of the kernel."
-_TABLE = "Use a NumPy array: from np.zeros inside the kernel, or a constant outside it."
-_COPY = "Make an array with np.empty_like, and copy the elements in a loop."
-_RANGE = "Write `for i in range(...)`; polyopt finds the parallel loops itself."
-_NESTED = "Write one `for` loop over a range for each variable."
+_TABLE = "Use an array or a list that is subscripted by the key, or a sorted one with np.searchsorted."
+_ITERATOR = "Use it only as what a `for` or a comprehension runs over, or give it to list()."
 
 _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
-    ((ast.Slice,), "a slice is", "Write a loop over the elements."),
     (
         (ast.GeneratorExp,),
         "a generator here is",
@@ -40,34 +36,21 @@ _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ((ast.Match,), "`match` is", "Use `if` and `elif`."),
     ((ast.Delete,), "`del` is", "Remove it."),
     ((ast.Yield, ast.YieldFrom), "`yield` is", "Store the values in an array."),
-    ((ast.Starred, ast.keyword), "unpacking with `*` is", "Write out each item."),
-    ((ast.JoinedStr,), "a formatted string is", _OUTSIDE),
-    ((ast.MatMult,), "`@` is", "Write the loops: c[i, j] += a[i, k] * b[k, j]."),
+    ((ast.Starred, ast.keyword), "this unpacking is", "Only a tuple can follow `*`, and nothing `**`."),
+    ((ast.JoinedStr,), "a formatted string is", "Use it only as the message of a `raise`."),
+    ((ast.MatMult,), "`@=` is", "Write a[:] = a @ b."),
     ((ast.Is, ast.IsNot), "`is` between numbers or arrays is", "Compare numbers with == or !=."),
     ((ast.Attribute,), "assigning to an attribute is", "Store the value in an array argument."),
 ]
 
 _FUNCTIONS = {
     "print": "Return the value, or store it in an array, and print it afterwards.",
-    "range": "Use it only as the iterable of a `for` loop. To count down, use reversed.",
-    "prange": _RANGE,
-    "arange": "Loop over range(...), or fill an array from np.empty in a loop.",
-    "eye": "Make the array with np.zeros, and set its diagonal in a loop.",
-    "cumsum": "Make an array with np.zeros, and write the loop: s[i + 1] = s[i] + a[i].",
-    "enumerate": "Use it only as the iterable of a `for` loop.",
-    "where": "Write `x if condition else y`.",
-    "clip": "Write min(max(x, low), high).",
-    "copy": _COPY,
-    "array": _TABLE,
-    "asarray": "Convert the argument before calling the kernel.",
-    **dict.fromkeys(("sum", "prod", "dot", "any", "all", "min", "max", "mean"), _EXPLICIT_LOOP),
-    **dict.fromkeys(("argmin", "argmax", "amin", "amax", "logsumexp"), _EXPLICIT_LOOP),
-    "ndindex": _NESTED,
-}
-_ATTRIBUTES = {
-    "copy": _COPY,
-    "fill": "Make the array with np.full, or assign its elements in a loop.",
-    "T": "Swap the subscripts instead.",
+    "range": f"{_ITERATOR} To count down, use reversed.",
+    **dict.fromkeys(("enumerate", "zip", "reversed", "ndindex", "product"), _ITERATOR),
+    **dict.fromkeys(("combinations", "permutations"), "Write one `for` loop for each variable."),
+    **dict.fromkeys(("map", "filter"), "Write a comprehension."),
+    **dict.fromkeys(("set", "dict"), _TABLE),
+    **dict.fromkeys(("iter", "next"), "Write a `for` loop, and leave it with `break`."),
 }
 
 
@@ -79,14 +62,13 @@ def unsupported(node: ast.AST, span: Span) -> SpecError:
 
 
 def unknown_function(name: str, span: Span) -> SpecError:
-    general = "Write it as a plain Python function of scalars, which is then inlined."
+    general = "Write it as a plain Python function, which is then inlined, or call it outside."
     hint = _FUNCTIONS.get(name.rpartition(".")[2], general)
     return SpecError(f"{name} cannot be called in a kernel", span, hint)
 
 
 def unknown_attribute(name: str, span: Span) -> SpecError:
-    general = "An array has shape, size, ndim and dtype. Write loops for anything else."
-    hint = _ATTRIBUTES.get(name, general)
+    hint = "Write it with loops, or use it outside the kernel."
     return SpecError(f"the attribute {name} of an array is not supported", span, hint)
 
 
