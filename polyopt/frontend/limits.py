@@ -18,6 +18,7 @@ EXPRESSION_SIZE = 5_000
 EXPRESSION_DEPTH = 200
 OPTIONS = 12  # the arrays, tuples and the like that one name may hold at one point
 REPORTED = 16  # the integers in the message of a `raise`
+COPIED = 200  # statements, in all the copies of a loop or an `if` for the options of its names
 GUARD_DEPTH = 12  # of the `else` branches that stand for jumps; a flag takes over from there
 
 # An affine expression past these is still computed, but as data.
@@ -43,15 +44,15 @@ class Meter:
     """Counts the nodes of a function against the limits, as they are translated."""
 
     def __init__(self) -> None:
-        self._depth = self._statements = self._operations = 0
+        self._depth = self.statements = self._operations = 0
 
     @contextmanager
     def visiting(self, span: Span, is_statement: bool = False) -> Iterator[None]:
         self._operations += 1
-        self._statements += is_statement
+        self.statements += is_statement
         if self._depth >= NESTING:
             raise too_deep(span)
-        if self._statements > STATEMENTS or self._operations > OPERATIONS:
+        if self.statements > STATEMENTS or self._operations > OPERATIONS:
             raise too_long(span)
         self._depth += 1
         try:

@@ -20,7 +20,9 @@ def _bounds(loop):
 
 def _leave(writer, site):
     jump = writer.pick("break", "break", "break", "return", f"raise KeyError({writer.index(site)})")
-    test = writer.pick(writer.test(site), f"({writer.data_test(site)}) and {writer.index(site)} > 2")
+    test = writer.pick(
+        writer.test(site), f"({writer.data_test(site)}) and {writer.index(site)} > 2"
+    )
     writer.pick(site.before, site.after)(code(f"if {test}: {jump}"))
     own = site.loops[0]
     if jump == "break" and writer.chance(0.5):
@@ -50,7 +52,8 @@ def _generator(writer, site):
     for own in sites(writer.body):
         match own.node:
             case ast.For(ast.Name(index), over, [ast.AugAssign(place, ast.Add(), term)], []) if (
-                index not in names(place) and not names(term) & {text(getattr(place, "value", place))}
+                index not in names(place)
+                and not names(term) & {text(getattr(place, "value", place))}
             ):
                 terms = f"{text(term)} for {index} in {text(over)}"
                 how = writer.pick("sum({})", "sum([{}])", "max(({}), default=0)", "any({})")
@@ -78,8 +81,9 @@ def _other_loop(writer, site):
         own.block[own.at : own.at + 1] = [first, new]
         return
     else:
+        factor = writer.pick('(m % 2 + 1)', '(p[0] + 1)')
         head = writer.pick(
-            f"{index} in range({start}, {stop}, ({step}) * {writer.pick('(m % 2 + 1)', '(p[0] + 1)')})",
+            f"{index} in range({start}, {stop}, ({step}) * {factor})",
             f"{index}, _ in zip({over}, {writer.pick('s', 'y', 'w.flat', 'range(m)')})",
             f"_, {index} in enumerate({over})",
         )

@@ -9,8 +9,8 @@ from __future__ import annotations
 import ast
 import functools
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 from polyopt.base.errors import Fault, Span, SpecError
@@ -104,6 +104,20 @@ class Context(Paths):
 
     def visiting(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
         return self._meter.visiting(self.span(node), isinstance(node, ast.stmt))
+
+    def may_copy(self, statement: Site) -> bool:
+        return statement not in self.facts.long
+
+    @contextmanager
+    def copying(self, statement: Site) -> Iterator[None]:
+        """Notes if the copies of a statement come to too much."""
+        before = self._meter.statements
+        try:
+            yield
+        finally:
+            if self._meter.statements - before > limits.COPIED and self.may_copy(statement):
+                self.facts.long.add(statement)
+                self.facts.changed = True
 
     def emit(self, *stores: Assign) -> None:
         for store in stores:

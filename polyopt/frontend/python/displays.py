@@ -15,10 +15,11 @@ from polyopt.frontend.python import arrays, indexing, lists, views
 from polyopt.frontend.python.bindings import map_leaves
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.generators import Generator
-from polyopt.frontend.python.iterations import Iteration, by_turn, iteration_of
+from polyopt.frontend.python.iterations import iteration_of
 from polyopt.frontend.python.lists import Destination, Run, Table, is_list
 from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.operands import Operands
+from polyopt.frontend.python.ranges import Iteration, by_turn
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Array, Formula, Shape, Static, Thing
 from polyopt.frontend.python.values import Value, constant

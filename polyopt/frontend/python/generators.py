@@ -17,8 +17,9 @@ from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.cases import carrier
 from polyopt.frontend.python.comparisons import extremum
 from polyopt.frontend.python.expressions import Expressions
-from polyopt.frontend.python.iterations import Iteration, callee, iteration_of
+from polyopt.frontend.python.iterations import callee, iteration_of
 from polyopt.frontend.python.loops import Loops
+from polyopt.frontend.python.ranges import Iteration
 from polyopt.frontend.python.repeats import names_in
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import ONE, ZERO, Thing, operand

@@ -47,7 +47,13 @@ class Helpers(Expressions):
     def run(self, body: Sequence[ast.stmt], on_return: OnReturn) -> None:
         """The kernel itself. `on_return` is called at each `return`, and at the end."""
         context = self.context
-        self._body(body, _Ending(context.target("call"), context.hidden("result", ()), on_return))
+        ending = _Ending(context.target("call"), context.hidden("result", ()), on_return)
+        long = len(context.facts.long)
+        try:
+            self._body(body, ending)
+        except limits.TooMuchError:
+            if len(context.facts.long) == long:  # else the next round copies less
+                raise
         context.drop_spare_stores()
         context.block[:] = jumps.enclose_raises(tuple(context.block), lambda: context.label("loop"))
         context.lifetimes.finish()

@@ -1,4 +1,4 @@
-"""Works out what a loop runs over: some nested ranges, and the item at each place in them."""
+"""Reads what a loop runs over: an array, a tuple, or a call such as `range` or `zip`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import numpy as np
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
-from polyopt.frontend import build
 from polyopt.frontend.python import arrays, sizes, texts, wrapping
 from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.bindings import leaves
@@ -21,78 +20,12 @@ from polyopt.frontend.python.capture import dotted
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import to_python_int
 from polyopt.frontend.python.expressions import Expressions
+from polyopt.frontend.python.ranges import Iteration, Range, by_turn, clamped, ranges_of
 from polyopt.frontend.python.refusals import not_iterable
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Static, Thing, describe
 from polyopt.frontend.python.values import Value, constant, hull, integer, truth
-from polyopt.nest.ir import Expr
 from polyopt.nest.walk import accesses
-
-
-@dataclass(frozen=True)
-class Range:
-    """Of Python ints."""
-
-    start: Value
-    stop: Value
-    step: int = 1
-
-    def count(self, span: Span) -> Value:
-        if self.step == 1 and sizes.known(self.start) == 0:
-            return _clamped(self.stop)
-        ends = (self.stop, self.start) if self.step > 0 else (self.start, self.stop)
-        distance, stride = apply(Op.SUB, ends, span), abs(self.step)
-        if stride > 1:
-            distance = apply(Op.ADD, (distance, constant(stride - 1)), span)
-            distance = apply(Op.FLOORDIV, (distance, constant(stride)), span)
-        return _clamped(distance)
-
-    def at(self, turn: Value) -> Value:
-        return self.inside(sizes.plus(self.start, sizes.times(constant(self.step), turn)))
-
-    def turn(self, counter: Value, span: Span) -> Value:
-        distance = (
-            counter if sizes.known(self.start) == 0 else apply(Op.SUB, (counter, self.start), span)
-        )
-        if self.step != 1:
-            distance = apply(Op.FLOORDIV, (distance, constant(self.step)), span)
-        return sizes.within(distance, 0, hull(distance.cases)[1]) if distance.cases else distance
-
-    @property
-    def bounds(self) -> tuple[int, int]:
-        """On the ints in it."""
-        first, stop = hull(self.start.cases), hull(self.stop.cases)
-        low, high = (first[0], stop[1] - 1) if self.step > 0 else (stop[0] + 1, first[1])
-        return low, max(low, high)
-
-    def inside(self, value: Value) -> Value:
-        return value if sizes.known(value) is not None else sizes.within(value, *self.bounds)
-
-    @property
-    def is_filled(self) -> Expr:
-        small, large = (self.start, self.stop) if self.step > 0 else (self.stop, self.start)
-        return build.negate(sizes.at_most(large, small))
-
-    def held(self, spot: Spot) -> Range:
-        return replace(
-            self, start=spot.size(self.start, "start"), stop=spot.size(self.stop, "stop")
-        )
-
-
-@dataclass(frozen=True)
-class Iteration:
-    """With `unrolled`, the first range counts to at most that, and items need constant places."""
-
-    ranges: tuple[Range, ...]
-    item: Callable[[Sequence[Value]], Thing] | None = None  # None for the int of the one range
-    unrolled: int | None = None
-    is_sequence: bool = False
-
-    def at(self, counters: Sequence[Value]) -> Thing:
-        return counters[0] if self.item is None else self.item(counters)
-
-    def held(self, spot: Spot) -> Iteration:
-        return replace(self, ranges=tuple(r.held(spot.part(n)) for n, r in enumerate(self.ranges)))
 
 
 def iteration_of(expressions: Expressions, node: ast.expr) -> Iteration:
@@ -106,7 +39,7 @@ def iteration_of(expressions: Expressions, node: ast.expr) -> Iteration:
                     return read(_Call(expressions, node, spot))
     if isinstance(node, ast.Attribute) and node.attr == "flat":
         array = _array(spot, expressions.thing(node.value))
-        return Iteration(_ranges(array.shape), lambda at: arrays.element(array, at, spot.span))
+        return Iteration(ranges_of(array.shape), lambda at: arrays.element(array, at, spot.span))
     if isinstance(node, ast.List):
         return over(spot, expressions.things(node.elts))
     return over(spot, expressions.thing(node))
@@ -129,7 +62,7 @@ def over(spot: Spot, thing: Thing) -> Iteration:
     if isinstance(thing, tuple):
         items = spot.context.hold(thing, "item", spot.site, spot.span)
         assert isinstance(items, tuple)
-        ranges = _ranges([constant(len(items))])
+        ranges = ranges_of([constant(len(items))])
         return Iteration(ranges, lambda at: items[sizes.known(at[0]) or 0], len(items), True)
     array = _array(spot, thing)
 
@@ -138,7 +71,7 @@ def over(spot: Spot, thing: Thing) -> Iteration:
             array.items.note_loop(array, spot.site)
         return arrays.item(array, at[0], spot.span)
 
-    return Iteration(_ranges([arrays.length(array)]), item, is_sequence=True)
+    return Iteration(ranges_of([arrays.length(array)]), item, is_sequence=True)
 
 
 def _array(spot: Spot, thing: Thing) -> Array | Formula:
@@ -146,14 +79,6 @@ def _array(spot: Spot, thing: Thing) -> Array | Formula:
     if not isinstance(held, Array | Formula):
         raise not_iterable(describe(thing), spot.span)
     return held
-
-
-def _ranges(shape: Sequence[Value]) -> tuple[Range, ...]:
-    return tuple(Range(ZERO, length) for length in shape)
-
-
-def _clamped(count: Value) -> Value:
-    return count if hull(count.cases)[0] >= 0 else sizes.untested(Op.MAX, count, ZERO)
 
 
 @dataclass(frozen=True)
@@ -204,7 +129,7 @@ def _range(call: _Call) -> Iteration:
     )
     spot.require(truth(step), ValueError, "range() arg 3 must not be zero")
     behind = apply(Op.FLOORDIV, (apply(Op.SUB, (start, stop), span), step), span)
-    count = spot.size(_clamped(apply(Op.NEG, [behind], span)), "count")
+    count = spot.size(clamped(apply(Op.NEG, [behind], span)), "count")
     lowest, highest = hull(step.cases)
     way = Range(start, stop, 1 if lowest >= 0 else -1)
     bounds_ = way.bounds if lowest >= 0 or highest <= 0 else hull(start.cases + stop.cases)
@@ -212,7 +137,7 @@ def _range(call: _Call) -> Iteration:
     def item(at: Sequence[Value]) -> Value:
         return sizes.within(sizes.plus(start, sizes.times(at[0], step)), *bounds_)
 
-    return Iteration(_ranges([count]), item, is_sequence=True)
+    return Iteration(ranges_of([count]), item, is_sequence=True)
 
 
 def _reversed(call: _Call) -> Iteration:
@@ -259,25 +184,7 @@ def _zip(call: _Call) -> Iteration:
         raise SpecError("a strict zip is not supported", spot.span, hint)
     shortest = functools.reduce(functools.partial(sizes.untested, Op.MIN), counts)
     unrolled = min((each.unrolled for each in parts if each.unrolled is not None), default=None)
-    return Iteration(_ranges([shortest]), lambda at: tuple(p.at(at) for p in parts), unrolled)
-
-
-def by_turn(iteration: Iteration, span: Span) -> Iteration:
-    """The same over one range, which starts at 0 and has a step of 1."""
-    if iteration.unrolled is not None and len(iteration.ranges) > 1:
-        raise not_iterable("this", span)
-    counts = [each.count(span) for each in iteration.ranges]
-
-    def item(at: Sequence[Value]) -> Thing:
-        turn, turns = at[0], []
-        for count in counts[:0:-1]:
-            divisor = sizes.untested(Op.MAX, count, ONE)
-            turns.append(sizes.untested(Op.MOD, turn, divisor))
-            turn = sizes.untested(Op.FLOORDIV, turn, divisor)
-        return iteration.at(list(map(Range.at, iteration.ranges, [turn, *turns[::-1]])))
-
-    total = functools.reduce(lambda a, b: apply(Op.MUL, (a, b), span), counts or [ONE])
-    return Iteration(_ranges([total]), item, iteration.unrolled)
+    return Iteration(ranges_of([shortest]), lambda at: tuple(p.at(at) for p in parts), unrolled)
 
 
 def _ndindex(call: _Call) -> Iteration:
@@ -288,12 +195,14 @@ def _ndindex(call: _Call) -> Iteration:
     for at, each in enumerate(lengths):
         message = "negative dimensions are not allowed"
         spot.part(at).require(sizes.expected(sizes.at_most(ZERO, each)), ValueError, message)
-    return Iteration(_ranges(lengths), tuple)
+    return Iteration(ranges_of(lengths), tuple)
 
 
 def _ndenumerate(call: _Call) -> Iteration:
     array, span = _array(call.spot, call.expressions.thing(call.arguments(1, 1)[0])), call.spot.span
-    return Iteration(_ranges(array.shape), lambda at: (tuple(at), arrays.element(array, at, span)))
+    return Iteration(
+        ranges_of(array.shape), lambda at: (tuple(at), arrays.element(array, at, span))
+    )
 
 
 def _product(call: _Call) -> Iteration:

@@ -16,8 +16,9 @@ from polyopt.frontend.python.assignments import Picked
 from polyopt.frontend.python.bindings import leaves
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.displays import Displays
-from polyopt.frontend.python.iterations import Iteration, Range, iteration_of, over
+from polyopt.frontend.python.iterations import iteration_of, over
 from polyopt.frontend.python.lists import is_list
+from polyopt.frontend.python.ranges import Iteration, Range
 from polyopt.frontend.python.routines import listing
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Static, Thing, number

@@ -12,7 +12,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import sizes
 from polyopt.frontend.python.cases import Case
-from polyopt.frontend.python.iterations import Iteration, Range
+from polyopt.frontend.python.ranges import Iteration, Range
 from polyopt.frontend.python.repeats import Repeat, Turns
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Thing

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from polyopt.base.errors import Span
 from polyopt.frontend.python import generators
 from polyopt.frontend.python.helpers import Helpers
+from polyopt.frontend.python.paths import HIDDEN
 from polyopt.frontend.python.things import Thing
 from polyopt.nest import walk
 
@@ -24,6 +25,8 @@ class Operands(Helpers):
             context.facts.note_writer(context.frame.statement, node)
             self.assign(node.target, self.thing(node.value, node.target.id), context.span(node))
             return self.in_order(node, context.read(node.target.id, context.span(node)))
+        if isinstance(node, ast.Name) and node.id.startswith(HIDDEN):
+            return context.read(node.id, context.span(node))
         if not isinstance(node, ast.Call):
             return self.in_order(node, super().thing(node, name))
         block, start, made = context.block, len(context.block), len(context.lifetimes.made)

@@ -10,7 +10,9 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.frontend.limits import OPTIONS
 
 _OUTSIDE = "Move it out of the kernel."
-_TABLE = "Use an array or a list that is subscripted by the key, or a sorted one with np.searchsorted."
+_TABLE = (
+    "Use an array or a list that is subscripted by the key, or a sorted one with np.searchsorted."
+)
 _ITERATOR = "Use it only as what a `for` or a comprehension runs over, or give it to list()."
 
 _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
@@ -36,7 +38,11 @@ _CONSTRUCTS: list[tuple[tuple[type[ast.AST], ...], str, str]] = [
     ((ast.Match,), "`match` is", "Use `if` and `elif`."),
     ((ast.Delete,), "`del` is", "Remove it."),
     ((ast.Yield, ast.YieldFrom), "`yield` is", "Store the values in an array."),
-    ((ast.Starred, ast.keyword), "this unpacking is", "Only a tuple can follow `*`, and nothing `**`."),
+    (
+        (ast.Starred, ast.keyword),
+        "this unpacking is",
+        "Only a tuple can follow `*`, and nothing `**`.",
+    ),
     ((ast.JoinedStr,), "a formatted string is", "Use it only as the message of a `raise`."),
     ((ast.MatMult,), "`@=` is", "Write a[:] = a @ b."),
     ((ast.Is, ast.IsNot), "`is` between numbers or arrays is", "Compare numbers with == or !=."),

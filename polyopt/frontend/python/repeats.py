@@ -161,7 +161,7 @@ class Repeat:
         context, head = self.context, self.context.frame.bindings
         names = sorted(name for name in self.names if _has_arrays_to_choose(head[name]))
         names = [name for name in names if self.passage(name) in context.facts.followed]
-        if not names:
+        if not (names and context.may_copy(self.site)):
             body()
             return None
         steps = context.facts.steps.setdefault((key, *names), {})
@@ -174,11 +174,12 @@ class Repeat:
                 found.setdefault(before, set()).add(_arrangement(context.frame.bindings, names))
 
         cycle = _cycle(_arrangement(entry, names), steps, head) if turns else None
-        if cycle and turns:
-            ways = [(build.holds(test), each) for test, each in cycle.tests(turns.gone)]
-            context.by_options(ways, turn, self.span)
-        else:
-            context.split(names, turn, self.span)
+        with context.copying(self.site):
+            if cycle and turns:
+                ways = [(build.holds(test), each) for test, each in cycle.tests(turns.gone)]
+                context.by_options(ways, turn, self.span)
+            else:
+                context.split(names, turn, self.span)
         for before, afters in found.items():
             after = afters.pop() if len(afters) == 1 else None
             context.facts.changed |= turns is not None and steps.get(before, ()) != after

@@ -10,18 +10,18 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
-from polyopt.frontend.python import arrays, raising, sizes, wrapping
+from polyopt.frontend.python import arrays, copies, raising, sizes, wrapping
 from polyopt.frontend.python.bindings import FAILED, UNBOUND
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.iterations import Iteration, Range
 from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.paths import Target
+from polyopt.frontend.python.ranges import Iteration, Range
 from polyopt.frontend.python.refusals import FollowOnError, error_on_none, unsupported
 from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
 from polyopt.frontend.python.spots import Spot
@@ -33,7 +33,6 @@ from polyopt.nest.walk import falls_through
 
 # What is left of a test or a bound that has been refused, so that the statements under it are seen.
 _UNKNOWN = Access(Variable("refused", Scalar.I64, Role.LOCAL))
-_MOST_LOOPS = 8  # the copies of a loop, for the options of the names that it only reads
 
 
 @dataclass(frozen=True)
@@ -52,36 +51,26 @@ class Statements(TextCalls):
         for node in body:
             start = len(context.block)
             with context.visiting(node):
-                self._under_options(node, functools.partial(self._guarded, node))
+                if parts := copies.with_head_first(context, node):
+                    self.block(parts)
+                else:
+                    self._under_options(node, functools.partial(self._guarded, node))
             if not falls_through(tuple(context.block[start:])):
                 return
 
     def _under_options(self, node: ast.stmt | ast.expr, translate: Callable[[], None]) -> None:
         context, frame, span = self.context, self.context.frame, self.context.span(node)
         outer = frame.statement, frame.mentioned
-        frame.statement, frame.mentioned = context.site(node), _mentioned(node)
-        names = {*frame.mentioned, *context.facts.forks.get(frame.statement, ())}
-        if isinstance(node, ast.For | ast.While):
-            names.update(self._chosen_outside(node))
+        frame.statement, frame.mentioned = context.site(node), copies.mentioned(node)
+        attempt = functools.partial(context.deciding, translate, span)
         try:
-            context.split(names, functools.partial(context.deciding, translate, span), span)
+            if not (names := copies.copied_for(context, node)):
+                return attempt()
+            is_compound = isinstance(node, ast.If | ast.For | ast.While)
+            with context.copying(frame.statement) if is_compound else nullcontext():
+                context.split(names, attempt, span)
         finally:
             frame.statement, frame.mentioned = outer
-
-    def _chosen_outside(self, loop: ast.For | ast.While) -> Iterator[str]:
-        """The names for whose options a loop is copied: it only reads them, or exchanges them."""
-        context, copies = self.context, 1
-        chosen = {n: b for n, b in context.frame.bindings.items() if len(b.options) > 1}
-        if not chosen:
-            return
-        site = context.site(loop), 0
-        exchanged = {p.name for p in context.facts.followed if p.loop == site and p.is_round}
-        names = (names_in(loop, ast.Load) - names_in(loop, ast.Store)) | exchanged
-        for name in sorted(names & chosen.keys()):
-            if not chosen[name].maybe_unbound:
-                copies *= 1 if name in exchanged else len(chosen[name].options)
-                if copies <= _MOST_LOOPS:
-                    yield name
 
     def _guarded(self, node: ast.stmt) -> None:
         with self._recovering(node):
@@ -247,7 +236,9 @@ class Statements(TextCalls):
         first = targets[0]
         thing = self.thing(node, first.id if isinstance(first, ast.Name) else "array")
         match first, node, thing:
-            case ast.Name(name), ast.BinOp(op=operator), Value() as new if name in _mentioned(node):
+            case ast.Name(name), ast.BinOp(op=operator), Value() as new if name in copies.mentioned(
+                node
+            ):
                 thing = self._updated(name, operator, new, span)
         if len(targets) > 1 or isinstance(first, ast.Tuple | ast.List):
             thing = self.context.hold(thing, "value", self.context.site(node, "held"), span)
@@ -295,19 +286,6 @@ def _unpacked(spot: Spot, thing: Thing, targets: Sequence[ast.expr]) -> Sequence
         found = f"{len(thing)} value{'s' * (len(thing) != 1)}"
     hint = "Give the right side one item for each name."
     raise SpecError(f"cannot unpack {found} into {count}", spot.span, hint)
-
-
-@functools.lru_cache(maxsize=4096)
-def _mentioned(node: ast.stmt | ast.expr) -> frozenset[str]:
-    """The names that it reads, apart from the statements under it."""
-    match node:
-        case ast.If(test=head) | ast.For(iter=head):
-            return names_in(head, ast.Load)
-        case ast.While():
-            return frozenset()
-        case ast.AugAssign(ast.Name(name)):
-            return names_in(node, ast.Load) | {name}
-    return names_in(node, ast.Load)
 
 
 def _defined(node: ast.AST) -> set[str]:

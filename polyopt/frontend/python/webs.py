@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Hashable, Sized
+from collections.abc import Hashable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,6 +40,8 @@ class Facts:
     steps: dict[Hashable, dict[Any, Any]] = field(default_factory=dict)  # of loops' arrangements
     forks: dict[Site, set[str]] = field(default_factory=dict)  # beyond a statement's own names
     writers: dict[Site, list[ast.expr]] = field(default_factory=dict)  # in a statement
+    long: set[Site] = field(default_factory=set)  # the statements that are not to be copied whole
+    heads: dict[ast.stmt, Sequence[ast.stmt] | None] = field(default_factory=dict)  # of those
     templates: dict[Hashable, Variable] = field(default_factory=dict)  # of the round's arrays
     depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
     broadcasts: dict[Expr, frozenset[Expr]] = field(default_factory=dict)  # what is in each length

@@ -151,3 +151,34 @@ def test_a_long_chain_of_types():
     steps = "; ".join(f"{a} = {b}" for a, b in zip(names, [*names[1:], "x"], strict=True))
     text = f"def f(a, m, n, x, buffer):\n    {' = '.join(names)} = 0\n    for i in a: {steps}"
     assert "too long a chain" in refusal(text).message
+
+
+def test_a_refusal_lists_all_that_is_in_the_way_and_nothing_that_follows_from_it():
+    error = refusal(
+        """
+        def g(v):
+            return {v: 1}
+        def f(a, m, n, x, buffer):
+            t = print(n)
+            u = t + 1
+            for i in n:
+                a[i] = u[0] + w
+                w = g(i) + g(1)
+                if a[x]:
+                    del u
+            with a:
+                m[g(2)] = g(3)
+            return missing
+        """
+    )
+    found = [error, *error.others]
+    assert [each.span.text for each in found] == [
+        *("print(n)", "n", "a[x]", "del u", "with a:", "{v: 1}", "missing")
+    ]
+    assert error.message == "print cannot be called in a kernel"
+    assert all(each.message in str(error) and each.hint in str(error) for each in found)
+
+
+def test_too_many_options():
+    chain = "".join(f"    if n == {k}: a = np.zeros({k})\n" for k in range(12))
+    assert "too many" in refusal(f"def f(a, m, n, x, buffer):\n{chain}    return a[0]").message

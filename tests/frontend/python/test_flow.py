@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.frontend import limits
 from polyopt.nest import walk
 from polyopt.nest.ir import Exit, Holds, If, Loop, Raise, While
 from tests.frontend.python.harness import compiled, define, nest_of, printed, run
@@ -153,6 +154,7 @@ CHOICES = [
     "u = np.ones(2)|for i in range(2):|    for v in u: u = u + v|return u",
     "u = np.ones(2)|for i in range(n):|    for j in range(i): u = u[::-1] * 2 + j|return u",
     "u = a|for i in range(n):|    u[0] += 1|    while s < i: s += 1; u = b",
+    "for i in range(n):|    a, b = b, a|    if a[0] > 1:|        for j in range(len(b)): s += j",
     "u = a|while len(u): s = 2 * s + u[0]; u = u[1:]",
     "u = a|for i in range(n): u = u[1:]; u += 1",
     "u = (0, 1)|for i in range(n): u = (u[1], u[0] + u[1])|return u",
@@ -192,6 +194,13 @@ def calls():
 def test_agrees_with_python(body, backend):
     first, *more = calls()
     run(function(body), *first, more=more, backends=[backend], types=False)
+
+
+@pytest.mark.parametrize("body", CHOICES)
+def test_statements_that_are_too_long_to_copy(body, monkeypatch):
+    monkeypatch.setattr(limits, "COPIED", 0)
+    first, *more = calls()
+    run(function(body), *first, more=more, backends=[printed], types=False)
 
 
 def nodes_of(body):
