@@ -81,7 +81,7 @@ def _other_loop(writer, site):
         own.block[own.at : own.at + 1] = [first, new]
         return
     else:
-        factor = writer.pick('(m % 2 + 1)', '(p[0] + 1)')
+        factor = writer.pick("(m % 2 + 1)", "(p[0] + 1)")
         head = writer.pick(
             f"{index} in range({start}, {stop}, ({step}) * {factor})",
             f"{index}, _ in zip({over}, {writer.pick('s', 'y', 'w.flat', 'range(m)')})",

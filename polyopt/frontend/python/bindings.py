@@ -24,6 +24,7 @@ Site = Hashable  # an assignment, in one inlined copy of its function
 Form = Hashable  # the same from one round of translation to the next
 
 NUMBER: Form = "number"
+UNSET: Form = "unset"  # of a name that is not yet bound, in a loop that carries arrays in it
 _SUBSTITUTED_SIZE = 40
 
 

@@ -21,6 +21,7 @@ from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.bindings import (
     NUMBER,
     UNBOUND,
+    UNSET,
     Binding,
     Number,
     Option,
@@ -33,7 +34,13 @@ from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.definitions import Routine
 from polyopt.frontend.python.lifetimes import Lifetimes
 from polyopt.frontend.python.paths import HIDDEN, Paths, shown
-from polyopt.frontend.python.refusals import FollowOnError, Refusals, too_many_options
+from polyopt.frontend.python.refusals import (
+    FollowOnError,
+    Refusals,
+    UnsetError,
+    error_on_none,
+    too_many_options,
+)
 from polyopt.frontend.python.things import Array, Formula, Static, Thing, like
 from polyopt.frontend.python.values import NOTHING, TAG, Value
 from polyopt.frontend.python.webs import Facts
@@ -49,6 +56,7 @@ from polyopt.nest.ir import (
     Holds,
     If,
     Node,
+    Raise,
     Role,
     Variable,
 )
@@ -210,6 +218,8 @@ class Context(Paths):
             raise too_many_options(shown(name), span)
         if binding.has_failed and not binding.options:
             raise FollowOnError(span)
+        if UNSET in binding.options:
+            raise UnsetError(name, span)
         thing: Thing = NOTHING
         for option in binding.options.values():
             self.lifetimes.prolong(option.thing, binding.passed)
@@ -229,8 +239,8 @@ class Context(Paths):
         for name in sorted(self.frame.function.definition.local_names):
             if (key := (self.frame.calls, name)) in self.facts.marks:
                 self.emit(Assign(self.webs.flag(key, f"{name}.bound"), Const(0, TAG), span))
-                if self.selector_key(name) in self.facts.marks:
-                    self.emit(Assign(self.selector(name), Const(0, Scalar.I32), span))
+            if self.selector_key(name) in self.facts.marks:
+                self.emit(Assign(self.selector(name), self.code(UNSET), span))
 
     def choose(
         self,
@@ -305,12 +315,18 @@ class Context(Paths):
         The code up to there is kept. Then it is all translated again for each option, and the code
         up to there, which is the same, is dropped.
         """
-        before, decided = dict(self.frame.bindings), decided or {}
+        before, depth, decided = dict(self.frame.bindings), len(self.loops), decided or {}
         self._attempts.append(_Attempt(self.block, len(self.block), decided))
         try:
             return translate()
         except _Unreached:
             return None
+        except SpecError as error:
+            if (kind := self.raised_for(error)) is None:
+                raise
+            del self.loops[depth:]
+            message = error.message.replace("{", "{{").replace("}", "}}")
+            return self.block.append(Raise(Fault(kind, message, error.span or span)))
         except _Undecided as undecided:
             name = undecided.name
             self.frame.bindings = before | {name: undecided.binding}
@@ -323,6 +339,12 @@ class Context(Paths):
             self.deciding(translate, span, decided | {name: thing})
 
         return self.split([name], again, span)
+
+    def raised_for(self, error: SpecError) -> type[Exception] | None:
+        """What Python raises, if the refusal is only of the option that this code is for."""
+        if isinstance(error, UnsetError):
+            return UnboundLocalError
+        return error_on_none(error) if self.lifetimes.has_none() else None
 
     def outcome(self, name: str, binding: Binding, span: Span) -> Thing:
         """The value of an expression, whose paths have each bound this hidden name."""

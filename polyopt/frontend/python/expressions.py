@@ -119,7 +119,8 @@ class Expressions(ABC):
                 thing = self.caller(node).part("truth").run(building.item, thing)
             return texts.truth_of(thing, span) or truth(number(thing, span))
         with self.context.visiting(node):
-            return truth(self._junction(node, node.values, lambda n: boolean(self.condition(n))))
+            found = self._junction(node, node.values, lambda n: boolean(self.condition(n)))
+            return truth(number(found, self.context.span(node)))
 
     def thing(self, node: ast.expr, name: str = "array") -> Thing:
         """`name` is what to call an array that the expression makes."""
@@ -152,7 +153,7 @@ class Expressions(ABC):
                     op = Op.NEG if isinstance(operator, ast.USub) else Op.NOT
                     return self._each(node, lambda v: apply(op, [v], span), self.thing(inner))
                 case ast.BoolOp(_, operands):
-                    return self._junction(node, operands, self.number)
+                    return self._junction(node, operands, self.thing)
                 case ast.Compare(left):
                     return self._chain(node, self.thing(left), 0)
                 case ast.IfExp(test, then, otherwise):
@@ -264,28 +265,30 @@ class Expressions(ABC):
         raise SpecError(f"the attribute {name} of {describe(owner)} is not supported", span, hint)
 
     def _junction(
-        self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Value]
-    ) -> Value:
+        self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Thing]
+    ) -> Thing:
         first = evaluate(operands[0])
         if len(operands) == 1:
-            return first
+            return used(first) if isinstance(first, Value) else first
 
-        def rest() -> Value:
+        def rest() -> Thing:
             with self.context.visiting(node):
                 return self._junction(node, operands[1:], evaluate)
 
         return self._short_circuit(first, rest, isinstance(node.op, ast.Or), operands[0])
 
     def _short_circuit(
-        self, first: Value, rest: Callable[[], Value], is_or: bool, node: ast.expr
-    ) -> Value:
+        self, first: Thing, rest: Callable[[], Thing], is_or: bool, node: ast.expr
+    ) -> Thing:
         """`first or rest()`, or `first and rest()`."""
-        span, site, test = self.context.span(node), self.context.site(node, "or"), truth(first)
-        if type_of(first.expr) is Scalar.BOOL and first.cases:
+        span, site = self.context.span(node), self.context.site(node, "or")
+        if (test := texts.truth_of(first, span)) is None:
+            test = truth(first := number(first, span))
+        if isinstance(first, Value) and type_of(first.expr) is Scalar.BOOL and first.cases:
             cases = tuple(replace(case, low=int(is_or), high=int(is_or)) for case in first.cases)
             first = replace(boolean(constant(is_or).expr, cases), tag=first.tag)
         sides = (lambda: first, rest) if is_or else (rest, lambda: first)
-        return number(self.context.choose(test, *sides, site, span), span)
+        return self.context.choose(test, *sides, site, span)
 
     def _chain(self, node: ast.Compare, left: Thing, position: int) -> Thing:
         operator, other = node.ops[position], node.comparators[position]

@@ -233,6 +233,11 @@ def _information(site: Call) -> Thing:
     raise SpecError(f"{site.name} does not describe {scalar.value}", site.span, hint)
 
 
+def _bool(site: Call) -> Thing:
+    [thing] = site.arguments("x")
+    return boolean(texts.truth_of(thing, site.span) or truth(number(thing, site.span)))
+
+
 def _float(site: Call) -> Thing:
     match texts.spelled_out(site.arguments("x")[0]):
         case Static(str(text)):
@@ -289,7 +294,7 @@ _HANDLERS: list[tuple[object, Callable[[Call], Thing]]] = [
     (abs, lambda site: apply(Op.ABS, site.numbers(1), site.span)),
     (pow, lambda site: apply(Op.POW, site.numbers(2), site.span)),
     (int, lambda site: to_python_int(site.numbers(1)[0], site.span)),
-    (bool, lambda site: boolean(truth(site.numbers(1)[0]))),
+    (bool, _bool),
     (float, _float),
     (divmod, _divmod),
     (len, _length),

@@ -67,8 +67,10 @@ class Lifetimes:
     def __init__(self, paths: Paths) -> None:
         self._paths, self._facts = paths, paths.facts
         self._earlier = self._facts.templates  # of the arrays that the last round made
-        self._facts.templates = {}
+        # One that has been dropped and made again is kept, or that could go on for ever.
+        self._facts.templates = {k: v for k, v in self._earlier.items() if k in self._facts.dropped}
         self._keys: dict[str, _Made] = {}
+        self._declared: set[_Made] = set()
         self._revived: set[_Made] = set()
         self._shapes: dict[Site, set[tuple[Affine, ...]]] = {}
         self.made: list[Variable] = []
@@ -100,6 +102,7 @@ class Lifetimes:
                 self._facts.mark((site, "resized"))
         self._facts.templates[own] = template = replace(template, made_in=template.made_in[:depth])
         self._facts.changed |= own in self._revived and template != self._earlier[own]
+        self._declared.add(own)
         self.made.append(variable := self._variable(own, template))
         return variable
 
@@ -154,9 +157,10 @@ class Lifetimes:
         variables = [each.variable for each in _parts(form) if isinstance(each, _ArrayForm)]
         made = [each for each in variables if isinstance(each, _Made)]
         templates = self._earlier | self._facts.templates
-        if not all(each in templates for each in made):
+        if gone := [each for each in made if each not in templates]:
+            self._facts.dropped.update(gone)
             return None
-        self._revived.update(each for each in made if each not in self._facts.templates)
+        self._revived.update(each for each in made if each not in self._declared)
         rest = iter(variables)
 
         def renewed(leaf: Thing) -> Thing:

@@ -17,7 +17,7 @@ from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, jumps, limits
 from polyopt.frontend.names import Names
-from polyopt.frontend.python.bindings import Bindings, Form, Site, folded, merged, narrowed
+from polyopt.frontend.python.bindings import UNSET, Bindings, Form, Site, folded, merged, narrowed
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.definitions import Definition
 from polyopt.frontend.python.webs import Facts, Webs
@@ -181,7 +181,7 @@ class Paths(build.Writer):
         return self.webs.flag(self.selector_key(name), f"{shown(name)}.which", Scalar.I32)
 
     def code(self, form: Form) -> Const:
-        return Const(self.facts.number(form), Scalar.I32)
+        return Const(0 if form == UNSET else self.facts.number(form), Scalar.I32)
 
     def split(self, names: Iterable[str], translate: Callable[[], None], span: Span) -> None:
         """Translates once for each way of giving these names one option each."""

@@ -106,6 +106,11 @@ class FollowOnError(SpecError):
         super().__init__("this has no value", span, "Give it one first.")
 
 
+class UnsetError(SpecError):
+    def __init__(self, name: str, span: Span) -> None:
+        super().__init__(f"{name} is read before it is assigned", span, "Give it a value first.")
+
+
 class Refusals:
     """All that is in the way in one round, without what only follows from the rest."""
 
@@ -116,8 +121,7 @@ class Refusals:
 
     def unassigned(self, key: Hashable, name: str, span: Span) -> None:
         if not self.blind:
-            message = f"{name} is read before it is assigned"
-            self._found[key] = SpecError(message, span, "Give it a value first.")
+            self._found[key] = SpecError(*UnsetError(name, span).args)
         self.blind += 1
 
     def add(self, error: SpecError, blind: int, names: Iterable[Hashable]) -> None:

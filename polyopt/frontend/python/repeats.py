@@ -19,6 +19,7 @@ from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.bindings import (
     NUMBER,
     UNBOUND,
+    UNSET,
     Binding,
     Bindings,
     Form,
@@ -35,6 +36,7 @@ from polyopt.frontend.python.bindings import (
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.lifetimes import is_opaque
 from polyopt.frontend.python.paths import HIDDEN
+from polyopt.frontend.python.things import NONE
 from polyopt.frontend.python.values import Exact, Value
 from polyopt.nest import affine as af
 from polyopt.nest import walk
@@ -69,9 +71,11 @@ class Repeat:
     ) -> None:
         """Translates the body. It `runs` if there is surely a turn."""
         context = self.context
-        entry, key = context.frame.bindings, (self.site, *context.taken)
+        key = self.site, *context.taken
+        carried = self._carried(key)
+        entry = self._entry(carried)
         marks = [(target, len(target.arrivals)) for target in context.targets]
-        head = self._head(entry, key)
+        head = self._head(entry, carried)
         context.frame.bindings = dict(head)
         start = len(context.block)
         context.loops.append(variable)
@@ -85,7 +89,7 @@ class Repeat:
             context.frame.bindings = entry
             return
         end = self._left(context.frame.bindings, head, variable)
-        self._carry(key, end)
+        self._carry(key, carried, end)
         end = entry | {name: end[name] for name in self.names if name in end}
         after = end if runs else merged(entry, end, None, self.span)
         if cycle and turns:
@@ -98,8 +102,20 @@ class Repeat:
     def passage(self, name: str, is_round: bool = True) -> Passage:
         return Passage(self.site, name, self._around, is_round)
 
-    def _head(self, entry: Bindings, key: Hashable) -> Bindings:
-        facts, carried = self.context.facts, self._carried(key)
+    def _entry(self, carried: Bindings) -> Bindings:
+        """To be unbound is an option too, for a name that carries arrays round."""
+        entry = dict(self.context.frame.bindings)
+        for name, end in carried.items():
+            own = entry.get(name, UNBOUND)
+            is_read = self.passage(name) in self.context.facts.followed
+            if own.maybe_unbound and is_read and not (end.is_number or own.is_lost):
+                options = {**own.options, UNSET: Option(NONE)}
+                options = {form: Option(each.thing, each.numbers) for form, each in options.items()}
+                entry[name] = replace(own, options=options, maybe_unbound=False, choice=None)
+        return entry
+
+    def _head(self, entry: Bindings, carried: Bindings) -> Bindings:
+        facts = self.context.facts
         again = dict(entry)
         for name, binding in carried.items():
             if self.passage(name) not in facts.followed:
@@ -127,12 +143,16 @@ class Repeat:
             found[name] = replace(binding, options=options)
         return found
 
-    def _carry(self, key: Hashable, end: Bindings) -> None:
+    def _carry(self, key: Hashable, assumed: Bindings, end: Bindings) -> None:
         facts, old = self.context.facts, self._carried(key)
-        new = {name: replace(end[name], has_failed=False) for name in self.names if name in end}
+        new = {
+            name: replace(end[name], has_failed=False, maybe_unbound=False)
+            for name in self.names
+            if name in end
+        }
         if old:
             new = merged(old, new, None, self.span)
-        facts.changed |= _essence(new) != _essence(old)
+        facts.changed |= _essence(new) != _essence(assumed)
         facts.carried[key] = new
 
     def _left(self, bindings: Bindings, head: Bindings, variable: str) -> Bindings:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
-from polyopt.base.errors import Fault, Span, SpecError
+from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import arrays, copies, raising, sizes, wrapping
@@ -22,13 +22,13 @@ from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.paths import Target
 from polyopt.frontend.python.ranges import Iteration, Range
-from polyopt.frontend.python.refusals import FollowOnError, error_on_none, unsupported
+from polyopt.frontend.python.refusals import FollowOnError, unsupported
 from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.text_calls import TextCalls
 from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Thing, describe
 from polyopt.frontend.python.values import Value, constant, unknown
-from polyopt.nest.ir import Access, Const, Expr, Raise, Role, Variable
+from polyopt.nest.ir import Access, Const, Expr, Role, Variable
 from polyopt.nest.walk import falls_through
 
 # What is left of a test or a bound that has been refused, so that the statements under it are seen.
@@ -87,15 +87,11 @@ class Statements(TextCalls):
         )
         try:
             yield
-        except limits.TooMuchError:
-            raise
         except SpecError as error:
+            if isinstance(error, limits.TooMuchError) or context.raised_for(error):
+                raise
             context.frame.bindings = before
             del context.loops[depth:]
-            if context.lifetimes.has_none() and (kind := error_on_none(error)):
-                message = error.message.replace("{", "{{").replace("}", "}}")
-                context.block.append(Raise(Fault(kind, message, error.span or span)))
-                return
             names = names_in(node, ast.Store) | _defined(node)
             context.refusals.add(error, blind, [(context.frame.calls, name) for name in names])
             before.update(dict.fromkeys(names, FAILED))
@@ -115,8 +111,7 @@ class Statements(TextCalls):
                 self._update(node, span)
             case ast.If(test, then, otherwise):
                 sides = (functools.partial(self.block, side) for side in (then, otherwise))
-                if (condition := self._test(test)) is not None:
-                    context.fork(condition, next(sides), next(sides), span)
+                context.fork(self._test(test), next(sides), next(sides), span)
             case ast.For():
                 with finishing_totals(context, node):
                     self._for(node, span)
@@ -152,13 +147,10 @@ class Statements(TextCalls):
             raise SpecError("the value of this expression is not used", span, hint)
         self.context.hold(thing, "unused", self.context.site(node, "unused"), span)  # it may fault
 
-    def _test(self, node: ast.expr) -> Expr | None:
-        """None if it cannot but raise."""
-        start = len(self.context.block)
+    def _test(self, node: ast.expr) -> Expr:
         with self._recovering(node):
             return self.condition(node)
-        is_reached = falls_through(tuple(self.context.block[start:]))
-        return build.cast(_UNKNOWN, Scalar.BOOL) if is_reached else None
+        return build.cast(_UNKNOWN, Scalar.BOOL)
 
     def _turn(self, body: Sequence[ast.stmt], leave: Target, span: Span) -> None:
         self._jumps.append(_Jumps(leave, self.context.target("turn")))
@@ -168,13 +160,11 @@ class Statements(TextCalls):
             self._jumps.pop()
 
     def _for(self, node: ast.For, span: Span) -> None:
-        context, start = self.context, len(self.context.block)
+        context = self.context
         iteration = Iteration((Range(ZERO, unknown(_UNKNOWN, weak=True)),))
         is_refused = True
         with self._recovering(node.iter):
             iteration, is_refused = self.iteration(node), False
-        if not falls_through(tuple(context.block[start:])):
-            return
         leave = context.target("loop")
 
         def turn(item: Thing) -> None:
@@ -184,12 +174,15 @@ class Statements(TextCalls):
                 self.assign(node.target, item, context.span(node.target))
             self._turn(node.body, leave, span)
 
+        def decided(item: Thing) -> None:
+            context.deciding(functools.partial(turn, item), span)
+
         def translate() -> None:
             names = names_in(node.target, ast.Store).union(
                 *(names_in(n, ast.Store) for n in node.body)
             )
             with context.lifetimes.pinning(context.frame.mentioned):
-                Loops(Spot.of(context, node), iteration, node.target, names, turn).emit()
+                Loops(Spot.of(context, node), iteration, node.target, names, decided).emit()
             if falls_through(tuple(context.block)):
                 self.block(node.orelse)
 
@@ -203,9 +196,10 @@ class Statements(TextCalls):
         names = names_in(node.test, ast.Store).union(*(names_in(n, ast.Store) for n in node.body))
 
         def tested() -> None:
-            if (condition := self._test(node.test)) is not None:
-                turn = functools.partial(self._turn, node.body, leave, span)
-                context.fork(condition, turn, functools.partial(context.jump, done, span), span)
+            turn = functools.partial(self._turn, node.body, leave, span)
+            context.fork(
+                self._test(node.test), turn, functools.partial(context.jump, done, span), span
+            )
 
         def turns() -> None:
             body = functools.partial(self._under_options, node.test, tested)

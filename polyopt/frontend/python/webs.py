@@ -43,6 +43,7 @@ class Facts:
     long: set[Site] = field(default_factory=set)  # the statements that are not to be copied whole
     heads: dict[ast.stmt, Sequence[ast.stmt] | None] = field(default_factory=dict)  # of those
     templates: dict[Hashable, Variable] = field(default_factory=dict)  # of the round's arrays
+    dropped: set[Hashable] = field(default_factory=set)  # the arrays that some round did not make
     depths: dict[Hashable, int] = field(default_factory=dict)  # of the loops that each dies with
     broadcasts: dict[Expr, frozenset[Expr]] = field(default_factory=dict)  # what is in each length
     _joined: dict[frozenset[Site], Cases] = field(default_factory=dict)

@@ -155,6 +155,14 @@ CHOICES = [
     "u = np.ones(2)|for i in range(n):|    for j in range(i): u = u[::-1] * 2 + j|return u",
     "u = a|for i in range(n):|    u[0] += 1|    while s < i: s += 1; u = b",
     "for i in range(n):|    a, b = b, a|    if a[0] > 1:|        for j in range(len(b)): s += j",
+    "for i in range(n):|    u = np.ones(2) * i|    if i: s += v[0][0]|    v = (u, i)",
+    "for i in range(n):|    s += u.sum() if i > 0 or n == 2 else 0|    u = np.arange(i + 1)",
+    "for i in range(2):|    for j in range(n):|        u = np.full(j + 1, i)|"
+    "        if j == 1: v = u|s = v.sum() + u.sum()",
+    "u = None|for v in a:|    t += v - u if s else (u or 3) + bool(u) + (v != u)|    u = v; s = 1",
+    "u = [1]|for i in range(n):|    w = []|    for v in u: w.append(v); w.append(v + 1)|    u = w|"
+    "return u",
+    "u = 0|for i in range(n): u += m[0]|return u",
     "u = a|while len(u): s = 2 * s + u[0]; u = u[1:]",
     "u = a|for i in range(n): u = u[1:]; u += 1",
     "u = (0, 1)|for i in range(n): u = (u[1], u[0] + u[1])|return u",
