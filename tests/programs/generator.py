@@ -15,6 +15,7 @@ from tests.programs.jumps import rephrase
 from tests.programs.mutations import compute, mutate
 from tests.programs.regions import hidden
 from tests.programs.sites import Writer, code, has_slices, names, sites, text
+from tests.programs.storage import vary_storage
 
 RANKS = {
     "x": 1,
@@ -31,6 +32,7 @@ RANKS = {
 }
 _INDEX_ARRAYS = ("note", "p", "ptr")
 _TYPES = ("int64", "float64", "int32", "float32", "int16", "uint8", "bool")
+_STORAGE = 0.12  # the share of programs with other kinds of memory
 _FUNCTIONS = ("i", "j", "i + j", "-i", "j - i", "2 * i + j", "k", "i // 2")
 
 
@@ -98,6 +100,9 @@ def generate(seed):
         return in_c(program, rng.choice(["variable", "flat", "pointer"]))
     if (own := random.Random(f"functions {seed}")).random() < 0.08:
         compute(Writer(own, body))
+        program = replace(program, body=(source := _source(body)))
+    if (own := random.Random(f"storage {seed}")).random() < _STORAGE:
+        vary_storage(Writer(own, body))
         program = replace(program, body=(source := _source(body)))
     if (own := random.Random(f"regions {seed}")).random() < 0.15:
         program = replace(program, body=(source := hidden(source, own)))

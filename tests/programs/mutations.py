@@ -76,7 +76,7 @@ def _reads(node):
     return [each for each in elements(node.value) if each not in inner]
 
 
-def _returned(writer, name):
+def also_return(writer, name):
     last = writer.body[-1]
     if not isinstance(last, ast.Return):
         return writer.body.extend(code(f"return {name}"))
@@ -92,7 +92,7 @@ def _outliving(writer, site, name, start):
     if loop.parent:
         loop.after(code(f"{writer.place(loop)} = {name}"))
     else:
-        _returned(writer, name)
+        also_return(writer, name)
 
 
 def _branched(writer, site, statements, depth):

@@ -32,6 +32,8 @@ class LocalItems:
         self.grows = False
         self._form: Thing | None = None  # an item, with NOTHING for each of its numbers
         self._stores: dict[Span, None] = {}
+        self._wanted: Span | None = None  # where it was read while nothing was known to be stored
+        self._is_empty = False
         self._loops: list[tuple[tuple[str, ...], str, Site]] = []
 
     @classmethod
@@ -40,7 +42,15 @@ class LocalItems:
         return found
 
     def start_round(self, context: Context) -> None:
-        self.context, self._loops = context, []
+        self.context, self._loops, self._wanted = context, [], None
+
+    def give_up_waiting(self) -> bool:
+        """Once the facts stand still, a list that is read but gets no items is one of ints."""
+        if self._wanted is None or self._stores:
+            return False
+        self._stores[self._wanted], self._is_empty = None, True
+        self.context.facts.assign((self._site, 0, self._wanted), constant(0).cases)
+        return True
 
     @property
     def scalar(self) -> Scalar:
@@ -87,7 +97,8 @@ class LocalItems:
         if not is_flat or any(case.is_letter for case in cases):
             hint = "Give it numbers, or plain tuples of numbers."
             raise SpecError("this list cannot be made an array", span, hint)
-        scalar = Scalar(np.result_type(*[case.scalar.value for case in cases] or ["float64"]).name)
+        kinds = [case.scalar.value for case in cases if not self._is_empty]
+        scalar = Scalar(np.result_type(*kinds or ["float64"]).name)
         rank = len(array.axes)
 
         def at(places: Sequence[Value]) -> Value:
@@ -144,6 +155,7 @@ class LocalItems:
 
     def _read(self, place: Array, field: int, span: Span) -> Value:
         if not (cases := self._cases(field)):
+            self._wanted = span
             return NOTHING
         subscripts = arrays.access(place, span).subscripts
 

@@ -96,7 +96,7 @@ class ListCalls(Displays):
             case "append", [ast.expr() as item], Array():
                 lists.append(spot, owner, self.thing(item))
             case "extend", [ast.expr() as source], Array():
-                lists.extend(spot, owner, self.runs(source))
+                self._extend(spot, owner, source)
             case "clear", [], Array():
                 lists.resize(spot, owner, ZERO)
             case "pop", [], Array():
@@ -108,6 +108,12 @@ class ListCalls(Displays):
             case _:
                 raise _unsupported(spot, node)
         return NONE
+
+    def _extend(self, spot: Spot, items: Array, source: ast.expr) -> None:
+        """A generator sees the items that it has given."""
+        if not isinstance(source, ast.GeneratorExp):
+            return lists.extend(spot, items, self.runs(source))
+        return self.each_element(source, functools.partial(lists.append, spot, items))
 
     def _run(self, node: ast.Call, routine: Callable[..., object], *given: Thing) -> Thing:
         caller = self.caller(node).part("routine")
@@ -192,7 +198,7 @@ class ListCalls(Displays):
         if not (isinstance(node.op, ast.Add) and isinstance(node.target, ast.Name)):
             hint = "Loop over its items, or assign a new list to the name."
             raise SpecError("this operator cannot change a list", spot.span, hint)
-        return lists.extend(spot, target, self.runs(node.value))
+        return self._extend(spot, target, node.value)
 
     def iteration(self, node: ast.For) -> Iteration:
         """A loop that changes the length of its list tests that at each turn."""

@@ -11,7 +11,7 @@ from polyopt.frontend.python.bindings import Site
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.forms import named_key
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, describe, is_letter
+from polyopt.frontend.python.things import ZERO, Array, Formula, Static, Thing, describe, is_letter
 from polyopt.frontend.python.values import TAG, Value, split
 from polyopt.nest import ir
 from polyopt.nest.ir import (
@@ -96,6 +96,9 @@ class Returns:
     def _list(self, array: Array, place: Hashable, span: Span) -> Listing:
         """Each number of an item goes where a result of its own would, but in an array."""
         context, spot = self._context, Spot(self._context, place, span)
+        first = arrays.load(arrays.located(array, [ZERO] * len(array.axes)), span)
+        if array.is_whole and isinstance(first, Value) and _is_plainly_pythons(first):
+            return Listing(Result((array.variable,)))
         outset, columns, items = lists.Outset(context), dict[Hashable, Array](), list[ir.Returns]()
 
         def item(thing: Thing, field: Hashable, at: Sequence[Value]) -> ir.Returns:
@@ -165,6 +168,14 @@ def _number(context: Context, value: Value, keep: Keep, span: Span) -> Result:
 
     choose(value)
     return Result(tuple(choices), selectors[0])
+
+
+def _is_plainly_pythons(value: Value) -> bool:
+    """Whether `tolist` gives it from its carrier."""
+    match value.cases:
+        case [case]:
+            return case.weak and not case.is_letter and case.scalar is type_of(value.expr)
+    return False
 
 
 def _is_nearly_uniform(value: Value) -> bool:

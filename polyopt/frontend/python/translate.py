@@ -84,6 +84,8 @@ def settle(source: Capture, names: Collection[str], one_round: Callable[[Context
             span = definition.span(definition.node)
             raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
         if not (facts.changed or facts.totals.changed):
+            if any(items.give_up_waiting() for items in facts.lists.values()):
+                continue
             if refusal := context.refusals.error():
                 raise refusal
             return result

@@ -71,6 +71,11 @@ BODIES = [
     "if n > 2:\n    return [1.5]\nif n < 0:\n    return None\nreturn [(1, 2)], x[1:]",
     "a = [1] if n > 0 else [2, 3]\na.append(4)\nreturn a, not a",
     "return [1, 2][n]",
+    "a = []\nfor v in a:\n    n += x[v]\nreturn np.array(a), a[:], a[0] if n > 3 else n",
+    "a, b = [1], [2, 3]\nfor i in range(n):\n    a, b = b, a\n    a.append(i)\nreturn a, b",
+    "best, run = [], []\nfor v in x:\n    if run and v < run[-1]:\n        run = []\n"
+    "    run.append(v)\n    if len(run) > len(best):\n        best = run\nreturn best",
+    "a = [0, 1]\na.extend(a[-1] + a[-2] for _ in range(n))\nreturn a",
 ]
 
 
@@ -149,3 +154,20 @@ def test_the_native_entry_returns_a_list(made):
     kernel = kernel_of(text)
     for n in (1, 3):
         assert agree(define(text)(X, n), again(kernel, X, n))
+
+
+def test_a_typed_list_of_numbas_is_a_list():
+    typed = pytest.importorskip("numba.typed")
+    text = "def f(n):\n    a = List()\n    a.append(n)\n    return a[0], len(a)"
+    assert printed(define(text, List=typed.List), 3)(3) == (3, 1)
+
+
+def test_the_tools_take_lists():
+    kernel = polyopt.kernel(function("a = [(i, v / 2) for i, v in enumerate(x) if v]\nreturn a, []"))
+    assert str(kernel.check(X, 1)) == "all 22 values are equal"
+    assert "np.resize" in str(kernel.explain(np.arange(10**5), 1))
+
+
+def test_a_list_that_keeps_its_length_runs_on_a_gpu():
+    f = function("d = [[v * j for j in range(n)] for v in x]\nreturn d[-1], d[1][1]")
+    assert agree(f(X, 3), polyopt.kernel(f, target="cuda-sim")(X, 3))

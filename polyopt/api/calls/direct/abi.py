@@ -139,7 +139,7 @@ class Code(IntEnum):
 
 
 class Maker(Record):
-    """An array in memory that its base keeps. Its extents follow, and then its strides."""
+    """An array. Its extents follow, and then its strides if it lies in memory that a base keeps."""
 
     new: int  # NumPy's PyArray_NewFromDescr
     set_base: int  # and its PyArray_SetBaseObject

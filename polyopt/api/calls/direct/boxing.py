@@ -100,7 +100,7 @@ class Results:
             strides.insert(0, trace.step(Code.MULTIPLY, strides[0], extent))
         data = trace.step(Code.SELECT, address, address, owner)
         dtype = trace.object(np.dtype(variable.type.value))
-        return self._array(owner, dtype, data, True, [*shape, *strides])
+        return self._array(owner, dtype, data, True, shape, strides)
 
     def _view(self, view: View) -> Register:
         if view.variable.name not in self.viewable:
@@ -114,19 +114,27 @@ class Results:
         strides = [step(Code.LOAD, table, 8 * axis) for axis in range(len(view.origin))]
         for first, stride in zip(view.origin, strides, strict=True):
             data = step(Code.ADD, data, step(Code.MULTIPLY, value(first), stride))
-        layout = [value(each.length) for each in view.axes]
-        for each in view.axes:
-            unit = 0 if each.along is None else strides[each.along]
-            layout.append(step(Code.MULTIPLY, value(each.step), unit))
+        shape = [value(each.length) for each in view.axes]
+        own = [
+            0 if each.along is None else step(Code.MULTIPLY, value(each.step), strides[each.along])
+            for each in view.axes
+        ]
         dtype = step(Code.LOAD, base, abi.DTYPE)
-        return self._array(base, dtype, data, self.viewable[view.variable.name], layout)
+        return self._array(base, dtype, data, self.viewable[view.variable.name], shape, own)
 
     def _array(
-        self, base: Operand, dtype: Operand, data: Operand, writeable: bool, layout: list[Operand]
+        self,
+        base: Operand,
+        dtype: Operand,
+        data: Operand,
+        writeable: bool,
+        shape: Sequence[Operand],
+        strides: Sequence[Operand],
     ) -> Register:
+        """With no base, data or flags, NumPy finds it memory of its own."""
         trace, flags = self._trace, abi.WRITEABLE * writeable
         head = *abi.array_makers(), trace.object(np.ndarray), dtype, base, data, flags
-        return trace.step(Code.MAKE_ARRAY, trace.row([*head, len(layout) // 2, *layout]))
+        return trace.step(Code.MAKE_ARRAY, trace.row([*head, len(shape), *shape, *strides]))
 
     def _list(self, item: Returns, is_chosen: Operand) -> Register:
         """One that was not chosen has junk in its arrays, so only their length is taken."""
@@ -159,13 +167,8 @@ class Results:
             bits = trace.step(Code.DIVIDE, trace.step(Code.MULTIPLY, bits, scale), scale)
         return self._make("PyLong_FromLongLong", bits)
 
-    def _empty(self, shape: Sequence[Any], scalar: Scalar) -> Register:
-        trace = self._trace
-        extents = self._tuple([self._make("PyLong_FromLongLong", each) for each in shape])
-        operands = trace.step(
-            Code.ADDRESS, trace.row([extents, trace.object(np.dtype(scalar.value))])
-        )
-        return self._make("PyObject_Vectorcall", trace.object(np.empty), operands, 2)
+    def _empty(self, shape: Sequence[Operand], scalar: Scalar) -> Register:
+        return self._array(0, self._trace.object(np.dtype(scalar.value)), 0, False, shape, ())
 
     def _tuple(self, items: Sequence[Register | int]) -> Register:
         return self._trace.step(Code.MAKE_TUPLE, self._trace.row(items), len(items))

@@ -434,10 +434,12 @@ def _array(code: Procedure, call: Word, maker: Word) -> Word:
     """NumPy takes over a reference to the dtype, and one to the base."""
     shape, rank = maker.at(words(Maker)), maker[Maker.rank]
     code.call("Py_IncRef", maker[Maker.dtype])
-    layout = rank, shape, shape.at(rank), maker[Maker.data], maker[Maker.flags]
+    strides = maker[Maker.base].choose(shape.at(rank), 0)
+    layout = rank, shape, strides, maker[Maker.data], maker[Maker.flags]
     array = _adopt(code, call, maker[Maker.new](maker[Maker.type], maker[Maker.dtype], *layout, 0))
-    code.call("Py_IncRef", maker[Maker.base])
-    code.return_if(maker[Maker.set_base](array, maker[Maker.base]) & _INT, 0)
+    with code.if_(maker[Maker.base]):
+        code.call("Py_IncRef", maker[Maker.base])
+        code.return_if(maker[Maker.set_base](array, maker[Maker.base]) & _INT, 0)
     return array
 
 
