@@ -6,7 +6,7 @@ numbers of a tuple, and the tags of those whose type has to be told as they run.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +32,7 @@ class LocalItems:
         self.grows = False
         self._form: Thing | None = None  # an item, with NOTHING for each of its numbers
         self._stores: dict[Span, None] = {}
-        self._wanted: Span | None = None  # where it was read while nothing was known to be stored
+        self.wanted: Span | None = None  # where it was read while nothing was known to be stored
         self._is_empty = False
         self._loops: list[tuple[tuple[str, ...], str, Site]] = []
 
@@ -42,15 +42,15 @@ class LocalItems:
         return found
 
     def start_round(self, context: Context) -> None:
-        self.context, self._loops, self._wanted = context, [], None
+        self.context, self._loops, self.wanted = context, [], None
 
-    def give_up_waiting(self) -> bool:
-        """Once the facts stand still, a list that is read but gets no items is one of ints."""
-        if self._wanted is None or self._stores:
-            return False
-        self._stores[self._wanted], self._is_empty = None, True
-        self.context.facts.assign((self._site, 0, self._wanted), constant(0).cases)
-        return True
+    @property
+    def has_stores(self) -> bool:
+        return bool(self._stores)
+
+    def take_for_empty(self, span: Span) -> None:
+        self._stores[span], self._is_empty = None, True
+        self.context.facts.assign((self._site, 0, span), constant(0).cases)
 
     @property
     def scalar(self) -> Scalar:
@@ -155,7 +155,7 @@ class LocalItems:
 
     def _read(self, place: Array, field: int, span: Span) -> Value:
         if not (cases := self._cases(field)):
-            self._wanted = span
+            self.wanted = span
             return NOTHING
         subscripts = arrays.access(place, span).subscripts
 
@@ -186,3 +186,15 @@ class LocalItems:
         held = Access(self.context.webs.declare((self._site, span, detail, template), template))
         self.context.emit(Assign(held, expr, span))
         return held
+
+
+def give_up_waiting(lists: Iterable[LocalItems]) -> bool:
+    """Once the facts stand still, takes a list that is read but gets no items for one of ints.
+
+    Says whether there was one. Those that are only its copies then get their types from it.
+    """
+    for each in sorted(lists, key=lambda each: each.has_stores):
+        if each.wanted is not None:
+            each.take_for_empty(each.wanted)
+            return True
+    return False

@@ -15,6 +15,7 @@ from polyopt.frontend.python import rooms
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.cases import Case, anything
 from polyopt.frontend.python.context import Context
+from polyopt.frontend.python.items import give_up_waiting
 from polyopt.frontend.python.parameters import parameters
 from polyopt.frontend.python.results import Returns
 from polyopt.frontend.python.statements import Statements
@@ -84,7 +85,7 @@ def settle(source: Capture, names: Collection[str], one_round: Callable[[Context
             span = definition.span(definition.node)
             raise SpecError("this is nested too deeply", span, limits.SPLIT_EXPRESSION) from None
         if not (facts.changed or facts.totals.changed):
-            if any(items.give_up_waiting() for items in facts.lists.values()):
+            if give_up_waiting(facts.lists.values()):
                 continue
             if refusal := context.refusals.error():
                 raise refusal

@@ -71,6 +71,7 @@ BODIES = [
     "if n > 2:\n    return [1.5]\nif n < 0:\n    return None\nreturn [(1, 2)], x[1:]",
     "a = [1] if n > 0 else [2, 3]\na.append(4)\nreturn a, not a",
     "return [1, 2][n]",
+    "a = []\na.append(a[0])\nreturn len(a)",
     "a = []\nfor v in a:\n    n += x[v]\nreturn np.array(a), a[:], a[0] if n > 3 else n",
     "a, b = [1], [2, 3]\nfor i in range(n):\n    a, b = b, a\n    a.append(i)\nreturn a, b",
     "best, run = [], []\nfor v in x:\n    if run and v < run[-1]:\n        run = []\n"
@@ -163,7 +164,9 @@ def test_a_typed_list_of_numbas_is_a_list():
 
 
 def test_the_tools_take_lists():
-    kernel = polyopt.kernel(function("a = [(i, v / 2) for i, v in enumerate(x) if v]\nreturn a, []"))
+    kernel = polyopt.kernel(
+        function("a = [(i, v / 2) for i, v in enumerate(x) if v]\nreturn a, []")
+    )
     assert str(kernel.check(X, 1)) == "all 22 values are equal"
     assert "np.resize" in str(kernel.explain(np.arange(10**5), 1))
 
