@@ -7,113 +7,136 @@ that can be consumed; on the diagonal d, the text has given d letters more.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
 from polyopt.apps.editd.tables import Lane
-from polyopt.base.scalars import Scalar
-from polyopt.codegen import low
-from polyopt.codegen.low.parameters import fields
-from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.apps.native.buffers import Bytes, Longs
 from polyopt.runtime import records
 
 _UNREACHED = -(1 << 30)
+_LANE = records.words(Lane)
 
 
-def align() -> low.Function:
+class Hits(NamedTuple):
+    """`reaches` says how far each one's record goes from its anchor."""
+
+    numbers: Longs
+    anchors: Longs
+    costs: Longs
+    reaches: Longs
+    slot_ends: Longs
+    spans: Longs
+    cigars: Bytes
+
+
+class Letters(NamedTuple):
+    text: Bytes
+    text_masks: Bytes
+    masks: Bytes
+
+
+class _Fronts(NamedTuple):
+    table: NDArray[np.int32]
+    length: int
+    reach: int
+
+
+def align(
+    part: int,
+    parts: int,
+    total: int,
+    cells: int,
+    highest: int,
+    hits: Hits,
+    lanes: Longs,
+    letters: Letters,
+) -> None:
     """Gives each hit its `span` in the text, and its CIGAR, set to the right of its slot.
 
-    `reaches` says how far each hit's record goes from its anchor.
+    The fronts up to the `highest` cost have so many `cells`.
     """
-    script = Script()
-    count, parts, highest, cycles = map(script.scalar, ("count", "parts", "highest", "cycles"))
-    lanes, numbers, anchors, costs, reaches, slot_ends, spans = (
-        script.array(name, Scalar.I64)
-        for name in ("lanes", "numbers", "anchors", "costs", "reaches", "slot_ends", "spans")
-    )
-    text, text_masks, masks, cigars = (
-        script.array(name, Scalar.U8) for name in ("text", "text_masks", "masks", "cigars")
-    )
-    with (
-        script.parallel(parts, cycles) as part,
-        script.scratch(Scalar.I32, (highest + 1) * (highest + 1)) as table,
-        script.scratch(Scalar.I64, 4 * highest + 4) as runs,
-        script.for_(count * part // parts, count * (part + 1) // parts) as hit,
-    ):
-        lane = fields(lanes, numbers[hit] * records.words(Lane), Lane)
-        length, is_reverse, cost = lane[Lane.length], lane[Lane.is_reverse], costs[hit]
-        fronts = _Fronts(script, table, length, reaches[hit])
-        step, nearest = 2 * is_reverse - 1, anchors[hit] + is_reverse - 1
-        last_letter = lane[Lane.masks] + length - 1
-        with script.for_(0, cost + 1) as spent:
-            script.poll()
-            with script.for_(0 - spent, spent + 1) as diagonal:
-                taken = script.var(fronts.entry(spent, diagonal)[0])
-                end = fronts.end(diagonal)
-                with script.while_(lambda: (taken >= 0) & (taken < end)):
-                    base = text_masks[text[nearest + step * (taken + diagonal)]]
-                    script.break_if((base & masks[last_letter - taken]).eq(0))
-                    taken.set(taken + 1)
-                table[spent * (spent + 1) + diagonal] = taken.cast(Scalar.I32)
-        chosen = script.var(0)  # tried in the order 0, -1, 1, -2, 2
-        with script.while_(lambda: fronts.at(cost, chosen).ne(length) & (chosen < cost)):
-            chosen.set((chosen < 0).choose(0 - chosen, -1 - chosen))
-        spans[hit] = length + chosen
-        _spell(script, runs, _trace(script, fronts, cost, chosen, runs), cigars, slot_ends[hit])
-    return script.function("align")
+    table, runs = np.empty(cells, np.int32), np.empty(4 * highest + 4, np.int64)
+    for hit in range(total * part // parts, total * (part + 1) // parts):
+        lane, cost = hits.numbers[hit] * _LANE, hits.costs[hit]
+        length, is_reverse = lanes[lane + Lane.length], lanes[lane + Lane.is_reverse]
+        fronts = _Fronts(table, length, hits.reaches[hit])
+        nearest, last_letter = (
+            hits.anchors[hit] + is_reverse - 1,
+            lanes[lane + Lane.masks] + length - 1,
+        )
+        _fill(fronts, cost, letters, nearest, 2 * is_reverse - 1, last_letter)
+        chosen = 0  # tried in the order 0, -1, 1, -2, 2
+        while _at(fronts, cost, chosen) != length and chosen < cost:
+            chosen = -chosen if chosen < 0 else -1 - chosen
+        hits.spans[hit] = length + chosen
+        _spell(runs, _trace(fronts, cost, chosen, runs), hits.cigars, hits.slot_ends[hit])
 
 
-class _Fronts:
-    def __init__(self, script: Script, table: Array, length: Value, reach: Value) -> None:
-        self._script, self._table, self._length, self._reach = script, table, length, reach
-
-    def end(self, diagonal: Value) -> Value:
-        """Where the diagonal leaves the pattern or the record."""
-        return self._length.min(self._reach - diagonal)
-
-    def at(self, cost: Value, diagonal: Value) -> Value:
-        exists = (diagonal <= cost) & (diagonal + cost >= 0)
-        stored = self._table[exists.choose(cost * (cost + 1) + diagonal, 0)]
-        return exists.choose(stored.cast(Scalar.I64), _UNREACHED)
-
-    def entry(self, cost: Value, diagonal: Value) -> tuple[Value, Value, Value]:
-        """How far one more edit gets on the diagonal, its letter, and the diagonal it leaves."""
-        script, end = self._script, self.end(diagonal)
-        best = cost.eq(0).choose(0, _UNREACHED)
-        letter, origin = script.constant(0), diagonal
-        for edit, turn, consumed in (("X", 0, 1), ("I", 1, 1), ("D", -1, 0)):
-            taken = self.at(cost - 1, diagonal + turn) + consumed
-            wins = (taken > best.max(-1)) & (taken <= end)
-            best, letter = wins.choose(taken, best), wins.choose(ord(edit), letter)
-            origin = wins.choose(diagonal + turn, origin)
-        return best, letter, origin
+def _fill(
+    fronts: _Fronts, cost: int, letters: Letters, nearest: int, step: int, last_letter: int
+) -> None:
+    for spent in range(cost + 1):
+        for diagonal in range(-spent, spent + 1):
+            taken, end = _entry(fronts, spent, diagonal)[0], _end(fronts, diagonal)
+            while 0 <= taken < end:
+                base = letters.text_masks[letters.text[nearest + step * (taken + diagonal)]]
+                if not base & letters.masks[last_letter - taken]:
+                    break
+                taken += 1
+            fronts.table[spent * (spent + 1) + diagonal] = taken
 
 
-def _trace(script: Script, fronts: _Fronts, cost: Value, chosen: Value, runs: Array) -> Value:
+def _end(fronts: _Fronts, diagonal: int) -> int:
+    """Where the diagonal leaves the pattern or the record."""
+    return min(fronts.length, fronts.reach - diagonal)
+
+
+def _at(fronts: _Fronts, cost: int, diagonal: int) -> int:
+    exists = -cost <= diagonal <= cost
+    stored = int(fronts.table[cost * (cost + 1) + diagonal if exists else 0])
+    return stored if exists else _UNREACHED
+
+
+def _entry(fronts: _Fronts, cost: int, diagonal: int) -> tuple[int, int, int]:
+    """How far one more edit gets on the diagonal, its letter, and the diagonal it leaves."""
+    best, letter, origin = _UNREACHED if cost else 0, 0, diagonal
+    for edit, turn, consumed in (ord("X"), 0, 1), (ord("I"), 1, 1), (ord("D"), -1, 0):
+        taken = _at(fronts, cost - 1, diagonal + turn) + consumed
+        if max(best, -1) < taken <= _end(fronts, diagonal):
+            best, letter, origin = taken, edit, diagonal + turn
+    return best, letter, origin
+
+
+def _trace(fronts: _Fronts, cost: int, diagonal: int, runs: NDArray[np.int64]) -> int:
     """Fills `runs` with pairs of a letter and its count, after one blank pair. Gives the last."""
-    last, diagonal = script.var(0), script.var(chosen)
-    runs[0] = 0
-
-    def add(letter: Value | int, count: Value) -> None:
-        with script.if_(count > 0):
-            with script.if_(runs[last].ne(letter)):
-                last.set(last + 2)
-                runs[last], runs[last + 1] = letter, 0
-            runs[last + 1] = runs[last + 1] + count
-
-    with script.for_(cost, -1, -1) as spent:
-        entry, letter, origin = fronts.entry(spent, diagonal)
-        add(ord("="), fronts.at(spent, diagonal) - entry)
-        add(letter, spent.min(1))
-        diagonal.set(origin)
+    runs[0] = last = 0
+    for spent in range(cost, -1, -1):
+        entry, letter, origin = _entry(fronts, spent, diagonal)
+        last = _add(runs, last, ord("="), _at(fronts, spent, diagonal) - entry)
+        last = _add(runs, last, letter, min(spent, 1))
+        diagonal = origin
     return last
 
 
-def _spell(script: Script, runs: Array, last: Value, cigars: Array, end: Value) -> None:
-    at = script.var(end - 1)
+def _add(runs: NDArray[np.int64], last: int, letter: int, count: int) -> int:
+    if count > 0:
+        if runs[last] != letter:
+            last += 2
+            runs[last], runs[last + 1] = letter, 0
+        runs[last + 1] += count
+    return last
+
+
+def _spell(runs: NDArray[np.int64], last: int, cigars: Bytes, end: int) -> None:
+    at = end - 1
     cigars[at] = ord(" ")
-    with script.for_(last, 0, -2) as run:
-        at.set(at - 1)
-        cigars[at] = runs[run].cast(Scalar.U8)
-        count = script.var(runs[run + 1])
-        with script.while_(lambda: count > 0):
-            at.set(at - 1)
-            cigars[at] = (count % 10 + ord("0")).cast(Scalar.U8)
-            count.set(count // 10)
+    for run in range(last, 0, -2):
+        at -= 1
+        cigars[at], count = int(runs[run]), int(runs[run + 1])
+        while count > 0:
+            at -= 1
+            cigars[at] = count % 10 + ord("0")
+            count //= 10

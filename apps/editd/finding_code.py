@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyopt.apps.editd.tables import ANCHOR_BITS, LEAD_IN, Lane, Task
-from polyopt.apps.editd.verifying_code import Verifier
+from polyopt.apps.editd.verifying_code import verify
+from polyopt.apps.native.plain import call
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen.low import BitOp
@@ -46,8 +47,7 @@ class _Finder:
             script.table(name, Scalar.I64) for name in ("lanes", "scans", "keys", "costs")
         )
         text, codes = (script.table(name, Scalar.U8) for name in ("text", "codes"))
-        vectors = script.table("vectors", Scalar.U64)
-        self._verifier = Verifier(script, text, self._size, codes, vectors)
+        self._tables = text, self._size, codes, script.table("vectors", Scalar.U64), self._lanes
 
         self._chunk, words = foreign.count - LEAD_IN, (foreign.count + longest + LEAD_IN) >> 6
         with (
@@ -89,7 +89,7 @@ class _Finder:
         with script.for_(0, end, 2) as pair:
             first, last = stretches[pair].max(0), stretches[pair + 1].min(self._size)
             with script.if_(first <= last):
-                self._verifier.verify(lane, first, last, column, report)
+                call(script, verify, *self._tables, number, first, last, column, report)
 
     def _scan(self, scan: Variable, is_marked: Variable) -> None:
         """Runs one scan, adds its marks to the anchors, and moves on to the next."""

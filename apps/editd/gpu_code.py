@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from polyopt.apps.editd.tables import ANCHOR_BITS, Lane
-from polyopt.apps.editd.verifying_code import Verifier
+from polyopt.apps.editd import verifying_code
+from polyopt.apps.editd.tables import ANCHOR_BITS
+from polyopt.apps.native.plain import call
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
 from polyopt.codegen.gpu.bits.warps import WarpScript
 from polyopt.codegen.low import BitOp, build
-from polyopt.codegen.low.parameters import fields
 from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.codegen.parabix.blocks import WORD, firings
 from polyopt.dataflow.graph import Kernel, Stream
@@ -77,14 +77,10 @@ class _Scanning:
 def verify() -> low.Function:
     """Reports the anchors in each stretch, which is the keys of its first and its last."""
     script = Script()
-    size, count, parts, cycles, longest, room, counter = map(
-        script.scalar, ("size", "count", "parts", "cycles", "longest", "room", "counter")
+    count, parts, cycles, longest, room, counter = map(
+        script.scalar, ("count", "parts", "cycles", "longest", "room", "counter")
     )
-    lanes, firsts, lasts, keys, costs = (
-        script.array(name, Scalar.I64) for name in ("lanes", "firsts", "lasts", "keys", "costs")
-    )
-    text, codes = (script.array(name, Scalar.U8) for name in ("text", "codes"))
-    verifier = Verifier(script, text, size, codes, script.array("vectors", Scalar.U64))
+    firsts, lasts, keys, costs = script.arrays(Scalar.I64, "firsts", "lasts", "keys", "costs")
     with (
         script.parallel(parts, cycles) as part,
         script.scratch(Scalar.U64, (longest >> 5) + 2) as column,
@@ -97,7 +93,14 @@ def verify() -> low.Function:
             with script.if_((slot := script.service("add", counter, 1)) < room):
                 keys[slot], costs[slot] = number << ANCHOR_BITS | anchor, cost
 
-        lane = fields(lanes, number * records.words(Lane), Lane)
         first, last = (each[at] - (number << ANCHOR_BITS) for each in (firsts, lasts))
-        verifier.verify(lane, first, last, column, report)
+        call(
+            script,
+            verifying_code.verify,
+            number=number,
+            first=first,
+            last=last,
+            column=column,
+            found=report,
+        )
     return script.function("verify")

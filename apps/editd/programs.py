@@ -13,6 +13,7 @@ from polyopt.runtime.pipeline.runner import Pipeline
 from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
+    from polyopt.apps.native.routines import Code
     from polyopt.codegen import low
     from polyopt.runtime.gpu.bit_kernels import BitGraph
     from polyopt.runtime.gpu.device import Image
@@ -24,10 +25,10 @@ def verify() -> low.Function:
     return gpu_code.verify()
 
 
-def align() -> low.Function:
+def align() -> Code:
     from polyopt.apps.editd import aligning_code
 
-    return aligning_code.align()
+    return aligning_code.align
 
 
 @functools.cache

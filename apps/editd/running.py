@@ -156,11 +156,13 @@ def align(
     numbers, positions, costs = anchors
     slot_ends = np.cumsum((2 * costs + 1) * (len(str(lanes.longest)) + 1) + 1)
     cigars, spans = bytearray(int(slot_ends[-1])), np.empty_like(costs)
+    highest = int(costs.max())
     routine(programs.align, cpu=lanes.cpu)(
         threads=threads,
-        count=len(costs),
+        total=len(costs),
         parts=min(len(costs), 8 * threads),
-        highest=int(costs.max()),
+        highest=highest,
+        cells=(highest + 1) ** 2,
         cycles=int(20 * (costs @ costs)) + 2 * lanes.longest * len(costs),
         lanes=lanes.table,
         masks=lanes.masks,

@@ -15,7 +15,7 @@ from polyopt.base.errors import InputError
 from polyopt.runtime.memory import zeros
 
 if TYPE_CHECKING:
-    from polyopt.codegen import low
+    from polyopt.apps.native.routines import Code
 
 LONGEST_LINE = (1 << 31) - 1  # the length of a match is kept in an int32
 TRAIL_PADDING = 32  # the search for the next match reads a vector of the trail at a time
@@ -95,10 +95,10 @@ class Extents:
         }
 
 
-def _find_matches() -> low.Function:
+def _find_matches() -> Code:
     from polyopt.apps.grep import extents_routine
 
-    return extents_routine.function()
+    return extents_routine.find_matches
 
 
 def _room(size: int) -> memoryview:

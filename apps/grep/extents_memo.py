@@ -15,10 +15,12 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_right
+from typing import NamedTuple
 
 from polyopt.apps.grep.extents_threads import Threads
-from polyopt.codegen.low.parameters import Table
-from polyopt.codegen.low.script import Script, Value
+from polyopt.apps.grep.records import Register
+from polyopt.apps.native.buffers import Ints
+from polyopt.apps.native.idioms_code import copy
 from polyopt.frontend.regex.automaton import Automaton
 
 BUCKETS = 1 << 16
@@ -41,82 +43,79 @@ def columns(tables: Automaton, utf8: bool) -> array[int]:
     return array("i", (2 * each for each in symbols + [len(tables.contexts)] * (0x100 - whole)))
 
 
-class Memo:
-    def __init__(self, script: Script, threads: Threads, top: Value) -> None:
-        s = self._script = script
-        self._threads = threads
-        self.words, self.columns = Table(s, "memo"), Table(s, "columns")
-        self._buckets, self._contexts = Table(s, "buckets"), Table(s, "contexts")
-        self._row, self.pairs = s.scalar("row"), s.scalar("pairs")
-        self.capacity = s.scalar("capacity")
-        self.top = s.var(top)  # zero when everything is to be forgotten
+class Memo(NamedTuple):
+    """The register `top` says how much of it is used, and is zero when all is to be forgotten."""
 
-    def prepare(self, edge: Value, passes: Value) -> None:
-        s = self._script
-        with s.if_(self.top.eq(0) & (self.capacity > 0)):
-            with s.for_(0, BUCKETS) as bucket:
-                self._buckets[bucket] = 0
-            with s.for_(0, passes) as number:
-                self._add(s.constant(0), edge << _PASS_BITS | number)
+    memo: Ints
+    columns: Ints
+    buckets: Ints
+    contexts: Ints
+    row: int
+    pairs: int
+    capacity: int
 
-    def first_state(self, number: Value) -> Value:
-        """Of this pass. It has no threads, and the edge of the line has just been passed."""
-        return number * (_HEADER + self._row) + _HEADER
 
-    def recall(self, state: Value) -> Value:
-        """Makes the state's threads the old ones, and returns the symbol that was passed."""
-        threads = self._threads
-        threads.count.set(self.words[state + _COUNT])
-        first = state - _HEADER - threads.count
-        threads.live.array.copy(threads.old, self.words.array, first, threads.count)
-        return self.words[state + _CONTEXT] >> _PASS_BITS
+def prepare(memo: Memo, threads: Threads, edge: int, passes: int) -> None:
+    if threads.registers[Register.top] == 0 and memo.capacity > 0:
+        for bucket in range(BUCKETS):
+            memo.buckets[bucket] = 0
+        for number in range(passes):
+            _add(memo, threads, 0, 0, edge << _PASS_BITS | number)
 
-    def has_room(self) -> Value:
-        return self.top + 2 * self._threads.count + self._row + _HEADER + 1 <= self.capacity
 
-    def remember(
-        self, slot: Value, number: Value, symbol: Value, before: Value, best: Value, report: Value
-    ) -> None:
-        """Stores the step that a pass has just taken from `before` threads."""
-        s, threads = self._script, self._threads
-        record = s.var(self.top)
-        self.top.set(record + 1 + threads.count)
-        self.words[record] = best
-        with s.for_(0, threads.count) as thread:
-            origin = threads.origins[thread]
-            self.words[record + 1 + thread] = origin.eq(before).choose(BORN, origin)
-        self.words[slot + 1] = report.choose(0 - record, record)
-        self.words[slot] = self._intern(self._contexts[symbol] << _PASS_BITS | number)
+def first_state(memo: Memo, number: int) -> int:
+    """Of this pass. It has no threads, and the edge of the line has just been passed."""
+    return number * (_HEADER + memo.row) + _HEADER
 
-    def _intern(self, context: Value) -> Value:
-        s, threads, words = self._script, self._threads, self.words
-        count = threads.count
-        digest = s.var(context)
-        with s.for_(0, count) as thread:
-            digest.set((digest * 1_000_003 + threads.live[threads.new + thread]) & 0x7FFFFFFF)
-        bucket = (digest * 0x9E3779B1 >> 16) & (BUCKETS - 1)
-        state = s.var(self._buckets[bucket])
-        with s.while_(lambda: state.ne(0)):
-            with s.if_(words[state + _COUNT].eq(count) & words[state + _CONTEXT].eq(context)):
-                same, first = s.var(0), state - _HEADER - count
-                with s.while_(lambda: same < count):
-                    s.break_if(words[first + same].ne(threads.live[threads.new + same]))
-                    same.set(same + 1)
-                s.break_if(same.eq(count))
-            state.set(words[state + _CHAIN])
-        with s.if_(state.eq(0)):
-            state.set(self._add(count, context))
-            words[state + _CHAIN] = self._buckets[bucket]
-            self._buckets[bucket] = state
-        return state
 
-    def _add(self, count: Value, context: Value) -> Value:
-        s, threads = self._script, self._threads
-        self.words.array.copy(self.top, threads.live.array, threads.new, count)
-        state = self.top + count + _HEADER
-        self.words[state + _COUNT] = count
-        self.words[state + _CONTEXT] = context
-        self.top.set(state + self._row)
-        with s.for_(state, self.top) as word:
-            self.words[word] = 0
-        return state
+def recall(memo: Memo, threads: Threads, old: int, state: int) -> tuple[int, int]:
+    """Makes the state's threads the old ones. Gives their number, and the symbol just passed."""
+    count = memo.memo[state + _COUNT]
+    copy(threads.live, old, memo.memo, state - _HEADER - count, count)
+    return count, memo.memo[state + _CONTEXT] >> _PASS_BITS
+
+
+def has_room(memo: Memo, threads: Threads, count: int) -> bool:
+    return threads.registers[Register.top] + 2 * count + memo.row + _HEADER + 1 <= memo.capacity
+
+
+def note_origins(memo: Memo, threads: Threads, before: int, count: int, best: int) -> int:
+    """The record of the step that a pass has just taken, from `before` threads to `count`."""
+    record = threads.registers[Register.top]
+    threads.registers[Register.top] = record + 1 + count
+    memo.memo[record] = best
+    for thread in range(count):
+        origin = threads.origins[thread]
+        memo.memo[record + 1 + thread] = BORN if origin == before else origin
+    return record
+
+
+def intern(memo: Memo, threads: Threads, new: int, count: int, number: int, symbol: int) -> int:
+    """The state of the new threads, which that pass has led over that symbol."""
+    digest = context = memo.contexts[symbol] << _PASS_BITS | number
+    for thread in range(count):
+        digest = digest * 1_000_003 + threads.live[new + thread] & 0x7FFFFFFF
+    bucket = digest * 0x9E3779B1 >> 16 & BUCKETS - 1
+    state = memo.buckets[bucket]
+    while state:
+        if memo.memo[state + _COUNT] == count and memo.memo[state + _CONTEXT] == context:
+            for thread in range(count):
+                if memo.memo[state - _HEADER - count + thread] != threads.live[new + thread]:
+                    break
+            else:
+                return state
+        state = memo.memo[state + _CHAIN]
+    state = _add(memo, threads, new, count, context)
+    memo.memo[state + _CHAIN], memo.buckets[bucket] = memo.buckets[bucket], state
+    return state
+
+
+def _add(memo: Memo, threads: Threads, new: int, count: int, context: int) -> int:
+    top = threads.registers[Register.top]
+    copy(memo.memo, top, threads.live, new, count)
+    state = top + count + _HEADER
+    memo.memo[state + _COUNT], memo.memo[state + _CONTEXT] = count, context
+    for word in range(state, state + memo.row):
+        memo.memo[word] = 0
+    threads.registers[Register.top] = state + memo.row
+    return state

@@ -2,107 +2,89 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from polyopt.apps.grep.records import AFTER_GAP, CONTEXT, FLAG_BITS, Listing
-from polyopt.base.scalars import Scalar
-from polyopt.codegen import low
-from polyopt.codegen.low import BitOp
-from polyopt.codegen.low.parameters import Registers
-from polyopt.codegen.low.script import Script, Value
+from polyopt.apps.native.buffers import Bytes, Longs, Words
+from polyopt.apps.native.idioms_code import bit_length, ones, trailing_zeros
+
+_FULL = ~np.uint64(0)
 
 
-def list_lines() -> low.Function:
-    return _Lister().write()
+def list_lines(
+    record: Longs, text: Bytes, selected: Words, ends: Words, bounds: Longs, labels: Longs
+) -> None:
+    start, stop, terminator = (
+        record[Listing.start],
+        record[Listing.stop],
+        record[Listing.terminator],
+    )
+    cursor, number, listed = record[Listing.cursor], record[Listing.number], record[Listing.listed]
+    left, owed, pending = record[Listing.left], record[Listing.owed], record[Listing.pending]
+    before, after, room = record[Listing.before], record[Listing.after], record[Listing.room]
+    selected_end, count, end, chosen = record[Listing.selected_end], 0, 0, False
+    while count < room and cursor < stop:
+        if not owed | pending:
+            if not left:
+                break
+            first, last, passed = _next_selected(selected, ends, cursor - start, stop - start)
+            cursor, end, number = start + first, start + last, number + passed
+            if end >= stop:
+                break
+            if before > 0:
+                cursor, owed = _back_up(text, cursor, max(listed, 0), before, terminator)
+                number -= owed
+            chosen = True
+        elif not owed:
+            last = _line_end(ends, cursor - start)
+            end, chosen = start + last, (left > 0) & bool(selected[last >> 6] >> (last & 63) & 1)
+        if owed > 0:  # these lines may lie before the piece, where there are no bitmaps
+            end, owed, chosen = cursor, owed - 1, False
+            while text[end] != terminator:
+                end += 1
+        flags = (0 if chosen else CONTEXT) | (0 if cursor == listed else AFTER_GAP)
+        bounds[2 * count], bounds[2 * count + 1] = cursor, end
+        labels[count] = number << FLAG_BITS | flags
+        count, number, left = count + 1, number + 1, left - chosen
+        cursor = listed = end + 1
+        selected_end = end + 1 if chosen else selected_end
+        pending = after if chosen else max(pending - 1, 0)
+    record[Listing.cursor], record[Listing.number], record[Listing.listed] = cursor, number, listed
+    record[Listing.left], record[Listing.owed], record[Listing.pending] = left, owed, pending
+    record[Listing.selected_end], record[Listing.count] = selected_end, count
 
 
-class _Lister(Script):
-    def __init__(self) -> None:
-        super().__init__()
-        self.text = self.array("text", Scalar.U8)
-        self.selected, self.ends = self.arrays(Scalar.I64, "selected", "ends")
-        self.bounds, self.labels = self.arrays(Scalar.I64, "bounds", "labels")
-        self.now = Registers(self, Listing)
+def _next_selected(selected: Words, ends: Words, bit: int, size: int) -> tuple[int, int, int]:
+    """Its start, its end, which is `size` or more if there is none, and the lines before it."""
+    word, unseen, passed = bit >> 6, _FULL << (bit & 63), 0
+    marks, breaks = selected[word] & unseen, ends[word] & unseen
+    while not marks and word < size - 1 >> 6:
+        passed += ones(breaks)
+        word += 1
+        marks, breaks = selected[word], ends[word]
+    end = (word << 6) + trailing_zeros(marks)
+    breaks &= marks - 1 & ~marks
+    passed += ones(breaks)
+    while not breaks and word > bit >> 6:
+        word -= 1
+        breaks = ends[word]
+    return max(bit, (word << 6) + bit_length(breaks)), end, passed
 
-    def write(self) -> low.Function:
-        now, end, chosen = self.now, self.var(), self.var()
-        now.count.set(0)
-        with self.while_(lambda: (now.count < now.room) & (now.cursor < now.stop)):
-            with self.if_((now.owed | now.pending).eq(0)):
-                self.break_if(now.left.eq(0))
-                end.set(self._skip_to_selected())
-                self.break_if(end >= now.stop)
-                with self.if_(now.before > 0):
-                    self._back_up()
-                chosen.set(1)
-            with self.else_(), self.if_(now.owed.eq(0)):
-                end.set(self._line_end())
-                bit = end - now.start
-                chosen.set(now.left.min(1) & (self.selected[bit >> 6] >> (bit & 63)))
-            with self.if_(now.owed > 0):
-                # These lines may lie before the piece, where there are no bitmaps.
-                end.set(now.cursor)
-                with self.while_(lambda: ~self._is_terminator(end)):
-                    end.set(end + 1)
-                now.owed.set(now.owed - 1)
-                chosen.set(0)
-            self._add(end, chosen.ne(0))
-        now.save()
-        return self.function("list_lines")
 
-    def _add(self, end: Value, chosen: Value) -> None:
-        now = self.now
-        flags = chosen.choose(0, CONTEXT) | now.cursor.eq(now.listed).choose(0, AFTER_GAP)
-        self.bounds[2 * now.count] = now.cursor
-        self.bounds[2 * now.count + 1] = end
-        self.labels[now.count] = now.number << FLAG_BITS | flags
-        now.count.set(now.count + 1)
-        now.number.set(now.number + 1)
-        now.cursor.set(end + 1)
-        now.listed.set(end + 1)
-        now.selected_end.set(chosen.choose(end + 1, now.selected_end))
-        now.left.set(now.left - chosen.cast(Scalar.I64))
-        now.pending.set(chosen.choose(now.after, (now.pending - 1).max(0)))
+def _line_end(ends: Words, bit: int) -> int:
+    word = bit >> 6
+    breaks = ends[word] & _FULL << (bit & 63)
+    while not breaks:
+        word += 1
+        breaks = ends[word]
+    return (word << 6) + trailing_zeros(breaks)
 
-    def _skip_to_selected(self) -> Value:
-        """Moves to the next selected line and gives its end, which is `stop` or more if none."""
-        now = self.now
-        bit, last = now.cursor - now.start, (now.stop - now.start - 1) >> 6
-        word, unseen = self.var(bit >> 6), -1 << (bit & 63)
-        marks, ends = self.var(self.selected[word] & unseen), self.var(self.ends[word] & unseen)
-        with self.while_(lambda: marks.eq(0) & (word < last)):
-            now.number.set(now.number + ends.bitwise(BitOp.POPULATION))
-            word.set(word + 1)
-            marks.set(self.selected[word])
-            ends.set(self.ends[word])
-        end = now.start + (word << 6) + marks.bitwise(BitOp.TRAILING_ZEROS)
-        ends.set(ends & (marks - 1) & ~marks)
-        now.number.set(now.number + ends.bitwise(BitOp.POPULATION))
-        with self.while_(lambda: ends.eq(0) & (word > bit >> 6)):
-            word.set(word - 1)
-            ends.set(self.ends[word])
-        after_previous = now.start + (word << 6) + 64 - ends.bitwise(BitOp.LEADING_ZEROS)
-        now.cursor.set(now.cursor.max(after_previous))
-        return end
 
-    def _line_end(self) -> Value:
-        bit = self.now.cursor - self.now.start
-        word = self.var(bit >> 6)
-        ends = self.var(self.ends[word] & (-1 << (bit & 63)))
-        with self.while_(lambda: ends.eq(0)):
-            word.set(word + 1)
-            ends.set(self.ends[word])
-        return self.now.start + (word << 6) + ends.bitwise(BitOp.TRAILING_ZEROS)
-
-    def _back_up(self) -> None:
-        """Moves back over the lines of leading context, which are then owed."""
-        now = self.now
-        floor = now.listed.max(0)
-        with self.while_(lambda: (now.owed < now.before) & (now.cursor > floor)):
-            with self.loop():
-                now.cursor.set(now.cursor - 1)
-                self.break_if(now.cursor.eq(floor))
-                self.break_if(self._is_terminator(now.cursor - 1))
-            now.owed.set(now.owed + 1)
-        now.number.set(now.number - now.owed)
-
-    def _is_terminator(self, at: Value) -> Value:
-        return self.text[at].cast(Scalar.I64).eq(self.now.terminator)
+def _back_up(text: Bytes, cursor: int, floor: int, most: int, terminator: int) -> tuple[int, int]:
+    """Where the leading context starts, and its lines."""
+    lines = 0
+    while lines < most and cursor > floor:
+        cursor -= 1
+        if cursor == floor or text[cursor - 1] == terminator:
+            lines += 1
+    return cursor, lines

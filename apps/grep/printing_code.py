@@ -1,143 +1,144 @@
-"""The native routine that prints a table of lines, and the matches in them, into a buffer."""
+"""The native routine that prints a table of lines, and the matches in them, into a buffer.
+
+A helper that prints takes the bytes that are `used` so far, and gives their new number.
+"""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+import numpy as np
+
 from polyopt.apps.grep.records import AFTER_GAP, CONTEXT, FLAG_BITS, SLACK, STRINGS, Printing
-from polyopt.base.scalars import Scalar
-from polyopt.codegen import low
-from polyopt.codegen.low.parameters import Registers
-from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.apps.native.buffers import Bytes, Longs
+from polyopt.apps.native.idioms_code import append, copy, copy_vector
+
+_GAP, _HEAD, _TAB = map(STRINGS.index, ("gap", "head", "tab"))
+_AFTER_NUMBER, _AFTER_OFFSET = map(STRINGS.index, ("after_number", "after_offset"))
+_LINE_ON, _LINE_OFF = map(STRINGS.index, ("line_on", "line_off"))
+_MATCH_ON, _MATCH_OFF = map(STRINGS.index, ("match_on", "match_off"))
+_SET = len(STRINGS)
+_BLANKS = 32  # more than any number is wide
 
 
-def print_lines() -> low.Function:
-    return _Printer().write()
+class Job(NamedTuple):
+    record: Longs
+    text: Bytes
+    name: Bytes
+    strings: Bytes
+    string_starts: Longs
+    out: Bytes
 
 
-class _Printer(Script):
+def print_lines(job: Job, bounds: Longs, labels: Longs, spans: Longs) -> None:
     """A step prints up to the end of the next match, or else of the line, if all of that fits."""
+    record = job.record
+    line, span, done = record[Printing.line], record[Printing.span], record[Printing.done]
+    only, used, needed = record[Printing.only_matching] != 0, 0, 0
+    while line < record[Printing.lines]:
+        start, end, label = bounds[2 * line], bounds[2 * line + 1], labels[line]
+        style = (label & CONTEXT) * _SET
+        span, first, last = _next_match(record, spans, span, end, label & CONTEXT)
+        found, fresh, rest = first < end, done < 0, start + max(done, 0)
+        wanted = record[Printing.overhead] + last - (first if only else rest)
+        if wanted > record[Printing.room] - used:
+            needed = wanted
+            break
+        if fresh and label & AFTER_GAP:
+            used = _string(job, used, style + _GAP)
+        if found if only else fresh:
+            used = _head(job, used, style, label >> FLAG_BITS, first if only else start)
+            if end > start:
+                used = _string(job, used, style + _TAB)
+        if not only:
+            used = _plain(job, used, style, rest, first, found)
+        if found:
+            used = _text(job, _string(job, used, style + _MATCH_ON), first, last)
+            used = _string(job, used, style + _MATCH_OFF)
+        if only == found:
+            used = _byte(job, used, record[Printing.terminator])
+        span, line, done = span + found, line + (not found), last - start if found else -1
+    record[Printing.line], record[Printing.span], record[Printing.done] = line, span, done
+    record[Printing.used], record[Printing.needed] = used, needed
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.text, self.name, self.out = self.arrays(Scalar.U8, "text", "name", "out")
-        self.bounds, self.labels, self.spans = self.arrays(Scalar.I64, "bounds", "labels", "spans")
-        self.strings = self.array("strings", Scalar.U8)
-        self.string_starts = self.array("string_starts", Scalar.I64)
-        self.now = Registers(self, Printing)
-        self.context = self.var()
 
-    def write(self) -> low.Function:
-        now = self.now
-        now.used.set(0)
-        now.needed.set(0)
-        only = now.only_matching.ne(0)
-        with self.while_(lambda: now.line < now.lines):
-            start, end = self.bounds[2 * now.line], self.bounds[2 * now.line + 1]
-            label = self.labels[now.line]
-            self.context.set(label & CONTEXT)
-            first, last = self._next_match(end)
-            found, fresh, rest = first < end, now.done < 0, start + now.done.max(0)
-            needed = now.overhead + last - only.choose(first, rest)
-            with self.if_(needed > now.room - now.used):
-                now.needed.set(needed)
-            self.break_if(now.needed > 0)
-            with self.if_(fresh & (label & AFTER_GAP).ne(0)):
-                self._string("gap")
-            with self.if_(only.choose(found, fresh)):
-                self._head(label >> FLAG_BITS, only.choose(first, start), end > start)
-            with self.if_(~only):
-                self._plain(rest, first, found)
-            with self.if_(found):
-                self._string("match_on")
-                self._text(first, last)
-                self._string("match_off")
-            with self.if_(only.eq(found)):
-                self._byte(now.terminator)
-            now.span.set(now.span + found.cast(Scalar.I64))
-            now.line.set(now.line + (~found).cast(Scalar.I64))
-            now.done.set(found.choose(last - start, -1))
-        now.save()
-        return self.function("print_lines")
+def _next_match(
+    record: Longs, spans: Longs, span: int, end: int, context: int
+) -> tuple[int, int, int]:
+    """The number and the ends of the next match to show in the line, or else its end twice."""
+    while span < record[Printing.spans] and spans[2 * span] < end:
+        # A context line can match once the limit is reached, and its matches are not shown.
+        if context == record[Printing.invert]:
+            return span, spans[2 * span], spans[2 * span + 1]
+        span += 1
+    return span, end, end
 
-    def _next_match(self, end: Value) -> tuple[Value, Value]:
-        """The next match to show in the line, or else its end twice."""
-        now, first, last = self.now, self.var(end), self.var(end)
-        with self.while_(lambda: now.span < now.spans):
-            self.break_if(self.spans[2 * now.span] >= end)
-            # A context line can match once the limit is reached, and its matches are not shown.
-            shown = self.context.eq(now.invert)
-            with self.if_(shown):
-                first.set(self.spans[2 * now.span])
-                last.set(self.spans[2 * now.span + 1])
-            self.break_if(shown)
-            now.span.set(now.span + 1)
-        return first, last
 
-    def _head(self, number: Value, at: Value, has_text: Value) -> None:
-        with self.if_(self.now.name_size > 0):
-            self._append(
-                self.name, self.constant(0), self.now.name_size, self.now.name_size <= SLACK
-            )
-        self._string("head")
-        with self.if_(self.now.numbers.ne(0)):
-            self._decimal(number)
-            self._string("after_number")
-        with self.if_(self.now.offsets.ne(0)):
-            self._decimal(self.now.origin + at)
-            self._string("after_offset")
-        with self.if_(has_text):
-            self._string("tab")
+def _head(job: Job, used: int, style: int, number: int, at: int) -> int:
+    record = job.record
+    if record[Printing.name_size] > 0:
+        used = append(job.out, used, job.name, 0, record[Printing.name_size], SLACK)
+    used = _string(job, used, style + _HEAD)
+    if record[Printing.numbers]:
+        used = _string(job, _decimal(job, used, number), style + _AFTER_NUMBER)
+    if record[Printing.offsets]:
+        used = _decimal(job, used, record[Printing.origin] + at)
+        used = _string(job, used, style + _AFTER_OFFSET)
+    return used
 
-    def _plain(self, start: Value, stop: Value, before_match: Value) -> None:
-        """Text between matches. The line's colour ends before a last carriage return."""
-        coloured, cut = self._extent("line_on")[1] > 0, self.var(stop)
-        with self.if_(coloured):
-            with self.if_(~before_match & (stop > start)):
-                cut.set(stop - self.text[stop - 1].eq(ord("\r")).cast(Scalar.I64))
-            with self.if_(before_match | (cut > start)):
-                self._string("line_on")
-        self._text(start, cut)
-        with self.if_(coloured & ~before_match):
-            with self.if_(cut > start):
-                self._string("line_off")
-            with self.if_(cut < stop):
-                self._byte(self.constant(ord("\r")))
 
-    def _decimal(self, number: Value) -> None:
-        now, rest = self.now, self.var(number.cast(Scalar.U64))
-        digits, power = self.var(1), self.var(self.constant(10, Scalar.U64))
-        with self.while_(lambda: power <= rest):
-            digits.set(digits + 1)
-            power.set(power * 10)
-        self.out.store(now.used, self.constant(ord(" "), Scalar.U8, 32))
-        now.used.set(now.used + digits.max(now.width))
-        at = self.var(now.used)
-        with self.loop():
-            at.set(at - 1)
-            self.out[at] = (rest % 10 + ord("0")).cast(Scalar.U8)
-            rest.set(rest // 10)
-            self.break_if(rest.eq(0))
+def _plain(job: Job, used: int, style: int, start: int, stop: int, before_match: bool) -> int:
+    """Text between matches. The line's colour ends before a last carriage return."""
+    coloured, cut = _length(job, style + _LINE_ON) > 0, stop
+    if coloured:
+        if not before_match and stop > start:
+            cut -= job.text[stop - 1] == ord("\r")
+        if before_match or cut > start:
+            used = _string(job, used, style + _LINE_ON)
+    used = _text(job, used, start, cut)
+    if coloured and not before_match:
+        if cut > start:
+            used = _string(job, used, style + _LINE_OFF)
+        if cut < stop:
+            used = _byte(job, used, ord("\r"))
+    return used
 
-    def _extent(self, name: str) -> tuple[Value, Value]:
-        at = self.context * len(STRINGS) + STRINGS.index(name)
-        start = self.string_starts[at]
-        return start, self.string_starts[at + 1] - start
 
-    def _string(self, name: str) -> None:
-        start, count = self._extent(name)
-        with self.if_(count > 0):
-            self._append(self.strings, start, count, count <= SLACK)
+def _decimal(job: Job, used: int, number: int) -> int:
+    rest, power, digits = np.uint64(number), np.uint64(10), 1
+    while power <= rest:
+        power, digits = power * 10, digits + 1
+    for at in range(_BLANKS):
+        job.out[used + at] = ord(" ")
+    at = used = used + max(digits, job.record[Printing.width])
+    while True:
+        at -= 1
+        job.out[at] = int(rest % 10) + ord("0")
+        rest //= 10
+        if not rest:
+            return used
 
-    def _text(self, start: Value, stop: Value) -> None:
-        short = (stop - start <= SLACK) & (start + SLACK <= self.now.text_size)
-        self._append(self.text, start, stop - start, short)
 
-    def _append(self, source: Array, start: Value, count: Value, short: Value) -> None:
-        with self.if_(short):
-            self.out.store(self.now.used, source.load(start, SLACK))
-        with self.else_():
-            self.out.copy(self.now.used, source, start, count)
-        self.now.used.set(self.now.used + count)
+def _length(job: Job, string: int) -> int:
+    return job.string_starts[string + 1] - job.string_starts[string]
 
-    def _byte(self, value: Value) -> None:
-        self.out[self.now.used] = value.cast(Scalar.U8)
-        self.now.used.set(self.now.used + 1)
+
+def _string(job: Job, used: int, string: int) -> int:
+    if _length(job, string) <= 0:
+        return used
+    return append(
+        job.out, used, job.strings, job.string_starts[string], _length(job, string), SLACK
+    )
+
+
+def _text(job: Job, used: int, start: int, stop: int) -> int:
+    if (stop - start <= SLACK) & (start + SLACK <= job.record[Printing.text_size]):
+        copy_vector(job.out, used, job.text, start, SLACK)
+    else:
+        copy(job.out, used, job.text, start, stop - start)
+    return used + stop - start
+
+
+def _byte(job: Job, used: int, value: int) -> int:
+    job.out[used] = value
+    return used + 1

@@ -11,7 +11,7 @@ from polyopt.runtime.products import remembered
 
 if TYPE_CHECKING:
     from polyopt.apps.grep.extents import Extents
-    from polyopt.codegen import low
+    from polyopt.apps.native.routines import Code
     from polyopt.dataflow.graph import Graph
     from polyopt.runtime.gpu.bit_kernels import BitGraph
     from polyopt.runtime.pipeline.compiled import CompiledGraph
@@ -68,16 +68,16 @@ def extents(query: Query) -> Extents:
     return _cached(("extents", query._replace(origins=())), build)
 
 
-def list_lines() -> low.Function:
+def list_lines() -> Code:
     from polyopt.apps.grep import listing_code
 
-    return listing_code.list_lines()
+    return listing_code.list_lines
 
 
-def print_lines() -> low.Function:
+def print_lines() -> Code:
     from polyopt.apps.grep import printing_code
 
-    return printing_code.print_lines()
+    return printing_code.print_lines
 
 
 def _key(search: Search) -> Search:

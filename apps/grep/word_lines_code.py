@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from polyopt.apps.grep.records import Delimiting, Job
-from polyopt.apps.match.cases_code import Folder, letter_start, skip
+from polyopt.apps.match.cases_code import Folder
+from polyopt.apps.match.fillers_code import word_start
 from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.match.records import BLOCK, FILLER, NO_WORD, Shape
 from polyopt.apps.match.scan_code import Walker
+from polyopt.apps.native.plain import call
 from polyopt.apps.native.utf8_code import decode, lead_before
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -88,10 +90,10 @@ class _Selector(Script):
             with self.if_(clear if lines else clear & ~self._in_word(origin + place + 1)[0]):
                 word = self.var(self.walker.word(place))
                 with self.while_(lambda: word.ne(NO_WORD)):
-                    rest = self.lengths[word] - 1
-                    start = self.var(place - rest)
+                    length = self.lengths[word]
+                    start = self.var(place - length + 1)
                     with self.if_(padded):
-                        start.set(letter_start(self, scanned, skip(self, scanned, place, rest, -1)))
+                        start.set(call(self, word_start, scanned, place, length))
                     free = self._may_start(origin + start)
                     kept.set(kept | wide(free) << offset)
                     self.break_if(free)
@@ -104,7 +106,7 @@ class _Selector(Script):
             if self.delimiting == "lines":
                 free.set(self._terminates(self.text[at - 1]))
             else:
-                lead = lead_before(self, self.text, at, self.start)
+                lead = call(self, lead_before, self.text, at, self.start)
                 member, size = self._in_word(lead)
                 free.set(~(member & (lead + size).eq(at)))
         return free
@@ -113,7 +115,7 @@ class _Selector(Script):
         """Whether a word character starts there, and its size."""
         point, size = self.var(wide(self.text[at])), self.var(1)
         with self.if_(point >= 0x80):
-            decoded, width = decode(self, self.text, at, self.stop)
+            decoded, width = call(self, decode, self.text, at, self.stop)
             point.set(decoded.max(0))
             size.set(width)
         return (self.word_characters[point >> 3] >> (point & 7) & 1).ne(0), size

@@ -99,8 +99,8 @@ class Automaton:
             **trie.by_node,
             nodes=trie.nodes,
             used=self.used,
-            classes=len(self.used),
-            height=height,
+            parts=len(self.used),
+            cycles=4 * len(self.used) * height,
             filler=FILLER if ignore_case else -1,
         )
 
@@ -136,7 +136,7 @@ def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None
     letters, lengths = b"".join(words), array("i", map(len, words))
     count, room = len(lengths), len(letters) + 1
     slot_bits = (room + room // 2).bit_length()
-    by_node = {name: _huge(4 * room) for name in ("parents", "failures", "states")}
+    by_node = {name: _huge(4 * room) for name in ("parents", "fallbacks", "states")}
     by_word = {name: memory.zeros(4 * count) for name in ("shorter", "totals", "tips")}
     # In sorted order, prefixes that are alike, and so about equally busy, become neighbours.
     keys = [word[::-1] for word in words] if backwards else words
@@ -146,7 +146,7 @@ def _link(words: Sequence[bytes], backwards: bool, folding: cases.Folding | None
         letters=letters,
         starts=array("i", itertools.accumulate(lengths, initial=0)),
         lengths=lengths,
-        words=count,
+        alive=count,
         growing=array("i", sorted(range(count), key=keys.__getitem__)),
         backwards=backwards,
         slots=_huge(4 << slot_bits),

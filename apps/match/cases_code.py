@@ -1,9 +1,10 @@
-"""The code that folds text, and that finds the ends of a word in folded text."""
+"""The code that folds text."""
 
 from __future__ import annotations
 
 from polyopt.apps.match.marks_code import block, each_mark, marks, present, wide
 from polyopt.apps.match.records import BLOCK, FILLER
+from polyopt.apps.native.plain import call
 from polyopt.apps.native.utf8_code import continues, decode
 from polyopt.base.scalars import Scalar
 from polyopt.codegen import low
@@ -66,7 +67,7 @@ class Folder:
     ) -> None:
         s = self._script
         second = wide(text[(at + 1).min(stop - 1)])
-        with s.if_(continues(second)):
+        with s.if_(call(s, continues, second)):
             spelling = self._spellings[(wide(text[at]) & 0x1F) << 6 | second & 0x3F]
             out.store(at + shift, spelling.cast(Scalar.U16).view(Scalar.U8, 2))
             padded.set(padded | wide((spelling & 0xFF).eq(FILLER)))
@@ -75,7 +76,7 @@ class Folder:
         self, text: Array, at: Value, stop: Value, out: Array, shift: Value | int, padded: Variable
     ) -> None:
         s = self._script
-        point, size = decode(s, text, at, stop)
+        point, size = call(s, decode, text, at, stop)
         with s.if_((point >= 0) & (point < self._points)):
             spelling, to = s.var(self._spellings[point]), s.var(at)
             padded.set(padded | wide((spelling & 0xFF).eq(FILLER)))
@@ -95,7 +96,7 @@ def fold_text() -> low.Function:
     def boundary(near: Value) -> Value:
         at = s.var(near.min(size))
         with s.while_(lambda: (at > 0) & (at < size.min(near + 3))):
-            s.break_if(~continues(text[at]))
+            s.break_if(~call(s, continues, text[at]))
             at.set(at + 1)
         return at
 
@@ -103,21 +104,3 @@ def fold_text() -> low.Function:
         start, stop = boundary(task * chunk), boundary((task + 1) * chunk)
         padded[task] = folder.fold(text, start, stop, out).cast(Scalar.U8)
     return s.function("fold_text")
-
-
-def skip(s: Script, text: Array, at: Value, count: Value, step: int) -> Value:
-    """The place `count` bytes from `at` in either direction, if fillers do not count."""
-    place, left = s.var(at), s.var(count)
-    with s.while_(lambda: left > 0):
-        place.set(place + step)
-        left.set(left - wide(text[place].ne(FILLER)))
-    return place
-
-
-def letter_start(s: Script, text: Array, at: Value, floor: Value | int = 0) -> Value:
-    """Moves back over the fillers that belong to the letter at `at`."""
-    place = s.var(at)
-    with s.while_(lambda: place > floor):
-        s.break_if(text[place - 1].ne(FILLER))
-        place.set(place - 1)
-    return place

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from polyopt.apps.match.records import Shape
+    from polyopt.apps.native.routines import Code
     from polyopt.codegen import low
 
 
-def link_trie() -> low.Function:
+def link_trie() -> Code:
     from polyopt.apps.match import automaton_code
 
-    return automaton_code.link_trie()
+    return automaton_code.link_trie
 
 
-def fill_table(state_bytes: int) -> low.Function:
+def fill_table(state_bytes: int) -> Code:
     from polyopt.apps.match import automaton_code
 
-    return automaton_code.fill_table(state_bytes)
+    fill: Callable[..., None] = automaton_code.fill_table
+    return partial(fill, table=automaton_code.STATE_TYPES[state_bytes])
 
 
 def fold_text() -> low.Function:
@@ -33,16 +37,16 @@ def scan(shape: Shape) -> low.Function:
     return scan_code.scan(shape)
 
 
-def list_matches(longest: bool) -> low.Function:
+def list_matches(longest: bool) -> Code:
     from polyopt.apps.match import report_code
 
-    return report_code.list_matches(longest)
+    return partial(report_code.list_matches, longest=longest)
 
 
-def print_matches() -> low.Function:
+def print_matches() -> Code:
     from polyopt.apps.match import report_code
 
-    return report_code.print_matches()
+    return report_code.print_matches
 
 
 def copy_text() -> low.Function:

@@ -1,7 +1,8 @@
 """Finds native code that serves every input: in this process, in the cache, or else by compiling.
 
-A *writer* is a module's own function that gives the code for some choices. It imports the code
-generator when it is called, which happens only if the cache lacks that code.
+A *writer* is a module's own function that gives the code for some choices: a plain Python function,
+as `plain` describes it, or low IR. It imports that code when it is called, which happens only if
+the cache lacks it.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from polyopt.base.machine import Machine
     from polyopt.codegen import low
     from polyopt.runtime.gpu.device import Image
+
+    Code = Callable[..., object] | low.Function
 
 Choices = TypeVarTuple("Choices")
 
@@ -42,20 +45,21 @@ class Routine:
 
 
 def routine(
-    writer: Callable[[*Choices], low.Function], *choices: *Choices, cpu: str | None = None
+    writer: Callable[[*Choices], Code], *choices: *Choices, cpu: str | None = None
 ) -> Routine:
     if (found := _routines.get(key := (writer, choices, cpu))) is None:
         found = _routines[key] = _load(writer, choices, host.machine(cpu))
     return found
 
 
-def _load(
-    writer: Callable[..., low.Function], choices: tuple[Any, ...], machine: Machine
-) -> Routine:
+def _load(writer: Callable[..., Code], choices: tuple[Any, ...], machine: Machine) -> Routine:
     def build() -> tuple[loading.Binary, tuple[str, ...]]:
         from polyopt.codegen.llvm.compile import compile_function
 
-        function = writer(*choices)
+        if callable(function := writer(*choices)):
+            from polyopt.apps.native.plain import whole
+
+            function = whole(function)
         return compile_function(function, machine), tuple(x.name for x in function.parameters)
 
     return Routine(*remembered((_name(writer), choices, machine), build))

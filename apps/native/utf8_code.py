@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-from polyopt.base.scalars import Scalar
-from polyopt.codegen.low.script import Array, Script, Value
+from polyopt.apps.native.buffers import Bytes
 
 CODE_POINTS = 0x110000
 _FIRST_SURROGATE = 0xD800
 
 
-def continues(byte: Value) -> Value:
-    return (byte & 0xC0).eq(0x80)
+def continues(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
 
 
-def decode(s: Script, text: Array, at: Value, stop: Value) -> tuple[Value, Value]:
+def decode(text: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The code point that starts with a byte beyond ASCII, or -1 if there is none, and its size."""
-    first, point = text[at].cast(Scalar.I64), s.var(-1)
-    size = (first >= 0xF0).choose(4, (first >= 0xE0).choose(3, 2))
-    with s.if_((first >= 0xC2) & (first <= 0xF4) & (at + size <= stop)):
-        bits, wrong, index = s.var(first & (s.constant(0x7F) >> size)), s.var(0), s.var(1)
-        with s.while_(lambda: index < size):
-            byte = text[at + index].cast(Scalar.I64) ^ 0x80
-            bits.set(bits << 6 | byte & 0x3F)
-            wrong.set(wrong | byte & 0xC0)
-            index.set(index + 1)
-        shortest = bits >= size.eq(4).choose(0x10000, size.eq(3).choose(0x800, 0x80))
-        exists = (bits < CODE_POINTS) & (bits >> 11).ne(_FIRST_SURROGATE >> 11)
-        point.set((wrong.eq(0) & shortest & exists).choose(bits, -1))
-    return point, size
+    first = text[at]
+    size = 4 if first >= 0xF0 else 3 if first >= 0xE0 else 2
+    if not 0xC2 <= first <= 0xF4 or at + size > stop:
+        return -1, size
+    bits, wrong = first & 0x7F >> size, 0
+    for index in range(1, size):
+        byte = text[at + index] ^ 0x80
+        bits = bits << 6 | byte & 0x3F
+        wrong |= byte & 0xC0
+    shortest = bits >= (0x10000 if size == 4 else 0x800 if size == 3 else 0x80)
+    exists = bits < CODE_POINTS and bits >> 11 != _FIRST_SURROGATE >> 11
+    return (bits if not wrong and shortest and exists else -1), size
 
 
-def lead_before(s: Script, text: Array, at: Value, floor: Value) -> Value:
+def lead_before(text: Bytes, at: int, floor: int) -> int:
     """Where a character that ends at `at` would start. There must be a byte from `floor` to it."""
-    lead, lowest = s.var(at - 1), floor.max(at - 4)
-    with s.while_(lambda: (lead > lowest) & continues(text[lead])):
-        lead.set(lead - 1)
+    lead = at - 1
+    while lead > max(floor, at - 4) and continues(text[lead]):
+        lead -= 1
     return lead

@@ -1,9 +1,9 @@
-"""How a native routine sees its parameters: narrow tables as int64, and records as variables."""
+"""How a native routine sees its parameters: narrow tables as int64, and the fields of records."""
 
 from __future__ import annotations
 
 from polyopt.base.scalars import Scalar
-from polyopt.codegen.low.script import Array, Script, Value, Variable
+from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.runtime.records import Record, places
 
 
@@ -24,18 +24,3 @@ class Table:
 def fields(table: Array, at: Value, layout: type[Record]) -> list[Value]:
     """Those of the record that starts at this word, by their numbers."""
     return [table[at + place] for place in places(layout).values()]
-
-
-class Registers:
-    """A variable for each field of the parameter `record`, which `save` writes back."""
-
-    def __init__(self, script: Script, layout: type[Record]) -> None:
-        self._record = record = script.array("record", Scalar.I64)
-        self._fields = {name: script.var(record[at]) for name, at in places(layout).items()}
-
-    def __getattr__(self, name: str) -> Variable:
-        return self._fields[name]
-
-    def save(self) -> None:
-        for at, value in enumerate(self._fields.values()):
-            self._record[at] = value

@@ -121,21 +121,21 @@ class Array:
 
 
 class Script:
-    """One function. Its parameters take their slots in the frame in the order they are declared."""
+    """One function. Its parameters take their slots in the frame as they are first declared."""
 
     def __init__(self) -> None:
         self.code = build.Code()
-        self._parameters: list[low.Buffer | low.Var] = []
+        self._parameters: dict[low.Buffer | low.Var, None] = {}
 
     def array(self, name: str, scalar: Scalar) -> Array:
-        self._parameters.append(buffer := low.Buffer(name, scalar))
+        self._parameters.setdefault(buffer := low.Buffer(name, scalar))
         return Array(self, buffer)
 
     def arrays(self, scalar: Scalar, *names: str) -> list[Array]:
         return [self.array(name, scalar) for name in names]
 
     def scalar(self, name: str, scalar: Scalar = Scalar.I64) -> Value:
-        self._parameters.append(var := low.Var(name, Type(scalar)))
+        self._parameters.setdefault(var := low.Var(name, Type(scalar)))
         return Value(self, var)
 
     def function(self, name: str) -> low.Function:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Protocol
 
 from polyopt.base.errors import Span, SpecError
@@ -89,7 +91,10 @@ class Array:
         return (*self.origin, *(n for each in self.axes for n in (each.length, each.step)))
 
     def with_numbers(self, numbers: Iterable[Value]) -> Array:
-        take = iter(numbers).__next__
+        given = list(islice(numbers, len(own := self.numbers)))
+        if all(map(operator.is_, given, own)):
+            return self
+        take = iter(given).__next__
         origin = tuple(take() for _ in self.origin)
         axes = tuple(replace(each, length=take(), step=take()) for each in self.axes)
         return replace(self, origin=origin, axes=axes)

@@ -40,8 +40,12 @@ _MOST_ROUNDS = 100
 TABLES_ONLY_READ = "An array from outside is only read: pass it as an argument to write to it."
 
 
-def translate(source: Capture, signature: Signature) -> Nest:
-    """The signature has the types of the parameters, followed by those of the source's tables."""
+def translate(source: Capture, signature: Signature, *, is_rough: bool = False) -> Nest:
+    """The signature has the types of the parameters, followed by those of the source's tables.
+
+    A rough one is not for the planner, and takes a third of the time. Every integer is a size, and
+    needless checks stay.
+    """
     names = (*source.leaves, *(name for name, _ in source.tables))
     if len(names) != len(signature):
         raise InternalError(f"{len(signature)} types for the arguments {names}")
@@ -54,15 +58,20 @@ def translate(source: Capture, signature: Signature) -> Nest:
 
     def settled(sizes: Collection[str]) -> tuple[Nest, set[str]]:
         """Also gives the names that were used as sizes."""
-        return settle(source, types, lambda c: (_round(c, source, types, sizes), c.sizes))
+        return settle(source, types, lambda c: (_round(c, source, types, sizes), c.sizes), is_rough)
 
     # Taking every integer for a size shows which of them have to be.
     nest, sizes = settled(integers)
-    nest = rooms.settled(nest if integers <= sizes else settled(integers & sizes)[0])
-    return with_counted_loops(nest)
+    nest = rooms.settled(nest if is_rough or integers <= sizes else settled(integers & sizes)[0])
+    return nest if is_rough else with_counted_loops(nest)
 
 
-def settle(source: Capture, names: Collection[str], one_round: Callable[[Context], T]) -> T:
+def settle(
+    source: Capture,
+    names: Collection[str],
+    one_round: Callable[[Context], T],
+    is_rough: bool = False,
+) -> T:
     """Translates until the facts stop growing. The names are those of the arguments."""
     definition = source.function.definition
     loops = [
@@ -72,7 +81,7 @@ def settle(source: Capture, names: Collection[str], one_round: Callable[[Context
         for name in (node.target.elts[:1] if isinstance(node.target, ast.Tuple) else [node.target])
         if isinstance(name, ast.Name)
     ]
-    facts = Facts()
+    facts = Facts(is_rough)
     for _ in range(_MOST_ROUNDS):
         facts.start_round()
         context = Context(source.function, facts, Names(names, loops))

@@ -19,7 +19,7 @@ from polyopt.frontend.build import cast
 from polyopt.frontend.names import Names
 from polyopt.frontend.python import wrapping
 from polyopt.frontend.python.bindings import Bindings, Passage, Site
-from polyopt.frontend.python.cases import Cases, carrier, join, widen
+from polyopt.frontend.python.cases import Cases, anything, carrier, join, widen
 from polyopt.frontend.python.totals import Risk, Totals
 from polyopt.frontend.python.values import NOTHING, TAG, Value, carry, restrict
 from polyopt.nest.ir import Access, Assign, Const, Expr, Role, Variable
@@ -29,6 +29,7 @@ _EXACT_ROUNDS = 2
 
 @dataclass
 class Facts:
+    is_rough: bool = False  # whether a variable may hold anything of its type, whatever it is given
     changed: bool = False
     cases: dict[Site, Cases] = field(default_factory=dict)
     growth: dict[Site, int] = field(default_factory=dict)
@@ -61,7 +62,9 @@ class Facts:
 
     def assign(self, site: Site, cases: Cases) -> None:
         old = self.cases.get(site, ())
-        new = join(old + cases)
+        if self.is_rough:
+            cases = tuple(anything(each.scalar, each.weak) for each in cases)
+        new = old if old == cases else join(old + cases)
         if new != old:
             self.growth[site] = self.growth.get(site, 0) + 1
             self.cases[site] = widen(old, new) if self.growth[site] > _EXACT_ROUNDS else new
@@ -115,7 +118,7 @@ class Webs:
         """The variable for a key, which is named after the template when it is first asked for."""
         known = self.variables.get(key)
         name = known.name if known else self.names.variable(template.name, of_loop=of_loop)
-        variable = replace(template, name=name)
+        variable = template if name == template.name else replace(template, name=name)
         self.variables[key] = variable
         return variable
 
