@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, replace
 
 from polyopt.base.errors import Span
+from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import sizes
@@ -22,6 +23,7 @@ from polyopt.nest import walk
 from polyopt.nest.ir import (
     COEFFICIENT_LIMIT,
     Access,
+    Apply,
     Assign,
     Block,
     Const,
@@ -94,7 +96,8 @@ class Loops:
         bounds = [build.cast(bound.expr, Scalar.I64) for bound in (own.start, own.stop)]
         for bound in bounds:
             limits.check_expression(bound, span)
-        context.block.append(DataLoop(variable, bounds[0], bounds[1], own.step, block, span))
+        counted = DataLoop(variable, bounds[0], bounds[1], own.step, block, span)
+        context.block += _with_flags_raised(counted, context.webs.flags, span)
 
     def _counter_name(self, level: int) -> str:
         count = len(self.iteration.ranges)
@@ -116,21 +119,45 @@ def _with_flags_sunk(loop: Loop, flags: Container[Variable]) -> Block:
     Left inside, such a store would make a plain reduction look like a recurrence.
     """
     small, large = (loop.start, loop.stop) if loop.step > 0 else (loop.stop, loop.start)
-    runs = af.at_most(small + 1, large)
-    kept: list[Node] = []
+    kept, moved = _steady_flags(loop.body, loop.variable, flags)
     after: list[Node] = []
-    for node in loop.body:
+    for guard, store in moved:
+        test = build.holds(af.all_of(af.at_most(small + 1, large), guard))
+        assert store.span
+        after += build.branch(test, (store,), (), store.span)
+    return (replace(loop, body=kept), *after) if kept else tuple(after)
+
+
+def _with_flags_raised(loop: DataLoop, flags: set[Variable], span: Span) -> Block:
+    """The same for bounds from the data, which the loop may change, so the flags go before it."""
+    read = {each.variable for bound in (loop.start, loop.stop) for each in walk.accesses(bound)}
+    kept, moved = _steady_flags(loop.body, loop.variable.name, flags - read)
+    if not (kept and moved):
+        return (loop,)
+    runs = Apply(Op.LT if loop.step > 0 else Op.GT, (loop.start, loop.stop))
+    stores = (build.branch(build.holds(guard), (store,), (), span) for guard, store in moved)
+    before = tuple(node for each in stores for node in each)
+    return (*build.branch(runs, before, (), span), replace(loop, body=kept))
+
+
+def _steady_flags(
+    body: Block, counter: str, flags: Container[Variable]
+) -> tuple[Block, list[tuple[af.Condition, Assign]]]:
+    """The body without the stores that can leave it, and those with their conditions."""
+    kept: list[Node] = []
+    moved: list[tuple[af.Condition, Assign]] = []
+    for node in body:
         store, guard = node, af.TRUE
         if isinstance(node, If) and isinstance(node.condition, Holds) and not node.otherwise:
             store, guard = node.then[0] if len(node.then) == 1 else node, node.condition.condition
         match store:
-            case Assign(Access(flag), Const(), Span() as span) if (
+            case Assign(Access(flag), Const(), Span()) if (
                 flag in flags
-                and loop.variable not in guard.names()
-                and sum(each.variable == flag for each in walk.block_accesses(loop.body)) == 1
-                and not walk.exits(loop.body)
+                and counter not in guard.names()
+                and sum(each.variable == flag for each in walk.block_accesses(body)) == 1
+                and not walk.exits(body)
             ):
-                after += build.branch(build.holds(af.all_of(runs, guard)), (store,), (), span)
+                moved.append((guard, store))
             case _:
                 kept.append(node)
-    return (replace(loop, body=tuple(kept)), *after) if kept else tuple(after)
+    return tuple(kept), moved

@@ -8,6 +8,7 @@ import types
 import numpy as np
 import pytest
 
+import polyopt
 from polyopt.base.errors import SpecError
 from tests.frontend.python.harness import compiled, define, outcome, printed, run
 
@@ -378,3 +379,16 @@ def test_limits_of_the_machine_types_stop_the_run(backend, body, message):
     error = outcome(backend(f, a), [a])
     assert isinstance(error, SpecError)
     assert backend is printed or message in error.message
+
+
+def test_the_type_of_a_sum_does_not_keep_a_loop_with_bounds_from_the_data_in_order():
+    text = """
+        def f(x, ends):
+            total = 0.0
+            for i in range(ends[0], ends[1]):
+                total += x[i]
+            return total / int(ends[1] - ends[0])
+    """
+    f, x = define(text), np.arange(5000.0)
+    run(f, x, np.array([3, 9]), more=[(x, np.array([3, 3])), (x, np.array([9, 3]))], types=False)
+    assert "# vector" in str(polyopt.kernel(f).explain(x, np.array([3, 4000])))
