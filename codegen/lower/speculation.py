@@ -51,7 +51,28 @@ def takes_both(choice: ir.If | ir.Select) -> bool:
         and not (elements and any(may_guard(each.condition) for each in choices))
         and not any(map(_is_unchecked, elements))
         and not (isinstance(choice, ir.If) and (notes_record(choice) or _rereads(choice)))
+        and not (isinstance(choice, ir.If) and _waits_for_loads(choice))
     )
+
+
+def _waits_for_loads(node: ir.If) -> bool:
+    """Whether the next test would wait for a load that a branch runs ahead of.
+
+    That is one from another row of a table, or a link that is followed only sometimes.
+    """
+    steps = [n for n in walk.nodes((node,)) if isinstance(n, ir.Assign) and not n.target.subscripts]
+    scalars = {each.target for each in steps}
+    tested = walk.accesses(node.condition)
+    places = [
+        subscript
+        for each in tested
+        for axis, subscript in enumerate(each.subscripts)
+        if len(each.subscripts) > 1 and axis != each.variable.unit_axis
+    ]
+    for step in () if node.otherwise else steps:
+        if step.target in walk.accesses(node.condition):
+            places += (s for each in walk.accesses(step.value) for s in each.subscripts)
+    return any(each in scalars for place in places for each in walk.accesses(place))
 
 
 def _rereads(node: ir.If) -> bool:

@@ -18,14 +18,18 @@ from polyopt.nest import walk
 from polyopt.nest.affine import TRUE, Condition, all_of
 from polyopt.nest.analysis import bounds
 from polyopt.nest.analysis.assuming import size_names
-from polyopt.nest.analysis.control import is_affine, runs
+from polyopt.nest.analysis.control import is_affine, runs, trip_count
 from polyopt.nest.analysis.outlines import SMALL_WORK, guessed_sizes, is_tiny, middles, operations
 from polyopt.nest.analysis.scalars import exposure, live_after
 from polyopt.nest.ir import (
     Access,
     Apply,
     Block,
+    Cast,
+    Const,
     DataLoop,
+    Expr,
+    Index,
     Exit,
     Holds,
     If,
@@ -64,6 +68,7 @@ FreePlanner = Callable[[Nest], tuple[Nest, Plan] | None]
 
 _CHECKS_BUDGET = 2_000_000  # of isl's steps, for one region
 _MOST_FREE_PLANS = 24
+_LONG_WORK = 2048  # iterations
 
 
 def with_regions_apart(nest: Nest) -> Nest:
@@ -195,7 +200,10 @@ class _Regions(InnerLoops):
             return None
         self.added += [each.target.variable for each in found.sizes]
         slow = self._inside(loop, replace(place, is_spare=True), live) if expects else loop
-        chosen = planned if test == TRUE else (If(Holds(test), planned, (slow,)),)
+        passes: Expr = Holds(test)
+        if any(isinstance(each, Scope | Wavefront) for each in walk.nodes(planned)):
+            passes = Apply(Op.AND, (passes, _is_long(alone.body)))
+        chosen = planned if passes == Holds(TRUE) else (If(passes, planned, (slow,)),)
         if isinstance(loop, Loop):
             return walk.when(runs(loop), found.sizes + chosen)
         any_runs = Apply(Op.LT if loop.step > 0 else Op.GT, (loop.start, loop.stop))
@@ -234,6 +242,23 @@ def _checked(nest: Nest, found: Lifted) -> tuple[Nest, Condition, bool] | None:
         return None
     test = all_of(*map(within_limits, found.sizes), *(~each for each in broken))
     return (nest, test, bool(expected)) if comparisons(test) <= 2 * MOST_TESTS else None
+
+
+def _is_long(block: Block) -> Expr:
+    """Whether it does enough to repay its copies and tiles, which were planned on a guess."""
+
+    def turns(block: Block) -> Expr:
+        found: Expr = Const(1.0, Scalar.F64)
+        for node in block:
+            if isinstance(node, Loop):
+                middle = walk.substitute(node.body, {node.variable: (node.start + node.stop) // 2})
+                own = Apply(Op.MUL, (Cast(Index(trip_count(node)), Scalar.F64), turns(middle)))
+                found = Apply(Op.ADD, (found, own))
+            elif _depth((node,)):
+                found = Apply(Op.ADD, (found, turns(sum(walk.blocks(node), ()))))
+        return found
+
+    return Apply(Op.GE, (turns(block), Const(float(_LONG_WORK), Scalar.F64)))
 
 
 def _depth(block: Block) -> int:

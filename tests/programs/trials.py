@@ -17,6 +17,7 @@ from polyopt.base.sizes import TINY, Sizes
 from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
 from polyopt.nest.analysis.outlines import Outline
+from polyopt.passes import regions
 from polyopt.nest.rewrites import interiors, partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
@@ -71,6 +72,7 @@ def settings(program):
         (planner, "allowance", lambda _: float("inf")),
         (mapping, "_SLIGHT_WORK", 20),
         (interiors, "_SHORTEST_PERIOD", 2),
+        (regions, "_LONG_WORK", 0),
         (interiors, "_MOST_TURNS", 1 << 20),
         (partial_results, "_ARRAY_BLOCK", 2),
         (partial_results, "_UPDATES_PER_ELEMENT", 0),
