@@ -28,11 +28,11 @@ from polyopt.nest.ir import (
     Cast,
     Const,
     DataLoop,
-    Expr,
-    Index,
     Exit,
+    Expr,
     Holds,
     If,
+    Index,
     Loop,
     Mode,
     Nest,
@@ -169,7 +169,8 @@ class _Regions(InnerLoops):
         roles = roles_of(plain, live, self._own_arrays(run, place))
         if (planned := self._planned(self.alone(plain, roles), roles, place, live)) is not None:
             return planned
-        return each_with_live(run, live, lambda node, after: self._node(node, place, after))
+        spare = replace(place, is_spare=True)
+        return each_with_live(run, live, lambda node, after: self._node(node, spare, after))
 
     def _own_arrays(self, run: Block, place: Place) -> set[Variable]:
         """The local ones whose values neither enter it nor leave it."""
@@ -196,10 +197,11 @@ class _Regions(InnerLoops):
         names = [each.target.variable.name for each in found.sizes]
         self.usual |= guessed_sizes(alone.body, names, place.path, self.sizes())
         planned = self._planned(replace(alone, sizes=self.sizes()), roles, place, live)
+        spare = replace(place, is_spare=True)
         if planned is None:
-            return None
+            return (self._inside(loop, spare, live),)
         self.added += [each.target.variable for each in found.sizes]
-        slow = self._inside(loop, replace(place, is_spare=True), live) if expects else loop
+        slow = self._inside(loop, spare, live) if expects else loop
         passes: Expr = Holds(test)
         if any(isinstance(each, Scope | Wavefront) for each in walk.nodes(planned)):
             passes = Apply(Op.AND, (passes, _is_long(alone.body)))
@@ -215,7 +217,7 @@ class _Regions(InnerLoops):
         """Its faster form, with the regions inside that."""
         is_small = operations(alone.body, alone.sizes) < SMALL_WORK
         is_simple = is_small or (place.has_threads and _depth(alone.body) < 2)
-        if is_simple or len(self.plans) >= _MOST_FREE_PLANS:
+        if is_simple or place.is_spare or len(self.plans) >= _MOST_FREE_PLANS:
             nest = self.plan(alone)
         elif found := self.plan_freely(alone):
             nest, plan = found

@@ -127,3 +127,9 @@ def test_any_other_while_stays(change):
     f = function("i = 0\n" + nest("while i < n:", f"{change}\ni += 1") + "\nreturn i")
     assert While in map(type, walk.nodes(nest_of(f, *arguments(9)).body))
     run(f, *arguments(9), backends=[printed])
+
+
+def test_a_counted_while_may_run_between_huge_numbers():
+    loop = nest("while t < stop:", "count += 1\nt += 1000")
+    f = function(f"t, count = start, 0\n{loop}\nreturn count, t", "start, stop")
+    run(f, 2**60, 2**60 + 12_345, more=[(2**62, -(2**62))])

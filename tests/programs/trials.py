@@ -17,11 +17,11 @@ from polyopt.base.sizes import TINY, Sizes
 from polyopt.codegen.lower import statements
 from polyopt.codegen.realise import loops
 from polyopt.nest.analysis.outlines import Outline
-from polyopt.passes import regions
 from polyopt.nest.rewrites import interiors, partial_results
 from polyopt.partitions import planner
 from polyopt.partitions.cost.model import Model
 from polyopt.partitions.layouts import mapping
+from polyopt.passes import regions
 from tests.programs import batches, contractions, windows
 from tests.programs.c_text import c_text, dialect, scalars
 from tests.programs.interpreter import STRICT_NUMPY, Strict

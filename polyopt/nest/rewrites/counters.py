@@ -59,13 +59,19 @@ def with_counted_loops(nest: Nest) -> Nest:
     body = walk.rewrite_nodes(nest.body, lambda node: _as_for(node, counter) or (node,))
     if not counters:
         return nest
+    nest = replace(nest, body=body)
+    # A size has limits, so an argument becomes one only if that makes its loop affine.
+    left = walk.written(_lifted(_with_sizes(nest, counters), lambda name: fresh("trial")).body)
+    nest = _lifted(_with_sizes(nest, [each for each in counters if each not in left]), fresh)
+    kept = (each for each in counters if each in walk.written(nest.body))
+    return replace(nest, variables=(*nest.variables, *kept))
+
+
+def _lifted(nest: Nest, fresh: Callable[[str], Access]) -> Nest:
     results = {each for each in nest.variables if each.role is Role.RESULT}
-    nest = _with_sizes(replace(nest, body=body), counters)
     lifter = _Exact(fresh, set())
     lifter.survey(nest.body, results)
-    body = without_dead(lifter.block(nest.body, Reach(), {}), results)
-    left = (each for each in counters if each in walk.written(body))
-    return replace(nest, body=body, variables=(*nest.variables, *left))
+    return replace(nest, body=without_dead(lifter.block(nest.body, Reach(), {}), results))
 
 
 class _Exact(Lifter):
