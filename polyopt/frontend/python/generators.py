@@ -19,6 +19,7 @@ from polyopt.frontend.python.comparisons import extremum
 from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.iterations import callee, iteration_of
 from polyopt.frontend.python.loops import Loops
+from polyopt.frontend.python.paths import HIDDEN
 from polyopt.frontend.python.ranges import Iteration
 from polyopt.frontend.python.repeats import names_in
 from polyopt.frontend.python.spots import Spot
@@ -76,8 +77,9 @@ class Generator:
 
 def reduced(expressions: Expressions, assign: Assigner, node: ast.Call) -> Thing | None:
     """The value of a call such as `sum(... for ...)`, or None if this is not one."""
-    if not (node.args and isinstance(source := node.args[0], Node)):
+    if not (node.args and _is_lazy(expressions, node.args[0])):
         return None
+    source = as_generator(node.args[0])
     function = callee(expressions, node)
     for known, reduce, keyword in _REDUCTIONS:
         if function is known:
@@ -85,6 +87,23 @@ def reduced(expressions: Expressions, assign: Assigner, node: ast.Call) -> Thing
                 reduction = _Reduction(Generator(expressions, assign, source), node, keyword)
                 return reduce(reduction)
     return None
+
+
+def _is_lazy(expressions: Expressions, node: ast.expr) -> bool:
+    """Whether only a loop can take its items."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return expressions.context.frame.function.outside.get(node.func.id) is range
+    return isinstance(node, Node)
+
+
+@functools.lru_cache(maxsize=1024)
+def as_generator(node: ast.expr) -> Node:
+    if isinstance(node, Node):
+        return node
+    name = f"{HIDDEN}item{HIDDEN}{node.lineno}.{node.col_offset}"
+    clause = ast.comprehension(ast.Name(name, ast.Store()), node, [], 0)
+    made = ast.GeneratorExp(ast.Name(name, ast.Load()), [clause])
+    return ast.fix_missing_locations(ast.copy_location(made, node))
 
 
 class _Reduction:

@@ -13,6 +13,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend import build, limits
 from polyopt.frontend.python import sizes
 from polyopt.frontend.python.cases import Case
+from polyopt.frontend.python.paths import shown
 from polyopt.frontend.python.ranges import Iteration, Range
 from polyopt.frontend.python.repeats import Repeat, Turns
 from polyopt.frontend.python.spots import Spot
@@ -103,7 +104,7 @@ class Loops:
         count = len(self.iteration.ranges)
         match self.target:
             case ast.Name(name) if count == 1:
-                return name if self.iteration.item is None else f"{name}.at"
+                return shown(name) + ("" if self.iteration.item is None else ".at")
             case ast.Tuple([ast.Name(name), _]) if count == 1:
                 return name
             case ast.Tuple(items) if len(items) == count and isinstance(

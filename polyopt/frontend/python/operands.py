@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection
 
 from polyopt.base.errors import Span
-from polyopt.frontend.python import generators
+from polyopt.frontend.python import generators, rankings
 from polyopt.frontend.python.helpers import Helpers
 from polyopt.frontend.python.paths import HIDDEN
 from polyopt.frontend.python.things import Thing
@@ -30,7 +30,8 @@ class Operands(Helpers):
         if not isinstance(node, ast.Call):
             return self.in_order(node, super().thing(node, name))
         block, start, made = context.block, len(context.block), len(context.lifetimes.made)
-        found = generators.reduced(self, self.assign, node)
+        found = rankings.ranked(self, self.assign, node)
+        found = generators.reduced(self, self.assign, node) if found is None else found
         found = super().thing(node, name) if found is None else found
         written = walk.written(tuple(block[start:])).difference(context.lifetimes.made[made:])
         if any(each.shape for each in written):

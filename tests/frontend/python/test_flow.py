@@ -131,6 +131,12 @@ GENERATORS = [
     "s = sum(max(m[i, j] for j in range(i + 1)) for i in range(len(m)))",
     "for i in range(n): s += min((a[k] for k in range(i)), default=0.5)",
     "s = max((v for v in a if v > 2), default=None)",
+    "s, t = min((a[i] % 2, -i) for i in range(len(a)))",
+    "s, t = max([(v, i) for i, v in enumerate(x) if i != 1], default=(0, -1))",
+    "s = min(range(len(a)), key=lambda i: abs(a[i] - n))|t = max(x, key=abs)",
+    "for i in range(n): s += max(range(i), key=lambda i: (b[i % 2], -i), default=7)",
+    "s = max(m, key=lambda row: row[n % 3] % 4)[0] + len(min((a, b), key=len))",
+    "s = sum(range(n)) + max(range(n, 4))",
     "s = sum(bump(a) + a[0] for _ in range(n))",
 ]
 CHOICES = [
