@@ -7,7 +7,17 @@ import polyopt
 from benchmarks.compilers import NUMBA, jitted
 from benchmarks.figures import Figures
 from benchmarks.nests import ordinary
-from benchmarks.timing import ALL, OURS, Tool, compare, copies, milliseconds, our_kernels, table
+from benchmarks.timing import (
+    ALL,
+    OURS,
+    Tool,
+    compare,
+    copies,
+    milliseconds,
+    our_kernels,
+    race,
+    table,
+)
 
 CPYTHON = Tool("Python")  # for a nest that Numba refuses
 
@@ -30,7 +40,7 @@ def loops_row(function, arguments, rounds):
     for tool, kernel in our_kernels(polyopt.kernel(function)).items():
         loops = plain.options(threads=tool.threads)
         contenders = {tool: kernel, "loops": lambda *given, loops=loops: loops(*codes or given)}
-        own, other = compare(contenders, copies(arguments), rounds).values()
+        own, other = race(contenders, copies(arguments), rounds).values()
         cells += milliseconds(own), milliseconds(other), f"{own / other:.2f}"
     return f"`{function.__name__}`", *cells
 

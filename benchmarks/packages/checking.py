@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.packages.finding import in_python
 
+_ARGSORT = np.argsort
 _TOLERANCE = {4: 1e-3, 8: 1e-7}  # by the bytes of the least precise float in a call
 
 
@@ -26,10 +27,11 @@ def outcome(function, arguments):
 
 
 def _in_python(function, arguments, junk):
-    """Where `np.empty` holds this junk."""
+    """Where `np.empty` holds this junk, and `np.argsort` leaves no ties open."""
     fills = {
         "empty": lambda shape, dtype=float: np.full(shape, junk, dtype),
         "empty_like": lambda like, dtype=None: np.full_like(like, junk, dtype),
+        "argsort": lambda array, axis=-1, kind=None: _ARGSORT(array, axis, "stable"),
     }
     with in_python(), mock.patch.multiple(np, **fills):
         return outcome(function, arguments)
