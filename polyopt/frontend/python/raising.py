@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import sys
 
 from polyopt.base.errors import Fault, Span, SpecError
 from polyopt.base.scalars import Scalar
@@ -27,6 +28,7 @@ def emit_raise(expressions: Expressions, node: ast.Raise, span: Span) -> None:
     )
     match expressions.thing(named):
         case Static(type() as error) if issubclass(error, Exception) and _takes_a_message(error):
+            _require_a_lasting_name(error, expressions.context.span(named))
             emit_fault(expressions, error, parts, span)
         case _:
             message = "only an exception class that takes one message can be raised"
@@ -39,6 +41,16 @@ def emit_fault(
     message = _Message(expressions)
     text = ", ".join(map(message.of, parts)) or error.__name__
     expressions.context.block.append(Raise(Fault(error, text, span), tuple(message.values)))
+
+
+def _require_a_lasting_name(error: type[Exception], span: Span) -> None:
+    """Cached code finds the class by its module and name."""
+    found: object = sys.modules.get(error.__module__)
+    for name in error.__qualname__.split("."):
+        found = getattr(found, name, None)
+    if found is not error:
+        message = f"{error.__name__} cannot be raised, as it cannot be imported"
+        raise SpecError(message, span, "Define it at the top level of a module.")
 
 
 def _takes_a_message(error: type[Exception]) -> bool:

@@ -20,12 +20,19 @@ MIXED = [1, 2.5]
 SCALAR = np.array(1)
 PAIR = (1, 2)
 unseen = eval("lambda x: x")
+class Local(Exception): pass
 def again(x): return again(x)
 """
 
 # The body of f(a, m, n, x, buffer), part of the message, and the text under the caret.
 REFUSALS = [
     ("def g(): pass", "definition inside", "def g(): pass"),
+    ("raise Local('no')", "cannot be imported", "Local"),
+    ("raise n", "only an exception class", "n"),
+    ("raise", "this form of `raise`", "raise"),
+    ("for i in reversed(zip(a, a)): pass", "cannot be reversed", "reversed(zip(a, a))"),
+    ("for i in zip(a, a, strict=True): pass", "strict zip", "zip(a, a, strict=True)"),
+    ("for i in itertools.product(a, a): pass", "product cannot run over", "a"),
     ("import os", "import", "import os"),
     ("global t", "outside name", "global t"),
     ("with a: pass", "`with`", "with a: pass"),
