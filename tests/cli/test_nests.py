@@ -24,7 +24,7 @@ def wraps(a, n):
         a[i] = abs(float(i - n) ** 0.5)
 
 def unsupported(a):
-    while a[0]:
+    with a[0]:
         pass
 """
 
@@ -143,7 +143,7 @@ def test_plot_without_matplotlib(polyopt, monkeypatch):
         ("run cyk n=1 n=2", "'n' is given twice"),
         ("run cyk n=3 m=3", "cyk has no parameter 'm'; it has v, n"),
         ("run s.py:axpy x=x.npy n=3", "axpy has no parameter 'n'"),
-        ("run cyk n=ten", "n=ten: expected a number, a .npy file or a dtype"),
+        ("run cyk n=ten", "n=ten: expected a number, none, str:TEXT, a .npy file"),
         ("run cyk n=int32", "'n' is a size; give it a number"),
         ("run cyk n=3 v=1", "'v' is an array; give a .npy file"),
         ("run cyk n=3 v=int32:3,3", "write a shape as in v=int32:30x40"),
