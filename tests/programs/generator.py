@@ -10,6 +10,7 @@ import numpy as np
 
 from tests.frontend.python.harness import define
 from tests.programs import batches, borders, contractions, slices, tensors, windows  # noqa: F401
+from tests.programs.c_jumps import jump
 from tests.programs.families import FAMILIES
 from tests.programs.jumps import rephrase
 from tests.programs.mutations import compute, mutate
@@ -97,6 +98,9 @@ def generate(seed):
     program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
     may_be_negative = re.search(r"(- \w+|\+ [rk])\) %", source)  # where C's remainder differs
     if rng.random() < 0.1 and not (may_be_negative or has_slices(*body)):
+        if (own := random.Random(f"jumps {seed}")).random() < 0.4:
+            jump(Writer(own, body))
+            program = replace(program, body=_source(body))
         return in_c(program, rng.choice(["variable", "flat", "pointer"]))
     if (own := random.Random(f"functions {seed}")).random() < 0.08:
         compute(Writer(own, body))
