@@ -16,6 +16,7 @@ from polyopt.nest.ir import (
     Result,
     Role,
     While,
+    result_parts,
     type_of,
 )
 
@@ -52,7 +53,7 @@ def require_buildable(nest: Nest) -> None:
                 f"Pass integers; on the command line, {each.name}={'int32' if each.shape else 3}.",
             )
     results.require_whole_results(nest, "hardware")
-    if any(isinstance(each, Result) and each.selector for each in results.parts(nest.returns)):
+    if any(isinstance(each, Result) and each.selector for each in result_parts(nest.returns)):
         raise SpecError("in hardware, the type of a result cannot depend on the data", nest.span)
     written = walk.written(nest.body)
     for node in walk.nodes(nest.body):

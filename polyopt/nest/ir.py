@@ -7,6 +7,7 @@ alone uses loop modes, `Reduce`, `Scope`, `Wavefront` and `Prefetch`.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -424,6 +425,22 @@ def extent_name(array: str, axis: int) -> str:
 
 def stride_name(array: str, axis: int) -> str:
     return f"{array}.strides[{axis}]"
+
+
+def result_parts(returns: Variable | Returns) -> Iterator[Variable | Returns]:
+    """Itself and all that is inside it, but for the scalars that place a view."""
+    yield returns
+    match returns:
+        case Result(choices, Variable() as selector):
+            yield from (*(part for each in choices for part in result_parts(each)), selector)
+        case Result(inner) | tuple(inner):
+            yield from (part for each in inner for part in result_parts(each))
+        case View(only) | Listing(only):
+            yield from result_parts(only)
+
+
+def result_variables(returns: Returns) -> list[Variable]:
+    return [each for each in result_parts(returns) if isinstance(each, Variable)]
 
 
 def type_of(expr: Expr) -> Scalar:

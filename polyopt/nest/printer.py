@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from polyopt.base.operators import Op
-from polyopt.nest import results, walk
+from polyopt.nest import walk
 from polyopt.nest.ir import (
     Access,
     Apply,
@@ -33,6 +33,7 @@ from polyopt.nest.ir import (
     View,
     Wavefront,
     While,
+    result_variables,
 )
 from polyopt.nest.spelling import RESERVED, SUPPORT, Speller, error_text, expression_text, type_text
 
@@ -119,7 +120,7 @@ class _Printer:
             case View():
                 return self.view(part)
             case Listing(item):
-                first = results.variables(item)[0]
+                first = result_variables(item)[0]
                 places = [self.identifier(f"item.{axis}") for axis in range(len(first.shape))]
                 text = self.result(item, f"[{', '.join(places)}]")
                 for axis, place in reversed(list(enumerate(places))):

@@ -8,23 +8,17 @@ from typing import Any
 
 from polyopt.base.errors import SpecError
 from polyopt.nest import walk
-from polyopt.nest.ir import Block, Listing, Nest, Resize, Result, Returns, Variable, View
-
-
-def parts(returns: Variable | Returns) -> Iterator[Variable | Returns]:
-    """Itself and all that is inside it, but for the scalars that place a view."""
-    yield returns
-    match returns:
-        case Result(choices, Variable() as selector):
-            yield from (*(part for each in choices for part in parts(each)), selector)
-        case Result(inner) | tuple(inner):
-            yield from (part for each in inner for part in parts(each))
-        case View(only) | Listing(only):
-            yield from parts(only)
-
-
-def variables(returns: Returns) -> list[Variable]:
-    return [each for each in parts(returns) if isinstance(each, Variable)]
+from polyopt.nest.ir import (
+    Block,
+    Listing,
+    Nest,
+    Resize,
+    Result,
+    Returns,
+    Variable,
+    View,
+    result_parts,
+)
 
 
 def with_variables(returns: Returns, changes: Mapping[Variable, Variable]) -> Returns:
@@ -70,7 +64,7 @@ def require_fixed_shapes(body: Block, target: str) -> None:
 
 def require_whole_results(nest: Nest, target: str) -> None:
     require_fixed_shapes(nest.body, target)
-    for each in parts(nest.returns):
+    for each in result_parts(nest.returns):
         if isinstance(each, View | Listing):
             what = "part of an array" if isinstance(each, View) else "a list"
             hint = "Return numbers and whole arrays."

@@ -23,8 +23,8 @@ from polyopt.nest.ir import (
     Variable,
     View,
     extent_name,
+    result_variables,
 )
-from polyopt.nest.results import variables
 from polyopt.runtime.jit import loading
 from polyopt.runtime.native.support import OWNER_WORDS
 
@@ -111,7 +111,7 @@ def _returned(part: Variable | Returns, boxed: Mapping[str, Any]) -> Any:
         case View():
             return _view(part, boxed)
         case Listing(item):
-            return as_list(item, [boxed[each.name] for each in variables(item)])
+            return as_list(item, [boxed[each.name] for each in result_variables(item)])
     return part and tuple(_returned(each, boxed) for each in part)
 
 
@@ -129,7 +129,7 @@ def _view(view: View, boxed: Mapping[str, Any]) -> Array:
 
 
 def as_list(item: Returns, arrays: Sequence[Array]) -> list[Any]:
-    """The arrays are those of the item's `variables`."""
+    """The arrays are those of the item's `result_variables`."""
     shape, left = arrays[0].shape, iter(arrays)
 
     def column(part: Variable | Returns) -> list[Any]:

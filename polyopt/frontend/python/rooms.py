@@ -13,11 +13,23 @@ from dataclasses import replace
 from polyopt.nest import affine as af
 from polyopt.nest import results, walk
 from polyopt.nest.affine import Affine, Atom, Choice, Extremum, Quotient
-from polyopt.nest.ir import Block, Exit, If, Loop, Nest, Node, Raise, Resize, Role, Variable
+from polyopt.nest.ir import (
+    Block,
+    Exit,
+    If,
+    Loop,
+    Nest,
+    Node,
+    Raise,
+    Resize,
+    Role,
+    Variable,
+    result_variables,
+)
 
 
 def settled(nest: Nest) -> Nest:
-    returned = {each for each in results.variables(nest.returns) if each.role is Role.LOCAL}
+    returned = {each for each in result_variables(nest.returns) if each.role is Role.LOCAL}
     body, changes = with_bounded_rooms(nest.body, returned)
     variables = tuple(changes.get(each, each) for each in nest.variables)
     returns = results.with_variables(nest.returns, changes)

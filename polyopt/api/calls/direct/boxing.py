@@ -18,8 +18,16 @@ from polyopt.api.calls.direct.traces import Register, Trace, Untraceable
 from polyopt.api.calls.outcomes import as_list
 from polyopt.base.scalars import Scalar
 from polyopt.frontend.python.forms import NAMED_TUPLES
-from polyopt.nest.ir import Listing, Nest, Result, Returns, Role, Variable, View
-from polyopt.nest.results import variables
+from polyopt.nest.ir import (
+    Listing,
+    Nest,
+    Result,
+    Returns,
+    Role,
+    Variable,
+    View,
+    result_variables,
+)
 from polyopt.runtime.native.support import OWNER_WORDS
 
 Operand = Register | int
@@ -138,7 +146,7 @@ class Results:
 
     def _list(self, item: Returns, is_chosen: Operand) -> Register:
         """One that was not chosen has junk in its arrays, so only their length is taken."""
-        trace, arrays = self._trace, variables(item)
+        trace, arrays = self._trace, result_variables(item)
         convert: Callable[[Any], Any] = functools.partial(as_list, item)
         if item == Result((arrays[0],)) and (arrays[0].weak or len(arrays[0].shape) == 1):
             convert, given = np.ndarray.tolist if arrays[0].weak else list, self._box(arrays[0])
