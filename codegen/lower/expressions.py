@@ -21,7 +21,7 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.deferred import Deferred
 from polyopt.codegen.lower.elementary import Elementary
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
-from polyopt.codegen.lower.ranges import may_be_negative, uncast
+from polyopt.codegen.lower.ranges import is_computed, may_be_negative, uncast
 from polyopt.codegen.lower.speculation import is_erratic, may_guard, takes_both
 from polyopt.codegen.lower.strict import failures, symptom
 from polyopt.nest import ir, walk
@@ -141,7 +141,7 @@ class Expressions:
         subscript = access.subscripts[axis]
         is_assumed = isinstance(subscript, ir.Index) and not self.checked
         is_tested = not (is_assumed or access.variable.role is ir.Role.SCRATCH)
-        return self.wraps and is_tested and may_be_negative(subscript)
+        return self.wraps and is_tested and may_be_negative(subscript, access.variable)
 
     def _shifted_axes(self, access: ir.Access, lanes: Lanes) -> list[int]:
         """Those along which whole vectors reach the elements, unless some count from the end."""
@@ -312,10 +312,12 @@ class Expressions:
         extent = _extent(array, axis)
         message = f"subscript {{0}} is out of range for {array.axis_name(axis)}, of length {{1}}"
         fault = Fault(IndexError, message, access.span or self.function_span)
-        if wraps:
+        if wraps and not is_computed(access.subscripts[axis]):
             return self._wrapped_inside(value, extent, fault, lanes)
-        self._fail_if(lanes, _is_outside(value, extent), fault, value, extent)
-        return value
+        # With no branch that rejoins, LLVM can merge the tests of a subscript that is repeated.
+        found = self.code.keep(_wrapped(value, extent)) if wraps else value
+        self._fail_if(lanes, _is_outside(found, extent), fault, value, extent)
+        return found
 
     def _position(self, expr: ir.Apply, lanes: Lanes) -> low.Expr:
         index, length = (self.code.keep(self.lower(each, lanes)) for each in expr.operands)
@@ -329,10 +331,13 @@ class Expressions:
     ) -> low.Expr:
         """An index that is neither negative nor too large costs one comparison."""
         outside = _is_outside(index, length)
-        found = self.code.copy(build.widen(index, build.lanes_of(outside)))
-        are_problems = lanes.divergence and lanes.active is lanes.running
-        some = build.any_lane(outside if are_problems else _where(lanes, outside))
-        with self.code.inside(functools.partial(low.If, some, seldom=True)):
+        if lanes.active is not None and lanes.count == 1:  # LLVM would branch on the mask first
+            own = low.Select(lanes.active, index, build.like(index, 0), erratic=True)
+            outside = _is_outside(own, length)
+        elif not (lanes.divergence and lanes.active is lanes.running):
+            outside = _where(lanes, outside)
+        found = self.code.copy(build.widen(index, max(map(build.lanes_of, (index, length)))))
+        with self.code.inside(functools.partial(low.If, build.any_lane(outside), seldom=True)):
             self.code.add(low.Set(found, _wrapped(index, length)))
             self.code.fail_if(_where(lanes, _is_outside(found, length)), fault, index, length)
         return found

@@ -11,7 +11,7 @@ from polyopt.base import intervals
 from polyopt.base.intervals import Interval
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
-from polyopt.nest import ir
+from polyopt.nest import ir, walk
 
 _FOLLOWED = (Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.POW)
 _NARROW = (Scalar.U16, Scalar.I16, Scalar.U32, Scalar.I32)
@@ -54,14 +54,24 @@ def range_of(expr: ir.Expr, known: Mapping[ir.Variable, Interval] = {}) -> Inter
     return found if is_usable and fits(found, scalar) else limits(scalar)
 
 
-def may_be_negative(subscript: ir.Expr) -> bool:
+def may_be_negative(subscript: ir.Expr, array: ir.Variable) -> bool:
     """As the source has it, and so not an unsigned one that is too large for an int64."""
     match subscript:
         case ir.Cast(value) if ir.type_of(value) is Scalar.U64:
             return False
+        case ir.Apply(Op.MOD, (_, ir.Index(period))) if period in array.shape:
+            return array.role is not ir.Role.ARGUMENT
         case ir.Apply(Op.POSITION):
             return False
     return range_of(subscript)[0] < 0
+
+
+def is_computed(subscript: ir.Expr) -> bool:
+    """Whether it comes from a float or a division, beside which a few more steps cost nothing."""
+    return any(
+        ir.type_of(part).is_float or (isinstance(part, ir.Apply) and part.op is Op.MOD)
+        for part in walk.subexpressions(subscript)
+    )
 
 
 def uncast(expr: ir.Expr) -> ir.Expr:
