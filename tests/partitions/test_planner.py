@@ -204,7 +204,8 @@ BETTER = "if a[i, k] + a[k, j] < a[i, j]:", "a[i, j] = a[i, k] + a[k, j]"
         ),
         (
             [
-                *PRODUCT[:2],
+                PRODUCT[0],
+                "for j in range(1, n):",
                 "b[i, j] = a[i, j - 1]",
                 "for k in range(j, n):",
                 "a[i, j] += b[i, k] * c[k, j]",
