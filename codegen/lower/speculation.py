@@ -47,11 +47,22 @@ def takes_both(choice: ir.If | ir.Select) -> bool:
     choices = [each for each in (choice, *nodes, *parts) if isinstance(each, ir.If | ir.Select)]
     return (
         is_erratic(test)
+        and not _is_tie(test)
         and sum(map(arithmetic_cycles, governed)) + _STATEMENT_CYCLES * len(nodes) <= _MOST_CYCLES
         and not (elements and any(may_guard(each.condition) for each in choices))
         and not any(map(_is_unchecked, elements))
         and not (isinstance(choice, ir.If) and (notes_record(choice) or _rereads(choice)))
         and not (isinstance(choice, ir.If) and _waits_for_loads(choice))
+    )
+
+
+def _is_tie(test: ir.Expr) -> bool:
+    """Whether it asks if two floats are equal, neither of them a constant, as they seldom are."""
+    return (
+        isinstance(test, ir.Apply)
+        and test.op is Op.EQ
+        and ir.type_of(test.operands[0]).is_float
+        and not any(isinstance(each, ir.Const) for each in test.operands)
     )
 
 

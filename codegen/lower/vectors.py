@@ -84,6 +84,14 @@ def _has_formulas(loop: ir.Loop) -> bool:
     return is_flat and operator.sub(*cycles) > _MASK_CYCLES
 
 
+def _chains(totals: int, machine: Machine) -> int:
+    """Several totals are chains already, and must leave registers for their terms."""
+    fitting = (
+        n for n in (_INDEPENDENT_CHAINS, 2) if n * totals <= machine.vector_registers * 3 // 4
+    )
+    return next(fitting, 1)
+
+
 def vector_loop(
     loop: ir.Loop, code: build.Code, machine: Machine, lower: Callable[[ir.Block, Lanes], None]
 ) -> None:
@@ -111,7 +119,7 @@ def vector_loop(
             start = first
     has_chains = reduced or any(isinstance(node, ir.Loop) for node in nodes)
     if has_chains and not loop.in_step:
-        start = inner.whole_vectors(start, end, width * _INDEPENDENT_CHAINS)
+        start = inner.whole_vectors(start, end, width * _chains(len(reduced), machine))
     elif inner is not writer or machine.cheap_masks:
         start = inner.whole_vectors(start, end, width)
     writer.rest(start, stop, machine)

@@ -10,6 +10,8 @@ from polyopt.frontend.python.routines.building import each_line, pair_lines
 from polyopt.frontend.python.routines.intrinsics import inexact, refuse, require, stored
 from polyopt.frontend.python.routines.reductions import reduced
 
+_SHORT = 8  # keys that are put in order by insertion
+
 
 def _merge_sort(keys: Any, places: Any, count: Any) -> Any:
     """Stably. The two rows take turns, and it gives the one that has the result."""
@@ -41,36 +43,72 @@ def _merge(keys: Any, places: Any, side: Any, start: Any, middle: Any, stop: Any
 
 
 def _move(keys: Any, places: Any, side: Any, i: Any, other: Any, k: Any) -> None:
-    keys[other, k] = keys[side, i]
-    if places is not None:
-        places[other, k] = places[side, i]
+    keys[other, k], places[other, k] = keys[side, i], places[side, i]
 
 
-def _numbers(line: Any, keys: Any, places: Any) -> Any:
-    """Copies out all but the NaNs, and counts them."""
-    count = 0
-    for i in range(len(line)):
-        keys[count] = key = line[i]
-        if places is not None:
-            places[count] = i
-        count += int(key == key)
-    return count
+def _partition(keys: Any, low: Any, high: Any, pivot: Any, with_equals: Any) -> Any:
+    """Moves the lesser keys to the front, with no branch on them, and gives their end."""
+    end = low
+    for i in range(low, high):
+        key = keys[i]
+        keys[i] = keys[end]
+        keys[end] = key
+        end += int(key <= pivot if with_equals else key < pivot)
+    return end
+
+
+def _split(keys: Any, low: Any, high: Any) -> Any:
+    """Two places: the keys before, between and after are in order, and those between are equal."""
+    third = (high - low) // 3
+    place = low + ((high * 40503 + low) * 31 & 1023) * third // 1024  # which no pattern defeats
+    first, last = keys[place], keys[place + 2 * third]
+    pivot = max(min(first, last), min(max(first, last), keys[place + third]))
+    end = _partition(keys, low, high, pivot, False)
+    return end, end if end > low else _partition(keys, low, high, pivot, True)
+
+
+def _quicksort(keys: Any, count: Any) -> None:
+    """The longer part waits on the stack, which so stays short."""
+    waiting, depth, low, high = np.empty((64, 2), np.int64), 0, 0, count
+    while depth >= 0:
+        if high - low > _SHORT:
+            less, more = _split(keys, low, high)
+            if less - low < high - more:
+                waiting[depth, 0], waiting[depth, 1], high = more, high, less
+            else:
+                waiting[depth, 0], waiting[depth, 1], low = low, less, more
+            depth += 1
+            continue
+        for i in range(low + 1, high):
+            key = keys[i]
+            for j in range(i, low, -1):  # an insertion that does not stop early, nor mispredict
+                before = keys[j - 1]
+                keys[j] = before if key < before else key
+                key = key if key < before else before
+            keys[low] = key
+        depth -= 1
+        if depth >= 0:
+            low, high = int(waiting[depth, 0]), int(waiting[depth, 1])
 
 
 def _sort(line: Any, out: Any) -> None:
-    keys = np.empty((2, len(line)), line.dtype)
-    count = _numbers(line, keys[0], None)
-    side = _merge_sort(keys, None, count)
-    for i in range(count):
-        out[i] = keys[side, i]
+    count = 0
+    for i in range(len(line)):
+        out[count] = key = line[i]
+        count += int(key == key)
     if line.dtype.kind == "f":
         for i in range(count, len(line)):
             out[i] = np.nan
+    _quicksort(out, count)
 
 
 def _argsort(line: Any, out: Any) -> None:
     keys, places = np.empty((2, len(line)), line.dtype), np.empty((2, len(line)), np.int64)
-    count = _numbers(line, keys[0], places[0])
+    count = 0
+    for i in range(len(line)):
+        key = line[i]
+        keys[0, count], places[0, count] = key, i
+        count += int(key == key)
     side = _merge_sort(keys, places, count)
     for i in range(count):
         out[i] = places[side, i]
@@ -150,29 +188,15 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     return np.where(is_rising, places, len(bins) - places)
 
 
-def _partition(keys: Any, low: Any, high: Any, pivot: Any, with_equals: Any) -> Any:
-    """Moves the lesser keys to the front, with no branch on them, and gives their end."""
-    end = low
-    for i in range(low, high):
-        key = keys[i]
-        keys[i] = keys[end]
-        keys[end] = key
-        end += int(key <= pivot if with_equals else key < pivot)
-    return end
-
-
 def _select(keys: Any, rank: Any) -> Any:
     """Puts the key of this rank in its place, with none greater before it and none less after."""
     low, high = 0, len(keys)
     while low <= rank and high - low > 1:
-        quarter = (high - low) >> 2
-        first, last = keys[low + quarter], keys[high - 1 - quarter]
-        pivot = max(min(first, last), min(max(first, last), keys[(low + high) >> 1]))
-        end = _partition(keys, low, high, pivot, False)
-        if rank < end:
-            high = end
+        less, more = _split(keys, low, high)
+        if rank < less:
+            high = less
         else:
-            low = end if end > low else _partition(keys, low, high, pivot, True)
+            low = more
     return keys[rank]
 
 
