@@ -190,6 +190,11 @@ def _stored(site: Call) -> Thing:
     return array if isinstance(array, Array) else formulas.stored(site.spot, array, "work")
 
 
+def _is_table(site: Call) -> Thing:
+    [thing] = site.positional
+    return constant(formulas.is_numpys(thing) and len(shapes.array_of(site, thing).shape) > 1)
+
+
 def _generated(site: Call) -> Thing:
     count = sizes.as_int(
         arrays.whole_number(site.positional[0], "a length", site.span), site.context
@@ -211,6 +216,7 @@ _INTRINSICS: dict[object, Callable[[Call], Thing]] = {
     intrinsics.refuse: _refuse,
     intrinsics.stored: _stored,
     intrinsics.is_stored: lambda site: constant(isinstance(site.positional[0], Array)),
+    intrinsics.is_table: _is_table,
     intrinsics.generated: _generated,
     intrinsics.snapshot: _snapshot,
 }

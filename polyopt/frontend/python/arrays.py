@@ -32,6 +32,7 @@ from polyopt.frontend.python.things import (
     is_letter,
     number,
     operand,
+    reject_none,
 )
 from polyopt.frontend.python.values import Value, constant, unknown
 from polyopt.frontend.python.wrapping import converted
@@ -46,6 +47,7 @@ from polyopt.nest.ir import (
 
 
 def whole_number(thing: Thing, purpose: str, span: Span) -> Value:
+    reject_none([thing], span)
     value = number(thing, span)
     if any(not case.scalar.is_integer for case in value.cases):
         hint = "Convert it with int()" + (", or divide with //." if value.has_float else ".")

@@ -38,10 +38,9 @@ from polyopt.frontend.python.refusals import (
     FollowOnError,
     Refusals,
     UnsetError,
-    error_on_none,
     too_many_options,
 )
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, like
+from polyopt.frontend.python.things import Array, Formula, NoneError, Static, Thing, like
 from polyopt.frontend.python.values import NOTHING, TAG, Value
 from polyopt.frontend.python.webs import Facts
 from polyopt.nest import walk
@@ -341,10 +340,10 @@ class Context(Paths):
         return self.split([name], again, span)
 
     def raised_for(self, error: SpecError) -> type[Exception] | None:
-        """What Python raises, if the refusal is only of the option that this code is for."""
+        """What the run stops with, if the refusal is only of the option that this code is for."""
         if isinstance(error, UnsetError):
             return UnboundLocalError
-        return error_on_none(error) if self.lifetimes.has_none() else None
+        return error.raised if isinstance(error, NoneError) and self.lifetimes.has_none() else None
 
     def outcome(self, name: str, binding: Binding, span: Span) -> Thing:
         """The value of an expression, whose paths have each bound this hidden name."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python import arrays, indexing, lists, views
-from polyopt.frontend.python.bindings import map_leaves
+from polyopt.frontend.python.bindings import arrays_in, map_leaves
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.generators import Generator
 from polyopt.frontend.python.iterations import iteration_of
@@ -21,8 +21,9 @@ from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.operands import Operands
 from polyopt.frontend.python.ranges import Iteration, by_turn
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Array, Formula, Shape, Static, Thing
+from polyopt.frontend.python.things import Array, Formula, Shape, Static, Thing, reject_none
 from polyopt.frontend.python.values import Value, constant
+from polyopt.nest.ir import Variable
 
 # A list that is not yet in memory is a Python list of runs.
 Piece = Thing | list[Run]
@@ -61,6 +62,7 @@ class Displays(Operands):
         return indexing.read(self.caller(node), owner, indices)
 
     def only_index(self, indices: Sequence[Thing], node: ast.Subscript) -> Thing:
+        reject_none(indices, self.context.span(node))
         index = indices[0] if len(indices) == 1 else None
         is_slice = isinstance(index, Static) and isinstance(index.value, views.Slice)
         if index is None or not (is_slice or isinstance(index, Value)):
@@ -166,10 +168,16 @@ class Displays(Operands):
             return thing
         if not rows:
             spot = Spot.of(context, node).part("row")
-            if thing.variable not in context.lifetimes.made[made:]:
+            is_new = thing.variable in context.lifetimes.made[made:]
+            if not is_new or thing.variable in self._named():
                 raise SpecError("this row would be shared", spot.span, lists.FRESH_ROWS)
             lists.written(spot, [lists.run_of(spot, thing)], row)
         return None
+
+    def _named(self) -> set[Variable]:
+        bindings = self.context.frame.bindings.values()
+        things = (option.thing for each in bindings for option in each.options.values())
+        return {array.variable for thing in things for array in arrays_in(thing)}
 
     def comprehension(
         self, node: ast.ListComp | ast.GeneratorExp, at: ast.expr, name: str

@@ -50,6 +50,8 @@ from polyopt.frontend.python.things import (
     like,
     number,
     operand,
+    reject_none,
+    unsuitable,
 )
 from polyopt.frontend.python.values import Value, boolean, by_case, constant, truth
 from polyopt.frontend.python.views import Slice
@@ -203,7 +205,7 @@ class Expressions(ABC):
         self, node: ast.expr | ast.stmt, compute: Callable[..., Value], *things: Thing
     ) -> Thing:
         """An operator, on numbers or on each element of arrays."""
-        span = self.context.span(node)
+        reject_none(things, span := self.context.span(node))
         if not any(map(formulas.is_numpys, things)):
             return compute(*(operand(each, span) for each in things))
         spot = Spot.of(self.context, node)
@@ -231,7 +233,8 @@ class Expressions(ABC):
         owner = self._in_memory(self.thing(node.value), node)
         if not isinstance(owner, Array):
             hint = "Make it an array with np.zeros."
-            raise SpecError(f"{describe(owner)} cannot be changed", self.context.span(node), hint)
+            message = f"{describe(owner)} cannot be changed"
+            raise unsuitable(owner, message, self.context.span(node), hint, TypeError)
         return owner, self._indices(node)
 
     def _indices(self, node: ast.Subscript) -> tuple[Thing, ...]:
@@ -262,7 +265,8 @@ class Expressions(ABC):
             case Static(np.iinfo() | np.finfo() | np.dtype() as value) if hasattr(value, name):
                 return self.outside(getattr(value, name), span)
         hint = "Bind its value to a name outside the kernel, or pass it as an argument."
-        raise SpecError(f"the attribute {name} of {describe(owner)} is not supported", span, hint)
+        message = f"the attribute {name} of {describe(owner)} is not supported"
+        raise unsuitable(owner, message, span, hint, AttributeError)
 
     def _junction(
         self, node: ast.BoolOp, operands: Sequence[ast.expr], evaluate: Callable[[ast.expr], Thing]
@@ -296,7 +300,12 @@ class Expressions(ABC):
             right: Thing = tuple(self.thing(item) for item in other.elts)
         else:
             right = self.thing(other)
-        span, result = self.context.span(node), self._related(other, operator, left, right, node)
+        span = self.context.span(node)
+        if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+            reject_none((left, right), span)
+        elif isinstance(operator, ast.In | ast.NotIn):
+            reject_none([right], span)
+        result = self._related(other, operator, left, right, node)
         if position + 1 == len(node.ops):
             return result
 
@@ -321,7 +330,7 @@ class Expressions(ABC):
         return _relate(operator, left, right, span)
 
     def _call(self, node: ast.Call, name: str) -> Thing:
-        function = self.thing(node.func)
+        reject_none([function := self.thing(node.func)], self.context.span(node))
         if not isinstance(function, Static):
             hint = "Subscript an array with square brackets."
             raise SpecError(f"{describe(function)} cannot be called", self.context.span(node), hint)
@@ -364,14 +373,17 @@ def _positive(value: Value, span: Span) -> Value:
 def _relate(operator: ast.cmpop, left: Thing, right: Thing, span: Span) -> Value:
     negated = isinstance(operator, ast.IsNot | ast.NotIn | ast.NotEq)
     match operator, left, right:
-        case (ast.Is() | ast.IsNot(), _, Static(None)):
-            return constant((isinstance(left, Static) and left.value is None) != negated)
+        case (ast.Is() | ast.IsNot(), _, _) if is_none(left) or is_none(right):
+            return constant((is_none(left) == is_none(right)) != negated)
         case (ast.Is() | ast.IsNot(), Static(first), Static(second)):
             return constant((first is second) != negated)
         case (ast.Is() | ast.IsNot(), _, _):
             raise unsupported(operator, span)
         case (ast.Eq() | ast.NotEq(), tuple(ones), tuple(others)):
-            pairs = (_relate(ast.Eq(), a, b, span) for a, b in zip(ones, others, strict=False))
+            pairs = (
+                texts.relation(ast.Eq(), a, b, {}, span) or _relate(ast.Eq(), a, b, span)
+                for a, b in zip(ones, others, strict=False)
+            )
             same = sizes.all_of(map(truth, pairs)) if len(ones) == len(others) else build.FALSE
             return boolean(build.negate(same) if negated else same)
         case (ast.In() | ast.NotIn(), _, _):

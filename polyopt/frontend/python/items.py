@@ -19,7 +19,7 @@ from polyopt.frontend.python.bindings import Site, leaves, map_leaves
 from polyopt.frontend.python.cases import Cases, carrier
 from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy
-from polyopt.frontend.python.things import Array, Rule, Thing, describe, number
+from polyopt.frontend.python.things import Array, Rule, Thing, describe, number, unsuitable
 from polyopt.frontend.python.values import NOTHING, TAG, Value, carry, constant, select
 from polyopt.nest.ir import Access, Assign, Expr, Role, Variable, type_of
 
@@ -143,7 +143,8 @@ class LocalItems:
                 "table in one go, as in [[0] * m for _ in range(n)]."
             )
             what = describe(others[0]) if others else "an empty tuple"
-            raise SpecError(f"{what} cannot be put in a list here", span, hint)
+            culprit = others[0] if others else thing
+            raise unsuitable(culprit, f"{what} cannot be put in a list here", span, hint)
         if isinstance(thing, Value) and not thing.cases:
             return  # it may yet be found to be a tuple
         form = map_leaves(thing, lambda _: NOTHING)

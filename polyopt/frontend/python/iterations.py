@@ -23,7 +23,16 @@ from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.ranges import Iteration, Range, by_turn, clamped, ranges_of
 from polyopt.frontend.python.refusals import not_iterable
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Static, Thing, describe
+from polyopt.frontend.python.things import (
+    ONE,
+    ZERO,
+    Array,
+    Formula,
+    Static,
+    Thing,
+    describe,
+    reject_none,
+)
 from polyopt.frontend.python.values import Value, constant, hull, integer, truth
 from polyopt.nest.walk import accesses
 
@@ -31,18 +40,24 @@ from polyopt.nest.walk import accesses
 def iteration_of(expressions: Expressions, node: ast.expr) -> Iteration:
     context = expressions.context
     spot = Spot.of(context, node).part("iterated")
-    if isinstance(node, ast.Call):
-        function = callee(expressions, node)
-        for known, read in _ITERATORS:
-            if function is known:
-                with context.visiting(node):
-                    return read(_Call(expressions, node, spot))
+    if isinstance(node, ast.Call) and (read := _reader(expressions, node)):
+        with context.visiting(node):
+            return read(_Call(expressions, node, spot))
     if isinstance(node, ast.Attribute) and node.attr == "flat":
         array = _array(spot, expressions.thing(node.value))
         return Iteration(ranges_of(array.shape), lambda at: arrays.element(array, at, spot.span))
     if isinstance(node, ast.List):
         return over(spot, expressions.things(node.elts))
     return over(spot, expressions.thing(node))
+
+
+def is_iterator(expressions: Expressions, node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and _reader(expressions, node) is not None
+
+
+def _reader(expressions: Expressions, node: ast.Call) -> Callable[[_Call], Iteration] | None:
+    function = callee(expressions, node)
+    return next((read for known, read in _ITERATORS if function is known), None)
 
 
 def callee(expressions: Expressions, node: ast.Call) -> object:
@@ -75,6 +90,7 @@ def over(spot: Spot, thing: Thing) -> Iteration:
 
 
 def _array(spot: Spot, thing: Thing) -> Array | Formula:
+    reject_none([thing], spot.span)
     held = spot.context.hold(thing, "row", spot.site, spot.span)
     if not isinstance(held, Array | Formula):
         raise not_iterable(describe(thing), spot.span)

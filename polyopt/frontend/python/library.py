@@ -31,6 +31,8 @@ from polyopt.frontend.python.things import (
     describe,
     number,
     operand,
+    reject_none,
+    unsuitable,
 )
 from polyopt.frontend.python.values import (
     NOTHING,
@@ -42,6 +44,8 @@ from polyopt.frontend.python.values import (
     unknown,
 )
 from polyopt.nest.ir import Apply, Checked, Const, Expr, Select
+
+_WITHOUT_NONE = (abs, chr, divmod, float, int, len, max, min, ord)  # they raise TypeError for it
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Call:
 
 
 def call(site: Call) -> Thing:
+    if getattr(site.function, "__module__", None) == "math" or site.function in _WITHOUT_NONE:
+        reject_none(site.positional, site.span)
     for function, handler in _HANDLERS:
         if function is site.function:
             return handler(site)
@@ -261,7 +267,7 @@ def _allocate(kind: str, like: bool, site: Call) -> Thing:
     if like:
         if not isinstance(shape, Array | Formula):
             message = f"{site.name} needs an array, not {describe(shape)}"
-            raise SpecError(message, site.span, f"To give a shape, use np.{kind}.")
+            raise unsuitable(shape, message, site.span, f"To give a shape, use np.{kind}.")
         scalar, shape = shape.scalar, shape.shape
     if not (isinstance(dtype, Static) and dtype.value is None):
         scalar = arrays.scalar_type(dtype, site.span)

@@ -16,7 +16,7 @@ from polyopt.frontend.python.assignments import Picked
 from polyopt.frontend.python.bindings import leaves
 from polyopt.frontend.python.capture import Function
 from polyopt.frontend.python.displays import Displays
-from polyopt.frontend.python.iterations import iteration_of, over
+from polyopt.frontend.python.iterations import is_iterator, iteration_of, over
 from polyopt.frontend.python.lists import is_list
 from polyopt.frontend.python.ranges import Iteration, Range
 from polyopt.frontend.python.routines import listing
@@ -177,13 +177,7 @@ class ListCalls(Displays):
             raise SpecError("a row of a list of lists cannot be replaced", span, hint)
         if not place.axes:
             return arrays.store(self.context, place, thing, spot.span, span)
-        if isinstance(thing, tuple):
-            runs = list(map(lists.single, thing))
-        elif isinstance(thing, Array) and len(thing.axes) == 1:
-            runs = [lists.run_of(spot, thing)]
-        else:
-            raise SpecError("a slice of a list takes a list", span, "Make one with list().")
-        copy = self._temporary(spot.part("copy"), runs)
+        copy = self._temporary(spot.part("copy"), _runs_of(spot, thing))
         fits = sizes.expected(sizes.equal(arrays.length(copy), arrays.length(place)))
         spot.require(fits, SpecError, "a slice of a list can only be given as many items as it has")
         return lists.write(spot, [lists.run_of(spot, copy)], place, ZERO)
@@ -198,7 +192,13 @@ class ListCalls(Displays):
         if not (isinstance(node.op, ast.Add) and isinstance(node.target, ast.Name)):
             hint = "Loop over its items, or assign a new list to the name."
             raise SpecError("this operator cannot change a list", spot.span, hint)
-        return self._extend(spot, target, node.value)
+        if isinstance(node.value, ast.List | ast.GeneratorExp) or is_iterator(self, node.value):
+            return self._extend(spot, target, node.value)
+        if formulas.is_numpys(more := self.thing(node.value)):
+            hint = "Use .extend() to add its items, or make the list an array first."
+            raise SpecError("`+=` of an array would turn this list into one", spot.span, hint)
+        more = self.context.hold(more, "more", (spot.site, "given"), spot.span)
+        return lists.extend(spot, target, _runs_of(spot, more))
 
     def iteration(self, node: ast.For) -> Iteration:
         """A loop that changes the length of its list tests that at each turn."""
@@ -216,6 +216,14 @@ class ListCalls(Displays):
             return arrays.item(items, at[0], spot.span)
 
         return Iteration((Range(ZERO, replace(constant(SIZE_LIMIT), affine=None)),), item)
+
+
+def _runs_of(spot: Spot, thing: Thing) -> list[lists.Run]:
+    if isinstance(thing, tuple):
+        return list(map(lists.single, thing))
+    if isinstance(thing, Array) and len(thing.axes) == 1:
+        return [lists.run_of(spot, thing)]
+    raise SpecError("a list is needed here", spot.span, "Make one with list().")
 
 
 def _makes_lists(callee: object) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Hashable, Iterable
 
 from polyopt.base.errors import Span, SpecError
@@ -90,13 +89,6 @@ def too_many_options(name: str, span: Span) -> SpecError:
         f"A name may hold one of {OPTIONS} arrays, tuples or constants, and an array that a loop "
         "makes anew counts twice. Copy into one array instead: a[:] = b.",
     )
-
-
-def error_on_none(error: SpecError) -> type[Exception] | None:
-    """What Python raises, if this is the refusal of an operation on None."""
-    if not re.search(r"\bNone\b", error.message):
-        return None
-    return AttributeError if "attribute" in error.message else TypeError
 
 
 class FollowOnError(SpecError):

@@ -15,7 +15,15 @@ from polyopt.frontend.python.assignments import assign
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.library import Call
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Array, Formula, Shape, Thing, describe, is_none
+from polyopt.frontend.python.things import (
+    Array,
+    Formula,
+    Shape,
+    Thing,
+    describe,
+    is_none,
+    unsuitable,
+)
 from polyopt.frontend.python.values import Value, constant
 from polyopt.nest.ir import Role
 
@@ -26,7 +34,7 @@ def array_of(site: Call, thing: Thing) -> Array | Formula:
     if isinstance(thing, tuple):
         return from_items(site.spot, thing, None, site.result_name)
     if not isinstance(thing, Array | Formula):
-        raise SpecError(f"{site.name} needs an array, not {describe(thing)}", site.span)
+        raise unsuitable(thing, f"{site.name} needs an array, not {describe(thing)}", site.span)
     return formulas.lazily(site.spot, thing) if _is_weak(thing) else thing
 
 

@@ -26,7 +26,7 @@ from polyopt.frontend.python.refusals import FollowOnError, unsupported
 from polyopt.frontend.python.repeats import Repeat, finishing_totals, names_in
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.text_calls import TextCalls
-from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Thing, describe
+from polyopt.frontend.python.things import NONE, ZERO, Array, Formula, Thing, describe, unsuitable
 from polyopt.frontend.python.values import Value, constant, unknown
 from polyopt.nest.ir import Access, Const, Expr, Role, Variable
 from polyopt.nest.walk import falls_through
@@ -279,7 +279,7 @@ def _unpacked(spot: Spot, thing: Thing, targets: Sequence[ast.expr]) -> Sequence
     if isinstance(thing, tuple):
         found = f"{len(thing)} value{'s' * (len(thing) != 1)}"
     hint = "Give the right side one item for each name."
-    raise SpecError(f"cannot unpack {found} into {count}", spot.span, hint)
+    raise unsuitable(thing, f"cannot unpack {found} into {count}", spot.span, hint, TypeError)
 
 
 def _defined(node: ast.AST) -> set[str]:

@@ -12,7 +12,7 @@ from polyopt.frontend.python import texts
 from polyopt.frontend.python.list_calls import ListCalls
 from polyopt.frontend.python.routines import text
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Static, Thing, describe, number
+from polyopt.frontend.python.things import Static, Thing, describe, number, unsuitable
 from polyopt.frontend.python.values import boolean, truth
 
 _METHODS = ("count", "endswith", "find", "index", "startswith")
@@ -65,7 +65,7 @@ class TextCalls(ListCalls):
             return super()._related(at, operator, left, right, node)
         if not texts.is_text(left):
             message = f"{describe(left)} cannot be compared with {describe(right)}"
-            raise SpecError(message, span, "For the code of a character, use ord.")
+            raise unsuitable(left, message, span, "For the code of a character, use ord.")
         routine, is_flipped, is_opposite = _RELATIONS[type(operator)]
         caller = replace(self.caller(node), spot=Spot(context, context.site(at, "texts"), span))
         found = caller.run_plainly(routine, *((right, left) if is_flipped else (left, right)))

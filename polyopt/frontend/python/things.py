@@ -184,6 +184,38 @@ def describe(thing: Thing) -> str:
     return "a function" if callable(thing.value) else f"a {type(thing.value).__name__} object"
 
 
+class NoneError(SpecError):
+    """An operation is refused because it has been given None.
+
+    Where a name is only sometimes None, the run stops with `raised` if it gets there. That is
+    Python's error if Python surely has one.
+    """
+
+    raised: type[Exception] = SpecError
+
+
+def unsuitable(
+    thing: Thing,
+    message: str,
+    span: Span,
+    hint: str | None = None,
+    raised: type[Exception] = SpecError,
+) -> SpecError:
+    """The refusal of a thing that an operation does not take."""
+    if not is_none(thing):
+        return SpecError(message, span, hint)
+    error = NoneError(message, span, hint)
+    error.raised = raised
+    return error
+
+
+def reject_none(things: Iterable[Thing], span: Span) -> None:
+    """For the operands of something that raises TypeError in Python if one is None."""
+    if any(map(is_none, things)):
+        hint = "Test for it first, with `is None`."
+        raise unsuitable(NONE, "None cannot be used here", span, hint, TypeError)
+
+
 def number(thing: Thing, span: Span) -> Value:
     return used(operand(thing, span))
 
@@ -198,4 +230,4 @@ def operand(thing: Thing, span: Span) -> Value:
     elif isinstance(thing, Array | Formula):
         count = len(thing.shape)
         hint = f"Give it {count} more subscript{'s' * (count > 1)}, or reduce it, as with .any()."
-    raise SpecError(f"a number is needed here, not {describe(thing)}", span, hint)
+    raise unsuitable(thing, f"a number is needed here, not {describe(thing)}", span, hint)

@@ -7,7 +7,7 @@ import ast
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python import arrays, sizes, texts, wrapping
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Static, Thing, describe
+from polyopt.frontend.python.things import Static, Thing, describe, unsuitable
 from polyopt.frontend.python.values import Value, constant
 from polyopt.frontend.python.views import Slice
 
@@ -27,7 +27,7 @@ def subscripted(owner: Thing, index: Thing, spot: Spot, node: ast.Subscript) -> 
         return _of_text(owner, index, spot)
     if (items := items_of(owner)) is None:
         hint = "Pass an array with an axis for each subscript."
-        raise SpecError(f"{describe(owner)} cannot be subscripted", span, hint)
+        raise unsuitable(owner, f"{describe(owner)} cannot be subscripted", span, hint, TypeError)
     if isinstance(index, Static) and isinstance(cut := index.value, Slice):
         return items[_fixed(cut, spot)]
     place = arrays.whole_number(index, "a subscript", span)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import polyopt
+from polyopt.base.errors import SpecError
 from polyopt.frontend import limits
 from polyopt.nest import walk
 from polyopt.nest.ir import Exit, Holds, If, Loop, Raise, While
@@ -138,6 +139,7 @@ GENERATORS = [
     "s = max(m, key=lambda row: row[n % 3] % 4)[0] + len(min((a, b), key=len))",
     "s = sum(range(n)) + max(range(n, 4))",
     "s = sum(bump(a) + a[0] for _ in range(n))",
+    "return sum(m), sum(m.T * 0.5, n), sum(m > n), sum(m.astype(np.uint8) * 50), sum(m[:1], m)",
 ]
 CHOICES = [
     "if len(a) < len(b): a, b = b, a|a[0] = 9|s = len(b)",
@@ -215,6 +217,44 @@ def test_statements_that_are_too_long_to_copy(body, monkeypatch):
     monkeypatch.setattr(limits, "COPIED", 0)
     first, *more = calls()
     run(function(body), *first, more=more, backends=[printed], types=False)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *(f"s = {each}" for each in ("-u", "1 < u", "abs(u)", "math.sqrt(u)", "max(1, u)")),
+        *(f"s = {each}" for each in ("[1, 2][u]", "(u, 1) == (1, 1)", "None is u", "v.sum()")),
+        *(f"s = {each}" for each in ("len(v)", "v[0]", "1 in v", "(b + u)[0]")),
+        "for i in range(u): s += 1",
+        "for i in v: s += 1",
+        "s, t = v",
+        "v[0] = 1",
+    ],
+)
+def test_none_raises_what_python_raises(use):
+    first, *more = calls()
+    body = f"u = None if n > 2 else 1|v = None if n > 2 else b|{use}"
+    run(function(body), *first, more=more, backends=[printed], types=False)
+
+
+@pytest.mark.parametrize(
+    "use", ["x[0] = u", "x[:] = u", "s = (x == u).sum()", "v = [u]", "s = (n, u) < (9, 1)"]
+)
+def test_none_that_python_takes_is_a_limit(use):
+    kernel, (with_none, _, without, *_) = function(f"u = None if n > 2 else 1|{use}"), calls()
+    run(kernel, *without, backends=[printed], types=False)
+    with pytest.raises(SpecError, match="None"):
+        compiled(kernel)(*with_none)
+
+
+def test_a_refusal_that_only_mentions_none_is_still_one():
+    with pytest.raises(SpecError, match="cannot be called"):
+        nodes_of("u = None if n > 2 else 1|if u is None: s = (print if u is None else abs)(u)")
+
+
+def test_the_sum_of_no_rows_is_a_limit():
+    with pytest.raises(SpecError, match="no rows"):
+        compiled(function("return sum(m[n:])"))(*calls()[0])
 
 
 def nodes_of(body):

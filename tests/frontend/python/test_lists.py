@@ -103,6 +103,8 @@ def test_as_python(body, backend):
     [
         ("d = [[0] * n] * n", "share its rows"),
         ("row = [0] * n\nd = [row for _ in range(n)]", "would be shared"),
+        ("d = [1, 2]\nd += np.arange(2)", "turn this list into one"),
+        ("d = [(row := [0] * n) for _ in range(n)]", "would be shared"),
         ("d = [[0] * n for _ in range(n)]\ne = d[:]", "share its rows"),
         ("d = [[0] * i for i in range(n)]", "one length"),
         ("d = [[1], [1, 2]]", "one length"),

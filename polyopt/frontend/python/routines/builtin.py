@@ -5,10 +5,17 @@ from __future__ import annotations
 import builtins
 from typing import Any
 
-from polyopt.frontend.python.routines.intrinsics import require
+from polyopt.base.errors import SpecError
+from polyopt.frontend.python.routines.intrinsics import is_table, require, stored
 
 
 def sum(items: Any, /, start: Any = 0) -> Any:
+    if is_table(items):
+        require(len(items) > 0, SpecError, "the sum of no rows is not an array: use .sum(axis=0)")
+        rows = stored(start + items[0])
+        for at in range(1, len(items)):
+            rows += items[at]
+        return rows
     total = start
     for item in items:
         total = total + item

@@ -28,6 +28,7 @@ require = Intrinsic("require")  # (test, error, message): a fault that keeps no 
 refuse = Intrinsic("refuse")  # (message, hint): the call cannot be translated
 stored = Intrinsic("stored")  # (array): the same in memory, if it is an expression
 is_stored = Intrinsic("is_stored")  # (array)
+is_table = Intrinsic("is_table")  # (thing): whether it is NumPy's, with two axes or more
 generated = Intrinsic("generated")  # (length): 0, 1, 2 and so on, as an expression
 snapshot = Intrinsic("snapshot")  # (copy, array): a copy that stands for a view of the array
 
