@@ -20,6 +20,7 @@ from polyopt.frontend.python.context import Context
 from polyopt.frontend.python.conversions import Route, to_numpy, to_python_float, to_python_int
 from polyopt.frontend.python.refusals import unknown_attribute
 from polyopt.frontend.python.things import (
+    BUFFER_SLICE,
     ONE,
     ZERO,
     Array,
@@ -166,6 +167,7 @@ def require_writable(context: Context, array: Array, span: Span) -> None:
     name, reason = array.variable.name, array.read_only
     if name in context.frozen or (context.loops and ("frozen", name) in context.facts.marks):
         reason = "A reshaped form of it, which may share its memory, has a name: .copy() that."
+        reason = BUFFER_SLICE if array.is_buffer else reason
     if reason is not None:
         raise SpecError(f"{name} cannot be written here", span, reason)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,7 @@ class Picked:
     shape: Shape
     at: Callable[[Sequence[Value]], Array]
     lists: tuple[Array, ...]
+    with_copies: Callable[[Spot], Picked]  # of the lists
 
     def read(self, spot: Spot) -> Formula:
         def element(places: Sequence[Value]) -> Value:
@@ -37,6 +39,22 @@ class Picked:
 
 
 def assign(spot: Spot, target: Array | Picked, thing: Thing) -> None:
+    if isinstance(target, Array) or not _may_alias(target.array, target.lists):
+        return _assign(spot, target, thing)
+    return _by_overlap(
+        spot,
+        lambda: _assign(spot, target, thing),
+        lambda: _assign(spot.part("copied"), target.with_copies(spot.part("places")), thing),
+    )
+
+
+def _by_overlap(spot: Spot, apart: Callable[[], None], overlapping: Callable[[], None]) -> None:
+    """The second is for a call whose arguments share memory."""
+    first, second = (tuple(spot.context.collect(each)[0]) for each in (apart, overlapping))
+    spot.context.block.append(If(build.TRUE, first, second, spot.span, if_apart=True))
+
+
+def _assign(spot: Spot, target: Array | Picked, thing: Thing) -> None:
     context, span = spot.context, spot.span
     array = target if isinstance(target, Array) else target.array
     arrays.require_writable(context, array, span)
@@ -60,21 +78,17 @@ def assign(spot: Spot, target: Array | Picked, thing: Thing) -> None:
         return write(spot, lambda _: value)
     source = _fitted(spot, formulas.lazily(spot.part("source"), thing), target.shape)
 
-    def directly() -> None:
-        copy(spot.part("directly"), source)
-
-    def through_copy() -> None:
+    def through_copy(spot: Spot) -> None:
         held = formulas.stored(spot.part("temporary"), source, f"{array.variable.name}.new")
         copy(spot.part("back"), formulas.lazily(spot.part("back"), held))
 
+    def apart() -> None:
+        directly = functools.partial(copy, spot.part("directly"), source)
+        context.fork(_is_safe(target, source), directly, lambda: through_copy(spot), span)
+
     if not _may_alias(array, source.reads):
-        return context.fork(_is_safe(target, source), directly, through_copy, span)
-    apart, _ = context.collect(
-        lambda: context.fork(_is_safe(target, source), directly, through_copy, span)
-    )
-    spot = spot.part("overlapping")
-    overlapping, _ = context.collect(through_copy)
-    return context.block.append(If(build.TRUE, (*apart,), (*overlapping,), span, if_apart=True))
+        return apart()
+    return _by_overlap(spot, apart, lambda: through_copy(spot.part("overlapping")))
 
 
 def require_same_kind(spot: Spot, result: Thing, scalar: Scalar) -> None:

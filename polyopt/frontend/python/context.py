@@ -40,7 +40,15 @@ from polyopt.frontend.python.refusals import (
     UnsetError,
     too_many_options,
 )
-from polyopt.frontend.python.things import Array, Formula, NoneError, Static, Thing, like
+from polyopt.frontend.python.things import (
+    BUFFER_SLICE,
+    Array,
+    Formula,
+    NoneError,
+    Static,
+    Thing,
+    like,
+)
 from polyopt.frontend.python.values import NOTHING, TAG, Value
 from polyopt.frontend.python.webs import Facts
 from polyopt.nest import walk
@@ -189,6 +197,8 @@ class Context(Paths):
                     thing, (self.hold(x, name, (site, n), span) for n, x in enumerate(thing))
                 )
             case Array():
+                if thing.read_only == BUFFER_SLICE and not self.in_routine:
+                    self.freeze(thing.variable)
                 parts = enumerate(thing.numbers)
                 held = (self.hold_size(each, f"{name}.at", (site, n), span) for n, each in parts)
                 return thing.with_numbers(held)

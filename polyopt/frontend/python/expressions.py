@@ -321,6 +321,9 @@ class Expressions(ABC):
         span = self.context.span(node)
         spot = Spot(self.context, self.context.site(at, "compared"), span)
         if isinstance(operator, ast.In | ast.NotIn) and formulas.is_array(right):
+            if not isinstance(left, Value | Static):
+                hint = "Write a loop that compares each part or row with it."
+                raise SpecError(f"`in` cannot look for {describe(left)} here", span, hint)
             caller = Caller(spot, node, self.inline)
             found = truth(number(caller.run(reductions.contains, right, left), span))
             return boolean(found if isinstance(operator, ast.In) else build.negate(found))

@@ -16,7 +16,17 @@ from polyopt.frontend.python import arrays, sizes, wrapping
 from polyopt.frontend.python.allocation import allocate
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Rule, Shape, Thing, number
+from polyopt.frontend.python.things import (
+    BUFFER_SLICE,
+    ONE,
+    ZERO,
+    Array,
+    Formula,
+    Rule,
+    Shape,
+    Thing,
+    number,
+)
 from polyopt.frontend.python.values import Value, by_case, constant, restrict, unknown
 from polyopt.nest.ir import Access, Expr, Role, Variable
 
@@ -46,6 +56,8 @@ def formula(
 def lazily(spot: Spot, array: Array | Formula) -> Formula:
     if isinstance(array, Formula):
         return array
+    if array.read_only == BUFFER_SLICE:  # a formula is not kept past a write
+        array = replace(array, read_only=None)
     held = spot.context.hold(array, "operand", (spot.site, "operand"), spot.span)
     assert isinstance(held, Array)
     if held.items:

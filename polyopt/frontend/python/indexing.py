@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
@@ -11,7 +12,7 @@ from polyopt.frontend.python.assignments import Picked
 from polyopt.frontend.python.inlining import Caller
 from polyopt.frontend.python.routines import building
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import Array, Formula, Static, Thing, is_none
+from polyopt.frontend.python.things import BUFFER_SLICE, Array, Formula, Static, Thing, is_none
 from polyopt.frontend.python.values import Value
 from polyopt.frontend.python.views import Slice
 
@@ -32,7 +33,8 @@ def read(caller: Caller, array: Array | Formula, indices: Sequence[Thing]) -> Th
 def _view(caller: Caller, array: Array, indices: Sequence[Thing]) -> Array:
     found = select(caller, array, indices)
     assert isinstance(found, Array)
-    return found
+    is_slice = array.is_buffer and len(found.axes) == len(array.axes)
+    return replace(found, read_only=found.read_only or BUFFER_SLICE) if is_slice else found
 
 
 def select(caller: Caller, array: Array, indices: Sequence[Thing]) -> Array | Picked:
@@ -118,8 +120,15 @@ def _picked(spot: Spot, array: Array, given: dict[int, Thing]) -> Picked:
             part = arrays.subscript(context, part, index, span, axis)
         return arrays.located(part, (*places[:first], *places[first + len(common) :]))
 
+    def with_copies(spot: Spot) -> Picked:
+        copies: dict[int, Thing] = {
+            axis: each if isinstance(each, Value) else formulas.stored(spot.part(axis), each, "at")
+            for axis, each in lists.items()
+        }
+        return _picked(spot, held, copies)
+
     reads = tuple(read for each in arrayed for read in each.reads)
-    return Picked(held, (*kept[:first], *common, *kept[first:]), at, reads)
+    return Picked(held, (*kept[:first], *common, *kept[first:]), at, reads, with_copies)
 
 
 def _list(spot: Spot, index: Thing, array: Array) -> Value | Formula:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 
-from polyopt.base.errors import Span
-from polyopt.frontend.python import arrays, formulas, indexing, shapes, values, views
+from polyopt.base.errors import Span, SpecError
+from polyopt.base.scalars import Holder
+from polyopt.frontend.python import arrays, formulas, indexing, shapes, sizes, values, views
 from polyopt.frontend.python.assignments import Picked, as_element, assign, require_same_kind
 from polyopt.frontend.python.inlining import Caller
+from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Array, Formula, Thing
 from polyopt.frontend.python.values import Value, truth
 
@@ -24,10 +26,27 @@ def put(caller: Caller, target: Array | Picked, thing: Thing, span: Span) -> Non
     spot = caller.spot.part("store")
     if isinstance(target, Array) and not target.axes:
         return arrays.store(spot.context, target, thing, spot.span, span)
+    if isinstance(target, Array) and target.is_buffer:
+        _require_as_many(spot.part("buffer"), target, thing)
     if isinstance(thing, tuple):
         scalar = (target if isinstance(target, Array) else target.array).scalar
         thing = shapes.from_items(spot.part("items"), thing, scalar, "items")
     return assign(spot, _held(caller, target), thing)
+
+
+def _require_as_many(spot: Spot, target: Array, thing: Thing) -> None:
+    """Nothing is broadcast into a buffer. A bytearray would change its length."""
+    if isinstance(thing, tuple):
+        count = values.constant(len(thing))
+    elif isinstance(thing, Array) and (
+        thing.scalar is target.scalar or thing.holder is Holder.LIST
+    ):
+        count = arrays.length(thing)
+    else:
+        hint = "Pass np.frombuffer of it, or write a loop."
+        raise SpecError("a slice of a buffer takes a sequence of its own type", spot.span, hint)
+    fits = sizes.expected(sizes.equal(count, arrays.length(target)))
+    spot.require(fits, SpecError, "a slice of a buffer can only be given as many items as it has")
 
 
 def update(

@@ -17,6 +17,9 @@ from polyopt.nest.ir import SIZE_LIMIT, Variable
 
 ZERO, ONE = constant(0), constant(1)
 Shape = tuple[Value, ...]  # of Python ints that are not negative
+BUFFER_SLICE = (
+    "A slice of a bytearray is a copy, but that of a memoryview is not: pass np.frombuffer of it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,10 @@ class Array:
     def is_numpys(self) -> bool:
         """Unlike a list, a string or a buffer."""
         return self.holder is Holder.ARRAY and not self.variable.weak
+
+    @property
+    def is_buffer(self) -> bool:
+        return self.holder is Holder.ARRAY and self.variable.weak
 
     @property
     def is_whole(self) -> bool:

@@ -179,6 +179,44 @@ def test_arguments_that_overlap_are_read_before_they_are_written():
     assert found.tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("body", ["a[at] = 0", "a[at] += 1", "a[at] = at + 1"])
+def test_subscripts_that_overlap_their_array_are_read_first(body):
+    function = define(f"def f(a, at):\n    {body}")
+    found, expected = np.array([2, 0, 3, 1, 4]), np.array([2, 0, 3, 1, 4])
+    compiled(function)(found, found)
+    function(expected, expected.copy())
+    assert found.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a[1:] = a[:-1]",
+        "a[:2] = b[1:]; a[2:] = 1, 2",
+        "c = b[1:]; a[0] = c[0] + sum(a[1:]); a[1] = 5",
+        "while len(b): a[0] += b[0] % 2; b = b[1:]",
+    ],
+)
+def test_slices_of_buffers(body):
+    run(define(f"def f(a, b):\n    {body}"), bytearray(b"\1\2\3\4"), b"xyz")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("c = a[1:]; c[0] = 7", "is a copy"),
+        ("c = a[:]; a[1] = 7; return c[1]", "is a copy"),
+        ("for v in a[1:]: a[2] += v", "is a copy"),
+        ("a[:] = 0", "takes a sequence"),
+        ("a[:] = b[:1]", "as many items"),
+        ("return b in a", "cannot look for"),
+    ],
+)
+def test_a_buffer_is_not_taken_for_an_array(body, message):
+    with pytest.raises(SpecError, match=message):
+        compiled(define(f"def f(a, b):\n    {body}"))(bytearray(b"abcd"), b"bc")
+
+
 @pytest.mark.parametrize(
     "body",
     ["x[:] = 2 * x + np.exp(x)", "a[1] = a[0] - a[1]", "x[0] = ((a - x[:, None]) ** 2).sum()"],
