@@ -64,7 +64,8 @@ def describe(name: str, value: object, rank: int = 1) -> Argument:
         return _array(name, value, sequences.letters(value), True, Holder.STR)
     if isinstance(value, list | tuple):
         copy, weak = sequences.numbers(f"'{name}'", value, rank)
-        return _array(name, value, copy, weak, Holder.LIST if copy.size else Holder.EMPTY)
+        holder = Holder.TUPLE if sequences.has_tuples(value) else Holder.LIST
+        return _array(name, value, copy, weak, holder if copy.size else Holder.EMPTY)
     if (view := borrowed(name, value)) is not value:
         return _array(name, value, view, weak=False)
     from polyopt.runtime.gpu.foreign import DeviceArray  # only to word the refusal
@@ -222,7 +223,7 @@ def require_own_rows(arguments: Sequence[Argument], written: Sequence[int]) -> N
 
 
 def copied_pieces(values: Iterable[object]) -> Iterator[object]:
-    """The items of each list of arrays or of ragged rows, of which a call has only a copy."""
+    """The items of each list of arrays or of uneven rows, of which a call has only a copy."""
     for value in values:
         yield from copied_pieces(value) if isinstance(value, tuple) else pieces_of(value) or ()
 

@@ -77,9 +77,10 @@ def numbers(subject: str, table: Any, rank: int = 1) -> tuple[NDArray[Any], bool
     kind, *others = sorted(kinds, key=lambda each: each.__name__)
     if others or not (kind in NUMBERS or issubclass(kind, np.number | np.bool)):
         raise SpecError(
-            f"{subject} is not a rectangular table of all bools, all floats or all ints: it holds "
-            f"{' and '.join(each.__name__ for each in (kind, *others))}; make it an array with "
-            "np.array, or pass each column by itself"
+            f"{subject} must hold numbers of one type, but holds "
+            f"{' and '.join(each.__name__ for each in (kind, *others))}; "
+            + ("write 0.0 for 0, or " if kinds == {int, float} else "")
+            + "make it an array with np.array"
         )
     try:
         return np.array(table, NUMBERS.get(kind, kind)), kind in NUMBERS
@@ -94,6 +95,11 @@ def rows(table: Any) -> Iterator[Any]:
             yield from rows(each)
     else:
         yield table
+
+
+def has_tuples(table: Any) -> bool:
+    """Whether it is one, or its innermost rows are."""
+    return isinstance(table, tuple) or tuple in map(type, rows(table))
 
 
 def write_back(table: Any, array: NDArray[Any], weak: bool) -> None:

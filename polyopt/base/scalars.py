@@ -66,7 +66,8 @@ class Holder(Enum):
     """What kind of object an array argument is, which decides what its operators mean."""
 
     ARRAY = "array"  # or a buffer
-    LIST = "list"  # also nested, or a long tuple
+    LIST = "list"  # also nested
+    TUPLE = "tuple"  # a table that is one or has some. It is taken for a list where both are alike
     EMPTY = "empty list"  # which says nothing of what its items would be
     STR = "str"
 

@@ -97,7 +97,7 @@ def test_a_changed_global_is_seen(monkeypatch):
     assert weighed() == [15, 10, 15]
     for unfit in (0.5, 2**63):
         WEIGHTS[1] = unfit
-        with pytest.raises(polyopt.SpecError, match=r"not a rectangular table of all|not fit"):
+        with pytest.raises(polyopt.SpecError, match=r"numbers of one type|not fit"):
             weighed()
 
 

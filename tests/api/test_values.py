@@ -1,6 +1,7 @@
 """Arguments other than numbers and arrays mean what they do in Python."""
 
 import collections
+import copy
 import enum
 import math
 import tracemalloc
@@ -353,20 +354,78 @@ def test_rows_are_written_back_even_after_an_error():
     ("table", "error", "message"),
     [
         ([[1, 2], [3]], SpecError, "cannot be written"),
-        ([[1, 2], [3.0]], SpecError, "must hold all bools"),
+        ([[1, 2], [3.0]], SpecError, "holds float and int"),
         ([[1, 2], 3], SpecError, "not a rectangular table"),
         ([[1, 2.0]], SpecError, "holds float and int"),
         ([X, X], SpecError, "cannot be written"),
         ([X, X > 0], SpecError, "of one dtype"),
         ([[1 << 70]], SpecError, "does not fit in int64"),
         ([[0] * 2] * 2, SpecError, "the same list as another"),
-        ([(1, 2)], TypeError, "has tuples"),
+        ([(1, 2)], SpecError, "a tuple cannot be changed"),
+        (((1,) * 17,), TypeError, "has tuples"),
+        ([[(1, 2)], [(3,), (4,)]], SpecError, "tuples of numbers that are all as long"),
         ([[True]], SpecError, "is a list of bool"),
     ],
 )
 def test_lists_that_no_array_can_stand_for(table, error, message):
     with pytest.raises(error, match=message):
         polyopt.kernel(bump)(table, 5)
+
+
+def marked(grid, points):
+    for point in points:
+        grid[point] += 1
+    return points[-1], points[0] == (0, 1), (2, 2) in points, sorted(points), np.array(points)
+
+
+def lightest(edges):
+    return [weight * u for weight, u, _ in sorted(edges)], np.array(edges)
+
+
+def spread(pairs):
+    return sum(each.right - each.left for each in pairs), pairs[0]
+
+
+def degrees(links):
+    return [sum(weight * (to + 1) for to, weight in row) + len(row) for row in links]
+
+
+def walls(rows):
+    return [sum(cell == "#" for cell in row) for row in rows], rows[-1][0] == "é"
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (marked, (np.zeros((3, 3)), [(2, 2), (0, 1), (2, 2)])),
+        (lightest, ([(0.5, 3, True), (0.25, 4, False)],)),
+        (spread, ([Pair(1, 2.5), Pair(3, 5.0)],)),
+        (degrees, ([[(1, 0.5), (2, 0.25)], [], [(0, 2.0)]],)),
+        (degrees, ([[(1, 5)], [(0, 7)]],)),
+        (walls, (["#.#", "", "é#"],)),
+        (walls, ([list("#."), list("##")],)),
+    ],
+)
+def test_lists_of_tuples_and_of_strings(function, args):
+    kernel, mine, theirs = polyopt.kernel(function), copy.deepcopy(args), copy.deepcopy(args)
+    assert repr((kernel(*mine), mine)) == repr((function(*theirs), theirs))
+    kernel.check(*args)
+
+
+@pytest.mark.parametrize(
+    ("statement", "use"),
+    [
+        ("grid[POINTS[0]] = 1", "a subscript"),
+        ("grid[LONG[:2]] = 1", "a subscript"),
+        ("return POINTS[1]", "returned"),
+        ("return POINTS[0] == [0, 1]", "compared with a list"),
+    ],
+)
+def test_a_table_s_tuple_is_not_taken_for_a_list(statement, use):
+    names = {"POINTS": [(0, 1), (2, 2)], "LONG": (1,) * 20}
+    function = define(f"def f(grid):\n    {statement}", **names)
+    with pytest.raises(SpecError, match=f"cannot be {use}"):
+        polyopt.kernel(function)(np.zeros((3, 3)))
 
 
 CALLS = [

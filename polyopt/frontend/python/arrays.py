@@ -141,7 +141,7 @@ def store(context: Context, array: Array, thing: Thing, target: Span, span: Span
         return array.items.store(array, thing, target)
     if array.holder is Holder.EMPTY:  # the subscript is out of range
         thing = ZERO
-    elif array.holder is Holder.LIST:
+    elif array.holder is not Holder.ARRAY:
         _require_like_items(variable, operand(thing, span), span)
     route = Route.BUFFER if variable.weak else Route.STORE
     value = to_numpy(converted(operand(thing, span), variable.type), variable.type, route, span)
@@ -156,7 +156,7 @@ def _require_like_items(variable: Variable, value: Value, span: Span) -> None:
         fits = is_narrower if variable.weak else case.weak and case.fits(own)
         if case.scalar is not own and not fits:
             name = anything(own, variable.weak).name
-            message = f"{variable.name} is a list of {name}, and cannot also hold a {case.name}"
+            message = f"{variable.name} is a list of {name}, and cannot also hold {case.name}"
             hint = f"Convert the value with {name}(), or pass a list of {case.name}."
             raise SpecError(message, span, hint)
 

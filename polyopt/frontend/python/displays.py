@@ -58,7 +58,12 @@ class Displays(Operands):
         owner = lists.current(self.context, owner)
         if isinstance(index, Static) and isinstance(index.value, views.Slice):
             part = views.sliced(spot, owner, 0, index.value)
-            return self._made(node, [lists.run_of(spot, part)], "items")
+            made = self._made(node, [lists.run_of(spot, part)], "items")
+            return (
+                replace(made, holder=owner.holder)
+                if lists.may_be_tuple(owner) and is_list(made)
+                else made
+            )
         return indexing.read(self.caller(node), owner, indices)
 
     def only_index(self, indices: Sequence[Thing], node: ast.Subscript) -> Thing:

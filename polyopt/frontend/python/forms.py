@@ -16,7 +16,6 @@ from polyopt.base.errors import SpecError
 from polyopt.frontend.python import gathering
 from polyopt.frontend.python.jitted import plain
 
-LONGEST_TUPLE = 16  # of one type of number; a longer one is a table
 LONGEST_WORD = 64
 _MOST_ITEMS = 256
 _MOST_FLAGS = 6  # that are settings, since each may double the variants
@@ -46,17 +45,23 @@ class Items:
 
 @dataclass(frozen=True)
 class Gathered:
-    """A list of arrays, or a ragged one. The layout has `columns`, unless there is none."""
+    """A list of arrays, strings or lists. Its layout, if it has one, has `columns`."""
 
-    name: str
+    elements: Form
+    layout: str | None
     columns: int
 
-    @property
-    def layout(self) -> str | None:
-        return f"{self.name}.layout" if self.columns else None
+
+@dataclass(frozen=True)
+class Records:
+    """A list of tuples, with a leaf for each of their items."""
+
+    kind: type[tuple[Any, ...]]
+    columns: tuple[str, ...]
+    key: str  # of a named tuple
 
 
-Form = Leaf | Fixed | Items | Gathered
+Form = Leaf | Fixed | Items | Gathered | Records
 
 # The classes of named tuples that functions have used, for their results.
 NAMED_TUPLES: dict[str, type[tuple[Any, ...]]] = {}
@@ -76,27 +81,41 @@ def take_apart(
             return value
         return None
 
+    def elements(name: str, value: Any) -> Form:
+        """Of what has no setting and is no tuple."""
+        if pieces := gathering.pieces_of(value):
+            flat, layout = gathering.gathered(name, pieces)
+            inner = elements(f"{name}.items" if gathering.pieces_of(flat) else name, flat)
+            if layout is None:
+                return Gathered(inner, None, 0)
+            leaves[f"{name}.layout"] = layout
+            return Gathered(inner, f"{name}.layout", layout.shape[1])
+        if columns := gathering.columns_of(value):
+            names = _item_names(name, value[0])
+            leaves.update(zip(names, columns, strict=True))
+            return Records(type(value[0]), names, named_key(type(value[0])))
+        leaves[name] = value
+        return Leaf(name)
+
     def form(name: str, value: object) -> Form:
         nonlocal count
         if is_fixed(value):
             return Fixed(value, id(value))
-        if pieces := gathering.pieces_of(value):
-            leaves[name], layout = gathering.gathered(name, pieces)
-            found = Gathered(name, 0 if layout is None else layout.shape[1])
-            leaves.update({found.layout: layout} if found.layout else {})
-            return found
         if not isinstance(value, tuple) or _is_table(value):
-            leaves[name] = value
-            return Leaf(name, None if general else setting(value))
+            found = elements(name, value)
+            return Leaf(name, setting(value)) if isinstance(found, Leaf) and not general else found
         if (count := count + len(value) + 1) > _MOST_ITEMS:
             raise SpecError(
                 f"argument '{name.partition('.')[0]}' is too long: a call's tuples may have "
                 f"{_MOST_ITEMS} items in all; pass a NumPy array"
             )
-        parts = zip(fields_of(type(value)) or range(len(value)), value, strict=False)
-        return Items(type(value), tuple(form(f"{name}.{part}", item) for part, item in parts))
+        return Items(type(value), tuple(map(form, _item_names(name, value), value)))
 
     return tuple(form(name, value) for name, value in values.items()), leaves
+
+
+def _item_names(name: str, value: tuple[object, ...]) -> tuple[str, ...]:
+    return tuple(f"{name}.{part}" for part in fields_of(type(value)) or range(len(value)))
 
 
 def is_fixed(value: object) -> bool:
@@ -122,7 +141,10 @@ def leaves_of(form: Form, only: type = object) -> Iterator[str]:
     if isinstance(form, Leaf) and isinstance(form, only):
         yield form.name
     elif isinstance(form, Gathered):
-        yield from filter(None, (form.name, form.layout))
+        yield from leaves_of(form.elements)
+        yield from filter(None, [form.layout])
+    elif isinstance(form, Records):
+        yield from form.columns
     elif isinstance(form, Items):
         for each in form.items:
             yield from leaves_of(each, only)
@@ -134,8 +156,12 @@ def put_together(form: Form, leaf: Callable[[str], Any]) -> object:
             return leaf(name)
         case Items(kind, items):
             return tuple.__new__(kind, [put_together(each, leaf) for each in items])
-        case Gathered(name):
-            return gathering.scattered(leaf(name), leaf(form.layout) if form.layout else None)
+        case Gathered(elements, layout):
+            return gathering.scattered(
+                put_together(elements, leaf), leaf(layout) if layout else None
+            )
+        case Records(kind, columns):
+            return [tuple.__new__(kind, row) for row in zip(*map(leaf, columns), strict=True)]
     return form.value
 
 
@@ -161,4 +187,4 @@ def is_table(value: object) -> bool:
 
 
 def _is_table(value: tuple[object, ...]) -> bool:
-    return is_table(value) and np.size(value) > LONGEST_TUPLE  # type: ignore[arg-type]
+    return is_table(value) and np.size(value) > gathering.LONGEST_TUPLE  # type: ignore[arg-type]

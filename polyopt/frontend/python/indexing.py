@@ -10,6 +10,7 @@ from polyopt.base.scalars import Scalar
 from polyopt.frontend.python import arrays, formulas, sizes, views
 from polyopt.frontend.python.assignments import Picked
 from polyopt.frontend.python.inlining import Caller
+from polyopt.frontend.python.lists import require_no_tuple
 from polyopt.frontend.python.routines import building
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import BUFFER_SLICE, Array, Formula, Static, Thing, is_none
@@ -40,6 +41,8 @@ def _view(caller: Caller, array: Array, indices: Sequence[Thing]) -> Array:
 def select(caller: Caller, array: Array, indices: Sequence[Thing]) -> Array | Picked:
     """A view, or an element that is not yet read, or what arrays of subscripts pick."""
     spot, axis = caller.spot, 0
+    if len(indices) == 1:  # a tuple has one for each axis
+        require_no_tuple(indices[0], "a subscript", spot.span)
     indices = _spelled_out(spot, array, indices)
     is_listed = any(map(formulas.is_array, indices))
     lists: dict[int, Thing] = {}

@@ -99,19 +99,8 @@ class LocalItems:
             raise SpecError("this list cannot be made an array", span, hint)
         kinds = [case.scalar.value for case in cases if not self._is_empty]
         scalar = Scalar(np.result_type(*kinds or ["float64"]).name)
-        rank = len(array.axes)
-
-        def at(places: Sequence[Value]) -> Value:
-            item = self.load(arrays.located(array, places[:rank]), span)
-            found, *rest = (
-                to_numpy(number(n, span), scalar, Route.CALL, span) for n in leaves(item)
-            )
-            for field, each in enumerate(rest, 1):
-                found = select(sizes.equal(places[rank], constant(field)), each, found, span)
-            return found
-
-        fields = (constant(self._count),) if isinstance(self._blank, tuple) else ()
-        return Rule((*array.shape, *fields), at, (array,)), scalar
+        width = self._count if isinstance(self._blank, tuple) else None
+        return tabulated(array, width, scalar, span), scalar
 
     def note_loop(self, array: Array, site: Site) -> None:
         if self.grows and array.variable.resized:
@@ -187,6 +176,20 @@ class LocalItems:
         held = Access(self.context.webs.declare((self._site, span, detail, template), template))
         self.context.emit(Assign(held, expr, span))
         return held
+
+
+def tabulated(array: Array, width: int | None, scalar: Scalar, span: Span) -> Rule:
+    """A list as NumPy's array. Tuples of this width give it another axis."""
+    rank = len(array.axes)
+
+    def at(places: Sequence[Value]) -> Value:
+        item = arrays.load(arrays.located(array, places[:rank]), span)
+        found, *rest = (to_numpy(number(n, span), scalar, Route.CALL, span) for n in leaves(item))
+        for field, each in enumerate(rest, 1):
+            found = select(sizes.equal(places[rank], constant(field)), each, found, span)
+        return found
+
+    return Rule((*array.shape, *([] if width is None else [constant(width)])), at, (array,))
 
 
 def give_up_waiting(lists: Iterable[LocalItems]) -> bool:

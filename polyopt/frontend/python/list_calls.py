@@ -132,6 +132,9 @@ class ListCalls(Displays):
         if isinstance(operator, ast.In | ast.NotIn) and is_list(right):
             found = caller.run_plainly(listing.contains, right, left)
         elif isinstance(operator, ast.Eq | ast.NotEq) and is_list(left) and is_list(right):
+            for one, other in (left, right), (right, left):
+                if not lists.may_be_tuple(other):
+                    lists.require_no_tuple(one, "compared with a list", span)
             found = caller.run_plainly(listing.equal, left, right)
         elif type(operator) in _STRICT_ORDERS and isinstance(left, tuple) and type(right) is tuple:
             return self._ordered(at, operator, left, right, node)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Holder
 from polyopt.frontend import build
@@ -44,7 +44,18 @@ class Run:
 
 
 def is_list(thing: object) -> TypeGuard[Array]:
-    return isinstance(thing, Array) and thing.holder in (Holder.LIST, Holder.EMPTY)
+    return isinstance(thing, Array) and thing.holder not in (Holder.ARRAY, Holder.STR)
+
+
+def may_be_tuple(thing: object) -> bool:
+    return isinstance(thing, Array) and thing.holder is Holder.TUPLE
+
+
+def require_no_tuple(thing: object, use: str, span: Span) -> None:
+    """For a use in which a tuple differs from a list."""
+    if may_be_tuple(thing):
+        hint = "Write out its items, as in (p[0], p[1])."
+        raise SpecError(f"a table with tuples, or a part of one, cannot be {use}", span, hint)
 
 
 def grows(array: Array) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from polyopt.base.errors import SpecError
 from polyopt.frontend.python.capture import Capture
 from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.forms import Form, Gathered, Items, Leaf, fields_of
+from polyopt.frontend.python.forms import Form, Gathered, Items, Leaf, Records, fields_of
 from polyopt.frontend.python.library import Call
-from polyopt.frontend.python.pieces import listed
+from polyopt.frontend.python.pieces import listed, zipped
 from polyopt.frontend.python.things import Array, Thing
 
 
@@ -29,11 +29,16 @@ def parameters(
                 return leaves[name]
             case Items(kind, items):
                 return tuple.__new__(kind, map(thing, items))
-            case Gathered(name):
-                elements, layout = leaves[name], leaves.get(form.layout or "")
-                assert isinstance(elements, Array) and isinstance(layout, Array | None)
-                return listed(elements, layout, form.columns)
+            case Gathered(elements, layout, columns):
+                return listed(array(elements), array(Leaf(layout)) if layout else None, columns)
+            case Records(kind, names):
+                return zipped(kind, tuple(array(Leaf(name)) for name in names))
         return outside(form.value)
+
+    def array(form: Form) -> Array:
+        found = thing(form)
+        assert isinstance(found, Array)
+        return found
 
     return dict(zip(source.parameters, map(thing, source.forms), strict=True))
 

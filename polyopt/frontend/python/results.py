@@ -78,6 +78,7 @@ class Returns:
                 if isinstance(held, Array):
                     return self._array(held, (site, place), span)
             case Array() if lists.is_list(thing) and (thing.items or not thing.is_whole):
+                lists.require_no_tuple(thing, "returned", span)
                 return self._list(lists.current(self._context, thing), (site, place), span)
             case Array():
                 return self._array(thing, (site, place), span)

@@ -168,7 +168,7 @@ def _equality(left: Thing, right: Thing, words: Words, span: Span) -> Expr | Non
                 return constant(dtype == text).expr
             case Static(), Value() | tuple() if is_text(one) or _is_object(one):
                 return build.FALSE
-            case Static(None), Array(holder=Holder.STR | Holder.LIST | Holder.EMPTY):
+            case Static(None), Array() as array if array.holder is not Holder.ARRAY:
                 return build.FALSE
             case Value() as a, Value() as b if is_letter(a):
                 return by_case([a, b], functools.partial(_same_letter, span=span), span).expr

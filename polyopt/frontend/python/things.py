@@ -180,6 +180,8 @@ def describe(thing: Thing) -> str:
             return "a string"
         case Array(holder=Holder.LIST | Holder.EMPTY):
             return "a list"
+        case Array(holder=Holder.TUPLE):
+            return "a table with tuples"
         case Array() | Formula():
             return "an array"
         case tuple():
