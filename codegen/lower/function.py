@@ -15,6 +15,7 @@ from polyopt.codegen.lower import arrays
 from polyopt.codegen.lower.elementary import Elementary
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR
+from polyopt.codegen.lower.scopes import fixed_arrays, with_late_arrays
 from polyopt.codegen.lower.statements import Statements
 from polyopt.nest.affine import affine
 from polyopt.nest.analysis.bounds import Precondition
@@ -32,11 +33,15 @@ def lower(
     fuse: bool,
 ) -> low.Function:
     """The parameters are the arguments in order, and then a buffer for each result."""
+    changing = {name for v in nest.variables if v.resized for n in v.shape for name in n.names()}
+    if any(extent.names() & changing for each in fixed_arrays(nest) for extent in each.shape):
+        raise InternalError("an array that is made at entry has the shape of a resized one")
     elementary = Elementary(nest.body, machine)
     expressions = Expressions(
         build.Code(), checked, nest.span, cpu=machine, elementary=elementary, wraps=nest.wraps
     )
     statements = Statements(expressions, machine)
+    nest = with_late_arrays(nest)
     return lower_with(statements, nest, preconditions, disjoint=disjoint, fuse=fuse)
 
 
@@ -51,17 +56,13 @@ def lower_with(
     code = statements.code
     results = [each for each in nest.variables if each.role is Role.RESULT]
     resized = [each for each in nest.variables if each.resized]
-    fixed = [v for v in nest.variables if v.shape and v.role is Role.LOCAL and not v.resized]
-    changing = {name for each in resized for extent in each.shape for name in extent.names()}
-    if any(extent.names() & changing for each in fixed for extent in each.shape):
-        raise InternalError("an array that is made at entry has the shape of a resized one")
     with code.block() as body:
         parameters = enter(nest, preconditions, code)
         with ExitStack() as stack:
             for each in resized:
                 moving = functools.partial(low.Allocate, arrays.buffer_of(each), build.index(0))
                 stack.enter_context(code.inside(functools.partial(moving, moves=True)))
-            statements.scope(fixed, nest.body, SCALAR)
+            statements.scope(fixed_arrays(nest), nest.body, SCALAR)
             for result in results:
                 code.add(*_hand_back(result))
     parameters += (arrays.buffer_of(outlet(each)) for each in results)
