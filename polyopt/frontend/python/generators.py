@@ -17,7 +17,7 @@ from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.cases import carrier
 from polyopt.frontend.python.comparisons import extremum
 from polyopt.frontend.python.expressions import Expressions
-from polyopt.frontend.python.iterations import callee, iteration_of
+from polyopt.frontend.python.iterations import callee, is_iterator, iteration_of
 from polyopt.frontend.python.loops import Loops
 from polyopt.frontend.python.paths import HIDDEN
 from polyopt.frontend.python.ranges import Iteration
@@ -77,7 +77,8 @@ class Generator:
 
 def reduced(expressions: Expressions, assign: Assigner, node: ast.Call) -> Thing | None:
     """The value of a call such as `sum(... for ...)`, or None if this is not one."""
-    if not (node.args and _is_lazy(expressions, node.args[0])):
+    has_default = any(each.arg == "default" for each in node.keywords)
+    if not (node.args and (has_default or _is_lazy(expressions, node.args[0]))):
         return None
     source = as_generator(node.args[0])
     function = callee(expressions, node)
@@ -91,9 +92,7 @@ def reduced(expressions: Expressions, assign: Assigner, node: ast.Call) -> Thing
 
 def _is_lazy(expressions: Expressions, node: ast.expr) -> bool:
     """Whether only a loop can take its items."""
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-        return expressions.context.frame.function.outside.get(node.func.id) is range
-    return isinstance(node, Node)
+    return isinstance(node, Node) or is_iterator(expressions, node)
 
 
 @functools.lru_cache(maxsize=1024)

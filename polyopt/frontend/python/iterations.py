@@ -40,9 +40,12 @@ from polyopt.nest.walk import accesses
 def iteration_of(expressions: Expressions, node: ast.expr) -> Iteration:
     context = expressions.context
     spot = Spot.of(context, node).part("iterated")
-    if isinstance(node, ast.Call) and (read := _reader(expressions, node)):
-        with context.visiting(node):
-            return read(_Call(expressions, node, spot))
+    if isinstance(node, ast.Call):
+        function = callee(expressions, node)
+        for known, read in _ITERATORS:
+            if function is known:
+                with context.visiting(node):
+                    return read(_Call(expressions, node, spot))
     if isinstance(node, ast.Attribute) and node.attr == "flat":
         array = _array(spot, expressions.thing(node.value))
         return Iteration(ranges_of(array.shape), lambda at: arrays.element(array, at, spot.span))
@@ -52,12 +55,10 @@ def iteration_of(expressions: Expressions, node: ast.expr) -> Iteration:
 
 
 def is_iterator(expressions: Expressions, node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and _reader(expressions, node) is not None
-
-
-def _reader(expressions: Expressions, node: ast.Call) -> Callable[[_Call], Iteration] | None:
-    function = callee(expressions, node)
-    return next((read for known, read in _ITERATORS if function is known), None)
+    """Whether it is a call such as `zip(...)`. Nothing is evaluated."""
+    outside = expressions.context.frame.function.outside
+    function = outside.get(dotted(node.func) or "") if isinstance(node, ast.Call) else None
+    return any(function is known for known, _ in _ITERATORS)
 
 
 def callee(expressions: Expressions, node: ast.Call) -> object:

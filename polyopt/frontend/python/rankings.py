@@ -11,6 +11,7 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.operators import Op
 from polyopt.base.scalars import Scalar
 from polyopt.frontend import build
+from polyopt.frontend.python import scopes
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.expressions import Expressions
 from polyopt.frontend.python.generators import Assigner, Generator, as_generator
@@ -91,15 +92,18 @@ def _beats(op: Op, new: Thing, old: Thing, span: Span) -> Expr:
 @functools.lru_cache(maxsize=1024)
 def _applied(key: ast.expr | None, call: ast.Call) -> tuple[ast.Name, ast.expr]:
     """A hidden name for an element, and the key in terms of it."""
-    name = f"{HIDDEN}item{HIDDEN}key.{call.lineno}.{call.col_offset}"
+    place = f"{call.lineno}.{call.col_offset}"
+    name = f"{HIDDEN}item{HIDDEN}key.{place}"
     argument = ast.copy_location(ast.Name(name, ast.Load()), call)
     match key:
         case None | ast.Constant(None):
             return argument, argument
         case ast.Lambda(ast.arguments(args=[parameter], defaults=[]), body):
             body = copy.deepcopy(body)
-            for each in ast.walk(body):
-                if isinstance(each, ast.Name) and each.id == parameter.arg:
-                    each.id = name
+            own = {n: f"{HIDDEN}{n}{HIDDEN}{place}" for n in scopes.local_names([body], ())}
+            own[parameter.arg] = name
+            for each in set(parts := list(ast.walk(body))) - scopes.inner_names(parts):
+                if isinstance(each, ast.Name):
+                    each.id = own.get(each.id, each.id)
             return argument, body
     return argument, ast.copy_location(ast.Call(key, [argument], []), key)

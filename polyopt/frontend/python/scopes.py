@@ -31,7 +31,8 @@ def separated(body: Sequence[ast.stmt], parameters: Sequence[str]) -> list[ast.s
 
 def _separate(node: _COMPREHENSIONS, uses: Counter[str]) -> None:
     outer = set(ast.walk(node.generators[0].iter))  # it is evaluated before the scope is entered
-    names = [each for each in ast.walk(node) if isinstance(each, ast.Name) and each not in outer]
+    others = outer | inner_names(parts := list(ast.walk(node)))
+    names = [each for each in parts if isinstance(each, ast.Name) and each not in others]
     for target in sorted({name for each in node.generators for name in _stored(each.target)}):
         own = [each for each in names if each.id == target]
         if len(own) < uses[target]:
