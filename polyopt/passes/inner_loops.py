@@ -64,7 +64,7 @@ class InnerLoops(PointLoops):
         alone = self.alone((inner.loop,), roles)
         if comparisons(condition := ~bounds.violations(alone, certain_too=True)) > MOST_TESTS:
             return None
-        nest = self.plan(alone)
+        nest = self.plan(bounds.without_assumed_checks(alone))
         modes = {each.mode for each in walk.nodes(nest.body) if isinstance(each, Loop)}
         keeps_mode = isinstance(loop, DataLoop) or (
             inner.gains and loop.mode in (Mode.SERIAL, *modes)

@@ -228,7 +228,7 @@ def _regions(work: _Work) -> None:
 
 
 def _region(outer: _Work, nest: Nest, options: Options) -> _Work:
-    nest = with_origins(bounds.without_assumed_checks(nest))
+    nest = with_origins(nest)
     return _Work(options, outer.backend, Scheduled(nest, (), checked=False), nest, is_region=True)
 
 

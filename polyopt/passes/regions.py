@@ -243,6 +243,7 @@ def _checked(nest: Nest, found: Lifted) -> tuple[Nest, Condition, bool] | None:
     except BudgetError:
         return None
     test = all_of(*map(within_limits, found.sizes), *(~each for each in broken))
+    nest = bounds.without_assumed_checks(nest)
     return (nest, test, bool(expected)) if comparisons(test) <= 2 * MOST_TESTS else None
 
 

@@ -133,3 +133,11 @@ def test_a_counted_while_may_run_between_huge_numbers():
     loop = nest("while t < stop:", "count += 1\nt += 1000")
     f = function(f"t, count = start, 0\n{loop}\nreturn count, t", "start, stop")
     run(f, 2**60, 2**60 + 12_345, more=[(2**62, -(2**62))])
+
+
+@pytest.mark.parametrize("store", ["c[i, j] = t", "c[i, j] += t"])
+def test_a_region_keeps_a_range_check_that_its_entry_does_not_make(store):
+    rows = nest("while i < n:", "t = 2 * i\n" + nest("for j in range(n):", store) + "\ni += 1")
+    f = function(nest("if d[1] > 0:", f"i = 0\n{rows}"), "c, d, n")
+    fits, overflows = ((np.zeros((n, n), np.int8), np.ones(2, int), n) for n in (60, 70))
+    assert isinstance(run(f, *overflows, more=[fits], backends=[large]), OverflowError)
