@@ -172,12 +172,16 @@ def require_writable(context: Context, array: Array, span: Span) -> None:
         raise SpecError(f"{name} cannot be written here", span, reason)
 
 
+def reject_text(array: Array, span: Span) -> None:
+    if array.holder is Holder.STR:
+        hint = "For the code of a character, use ord."
+        raise SpecError("an array is needed here, not a string", span, hint)
+
+
 def element(array: Array | Formula, places: Sequence[Value], span: Span) -> Value:
     """At places that are known to be in range, and as NumPy would have it."""
     if isinstance(array, Array):
-        if array.holder is Holder.STR:
-            hint = "For the code of a character, use ord."
-            raise SpecError("an array is needed here, not a string", span, hint)
+        reject_text(array, span)
         if array.items:
             raise SpecError("an array is needed here, not a list", span, "Use np.array.")
         return unknown(access(located(array, places), span), weak=False)

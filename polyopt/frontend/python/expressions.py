@@ -29,6 +29,7 @@ from polyopt.frontend.python import (
 )
 from polyopt.frontend.python.arithmetic import apply
 from polyopt.frontend.python.assignments import Picked
+from polyopt.frontend.python.bindings import leaves
 from polyopt.frontend.python.capture import Function, Table, Unusable, dotted
 from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.context import Context
@@ -56,7 +57,8 @@ from polyopt.frontend.python.things import (
 from polyopt.frontend.python.values import Value, boolean, by_case, constant, truth
 from polyopt.frontend.python.views import Slice
 from polyopt.frontend.python.wrapping import used
-from polyopt.nest.ir import Expr, type_of
+from polyopt.nest import walk
+from polyopt.nest.ir import Const, Expr, type_of
 
 _BINARY: dict[type[ast.AST], Op] = {
     ast.Add: Op.ADD,
@@ -119,10 +121,20 @@ class Expressions(ABC):
             thing, span = self.thing(node), self.context.span(node)
             if formulas.is_numpys(thing):
                 thing = self.caller(node).part("truth").run(building.item, thing)
-            return texts.truth_of(thing, span) or truth(number(thing, span))
+            test = texts.truth_of(thing, span) or truth(number(thing, span))
+            if isinstance(test, Const):
+                self._evaluate(thing, node)
+            return test
         with self.context.visiting(node):
             found = self._junction(node, node.values, lambda n: boolean(self.condition(n)))
             return truth(number(found, self.context.span(node)))
+
+    def _evaluate(self, thing: Thing, node: ast.expr) -> None:
+        """For a test whose outcome is known without it. Only its fault ends `while s[i]: ...`."""
+        for at, each in enumerate(() if self.context.in_routine else leaves(thing)):
+            if isinstance(each, Value) and walk.can_fault(each.expr):
+                site = self.context.site(node, "unused", at)
+                self.context.hold(each, "unused", site, self.context.span(node))
 
     def thing(self, node: ast.expr, name: str = "array") -> Thing:
         """`name` is what to call an array that the expression makes."""
@@ -288,6 +300,8 @@ class Expressions(ABC):
         span, site = self.context.span(node), self.context.site(node, "or")
         if (test := texts.truth_of(first, span)) is None:
             test = truth(first := number(first, span))
+        if isinstance(test, Const):
+            self._evaluate(first, node)
         if isinstance(first, Value) and type_of(first.expr) is Scalar.BOOL and first.cases:
             cases = tuple(replace(case, low=int(is_or), high=int(is_or)) for case in first.cases)
             first = replace(boolean(constant(is_or).expr, cases), tag=first.tag)
@@ -306,6 +320,8 @@ class Expressions(ABC):
         elif isinstance(operator, ast.In | ast.NotIn):
             reject_none([right], span)
         result = self._related(other, operator, left, right, node)
+        if isinstance(result, Value) and isinstance(result.expr, Const):
+            self._evaluate((left, right), other)
         if position + 1 == len(node.ops):
             return result
 

@@ -56,6 +56,7 @@ def formula(
 def lazily(spot: Spot, array: Array | Formula) -> Formula:
     if isinstance(array, Formula):
         return array
+    arrays.reject_text(array, spot.span)
     if array.read_only == BUFFER_SLICE:  # a formula is not kept past a write
         array = replace(array, read_only=None)
     held = spot.context.hold(array, "operand", (spot.site, "operand"), spot.span)

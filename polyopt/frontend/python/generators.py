@@ -23,7 +23,7 @@ from polyopt.frontend.python.paths import HIDDEN
 from polyopt.frontend.python.ranges import Iteration
 from polyopt.frontend.python.repeats import names_in
 from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import ONE, ZERO, Thing, operand
+from polyopt.frontend.python.things import ONE, ZERO, Array, Formula, Thing, operand
 from polyopt.frontend.python.values import NOTHING, TAG, Value, boolean, constant
 from polyopt.nest.ir import Assign, Const, Expr
 
@@ -144,7 +144,10 @@ def _total(op: Op, identity: Value, it: _Reduction) -> Thing:
     span = it.spot.span
 
     def element() -> None:
-        term = it.expressions.operand(it.elt)
+        if isinstance(thing := it.expressions.thing(it.elt), Array | Formula):
+            hint = "Start from np.zeros or np.ones, and update that in a `for` loop."
+            raise SpecError(f"{it.title} of a generator cannot combine arrays", span, hint)
+        term = operand(thing, it.context.span(it.elt))
         it.bind(apply(op, (it.read(), term), span))
 
     it.bind(identity if it.extra is None else operand(it.extra, span), "start")

@@ -203,8 +203,11 @@ class Table:
         """The row of this shape at a place, or the element if there is no shape."""
         spot = self._spot
         if self.array is None and all(map(self._outset.can_evaluate, shape)):
+            # With no rows their lengths are not evaluated, which could fault.
+            has_rows = sizes.at_most(ONE, self._length)
+            lengths = (sizes.choose(has_rows, n, ZERO) if n.affine is None else n for n in shape)
             with self._outset.returning():
-                self.array = self._destination((self._length, *shape))
+                self.array = self._destination((self._length, *lengths))
         if self.array is None or len(self.array.axes) != len(shape) + 1:
             raise SpecError(_UNEVEN, spot.span, "Give each row the greatest length.")
         part = arrays.fixed(self.array, 0, place)

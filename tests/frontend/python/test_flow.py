@@ -261,6 +261,19 @@ def test_the_sum_of_no_rows_is_a_limit():
         compiled(function("return sum(m[n:])"))(*calls()[0])
 
 
+@pytest.mark.parametrize(
+    "test", ["s[i]", "s[i] != '€'", "s[i] != 'ab'", "s[i] is not None", "(s[i] and 1) > 0"]
+)
+def test_a_test_that_is_known_still_faults(test):
+    scan = define(f"def f(s):\n    i = 0\n    while {test} and i < 9: i += 1")
+    assert isinstance(run(scan, "text"), IndexError)
+
+
+def test_the_length_of_no_rows_is_not_evaluated():
+    first, *more = calls()
+    run(function("return [[1] * a[0] for _ in a], [[0] * (6 // n) for _ in a]"), *first, more=more)
+
+
 def nodes_of(body):
     return list(walk.nodes(nest_of(function(body), *calls()[0]).body))
 
