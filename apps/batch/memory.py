@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +29,8 @@ def available_bytes() -> int:
     return min(limits)
 
 
-def scratch_bytes(
-    kernel: Kernel[..., Any], values: Sequence[object], shapes: Mapping[str, Sequence[int]] = {}
-) -> int:
-    """What a call allocates for itself. An array named in `shapes` stands for one of that shape."""
+def scratch_bytes(kernel: Kernel[..., Any], values: Sequence[object]) -> int:
+    """What a call allocates for itself. It touches no array, so those may still be unmapped."""
     dispatcher = dispatcher_of(kernel)
     if dispatcher.on_gpu:  # where it is not the host's memory, and too much is refused at once
         return 0
@@ -41,7 +39,7 @@ def scratch_bytes(
     for name, value in zip(dispatcher.names, values, strict=True):
         if isinstance(value, int):
             sizes[name] = value
-        for axis, extent in enumerate(shapes.get(name, getattr(value, "shape", ()))):
+        for axis, extent in enumerate(getattr(value, "shape", ())):
             sizes[extent_name(name, axis)] = extent
     return compiled.scratch_bytes(sizes)
 

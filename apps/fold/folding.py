@@ -153,11 +153,9 @@ class Folder:
         kernel = self._kernels.get(_NUSSINOV, threads)
         base, mate = self._encode([sequence], n)
         operands = (base, mate, n, self._min_loop)
-        if n > _ALWAYS_FITS:
-            require(
-                scratch_bytes(kernel, (np.zeros((1, 1, 1), dtype), *operands), {"t": (1, n, n)})
-            )
         table = np.zeros((1, n, n), dtype)
+        if n > _ALWAYS_FITS:
+            require(scratch_bytes(kernel, (table, *operands)))
         kernel(table, *operands)
         return self._trace_back([sequence], table, base, mate)[0]
 

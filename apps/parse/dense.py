@@ -80,8 +80,8 @@ class DenseChart:
         rest = n, float(self._modulus), *self._pairs(), *self._wraps(), band
         extents = len(square), n + 1, n + 1
         if self._table_bytes * (1 + self._shape.pairs.shape[1]) > ALWAYS_FITS // 8:
-            sample = np.empty((2, 2, 2), self._dtype)
-            scratch = scratch_bytes(kernel, (sample, *rest), {"t": extents})
+            require_room(self._table_bytes, n)
+            scratch = scratch_bytes(kernel, (np.empty(extents, self._dtype), *rest))
             require_room(self._table_bytes + scratch, n)
         self._tables = np.full(extents, self._semiring.zero, self._dtype)
         for width in range(1, narrowest):

@@ -32,6 +32,8 @@ def arity(op: Op) -> int:
 
 @functools.cache
 def applies(op: Op, scalar: Scalar) -> bool:
+    if op is Op.POSITION:  # lowering spells it out
+        return False
     if op in _ANY:
         return True
     if op in _NUMERIC:

@@ -91,7 +91,7 @@ def with_regions_apart(nest: Nest) -> Nest:
 def _gains(loop: Loop) -> bool:
     found = _trial(loop) if _depth((loop,)) > 1 and _is_closed(loop) else None
     is_resized = any(each.variable.resized for each in walk.block_accesses((loop,)))
-    return bool(found and (found.sizes or is_resized) and found.is_affine)
+    return bool(found and found.gains and (found.sizes or is_resized) and found.is_affine)
 
 
 def _trial(loop: Loop) -> Lifted | None:

@@ -173,8 +173,8 @@ def test_a_reference_may_change_a_variable_before_a_region(write):
 
 
 def test_the_error_is_about_the_function_with_the_loop(load):
-    with pytest.raises(polyopt.SpecError, match="`while` is not supported"):
-        load("int one(void) { return 1; } void f(int n) { while (n) n--; }")
+    with pytest.raises(polyopt.SpecError, match="`goto` is not supported"):
+        load("int one(void) { return 1; } void f(int n) { while (n) goto end; end:; }")
 
 
 def test_rounding_and_classes(agree):

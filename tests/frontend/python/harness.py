@@ -67,14 +67,21 @@ def nest_of(function, *args):
 
 def printed(function, *args):
     """The function as translated, printed and run by Python."""
-    nest = nest_of(function, *args)
-    namespace = {}
-    exec(to_python(nest), namespace)
+    by_form = {}
+
+    def translated(given):
+        source, values = formed(function, given)
+        if source.fingerprint not in by_form:
+            nest, namespace = translate(source, tuple(map(type_of, values))), {}
+            exec(to_python(nest), namespace)
+            by_form[source.fingerprint] = namespace[nest.name]
+        return by_form[source.fingerprint], values
 
     def call(*given):
-        values = formed(function, given)[1]
-        return namespace[nest.name](*(letters(x).data if isinstance(x, str) else x for x in values))
+        run, values = translated(given)
+        return run(*(letters(x).data if isinstance(x, str) else x for x in values))
 
+    translated(args)
     return call
 
 
