@@ -18,7 +18,7 @@ from polyopt.frontend.python.comparisons import compare
 from polyopt.frontend.python.conversions import Route, to_numpy
 from polyopt.frontend.python.inlining import Caller
 from polyopt.frontend.python.library import Call
-from polyopt.frontend.python.routines import intrinsics, table
+from polyopt.frontend.python.routines import builtin, intrinsics, table
 from polyopt.frontend.python.routines.table import BUILTINS, ROUTINES, Routine
 from polyopt.frontend.python.things import NONE, ZERO, Array, Rule, Static, Thing, is_none, number
 from polyopt.frontend.python.values import Value, constant, truth
@@ -60,6 +60,8 @@ def call(caller: Caller, site: Call) -> Thing:
         return handler(site)
     if routine := ROUTINES.get(function):
         return _run(caller, site, routine)
+    if function in (min, max) and (items := _tuples_among(site)):
+        return caller.run_plainly(builtin.best_tuple, items, constant(function is max))
     if function in BUILTINS and _is_of_sequence(site):
         _require_arguments(site, BUILTINS[function])
         return caller.run_plainly(BUILTINS[function], *site.positional, **site.keywords)
@@ -73,6 +75,14 @@ def _rounds_as_numpy(site: Call) -> bool:
     """Python's own floats are rounded in decimal."""
     first, *digits = site.positional or [NONE]
     return isinstance(first, Value) and bool(digits) and not any(c.weak for c in first.cases)
+
+
+def _tuples_among(site: Call) -> tuple[Thing, ...]:
+    """What `min` or `max` chooses from, if those are all tuples."""
+    items = site.positional[0] if len(site.positional) == 1 else site.positional
+    if site.keywords or not isinstance(items, tuple):
+        return ()
+    return items if all(isinstance(each, tuple) for each in items) else ()
 
 
 def _is_of_sequence(site: Call) -> bool:

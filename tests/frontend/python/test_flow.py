@@ -141,6 +141,8 @@ GENERATORS = [
     "s = max(b, key=lambda v: v * min(b, key=lambda v: -v) * (min(b, key=lambda v: -v) - b[0]))",
     "s = min(range(2), key=lambda i: sum((m[i, j] - n) ** 2 for j in range(3)))",
     "s = max(a, default=-1) + min([v for v in b][n:], default=n) + sum(reversed(b))",
+    "u = [(v % 2, i) for i, v in enumerate(a)]|s, t = max(u), min(u)",
+    "s = (math.inf, -1)|for i, v in enumerate(x): s = min(s, (v, i), (2, n))",
     "s = sum(range(n)) + max(range(n, 4))",
     "s = sum(bump(a) + a[0] for _ in range(n))",
     "return sum(m), sum(m.T * 0.5, n), sum(m > n), sum(m.astype(np.uint8) * 50), sum(m[:1], m)",

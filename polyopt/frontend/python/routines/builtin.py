@@ -38,6 +38,13 @@ def _best(pick: Any, items: Any) -> Any:
     return best
 
 
+def best_tuple(items: Any, is_max: Any) -> Any:
+    best = items[0]
+    for item in items[1:]:
+        best = item if (item > best if is_max else item < best) else best
+    return best
+
+
 def any(items: Any, /) -> Any:
     for item in items:  # noqa: SIM110
         if item:
