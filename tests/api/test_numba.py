@@ -75,6 +75,26 @@ def test_numbas_objects_stand_for_plain_ones():
     np.testing.assert_array_equal(polyopt.kernel(f)(*args), np.float32(2 * X * X - 1), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("bumped(x)", "the vectorized bumped takes only numbers"),
+        ("numba.get_num_threads()", "numba.get_num_threads cannot be called"),
+        ("np.random.rand()", "Draw the numbers before the call"),
+    ],
+)
+def test_calls_that_numba_has(call, message):
+    text = f"""
+        @numba.vectorize
+        def bumped(v):
+            v += 1
+            return v
+        def f(x): return {call}
+    """
+    with pytest.raises(polyopt.SpecError, match=message):
+        polyopt.kernel(define(text, numba=pytest.importorskip("numba")))(X.copy())
+
+
 def test_signatures_as_objects():
     numba = pytest.importorskip("numba")
     for signature in numba.float64(numba.float32[:]), (numba.float64[:],), [(numba.int8[:, ::1],)]:

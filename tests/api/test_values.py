@@ -428,6 +428,15 @@ def test_a_table_s_tuple_is_not_taken_for_a_list(statement, use):
         polyopt.kernel(function)(np.zeros((3, 3)))
 
 
+def test_a_refusal_says_which_types_were_guessed():
+    kernel = polyopt.kernel(define("def f(x, at, n, k=1): return x[at[n]] * k"))
+    with pytest.raises(SpecError, match="took at for a 1-d array of float64, n for one int"):
+        kernel.explain(X)
+    with pytest.raises(SpecError) as caught:
+        kernel.explain(X, X, 0)
+    assert "took" not in str(caught.value)
+
+
 CALLS = [
     (weighted, (X,)),
     (scored, (X, Scores(1, X), ((1, 4), None))),

@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from polyopt.api.arguments import size_values
 from polyopt.api.dispatch import Call, Dispatcher
 from polyopt.api.tools import survey
-from polyopt.base.errors import InputError
+from polyopt.base.errors import InputError, SpecError
 from polyopt.base.scalars import Scalar
 from polyopt.base.turns import COMPILER
 from polyopt.frontend.source import Declared
@@ -45,7 +46,7 @@ def complete(
     """A value for each parameter: as given, or its default, or generated once `vet` has agreed."""
     declared = dispatcher.program.source.declarations()
     wanted = _wanted(dispatcher, given, declared, needs_numbers=True)
-    arguments = dispatcher.describe(_stand_ins(wanted, declared))
+    arguments = dispatcher.describe(_vetted_stand_ins(dispatcher, wanted, given, declared))
     nest = dispatcher.nest(arguments)
     known = _known_sizes(nest, wanted, given, size_values(nest.arguments, arguments))
     vet(nest, known)
@@ -93,7 +94,44 @@ def stand_ins(
         with contextlib.suppress(InputError):
             return complete(dispatcher, given)
         return complete(dispatcher, {ANY_EXTENT: _LONG, **given})
-    return _stand_ins(_wanted(dispatcher, given, declared, needs_numbers=False), declared)
+    wanted = _wanted(dispatcher, given, declared, needs_numbers=False)
+    return _vetted_stand_ins(dispatcher, wanted, given, declared)
+
+
+def _vetted_stand_ins(
+    dispatcher: Dispatcher,
+    wanted: Mapping[str, object],
+    given: Mapping[str, object],
+    declared: Mapping[str, Declared],
+) -> tuple[object, ...]:
+    """If the function is refused, the error says which types were only guessed."""
+    values = _stand_ins(wanted, declared)
+    try:
+        dispatcher.nest(dispatcher.describe(values))
+    except SpecError as error:
+        guesses = [
+            f"{name} for {_kind_of(value)}"
+            for (name, parameter), value in zip(dispatcher.parameters.items(), values, strict=True)
+            if not declared.get(name, Declared(())).scalar and _is_guessed(name, parameter, given)
+        ]
+        if guesses:
+            last, note = (error, *error.others)[-1], f"This took {', '.join(guesses)}."
+            last.hint = "\n".join(
+                filter(None, [last.hint, f"{note} If not so, give the arguments."])
+            )
+        raise
+    return values
+
+
+def _is_guessed(name: str, parameter: Parameter, given: Mapping[str, object]) -> bool:
+    value = given.get(name, parameter.default)
+    return value is parameter.empty or (isinstance(value, Random) and value.shape is None)
+
+
+def _kind_of(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return f"a {value.ndim}-d array of {value.dtype}"
+    return f"one {type(value).__name__}"
 
 
 def _vet_for_hardware(nest: Nest, sizes: Mapping[str, int]) -> None:

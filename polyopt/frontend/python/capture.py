@@ -31,7 +31,7 @@ from polyopt.frontend.python.forms import (
     named_key,
     put_together,
 )
-from polyopt.frontend.python.jitted import plain
+from polyopt.frontend.python.jitted import is_vectorized, plain
 from polyopt.frontend.python.ranks import implied_ranks
 from polyopt.frontend.python.scopes import inner_names
 from polyopt.frontend.source import ABSENT, Binding
@@ -61,6 +61,7 @@ class Function:
     definition: Definition
     outside: dict[str, object] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
+    is_vectorized: bool = False  # so its text says what it makes of numbers, and not of arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,14 +247,16 @@ class _Captor:
 
     def _classify(self, name: str, value: object, indexed: bool) -> object:
         """What the translation sees of an outside value. Records it for the fingerprint."""
-        value = plain(value)
+        value, vectorized = plain(value), is_vectorized(value)
         if value is ABSENT:
             value = Unusable(f"{name} is not defined", "Define it before the first call.")
         elif isinstance(value, FunctionType) and not _is_library(value):
             value = self._helper(value)
         elif isinstance(value, np.ndarray | list | bytearray) or (indexed and _is_indexable(value)):
             value = self._table(name, value)
-        self.facts.append((name, self._describe(value)))
+        self.facts.append((name, self._describe(value), vectorized))
+        if vectorized and isinstance(value, Function):
+            return replace(value, is_vectorized=True)
         return value
 
     def _helper(self, live: FunctionType) -> Function | Unusable:
@@ -330,4 +333,4 @@ def _is_library(function: FunctionType) -> bool:
     package = str(module).partition(".")[0]
     if package in sys.stdlib_module_names:  # unless a module of the user's shadows the name
         return function.__code__.co_filename.startswith((sys.base_prefix, "<frozen"))
-    return package == "numpy"
+    return package in ("numpy", "numba")

@@ -64,6 +64,11 @@ class Helpers(Expressions):
             hint = "Fill a table in a loop, from the smallest subproblem up."
             raise SpecError("recursion is not supported", span, hint)
         arguments, definition = self._match_arguments(helper, call), helper.definition
+        if helper.is_vectorized and not all(isinstance(x, Value) for x in arguments.values()):
+            hint = "Call it on each element, in a loop."
+            raise SpecError(
+                f"in a kernel, the vectorized {call.name} takes only numbers", span, hint
+            )
         name = context.hidden(definition.name, context.site(call.node, "result"))
         ending = _Ending(context.target("call"), name)
         frame = context.frame = Frame(helper, (*caller.calls, call.node), caller)

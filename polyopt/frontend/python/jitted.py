@@ -19,9 +19,13 @@ def plain(value: object) -> object:
         return value
     if isinstance(value, type):
         return range if value.__name__ == "prange" else value
-    if type(value).__name__ == "DUFunc":  # of `vectorize`
+    if is_vectorized(value):
         return plain(getattr(value, "_dispatcher", None)) or value
     return _TYPES.get(str(value), value)
+
+
+def is_vectorized(value: object) -> bool:
+    return is_numbas(value) and type(value).__name__ == "DUFunc"
 
 
 def is_numbas(value: object) -> bool:

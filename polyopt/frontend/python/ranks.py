@@ -13,11 +13,14 @@ Callee = Callable[[ast.expr], tuple[tuple[str, ...], Mapping[str, int]] | None]
 # Of an array, or of NumPy for one.
 _METHODS = frozenset(
     {"sum", "prod", "mean", "argmin", "argmax", "cumsum", "sort", "argsort", "copy", "fill", "dot"}
+    | {"min", "max", "any", "all", "std", "var", "median", "cumprod", "diff", "norm", "nonzero"}
+    | {"reshape", "ravel", "flatten", "astype", "tolist"}
 )
 
 
 def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
     ranks: dict[str, int] = {}
+    products: dict[str, int] = {}  # the likely ranks of operands of `@`, if nothing else shows them
     views: dict[str, tuple[str, int]] = {}  # `row = a[i]` makes row a view of a, one axis down
 
     def origin(node: ast.expr) -> tuple[str, int] | None:
@@ -73,7 +76,11 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
             case ast.Attribute(array, "T"):
                 need(array, 2)
             case ast.Call(ast.Attribute(array, name)) if name in _METHODS and is_parameter(array):
-                need(array, 1)
+                need(array, _rank_for_axis(node))
+            case ast.BinOp(left, ast.MatMult(), right):
+                for operand, rank in (right, 1), (left, 2):
+                    if isinstance(operand, ast.Name):
+                        products.setdefault(operand.id, rank)
             case ast.For(target, iterable):
                 iterate(target, iterable)
             case ast.GeneratorExp(_, clauses) | ast.ListComp(_, clauses):
@@ -84,14 +91,22 @@ def implied_ranks(definition: Definition, callee: Callee) -> dict[str, int]:
             case ast.Call(ast.Attribute(_, name), [array, *_]) if (
                 name.endswith("_like") or name in _METHODS
             ):
-                need(array, 1)
+                need(array, _rank_for_axis(node))
             case ast.Call(function, arguments, keywords) if helper := callee(function):
                 parameters, inner = helper
                 given = dict(zip(parameters, arguments, strict=False))
                 given |= {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
                 for name in given.keys() & inner.keys():
                     need(given[name], inner[name])
-    return ranks
+    return products | ranks
+
+
+def _rank_for_axis(call: ast.Call) -> int:
+    for keyword in call.keywords:
+        match keyword:
+            case ast.keyword("axis", ast.Constant(int(axis))):
+                return axis + 1
+    return 1
 
 
 def _indices(node: ast.Subscript) -> list[ast.expr]:

@@ -54,8 +54,17 @@ _FUNCTIONS = {
     **dict.fromkeys(("enumerate", "zip", "reversed", "ndindex", "product"), _ITERATOR),
     **dict.fromkeys(("combinations", "permutations"), "Write one `for` loop for each variable."),
     **dict.fromkeys(("map", "filter"), "Write a comprehension."),
-    **dict.fromkeys(("set", "dict"), _TABLE),
+    **dict.fromkeys(("set", "dict", "Dict", "defaultdict", "Counter"), _TABLE),
+    **dict.fromkeys(("bisect", "bisect_left", "bisect_right"), "Use np.searchsorted."),
+    "deque": "Use a list. A loop over it goes on to the items that are appended.",
+    "empty_list": "Write [].",
+    "complex": "Keep the real and imaginary parts in variables or arrays of their own.",
+    "str": "A kernel builds no strings. Return numbers, and format them afterwards.",
     **dict.fromkeys(("iter", "next"), "Write a `for` loop, and leave it with `break`."),
+}
+_MODULES = {
+    "random": "Draw the numbers before the call, and pass them in an array.",
+    **dict.fromkeys(("linalg", "fft"), "Call it between kernels."),
 }
 
 
@@ -68,7 +77,8 @@ def unsupported(node: ast.AST, span: Span) -> SpecError:
 
 def unknown_function(name: str, span: Span) -> SpecError:
     general = "Write it as a plain Python function, which is then inlined, or call it outside."
-    hint = _FUNCTIONS.get(name.rpartition(".")[2], general)
+    *modules, own = name.split(".")
+    hint = _FUNCTIONS.get(own) or _MODULES.get(modules[-1] if modules else "", general)
     return SpecError(f"{name} cannot be called in a kernel", span, hint)
 
 

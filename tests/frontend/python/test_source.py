@@ -164,6 +164,13 @@ def test_array_ranks():
     assert array_ranks(capture(f)) == {"a": 2, "b": 2, "c": 1, "d": 2, "e": 3, "g": 1}
 
 
+def test_array_ranks_from_whole_arrays():
+    def f(a, b, c, d, e, g, x):
+        return a @ b, c @ c, d.max(axis=1), np.std(e) * x, g @ b + g[0]
+
+    assert array_ranks(capture(f)) == {"a": 2, "b": 1, "c": 1, "d": 2, "e": 1, "g": 1}
+
+
 def test_a_comprehensions_targets_hide_nothing_outside_it():
     text = """
         def f(x, n):
