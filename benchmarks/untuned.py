@@ -1,4 +1,4 @@
-"""The nests in nests/ordinary.py, as they were written, against Numba and plain loops."""
+"""The nests in nests/ordinary.py and arrays.py, as they were written, against Numba and plain loops."""
 
 import numpy as np
 from numba.core.errors import NumbaError
@@ -6,9 +6,8 @@ from numba.core.errors import NumbaError
 import polyopt
 from benchmarks.compilers import NUMBA, jitted
 from benchmarks.figures import Figures
-from benchmarks.nests import ordinary
+from benchmarks.nests import arrays, ordinary
 from benchmarks.timing import (
-    ALL,
     OURS,
     Tool,
     compare,
@@ -24,7 +23,6 @@ CPYTHON = Tool("Python")  # for a nest that Numba refuses
 
 def python_row(function, arguments, rounds):
     contenders = our_kernels(polyopt.kernel(function))
-    contenders[ALL](*copies(arguments)())  # a refusal comes before any work for the peers
     try:
         contenders[NUMBA] = jitted(function, arguments)
     except NumbaError:
@@ -46,20 +44,14 @@ def loops_row(function, arguments, rounds):
 
 
 def run(small):
-    rows, refused = {}, []
-    for function, make in ordinary.CASES.items():
-        label = f"`{function.__name__}`"
-        try:
-            rows[label] = python_row(function, make(), 1 if small else 5)
-        except polyopt.SpecError:
-            refused.append(label)
-    if rows:
-        yield Figures("Nest", rows, f"{len(rows)} nests in ordinary Python")
-    twins = (each for each in ordinary.BY_LOOPS if f"`{each.__name__}`" in rows)
+    rounds = 1 if small else 5
+    for module, title in (ordinary, "ordinary Python"), (arrays, "NumPy's style"):
+        rows = {
+            f"`{f.__name__}`": python_row(f, make(), rounds) for f, make in module.CASES.items()
+        }
+        yield Figures("Nest", rows, f"{len(rows)} nests in {title}")
     columns = ("As written", "Plain loops", "Time over the loops'")
     yield table(
         ["Nest", *(f"{each} ({tool.threads})" for tool in OURS for each in columns)],
-        [loops_row(each, ordinary.CASES[each](), 1 if small else 5) for each in twins],
+        [loops_row(each, ordinary.CASES[each](), rounds) for each in ordinary.BY_LOOPS],
     )
-    if refused:
-        yield f"polyopt refuses {', '.join(refused)}."

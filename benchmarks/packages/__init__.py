@@ -24,7 +24,7 @@ from polyopt.api.kernel import dispatcher_of
 TYPED = "Guessed types"
 _DRIVER_SECONDS = 3
 _SMALL_STRIDE = 30  # a small run takes one function in so many
-_TIMED_STRIDE = 5
+_TIMED_STRIDE = 8
 
 
 def record():
