@@ -141,3 +141,15 @@ def test_a_region_keeps_a_range_check_that_its_entry_does_not_make(store):
     f = function(nest("if d[1] > 0:", f"i = 0\n{rows}"), "c, d, n")
     fits, overflows = ((np.zeros((n, n), np.int8), np.ones(2, int), n) for n in (60, 70))
     assert isinstance(run(f, *overflows, more=[fits], backends=[large]), OverflowError)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "i = 0\n" + nest("while i < n:", "unused = a[0, i + 1]\nc[0, i] += 1\ni += 1"),
+        nest("for turn in range(d[1]):", *PRODUCT[:2], "unused = a[i, j + turn]\nc[i, j] += 1"),
+    ],
+    ids=["counted while", "region"],
+)
+def test_an_element_that_is_read_for_nothing_must_still_exist(body):
+    assert isinstance(run(function(body), *arguments(70), backends=[large]), IndexError)

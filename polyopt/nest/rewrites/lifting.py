@@ -204,14 +204,15 @@ def _bound(expr: Expr, lifter: Lifter) -> Form:
 
 
 def without_dead(block: Block, needed: set[Variable]) -> Block:
-    """Without the scalars that only placed what is now affine."""
+    """Without the scalars that only placed what is now affine. No subscript is yet checked."""
     operands = (expr for node in walk.nodes(block) for expr in operands_read(node))
     read = needed | {each.variable for expr in operands for each in walk.accesses(expr)}
 
     def kept(node: Node) -> Block:
         match node:
             case Assign(Access(scalar, ()), value) if not (scalar in read or walk.can_fault(value)):
-                return ()
+                if not any(each.subscripts for each in walk.accesses(value)):
+                    return ()
         return (node,)
 
     fewer = walk.rewrite_nodes(block, kept)
