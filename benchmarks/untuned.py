@@ -1,4 +1,4 @@
-"""The nests in nests/ordinary.py and arrays.py, as they were written, against Numba and plain loops."""
+"""The nests in nests/ordinary.py and arrays.py, against Numba and plain loops."""
 
 import numpy as np
 from numba.core.errors import NumbaError

@@ -58,7 +58,7 @@ from polyopt.frontend.python.values import Value, boolean, by_case, constant, tr
 from polyopt.frontend.python.views import Slice
 from polyopt.frontend.python.wrapping import used
 from polyopt.nest import walk
-from polyopt.nest.ir import Const, Expr, type_of
+from polyopt.nest.ir import Const, Expr, Node, Resize, type_of
 
 _BINARY: dict[type[ast.AST], Op] = {
     ast.Add: Op.ADD,
@@ -211,6 +211,9 @@ class Expressions(ABC):
             raise unsupported(operator, span)
         if isinstance(left, tuple) and isinstance(right, tuple) and isinstance(operator, ast.Add):
             return left + right
+        if isinstance(operator, ast.Pow) and indexing.is_mask(left) and formulas.is_numpys(left):
+            hint = "Convert it first, with .astype()."
+            raise SpecError("the type of a power of an array of bools varies in NumPy", span, hint)
         return self._each(node, lambda *v: apply(_BINARY[type(operator)], v, span), left, right)
 
     def _each(
@@ -361,6 +364,7 @@ class Expressions(ABC):
 
     def _called(self, node: ast.Call, function: Static, name: str) -> Thing:
         positional: tuple[Thing, ...] = ()
+        block, start = self.context.block, len(self.context.block)
         for each in node.args:
             is_many = isinstance(each, ast.Starred)
             positional += (
@@ -371,12 +375,24 @@ class Expressions(ABC):
             if keyword.arg is None:
                 raise unsupported(keyword, self.context.span(keyword.value))
             keywords[keyword.arg] = self._argument(keyword.value, function.value)
+        _require_steady(positional, block[start:], self.context.span(node))
         call = library.Call(self.context, node, function.value, positional, keywords, name)
         if isinstance(function.value, type) and fields_of(function.value):
             return named_tuple(call, lambda value: self.outside(value, call.span))
         if not isinstance(helper := function.value, Function):
             return array_calls.call(self.caller(node, name), call)
         return self.inline(at_span(helper, call.span) if self.context.in_routine else helper, call)
+
+
+def _require_steady(arguments: Sequence[Thing], needed: Sequence[Node], span: Span) -> None:
+    """NumPy's view of a list has the length that it had when it was named."""
+    read = {a.variable for each in arguments if isinstance(each, Formula) for a in each.reads}
+    for node in walk.nodes(tuple(needed)):
+        if isinstance(node, Resize) and node.keeps and node.target.variable in read:
+            hint = "Compute that argument first, in a statement of its own."
+            raise SpecError(
+                "an argument changes the length of a list that another reads", span, hint
+            )
 
 
 def _positive(value: Value, span: Span) -> Value:

@@ -9,6 +9,7 @@ from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Holder
 from polyopt.frontend.python import arrays, formulas, indexing, shapes, sizes, values, views
 from polyopt.frontend.python.assignments import Picked, as_element, assign, require_same_kind
+from polyopt.frontend.python.bindings import leaves
 from polyopt.frontend.python.inlining import Caller
 from polyopt.frontend.python.spots import Spot
 from polyopt.frontend.python.things import Array, Formula, Thing
@@ -29,8 +30,13 @@ def put(caller: Caller, target: Array | Picked, thing: Thing, span: Span) -> Non
     if isinstance(target, Array) and target.is_buffer:
         _require_as_many(spot.part("buffer"), target, thing)
     if isinstance(thing, tuple):
-        scalar = (target if isinstance(target, Array) else target.array).scalar
-        thing = shapes.from_items(spot.part("items"), thing, scalar, "items")
+        array = target if isinstance(target, Array) else target.array
+        if any(
+            isinstance(each, Array) and each.variable == array.variable for each in leaves(thing)
+        ):
+            message = "NumPy copies these parts one by one, over those that it has yet to read"
+            raise SpecError(message, span, "Join them first, with np.array().")
+        thing = shapes.from_items(spot.part("items"), thing, array.scalar, "items")
     return assign(spot, _held(caller, target), thing)
 
 

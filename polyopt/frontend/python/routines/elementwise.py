@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.routines.intrinsics import extreme, require
+from polyopt.frontend.python.routines.intrinsics import extreme, refuse, require
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
@@ -31,6 +31,8 @@ def sign(x: Any) -> Any:
 
 def round(a: Any, decimals: Any = 0) -> Any:
     kind = np.result_type(a)
+    if kind.kind == "b":
+        refuse("NumPy rounds bools in float16, which is not supported", "Convert them first.")
     if kind.kind != "f":
         require(decimals >= 0, SpecError, "integers cannot be rounded to tens here")
         return kind.type(a)
