@@ -5,6 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 _SHOWN = 160  # characters of a long line, on either side of the start of a span
+_OUTCOME = "_polyopt_outcome"
+
+# What any loop nest can raise by itself.
+NEST_ERRORS = (ArithmeticError, IndexError, NameError, TypeError, ValueError)
 
 
 class Span(NamedTuple):
@@ -96,7 +100,18 @@ class Fault(NamedTuple):
         message = self.message.format(*values)
         if issubclass(self.error, PolyoptError):
             return self.error(message, self.span)
-        return self.error(self.span.annotate(message))
+        return as_outcome(self.error(self.span.annotate(message)))
+
+
+def as_outcome(error: Exception) -> Exception:
+    """Marks it as what the user's function raises, whose class may be any."""
+    vars(error)[_OUTCOME] = True
+    return error
+
+
+def is_outcome(error: Exception) -> bool:
+    """Anything else is a failure of the run."""
+    return isinstance(error, NEST_ERRORS) or _OUTCOME in vars(error)
 
 
 class AssumptionError(Exception):

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from polyopt.api.kernel import Kernel, load
-from polyopt.api.tools.agreement import NEST_ERRORS
 from polyopt.api.tools.samples import Random
 from polyopt.apps.specs import BUILT_IN
-from polyopt.base.errors import InputError
+from polyopt.base.errors import InputError, is_outcome
 from polyopt.base.scalars import Scalar
 
 _DTYPES = {scalar.value: scalar for scalar in Scalar}
@@ -61,7 +60,9 @@ def kernel_errors() -> Iterator[None]:
     """Report what the user's function raises, such as an `IndexError`, as bad input."""
     try:
         yield
-    except NEST_ERRORS as error:
+    except Exception as error:
+        if not is_outcome(error):
+            raise
         raise InputError(f"{type(error).__name__}: {error}") from error
 
 

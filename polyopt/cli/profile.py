@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from polyopt.base.errors import InputError, PolyoptError
+from polyopt.base.errors import InputError, PolyoptError, is_outcome
 from polyopt.base.speculation import Speculation
 from polyopt.cli.output import notify
 from polyopt.cli.parsing import Commands, add_options, chosen_options
@@ -52,7 +52,6 @@ def register(commands: Commands) -> None:
 def _profile(args: Namespace) -> int:
     from polyopt.api.kernel import dispatcher_of, profile_of
     from polyopt.api.tools import samples
-    from polyopt.api.tools.agreement import NEST_ERRORS
     from polyopt.api.tools.profile import Prepared, Recursion
     from polyopt.cli.archives import read_archive
     from polyopt.cli.operands import find_kernel, read_values
@@ -85,14 +84,15 @@ def _profile(args: Namespace) -> int:
                 notify(f"note: {place}random data stand in for {', '.join(absent)}")
             yield file or "the input", (dispatcher, values)
 
-    own_errors = (Exception,) if recursion else NEST_ERRORS
     try:
         profile = profile_of(kernel, inputs(), speculation)
     except PolyoptError as error:
         if error.span:
             raise
         raise InputError(place + error.message, hint=error.hint) from None
-    except own_errors as error:
+    except Exception as error:
+        if not (recursion or is_outcome(error)):
+            raise
         raise InputError(f"{place}{type(error).__name__}: {error}") from error
     print(json.dumps(profile.to_dict(), indent=2) if args.json else profile)
     return 0

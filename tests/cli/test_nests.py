@@ -190,3 +190,11 @@ def test_a_failure_leaves_the_output_file_alone(polyopt, tmp_path):
     assert polyopt("run s.py:axpy x=x.npy file=x.npy -o precious").status == 2
     assert polyopt("emit s.py:unsupported --to asm -o precious").status == 2
     assert (Path("precious").read_text(), set(tmp_path.iterdir())) == ("kept", before)
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "bench"])
+def test_the_source_s_own_error_is_reported(polyopt, tmp_path, command):
+    text = "def f(n):\n    for i in range(n):\n        raise RuntimeError('no root')\n"
+    (tmp_path / "own.py").write_text(text)
+    status, _, err = polyopt(f"{command} own.py n=3")
+    assert status == 2 and "RuntimeError" in err and "no root" in err

@@ -9,6 +9,7 @@ to move as far as it does in the reference when the inputs change in their last 
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,15 +18,14 @@ import numpy as np
 
 from polyopt.api.arguments import BUFFERS, Argument, Array, describe, like
 from polyopt.api.tools.copies import copy_arguments
-from polyopt.base.errors import PolyoptError
+from polyopt.base.errors import PolyoptError, as_outcome, is_outcome
 from polyopt.base.locks import cached_property
 from polyopt.frontend.limits import is_wrap
 from polyopt.nest.results import paired
 
 Runner = Callable[[tuple[object, ...]], object]
+Errors = tuple[type[Exception], ...]
 
-# What a loop nest can raise by itself. Anything else is a failure of the run, not its outcome.
-NEST_ERRORS = (ArithmeticError, IndexError, NameError, TypeError, ValueError)
 _JITTERED_RUNS = 3
 _LOOSEST = 0.05
 
@@ -73,12 +73,19 @@ class Rounding:
     sums_logarithms: bool = False
 
 
-def observe(run: Runner, names: Sequence[str], values: Sequence[object]) -> Outcome:
+def observe(
+    run: Runner, names: Sequence[str], values: Sequence[object], errors: Errors = ()
+) -> Outcome:
+    """`errors` are those that the source names, which the plain function raises unmarked."""
     try:
         with np.errstate(all="ignore"):
             returned = run(tuple(values))
-    except NEST_ERRORS as error:
-        return Outcome({}, error)
+    except PolyoptError:
+        raise
+    except Exception as error:
+        if not (is_outcome(error) or isinstance(error, errors)):
+            raise
+        return Outcome({}, as_outcome(error))
     found = {
         n: v
         for n, v in zip(names, values, strict=True)
@@ -91,17 +98,25 @@ class Reference:
     """A trusted run on copies of some arguments, against which other runs are held."""
 
     def __init__(
-        self, label: str, run: Runner, arguments: Sequence[Argument], rounding: Rounding | None
+        self,
+        label: str,
+        run: Runner,
+        arguments: Sequence[Argument],
+        rounding: Rounding | None,
+        errors: Errors = (),
     ) -> None:
         self._label = label
         self._run = run
         self._arguments = arguments
         self._names = [each.name for each in arguments]
         self._rounding = rounding
+        self._errors = errors
+        start = time.thread_time()
         self.outcome = self.observe(run)
+        self.seconds = time.thread_time() - start
 
     def observe(self, run: Runner) -> Outcome:
-        return observe(run, self._names, copy_arguments(self._arguments))
+        return observe(run, self._names, copy_arguments(self._arguments), self._errors)
 
     def require(self, label: str, actual: Outcome) -> Agreement:
         expected = self.outcome
@@ -127,6 +142,14 @@ class Reference:
             elements += wanted.size
             largest = max(largest, self._require_elements(label, name, wanted, got))
         return Agreement(elements, largest)
+
+    def is_shaped_like(self, other: Outcome) -> bool:
+        """Whether it has the same elements, as a run that took another branch may not."""
+        mine, its = (
+            {name: as_array(value).shape for name, value in each.values.items()}
+            for each in (self.outcome, other)
+        )
+        return other.error is None and mine == its
 
     def first_difference(self, actual: Outcome) -> tuple[str, tuple[int, ...]] | None:
         """The name and subscripts of the first element that differs by too much."""
@@ -189,8 +212,8 @@ class Reference:
         for _ in range(_JITTERED_RUNS):
             values = [_jitter(each, random) for each in self._arguments]
             copies = copy_arguments(list(map(describe, self._names, values)))
-            outcomes.append(observe(self._run, self._names, copies))
-        return [outcome for outcome in outcomes if outcome.error is None]
+            outcomes.append(observe(self._run, self._names, copies, self._errors))
+        return [each for each in outcomes if self.is_shaped_like(each)]
 
     @cached_property
     def float_inputs(self) -> list[Array]:
@@ -233,6 +256,8 @@ def as_array(value: Any) -> Array:
 def _kind(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"a {value.dtype.name} array of shape {value.shape}"
+    if isinstance(value, list):
+        return f"a list of shape {np.shape(value)}"
     return f"np.{value.dtype.name}" if isinstance(value, np.generic) else type(value).__name__
 
 

@@ -19,10 +19,11 @@ from polyopt.api.tools.agreement import (
     Rounding,
     Runner,
 )
-from polyopt.api.tools.conditioning import SUMS, explains
+from polyopt.api.tools.conditioning import SUMS, TooSlowError, explains
 from polyopt.api.variants import PolyoptWarning
 from polyopt.base.sizes import ANY_SIZES
 from polyopt.frontend.limits import is_wrap
+from polyopt.frontend.python.source import PythonSource
 
 _LABEL = "the compiled code"
 _IN_ORDER = "In source order, with reassociate=False, they agree"
@@ -33,6 +34,13 @@ _NANS = f"{_IN_ORDER}: the arguments hold NaN, which min and max treat by its pl
 _LIBRARY = (
     "These arguments may be so ill-conditioned that the last bits of `**` or of a function such "
     "as exp matter, and there NumPy and the C library differ"
+)
+_AS_NUMPY = (
+    "These arguments may be so ill-conditioned that the order of a sum matters, and in its "
+    "functions and `@` NumPy has another"
+)
+_UNKNOWN = (
+    "Rounding may explain that, as when a test on floats ends a loop; smaller arguments may tell"
 )
 _BUG = "Rounding cannot explain that, so this is a bug in polyopt"
 _UNLESS_UNDEFINED = ", unless an element of a new array is used before it is written"
@@ -57,7 +65,11 @@ def _check(expected: Reference, dispatcher: Dispatcher, values: Sequence[object]
     try:
         return expected.require(_LABEL, actual)
     except MismatchError as mismatch:
-        if cause := _cause(expected, actual, dispatcher, values):
+        try:
+            cause = _cause(expected, actual, dispatcher, values)
+        except TooSlowError:
+            cause = _UNKNOWN
+        if cause:
             raise MismatchError(f"{mismatch}. {cause}") from mismatch.__cause__
         raise
 
@@ -75,9 +87,16 @@ def _cause(
             return _ILL_CONDITIONED
         if survey.compares_floats(nest) and any(np.isnan(x).any() for x in expected.float_inputs):
             return _NANS
+    if _sums_as_numpy(dispatcher) and is_sensitive(SUMS):
+        return _AS_NUMPY
     if is_sensitive(survey.INEXACT):
         return _LIBRARY
     return _BUG + _UNLESS_UNDEFINED * survey.has_unfilled_arrays(nest)
+
+
+def _sums_as_numpy(dispatcher: Dispatcher) -> bool:
+    source = dispatcher.program.source
+    return isinstance(source, PythonSource) and source.has_numpys_sums()
 
 
 def _agrees_in_order(expected: Reference, dispatcher: Dispatcher) -> bool:
@@ -98,8 +117,9 @@ def reference(
     arguments = dispatcher.describe(values)
     nest = dispatcher.nest(arguments)
     rounding = None
-    if dispatcher.options.reassociate or survey.calls_inexact_functions(nest):
+    is_reordered = dispatcher.options.reassociate or _sums_as_numpy(dispatcher)
+    if is_reordered or survey.calls_inexact_functions(nest):
         precision = np.finfo(np.float32 if survey.uses_single_precision(nest) else np.float64)
         longest = max(map(abs, size_values(nest.arguments, arguments).values()), default=0)
         rounding = Rounding(float(precision.eps), longest, survey.sums_logarithms(nest))
-    return Reference(label, run, arguments[: len(values)], rounding)
+    return Reference(label, run, arguments[: len(values)], rounding, survey.named_errors(nest))

@@ -20,9 +20,8 @@ from polyopt.api.calls.cpu import call
 from polyopt.api.calls.outcomes import require_in_range
 from polyopt.api.dispatch import Dispatcher
 from polyopt.api.tools import survey
-from polyopt.api.tools.agreement import NEST_ERRORS
 from polyopt.api.tools.copies import copy_arguments, regions_of
-from polyopt.base.errors import SpecError
+from polyopt.base.errors import SpecError, is_outcome
 from polyopt.base.locks import cached_property
 from polyopt.base.speculation import Speculation
 from polyopt.base.turns import COMPILER
@@ -92,7 +91,9 @@ class Runs:
             self._latest = self._run(self._reorderer, self._copies(), parameters)
         except TimeoutError:
             return Effect("a loop runs on and on")
-        except (*NEST_ERRORS, SpecError) as error:
+        except Exception as error:
+            if not (is_outcome(error) or isinstance(error, SpecError)):
+                raise
             return Effect(f"it raises {type(error).__name__}")
         live = {name: value for name, value in self._expected.items() if name not in dead}
         if (found := first_difference(live, self._latest, self._terms)) is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 
+from polyopt.base.errors import Fault, PolyoptError
 from polyopt.base.operators import LIBRARY_CALLS, Op
 from polyopt.base.scalars import Scalar
 from polyopt.nest import walk
@@ -25,6 +26,12 @@ from polyopt.nest.ir import (
 # NumPy has its own versions of these, which differ from the C library's in the last place.
 INEXACT = LIBRARY_CALLS | {Op.POW, Op.LOGADDEXP, Op.LOGADDEXP2}
 _ORDERINGS = (Op.MIN, Op.MAX, Op.LT, Op.LE, Op.GT, Op.GE)
+
+
+def named_errors(nest: Nest) -> tuple[type[Exception], ...]:
+    """The classes that it names, as in `raise` and `assert`."""
+    named = {part.error for part in _parts(nest.body) if isinstance(part, Fault)}
+    return tuple(each for each in named if not issubclass(each, PolyoptError))
 
 
 def mentioned_names(nest: Nest) -> frozenset[str]:

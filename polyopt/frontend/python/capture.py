@@ -37,6 +37,9 @@ from polyopt.frontend.python.scopes import inner_names
 from polyopt.frontend.source import ABSENT, Binding
 
 _MOST_HELPERS = 200
+_NUMPYS_SUMS = frozenset(
+    {"sum", "prod", "mean", "var", "std", "nansum", "nanmean", "norm", "dot", "matmul", "trace"}
+)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Capture:
     bindings: tuple[Binding, ...]
     forms: tuple[Form, ...]  # of the parameters, with each fixed value as the translation sees it
     words: frozenset[str]  # a leaf's form says which of these it is
+    _functions: tuple[Function, ...]
     _live: FunctionType
     _given: tuple[Form, ...]
 
@@ -117,7 +121,8 @@ def capture(function: Callable[..., object], forms: Sequence[Form] | None = None
     tables = tuple(captor.tables.items())
     bindings = tuple(captor.bindings.values())
     words = frozenset(word for each in captor.functions.values() for word in _words(each))
-    return Capture(root, names, tables, digest, bindings, seen, words, live, given)
+    functions = tuple(captor.functions.values())
+    return Capture(root, names, tables, digest, bindings, seen, words, functions, live, given)
 
 
 def _words(function: Function) -> Iterator[str]:
@@ -129,6 +134,20 @@ def _words(function: Function) -> Iterator[str]:
             for each in value if isinstance(value, tuple) else [value]:
                 if isinstance(each, str) and 1 < len(each) <= LONGEST_WORD:
                     yield str.__str__(each)
+
+
+def has_numpys_sums(source: Capture) -> bool:
+    """Whether it may leave a sum or a product to NumPy, whose order no option gives."""
+
+    def is_one(function: Function, node: ast.AST) -> bool:
+        if (path := dotted(node)) in function.outside:
+            value = function.outside[path or ""]
+            is_numpys = str(getattr(value, "__module__", "")).startswith("numpy")
+            return is_numpys and getattr(value, "__name__", "") in _NUMPYS_SUMS
+        is_method = isinstance(node, ast.Attribute) and node.attr in _NUMPYS_SUMS
+        return is_method or isinstance(node, ast.MatMult)
+
+    return any(is_one(f, node) for f in source._functions for node in f.definition.walk())
 
 
 def array_ranks(source: Capture) -> dict[str, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from polyopt.base.scalars import Signature
-from polyopt.frontend.python.capture import Capture, array_ranks, capture
+from polyopt.frontend.python.capture import Capture, array_ranks, capture, has_numpys_sums
 from polyopt.frontend.python.forms import Form, Gathered, leaves_of
 from polyopt.frontend.source import Declared
 from polyopt.nest.ir import Nest
@@ -32,6 +32,9 @@ class PythonSource:
     def declarations(self) -> Mapping[str, Declared]:
         ranks = array_ranks(self._captured)
         return {name: Declared((None,) * rank) for name, rank in ranks.items()}
+
+    def has_numpys_sums(self) -> bool:
+        return has_numpys_sums(self._captured)
 
     def translate(self, signature: Signature) -> Nest:
         from polyopt.frontend.python.translate import translate  # a cached call does without it

@@ -10,9 +10,11 @@ import pytest
 import polyopt
 from polyopt.api.arguments import describe
 from polyopt.api.dispatch import Dispatcher
+from polyopt.api.tools import conditioning
 from polyopt.api.tools.agreement import Reference, Rounding
 from polyopt.api.tools.copies import copy_arguments
 from polyopt.apps.specs import cyk
+from tests.frontend.python.harness import define
 
 ROUNDING = Rounding(float(np.finfo(float).eps), 100)
 
@@ -211,3 +213,35 @@ def test_a_sum_of_no_float_input_may_be_ill_conditioned():
 
     with pytest.raises(polyopt.MismatchError, match="ill-conditioned"):
         polyopt.kernel(harmonic).check(5000)
+
+
+@pytest.mark.parametrize("text", ["x.sum()", "np.mean(x)", "x @ x"])
+def test_numpys_sums_are_in_no_order_that_an_option_gives(text):
+    kernel = polyopt.kernel(reassociate=False)(define(f"def f(x): return {text}"))
+    for seed in range(4):
+        kernel.check(np.random.default_rng(seed).random(1000))
+
+
+@pytest.mark.parametrize("statement", ["assert n > 0", "raise RuntimeError('no')"])
+def test_the_source_s_own_errors_are_outcomes(statement):
+    assert "both raise" in str(polyopt.kernel(define(f"def f(n): {statement}")).check(0))
+
+
+@pytest.mark.parametrize("other", [[], [1, 1], [(1,)]])
+def test_lists_of_other_shapes_differ(other):
+    with pytest.raises(polyopt.MismatchError, match="a list of shape"):
+        hold(lambda x: [1], lambda x: other)
+
+
+def test_a_loop_that_worse_rounding_keeps_from_ending(monkeypatch):
+    text = """
+        def f(x):
+            t = 0.0
+            while t != 4.0:
+                t += 1.0
+            return int(x.sum()) + int(t)
+    """
+    monkeypatch.setattr(conditioning, "_SECONDS", 0)
+    x = np.array([1e16, *[1.0] * 63])
+    with pytest.raises(polyopt.MismatchError, match="Rounding may explain that"):
+        polyopt.kernel(reassociate=False)(define(text)).check(x)
