@@ -208,7 +208,7 @@ def require_own_rows(arguments: Sequence[Argument], written: Sequence[int]) -> N
     """A copy cannot follow a write to a row that is also elsewhere, and a tuple takes none."""
     lists = {at: each for at, each in enumerate(arguments) if isinstance(each.given, list | tuple)}
     for argument in (lists[at] for at in written if at in lists):
-        rows = list(sequences.rows(argument.given))
+        rows = sequences.rows(argument.given)
         if tuple in map(type, rows):
             raise TypeError(
                 f"argument '{argument.name}' has tuples, but the kernel writes to it; pass lists"

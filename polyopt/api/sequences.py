@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -88,13 +87,12 @@ def numbers(subject: str, table: Any, rank: int = 1) -> tuple[NDArray[Any], bool
         raise SpecError(f"{subject} holds an int that does not fit in int64; use floats") from None
 
 
-def rows(table: Any) -> Iterator[Any]:
+def rows(table: Any) -> list[Any]:
     """The innermost lists or tuples."""
-    if table and isinstance(table[0], list | tuple):
-        for each in table:
-            yield from rows(each)
-    else:
-        yield table
+    level = [table]
+    while level[0] and isinstance(level[0][0], list | tuple):
+        level = [row for each in level if isinstance(each, list | tuple) for row in each]
+    return level
 
 
 def has_tuples(table: Any) -> bool:
