@@ -24,8 +24,8 @@ from polyopt.codegen.low.script import Array, Script, Value
 from polyopt.codegen.lower.expressions import Expressions
 from polyopt.codegen.lower.lanes import SCALAR, Lanes
 from polyopt.codegen.lower.statements import Statements
-from polyopt.frontend.python.capture import capture
-from polyopt.frontend.python.forms import Form, Items, Leaf, fields_of
+from polyopt.frontend.python.capturing.capture import capture
+from polyopt.frontend.python.capturing.forms import Form, Items, Leaf, fields_of
 from polyopt.frontend.python.translate import translate
 from polyopt.nest import ir, walk
 from polyopt.nest.affine import affine

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numba.typed import typeddict, typedlist
 
-from polyopt.frontend.python.definitions import find
+from polyopt.frontend.python.capturing.definitions import find
 
 PACKAGES = {name: name for name in ("aeon", "tslearn", "librosa", "quantecon")}
 PACKAGES["umap"] = "umap-learn"

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from benchmarks.packages.finding import Overdue, jit, limited
-from polyopt.frontend.python.capture import array_ranks, capture
+from polyopt.frontend.python.capturing.capture import array_ranks, capture
 
 EXTENT = 12
 _TRIES = 150

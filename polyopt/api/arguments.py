@@ -16,7 +16,7 @@ from polyopt.api.mapped import may_share_file
 from polyopt.api.remote import Remote
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, Holder, NumberType, Scalar, Signature
-from polyopt.frontend.python.gathering import pieces_of
+from polyopt.frontend.python.capturing.gathering import pieces_of
 from polyopt.nest.ir import Role, Variable, extent_name
 from polyopt.runtime.memory import is_on_gpu
 

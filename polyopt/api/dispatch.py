@@ -38,7 +38,7 @@ from polyopt.base.options import GPU_TARGETS, Options
 from polyopt.base.scalars import ArrayType, Holder, Signature
 from polyopt.base.sizes import Sizes
 from polyopt.base.turns import COMPILER
-from polyopt.frontend.python.forms import Form, Leaf, take_apart
+from polyopt.frontend.python.capturing.forms import Form, Leaf, take_apart
 from polyopt.frontend.python.source import PythonSource
 from polyopt.nest.ir import Nest
 from polyopt.runtime import host

@@ -22,7 +22,7 @@ from polyopt.base.errors import InputError, SpecError
 from polyopt.base.options import LAYOUTS, STANDALONE_FORMATS, TUNING_SECONDS, Options
 from polyopt.base.speculation import Speculation
 from polyopt.base.turns import COMPILER
-from polyopt.frontend.python.jitted import plain
+from polyopt.frontend.python.capturing.jitted import plain
 from polyopt.frontend.python.source import PythonSource
 from polyopt.frontend.source import C_SUFFIXES, SOURCE_ATTRIBUTE, Defines, Folder, Source
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from polyopt.frontend.python.jitted import is_numbas
+from polyopt.frontend.python.capturing.jitted import is_numbas
 
 # With any value, these ask for what polyopt always does, or for something that changes no result.
 _HARMLESS = frozenset(

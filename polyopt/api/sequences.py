@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.forms import table_shape
-from polyopt.frontend.python.gathering import NUMBERS
+from polyopt.frontend.python.capturing.forms import table_shape
+from polyopt.frontend.python.capturing.gathering import NUMBERS
 
 # A string's header has its length, its hash, and then a byte with these.
 LENGTH = object.__basicsize__

@@ -20,7 +20,7 @@ from polyopt.base.options import Options, require_device_target
 from polyopt.base.scalars import Scalar
 from polyopt.base.turns import COMPILER
 from polyopt.bits import Program
-from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.capturing.ports import GivenArray
 from polyopt.runtime import host
 from polyopt.runtime.pipeline.compiled import CompiledGraph
 from polyopt.runtime.pipeline.on_demand import Chunks, Feed, Running, driven

@@ -13,7 +13,7 @@ from polyopt.base.errors import ScheduleError
 from polyopt.base.scalars import Scalar
 from polyopt.dataflow.firings.firing import NEGATIVE_PEEK, REPEATS
 from polyopt.dataflow.graph import Graph
-from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.capturing.ports import GivenArray
 from polyopt.stream.parts import Deal, Gather, Part, Work, Written, wire
 from polyopt.stream.values import Given
 

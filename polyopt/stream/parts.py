@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from polyopt.bits import Program, stage_of
 from polyopt.dataflow.bits.printer import graph_text
-from polyopt.frontend.python.capture import capture
-from polyopt.frontend.python.ports import ports_of
+from polyopt.frontend.python.capturing.capture import capture
+from polyopt.frontend.python.capturing.ports import ports_of
 
 
 @dataclass(frozen=True, eq=False)

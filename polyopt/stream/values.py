@@ -9,8 +9,8 @@ import numpy as np
 from polyopt.api.arguments import describe
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python.capture import Capture, capture
-from polyopt.frontend.python.ports import GivenArray
+from polyopt.frontend.python.capturing.capture import Capture, capture
+from polyopt.frontend.python.capturing.ports import GivenArray
 from polyopt.stream.parts import Part, Written, names, works
 
 

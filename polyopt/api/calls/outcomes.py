@@ -12,7 +12,7 @@ import numpy as np
 from polyopt.api.arguments import Argument, Array, borrowed
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python.forms import NAMED_TUPLES
+from polyopt.frontend.python.capturing.forms import NAMED_TUPLES
 from polyopt.nest.ir import (
     SIZE_LIMIT,
     Listing,

@@ -17,7 +17,7 @@ from polyopt.api.tools.agreement import Outcome, Reference
 from polyopt.api.tools.check import reference
 from polyopt.api.tools.copies import copy_arguments
 from polyopt.base.turns import COMPILER
-from polyopt.frontend.python.forms import LONGEST_WORD
+from polyopt.frontend.python.capturing.forms import LONGEST_WORD
 from polyopt.nest.ir import Nest, Role, extent_name
 
 _PYTHON_UPDATES = 300_000  # about what plain Python does in a fifth of a second

@@ -13,7 +13,7 @@ from polyopt.api.dispatch import UNLIKE_CALLS, Dispatcher
 from polyopt.api.tools.experiments import Runs
 from polyopt.base.errors import InputError, SpecError
 from polyopt.base.speculation import Speculation
-from polyopt.frontend.python.definitions import find
+from polyopt.frontend.python.capturing.definitions import find
 from polyopt.frontend.source import SOURCE_ATTRIBUTE
 from polyopt.profiling.findings import VERDICTS
 from polyopt.profiling.recursion.exchanges import Exchange, calls_itself, exchanges

@@ -15,18 +15,19 @@ from polyopt.base.scalars import Scalar
 from polyopt.dataflow.firings import firing as ir
 from polyopt.dataflow.firings.firing import Firing
 from polyopt.frontend import build
-from polyopt.frontend.python import arrays, wrapping
-from polyopt.frontend.python.bindings import Site
-from polyopt.frontend.python.capture import Capture
-from polyopt.frontend.python.cases import Case
-from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.conversions import Route, to_numpy
-from polyopt.frontend.python.ports import GivenArray
-from polyopt.frontend.python.rooms import with_bounded_rooms
-from polyopt.frontend.python.statements import Statements
-from polyopt.frontend.python.things import NONE, Array, Static, Thing, is_none
+from polyopt.frontend.python.capturing.capture import Capture
+from polyopt.frontend.python.capturing.ports import GivenArray
+from polyopt.frontend.python.data import arrays
+from polyopt.frontend.python.data.rooms import with_bounded_rooms
+from polyopt.frontend.python.numbers import wrapping
+from polyopt.frontend.python.numbers.cases import Case
+from polyopt.frontend.python.numbers.conversions import Route, to_numpy
+from polyopt.frontend.python.numbers.values import unknown
+from polyopt.frontend.python.state.bindings import Site
+from polyopt.frontend.python.state.context import Context
+from polyopt.frontend.python.state.things import NONE, Array, Static, Thing, is_none
+from polyopt.frontend.python.syntax.statements import Statements
 from polyopt.frontend.python.translate import TABLES_ONLY_READ, settle
-from polyopt.frontend.python.values import unknown
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import Access, Role, Variable
 from polyopt.nest.results import require_fixed_shapes

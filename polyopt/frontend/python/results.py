@@ -6,13 +6,22 @@ from collections.abc import Callable, Hashable, Sequence
 
 from polyopt.base.errors import Span, SpecError
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python import allocation, arrays, lists, pieces, sizes, wrapping
-from polyopt.frontend.python.bindings import Site
-from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.forms import named_key
-from polyopt.frontend.python.spots import Spot
-from polyopt.frontend.python.things import ZERO, Array, Formula, Static, Thing, describe, is_letter
-from polyopt.frontend.python.values import TAG, Value, split
+from polyopt.frontend.python.capturing.forms import named_key
+from polyopt.frontend.python.data import allocation, arrays, lists, pieces, sizes
+from polyopt.frontend.python.numbers import wrapping
+from polyopt.frontend.python.numbers.values import TAG, Value, split
+from polyopt.frontend.python.state.bindings import Site
+from polyopt.frontend.python.state.context import Context
+from polyopt.frontend.python.state.spots import Spot
+from polyopt.frontend.python.state.things import (
+    ZERO,
+    Array,
+    Formula,
+    Static,
+    Thing,
+    describe,
+    is_letter,
+)
 from polyopt.nest import ir
 from polyopt.nest.ir import (
     Access,

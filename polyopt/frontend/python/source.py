@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from polyopt.base.scalars import Signature
-from polyopt.frontend.python.capture import Capture, array_ranks, capture, has_numpys_sums
-from polyopt.frontend.python.forms import Form, Gathered, leaves_of
+from polyopt.frontend.python.capturing.capture import Capture, array_ranks, capture, has_numpys_sums
+from polyopt.frontend.python.capturing.forms import Form, Gathered, leaves_of
 from polyopt.frontend.source import Declared
 from polyopt.nest.ir import Nest
 

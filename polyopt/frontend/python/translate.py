@@ -11,17 +11,17 @@ from polyopt.base.errors import InternalError, SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Signature
 from polyopt.frontend import build, limits
 from polyopt.frontend.names import Names
-from polyopt.frontend.python import rooms
-from polyopt.frontend.python.capture import Capture
-from polyopt.frontend.python.cases import Case, anything
-from polyopt.frontend.python.context import Context
-from polyopt.frontend.python.items import give_up_waiting
-from polyopt.frontend.python.parameters import parameters
+from polyopt.frontend.python.capturing.capture import Capture
+from polyopt.frontend.python.data import rooms
+from polyopt.frontend.python.data.items import give_up_waiting
+from polyopt.frontend.python.numbers.cases import Case, anything
+from polyopt.frontend.python.numbers.values import Value, unknown
+from polyopt.frontend.python.operations.parameters import parameters
 from polyopt.frontend.python.results import Returns
-from polyopt.frontend.python.statements import Statements
-from polyopt.frontend.python.things import Array, Thing
-from polyopt.frontend.python.values import Value, unknown
-from polyopt.frontend.python.webs import Facts
+from polyopt.frontend.python.state.context import Context
+from polyopt.frontend.python.state.things import Array, Thing
+from polyopt.frontend.python.state.webs import Facts
+from polyopt.frontend.python.syntax.statements import Statements
 from polyopt.nest.affine import affine
 from polyopt.nest.ir import (
     SIZE_LIMIT,

@@ -16,8 +16,8 @@ from polyopt.api.arguments import describe
 from polyopt.api.sequences import letters
 from polyopt.base.errors import SpecError
 from polyopt.base.scalars import ArrayType, NumberType, Scalar
-from polyopt.frontend.python.capture import capture
-from polyopt.frontend.python.forms import take_apart
+from polyopt.frontend.python.capturing.capture import capture
+from polyopt.frontend.python.capturing.forms import take_apart
 from polyopt.frontend.python.translate import translate
 from polyopt.nest.printer import to_python
 

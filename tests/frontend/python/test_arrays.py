@@ -171,6 +171,11 @@ def test_a_float32_array_divided_by_its_norm_stays_float32():
         compiled(function)(x, 0)
 
 
+def test_an_empty_list_is_of_floats_to_numpy():
+    function = define("def f(x):\n    return np.array(x), np.sum(x)")
+    assert run(function, [], backends=[compiled])[0][0].dtype == np.float64
+
+
 def test_arguments_that_overlap_are_read_before_they_are_written():
     function = define("def f(out, x):\n    out[:] = x[::-1] + x")
     found, expected = np.arange(9.0) ** 2, np.arange(9.0) ** 2

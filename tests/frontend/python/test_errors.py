@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.capture import capture
+from polyopt.frontend.python.capturing.capture import capture
 from polyopt.frontend.python.translate import translate
 from tests.frontend.python.harness import define, nest_of, type_of
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from polyopt.base.errors import SpecError
-from polyopt.frontend.python.capture import array_ranks, capture
+from polyopt.frontend.python.capturing.capture import array_ranks, capture
 from tests.frontend.python.harness import define, run
 
 MODULE = """

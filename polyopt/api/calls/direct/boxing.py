@@ -17,7 +17,7 @@ from polyopt.api.calls.direct.abi import Code
 from polyopt.api.calls.direct.traces import Register, Trace, Untraceable
 from polyopt.api.calls.outcomes import as_list
 from polyopt.base.scalars import Scalar
-from polyopt.frontend.python.forms import NAMED_TUPLES
+from polyopt.frontend.python.capturing.forms import NAMED_TUPLES
 from polyopt.nest.ir import (
     Listing,
     Nest,

@@ -15,7 +15,7 @@ from polyopt.api import sequences
 from polyopt.api.arguments import describe
 from polyopt.api.calls.direct import abi
 from polyopt.api.calls.direct.abi import Callee, Kind, Watch
-from polyopt.frontend.python.forms import is_fixed
+from polyopt.frontend.python.capturing.forms import is_fixed
 from polyopt.frontend.source import ABSENT, Binding, Source
 from polyopt.runtime import host
 from polyopt.runtime.jit import loading

@@ -1,0 +1,1 @@
+"""Arrays, lists, tuples and strings: their views, elements and memory."""

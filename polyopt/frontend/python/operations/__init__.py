@@ -1,0 +1,1 @@
+"""Calls and subscripts, on things that have been translated."""

@@ -1,0 +1,1 @@
+"""What one round of translation knows: its names, paths and variables."""

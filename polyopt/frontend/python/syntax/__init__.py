@@ -1,0 +1,1 @@
+"""Walks the syntax tree, from expressions up to statements."""
