@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
+from polyopt.base.errors import InternalError
 from polyopt.base.scalars import Scalar
 from polyopt.base.sizes import Sizes
 from polyopt.nest import walk
@@ -76,6 +77,8 @@ class LoneLoops:
         spoken = self.taken | {each.variable.name for each in walk.block_accesses(nest.body)}
         scopes = (each for each in walk.nodes(nest.body) if isinstance(each, Scope))
         for each in dict.fromkeys(itertools.chain(nest.variables, *(s.variables for s in scopes))):
+            if each.role is Role.RESULT and each not in back:
+                raise InternalError(f"a region has a `{each.name}` of its own")
             if each.name in self.taken and each not in back:
                 spoken.add(name := fresh_name(each.name, spoken.__contains__))
                 back[each] = replace(each, name=name)

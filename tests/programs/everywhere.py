@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from tests.programs.compiled import TARGETS, check_compiled
 from tests.programs.generator import in_c
-from tests.programs.mutations import COMPUTED
-from tests.programs.sites import code, has_slices
 from tests.programs.stages import check_stages
 from tests.programs.trials import Unfit
 
@@ -19,7 +17,7 @@ def check_everywhere(program):
         check_compiled(own, "cpu")
     for target in TARGETS.keys() - {"cpu"}:
         check_compiled(own, target)
-    if COMPUTED not in own.body and not has_slices(*code(own.body)):
+    if own.has_c_form:
         with contextlib.suppress(Unfit):
             check_compiled(in_c(own, own.arrays or "variable"), "cpu")
     return "everywhere"

@@ -51,6 +51,7 @@ class Program:
     options: dict = field(default_factory=dict)
     arrays: str | None = None
     eager: bool = False
+    has_c_form: bool = True
 
     @property
     def parameters(self):
@@ -94,7 +95,7 @@ def generate(seed):
     writer = Writer(rng, body)
     for _ in range(rng.choice([1, 1, 1, 1, 1, 1, 2, 2, 2, 3])):
         mutate(writer)
-    source = _source(body)
+    source = plain = _source(body)
     program = Program(seed, source, _types(rng), _options(rng), eager=rng.random() < 0.5)
     may_be_negative = re.search(r"(- \w+|\+ [rk])\) %", source)  # where C's remainder differs
     if rng.random() < 0.1 and not (may_be_negative or has_slices(*body)):
@@ -113,6 +114,7 @@ def generate(seed):
     elif (own := random.Random(f"jumps {seed}")).random() < 0.15:
         rephrase(Writer(own, body))
         program = replace(program, body=(source := _source(body)))
+    program = replace(program, has_c_form=source == plain and not has_slices(*body))
     if "x" in names(*body) and rng.random() < 0.3:
         return replace(program, body=re.sub(r"\bn\b", "len(x)", source))
     return program

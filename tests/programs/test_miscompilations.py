@@ -168,3 +168,19 @@ def product(x):
 def test_a_running_product_of_floats_keeps_its_order():
     assert polyopt.kernel(poisson)(720.0, 720) == poisson(720.0, 720)
     assert polyopt.kernel(product)(np.array([2.0, 0.5] * 20000)) == 1.0
+
+
+def banded(v, p, n, m):
+    for b in range(len(v)):
+        d = np.full((2 * max(n, m), n), 9, np.int64)
+        for i in range(1, p[b]):
+            for j in range(1, p[b]):
+                d[i, j] = i - j
+        v[b] = d[2, 1]
+
+
+def test_a_region_writes_the_table_around_it_whose_shape_it_could_simplify():
+    found, expected, p = np.zeros(4, np.int64), np.zeros(4, np.int64), np.array([300, 2, 90, 200])
+    polyopt.kernel(banded)(found, p, 300, 200)
+    banded(expected, p, 300, 200)
+    assert found.tolist() == expected.tolist()

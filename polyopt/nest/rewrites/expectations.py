@@ -93,10 +93,6 @@ def with_expectations(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
         or any(isinstance(each, Apply) and each.op is Op.POSITION for each in _parts(nest))
     ):
         return nest, ()
-    return simplified(nest)
-
-
-def simplified(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     simplifier = _Simplifier(Assumptions(nest))
     nest = walk.with_body(nest, simplifier.block(nest.body, Reach()))
     shaped = {
@@ -106,6 +102,13 @@ def simplified(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
     body = walk.with_variables(nest.body, shaped)
     returns = results.with_variables(nest.returns, shaped)
     nest = replace(nest, body=body, variables=tuple(shaped.values()), returns=returns)
+    return nest, assuming(simplifier.assumptions.violated, nest)
+
+
+def simplified(nest: Nest) -> tuple[Nest, tuple[Precondition, ...]]:
+    """For a region, whose arrays must stay those of the nest around it."""
+    simplifier = _Simplifier(Assumptions(nest))
+    nest = walk.with_body(nest, simplifier.block(nest.body, Reach()))
     return nest, assuming(simplifier.assumptions.violated, nest)
 
 
