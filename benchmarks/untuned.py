@@ -26,7 +26,10 @@ def python_row(function, arguments, rounds):
     try:
         contenders[NUMBA] = jitted(function, arguments)
     except NumbaError:
-        contenders[CPYTHON] = function
+        if function in ordinary.BY_LOOPS:
+            contenders[NUMBA] = jitted(ordinary.BY_LOOPS[function], arguments)
+        else:
+            contenders[CPYTHON] = function
     return compare(contenders, copies(arguments), rounds, 1e-4)
 
 
